@@ -1,0 +1,1 @@
+//! An optimising SPIR-V compiler and SIMD executor with faults to switch on.

@@ -1,0 +1,132 @@
+//! What judging one case on one target found.
+
+use assay_ir::{Op, ScalarType, ValueId};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    /// A result that the specifications forbid, or a tool's output that is no valid module.
+    Mismatch,
+    Crash,
+    Timeout,
+    /// A valid module that the target advertised support for, and then refused.
+    Rejected,
+    /// The target, or we, do not claim to handle it.
+    Unsupported,
+    /// The module has undefined behaviour on its inputs.
+    Undefined,
+    /// Nothing could be checked.
+    Inconclusive,
+}
+
+/// Counts of the scalars that a program stored, by how tightly the oracle held them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outputs {
+    pub exact: u64,
+    pub bounded: u64,
+    pub unchecked: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Why, for every verdict but a pass.
+    pub reason: Option<String>,
+    /// One for each check that failed, or one for the whole case.
+    pub failures: Vec<Failure>,
+    /// What a reader should know though it fails nothing.
+    pub notes: Vec<String>,
+    pub outputs: Outputs,
+    /// The part of `outputs` that is of a float type.
+    pub float_outputs: Outputs,
+    /// For each operation and type, the outputs that it fed.
+    pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    /// The buffers as the target left them.
+    pub buffers: Vec<Vec<u8>>,
+    pub stderr: String,
+    pub target_cpu: Duration,
+    /// The device was lost, which may be the doing of another case that ran on it.
+    pub device_lost: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// The index of the step that failed.
+    pub step: usize,
+    /// The index of the check, if one covers the failure.
+    pub check: Option<usize>,
+    pub symptom: Symptom,
+}
+
+#[derive(Clone, Debug)]
+pub enum Symptom {
+    WrongValues(WrongValues),
+    /// No legal run explains the lanes or the atomic results that the program recorded.
+    IllegalRecord {
+        about: Option<ValueId>,
+        kind: String,
+        explanation: String,
+    },
+    /// An expectation of the case's own does not hold.
+    Expectation(String),
+    /// A tool wrote nothing, or no valid module.
+    InvalidOutput(String),
+    /// A tool's output has undefined behaviour, or never ends, where its input was fine.
+    NewUndefinedBehaviour(String),
+    Crash(String),
+    Timeout,
+    Refusal(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct WrongValues {
+    /// The first few, in the order of their addresses.
+    pub examples: Vec<WrongValue>,
+    pub wrong: u64,
+    /// How many outputs of the check could be compared.
+    pub compared: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct WrongValue {
+    pub buffer: usize,
+    pub offset: usize,
+    pub ty: ScalarType,
+    /// The store, in the module as read back, and the global id of the invocation that ran it.
+    /// `None` where nothing should have been written.
+    pub writer: Option<(ValueId, [u32; 3])>,
+    /// The IEEE result, rounded to nearest even.
+    pub nearest: u64,
+    /// The allowed results, in words.
+    pub allowed: String,
+    /// `None` is poison, from a tool's output.
+    pub actual: Option<u64>,
+}
+
+impl Verdict {
+    /// Whether the compiler is at fault.
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Mismatch | Self::Crash | Self::Timeout | Self::Rejected)
+    }
+}
+
+impl Outputs {
+    pub fn checked(self) -> u64 {
+        self.exact + self.bounded
+    }
+
+    pub fn total(self) -> u64 {
+        self.checked() + self.unchecked
+    }
+}
+
+impl AddAssign for Outputs {
+    fn add_assign(&mut self, other: Self) {
+        self.exact += other.exact;
+        self.bounded += other.bounded;
+        self.unchecked += other.unchecked;
+    }
+}

@@ -1,0 +1,162 @@
+//! What a target advertises. The generator stays inside it, and the oracle reads its float rules.
+
+use crate::{FloatFormat, ScalarType};
+use serde::{Deserialize, Serialize};
+use spirv::Capability;
+use std::{collections::BTreeSet, fmt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Environment {
+    Vulkan,
+    OpenCl,
+}
+
+impl fmt::Display for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Vulkan => "vulkan",
+            Self::OpenCl => "opencl",
+        })
+    }
+}
+
+/// A version of SPIR-V.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Version {
+    pub major: u8,
+    pub minor: u8,
+}
+
+impl Version {
+    pub const LATEST: Self = Self::v1(6);
+
+    pub const fn v1(minor: u8) -> Self {
+        Self { major: 1, minor }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// Something a target may offer that no SPIR-V capability stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Feature {
+    /// `LocalSizeId`, and looser interface matching.
+    Maintenance4,
+    /// Signed remainders of negative numbers are defined.
+    Maintenance8,
+    /// Bit operations at widths other than 32.
+    Maintenance9,
+    /// Subgroup operations on 8-, 16- and 64-bit integers and f16; on OpenCL, on vectors too.
+    SubgroupExtendedTypes,
+    /// A launch may ask for full subgroups.
+    FullSubgroups,
+    /// A launch may let the subgroup size vary.
+    VaryingSubgroupSize,
+    /// A `Broadcast` id need not be constant.
+    DynamicBroadcastId,
+    /// `OpGroup*` with Workgroup scope.
+    WorkgroupCollectives,
+    /// `OpGroup*` with Subgroup scope, and the subgroup built-ins of a kernel.
+    SubgroupCollectives,
+    ZeroInitializeWorkgroupMemory,
+    ScalarBlockLayout,
+    /// Out-of-bounds buffer accesses stay inside the buffer. Enabled only for a case that needs it.
+    RobustBufferAccess,
+    SignedZeroInfNanPreserve(FloatFormat),
+    RoundingModeRte(FloatFormat),
+    RoundingModeRtz(FloatFormat),
+    DenormPreserve(FloatFormat),
+    DenormFlushToZero(FloatFormat),
+    /// Widths may differ in their rounding mode.
+    IndependentRoundingModes,
+    /// Widths may differ in their denormal mode.
+    IndependentDenormModes,
+    /// OpenCL's `CL_FP_DENORM`.
+    KeepsSubnormals(FloatFormat),
+    /// OpenCL: f16 arithmetic rounds toward zero.
+    HalfRoundsTowardZero,
+    /// OpenCL: atomics beyond relaxed order at Device scope.
+    OrderedAtomics,
+    /// Atomics on anything but 32-bit integers.
+    Atomic(AtomicKind, AtomicMemory),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum AtomicKind {
+    Int64,
+    /// Load, store and exchange.
+    FloatExchange(FloatFormat),
+    FloatAdd(FloatFormat),
+    FloatMinMax(FloatFormat),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum AtomicMemory {
+    Buffer,
+    Workgroup,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subgroups {
+    /// The size when nothing is asked for, if the target states one.
+    pub usual: Option<u32>,
+    pub min: u32,
+    pub max: u32,
+    /// The sizes that a launch or a kernel may require.
+    pub requirable: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub workgroup_size: [u32; 3],
+    pub workgroup_invocations: u32,
+    pub workgroup_memory_bytes: u32,
+    pub storage_buffers: u32,
+    pub push_constant_bytes: u32,
+}
+
+/// One cooperative multiply-add that a target runs, at Subgroup scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MatrixShape {
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
+    pub a: ScalarType,
+    pub b: ScalarType,
+    pub c: ScalarType,
+    pub result: ScalarType,
+    pub saturating: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Features {
+    pub environment: Environment,
+    /// The newest SPIR-V that the target takes.
+    pub version: Version,
+    pub capabilities: BTreeSet<Capability>,
+    /// SPIR-V extensions, such as `SPV_KHR_maximal_reconvergence`.
+    pub extensions: BTreeSet<String>,
+    pub features: BTreeSet<Feature>,
+    pub subgroups: Subgroups,
+    pub limits: Limits,
+    pub matrices: Vec<MatrixShape>,
+}
+
+impl Features {
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    pub fn has_capability(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    pub fn has_extension(&self, extension: &str) -> bool {
+        self.extensions.contains(extension)
+    }
+}

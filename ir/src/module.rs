@@ -1,0 +1,130 @@
+//! A module: SSA over control-flow graphs, with every value in one arena.
+
+use crate::{
+    Arena, Def, Environment, Function, FunctionId, ScalarType, TypeId, Types, Value, ValueId,
+    Version,
+};
+use spirv::{AddressingModel, Capability, FPFastMathMode, MemoryModel};
+use std::{collections::BTreeSet, ops};
+
+/// Constants and global variables are listed nowhere: the writer emits those that are used.
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub version: Version,
+    pub capabilities: BTreeSet<Capability>,
+    pub extensions: BTreeSet<String>,
+    pub addressing: AddressingModel,
+    pub memory_model: MemoryModel,
+    pub entry_points: Vec<EntryPoint>,
+    pub types: Types,
+    pub values: Arena<Value>,
+    pub functions: Arena<Function>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct EntryPoint {
+    pub name: String,
+    pub function: FunctionId,
+
+    pub local_size: LocalSize,
+    pub modes: Vec<ExecutionMode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LocalSize {
+    Fixed([u32; 3]),
+    /// `LocalSizeId`: three constants, any of which may be specialized.
+    Ids([ValueId; 3]),
+    /// A constant vector decorated as the `WorkgroupSize` built-in.
+    BuiltIn(ValueId),
+    /// A kernel that leaves it to the launch.
+    AtLaunch,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExecutionMode {
+    /// A mode with its literals, such as `ContractionOff` with none or `RoundingModeRTE` with a width.
+    Plain(spirv::ExecutionMode, Vec<u32>),
+    FastMathDefault(ScalarType, FPFastMathMode),
+}
+
+impl EntryPoint {
+    /// Whether the mode is declared with exactly these literals.
+    pub fn has_mode(&self, mode: spirv::ExecutionMode, literals: &[u32]) -> bool {
+        self.modes
+            .iter()
+            .any(|found| matches!(found, ExecutionMode::Plain(m, l) if *m == mode && l == literals))
+    }
+}
+
+impl Module {
+    pub fn new(environment: Environment, version: Version) -> Self {
+        let (addressing, memory_model) = match environment {
+            Environment::Vulkan => (AddressingModel::Logical, MemoryModel::GLSL450),
+            Environment::OpenCl => (AddressingModel::Physical64, MemoryModel::OpenCL),
+        };
+        Self {
+            version,
+            capabilities: BTreeSet::new(),
+            extensions: BTreeSet::new(),
+            addressing,
+            memory_model,
+            entry_points: Vec::new(),
+            types: Types::default(),
+            values: Arena::default(),
+            functions: Arena::default(),
+        }
+    }
+
+    pub fn environment(&self) -> Environment {
+        match self.memory_model {
+            MemoryModel::OpenCL => Environment::OpenCl,
+            _ => Environment::Vulkan,
+        }
+    }
+
+    pub fn entry_point(&self, name: &str) -> Option<&EntryPoint> {
+        self.entry_points.iter().find(|entry| entry.name == name)
+    }
+
+    /// Adds a value. An instruction must then be placed in a block.
+    pub fn add(&mut self, ty: TypeId, def: Def) -> ValueId {
+        self.values.push(Value::new(ty, def))
+    }
+
+    /// Adds a scalar constant. The writer merges equal ones.
+    pub fn constant(&mut self, scalar: ScalarType, bits: u64) -> ValueId {
+        let ty = self.types.scalar(scalar);
+        self.add(ty, Def::Constant(bits & scalar.mask()))
+    }
+
+    /// The bits of a scalar constant that cannot be specialized.
+    pub fn constant_bits(&self, value: ValueId) -> Option<u64> {
+        match self[value].def {
+            Def::Constant(bits) => Some(bits),
+            Def::Null if matches!(self.shape(value), Some((_, 1))) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The component and count of a scalar or vector value.
+    pub fn shape(&self, value: ValueId) -> Option<(ScalarType, u32)> {
+        self.types.shape(self[value].ty)
+    }
+}
+
+impl ops::Index<ValueId> for Module {
+    type Output = Value;
+
+    #[inline]
+    fn index(&self, value: ValueId) -> &Value {
+        &self.values[value]
+    }
+}
+
+impl ops::IndexMut<ValueId> for Module {
+    #[inline]
+    fn index_mut(&mut self, value: ValueId) -> &mut Value {
+        &mut self.values[value]
+    }
+}

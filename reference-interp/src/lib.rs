@@ -1,0 +1,1 @@
+//! Computes the results that the specifications allow a SPIR-V module.
