@@ -2,6 +2,10 @@
 
 pub mod case;
 
+pub mod cli;
+
+pub mod console;
+
 pub mod target;
 
 pub mod verdict;

@@ -1,0 +1,50 @@
+//! The command line. Each command is a module with its `Args` and its `run`.
+
+use crate::console;
+use clap::{Parser, Subcommand};
+use std::{panic, process::ExitCode};
+
+/// Finds miscompilations in SPIR-V compilers.
+#[derive(Parser)]
+#[command(name = "spirv-assay", version, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUSES: &str = "Exit status: 0 nothing new found, 1 findings, 2 bad input, \
+    a failure of spirv-assay itself, or a run in which nothing could be checked.";
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self) -> anyhow::Result<Outcome> {
+        match self {}
+    }
+}
+
+/// How a command ended. An `Err` in its place is printed, and counts as `Trouble`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// Nothing new was found.
+    Clean = 0,
+    Findings = 1,
+    /// Bad input, our own failure, or nothing checked. The command has said which.
+    Trouble = 2,
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match panic::catch_unwind(|| Cli::parse().command.run()) {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(error)) => {
+            console::complain(format!("error: {error:#}"));
+            Outcome::Trouble
+        }
+        Err(_) => {
+            console::complain("error: this is a bug in spirv-assay; please report it");
+            Outcome::Trouble
+        }
+    };
+    ExitCode::from(outcome as u8)
+}
