@@ -1,6 +1,6 @@
 //! What a target advertises. The generator stays inside it, and the oracle reads its float rules.
 
-use crate::{FloatFormat, ScalarType};
+use crate::{FloatFormat, Op, ScalarType};
 use serde::{Deserialize, Serialize};
 use spirv::Capability;
 use std::{collections::BTreeSet, fmt};
@@ -101,6 +101,19 @@ pub enum AtomicMemory {
     Workgroup,
 }
 
+/// Something that every driver must take, but that a tool may not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Construct {
+    Op(Op),
+    /// The inclusive and exclusive forms of a subgroup operation.
+    Scan(Op),
+    BuiltIn(spirv::BuiltIn),
+    Decoration(spirv::Decoration),
+    SpecConstantOp,
+    /// A constant that is infinite or NaN.
+    NonFiniteConstant,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subgroups {
     /// The size when nothing is asked for, if the target states one.
@@ -145,11 +158,17 @@ pub struct Features {
     pub subgroups: Subgroups,
     pub limits: Limits,
     pub matrices: Vec<MatrixShape>,
+    /// Empty for a driver.
+    pub refused: BTreeSet<Construct>,
 }
 
 impl Features {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
+    }
+
+    pub fn takes(&self, construct: Construct) -> bool {
+        !self.refused.contains(&construct)
     }
 
     pub fn has_capability(&self, capability: Capability) -> bool {

@@ -13,8 +13,8 @@ mod value;
 pub use arena::{Arena, Handle};
 pub use decoration::{Decoration, Decorations};
 pub use features::{
-    AtomicKind, AtomicMemory, Environment, Feature, Features, Limits, MatrixShape, Subgroups,
-    Version,
+    AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits, MatrixShape,
+    Subgroups, Version,
 };
 pub use function::{Block, BlockId, Function, FunctionId, Merge, Terminator};
 pub use launch::{Argument, Descriptor, DescriptorKind, Launch, SubgroupRequest, SubgroupSize};

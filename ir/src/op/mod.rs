@@ -159,6 +159,7 @@ macro_rules! operations {
     ($($name:ident: $set:ident($code:ident), $signature:expr, $family:expr, $legal:expr
         $(, $property:ident($($argument:expr)?))*;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub enum Op { $($name),* }
 
         static ROWS: &[Row] = &[$(Row {
