@@ -6,6 +6,8 @@ pub mod cli;
 
 pub mod console;
 
+pub mod files;
+
 pub mod target;
 
 pub mod verdict;
