@@ -8,6 +8,10 @@ pub mod console;
 
 pub mod files;
 
+pub mod finding;
+
+pub mod reduce;
+
 pub mod target;
 
 pub mod verdict;

@@ -1,0 +1,128 @@
+//! What is kept of a finding: `finding.json`.
+
+use crate::{files, target::TargetInfo, verdict::Verdict};
+use anyhow::{Context, ensure};
+use assay_ir::Environment;
+use serde::{Deserialize, Serialize};
+use std::{fmt, fs, io::ErrorKind, path::Path};
+
+/// One bug of one target. Its repro is `reduced.case` in its folder, even where nothing was reduced.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub format: u32,
+    pub id: String,
+    /// Its folder under `findings/`: the id, or `ID--LABEL` if another target had that id first.
+    pub folder: String,
+    pub target: TargetInfo,
+    pub environment: Environment,
+    pub verdict: Verdict,
+    /// Such as `conversion`, `subgroup` or `crash`.
+    pub family: String,
+    /// The fault, in one sentence.
+    pub summary: String,
+    /// What was allowed, what came back and the rule, as lines of plain text.
+    pub explanation: String,
+    /// The repro's assembly, with each value beside it.
+    pub listing: String,
+    /// The name of the case in which it was first seen.
+    pub case: String,
+    /// In how many cases it was seen.
+    pub count: u64,
+    /// How the repro fared when it was run again.
+    pub repeats: Repeats,
+    pub triage: Vec<Triage>,
+    /// The first pass after which the module is wrong.
+    pub blame: Option<String>,
+    /// `None` if the case was left as it was.
+    pub reduction: Option<Reduction>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repeats {
+    pub failed: u32,
+    pub tried: u32,
+}
+
+/// The repro's verdict on another target, or on its own with the optimiser off.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Triage {
+    pub label: String,
+    pub optimiser_off: bool,
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// Instructions in function bodies, labels and terminators included.
+    pub instructions_before: usize,
+    pub instructions_after: usize,
+    pub compiles: u32,
+    pub seconds: f64,
+    /// False if time ran out first.
+    pub finished: bool,
+}
+
+impl Finding {
+    pub const FORMAT: u32 = 1;
+    pub const FILE: &str = "finding.json";
+
+    pub fn load(folder: &Path) -> anyhow::Result<Self> {
+        let path = folder.join(Self::FILE);
+        let finding: Self = serde_json::from_str(&files::read_text(&path)?)
+            .with_context(|| format!("{} is not a finding", path.display()))?;
+        ensure!(
+            finding.format == Self::FORMAT,
+            "{} has format {}, and this version reads format {}",
+            path.display(),
+            finding.format,
+            Self::FORMAT
+        );
+        let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        ensure!(
+            finding.folder.chars().all(is_name)
+                && finding.folder.starts_with(char::is_alphanumeric),
+            "{} gives {:?} as its folder, which is not a plain name",
+            path.display(),
+            finding.folder
+        );
+        Ok(finding)
+    }
+
+    /// Every finding under a run's `findings/`, by id and then by label. Drafts are passed over.
+    pub fn load_all(findings: &Path) -> anyhow::Result<Vec<Self>> {
+        let entries = match fs::read_dir(findings) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot list {}", findings.display()))?,
+        };
+        let mut all = Vec::new();
+        for entry in entries {
+            let entry = entry.with_context(|| format!("cannot list {}", findings.display()))?;
+            let is_draft = entry.file_name().to_string_lossy().starts_with(files::DRAFT_PREFIX);
+            if !is_draft && entry.path().is_dir() {
+                all.push(Self::load(&entry.path())?);
+            }
+        }
+        all.sort_by(|a, b| (&a.id, &a.target.label).cmp(&(&b.id, &b.target.label)));
+        Ok(all)
+    }
+
+    pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
+        files::write(&folder.join(Self::FILE), serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    /// A timeout that never came back says more of the machine than of the compiler.
+    pub fn is_flake(&self) -> bool {
+        self.verdict == Verdict::Timeout && self.repeats.tried > 0 && self.repeats.failed == 0
+    }
+}
+
+impl fmt::Display for Repeats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tried {
+            0 => f.write_str("not run again"),
+            1 => write!(f, "failed in {} of 1 further run", self.failed),
+            tried => write!(f, "failed in {} of {tried} further runs", self.failed),
+        }
+    }
+}

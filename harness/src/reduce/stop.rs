@@ -1,0 +1,25 @@
+//! When a reduction must end.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Instant,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stop<'a> {
+    pub deadline: Option<Instant>,
+    pub interrupt: &'a AtomicBool,
+    /// Whether an interrupted reduction still gives a finding, with the best case so far. One that
+    /// meets its deadline always does.
+    pub keep_unfinished: bool,
+}
+
+impl Stop<'_> {
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.is_interrupted() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
