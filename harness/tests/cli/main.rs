@@ -1,0 +1,3 @@
+//! The tests of the whole program. They share one binary, because linking is slow.
+
+mod support;

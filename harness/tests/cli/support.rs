@@ -1,0 +1,153 @@
+//! What every test needs: the program, and the drivers and tools of `scripts/install-drivers.sh`.
+//!
+//! What may be missing comes as an `Option`, and a test that gets `None` returns. By then the skip
+//! has been reported, or under `SPIRV_ASSAY_REQUIRE_DRIVERS=1` the test has failed.
+
+#![allow(dead_code)]
+
+use std::{
+    env,
+    ffi::OsStr,
+    fs,
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+};
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_spirv-assay");
+
+/// How a program ended, and what it printed.
+#[derive(Debug)]
+pub struct Finished {
+    /// `None` if a signal ended it.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that either stream holds the text.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let printed = format!("{}{}", self.stdout, self.stderr);
+        assert!(printed.contains(text), "{text:?} is not in:\n{printed}");
+        self
+    }
+}
+
+#[track_caller]
+pub fn finish(command: &mut Command) -> Finished {
+    let output = command.output().expect("the program starts");
+    Finished {
+        status: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    }
+}
+
+/// `spirv-assay`, ready to start in this folder.
+pub fn command(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.current_dir(folder).args(arguments);
+    command
+}
+
+/// Runs `spirv-assay` in this folder.
+#[track_caller]
+pub fn assay(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Finished {
+    finish(&mut command(folder, arguments))
+}
+
+/// Writes a shell script, and gives the `cmd:` target that runs it with `$1` in and `$2` out.
+pub fn script_target(folder: &Path, name: &str, body: &str) -> String {
+    let path = folder.join(name);
+    fs::write(&path, body).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    format!("cmd:sh '{}' {{in}} {{out}}", path.display())
+}
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A file or folder of the test data beside the repository, which no script installs.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = repository().join("../shared").join(path);
+    if !path.exists() {
+        report_skip(&path);
+    }
+    path.exists().then_some(path)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Driver {
+    Lavapipe22,
+    Lavapipe26,
+    SwiftShader,
+    /// Needs `RADV_FORCE_FAMILY` and `--compile-only`.
+    Radv,
+    Clover,
+    Intel,
+    Pocl,
+}
+
+impl Driver {
+    pub const VULKAN: [Self; 3] = [Self::Lavapipe22, Self::Lavapipe26, Self::SwiftShader];
+    pub const OPENCL: [Self; 3] = [Self::Clover, Self::Intel, Self::Pocl];
+
+    pub fn manifest(self) -> Option<PathBuf> {
+        installed(match self {
+            Self::Lavapipe22 => "/usr/share/vulkan/icd.d/lvp_icd.x86_64.json",
+            Self::Lavapipe26 => "mesa/share/vulkan/icd.d/lvp_icd.x86_64.json",
+            Self::SwiftShader => "/usr/lib/chromium/vk_swiftshader_icd.json",
+            Self::Radv => "/usr/share/vulkan/icd.d/radeon_icd.x86_64.json",
+            Self::Clover => "/etc/OpenCL/vendors/mesa.icd",
+            Self::Intel => "intel/etc/OpenCL/vendors/intel-ocl-cpu.icd",
+            Self::Pocl => "pocl/etc/OpenCL/vendors/pocl.icd",
+        })
+    }
+
+    /// What to give `--target`.
+    pub fn target(self) -> Option<String> {
+        let kind = if Self::OPENCL.contains(&self) { "opencl" } else { "vulkan" };
+        Some(format!("{kind}:{}", self.manifest()?.display()))
+    }
+}
+
+/// A recent `spirv-val`, `spirv-opt`, `spirv-as`, `spirv-dis` or `glslangValidator`.
+pub fn tool(name: &str) -> Option<PathBuf> {
+    installed(&format!("mesa/bin/{name}"))
+}
+
+/// One of the system's own programs, such as `cc` or the older `spirv-opt`.
+pub fn system_tool(name: &str) -> Option<PathBuf> {
+    installed(&format!("/usr/bin/{name}"))
+}
+
+/// A file that the install script provides. A relative path starts from its prefix.
+pub fn installed(path: &str) -> Option<PathBuf> {
+    let prefix = env::var_os("SPIRV_ASSAY_PREFIX").unwrap_or_else(|| "/opt/spirv-assay".into());
+    let path = Path::new(&prefix).join(path);
+    if path.exists() {
+        return Some(path);
+    }
+    let required = env::var_os("SPIRV_ASSAY_REQUIRE_DRIVERS").is_some_and(|value| value == "1");
+    assert!(!required, "{} is missing: run scripts/install-drivers.sh", path.display());
+    report_skip(&path);
+    None
+}
+
+/// Unlike `eprintln!`, this is shown for a test that passes.
+fn report_skip(missing: &Path) {
+    let test = thread::current().name().unwrap_or("a test").to_owned();
+    let _ = writeln!(io::stderr(), "skipped, in {test}: {} is missing", missing.display());
+}
