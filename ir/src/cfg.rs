@@ -92,8 +92,12 @@ struct Search {
 
 impl Search {
     fn new(successors: &[Edges], entry: Option<BlockId>) -> Self {
-        let mut search =
-            Self { blocks: Vec::new(), numbers: vec![None; successors.len()], parents: Vec::new(), post_order: Vec::new() };
+        let mut search = Self {
+            blocks: Vec::new(),
+            numbers: vec![None; successors.len()],
+            parents: Vec::new(),
+            post_order: Vec::new(),
+        };
         let visit = |search: &mut Self, block: BlockId, parent| {
             let number = search.blocks.len();
             search.numbers[block.index()] = Some(number);
@@ -133,7 +137,8 @@ impl Search {
             forest.ancestors[node] = Some(parent);
             for waiting in std::mem::take(&mut buckets[parent]) {
                 let least = forest.least_on_path(waiting);
-                dominators[waiting] = if forest.semi[least] < forest.semi[waiting] { least } else { parent };
+                dominators[waiting] =
+                    if forest.semi[least] < forest.semi[waiting] { least } else { parent };
             }
         }
         for node in 1..count {
@@ -169,14 +174,20 @@ struct Forest {
 
 impl Forest {
     fn new(count: usize) -> Self {
-        Self { semi: (0..count).collect(), ancestors: vec![None; count], labels: (0..count).collect() }
+        Self {
+            semi: (0..count).collect(),
+            ancestors: vec![None; count],
+            labels: (0..count).collect(),
+        }
     }
 
     /// The node with the least semidominator between `node` and its root, the root left out.
     fn least_on_path(&mut self, node: usize) -> usize {
         let mut path = SmallVec::<[(usize, usize); 8]>::new();
         let mut below = node;
-        while let Some(above) = self.ancestors[below].filter(|&above| self.ancestors[above].is_some()) {
+        while let Some(above) =
+            self.ancestors[below].filter(|&above| self.ancestors[above].is_some())
+        {
             path.push((below, above));
             below = above;
         }

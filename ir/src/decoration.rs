@@ -19,6 +19,20 @@ pub enum Decoration {
     Linkage(String, LinkageType),
 }
 
+impl Decoration {
+    pub fn kind(&self) -> spirv::Decoration {
+        match *self {
+            Self::Flag(kind) | Self::Number(kind, _) | Self::Id(kind, _) | Self::Text(kind, _) => {
+                kind
+            }
+            Self::BuiltIn(_) => spirv::Decoration::BuiltIn,
+            Self::Rounding(_) => spirv::Decoration::FPRoundingMode,
+            Self::FastMath(_) => spirv::Decoration::FPFastMathMode,
+            Self::Linkage(..) => spirv::Decoration::LinkageAttributes,
+        }
+    }
+}
+
 /// Look-ups in a list of decorations.
 pub trait Decorations {
     fn has(&self, flag: spirv::Decoration) -> bool;

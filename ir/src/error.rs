@@ -34,6 +34,11 @@ impl Error {
         Self { place: Some(place), ..self }
     }
 
+    /// Gives the error a place if it has none.
+    pub(crate) fn or_at(self, place: Place) -> Self {
+        Self { place: self.place.or(Some(place)), ..self }
+    }
+
     /// Says what an invalid module's error is about, in front of the cause.
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
         if !self.unsupported {

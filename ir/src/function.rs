@@ -85,6 +85,19 @@ impl Function {
     }
 }
 
+impl Block {
+    /// The successors, then the merge block and the continue target if this is a header.
+    pub fn structural_successors(&self) -> SmallVec<[BlockId; 2]> {
+        let mut targets = match self.merge {
+            Some(Merge::Selection { merge, .. }) => smallvec![merge],
+            Some(Merge::Loop { merge, continuing, .. }) => smallvec![merge, continuing],
+            None => SmallVec::new(),
+        };
+        targets.insert_many(0, self.terminator.successors());
+        targets
+    }
+}
+
 impl Merge {
     pub fn merge_block(&self) -> BlockId {
         match *self {

@@ -80,8 +80,10 @@ impl Layouts {
     pub fn member_size(&self, module: &Module, member: &Member) -> u64 {
         match (&module.types[member.ty], MatrixLayout::of(member)) {
             (&Type::Matrix { component, rows, columns }, Some(layout)) => {
-                let (lines, length) = if layout.row_major { (rows, columns) } else { (columns, rows) };
-                u64::from(lines.saturating_sub(1)) * u64::from(layout.stride) + self.vector(component, length).size
+                let (lines, length) =
+                    if layout.row_major { (rows, columns) } else { (columns, rows) };
+                u64::from(lines.saturating_sub(1)) * u64::from(layout.stride)
+                    + self.vector(component, length).size
             }
             _ => self.size(member.ty),
         }
@@ -158,7 +160,8 @@ mod tests {
 
     /// `struct { uchar; float3; ushort; }`
     fn mixed_struct(module: &mut Module, decorations: Vec<crate::Decoration>) -> TypeId {
-        let shapes = [(ScalarType::unsigned(8), 1), (ScalarType::F32, 3), (ScalarType::unsigned(16), 1)];
+        let shapes =
+            [(ScalarType::unsigned(8), 1), (ScalarType::F32, 3), (ScalarType::unsigned(16), 1)];
         let members = shapes.map(|(component, count)| Member {
             ty: module.types.vector(component, count),
             offset: None,

@@ -1,17 +1,28 @@
 //! The IR of spirv-assay, its checker, and SPIR-V binary and text in both directions.
 
 mod arena;
+pub mod binary;
+pub mod cfg;
 mod decoration;
+mod error;
 mod features;
 mod function;
+mod grammar;
 mod launch;
+pub mod layout;
 mod module;
 mod op;
+mod reach;
+mod read;
+mod requirements;
+pub mod text;
 mod types;
 mod value;
+mod write;
 
 pub use arena::{Arena, Handle};
 pub use decoration::{Decoration, Decorations};
+pub use error::{Error, Place};
 pub use features::{
     AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits, MatrixShape,
     Subgroups, Version,
@@ -20,6 +31,8 @@ pub use function::{Block, BlockId, Function, FunctionId, Merge, Terminator};
 pub use launch::{Argument, Descriptor, DescriptorKind, Launch, SubgroupRequest, SubgroupSize};
 pub use module::{EntryPoint, ExecutionMode, LocalSize, Module};
 pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature};
+pub use read::{Checked, read};
 pub use spirv;
 pub use types::{FloatFormat, Length, Member, ScalarType, Type, TypeId, Types};
 pub use value::{Def, Inst, Operands, Origin, SourceLine, Value, ValueId};
+pub use write::write;

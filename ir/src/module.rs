@@ -25,7 +25,6 @@ pub struct Module {
 pub struct EntryPoint {
     pub name: String,
     pub function: FunctionId,
-
     pub local_size: LocalSize,
     pub modes: Vec<ExecutionMode>,
 }
@@ -87,6 +86,21 @@ impl Module {
         self.entry_points.iter().find(|entry| entry.name == name)
     }
 
+    /// The workgroup size with nothing specialized, unless the launch or an operation gives it.
+    pub fn default_local_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
+        let sides = match &entry.local_size {
+            LocalSize::Fixed(size) => return Some(*size),
+            LocalSize::AtLaunch => return None,
+            LocalSize::Ids(sides) => &sides[..],
+            LocalSize::BuiltIn(vector) => &self[*vector].def.operands(),
+        };
+        let side = |&side: &ValueId| match self[side].def {
+            Def::Constant(bits) | Def::SpecConstant(bits) => u32::try_from(bits).ok(),
+            _ => None,
+        };
+        sides.iter().map(side).collect::<Option<Vec<_>>>()?.try_into().ok()
+    }
+
     /// Adds a value. An instruction must then be placed in a block.
     pub fn add(&mut self, ty: TypeId, def: Def) -> ValueId {
         self.values.push(Value::new(ty, def))
@@ -104,6 +118,15 @@ impl Module {
             Def::Constant(bits) => Some(bits),
             Def::Null if matches!(self.shape(value), Some((_, 1))) => Some(0),
             _ => None,
+        }
+    }
+
+    /// How a message refers to a value: by its name, or else by its id.
+    pub(crate) fn describe(&self, value: ValueId) -> String {
+        match (&self[value].name, self[value].origin.and_then(|origin| origin.result_id)) {
+            (Some(name), _) if !name.is_empty() => format!("{name:?}"),
+            (_, Some(id)) => format!("the id {id}"),
+            _ => "a value".to_owned(),
         }
     }
 

@@ -58,16 +58,24 @@ fn push_type_parts(ty: &Type, parts: &mut Vec<Item>) {
         _ => None,
     };
     match *ty {
-        Type::Array { element, length, .. } => parts.extend(constant(length).into_iter().chain([Item::Type(element)])),
-        Type::CooperativeMatrix { rows, columns, .. } => parts.extend([rows, columns].into_iter().filter_map(constant)),
-        Type::Struct { ref members, .. } => parts.extend(members.iter().map(|member| Item::Type(member.ty))),
+        Type::Array { element, length, .. } => {
+            parts.extend(constant(length).into_iter().chain([Item::Type(element)]))
+        }
+        Type::CooperativeMatrix { rows, columns, .. } => {
+            parts.extend([rows, columns].into_iter().filter_map(constant))
+        }
+        Type::Struct { ref members, .. } => {
+            parts.extend(members.iter().map(|member| Item::Type(member.ty)))
+        }
         Type::Pointer { pointee, .. } => parts.extend(pointee.map(Item::Type)),
         _ => {}
     }
 }
 
 fn is_exported(decorations: &[Decoration]) -> bool {
-    decorations.iter().any(|found| matches!(found, Decoration::Linkage(_, kind) if *kind != LinkageType::Import))
+    decorations
+        .iter()
+        .any(|found| matches!(found, Decoration::Linkage(_, kind) if *kind != LinkageType::Import))
 }
 
 impl Reach {
@@ -77,7 +85,8 @@ impl Reach {
             stack.push(Item::Function(entry.function));
             stack.extend(entry.local_size.constants().iter().copied().map(Item::Value));
         }
-        let functions = module.functions.iter().filter(|(_, function)| is_exported(&function.decorations));
+        let functions =
+            module.functions.iter().filter(|(_, function)| is_exported(&function.decorations));
         stack.extend(functions.map(|(function, _)| Item::Function(function)));
         let values = module.values.iter().filter(|(_, value)| is_exported(&value.decorations));
         stack.extend(values.map(|(value, _)| Item::Value(value)));
@@ -96,7 +105,11 @@ impl Reach {
             }
         }
         Self {
-            functions: module.functions.handles().filter(|function| functions[function.index()]).collect(),
+            functions: module
+                .functions
+                .handles()
+                .filter(|function| functions[function.index()])
+                .collect(),
             values: module.values.handles().filter(|value| values[value.index()]).collect(),
             types: module.types.iter().map(|(ty, _)| ty).filter(|ty| types[ty.index()]).collect(),
         }
@@ -125,8 +138,14 @@ impl LocalSize {
 impl Function {
     /// The values that the function defines, and those that its terminators use.
     fn mentions(&self) -> impl Iterator<Item = ValueId> {
-        let operands = self.order.iter().filter_map(|&block| self.blocks[block].terminator.operand());
-        self.parameters.iter().chain(&self.variables).copied().chain(self.instructions()).chain(operands)
+        let operands =
+            self.order.iter().filter_map(|&block| self.blocks[block].terminator.operand());
+        self.parameters
+            .iter()
+            .chain(&self.variables)
+            .copied()
+            .chain(self.instructions())
+            .chain(operands)
     }
 }
 
@@ -171,15 +190,12 @@ impl Interfaces {
                     uses.callees.insert(*callee);
                 }
                 let mentioned = def.operands().into_iter().chain([value]);
-                uses.variables.extend(mentioned.filter(|&operand| module.is_global_variable(operand)));
+                uses.variables
+                    .extend(mentioned.filter(|&operand| module.is_global_variable(operand)));
             }
             uses
         };
         Self(module.functions.iter().map(uses).collect())
-    }
-
-    pub fn callees(&self, function: FunctionId) -> &BTreeSet<FunctionId> {
-        &self.0[function.index()].callees
     }
 
     pub fn of(&self, entry: &EntryPoint) -> BTreeSet<ValueId> {

@@ -206,6 +206,21 @@ impl Types {
         *self.interned.entry(ty).or_insert_with_key(|ty| self.arena.push(ty.clone()))
     }
 
+    /// Makes room for a pointer whose pointee is not declared yet, and may refer back to it.
+    pub(crate) fn reserve_pointer(&mut self, class: StorageClass) -> TypeId {
+        self.arena.push(Type::Pointer { class, pointee: None, stride: None })
+    }
+
+    pub(crate) fn complete_pointer(&mut self, reserved: TypeId, pointer: Type) {
+        self.arena[reserved] = pointer.clone();
+        self.interned.entry(pointer).or_insert(reserved);
+    }
+
+    /// Whether this is a pointer to a later type. No other type refers to one.
+    pub fn points_forward(&self, ty: TypeId) -> bool {
+        self.pointee(ty).is_some_and(|pointee| pointee >= ty)
+    }
+
     pub fn len(&self) -> usize {
         self.arena.len()
     }
@@ -254,6 +269,23 @@ impl Types {
             | Type::Vector { component, .. }
             | Type::Matrix { component, .. }
             | Type::CooperativeMatrix { component, .. } => Some(component),
+            _ => None,
+        }
+    }
+
+    /// The type of a member, element, column or component. `None` past a known end.
+    pub fn part(&mut self, ty: TypeId, index: u64) -> Option<TypeId> {
+        match self[ty] {
+            Type::Vector { component, count } if index < count.into() => {
+                Some(self.scalar(component))
+            }
+            Type::Matrix { component, rows, columns } if index < columns.into() => {
+                Some(self.vector(component, rows))
+            }
+            Type::CooperativeMatrix { component, .. } => Some(self.scalar(component)),
+            Type::Array { length: Length::Fixed(count), .. } if index >= count => None,
+            Type::Array { element, .. } => Some(element),
+            Type::Struct { ref members, .. } => members.get(index as usize).map(|member| member.ty),
             _ => None,
         }
     }

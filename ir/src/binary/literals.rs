@@ -13,16 +13,20 @@ impl Number {
     pub fn declared(opcode: Op, operands: &[u32]) -> Option<Self> {
         let encoding = |word: &u32| FPEncoding::from_u32(*word);
         Some(Self(match (opcode, operands) {
-            (Op::TypeInt, &[bits @ 1..=64, sign @ 0..=1]) => ScalarType::Int { bits, signed: sign == 1 },
-            (Op::TypeFloat, [bits, rest @ ..]) => ScalarType::Float(match (bits, rest.first().and_then(encoding)) {
-                (16, None) => FloatFormat::F16,
-                (32, None) => FloatFormat::F32,
-                (64, None) => FloatFormat::F64,
-                (16, Some(FPEncoding::BFloat16KHR)) => FloatFormat::Bf16,
-                (8, Some(FPEncoding::Float8E4M3EXT)) => FloatFormat::E4M3,
-                (8, Some(FPEncoding::Float8E5M2EXT)) => FloatFormat::E5M2,
-                _ => return None,
-            }),
+            (Op::TypeInt, &[bits @ 1..=64, sign @ 0..=1]) => {
+                ScalarType::Int { bits, signed: sign == 1 }
+            }
+            (Op::TypeFloat, [bits, rest @ ..]) => {
+                ScalarType::Float(match (bits, rest.first().and_then(encoding)) {
+                    (16, None) => FloatFormat::F16,
+                    (32, None) => FloatFormat::F32,
+                    (64, None) => FloatFormat::F64,
+                    (16, Some(FPEncoding::BFloat16KHR)) => FloatFormat::Bf16,
+                    (8, Some(FPEncoding::Float8E4M3EXT)) => FloatFormat::E4M3,
+                    (8, Some(FPEncoding::Float8E5M2EXT)) => FloatFormat::E5M2,
+                    _ => return None,
+                })
+            }
             _ => return None,
         }))
     }
@@ -81,10 +85,16 @@ impl Literals {
     /// The type of the literals of a constant or a switch, whose first operand is `id`.
     pub fn number(&self, opcode: Op, id: u32) -> Result<Number, Error> {
         match (opcode, self.0.get(id)) {
-            (Op::Switch, Some(&Known::Value(number @ Number(ScalarType::Int { .. })))) => Ok(number),
-            (Op::Switch, _) => Err(invalid!("the selector is not an integer that was defined earlier")),
+            (Op::Switch, Some(&Known::Value(number @ Number(ScalarType::Int { .. })))) => {
+                Ok(number)
+            }
+            (Op::Switch, _) => {
+                Err(invalid!("the selector is not an integer that was defined earlier"))
+            }
             (_, Some(&Known::Type(number))) => Ok(number),
-            _ => Err(invalid!("the type is not an integer or float type that was declared earlier")),
+            _ => {
+                Err(invalid!("the type is not an integer or float type that was declared earlier"))
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use spirv::Op;
 
 /// An instruction with every operand that its opcode requires, each id below the bound and each
 /// enumerant known.
+#[derive(Clone)]
 pub(crate) struct Instruction<'a> {
     pub offset: u32,
     pub opcode: Op,
@@ -61,12 +62,29 @@ impl<'a> Parser<'a> {
         }
         let version = match version.to_be_bytes() {
             [0, 1, minor, 0] if minor <= Version::LATEST.minor => Version::v1(minor),
-            _ => return at(1, invalid!("{version:#010x} is not a SPIR-V version from 1.0 to {}", Version::LATEST)),
+            _ => {
+                return at(
+                    1,
+                    invalid!(
+                        "{version:#010x} is not a SPIR-V version from 1.0 to {}",
+                        Version::LATEST
+                    ),
+                );
+            }
         };
         if bound > MAX_ID_BOUND {
-            return at(3, invalid!("the id bound {bound} is past SPIR-V's limit of {MAX_ID_BOUND}"));
+            return at(
+                3,
+                invalid!("the id bound {bound} is past SPIR-V's limit of {MAX_ID_BOUND}"),
+            );
         }
-        Ok(Self { version, words, bound, offset: HEADER_WORDS, literals: Literals::new(words.len()) })
+        Ok(Self {
+            version,
+            words,
+            bound,
+            offset: HEADER_WORDS,
+            literals: Literals::new(words.len()),
+        })
     }
 
     /// The opcode and words of each instruction that is left, up to the first broken length.
@@ -88,10 +106,14 @@ impl<'a> Parser<'a> {
     fn instruction(&mut self, first: u32) -> Result<Instruction<'a>, Error> {
         let (length, opcode) = (first as usize >> 16, first & 0xffff);
         require!(length > 0, "an instruction has a word count of 0");
-        let row = grammar::by_opcode(opcode).ok_or_else(|| invalid!("{opcode} is not an opcode"))?;
+        let row =
+            grammar::by_opcode(opcode).ok_or_else(|| invalid!("{opcode} is not an opcode"))?;
         let words = self.words.get(self.offset + 1..self.offset + length);
-        let words = words.ok_or_else(|| invalid!("the binary is cut short inside Op{}", row.opname))?;
-        let instruction = self.operands(row, words).map_err(|error| error.about(format_args!("Op{}", row.opname)))?;
+        let words =
+            words.ok_or_else(|| invalid!("the binary is cut short inside Op{}", row.opname))?;
+        let instruction = self
+            .operands(row, words)
+            .map_err(|error| error.about(format_args!("Op{}", row.opname)))?;
         if let Some(result) = instruction.result {
             self.literals.note(row.opcode, instruction.result_type, result, instruction.words);
         }
@@ -119,16 +141,22 @@ impl<'a> Parser<'a> {
                     let last = rest.iter().position(|word| word.to_le_bytes().contains(&0));
                     last.ok_or_else(|| invalid!("a string has no end"))? + 1
                 }
-                Kind::LiteralContextDependentNumber => {
-                    instruction.number.insert(self.literals.number(row.opcode, words[0])?).word_count()
-                }
+                Kind::LiteralContextDependentNumber => instruction
+                    .number
+                    .insert(self.literals.number(row.opcode, words[0])?)
+                    .word_count(),
                 _ => 1,
             };
-            let operand = Operand { kind, words: rest.split_off(..length).ok_or_else(|| missing(kind))? };
+            let operand =
+                Operand { kind, words: rest.split_off(..length).ok_or_else(|| missing(kind))? };
             self.follow(operand, &mut instruction, &mut expected)?;
             match kind {
-                Kind::IdResultType => (instruction.result_type, instruction.words) = (Some(operand.word()), rest),
-                Kind::IdResult => (instruction.result, instruction.words) = (Some(operand.word()), rest),
+                Kind::IdResultType => {
+                    (instruction.result_type, instruction.words) = (Some(operand.word()), rest)
+                }
+                Kind::IdResult => {
+                    (instruction.result, instruction.words) = (Some(operand.word()), rest)
+                }
                 _ => instruction.operands.push(operand),
             }
         }
@@ -137,11 +165,20 @@ impl<'a> Parser<'a> {
     }
 
     /// Checks an operand, and expects those that it brings.
-    fn follow(&self, operand: Operand, instruction: &mut Instruction, expected: &mut Expected) -> Result<(), Error> {
+    fn follow(
+        &self,
+        operand: Operand,
+        instruction: &mut Instruction,
+        expected: &mut Expected,
+    ) -> Result<(), Error> {
         let (kind, word) = (operand.kind, operand.word());
         match kind {
             _ if grammar::is_id(kind) => {
-                require!(word != 0 && word < self.bound, "the id {word} is not between 0 and the bound {}", self.bound);
+                require!(
+                    word != 0 && word < self.bound,
+                    "the id {word} is not between 0 and the bound {}",
+                    self.bound
+                );
             }
             Kind::LiteralExtInstInteger => {
                 let set = *instruction.set.insert(self.literals.set(instruction.words[0])?);

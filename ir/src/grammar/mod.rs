@@ -160,7 +160,11 @@ impl Expected {
             }
         };
         if enumerants::is_mask(kind) {
-            (0..u32::BITS).rev().map(|bit| word & 1 << bit).filter(|&bit| bit != 0).for_each(push_parameters);
+            (0..u32::BITS)
+                .rev()
+                .map(|bit| word & 1 << bit)
+                .filter(|&bit| bit != 0)
+                .for_each(push_parameters);
         } else {
             push_parameters(word);
         }
@@ -181,7 +185,8 @@ impl Expected {
 }
 
 fn after_result(operands: &[LogicalOperand]) -> &[LogicalOperand] {
-    let is_result = |operand: &&LogicalOperand| matches!(operand.kind, Kind::IdResultType | Kind::IdResult);
+    let is_result =
+        |operand: &&LogicalOperand| matches!(operand.kind, Kind::IdResultType | Kind::IdResult);
     &operands[operands.iter().take_while(is_result).count()..]
 }
 

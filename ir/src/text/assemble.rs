@@ -31,7 +31,8 @@ impl Assembly {
     /// Moves an error about the words to the line that they came from.
     pub fn locate(&self, error: Error) -> Error {
         let Some(Place::Word(offset)) = error.place() else { return error };
-        let before = &self.starts[..self.starts.partition_point(|start| start.word_offset <= offset)];
+        let before =
+            &self.starts[..self.starts.partition_point(|start| start.word_offset <= offset)];
         error.at(Place::Line(before.last().map_or(1, |start| start.line)))
     }
 }
@@ -74,7 +75,10 @@ impl<'a> Assembler<'a> {
         let (result, name) = if first.text.starts_with('%') {
             let equals = self.lexer.next().filter(|token| token.text == "=");
             let name = equals.and_then(|_| self.lexer.next());
-            (Some(first), name.ok_or_else(|| invalid!("expected ` = Op...` after {}", quote(first)))?)
+            (
+                Some(first),
+                name.ok_or_else(|| invalid!("expected ` = Op...` after {}", quote(first)))?,
+            )
         } else {
             (None, first)
         };
@@ -85,7 +89,9 @@ impl<'a> Assembler<'a> {
 
     fn operands(&mut self, row: grammar::Core, result: Option<Token<'a>>) -> Result<(), Error> {
         match (grammar::has_result(row), result) {
-            (true, None) => return Err(invalid!("it has a result, so it needs `%name =` in front")),
+            (true, None) => {
+                return Err(invalid!("it has a result, so it needs `%name =` in front"));
+            }
             (false, Some(_)) => return Err(invalid!("it has no result to name")),
             _ => {}
         }
@@ -105,9 +111,14 @@ impl<'a> Assembler<'a> {
             return Err(invalid!("expected another instruction, but found {}", quote(extra)));
         }
         let words = &mut self.words[start..];
-        require!(words.len() <= usize::from(u16::MAX), "it is longer than SPIR-V's limit of 65535 words");
+        require!(
+            words.len() <= usize::from(u16::MAX),
+            "it is longer than SPIR-V's limit of 65535 words"
+        );
         words[0] = binary::first_word(row.opcode, words.len());
-        if let Some(([_, result_type @ .., result], operands)) = after_result.map(|at| words.split_at(at)) {
+        if let Some(([_, result_type @ .., result], operands)) =
+            after_result.map(|at| words.split_at(at))
+        {
             self.literals.note(row.opcode, result_type.first().copied(), *result, operands);
         }
         Ok(())
@@ -130,8 +141,12 @@ impl<'a> Assembler<'a> {
         let wrong = |what: &str| invalid!("expected {what}, but found {}", quote(token));
         let integer = |text| number::parse(text, Number(ScalarType::U32)).map(|bits| bits as u32);
         let word = match kind {
-            _ if token.text.starts_with('!') => integer(&token.text[1..]).ok_or_else(|| wrong("a word"))?,
-            _ if grammar::is_id(kind) => self.id(token.text).ok_or_else(|| wrong("an id such as %name"))?,
+            _ if token.text.starts_with('!') => {
+                integer(&token.text[1..]).ok_or_else(|| wrong("a word"))?
+            }
+            _ if grammar::is_id(kind) => {
+                self.id(token.text).ok_or_else(|| wrong("an id such as %name"))?
+            }
             Kind::LiteralString => {
                 let string = token.string().ok_or_else(|| wrong("a string in quotes"))?;
                 self.words.extend(binary::encode_string(&string));
@@ -139,31 +154,41 @@ impl<'a> Assembler<'a> {
             }
             Kind::LiteralContextDependentNumber => {
                 let ty = self.literals.number(opcode, self.words[first])?;
-                let bits = number::parse(token.text, ty).ok_or_else(|| wrong(&format!("a value of type {}", ty.0)))?;
+                let bits = number::parse(token.text, ty)
+                    .ok_or_else(|| wrong(&format!("a value of type {}", ty.0)))?;
                 self.words.extend(ty.encode(bits));
                 return Ok(());
             }
-            Kind::LiteralInteger => integer(token.text).ok_or_else(|| wrong("an unsigned 32-bit integer"))?,
-            Kind::LiteralFloat => number::parse(token.text, Number(ScalarType::F32)).ok_or_else(|| wrong("a float"))? as u32,
+            Kind::LiteralInteger => {
+                integer(token.text).ok_or_else(|| wrong("an unsigned 32-bit integer"))?
+            }
+            Kind::LiteralFloat => number::parse(token.text, Number(ScalarType::F32))
+                .ok_or_else(|| wrong("a float"))? as u32,
             Kind::LiteralExtInstInteger => {
                 let set = self.literals.set(self.words[self.words.len() - 1])?;
                 let named = set.by_name(token.text).map(|row| row.opcode.into());
                 let number = named.or_else(|| integer(token.text)).ok_or_else(|| match set {
-                    Set::Unknown | Set::OtherNonSemantic => Error::unsupported(format_args!("the extended instruction {}", quote(token))),
+                    Set::Unknown | Set::OtherNonSemantic => Error::unsupported(format_args!(
+                        "the extended instruction {}",
+                        quote(token)
+                    )),
                     _ => wrong("an instruction of the set"),
                 })?;
                 expected.follow_extended(set, number);
                 number
             }
             Kind::LiteralSpecConstantOpInteger => {
-                let row = grammar::by_name(token.text).ok_or_else(|| wrong("an opcode without `Op`"))?;
+                let row =
+                    grammar::by_name(token.text).ok_or_else(|| wrong("an opcode without `Op`"))?;
                 expected.follow_core(row);
                 row.opcode as u32
             }
             _ if enumerants::is_named(kind) => {
                 enumerants::number(kind, token.text).ok_or_else(|| wrong(&format!("a {kind:?}")))?
             }
-            _ => integer(token.text).ok_or_else(|| Error::unsupported("named operands of debug information in assembly"))?,
+            _ => integer(token.text).ok_or_else(|| {
+                Error::unsupported("named operands of debug information in assembly")
+            })?,
         };
         expected.follow(kind, word);
         self.words.push(word);

@@ -41,9 +41,15 @@ pub fn listing(words: &[u32]) -> Result<Vec<Line>, Error> {
         let result = instruction.result.map(|id| format!("%{} =", names.get(id)));
         let opcode = format!("Op{}", grammar::of(instruction.opcode).opname);
         let result_type = instruction.result_type.map(|id| format!("%{}", names.get(id)));
-        let operands = instruction.operands.iter().map(|&operand| operand_text(operand, &instruction, &names));
-        let parts: Vec<String> = result.into_iter().chain([opcode]).chain(result_type).chain(operands).collect();
-        lines.push(Line { word_offset: instruction.offset, opcode: instruction.opcode, text: parts.join(" ") });
+        let operands =
+            instruction.operands.iter().map(|&operand| operand_text(operand, &instruction, &names));
+        let parts: Vec<String> =
+            result.into_iter().chain([opcode]).chain(result_type).chain(operands).collect();
+        lines.push(Line {
+            word_offset: instruction.offset,
+            opcode: instruction.opcode,
+            text: parts.join(" "),
+        });
     }
     Ok(lines)
 }
@@ -52,15 +58,21 @@ fn operand_text(operand: Operand, instruction: &Instruction, names: &Names) -> S
     let word = operand.word();
     let text = match operand.kind {
         kind if grammar::is_id(kind) => Some(format!("%{}", names.get(word))),
-        Kind::LiteralString => Some(format!("\"{}\"", operand.string().replace('\\', "\\\\").replace('"', "\\\""))),
+        Kind::LiteralString => {
+            Some(format!("\"{}\"", operand.string().replace('\\', "\\\\").replace('"', "\\\"")))
+        }
         Kind::LiteralInteger => Some(word.to_string()),
         Kind::LiteralFloat => Some(number::format(word.into(), Number(ScalarType::F32))),
-        Kind::LiteralContextDependentNumber => instruction.number.map(|ty| number::format(ty.decode(operand.words), ty)),
+        Kind::LiteralContextDependentNumber => {
+            instruction.number.map(|ty| number::format(ty.decode(operand.words), ty))
+        }
         Kind::LiteralExtInstInteger => match instruction.set.and_then(|set| set.by_number(word)) {
             Some(row) => Some(row.opname.to_owned()),
             None => instruction.set.filter(|&set| set != Set::Unknown).map(|_| word.to_string()),
         },
-        Kind::LiteralSpecConstantOpInteger => grammar::by_opcode(word).map(|row| row.opname.to_owned()),
+        Kind::LiteralSpecConstantOpInteger => {
+            grammar::by_opcode(word).map(|row| row.opname.to_owned())
+        }
         kind => enumerants::name(kind, word),
     };
     text.unwrap_or_else(|| format!("!{word}"))

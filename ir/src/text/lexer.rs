@@ -38,8 +38,13 @@ impl<'a> Lexer<'a> {
         let mut ahead = self.clone();
         match ahead.next() {
             None => true,
-            Some(token) if token.text.starts_with('%') => ahead.next().is_some_and(|next| next.text == "="),
-            Some(token) => token.text.strip_prefix("Op").is_some_and(|name| name.starts_with(char::is_uppercase)),
+            Some(token) if token.text.starts_with('%') => {
+                ahead.next().is_some_and(|next| next.text == "=")
+            }
+            Some(token) => token
+                .text
+                .strip_prefix("Op")
+                .is_some_and(|name| name.starts_with(char::is_uppercase)),
         }
     }
 

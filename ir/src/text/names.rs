@@ -69,8 +69,12 @@ impl Names {
         match (instruction.opcode, instruction.words) {
             (Op::EntryPoint, &[_, function, ..]) => Some((function, string(2))),
             (Op::Name, &[target, ..]) => Some((target, string(1))),
-            (Op::Decorate, &[target, BUILT_IN, built_in]) => Some((target, enumerants::name(Kind::BuiltIn, built_in)?)),
-            (Op::ExtInstImport, _) => Some((instruction.result?, string(0).split('.').next()?.to_lowercase())),
+            (Op::Decorate, &[target, BUILT_IN, built_in]) => {
+                Some((target, enumerants::name(Kind::BuiltIn, built_in)?))
+            }
+            (Op::ExtInstImport, _) => {
+                Some((instruction.result?, string(0).split('.').next()?.to_lowercase()))
+            }
             _ => {
                 let name = self.type_name(instruction).or_else(|| self.constant_name(instruction));
                 instruction.result.zip(name)
@@ -83,7 +87,9 @@ impl Names {
         Some(match (instruction.opcode, instruction.words) {
             (Op::TypeVoid, _) => "void".to_owned(),
             (Op::TypeBool, _) => "bool".to_owned(),
-            (Op::TypeInt | Op::TypeFloat, words) => Number::declared(instruction.opcode, words)?.0.to_string(),
+            (Op::TypeInt | Op::TypeFloat, words) => {
+                Number::declared(instruction.opcode, words)?.0.to_string()
+            }
             (Op::TypeVector, &[component, count]) => format!("v{count}{}", self.get(component)),
             (Op::TypeMatrix, &[column, count]) => format!("m{count}{}", self.get(column)),
             (Op::TypeArray, &[element, length]) => {
@@ -93,10 +99,14 @@ impl Names {
             (Op::TypeRuntimeArray, &[element]) => format!("arr_{}", self.get(element)),
             (Op::TypeStruct, &[member]) => format!("struct_{}", self.get(member)),
             (Op::TypeStruct, _) => "struct".to_owned(),
-            (Op::TypePointer, &[word, pointee]) => format!("ptr_{}_{}", class(word)?, self.get(pointee)),
+            (Op::TypePointer, &[word, pointee]) => {
+                format!("ptr_{}_{}", class(word)?, self.get(pointee))
+            }
             (Op::TypeUntypedPointerKHR, &[word]) => format!("ptr_{}", class(word)?),
             (Op::TypeFunction, &[result, ..]) => format!("fn_{}", self.get(result)),
-            (Op::TypeCooperativeMatrixKHR, &[component, ..]) => format!("coop_{}", self.get(component)),
+            (Op::TypeCooperativeMatrixKHR, &[component, ..]) => {
+                format!("coop_{}", self.get(component))
+            }
             _ => return None,
         })
     }
@@ -109,7 +119,9 @@ impl Names {
             Op::Undef => "undef".to_owned(),
             Op::Constant => {
                 let ty = instruction.number?;
-                let literal = number::format(ty.decode(instruction.words), ty).replace('-', "n").replace('+', "");
+                let literal = number::format(ty.decode(instruction.words), ty)
+                    .replace('-', "n")
+                    .replace('+', "");
                 self.literals.insert(instruction.result?, literal.clone());
                 literal
             }

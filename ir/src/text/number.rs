@@ -173,7 +173,11 @@ mod tests {
         for narrow in [E4M3, E5M2, Bf16, F16] {
             let number = Number(ScalarType::Float(narrow));
             for bits in 0..=number.0.mask() {
-                assert_eq!(parse(&format(bits, number), number), Some(bits), "{narrow:?} {bits:#x}");
+                assert_eq!(
+                    parse(&format(bits, number), number),
+                    Some(bits),
+                    "{narrow:?} {bits:#x}"
+                );
             }
         }
     }

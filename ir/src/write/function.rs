@@ -30,9 +30,12 @@ impl Writer<'_> {
         let labels = Labels(self.id_count);
         self.id_count += function.blocks.len() as u32;
         let (id, result) = (self.callee(handle), self.ty(function.result));
-        let parameters: Words = function.parameters.iter().map(|&parameter| self.ty(module[parameter].ty)).collect();
+        let parameters: Words =
+            function.parameters.iter().map(|&parameter| self.ty(module[parameter].ty)).collect();
         let signature = self.once(Op::TypeFunction, None, [result].into_iter().chain(parameters));
-        self.sections.functions.push(Op::Function, [result, id, Literal(function.control.bits()), signature]);
+        self.sections
+            .functions
+            .push(Op::Function, [result, id, Literal(function.control.bits()), signature]);
         self.annotate(id, function.name.as_deref(), &function.decorations);
         function.parameters.iter().for_each(|&parameter| self.instruction(parameter, labels));
         for (index, &block) in function.order.iter().enumerate() {
@@ -57,11 +60,16 @@ impl Writer<'_> {
         }
         match block.merge {
             Some(Merge::Selection { merge, control }) => {
-                self.sections.functions.push(Op::SelectionMerge, [labels.of(merge), Literal(control.bits())]);
+                self.sections
+                    .functions
+                    .push(Op::SelectionMerge, [labels.of(merge), Literal(control.bits())]);
             }
             Some(Merge::Loop { merge, continuing, control, ref parameters }) => {
                 let head = [labels.of(merge), labels.of(continuing), Literal(control.bits())];
-                self.sections.functions.push(Op::LoopMerge, head.into_iter().chain(parameters.iter().copied().map(Literal)));
+                self.sections.functions.push(
+                    Op::LoopMerge,
+                    head.into_iter().chain(parameters.iter().copied().map(Literal)),
+                );
             }
             None => {}
         }
@@ -85,11 +93,14 @@ impl Writer<'_> {
     fn terminator(&mut self, terminator: &Terminator, labels: Labels) -> (Op, Words) {
         match *terminator {
             Terminator::Branch(target) => (Op::Branch, smallvec![labels.of(target)]),
-            Terminator::Conditional { condition, accept, reject } => {
-                (Op::BranchConditional, smallvec![self.value(condition), labels.of(accept), labels.of(reject)])
-            }
+            Terminator::Conditional { condition, accept, reject } => (
+                Op::BranchConditional,
+                smallvec![self.value(condition), labels.of(accept), labels.of(reject)],
+            ),
             Terminator::Switch { selector, default, ref cases } => {
-                let number = Number(self.module.shape(selector).map_or(ScalarType::U32, |(scalar, _)| scalar));
+                let number = Number(
+                    self.module.shape(selector).map_or(ScalarType::U32, |(scalar, _)| scalar),
+                );
                 let mut words: Words = smallvec![self.value(selector), labels.of(default)];
                 for &(literal, target) in cases {
                     words.extend(number.encode(literal).map(Literal).chain([labels.of(target)]));
@@ -108,15 +119,28 @@ impl Writer<'_> {
         let (opcode, operands) = match &value.def {
             Def::Parameter => (Op::FunctionParameter, Words::new()),
             Def::Variable { .. } => self.variable_operands(handle),
-            Def::Phi(incoming) => {
-                (Op::Phi, incoming.iter().flat_map(|&(block, value)| [self.value(value), labels.of(block)]).collect())
-            }
+            Def::Phi(incoming) => (
+                Op::Phi,
+                incoming
+                    .iter()
+                    .flat_map(|&(block, value)| [self.value(value), labels.of(block)])
+                    .collect(),
+            ),
             Def::Call(function, arguments) => {
                 let callee = self.callee(*function);
-                (Op::FunctionCall, [callee].into_iter().chain(arguments.iter().map(|&argument| self.value(argument))).collect())
+                (
+                    Op::FunctionCall,
+                    [callee]
+                        .into_iter()
+                        .chain(arguments.iter().map(|&argument| self.value(argument)))
+                        .collect(),
+                )
             }
             // Types that a binary told apart may be one type here, and OpCopyLogical needs two.
-            Def::Inst(inst) if inst.op == crate::Op::CopyLogical && inst.args.iter().all(|&source| module[source].ty == value.ty) => {
+            Def::Inst(inst)
+                if inst.op == crate::Op::CopyLogical
+                    && inst.args.iter().all(|&source| module[source].ty == value.ty) =>
+            {
                 (Op::CopyObject, self.operands(inst))
             }
             Def::Inst(inst) => self.operation(inst),
@@ -141,7 +165,9 @@ impl Writer<'_> {
         let import = self.sets.get(set).copied().unwrap_or_else(|| {
             let id = self.fresh();
             self.sets.insert(set, id);
-            self.sections.imports.push(Op::ExtInstImport, [Word::Id(id)].into_iter().chain(string(set)));
+            self.sections
+                .imports
+                .push(Op::ExtInstImport, [Word::Id(id)].into_iter().chain(string(set)));
             id
         });
         words.insert_from_slice(0, &[Word::Id(import), Literal(number)]);
@@ -151,15 +177,18 @@ impl Writer<'_> {
     /// Interleaves the values and the literals as the grammar orders them.
     pub(super) fn operands(&mut self, inst: &Inst) -> Words {
         let type_operand = inst.type_operand.map(|ty| self.ty(ty));
-        let ids: Words = type_operand.into_iter().chain(inst.args.iter().map(|&value| self.value(value))).collect();
+        let ids: Words = type_operand
+            .into_iter()
+            .chain(inst.args.iter().map(|&value| self.value(value)))
+            .collect();
         if inst.literals.is_empty() {
             return ids;
         }
         let (mut ids, mut literals) = (&ids[..], &inst.literals[..]);
         let mut expected = Expected::of(inst.op);
         let mut words = Words::new();
-        while let Ok(Some(kind)) =
-            expected.next(|kind| if grammar::is_id(kind) { !ids.is_empty() } else { !literals.is_empty() })
+        while let Ok(Some(kind)) = expected
+            .next(|kind| if grammar::is_id(kind) { !ids.is_empty() } else { !literals.is_empty() })
         {
             if grammar::is_id(kind) {
                 words.extend(ids.split_off_first().copied());

@@ -21,9 +21,11 @@ enum Step {
 impl Writer<'_> {
     pub(super) fn declare_globals(&mut self, reach: &Reach) {
         let module = self.module;
-        let is_global = |value: ValueId| module[value].def.is_constant() || module.is_global_variable(value);
+        let is_global =
+            |value: ValueId| module[value].def.is_constant() || module.is_global_variable(value);
         let types = reach.types.iter().map(|&ty| Item::Type(ty));
-        let values = reach.values.iter().filter(|&&value| is_global(value)).map(|&value| Item::Value(value));
+        let values =
+            reach.values.iter().filter(|&&value| is_global(value)).map(|&value| Item::Value(value));
         let mut stack: Vec<Step> = types.chain(values).rev().map(Step::Visit).collect();
         let mut visited = HashSet::new();
         let mut forward = HashSet::new();
@@ -58,13 +60,20 @@ impl Writer<'_> {
     }
 
     /// Declares something unless its equal is declared. A constant's `result_type` goes before its id.
-    pub(super) fn once(&mut self, opcode: Op, result_type: Option<Word>, operands: impl IntoIterator<Item = Word>) -> Word {
+    pub(super) fn once(
+        &mut self,
+        opcode: Op,
+        result_type: Option<Word>,
+        operands: impl IntoIterator<Item = Word>,
+    ) -> Word {
         let operands = Words::from_iter(operands);
         let key = (opcode, result_type.into_iter().chain(operands.iter().copied()).collect());
         Word::Id(self.unique.get(&key).copied().unwrap_or_else(|| {
             let id = self.fresh();
             self.unique.insert(key, id);
-            self.sections.globals.push(opcode, result_type.into_iter().chain([Word::Id(id)]).chain(operands));
+            self.sections
+                .globals
+                .push(opcode, result_type.into_iter().chain([Word::Id(id)]).chain(operands));
             id
         }))
     }
@@ -79,7 +88,9 @@ impl Writer<'_> {
         let bits = Literal(scalar.bits());
         match scalar {
             ScalarType::Bool => self.once(Op::TypeBool, None, []),
-            ScalarType::Int { signed, .. } => self.once(Op::TypeInt, None, [bits, Literal(signed.into())]),
+            ScalarType::Int { signed, .. } => {
+                self.once(Op::TypeInt, None, [bits, Literal(signed.into())])
+            }
             ScalarType::Float(format) => {
                 let encoding = match format {
                     FloatFormat::E4M3 => Some(FPEncoding::Float8E4M3EXT),
@@ -87,7 +98,11 @@ impl Writer<'_> {
                     FloatFormat::Bf16 => Some(FPEncoding::BFloat16KHR),
                     FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64 => None,
                 };
-                self.once(Op::TypeFloat, None, [bits].into_iter().chain(encoding.map(|encoding| Literal(encoding as u32))))
+                self.once(
+                    Op::TypeFloat,
+                    None,
+                    [bits].into_iter().chain(encoding.map(|encoding| Literal(encoding as u32))),
+                )
             }
         }
     }
@@ -104,7 +119,9 @@ impl Writer<'_> {
 
     fn length(&mut self, length: Length) -> Option<Word> {
         match length {
-            Length::Fixed(count) if count > u32::MAX.into() => Some(self.integer(ScalarType::unsigned(64), count)),
+            Length::Fixed(count) if count > u32::MAX.into() => {
+                Some(self.integer(ScalarType::unsigned(64), count))
+            }
             Length::Fixed(count) => Some(self.integer(ScalarType::U32, count)),
             Length::Specialized(constant) => Some(self.value(constant)),
             Length::Runtime => None,
@@ -132,21 +149,32 @@ impl Writer<'_> {
             }
             Type::Array { element, length, stride } => {
                 let operands = [Some(self.ty(element)), self.length(length)];
-                let opcode = if length == Length::Runtime { Op::TypeRuntimeArray } else { Op::TypeArray };
+                let opcode =
+                    if length == Length::Runtime { Op::TypeRuntimeArray } else { Op::TypeArray };
                 self.strided_type(ty, opcode, operands, stride)
             }
             Type::Pointer { class, pointee, stride } => {
-                let operands = [Some(Literal(class as u32)), pointee.map(|pointee| self.ty(pointee))];
-                let opcode = if pointee.is_some() { Op::TypePointer } else { Op::TypeUntypedPointerKHR };
+                let operands =
+                    [Some(Literal(class as u32)), pointee.map(|pointee| self.ty(pointee))];
+                let opcode =
+                    if pointee.is_some() { Op::TypePointer } else { Op::TypeUntypedPointerKHR };
                 self.strided_type(ty, opcode, operands, stride)
             }
-            Type::Struct { ref members, ref decorations } => self.struct_type(ty, members, decorations),
+            Type::Struct { ref members, ref decorations } => {
+                self.struct_type(ty, members, decorations)
+            }
             Type::Opaque(ref name) => self.once(Op::TypeOpaque, None, string(name)),
         };
         self.merge(Item::Type(ty), declared);
     }
 
-    fn strided_type(&mut self, ty: TypeId, opcode: Op, operands: [Option<Word>; 2], stride: Option<u32>) -> Word {
+    fn strided_type(
+        &mut self,
+        ty: TypeId,
+        opcode: Op,
+        operands: [Option<Word>; 2],
+        stride: Option<u32>,
+    ) -> Word {
         let id = self.ty(ty);
         self.sections.globals.push(opcode, [id].into_iter().chain(operands.into_iter().flatten()));
         if let Some(stride) = stride {
@@ -157,12 +185,17 @@ impl Writer<'_> {
 
     fn struct_type(&mut self, ty: TypeId, members: &[Member], decorations: &[Decoration]) -> Word {
         let id = self.ty(ty);
-        let words: Words = [id].into_iter().chain(members.iter().map(|member| self.ty(member.ty))).collect();
+        let words: Words =
+            [id].into_iter().chain(members.iter().map(|member| self.ty(member.ty))).collect();
         self.sections.globals.push(Op::TypeStruct, words);
         self.annotate(id, None, decorations);
         for (index, member) in (0..).zip(members) {
-            let offset = member.offset.map(|offset| Decoration::Number(spirv::Decoration::Offset, offset));
-            offset.iter().chain(&member.decorations).for_each(|decoration| self.decorate(id, Some(index), decoration));
+            let offset =
+                member.offset.map(|offset| Decoration::Number(spirv::Decoration::Offset, offset));
+            offset
+                .iter()
+                .chain(&member.decorations)
+                .for_each(|decoration| self.decorate(id, Some(index), decoration));
         }
         id
     }
@@ -174,14 +207,25 @@ impl Writer<'_> {
         let (opcode, operands) = self.global_operands(handle);
         let is_fixed = matches!(
             opcode,
-            Op::Constant | Op::ConstantTrue | Op::ConstantFalse | Op::ConstantComposite | Op::ConstantNull | Op::Undef
+            Op::Constant
+                | Op::ConstantTrue
+                | Op::ConstantFalse
+                | Op::ConstantComposite
+                | Op::ConstantNull
+                | Op::Undef
         );
         self.specializable[handle.index()] = !is_fixed;
         // The entry point says which constant is the workgroup size, whatever the constants say.
         let workgroup_size = Decoration::BuiltIn(BuiltIn::WorkgroupSize);
         let is_size = matches!(value.def, Def::Composite(_))
-            && module.entry_points.first().is_some_and(|entry| entry.local_size == LocalSize::BuiltIn(handle));
-        let own = value.decorations.iter().filter(|&found| !value.def.is_constant() || *found != workgroup_size);
+            && module
+                .entry_points
+                .first()
+                .is_some_and(|entry| entry.local_size == LocalSize::BuiltIn(handle));
+        let own = value
+            .decorations
+            .iter()
+            .filter(|&found| !value.def.is_constant() || *found != workgroup_size);
         let decorations: Vec<_> = own.chain(is_size.then_some(&workgroup_size)).collect();
         if is_fixed && decorations.is_empty() {
             let declared = self.once(opcode, Some(ty), operands);
@@ -206,7 +250,8 @@ impl Writer<'_> {
             (Def::SpecConstant(bits), _) => (Op::SpecConstant, number(*bits)),
             (Def::Composite(parts), _) => {
                 let specializable = parts.iter().any(|part| self.specializable[part.index()]);
-                let opcode = if specializable { Op::SpecConstantComposite } else { Op::ConstantComposite };
+                let opcode =
+                    if specializable { Op::SpecConstantComposite } else { Op::ConstantComposite };
                 (opcode, parts.iter().map(|&part| self.value(part)).collect())
             }
             (Def::SpecOp(inst), _) => {
@@ -225,7 +270,9 @@ impl Writer<'_> {
     pub(super) fn variable_operands(&mut self, variable: ValueId) -> (Op, Words) {
         let value = &self.module[variable];
         let typed = self.module.types.pointee(value.ty).is_some();
-        let mut words = Words::from_iter(self.module.types.storage_class(value.ty).map(|class| Literal(class as u32)));
+        let mut words = Words::from_iter(
+            self.module.types.storage_class(value.ty).map(|class| Literal(class as u32)),
+        );
         if let Def::Variable { data, initializer } = value.def {
             words.extend(data.filter(|_| !typed).map(|data| self.ty(data)));
             words.extend(initializer.map(|initializer| self.value(initializer)));

@@ -104,7 +104,12 @@ impl<'a> Writer<'a> {
         Word::Id(self.id(Item::Function(function)))
     }
 
-    fn annotate<'d>(&mut self, target: Word, name: Option<&str>, decorations: impl IntoIterator<Item = &'d Decoration>) {
+    fn annotate<'d>(
+        &mut self,
+        target: Word,
+        name: Option<&str>,
+        decorations: impl IntoIterator<Item = &'d Decoration>,
+    ) {
         if let Some(name) = name {
             self.sections.names.push(Op::Name, [target].into_iter().chain(string(name)));
         }
@@ -122,7 +127,9 @@ impl<'a> Writer<'a> {
             Decoration::BuiltIn(built_in) => words.push(Literal(*built_in as u32)),
             Decoration::Rounding(mode) => words.push(Literal(*mode as u32)),
             Decoration::FastMath(flags) => words.push(Literal(flags.bits())),
-            Decoration::Linkage(name, kind) => words.extend(string(name).chain([Literal(*kind as u32)])),
+            Decoration::Linkage(name, kind) => {
+                words.extend(string(name).chain([Literal(*kind as u32)]))
+            }
         }
         let opcode = match (decoration, member) {
             (Decoration::Id(..), _) => Op::DecorateId,
@@ -145,7 +152,10 @@ impl<'a> Writer<'a> {
         for entry in &module.entry_points {
             let mut words = vec![Literal(model as u32), self.callee(entry.function)];
             words.extend(string(&entry.name));
-            let listed = interfaces.of(entry).into_iter().filter(|&variable| module.belongs_in_interface(variable));
+            let listed = interfaces
+                .of(entry)
+                .into_iter()
+                .filter(|&variable| module.belongs_in_interface(variable));
             words.extend(listed.map(|variable| self.value(variable)));
             self.sections.entry_points.push(Op::EntryPoint, words);
             // Modes belong to the function, which entry points may share.
@@ -168,17 +178,29 @@ impl<'a> Writer<'a> {
         for mode in &entry.modes {
             match mode {
                 ExecutionMode::Plain(mode, literals) => {
-                    self.mode(entry, Op::ExecutionMode, *mode, literals.iter().copied().map(Literal));
+                    self.mode(
+                        entry,
+                        Op::ExecutionMode,
+                        *mode,
+                        literals.iter().copied().map(Literal),
+                    );
                 }
                 ExecutionMode::FastMathDefault(ty, flags) => {
-                    let operands = [self.scalar_type(*ty), self.integer(ScalarType::U32, flags.bits().into())];
+                    let operands =
+                        [self.scalar_type(*ty), self.integer(ScalarType::U32, flags.bits().into())];
                     self.mode(entry, Op::ExecutionModeId, Mode::FPFastMathDefault, operands);
                 }
             }
         }
     }
 
-    fn mode(&mut self, entry: &EntryPoint, opcode: Op, mode: spirv::ExecutionMode, operands: impl IntoIterator<Item = Word>) {
+    fn mode(
+        &mut self,
+        entry: &EntryPoint,
+        opcode: Op,
+        mode: spirv::ExecutionMode,
+        operands: impl IntoIterator<Item = Word>,
+    ) {
         let head = [self.callee(entry.function), Literal(mode as u32)];
         self.sections.modes.push(opcode, head.into_iter().chain(operands));
     }
@@ -193,9 +215,32 @@ impl<'a> Writer<'a> {
             requirements.push(Op::Extension, string(extension));
         }
         let mut model = Section::default();
-        model.push(Op::MemoryModel, [module.addressing as u32, module.memory_model as u32].map(Literal));
-        let Sections { imports, entry_points, modes, strings, names, annotations, globals, functions } = self.sections;
-        let sections = [requirements, imports, model, entry_points, modes, strings, names, annotations, globals, functions];
+        model.push(
+            Op::MemoryModel,
+            [module.addressing as u32, module.memory_model as u32].map(Literal),
+        );
+        let Sections {
+            imports,
+            entry_points,
+            modes,
+            strings,
+            names,
+            annotations,
+            globals,
+            functions,
+        } = self.sections;
+        let sections = [
+            requirements,
+            imports,
+            model,
+            entry_points,
+            modes,
+            strings,
+            names,
+            annotations,
+            globals,
+            functions,
+        ];
         stream::link(module.version, self.id_count, &sections)
     }
 }
@@ -204,6 +249,7 @@ impl Module {
     /// Whether `OpEntryPoint` lists this global variable when it is used.
     pub(crate) fn belongs_in_interface(&self, variable: ValueId) -> bool {
         let class = self.types.storage_class(self[variable].ty);
-        self.version >= Version::v1(4) || matches!(class, Some(StorageClass::Input | StorageClass::Output))
+        self.version >= Version::v1(4)
+            || matches!(class, Some(StorageClass::Input | StorageClass::Output))
     }
 }

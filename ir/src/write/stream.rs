@@ -20,7 +20,9 @@ pub(super) type Words = SmallVec<[Word; 8]>;
 const LONGEST_STRING_BYTES: usize = 200_000;
 
 pub(super) fn string(text: &str) -> impl Iterator<Item = Word> + use<> {
-    binary::encode_string(&text[..text.floor_char_boundary(LONGEST_STRING_BYTES)]).into_iter().map(Word::Literal)
+    binary::encode_string(&text[..text.floor_char_boundary(LONGEST_STRING_BYTES)])
+        .into_iter()
+        .map(Word::Literal)
 }
 
 #[derive(Default)]

@@ -1,5 +1,8 @@
 //! What a target advertises. The generator stays inside it, and the oracle reads its float rules.
 
+mod names;
+mod presets;
+
 use crate::{FloatFormat, Op, ScalarType};
 use serde::{Deserialize, Serialize};
 use spirv::Capability;

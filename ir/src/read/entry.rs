@@ -1,0 +1,171 @@
+//! Entry points and execution modes, read once everything that they name is known.
+
+use super::{Reader, at};
+use crate::{
+    Decorations, EntryPoint, Environment, Error, ExecutionMode, FunctionId, LocalSize, ScalarType,
+    Version,
+    binary::Instruction,
+    error::{invalid, require},
+    grammar,
+    reach::Interfaces,
+};
+use spirv::{BuiltIn, ExecutionMode as Mode, ExecutionModel, FPFastMathMode, Op};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Each entry point's interface takes a walk over the call graph.
+const MOST_ENTRY_POINTS: usize = 4096;
+
+#[derive(Clone, Default)]
+struct Modes {
+    local_size: Option<LocalSize>,
+    others: Vec<ExecutionMode>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn defer(&mut self, instruction: &Instruction<'a>) -> Result<(), Error> {
+        if instruction.opcode == Op::EntryPoint {
+            if self.deferred.len() == MOST_ENTRY_POINTS {
+                return Err(Error::unsupported(format_args!(
+                    "more than {MOST_ENTRY_POINTS} entry points"
+                )));
+            }
+            match (ExecutionModel::from_u32(instruction.words[0]), self.module.environment()) {
+                (Some(ExecutionModel::GLCompute), Environment::Vulkan)
+                | (Some(ExecutionModel::Kernel), Environment::OpenCl) => {}
+                (Some(ExecutionModel::GLCompute | ExecutionModel::Kernel) | None, _) => {
+                    return Err(invalid!("its execution model does not go with the memory model"));
+                }
+                (Some(stage), _) => {
+                    return Err(Error::unsupported(format_args!("the {stage:?} stage")));
+                }
+            }
+        }
+        self.deferred.push(instruction.clone());
+        Ok(())
+    }
+
+    pub(super) fn entry_points(&mut self) -> Result<(), Error> {
+        let (entries, declared): (Vec<_>, Vec<_>) = std::mem::take(&mut self.deferred)
+            .into_iter()
+            .partition(|instruction| instruction.opcode == Op::EntryPoint);
+        let mut modes = BTreeMap::new();
+        for entry in &entries {
+            modes.insert(
+                self.function(entry.words[1]).map_err(|error| at(entry, error))?,
+                Modes::default(),
+            );
+        }
+        for instruction in &declared {
+            self.mode(instruction, &mut modes).map_err(|error| at(instruction, error))?;
+        }
+        let mut values = self.module.values.iter();
+        let size = values.find(|(_, value)| {
+            value.def.is_constant() && value.decorations.built_in() == Some(BuiltIn::WorkgroupSize)
+        });
+        if let Some((size, _)) = size {
+            modes.values_mut().for_each(|modes| modes.local_size = Some(LocalSize::BuiltIn(size)));
+        }
+        let interfaces = Interfaces::new(&self.module);
+        for instruction in &entries {
+            let entry = self
+                .entry_point(instruction, &modes, &interfaces)
+                .map_err(|error| at(instruction, error))?;
+            self.module.entry_points.push(entry);
+        }
+        Ok(())
+    }
+
+    fn mode(
+        &self,
+        instruction: &Instruction,
+        all: &mut BTreeMap<FunctionId, Modes>,
+    ) -> Result<(), Error> {
+        let modes = all
+            .get_mut(&self.function(instruction.words[0])?)
+            .ok_or_else(|| invalid!("its function is no entry point"))?;
+        let mode = Mode::from_u32(instruction.words[1]).ok_or_else(|| invalid!("no such mode"))?;
+        let takes_ids =
+            instruction.operands.get(2).is_some_and(|operand| grammar::is_id(operand.kind));
+        require!(
+            takes_ids == (instruction.opcode == Op::ExecutionModeId),
+            "OpExecutionModeId is for the modes that take ids, and only for them"
+        );
+        let size = match (mode, &instruction.words[2..]) {
+            (Mode::LocalSize, &[x, y, z]) => LocalSize::Fixed([x, y, z]),
+            (Mode::LocalSizeId, &[x, y, z]) => {
+                LocalSize::Ids([self.value(x)?, self.value(y)?, self.value(z)?])
+            }
+            (Mode::LocalSizeHintId, _) => return Ok(()),
+            (Mode::FPFastMathDefault, &[ty, flags]) => {
+                let Some((scalar @ ScalarType::Float(_), 1)) =
+                    self.module.types.shape(self.ty(ty)?)
+                else {
+                    return Err(invalid!("FPFastMathDefault needs a float type"));
+                };
+                let flags = FPFastMathMode::from_bits(self.constant(flags)? as u32)
+                    .ok_or_else(|| invalid!("no such fast-math flags"))?;
+                modes.others.push(ExecutionMode::FastMathDefault(scalar, flags));
+                return Ok(());
+            }
+            _ if takes_ids => {
+                return Err(Error::unsupported(format_args!("the {mode:?} execution mode")));
+            }
+            (_, literals) => {
+                modes.others.push(ExecutionMode::Plain(mode, literals.into()));
+                return Ok(());
+            }
+        };
+        require!(
+            modes.local_size.replace(size).is_none(),
+            "the entry point has a workgroup size already"
+        );
+        Ok(())
+    }
+
+    fn entry_point(
+        &self,
+        instruction: &Instruction,
+        modes: &BTreeMap<FunctionId, Modes>,
+        interfaces: &Interfaces,
+    ) -> Result<EntryPoint, Error> {
+        let module = &self.module;
+        let function = self.function(instruction.words[1])?;
+        let Modes { local_size, others } = modes[&function].clone();
+        require!(
+            local_size.is_some() || module.environment() == Environment::OpenCl,
+            "a compute shader needs a workgroup size"
+        );
+        let name = instruction.operands[2].string();
+        require!(module.entry_point(&name).is_none(), "two entry points are named {name:?}");
+        let entry = EntryPoint {
+            name,
+            function,
+            local_size: local_size.unwrap_or(LocalSize::AtLaunch),
+            modes: others,
+        };
+
+        let mut listed = BTreeSet::new();
+        for operand in &instruction.operands[3..] {
+            let (id, variable) = (operand.word(), self.value(operand.word())?);
+            require!(
+                module.is_global_variable(variable) && module.belongs_in_interface(variable),
+                "the id {id} does not belong in the interface"
+            );
+            require!(
+                listed.insert(variable) || module.version < Version::v1(4),
+                "the id {id} is listed twice"
+            );
+        }
+        let mut used = interfaces
+            .of(&entry)
+            .into_iter()
+            .filter(|&variable| module.belongs_in_interface(variable));
+        if let Some(missing) = used.find(|variable| !listed.contains(variable)) {
+            return Err(invalid!(
+                "its interface does not list {}, which it uses",
+                module.describe(missing)
+            ));
+        }
+        Ok(entry)
+    }
+}

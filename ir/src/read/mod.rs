@@ -1,0 +1,294 @@
+//! A binary to the IR, in one pass. Ids become handles here, and nowhere else.
+
+mod annotations;
+mod entry;
+mod function;
+mod globals;
+mod section;
+
+use crate::{
+    Def, Environment, Error, Function, FunctionId, Module, Origin, Place, SourceLine, TypeId,
+    Value, ValueId,
+    binary::{IdMap, Instruction, Parser},
+    error::{invalid, require},
+    grammar::{self, Set},
+};
+use annotations::Annotations;
+use section::Section;
+use spirv::Op;
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Deref,
+    sync::Arc,
+};
+
+/// A module that has passed the checker: its handles, types and operands can be relied on.
+#[derive(Clone, Debug)]
+pub struct Checked(Module);
+
+impl Checked {
+    /// The module, to edit. Write it and read it back to have it checked again.
+    pub fn into_module(self) -> Module {
+        self.0
+    }
+}
+
+impl Deref for Checked {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}
+
+/// Reads and checks a compute module. Each value comes after its operands, but for those of a phi.
+pub fn read(words: &[u32]) -> Result<Checked, Error> {
+    let mut parser = Parser::new(words)?;
+    let mut reader = Reader::new(&parser, words.len());
+    while let Some(instruction) = parser.next_instruction()? {
+        reader.instruction(&instruction).map_err(|error| at(&instruction, error))?;
+    }
+    let module = reader.finish().map_err(|error| error.or_at(Place::Word(words.len() as u32)))?;
+    Ok(Checked(module))
+}
+
+fn at(instruction: &Instruction, error: Error) -> Error {
+    if error.place().is_some() {
+        return error;
+    }
+    error
+        .about(format_args!("Op{}", grammar::of(instruction.opcode).opname))
+        .at(Place::Word(instruction.offset))
+}
+
+/// What an id stands for.
+#[derive(Clone)]
+enum Entity {
+    Type(TypeId),
+    /// A pointer type that is announced, and not yet declared.
+    Forward(TypeId),
+    /// The result type and the parameter types.
+    Signature(TypeId, Arc<[TypeId]>),
+    /// With the function that it belongs to, unless it is global.
+    Value(ValueId, Option<FunctionId>),
+    /// A string, or the source file of that name in debug information.
+    Text(Arc<str>),
+    Group,
+    Other,
+}
+
+struct Reader<'a> {
+    module: Module,
+    section: Section,
+    entities: IdMap<Entity>,
+    /// Calls and entry points name functions that come later.
+    functions: BTreeMap<u32, FunctionId>,
+    annotations: Annotations,
+    /// Entry points and their modes, which are read last.
+    deferred: Vec<Instruction<'a>>,
+    /// The types that a module may declare only once.
+    unique_types: HashSet<(Op, &'a [u32])>,
+    line: Option<SourceLine>,
+    open: Option<function::Open<'a>>,
+    has_memory_model: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn new(parser: &Parser, size: usize) -> Self {
+        let mut module = Module::new(Environment::Vulkan, parser.version);
+        let void = module.types.void();
+        let functions = (parser.ahead().filter(|&(opcode, _)| opcode == Op::Function as u32))
+            .filter_map(|(_, words)| {
+                Some((*words.get(1)?, module.functions.push(Function::new(void))))
+            })
+            .collect();
+        Self {
+            module,
+            section: Section::Capabilities,
+            entities: IdMap::new(size),
+            functions,
+            annotations: Annotations::new(size),
+            deferred: Vec::new(),
+            unique_types: HashSet::new(),
+            line: None,
+            open: None,
+            has_memory_model: false,
+        }
+    }
+
+    fn instruction(&mut self, instruction: &Instruction<'a>) -> Result<(), Error> {
+        let section = Section::of(instruction, self.section);
+        require!(section >= self.section, "it is out of place: it belongs before {}", self.section);
+        require!(
+            self.has_memory_model || section <= Section::MemoryModel,
+            "OpMemoryModel must come before it"
+        );
+        self.section = section;
+        let words = instruction.words;
+        match instruction.opcode {
+            Op::Capability => {
+                self.module.capabilities.extend(spirv::Capability::from_u32(words[0]))
+            }
+            Op::Extension => drop(self.module.extensions.insert(instruction.operands[0].string())),
+            Op::ExtInstImport => self.import(instruction)?,
+            Op::MemoryModel => self.memory_model(words[0], words[1])?,
+            Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId => self.defer(instruction)?,
+            Op::String => {
+                self.define(instruction, Entity::Text(instruction.operands[0].string().into()))?
+            }
+            Op::Source if words.len() > 2 => drop(self.text(words[2])?),
+            Op::Source | Op::SourceContinued | Op::SourceExtension | Op::ModuleProcessed => {}
+            Op::Line => {
+                self.line = Some(SourceLine {
+                    file: self.text(words[0])?,
+                    line: words[1],
+                    column: words[2],
+                })
+            }
+            Op::NoLine => self.line = None,
+            Op::Undef => self.add_value(instruction, Def::Undef, None).map(drop)?,
+            _ if instruction.set.is_some_and(Set::is_inert) => {
+                self.debug_information(instruction)?
+            }
+            _ if section < Section::Globals => self.annotation(instruction)?,
+            _ if section == Section::Globals => self.global(instruction)?,
+            _ => self.code(instruction)?,
+        }
+        Ok(())
+    }
+
+    fn import(&mut self, instruction: &Instruction) -> Result<(), Error> {
+        let name = instruction.operands[0].string();
+        if Set::named(&name) == Set::Unknown {
+            require!(name.starts_with("SPV_"), "{name:?} is not an instruction set");
+            return Err(Error::unsupported(format_args!("the instruction set {name:?}")));
+        }
+        self.define(instruction, Entity::Other)
+    }
+
+    fn memory_model(&mut self, addressing: u32, model: u32) -> Result<(), Error> {
+        require!(
+            !std::mem::replace(&mut self.has_memory_model, true),
+            "the module has one already"
+        );
+        let known =
+            spirv::AddressingModel::from_u32(addressing).zip(spirv::MemoryModel::from_u32(model));
+        (self.module.addressing, self.module.memory_model) =
+            known.ok_or_else(|| invalid!("unknown models"))?;
+        match self.module.addressing {
+            spirv::AddressingModel::Physical32 => Err(Error::unsupported("32-bit addresses")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps the source lines of `NonSemantic.Shader.DebugInfo.100`, and drops the rest.
+    fn debug_information(&mut self, instruction: &Instruction) -> Result<(), Error> {
+        const DEBUG_SOURCE: u32 = 35;
+        const DEBUG_LINE: u32 = 103;
+        const DEBUG_NO_LINE: u32 = 104;
+        let mut entity = Entity::Other;
+        if instruction.set == Some(Set::ShaderDebugInfo) {
+            match instruction.words[1..] {
+                [DEBUG_SOURCE, file, ..] => entity = Entity::Text(self.text(file)?),
+                [DEBUG_LINE, source, line, _, column, ..] => {
+                    let number = |id| self.constant(id).map_or(0, |bits| bits as u32);
+                    self.line = Some(SourceLine {
+                        file: self.text(source)?,
+                        line: number(line),
+                        column: number(column),
+                    });
+                }
+                [DEBUG_NO_LINE] => self.line = None,
+                _ => {}
+            }
+        }
+        self.define(instruction, entity)
+    }
+
+    fn finish(mut self) -> Result<Module, Error> {
+        require!(self.has_memory_model, "the module ends before its OpMemoryModel");
+        require!(self.open.is_none(), "the module ends inside a function");
+        self.finish_annotations()?;
+        self.entry_points()?;
+        Ok(self.module)
+    }
+
+    fn define(&mut self, instruction: &Instruction, entity: Entity) -> Result<(), Error> {
+        let Some(id) = instruction.result else { return Ok(()) };
+        require!(self.entities.insert(id, entity).is_none(), "its result is defined twice");
+        Ok(())
+    }
+
+    fn add_value(
+        &mut self,
+        instruction: &Instruction,
+        def: Def,
+        owner: Option<FunctionId>,
+    ) -> Result<ValueId, Error> {
+        let ty = match instruction.result_type {
+            Some(id) => self.ty(id)?,
+            None => self.module.types.void(),
+        };
+        let mut value = Value::new(ty, def);
+        value.origin =
+            Some(Origin { word_offset: instruction.offset, result_id: instruction.result });
+        value.line = self.line.clone();
+        if let Some(id) = instruction.result {
+            (value.name, value.decorations) = self.annotations.take_for_value(id)?;
+        }
+        let value = self.module.values.push(value);
+        self.define(instruction, Entity::Value(value, owner))?;
+        Ok(value)
+    }
+
+    fn entity(&self, id: u32) -> Result<&Entity, Error> {
+        self.entities
+            .get(id)
+            .ok_or_else(|| invalid!("the id {id} is not defined before it is used"))
+    }
+
+    fn ty(&self, id: u32) -> Result<TypeId, Error> {
+        match *self.entity(id)? {
+            Entity::Type(ty) | Entity::Forward(ty) => Ok(ty),
+            Entity::Signature(..)
+                if self.module.capabilities.contains(&spirv::Capability::FunctionPointersINTEL) =>
+            {
+                Err(Error::unsupported("function pointers"))
+            }
+            _ => Err(invalid!("the id {id} is not the type of a value")),
+        }
+    }
+
+    fn value(&self, id: u32) -> Result<ValueId, Error> {
+        let Entity::Value(value, owner) = *self.entity(id)? else {
+            return Err(invalid!("the id {id} is not a value"));
+        };
+        let is_visible = owner.is_none() || owner == self.open.as_ref().map(|open| open.handle);
+        require!(is_visible, "the id {id} belongs to another function");
+        Ok(value)
+    }
+
+    fn constant(&self, id: u32) -> Result<u64, Error> {
+        let value = self.value(id)?;
+        match self.module[value].def {
+            Def::SpecConstant(_) | Def::SpecOp(_) => {
+                Err(Error::unsupported("a specialization constant in this place"))
+            }
+            _ => self
+                .module
+                .constant_bits(value)
+                .ok_or_else(|| invalid!("the id {id} is not a scalar constant")),
+        }
+    }
+
+    fn text(&self, id: u32) -> Result<Arc<str>, Error> {
+        match self.entity(id)? {
+            Entity::Text(text) => Ok(text.clone()),
+            _ => Err(invalid!("the id {id} is not a string")),
+        }
+    }
+
+    fn function(&self, id: u32) -> Result<FunctionId, Error> {
+        self.functions.get(&id).copied().ok_or_else(|| invalid!("the id {id} is not a function"))
+    }
+}

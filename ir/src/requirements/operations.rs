@@ -1,0 +1,244 @@
+//! The needs of instructions.
+
+use super::{Need, survey::Survey};
+use crate::{
+    AtomicKind, AtomicMemory, Encoding, Family, Feature, FloatFormat, Inst, Length, MatrixShape,
+    Module, Op, ScalarType, Signature, Type, TypeId, ValueId, grammar,
+};
+use spirv::{
+    Capability as C, CooperativeMatrixOperands, GroupOperation, MemoryAccess, MemorySemantics,
+    Scope, StorageClass,
+};
+
+impl Survey<'_> {
+    pub fn operation(&mut self, result: TypeId, inst: &Inst) {
+        use Op::*;
+        let module = self.module;
+        let first = inst.args.first().and_then(|&first| module.shape(first));
+        if !matches!(inst.op, Load | Store | CopyObject | FConvert | UConvert | SConvert) {
+            self.computes_with(result);
+            inst.args.iter().for_each(|&argument| self.computes_with(module[argument].ty));
+        }
+        match (inst.op.row().family, inst.op.row().encoding) {
+            (Family::Atomic, _) => self.atomic(result, inst),
+            (Family::Subgroup, _) => self.group(inst),
+            (_, Encoding::Core(opcode)) => self.any_of(grammar::of(opcode).capabilities),
+            _ => {}
+        }
+        match inst.op {
+            BitCount | BitReverse | BitFieldInsert | BitFieldSExtract | BitFieldUExtract
+                if self.is_vulkan() && first.is_some_and(|(base, _)| base.bits() != 32) =>
+            {
+                self.feature(Feature::Maintenance9);
+            }
+            SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => match first {
+                Some((_, 1)) => self.any_of(&[C::DotProductInput4x8BitPacked]),
+                Some((component, 4)) if component.bits() == 8 => {
+                    self.any_of(&[C::DotProductInput4x8Bit, C::DotProductInputAll])
+                }
+                _ => self.any_of(&[C::DotProductInputAll]),
+            },
+            Dot if matches!(first, Some((ScalarType::Float(FloatFormat::Bf16), _))) => {
+                self.any_of(&[C::BFloat16DotProductKHR])
+            }
+            CopyLogical => self.since(4),
+            PtrEqual | PtrNotEqual | PtrDiff => {
+                self.since(4);
+                inst.args.iter().for_each(|&pointer| self.variable_pointer(module[pointer].ty));
+            }
+            Select => {
+                self.variable_pointer(result);
+                let counts = first
+                    .zip(module.types.shape(result))
+                    .map(|(condition, result)| (condition.1, result.1));
+                if module.types.storage_class(result).is_none()
+                    && counts.is_none_or(|(condition, result)| condition != result)
+                {
+                    self.since(4);
+                }
+            }
+            PtrAccessChain | UntypedPtrAccessChainKHR => self.variable_pointer(result),
+            Load
+            | Store
+            | CopyMemory
+            | CopyMemorySized
+            | CooperativeMatrixLoadKHR
+            | CooperativeMatrixStoreKHR => self.access(inst),
+            ControlBarrier => self.ordering(&inst.args[1..]),
+            MemoryBarrier => self.ordering(&inst.args),
+            _ => {}
+        }
+    }
+
+    fn access(&mut self, inst: &Inst) {
+        let availability =
+            MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+        let mask = MemoryAccess::from_bits_retain(inst.literals.first().copied().unwrap_or(0));
+        if mask.intersects(availability | MemoryAccess::NON_PRIVATE_POINTER) {
+            self.any_of(&[C::VulkanMemoryModel]);
+        }
+        if mask.intersects(availability) {
+            self.ordering(&inst.args[inst.args.len() - 1..]);
+        }
+    }
+
+    /// `operands` are a memory scope, and then memory semantics.
+    fn ordering(&mut self, operands: &[ValueId]) {
+        let module = self.module;
+        let mut constants =
+            operands.iter().map(|&operand| module.constant_bits(operand).map(|bits| bits as u32));
+        match constants.next().flatten().and_then(Scope::from_u32) {
+            Some(Scope::Device) if module.memory_model == spirv::MemoryModel::Vulkan => {
+                self.any_of(&[C::VulkanMemoryModelDeviceScope])
+            }
+            Some(Scope::QueueFamily) => self.any_of(&[C::VulkanMemoryModel]),
+            _ => {}
+        }
+        let newer = MemorySemantics::MAKE_AVAILABLE
+            | MemorySemantics::MAKE_VISIBLE
+            | MemorySemantics::VOLATILE
+            | MemorySemantics::OUTPUT_MEMORY;
+        if constants.flatten().any(|semantics| semantics & newer.bits() != 0) {
+            self.any_of(&[C::VulkanMemoryModel]);
+        }
+    }
+
+    fn atomic(&mut self, result: TypeId, inst: &Inst) {
+        let module = self.module;
+        let ordering =
+            if matches!(inst.op, Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak) {
+                1..4
+            } else {
+                1..3
+            };
+        self.ordering(inst.args.get(ordering).unwrap_or_default());
+        let stored = inst
+            .args
+            .get(3)
+            .filter(|_| inst.op == Op::AtomicStore)
+            .map_or(result, |&value| module[value].ty);
+        let by_width = |format, all: [C; 3]| {
+            FloatFormat::IEEE
+                .into_iter()
+                .zip(all)
+                .find(|&(found, _)| found == format)
+                .map(|(_, capability)| capability)
+        };
+        let (kind, capability) = match (module.types.component(stored), inst.op) {
+            (Some(ScalarType::Int { bits: 64, .. }), _) => {
+                (AtomicKind::Int64, Some(C::Int64Atomics))
+            }
+            (Some(ScalarType::Float(format)), Op::AtomicFAddEXT) => {
+                self.need(Need::Extension("SPV_EXT_shader_atomic_float_add"));
+                (
+                    AtomicKind::FloatAdd(format),
+                    by_width(
+                        format,
+                        [C::AtomicFloat16AddEXT, C::AtomicFloat32AddEXT, C::AtomicFloat64AddEXT],
+                    ),
+                )
+            }
+            (Some(ScalarType::Float(format)), Op::AtomicFMinEXT | Op::AtomicFMaxEXT) => (
+                AtomicKind::FloatMinMax(format),
+                by_width(
+                    format,
+                    [
+                        C::AtomicFloat16MinMaxEXT,
+                        C::AtomicFloat32MinMaxEXT,
+                        C::AtomicFloat64MinMaxEXT,
+                    ],
+                ),
+            ),
+            // OpenCL has loaded, stored and exchanged f32 from the start.
+            (Some(ScalarType::F32), _) if !self.is_vulkan() => return,
+            (Some(ScalarType::Float(format)), _) => (AtomicKind::FloatExchange(format), None),
+            _ => return,
+        };
+        self.any_of(capability.as_slice());
+        let memory = match inst
+            .args
+            .first()
+            .and_then(|&pointer| module.types.storage_class(module[pointer].ty))
+        {
+            Some(StorageClass::Workgroup) => AtomicMemory::Workgroup,
+            _ => AtomicMemory::Buffer,
+        };
+        self.feature(Feature::Atomic(kind, memory));
+    }
+
+    fn group(&mut self, inst: &Inst) {
+        let module = self.module;
+        let Encoding::Core(opcode) = inst.op.row().encoding else { return };
+        let capabilities = grammar::of(opcode).capabilities;
+        let is_clustered = inst.literals.first() == Some(&(GroupOperation::ClusteredReduce as u32));
+        if capabilities == [C::Groups] {
+            self.any_of(capabilities);
+            let is_subgroup = inst.args.first().and_then(|&scope| module.constant_bits(scope))
+                == Some(Scope::Subgroup as u64);
+            return self.feature(if is_subgroup {
+                Feature::SubgroupCollectives
+            } else {
+                Feature::WorkgroupCollectives
+            });
+        }
+        match inst.op.row().signature {
+            Signature::Scan(_) if is_clustered => self.any_of(&[C::GroupNonUniformClustered]),
+            Signature::Scan(_) => {
+                self.any_of(&[C::GroupNonUniformArithmetic, C::GroupNonUniformClustered])
+            }
+            _ => self.any_of(capabilities),
+        }
+        let is_extended = |(scalar, _): (ScalarType, u32)| {
+            !matches!(scalar.bits(), 1 | 32) && scalar != ScalarType::Float(FloatFormat::F64)
+        };
+        if self.is_vulkan()
+            && inst.args.get(1).and_then(|&value| module.shape(value)).is_some_and(is_extended)
+        {
+            self.feature(Feature::SubgroupExtendedTypes);
+        }
+        let is_broadcast =
+            matches!(inst.op, Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast);
+        if is_broadcast && inst.args.get(2).is_some_and(|&id| !module[id].def.is_constant()) {
+            self.since(5);
+            if self.is_vulkan() {
+                self.feature(Feature::DynamicBroadcastId);
+            }
+        }
+    }
+}
+
+/// The shape of each cooperative multiply-add whose sizes are not specialized.
+pub(super) fn matrix_shapes(module: &Module) -> impl Iterator<Item = MatrixShape> {
+    module.values.iter().filter_map(|(_, value)| {
+        let inst = value.inst().filter(|inst| inst.op == Op::CooperativeMatrixMulAddKHR)?;
+        let flags = CooperativeMatrixOperands::from_bits_retain(
+            inst.literals.first().copied().unwrap_or(0),
+        );
+        // The instruction, and not the type, says whether integers are signed.
+        let matrix = |ty: TypeId, signed| match module.types[ty] {
+            Type::CooperativeMatrix {
+                component,
+                rows: Length::Fixed(rows),
+                columns: Length::Fixed(columns),
+                ..
+            } => {
+                let component = match component {
+                    ScalarType::Int { bits, .. } => {
+                        ScalarType::Int { bits, signed: flags.contains(signed) }
+                    }
+                    float => float,
+                };
+                Some((component, rows as u32, columns as u32))
+            }
+            _ => None,
+        };
+        let operand = |index: usize, signed| matrix(module[*inst.args.get(index)?].ty, signed);
+        let (a, m, k) = operand(0, CooperativeMatrixOperands::MATRIX_A_SIGNED_COMPONENTS_KHR)?;
+        let (b, _, n) = operand(1, CooperativeMatrixOperands::MATRIX_B_SIGNED_COMPONENTS_KHR)?;
+        let (c, ..) = operand(2, CooperativeMatrixOperands::MATRIX_C_SIGNED_COMPONENTS_KHR)?;
+        let (result, ..) =
+            matrix(value.ty, CooperativeMatrixOperands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR)?;
+        let saturating = flags.contains(CooperativeMatrixOperands::SATURATING_ACCUMULATION_KHR);
+        Some(MatrixShape { m, n, k, a, b, c, result, saturating })
+    })
+}
