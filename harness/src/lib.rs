@@ -4,6 +4,8 @@ pub mod case;
 
 pub mod cli;
 
+pub mod config;
+
 pub mod console;
 
 pub mod files;

@@ -1,5 +1,9 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
+pub mod target_args;
+mod targets;
+mod worker;
+
 use crate::console;
 use clap::{Parser, Subcommand};
 use std::{panic, process::ExitCode};
@@ -16,11 +20,21 @@ const EXIT_STATUSES: &str = "Exit status: 0 nothing new found, 1 findings, 2 bad
     a failure of spirv-assay itself, or a run in which nothing could be checked.";
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// List the compilers that can be tested here, or show what one offers
+    Targets(targets::Args),
+
+    #[command(hide = true)]
+    Worker(worker::Args),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<Outcome> {
-        match self {}
+        match self {
+            Self::Targets(args) => targets::run(args),
+
+            Self::Worker(args) => worker::run(args),
+        }
     }
 }
 

@@ -1,5 +1,29 @@
 //! The compilers under test, each behind one small trait.
 
+pub(crate) mod admit;
+mod command;
+mod environment;
+mod factory;
+mod health;
+pub mod naga;
+pub(crate) mod offer;
+pub(crate) mod opencl;
+mod overrides;
+mod probe;
+mod remote;
+mod resolve;
+mod selector;
+pub(crate) mod specialize;
+pub mod spirv_opt;
+pub(crate) mod vulkan;
+mod worker;
+
+pub use factory::TargetFactory;
+pub use health::is_healthy;
+pub use overrides::construct_name;
+pub use resolve::{Options, device_selectors, resolve, resolve_each};
+pub use worker::{Interrupted, interrupt, is_interrupted, os::own_cpu_time, serve};
+
 use crate::case::Case;
 use assay_ir::{Environment, Features, Launch};
 use serde::{Deserialize, Serialize};
@@ -12,6 +36,9 @@ pub trait Target: Send {
     /// Gives the compiler one dispatch of a case. `Err` is a failure of the machine or of ours, which
     /// says nothing of the case.
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply>;
+
+    /// Changes the time that later jobs have. `None` goes back to the configured limit.
+    fn set_time_limit(&mut self, _limit: Option<Duration>) {}
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +108,13 @@ pub struct TargetInfo {
     pub environment: BTreeMap<String, String>,
     /// One for each kind of module that it takes.
     pub features: Vec<Features>,
+}
+
+impl From<Response> for Reply {
+    /// A reply for which no compiler ran.
+    fn from(response: Response) -> Self {
+        Self { response, stderr: String::new(), cpu: Duration::ZERO }
+    }
 }
 
 impl TargetInfo {

@@ -1,0 +1,39 @@
+//! One thing that a device lets a module use, in a form that tables can hold.
+
+use assay_ir::{Environment, Feature, Features, Limits, Subgroups, Version, spirv::Capability};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Offer {
+    Capability(Capability),
+    /// An extension of SPIR-V.
+    Extension(&'static str),
+    Feature(Feature),
+}
+
+pub(super) fn features(
+    environment: Environment,
+    version: Version,
+    subgroups: Subgroups,
+    limits: Limits,
+    offers: impl IntoIterator<Item = Offer>,
+) -> Features {
+    let mut features = Features {
+        environment,
+        version,
+        subgroups,
+        limits,
+        capabilities: Default::default(),
+        extensions: Default::default(),
+        features: Default::default(),
+        matrices: Vec::new(),
+        refused: Default::default(),
+    };
+    for offer in offers {
+        match offer {
+            Offer::Capability(capability) => features.capabilities.insert(capability),
+            Offer::Extension(extension) => features.extensions.insert(extension.into()),
+            Offer::Feature(feature) => features.features.insert(feature),
+        };
+    }
+    features
+}

@@ -1,0 +1,243 @@
+//! What `--target` is given.
+
+use super::command::{INPUT, OUTPUT};
+use crate::config::Config;
+use anyhow::{Context, bail, ensure};
+use assay_ir::Environment;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+const KINDS: [&str; 7] = ["builtin", "naga", "spirv-opt", "cmd", "vulkan", "opencl", "reference"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Selector {
+    Builtin { faults: String },
+    Naga,
+    Reference,
+    SpirvOpt { program: PathBuf },
+    Command { words: Vec<String> },
+    Driver { environment: Environment, manifest: Option<PathBuf>, device: DeviceChoice },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum DeviceChoice {
+    First,
+    Named(String),
+    /// Counts from 0, in the loader's order.
+    Numbered(usize),
+}
+
+/// Where the paths in a selector start from, and whose variables it may use.
+#[derive(Clone, Copy)]
+pub(super) enum Written<'a> {
+    OnTheCommandLine,
+    In(&'a Config),
+}
+
+impl Written<'_> {
+    fn expand(self, text: &str) -> anyhow::Result<String> {
+        match self {
+            Self::OnTheCommandLine => Ok(text.to_owned()),
+            Self::In(config) => config.expand(text),
+        }
+    }
+
+    fn locate(self, path: &str) -> anyhow::Result<PathBuf> {
+        Ok(match self {
+            Self::OnTheCommandLine => std::path::absolute(path)?,
+            Self::In(config) => std::path::absolute(config.folder.join(path))?,
+        })
+    }
+}
+
+/// The part before any colon.
+pub(super) fn kind_of(selector: &str) -> &str {
+    selector.split_once(':').map_or(selector, |(kind, _)| kind)
+}
+
+impl Selector {
+    /// `search_path` is the `PATH` that the target's programs are found in.
+    pub fn parse(text: &str, written: Written, search_path: Option<&str>) -> anyhow::Result<Self> {
+        let (kind, detail) = (kind_of(text), text.split_once(':').map(|(_, detail)| detail));
+        ensure!(detail != Some(""), "nothing follows the colon: write `{kind}`, or say which");
+        let expanded = || detail.map(|detail| written.expand(detail)).transpose();
+        Ok(match (kind, detail) {
+            ("builtin", _) => Self::Builtin { faults: expanded()?.unwrap_or_default() },
+            ("naga", None) => Self::Naga,
+            ("reference", None) => Self::Reference,
+            ("naga" | "reference", Some(_)) => bail!("`{kind}` takes nothing after it"),
+            ("spirv-opt", _) => Self::SpirvOpt {
+                program: find_program(expanded()?.as_deref().unwrap_or(kind), written, search_path)
+                    .context("install SPIRV-Tools (Debian: spirv-tools), or use spirv-opt:PATH")?,
+            },
+            ("cmd", _) => {
+                Self::Command { words: command_words(detail.unwrap_or(""), written, search_path)? }
+            }
+            ("vulkan", _) => driver(Environment::Vulkan, expanded()?, written)?,
+            ("opencl", _) => driver(Environment::OpenCl, expanded()?, written)?,
+            _ => {
+                bail!("there is no such target: use {}, or a name from --config", KINDS.join(", "))
+            }
+        })
+    }
+
+    /// A selector that means the same from any folder, and with no config.
+    pub fn spell(&self) -> anyhow::Result<String> {
+        Ok(match self {
+            Self::Builtin { faults } if faults.is_empty() => "builtin".into(),
+            Self::Builtin { faults } => format!("builtin:{faults}"),
+            Self::Naga => "naga".into(),
+            Self::Reference => "reference".into(),
+            Self::SpirvOpt { program } => format!("spirv-opt:{}", program.display()),
+            Self::Command { words } => {
+                let quoted = words.iter().map(|word| match word.as_str() {
+                    INPUT | OUTPUT => Ok(word.into()),
+                    _ => shlex::try_quote(word),
+                });
+                format!("cmd:{}", quoted.collect::<Result<Vec<_>, _>>()?.join(" "))
+            }
+            Self::Driver { environment, manifest, device } => match (manifest, device) {
+                (Some(manifest), _) => format!("{environment}:{}", manifest.display()),
+                (None, DeviceChoice::First) => environment.to_string(),
+                (None, DeviceChoice::Named(name)) => format!("{environment}:{name}"),
+                (None, DeviceChoice::Numbered(number)) => format!("{environment}:#{number}"),
+            },
+        })
+    }
+}
+
+fn command_words(
+    command: &str,
+    written: Written,
+    search_path: Option<&str>,
+) -> anyhow::Result<Vec<String>> {
+    let words = shlex::split(command).context("a quote in the command is never closed")?;
+    let mut words = words.iter().map(|word| written.expand(word)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(program) = words.first_mut() {
+        *program = find_program(program, written, search_path)?.display().to_string();
+    }
+    ensure!(
+        [INPUT, OUTPUT].iter().all(|file| words.iter().any(|word| word.contains(file))),
+        "the command must hold {INPUT} and {OUTPUT}, as in 'cmd:my-tool {INPUT} -o {OUTPUT}'"
+    );
+    Ok(words)
+}
+
+fn find_program(
+    name: &str,
+    written: Written,
+    search_path: Option<&str>,
+) -> anyhow::Result<PathBuf> {
+    let search_path = search_path.map(Into::into).or_else(|| std::env::var_os("PATH"));
+    which::which_in(name, search_path, written.locate(".")?).ok().with_context(|| {
+        if name.contains('/') {
+            format!("{name} is not a program that can be run: check the path and its permissions")
+        } else {
+            format!("there is no program {name} on PATH: install it, or give its path")
+        }
+    })
+}
+
+fn driver(
+    environment: Environment,
+    detail: Option<String>,
+    written: Written,
+) -> anyhow::Result<Selector> {
+    let (extension, system_folder) = match environment {
+        Environment::Vulkan => (".json", "/usr/share/vulkan/icd.d"),
+        Environment::OpenCl => (".icd", "/etc/OpenCL/vendors"),
+    };
+    let (manifest, device) = match detail {
+        None => (None, DeviceChoice::First),
+        Some(file) if file.ends_with(extension) => {
+            let given = written.locate(&file)?;
+            let places = [given.clone(), Path::new(system_folder).join(&file)];
+            let found = places.into_iter().find(|path| path.is_file()).with_context(|| {
+                format!(
+                    "there is no file {}: check the path, or install the driver \
+                     (scripts/install-drivers.sh installs those that need no GPU)",
+                    given.display()
+                )
+            })?;
+            (Some(found), DeviceChoice::First)
+        }
+        Some(name) => match name.strip_prefix('#').and_then(|number| number.parse().ok()) {
+            Some(number) => (None, DeviceChoice::Numbered(number)),
+            None => (None, DeviceChoice::Named(name)),
+        },
+    };
+    Ok(Selector::Driver { environment, manifest, device })
+}
+
+impl DeviceChoice {
+    /// The index of the one device that is meant, given a line of text about each.
+    pub fn pick(&self, environment: Environment, devices: &[String]) -> anyhow::Result<usize> {
+        let matching: Vec<_> = (0..devices.len())
+            .filter(|&index| match self {
+                Self::First => index == 0,
+                Self::Numbered(number) => index == *number,
+                Self::Named(name) => devices[index].to_lowercase().contains(&name.to_lowercase()),
+            })
+            .collect();
+        let list = |indices: &mut dyn Iterator<Item = usize>| -> String {
+            indices.map(|index| format!("\n  {environment}:#{index}  {}", devices[index])).collect()
+        };
+        match matching[..] {
+            [index] => Ok(index),
+            [] => bail!(
+                "no device matches. Name a driver's manifest, or use one of these:{}",
+                list(&mut (0..devices.len()))
+            ),
+            _ => bail!(
+                "the name matches several devices. Use more of it, or one of these:{}",
+                list(&mut matching.into_iter())
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> anyhow::Result<Selector> {
+        Selector::parse(text, Written::OnTheCommandLine, None)
+    }
+
+    #[test]
+    fn words_are_split_as_a_shell_would_and_never_expanded() {
+        let selector = parse("cmd:/bin/sh 'a b' \"$HOME;\" --in={in} {out}").unwrap();
+        let words = ["/bin/sh", "a b", "$HOME;", "--in={in}", "{out}"].map(String::from).to_vec();
+        assert_eq!(selector, Selector::Command { words });
+        assert_eq!(parse(&selector.spell().unwrap()).unwrap(), selector);
+    }
+
+    #[test]
+    fn a_bad_selector_says_what_to_do() {
+        for (selector, advice) in [
+            ("vulcan", "use builtin, naga"),
+            ("vulkan:", "nothing follows"),
+            ("naga:1", "takes nothing"),
+            ("cmd", "must hold {in} and {out}"),
+            ("cmd:cp {in}", "must hold {in} and {out}"),
+            ("cmd:cp '{in} {out}", "never closed"),
+            ("cmd:no-such-tool {in} {out}", "install it"),
+            ("spirv-opt:./no/such", "spirv-tools"),
+            ("vulkan:no-such.json", "install-drivers.sh"),
+            ("opencl:no-such.icd", "install-drivers.sh"),
+        ] {
+            let message = format!("{:#}", parse(selector).unwrap_err());
+            assert!(message.contains(advice), "{selector}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_name_must_match_one_device() {
+        let devices = ["llvmpipe Mesa 22.3.6", "llvmpipe Mesa 26.2.3"].map(String::from);
+        let pick =
+            |name: &str| DeviceChoice::Named(name.into()).pick(Environment::Vulkan, &devices);
+        assert_eq!(pick("MESA 26").unwrap(), 1);
+        assert!(pick("llvm").unwrap_err().to_string().contains("several devices"));
+        assert!(pick("radeon").unwrap_err().to_string().contains("vulkan:#1  llvmpipe Mesa 26"));
+    }
+}

@@ -1,0 +1,114 @@
+//! What a compiler prints: keeping the end of it, and finding the line that says what went wrong.
+
+use crate::target::Response;
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Enough for the help of `spirv-opt`, or for an assertion and the stack dump after it.
+const KEPT_BYTES: usize = 48 << 10;
+const LONGEST_LINE: usize = 300;
+
+/// The lines of assertions, panics and sanitizers, without the program, thread or process before them.
+static FATAL: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        r"[\w.+-]+:\d+: .*Assertion .* failed.*",
+        r"Assertion .*failed.*",
+        r"[\w.+-]+:\d+ (?:ABORT|ASSERT).*",
+        r"panicked at .*\n?.*",
+        r"LLVM ERROR: .*",
+        r"UNREACHABLE executed.*",
+        r"ACO ERROR.*\n?.*",
+        r"terminate called .*(?:\n\s*what\(\).*)?",
+        r"SUMMARY: \w+Sanitizer.*",
+        r"has overflowed its stack",
+        r"(?:double free|free\(\)|malloc\(\)|corrupted |munmap_chunk|\*\*\* stack smashing).*",
+    ];
+    Regex::new(&patterns.join("|")).expect("the patterns are valid")
+});
+
+/// Where a crate was built, which its panics name and which differs between machines.
+static CRATE_FOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/\S*/registry/src/[^/]+/").expect("the pattern is valid"));
+
+#[derive(Default)]
+pub(super) struct Tail(Vec<u8>);
+
+impl Tail {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+        if self.0.len() > 2 * KEPT_BYTES {
+            self.0.drain(..self.0.len() - KEPT_BYTES);
+        }
+    }
+
+    pub fn take(&mut self) -> String {
+        let bytes = std::mem::take(&mut self.0);
+        String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]).into_owned()
+    }
+}
+
+/// How a compiler died, with its assertion if it printed one.
+pub(super) fn crash(ending: &str, printed: &str) -> Response {
+    Response::Crashed(match FATAL.find(printed) {
+        Some(line) => format!("{ending}: {}", one_line(&CRATE_FOLDER.replace(line.as_str(), ""))),
+        None => ending.to_owned(),
+    })
+}
+
+/// A program that exits with an error has refused, unless that is how it reports a panic or a
+/// sanitizer's finding.
+pub(in crate::target) fn failure_of_program(ending: &str, printed: &str) -> Response {
+    if FATAL.is_match(printed) {
+        return crash(ending, printed);
+    }
+    Response::Refused(match complaint(printed) {
+        Some(line) => format!("{ending}: {line}"),
+        None => ending.to_owned(),
+    })
+}
+
+/// The first line that speaks of an error, or else the last.
+pub(in crate::target) fn complaint(printed: &str) -> Option<String> {
+    let lines = || printed.lines().filter(|line| !line.trim().is_empty());
+    let error = lines().find(|line| line.to_lowercase().contains("error"));
+    error.or_else(|| lines().next_back()).map(one_line)
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_LINE).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_end_of_a_flood_is_kept() {
+        let mut tail = Tail::default();
+        (0..1000).for_each(|_| tail.push(&[b'x'; 1000]));
+        assert!(tail.0.len() <= 2 * KEPT_BYTES);
+        tail.push(b"last");
+        let kept = tail.take();
+        assert_eq!((kept.len(), kept.ends_with("xlast")), (KEPT_BYTES, true));
+        assert_eq!(tail.take(), "");
+    }
+
+    #[test]
+    fn a_crash_is_named_by_its_assertion_and_not_by_its_process() {
+        let printed =
+            "noise\nopt: ../src/fold.cpp:12: int f(): Assertion `w == 32' failed.\n#0 f\n";
+        let named = "SIGABRT: fold.cpp:12: int f(): Assertion `w == 32' failed.";
+        assert_eq!(crash("SIGABRT", printed), Response::Crashed(named.into()));
+    }
+
+    #[test]
+    fn a_panic_is_no_clean_refusal() {
+        let panic = "thread 'main' (812) panicked at a.rs:3:1:\nno width\nnote: run with";
+        let named = "exit status 101: panicked at a.rs:3:1: no width";
+        assert_eq!(failure_of_program("exit status 101", panic), Response::Crashed(named.into()));
+        assert_eq!(
+            failure_of_program("exit status 1", "reading\nerror: no f64\n  %2 = OpTypeFloat\n"),
+            Response::Refused("exit status 1: error: no f64".into())
+        );
+    }
+}
