@@ -183,9 +183,7 @@ impl Survey<'_> {
         }
         match inst.op.row().signature {
             Signature::Scan(_) if is_clustered => self.any_of(&[C::GroupNonUniformClustered]),
-            Signature::Scan(_) => {
-                self.any_of(&[C::GroupNonUniformArithmetic, C::GroupNonUniformClustered])
-            }
+            Signature::Scan(_) => self.any_of(&[C::GroupNonUniformArithmetic]),
             _ => self.any_of(capabilities),
         }
         let is_extended = |(scalar, _): (ScalarType, u32)| {
