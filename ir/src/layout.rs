@@ -149,6 +149,48 @@ impl Layouts {
     }
 }
 
+/// Whether every offset and stride is one that Vulkan takes without `scalarBlockLayout`.
+pub(crate) fn is_relaxed_std430(module: &Module) -> bool {
+    let vector = |component: ScalarType, count: u32| component.bytes() as u32 * count.next_power_of_two();
+    let mut alignments: Vec<u32> = Vec::new();
+    let mut holds = true;
+    for (_, ty) in module.types.iter() {
+        let mut member = |member: &Member| {
+            let offset = member.offset.unwrap_or(0);
+            let alignment = match (&module.types[member.ty], MatrixLayout::of(member)) {
+                // A vector needs only its component's alignment, if it straddles no 16 bytes.
+                (&Type::Vector { component, count }, _) => {
+                    let size = component.bytes() as u32 * count;
+                    holds &= offset % 16 == 0 || offset % 16 + size <= 16;
+                    return vector(component, count);
+                }
+                (&Type::Matrix { component, rows, columns }, Some(layout)) => {
+                    let alignment = vector(component, if layout.row_major { columns } else { rows });
+                    holds &= layout.stride % alignment == 0;
+                    alignment
+                }
+                _ => alignments[member.ty.index()],
+            };
+            holds &= offset % alignment == 0;
+            alignment
+        };
+        let alignment = match *ty {
+            Type::Struct { ref members, .. } => members.iter().map(&mut member).max().unwrap_or(1),
+            Type::Array { element, stride, .. } => {
+                holds &= stride.unwrap_or(0) % alignments[element.index()] == 0;
+                alignments[element.index()]
+            }
+            Type::Vector { component, count } => vector(component, count),
+            // Which way a matrix lies is for the member to say.
+            Type::Scalar(component) | Type::Matrix { component, .. } => vector(component, 1),
+            Type::Pointer { .. } => POINTER_BYTES as u32,
+            _ => 1,
+        };
+        alignments.push(alignment);
+    }
+    holds
+}
+
 pub(crate) fn round_up(size: u64, alignment: u64) -> u64 {
     size.checked_next_multiple_of(alignment).unwrap_or(u64::MAX)
 }

@@ -3,6 +3,7 @@
 mod arena;
 pub mod binary;
 pub mod cfg;
+mod check;
 mod decoration;
 mod error;
 mod features;

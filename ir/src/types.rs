@@ -195,6 +195,17 @@ pub enum Type {
     Opaque(String),
 }
 
+impl Type {
+    /// The column or component of a type that spells it out, and has no handle to it.
+    fn inline_part(&self) -> Option<Self> {
+        match *self {
+            Self::Matrix { component, rows, .. } => Some(Self::Vector { component, count: rows }),
+            Self::Vector { component, .. } | Self::CooperativeMatrix { component, .. } => Some(Self::Scalar(component)),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Types {
     arena: Arena<Type>,
@@ -203,6 +214,9 @@ pub struct Types {
 
 impl Types {
     pub fn intern(&mut self, ty: Type) -> TypeId {
+        if let Some(part) = ty.inline_part() {
+            self.intern(part);
+        }
         *self.interned.entry(ty).or_insert_with_key(|ty| self.arena.push(ty.clone()))
     }
 
@@ -274,19 +288,13 @@ impl Types {
     }
 
     /// The type of a member, element, column or component. `None` past a known end.
-    pub fn part(&mut self, ty: TypeId, index: u64) -> Option<TypeId> {
+    pub fn part(&self, ty: TypeId, index: u64) -> Option<TypeId> {
         match self[ty] {
-            Type::Vector { component, count } if index < count.into() => {
-                Some(self.scalar(component))
-            }
-            Type::Matrix { component, rows, columns } if index < columns.into() => {
-                Some(self.vector(component, rows))
-            }
-            Type::CooperativeMatrix { component, .. } => Some(self.scalar(component)),
+            Type::Vector { count, .. } | Type::Matrix { columns: count, .. } if index >= count.into() => None,
             Type::Array { length: Length::Fixed(count), .. } if index >= count => None,
             Type::Array { element, .. } => Some(element),
             Type::Struct { ref members, .. } => members.get(index as usize).map(|member| member.ty),
-            _ => None,
+            ref other => self.interned.get(&other.inline_part()?).copied(),
         }
     }
 

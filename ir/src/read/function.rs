@@ -138,7 +138,7 @@ impl<'a> Reader<'a> {
             "the function refers to a label that is none of its blocks"
         );
         self.line = None;
-        Ok(())
+        crate::check::control_flow(&self.module, function)
     }
 
     /// The block of this label in the open function, which may come later.

@@ -124,6 +124,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let ty = self.module.types.intern(ty);
+        crate::check::declared_type(&self.module, ty)?;
         self.define(instruction, Entity::Type(ty))
     }
 
@@ -145,7 +146,7 @@ impl<'a> Reader<'a> {
                 Type::Scalar(self.number(instruction.opcode, words)?)
             }
             (Op::TypeVector, &[component, count]) => {
-                Type::Vector { component: self.scalar(component)?, count }
+                Type::Vector { component: self.scalar(component)?, count: self.component_count(count)? }
             }
             (Op::TypeMatrix, &[column, columns]) => match self.module.types[self.ty(column)?] {
                 Type::Vector { component, count } => {
@@ -192,6 +193,14 @@ impl<'a> Reader<'a> {
                 Err(Error::unsupported("integers of arbitrary width"))
             }
             _ => Err(invalid!("SPIR-V has no such type of {} bits", words[0])),
+        }
+    }
+
+    fn component_count(&self, count: u32) -> Result<u32, Error> {
+        match count {
+            _ if count > 4 && self.module.capabilities.contains(&Capability::LongVectorEXT) => Err(Error::unsupported("long vectors")),
+            2..=4 | 8 | 16 => Ok(count),
+            _ => Err(invalid!("a vector cannot have {count} components")),
         }
     }
 

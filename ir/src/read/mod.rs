@@ -49,6 +49,7 @@ pub fn read(words: &[u32]) -> Result<Checked, Error> {
         reader.instruction(&instruction).map_err(|error| at(&instruction, error))?;
     }
     let module = reader.finish().map_err(|error| error.or_at(Place::Word(words.len() as u32)))?;
+    crate::check::module(&module)?;
     Ok(Checked(module))
 }
 

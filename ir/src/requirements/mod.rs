@@ -69,6 +69,8 @@ fn is_core(extension: &str, version: Version) -> bool {
 /// The extensions that each offer the capability, the newest last.
 pub(crate) fn extensions_of(capability: Capability) -> Vec<&'static str> {
     let mut extensions = Operand::Capability(capability).required_extensions();
+    // An extension lends `Groups` to shaders. Kernels have always had it.
+    extensions.retain(|_| capability != Capability::Groups);
     extensions.sort_by_key(|name| name.starts_with("SPV_KHR_"));
     extensions
 }
@@ -129,6 +131,31 @@ impl Module {
         let feature = |need| if let Need::Feature(feature) = need { Some(feature) } else { None };
         survey::needs(self, &Reach::everything(self)).into_keys().filter_map(feature).collect()
     }
+}
+
+/// The first need that a module which was read does not declare, and the value that has it.
+pub(crate) fn undeclared(module: &Module) -> Option<(String, Option<ValueId>)> {
+    let has_extension = |name: &str| is_core(name, module.version) || module.extensions.contains(name);
+    for &capability in &module.capabilities {
+        let extensions = extensions_of(capability);
+        if let Some(newest) = extensions.last().filter(|_| !extensions.iter().any(|name| has_extension(name))) {
+            return Some((format!("the extension {newest}, for the {capability:?} capability"), None));
+        }
+        if module.version < first_version(capability) {
+            return Some((format!("SPIR-V {}, for the {capability:?} capability", first_version(capability)), None));
+        }
+    }
+    let declared = implied(&module.capabilities);
+    survey::needs(module, &Reach::everything(module)).into_iter().find_map(|(need, value)| {
+        let missing = match need {
+            Need::Capability(any) if !any.iter().any(|capability| declared.contains(capability)) => format!("the {:?} capability", any[0]),
+            Need::Extension(STORAGE_BUFFER_CLASS) if has_extension("SPV_KHR_variable_pointers") => return None,
+            Need::Extension(name) if !has_extension(name) => format!("the extension {name}"),
+            Need::Version(version) if module.version < version => format!("SPIR-V {version}"),
+            _ => return None,
+        };
+        Some((missing, value))
+    })
 }
 
 fn first_version(capability: Capability) -> Version {

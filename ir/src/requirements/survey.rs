@@ -12,6 +12,9 @@ pub(crate) fn needs(module: &Module, reach: &Reach) -> Needs {
     let mut survey =
         Survey { module, needs: Needs::new(), at: None, narrow: narrow_scalars(module) };
     survey.header();
+    if survey.is_vulkan() && !crate::layout::is_relaxed_std430(module) {
+        survey.feature(Feature::ScalarBlockLayout);
+    }
     module.entry_points.iter().for_each(|entry| survey.entry_point(entry));
     reach.types.iter().for_each(|&ty| survey.ty(ty));
     for function in reach.functions.iter().map(|&function| &module.functions[function]) {
@@ -279,6 +282,9 @@ impl Survey<'_> {
                 let mut any = Operand::BuiltIn(*built_in).required_capabilities();
                 any.sort_by_key(|&capability| capability == SubgroupBallotKHR);
                 self.any_of(&any);
+                if !self.is_vulkan() && format!("{built_in:?}").contains("Subgroup") {
+                    self.feature(Feature::SubgroupCollectives);
+                }
             }
             Decoration::Linkage(_, kind) => {
                 self.any_of(&[Linkage]);

@@ -1,0 +1,125 @@
+//! The checker: the rules of SPIR-V, Vulkan and OpenCL that later code relies on.
+//!
+//! It refuses nothing that `spirv-val` takes. It is more lenient in three ways: structs or arrays
+//! that are declared alike count as one type, layout decorations may be on memory that has no
+//! layout, and memory semantics need only be well formed.
+
+mod arithmetic;
+mod composite;
+mod flow;
+mod group;
+mod memory;
+mod site;
+mod structure;
+mod types;
+mod values;
+
+pub(crate) use flow::control_flow;
+pub(crate) use types::declared_type;
+
+use crate::{
+    Decoration, Def, EntryPoint, Environment, Error, FunctionId, LocalSize, Module, Place, ScalarType, Type, ValueId,
+    error::{invalid, require},
+    requirements,
+};
+use spirv::{AddressingModel, LinkageType, StorageClass};
+
+// SPIR-V's universal limits (2.17).
+const MOST_GLOBAL_VARIABLES: usize = 65_535;
+const MOST_LOCAL_VARIABLES: usize = 524_287;
+const MOST_PARAMETERS: usize = 255;
+
+/// What is left to check once the reader has checked each type and each function's control flow.
+pub(crate) fn module(module: &Module) -> Result<(), Error> {
+    let is_physical = module.addressing == AddressingModel::Physical64;
+    require!(is_physical == (module.environment() == Environment::OpenCl), "the addressing model does not go with the memory model");
+    let facts = types::Facts::of(module)?;
+    let mut values = values::Values::new(module, &facts);
+    for value in module.values.handles() {
+        values.check(value).map_err(|error| at_value(module, value, error))?;
+    }
+    let globals = module.values.handles().filter(|&value| module.is_global_variable(value));
+    require!(globals.count() <= MOST_GLOBAL_VARIABLES, "the module is past SPIR-V's limit of {MOST_GLOBAL_VARIABLES} global variables");
+    functions(module)?;
+    for entry in &module.entry_points {
+        entry_point(module, entry).map_err(|error| error.about(format_args!("entry point {:?}", entry.name)))?;
+    }
+    match requirements::undeclared(module) {
+        Some((missing, Some(value))) => Err(at_value(module, value, invalid!("it needs {missing}"))),
+        Some((missing, None)) => Err(invalid!("the module needs {missing}").at(Place::Word(0))),
+        None => Ok(()),
+    }
+}
+
+fn at_value(module: &Module, value: ValueId, error: Error) -> Error {
+    let error = match &module[value].def {
+        Def::Inst(inst) | Def::SpecOp(inst) => error.about(inst.op),
+        Def::Phi(_) => error.about("OpPhi"),
+        Def::Call(..) => error.about("OpFunctionCall"),
+        _ => error.about(module.describe(value)),
+    };
+    error.or_at(Place::Word(module[value].origin.map_or(0, |origin| origin.word_offset)))
+}
+
+fn functions(module: &Module) -> Result<(), Error> {
+    let mut callers = vec![0usize; module.functions.len()];
+    let calls = |function: FunctionId| {
+        module.functions[function].instructions().filter_map(|value| match module[value].def {
+            Def::Call(callee, _) => Some((value, callee)),
+            _ => None,
+        })
+    };
+    for (handle, function) in module.functions.iter() {
+        let is_imported = function.decorations.iter().any(|found| matches!(found, Decoration::Linkage(_, LinkageType::Import)));
+        require!(is_imported == function.order.is_empty(), "a function must have either a body or Import linkage");
+        require!(function.parameters.len() <= MOST_PARAMETERS, "a function is past SPIR-V's limit of {MOST_PARAMETERS} parameters");
+        require!(function.variables.len() <= MOST_LOCAL_VARIABLES, "a function is past SPIR-V's limit of {MOST_LOCAL_VARIABLES} variables");
+        calls(handle).for_each(|(_, callee)| callers[callee.index()] += 1);
+    }
+    for entry in &module.entry_points {
+        require!(callers[entry.function.index()] == 0, "the entry point {:?} is called as a function", entry.name);
+    }
+    let mut uncalled: Vec<_> = module.functions.handles().filter(|function| callers[function.index()] == 0).collect();
+    while let Some(function) = uncalled.pop() {
+        for (_, callee) in calls(function) {
+            callers[callee.index()] -= 1;
+            uncalled.extend((callers[callee.index()] == 0).then_some(callee));
+        }
+    }
+    let mut left = module.functions.handles().filter(|function| callers[function.index()] > 0).flat_map(calls);
+    left.next().map_or(Ok(()), |(call, _)| Err(at_value(module, call, invalid!("the calls are recursive, which neither Vulkan nor OpenCL allows"))))
+}
+
+fn entry_point(module: &Module, entry: &EntryPoint) -> Result<(), Error> {
+    let function = &module.functions[entry.function];
+    require!(!function.order.is_empty() && module.types[function.result] == Type::Void, "it must have a body, and return nothing");
+    require!(function.parameters.is_empty() || module.environment() == Environment::OpenCl, "a shader takes no parameters");
+    for &parameter in &function.parameters {
+        let class = module.types.storage_class(module[parameter].ty);
+        require!(!matches!(class, Some(StorageClass::Input | StorageClass::Generic)), "a kernel cannot take a pointer to {class:?} storage");
+    }
+    let is_size = |value: ValueId, count| {
+        module[value].def.is_constant() && matches!(module.shape(value), Some((ScalarType::Int { bits: 32, .. }, found)) if found == count)
+    };
+    let is_typed = match entry.local_size {
+        LocalSize::Ids(sides) => sides.iter().all(|&side| is_size(side, 1)),
+        LocalSize::BuiltIn(vector) => is_size(vector, 3) || module.environment() == Environment::OpenCl && matches!(module.shape(vector), Some((ScalarType::Int { .. }, 3))),
+        LocalSize::Fixed(sides) => {
+            require!(!sides.contains(&0), "its workgroup size is 0");
+            true
+        }
+        LocalSize::AtLaunch => true,
+    };
+    require!(is_typed, "its workgroup size must be three 32-bit integer constants");
+    float_controls(entry)
+}
+
+fn float_controls(entry: &EntryPoint) -> Result<(), Error> {
+    use spirv::ExecutionMode::*;
+    for bits in [16, 32, 64] {
+        for pair in [[RoundingModeRTE, RoundingModeRTZ], [DenormPreserve, DenormFlushToZero]] {
+            require!(!pair.iter().all(|&mode| entry.has_mode(mode, &[bits])), "it has both {:?} and {:?} at {bits} bits", pair[0], pair[1]);
+        }
+    }
+    Ok(())
+}
