@@ -151,7 +151,8 @@ impl Layouts {
 
 /// Whether every offset and stride is one that Vulkan takes without `scalarBlockLayout`.
 pub(crate) fn is_relaxed_std430(module: &Module) -> bool {
-    let vector = |component: ScalarType, count: u32| component.bytes() as u32 * count.next_power_of_two();
+    let vector =
+        |component: ScalarType, count: u32| component.bytes() as u32 * count.next_power_of_two();
     let mut alignments: Vec<u32> = Vec::new();
     let mut holds = true;
     for (_, ty) in module.types.iter() {
@@ -165,7 +166,8 @@ pub(crate) fn is_relaxed_std430(module: &Module) -> bool {
                     return vector(component, count);
                 }
                 (&Type::Matrix { component, rows, columns }, Some(layout)) => {
-                    let alignment = vector(component, if layout.row_major { columns } else { rows });
+                    let alignment =
+                        vector(component, if layout.row_major { columns } else { rows });
                     holds &= layout.stride % alignment == 0;
                     alignment
                 }

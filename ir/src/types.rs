@@ -200,7 +200,9 @@ impl Type {
     fn inline_part(&self) -> Option<Self> {
         match *self {
             Self::Matrix { component, rows, .. } => Some(Self::Vector { component, count: rows }),
-            Self::Vector { component, .. } | Self::CooperativeMatrix { component, .. } => Some(Self::Scalar(component)),
+            Self::Vector { component, .. } | Self::CooperativeMatrix { component, .. } => {
+                Some(Self::Scalar(component))
+            }
             _ => None,
         }
     }
@@ -290,7 +292,11 @@ impl Types {
     /// The type of a member, element, column or component. `None` past a known end.
     pub fn part(&self, ty: TypeId, index: u64) -> Option<TypeId> {
         match self[ty] {
-            Type::Vector { count, .. } | Type::Matrix { columns: count, .. } if index >= count.into() => None,
+            Type::Vector { count, .. } | Type::Matrix { columns: count, .. }
+                if index >= count.into() =>
+            {
+                None
+            }
             Type::Array { length: Length::Fixed(count), .. } if index >= count => None,
             Type::Array { element, .. } => Some(element),
             Type::Struct { ref members, .. } => members.get(index as usize).map(|member| member.ty),

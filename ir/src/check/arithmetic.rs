@@ -3,7 +3,9 @@
 use super::site::{Shape, Site, fits};
 use crate::{
     Class::{self, *},
-    Error, Family, FloatFormat, Op::*, ScalarType, Signature, Type, TypeId,
+    Error, Family, FloatFormat,
+    Op::*,
+    ScalarType, Signature, Type, TypeId,
     error::{invalid, require},
 };
 
@@ -24,26 +26,52 @@ impl Site<'_> {
                 let (left, right) = (self.shape(first, class)?, self.shape(self.arg(1)?, class)?);
                 fits(left.is_like(right) && self.shape(self.result, Bool)?.count == left.count)
             }
-            Signature::Classify => fits(self.shape(first, Float)?.count == self.shape(self.result, Bool)?.count),
+            Signature::Classify => {
+                fits(self.shape(first, Float)?.count == self.shape(self.result, Bool)?.count)
+            }
             Signature::Shift => {
                 let result = self.shape(self.result, Int)?;
-                fits(self.shape(first, Int)?.is_like(result) && self.shape(self.arg(1)?, Int)?.count == result.count)
+                fits(
+                    self.shape(first, Int)?.is_like(result)
+                        && self.shape(self.arg(1)?, Int)?.count == result.count,
+                )
             }
-            Signature::Convert(from, to) => self.convert(self.shape(first, from)?, self.shape(self.result, to)?),
+            Signature::Convert(from, to) => {
+                self.convert(self.shape(first, from)?, self.shape(self.result, to)?)
+            }
             Signature::Extended => {
                 let is_unsigned = !self.shape(first, Int)?.is_signed();
-                fits(self.pair()? == [first; 2] && self.arg(1)? == first && (is_unsigned || op == SMulExtended))
+                fits(
+                    self.pair()? == [first; 2]
+                        && self.arg(1)? == first
+                        && (is_unsigned || op == SMulExtended),
+                )
             }
             Signature::FloatAndInt => {
                 let exponent = self.shape(self.arg(1)?, Int)?;
-                fits(first == self.result && exponent.count == self.shape(first, Float)?.count && (self.is_vulkan() || exponent.bits() == 32))
+                fits(
+                    first == self.result
+                        && exponent.count == self.shape(first, Float)?.count
+                        && (self.is_vulkan() || exponent.bits() == 32),
+                )
             }
             Signature::Fold(class, _) => {
-                let operand = if matches!(op, Any | All | Dot) { self.vector(first, class)? } else { self.shape(first, class)? };
-                fits(self.types().all(|ty| ty == first) && self.scalar(self.result, class)?.scalar == operand.scalar)
+                let operand = if matches!(op, Any | All | Dot) {
+                    self.vector(first, class)?
+                } else {
+                    self.shape(first, class)?
+                };
+                fits(
+                    self.types().all(|ty| ty == first)
+                        && self.scalar(self.result, class)?.scalar == operand.scalar,
+                )
             }
-            Signature::Pack(count) => self.sized(first, Float, 32, count.into()).and(self.sized(self.result, Int, 32, 1)),
-            Signature::Unpack(count) => self.sized(first, Int, 32, 1).and(self.sized(self.result, Float, 32, count.into())),
+            Signature::Pack(count) => {
+                self.sized(first, Float, 32, count.into()).and(self.sized(self.result, Int, 32, 1))
+            }
+            Signature::Unpack(count) => {
+                self.sized(first, Int, 32, 1).and(self.sized(self.result, Float, 32, count.into()))
+            }
             Signature::Scan(_) | Signature::Own => self.own_signature(first),
         }
     }
@@ -53,13 +81,19 @@ impl Site<'_> {
         let result = self.shape(self.result, class)?;
         for ty in self.types() {
             let is_exact = matches!(op, UDiv | UMod | BitReverse);
-            fits(if is_exact { ty == self.result } else { self.shape(ty, class)?.is_like(result) })?;
+            fits(if is_exact {
+                ty == self.result
+            } else {
+                self.shape(ty, class)?.is_like(result)
+            })?;
         }
         fits(match op {
             UDiv | UMod => !result.is_signed(),
-            QuantizeToF16 | GlslFindSMsb | GlslFindUMsb | ClSMul24 | ClUMul24 | ClSMad24 | ClUMad24 => result.bits() == 32,
-            GlslRadians | GlslDegrees | GlslSin | GlslCos | GlslTan | GlslAsin | GlslAcos | GlslAtan | GlslSinh | GlslCosh | GlslTanh
-            | GlslAsinh | GlslAcosh | GlslAtanh | GlslExp | GlslExp2 | GlslLog | GlslLog2 | GlslAtan2 | GlslPow => result.bits() <= 32,
+            QuantizeToF16 | GlslFindSMsb | GlslFindUMsb | ClSMul24 | ClUMul24 | ClSMad24
+            | ClUMad24 => result.bits() == 32,
+            GlslRadians | GlslDegrees | GlslSin | GlslCos | GlslTan | GlslAsin | GlslAcos
+            | GlslAtan | GlslSinh | GlslCosh | GlslTanh | GlslAsinh | GlslAcosh | GlslAtanh
+            | GlslExp | GlslExp2 | GlslLog | GlslLog2 | GlslAtan2 | GlslPow => result.bits() <= 32,
             GlslCross => result.count == 3,
             ClCross => matches!(result.count, 3 | 4),
             ClNormalize | ClFastNormalize => result.count <= 4,
@@ -68,21 +102,26 @@ impl Site<'_> {
     }
 
     fn convert(&self, from: Shape, to: Shape) -> Result<(), Error> {
-        fits(from.count == to.count && match self.inst.op {
-            UConvert => from.bits() != to.bits() && !to.is_signed(),
-            SConvert => from.bits() != to.bits(),
-            FConvert => from.scalar != to.scalar,
-            ConvertFToU => !to.is_signed(),
-            ConvertFToBF16INTEL => (from.bits(), to.bits()) == (32, 16),
-            ConvertBF16ToFINTEL => (from.bits(), to.bits()) == (16, 32),
-            _ => true,
-        })
+        fits(
+            from.count == to.count
+                && match self.inst.op {
+                    UConvert => from.bits() != to.bits() && !to.is_signed(),
+                    SConvert => from.bits() != to.bits(),
+                    FConvert => from.scalar != to.scalar,
+                    ConvertFToU => !to.is_signed(),
+                    ConvertFToBF16INTEL => (from.bits(), to.bits()) == (32, 16),
+                    ConvertBF16ToFINTEL => (from.bits(), to.bits()) == (16, 32),
+                    _ => true,
+                },
+        )
     }
 
     fn elementwise_on_matrix(&self) -> Result<(), Error> {
         // The component, and the type with the component left out.
         let split = |ty: TypeId| match self.module.types[ty] {
-            Type::CooperativeMatrix { component, scope, rows, columns, usage } => Ok((Shape { scalar: component, count: 1 }, (scope, rows, columns, usage))),
+            Type::CooperativeMatrix { component, scope, rows, columns, usage } => {
+                Ok((Shape { scalar: component, count: 1 }, (scope, rows, columns, usage)))
+            }
             _ => Err(invalid!("expected a cooperative matrix")),
         };
         if self.inst.op == Select {
@@ -91,14 +130,24 @@ impl Site<'_> {
         let ((result, frame), (first, first_frame)) = (split(self.result)?, split(self.arg(0)?)?);
         fits(frame == first_frame)?;
         match (self.inst.op, self.inst.op.row().signature) {
-            (FNegate | SNegate | FAdd | IAdd | FSub | ISub | FMul | IMul | FDiv | SDiv | UDiv, Signature::Same(class, _)) => {
-                let is_alike = |ty| split(ty).is_ok_and(|(shape, found)| found == frame && shape.scalar.class() == class && shape.is_like(result));
+            (
+                FNegate | SNegate | FAdd | IAdd | FSub | ISub | FMul | IMul | FDiv | SDiv | UDiv,
+                Signature::Same(class, _),
+            ) => {
+                let is_alike = |ty| {
+                    split(ty).is_ok_and(|(shape, found)| {
+                        found == frame && shape.scalar.class() == class && shape.is_like(result)
+                    })
+                };
                 fits(result.scalar.class() == class && self.types().all(is_alike))
             }
             (op, Signature::Convert(from, to)) if op != BitCount => {
-                fits((first.scalar.class(), result.scalar.class()) == (from, to)).and(self.convert(first, result))
+                fits((first.scalar.class(), result.scalar.class()) == (from, to))
+                    .and(self.convert(first, result))
             }
-            (MatrixTimesScalar, _) => fits(first == result && self.any_shape(self.arg(1)?)? == result),
+            (MatrixTimesScalar, _) => {
+                fits(first == result && self.any_shape(self.arg(1)?)? == result)
+            }
             (Bitcast, _) => fits(first.bits() == result.bits()),
             _ => Err(invalid!("it does not take cooperative matrices")),
         }
@@ -107,7 +156,9 @@ impl Site<'_> {
     /// The members of a result that is a struct of two.
     fn pair(&self) -> Result<[TypeId; 2], Error> {
         match &self.module.types[self.result] {
-            Type::Struct { members, .. } if members.len() == 2 => Ok([members[0].ty, members[1].ty]),
+            Type::Struct { members, .. } if members.len() == 2 => {
+                Ok([members[0].ty, members[1].ty])
+            }
             _ => Err(invalid!("its result must be a struct of two members")),
         }
     }
@@ -116,7 +167,11 @@ impl Site<'_> {
         let condition = self.shape(self.arg(0)?, Bool)?;
         let count = self.any_shape(self.result).map_or(1, |shape| shape.count);
         let is_sized = !self.facts[self.result].is_unsized;
-        fits(is_sized && self.types().skip(1).all(|ty| ty == self.result) && [1, count].contains(&condition.count))
+        fits(
+            is_sized
+                && self.types().skip(1).all(|ty| ty == self.result)
+                && [1, count].contains(&condition.count),
+        )
     }
 
     fn own_signature(&self, first: TypeId) -> Result<(), Error> {
@@ -124,7 +179,9 @@ impl Site<'_> {
         let leading_are_result = |count| self.types().take(count).all(|ty| ty == result);
         match self.inst.op {
             Select => self.select(),
-            ExpectKHR => fits(self.any_shape(result)?.scalar.class() != Float && leading_are_result(2)),
+            ExpectKHR => {
+                fits(self.any_shape(result)?.scalar.class() != Float && leading_are_result(2))
+            }
             AssumeTrueKHR => self.scalar(first, Bool).map(drop),
             BitFieldInsert | BitFieldSExtract | BitFieldUExtract => {
                 let bases = self.inst.args.len().saturating_sub(2);
@@ -133,25 +190,50 @@ impl Site<'_> {
             }
             SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => self.integer_dot(first),
             Bitcast => self.bitcast(first),
-            VectorTimesScalar => fits(first == result && self.vector(result, Float)?.scalar == self.scalar(self.arg(1)?, Float)?.scalar),
-            MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector | MatrixTimesMatrix | OuterProduct | GlslDeterminant | GlslMatrixInverse => {
-                self.linear_algebra(first)
+            VectorTimesScalar => fits(
+                first == result
+                    && self.vector(result, Float)?.scalar
+                        == self.scalar(self.arg(1)?, Float)?.scalar,
+            ),
+            MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector | MatrixTimesMatrix
+            | OuterProduct | GlslDeterminant | GlslMatrixInverse => self.linear_algebra(first),
+            GlslRefract => self
+                .shape(result, Float)
+                .and(self.scalar(self.arg(2)?, Float))
+                .and(fits(leading_are_result(2))),
+            GlslPackDouble2x32 => {
+                self.sized(first, Int, 32, 2).and(self.sized(result, Float, 64, 1))
             }
-            GlslRefract => self.shape(result, Float).and(self.scalar(self.arg(2)?, Float)).and(fits(leading_are_result(2))),
-            GlslPackDouble2x32 => self.sized(first, Int, 32, 2).and(self.sized(result, Float, 64, 1)),
-            GlslUnpackDouble2x32 => self.sized(first, Float, 64, 1).and(self.sized(result, Int, 32, 2)),
+            GlslUnpackDouble2x32 => {
+                self.sized(first, Float, 64, 1).and(self.sized(result, Int, 32, 2))
+            }
             ClSUpsample | ClUUpsample => {
                 let half = self.shape(first, Int)?;
-                fits(self.arg(1)? == first).and(self.sized(result, Int, half.bits() * 2, half.count))
+                fits(self.arg(1)? == first).and(self.sized(
+                    result,
+                    Int,
+                    half.bits() * 2,
+                    half.count,
+                ))
             }
             ClIlogb => self.sized(result, Int, 32, self.shape(first, Float)?.count),
-            ClNan => self.shape(result, Float).and_then(|float| self.sized(first, Int, float.bits(), float.count)),
-            ClBitselect => fits(self.any_shape(result)?.scalar != ScalarType::Bool && leading_are_result(3)),
+            ClNan => self
+                .shape(result, Float)
+                .and_then(|float| self.sized(first, Int, float.bits(), float.count)),
+            ClBitselect => {
+                fits(self.any_shape(result)?.scalar != ScalarType::Bool && leading_are_result(3))
+            }
             ClSelect => {
                 let shape = self.any_shape(result)?;
-                fits(leading_are_result(2)).and(self.sized(self.arg(2)?, Int, shape.bits(), shape.count))
+                fits(leading_are_result(2)).and(self.sized(
+                    self.arg(2)?,
+                    Int,
+                    shape.bits(),
+                    shape.count,
+                ))
             }
-            GlslModfStruct | GlslFrexpStruct | GlslModf | GlslFrexp | ClFract | ClFrexp | ClLgammaR | ClModf | ClRemquo | ClSincos => self.two_results(first),
+            GlslModfStruct | GlslFrexpStruct | GlslModf | GlslFrexp | ClFract | ClFrexp
+            | ClLgammaR | ClModf | ClRemquo | ClSincos => self.two_results(first),
             _ => self.vector_access(),
         }
     }
@@ -180,25 +262,41 @@ impl Site<'_> {
         let (left, right) = (self.shape(first, Int)?, self.shape(self.arg(1)?, Int)?);
         let result = self.scalar(self.result, Int)?;
         let is_packed = !self.inst.literals.is_empty();
-        fits(left.is_like(right) && self.types().skip(2).all(|accumulator| accumulator == self.result))?;
-        fits(if left.count == 1 { is_packed && left.bits() == 32 } else { result.bits() >= left.bits() })
+        fits(
+            left.is_like(right)
+                && self.types().skip(2).all(|accumulator| accumulator == self.result),
+        )?;
+        fits(if left.count == 1 {
+            is_packed && left.bits() == 32
+        } else {
+            result.bits() >= left.bits()
+        })
     }
 
     fn bitcast(&self, first: TypeId) -> Result<(), Error> {
         let types = &self.module.types;
         match (types.storage_class(first), types.storage_class(self.result)) {
             (Some(from), Some(to)) => {
-                let is_untyped = types.pointee(first).is_none() || types.pointee(self.result).is_none();
+                let is_untyped =
+                    types.pointee(first).is_none() || types.pointee(self.result).is_none();
                 fits(from == to && (is_untyped || !self.facts[first].has_logical_pointer))
             }
             (None, None) => {
                 let (from, to) = (self.any_shape(first)?, self.any_shape(self.result)?);
-                fits(from.bits() > 1 && to.bits() > 1 && from.bits() * from.count == to.bits() * to.count)
+                fits(
+                    from.bits() > 1
+                        && to.bits() > 1
+                        && from.bits() * from.count == to.bits() * to.count,
+                )
             }
             (from, _) => {
-                let (pointer, integer) = if from.is_some() { (first, self.result) } else { (self.result, first) };
+                let (pointer, integer) =
+                    if from.is_some() { (first, self.result) } else { (self.result, first) };
                 let integer = self.shape(integer, Int)?;
-                fits(!self.facts[pointer].has_logical_pointer && integer.bits() * integer.count == 64)
+                fits(
+                    !self.facts[pointer].has_logical_pointer
+                        && integer.bits() * integer.count == 64,
+                )
             }
         }
     }
@@ -217,9 +315,13 @@ impl Site<'_> {
         let is_vector = |(rows, columns): (u32, u32)| rows > 1 && columns == 1;
         fits(match self.inst.op {
             MatrixTimesScalar => left.1 > 1 && right == (1, 1) && result == left,
-            VectorTimesMatrix => is_vector(left) && right.1 > 1 && left.0 == right.0 && result == (right.1, 1),
+            VectorTimesMatrix => {
+                is_vector(left) && right.1 > 1 && left.0 == right.0 && result == (right.1, 1)
+            }
             MatrixTimesVector => left.1 > 1 && right == (left.1, 1) && result == (left.0, 1),
-            MatrixTimesMatrix => left.1 > 1 && right.1 > 1 && left.1 == right.0 && result == (left.0, right.1),
+            MatrixTimesMatrix => {
+                left.1 > 1 && right.1 > 1 && left.1 == right.0 && result == (left.0, right.1)
+            }
             OuterProduct => is_vector(left) && is_vector(right) && result == (left.0, right.0),
             GlslDeterminant => left.1 > 1 && left.0 == left.1 && result == (1, 1),
             _ => left.1 > 1 && left.0 == left.1 && result == left,
@@ -234,12 +336,19 @@ impl Site<'_> {
         let data = self.any_shape(data)?;
         self.sized(self.arg(offset)?, Int, 64, 1)?;
         let pointee = if is_load { self.pointer(self.arg(1)?)?.1 } else { self.written(2)? };
-        let stored = self.any_shape(pointee.ok_or_else(|| invalid!("it needs a typed pointer"))?)?;
+        let stored =
+            self.any_shape(pointee.ok_or_else(|| invalid!("it needs a typed pointer"))?)?;
         let is_scalar = matches!(op, ClVloadHalf | ClVstoreHalf | ClVstoreHalfR);
-        fits(stored.count == 1 && is_scalar == (data.count == 1) && (is_scalar || !is_load || self.literal(0)? == data.count))?;
+        fits(
+            stored.count == 1
+                && is_scalar == (data.count == 1)
+                && (is_scalar || !is_load || self.literal(0)? == data.count),
+        )?;
         fits(match op {
             ClVloadn | ClVstoren => stored.scalar == data.scalar && data.bits() > 1,
-            _ => stored.scalar == ScalarType::Float(FloatFormat::F16) && data.scalar.class() == Float,
+            _ => {
+                stored.scalar == ScalarType::Float(FloatFormat::F16) && data.scalar.class() == Float
+            }
         })
     }
 }

@@ -2,9 +2,8 @@
 
 use super::{at_value, structure};
 use crate::{
-    Block, BlockId, Def, Environment, Error, Function, Merge, Module, ScalarType, Terminator, Type, ValueId, Version,
-    cfg::Cfg,
-    error::require,
+    Block, BlockId, Def, Environment, Error, Function, Merge, Module, ScalarType, Terminator, Type,
+    ValueId, Version, cfg::Cfg, error::require,
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,12 +13,19 @@ const MOST_CASES: usize = 16_383;
 pub(crate) fn control_flow(module: &Module, function: &Function) -> Result<(), Error> {
     let Some(&entry) = function.order.first() else { return Ok(()) };
     let cfg = Cfg::new(function);
-    require!(cfg.predecessors(entry).is_empty(), "the function's first block is the target of a branch");
-    let homes = function.order.iter().flat_map(|&block| function.blocks[block].body.iter().map(move |&value| (value, block)));
+    require!(
+        cfg.predecessors(entry).is_empty(),
+        "the function's first block is the target of a branch"
+    );
+    let homes = function
+        .order
+        .iter()
+        .flat_map(|&block| function.blocks[block].body.iter().map(move |&value| (value, block)));
     let flow = Flow { module, function, cfg, homes: homes.collect() };
     let mut placed = vec![false; function.blocks.len()];
     for &block in &function.order {
-        let is_in_order = flow.cfg.immediate_dominator(block).is_none_or(|above| placed[above.index()]);
+        let is_in_order =
+            flow.cfg.immediate_dominator(block).is_none_or(|above| placed[above.index()]);
         require!(is_in_order, "a block of the function comes before one that dominates it");
         placed[block.index()] = true;
         flow.block(block)?;
@@ -46,7 +52,10 @@ impl Flow<'_> {
                 Def::Phi(incoming) => self.phi(handle, incoming, takes_phis),
                 other => {
                     takes_phis = false;
-                    other.operands().into_iter().try_for_each(|operand| self.available(operand, handle))
+                    other
+                        .operands()
+                        .into_iter()
+                        .try_for_each(|operand| self.available(operand, handle))
                 }
             };
             checked.map_err(|error| at_value(self.module, value, error))?;
@@ -58,15 +67,30 @@ impl Flow<'_> {
     /// The reader has seen to the order within a block.
     fn available(&self, value: ValueId, user: BlockId) -> Result<(), Error> {
         let dominates = self.homes.get(&value).is_none_or(|&home| self.cfg.dominates(home, user));
-        require!(dominates || !self.cfg.is_reachable(user), "{} is used in a block that its definition does not dominate", self.module.describe(value));
+        require!(
+            dominates || !self.cfg.is_reachable(user),
+            "{} is used in a block that its definition does not dominate",
+            self.module.describe(value)
+        );
         Ok(())
     }
 
-    fn phi(&self, block: BlockId, incoming: &[(BlockId, ValueId)], is_in_place: bool) -> Result<(), Error> {
-        require!(is_in_place && block != self.function.order[0], "it must come first in a block other than the first");
+    fn phi(
+        &self,
+        block: BlockId,
+        incoming: &[(BlockId, ValueId)],
+        is_in_place: bool,
+    ) -> Result<(), Error> {
+        require!(
+            is_in_place && block != self.function.order[0],
+            "it must come first in a block other than the first"
+        );
         let mut parents: Vec<_> = incoming.iter().map(|&(parent, _)| parent).collect();
         parents.sort_unstable();
-        require!(parents == self.cfg.predecessors(block), "it must name each predecessor of its block once");
+        require!(
+            parents == self.cfg.predecessors(block),
+            "it must name each predecessor of its block once"
+        );
         incoming.iter().try_for_each(|&(parent, value)| self.available(value, parent))
     }
 
@@ -75,23 +99,45 @@ impl Flow<'_> {
         let returns_nothing = module.types[self.function.result] == Type::Void;
         match block.terminator {
             Terminator::Conditional { condition, accept, reject } => {
-                require!(module.shape(condition) == Some((ScalarType::Bool, 1)), "a branch's condition is not a Boolean");
-                require!(accept != reject || module.version < Version::v1(6), "a conditional branch has the same target twice");
+                require!(
+                    module.shape(condition) == Some((ScalarType::Bool, 1)),
+                    "a branch's condition is not a Boolean"
+                );
+                require!(
+                    accept != reject || module.version < Version::v1(6),
+                    "a conditional branch has the same target twice"
+                );
             }
             Terminator::Switch { selector, ref cases, .. } => {
-                require!(matches!(module.shape(selector), Some((ScalarType::Int { .. }, 1))), "a switch's selector is not an integer");
-                require!(cases.len() <= MOST_CASES, "a switch is past SPIR-V's limit of {MOST_CASES} cases");
-                require!(BTreeSet::from_iter(cases.iter().map(|case| case.0)).len() == cases.len(), "a switch has the same case twice");
+                require!(
+                    matches!(module.shape(selector), Some((ScalarType::Int { .. }, 1))),
+                    "a switch's selector is not an integer"
+                );
+                require!(
+                    cases.len() <= MOST_CASES,
+                    "a switch is past SPIR-V's limit of {MOST_CASES} cases"
+                );
+                require!(
+                    BTreeSet::from_iter(cases.iter().map(|case| case.0)).len() == cases.len(),
+                    "a switch has the same case twice"
+                );
             }
             Terminator::Return(Some(value)) => {
-                require!(!returns_nothing && module[value].ty == self.function.result, "the function returns a value of the wrong type");
+                require!(
+                    !returns_nothing && module[value].ty == self.function.result,
+                    "the function returns a value of the wrong type"
+                );
             }
-            Terminator::Return(None) => require!(returns_nothing, "the function must return a value"),
+            Terminator::Return(None) => {
+                require!(returns_nothing, "the function must return a value")
+            }
             Terminator::Branch(_) | Terminator::Unreachable => {}
         }
         let suits_merge = match (&block.merge, &block.terminator) {
             (None, _) | (Some(_), Terminator::Conditional { .. }) => true,
-            (Some(Merge::Selection { .. }), terminator) => matches!(terminator, Terminator::Switch { .. }),
+            (Some(Merge::Selection { .. }), terminator) => {
+                matches!(terminator, Terminator::Switch { .. })
+            }
             (Some(Merge::Loop { .. }), terminator) => matches!(terminator, Terminator::Branch(_)),
         };
         require!(suits_merge, "a merge instruction is followed by the wrong kind of branch");

@@ -5,7 +5,10 @@ use super::{
     site::{Site, fits},
 };
 use crate::{
-    Class::*, Error, Length, Op::*, Type, TypeId,
+    Class::*,
+    Error, Length,
+    Op::*,
+    Type, TypeId,
     error::{invalid, require},
 };
 use spirv::{MemoryAccess, MemorySemantics, StorageClass};
@@ -20,31 +23,47 @@ impl Site<'_> {
             Store => self.accessed(self.written(0)?, self.arg(1)?).and(self.access_operands(1, 2)),
             CopyMemory => {
                 let (target, source) = (self.written(0)?, self.pointer(self.arg(1)?)?.1);
-                let copied = target.or(source).ok_or_else(|| invalid!("one of the pointers must be typed"))?;
+                let copied = target
+                    .or(source)
+                    .ok_or_else(|| invalid!("one of the pointers must be typed"))?;
                 self.accessed(source, copied).and(self.access_operands(2, 2))
             }
-            CopyMemorySized => self.written(0).and(self.pointer(self.arg(1)?)).and(self.integer(2)).and(self.access_operands(2, 3)),
+            CopyMemorySized => self
+                .written(0)
+                .and(self.pointer(self.arg(1)?))
+                .and(self.integer(2))
+                .and(self.access_operands(2, 3)),
             LifetimeStart | LifetimeStop => self.pointer(first).map(drop),
             ArrayLength | UntypedArrayLengthKHR => self.array_length(first),
             PtrEqual | PtrNotEqual | PtrDiff => {
-                let ((left, to), (right, other)) = (self.pointer(first)?, self.pointer(self.arg(1)?)?);
+                let ((left, to), (right, other)) =
+                    (self.pointer(first)?, self.pointer(self.arg(1)?)?);
                 self.scalar(result, if op == PtrDiff { Int } else { Bool })?;
-                let is_comparable = !self.is_vulkan() || matches!(left, StorageClass::StorageBuffer | StorageClass::Workgroup);
-                fits(is_comparable && left == right && (to == other || to.is_none() || other.is_none()))
+                let is_comparable = !self.is_vulkan()
+                    || matches!(left, StorageClass::StorageBuffer | StorageClass::Workgroup);
+                fits(
+                    is_comparable
+                        && left == right
+                        && (to == other || to.is_none() || other.is_none()),
+                )
             }
             ConvertPtrToU => self.address(first, result),
             ConvertUToPtr => self.address(result, first),
             PtrCastToGeneric => self.generic(result, first),
             GenericCastToPtr | GenericCastToPtrExplicit => {
                 let class = self.pointer(result)?.0 as u32;
-                self.generic(first, result).and(fits(self.inst.literals.iter().all(|&named| named == class)))
+                self.generic(first, result)
+                    .and(fits(self.inst.literals.iter().all(|&named| named == class)))
             }
             _ => self.access_chain(first),
         }
     }
 
     fn accessed(&self, pointee: Option<TypeId>, data: TypeId) -> Result<(), Error> {
-        require!(pointee.is_none_or(|pointee| pointee == data), "the data does not have the type that the pointer points to");
+        require!(
+            pointee.is_none_or(|pointee| pointee == data),
+            "the data does not have the type that the pointer points to"
+        );
         require!(!self.facts[data].is_unsized, "the data has no size");
         Ok(())
     }
@@ -56,78 +75,128 @@ impl Site<'_> {
         let mut is_aligned = false;
         while let Some(mask) = literals.next() {
             if MemoryAccess::from_bits_retain(mask).contains(MemoryAccess::ALIGNED) {
-                require!(literals.next().is_some_and(u32::is_power_of_two), "its alignment is not a power of two");
+                require!(
+                    literals.next().is_some_and(u32::is_power_of_two),
+                    "its alignment is not a power of two"
+                );
                 is_aligned = true;
             }
         }
-        let is_physical = |ty| self.module.types.storage_class(ty) == Some(StorageClass::PhysicalStorageBuffer);
-        require!(is_aligned || !self.types().take(pointers).any(is_physical), "an access through a buffer address must state its alignment");
+        let is_physical =
+            |ty| self.module.types.storage_class(ty) == Some(StorageClass::PhysicalStorageBuffer);
+        require!(
+            is_aligned || !self.types().take(pointers).any(is_physical),
+            "an access through a buffer address must state its alignment"
+        );
         Ok(())
     }
 
     fn array_length(&self, pointer: TypeId) -> Result<(), Error> {
         let types = &self.module.types;
         let pointee = self.pointer(pointer)?.1;
-        let Some(Type::Struct { members, .. }) = self.inst.type_operand.or(pointee).map(|ty| &types[ty]) else {
+        let Some(Type::Struct { members, .. }) =
+            self.inst.type_operand.or(pointee).map(|ty| &types[ty])
+        else {
             return Err(invalid!("it needs a pointer to a struct"));
         };
         let member = members.get(self.literal(0)? as usize).map(|member| &types[member.ty]);
-        require!(matches!(member, Some(Type::Array { length: Length::Runtime, .. })), "the member is not a runtime array");
-        fits(self.scalar(self.result, Int).is_ok_and(|length| length.bits() >= 32 && !length.is_signed()))
+        require!(
+            matches!(member, Some(Type::Array { length: Length::Runtime, .. })),
+            "the member is not a runtime array"
+        );
+        fits(
+            self.scalar(self.result, Int)
+                .is_ok_and(|length| length.bits() >= 32 && !length.is_signed()),
+        )
     }
 
     fn address(&self, pointer: TypeId, integer: TypeId) -> Result<(), Error> {
         self.pointer(pointer)?;
         let integer = self.scalar(integer, Int)?;
-        fits(!self.facts[pointer].has_logical_pointer && (!self.is_vulkan() || integer.bits() == 64))
+        fits(
+            !self.facts[pointer].has_logical_pointer && (!self.is_vulkan() || integer.bits() == 64),
+        )
     }
 
     fn generic(&self, generic: TypeId, specific: TypeId) -> Result<(), Error> {
         use StorageClass::*;
         let (class, pointee) = self.pointer(specific)?;
-        fits(self.pointer(generic)? == (Generic, pointee) && matches!(class, Workgroup | CrossWorkgroup | Function))
+        fits(
+            self.pointer(generic)? == (Generic, pointee)
+                && matches!(class, Workgroup | CrossWorkgroup | Function),
+        )
     }
 
     fn access_chain(&self, base: TypeId) -> Result<(), Error> {
         let types = &self.module.types;
-        let ((class, pointee), (result_class, result)) = (self.pointer(base)?, self.pointer(self.result)?);
+        let ((class, pointee), (result_class, result)) =
+            (self.pointer(base)?, self.pointer(self.result)?);
         fits(class == result_class && result.is_none() == self.inst.type_operand.is_some())?;
-        let mut ty = self.inst.type_operand.or(pointee).ok_or_else(|| invalid!("its base must be a typed pointer"))?;
-        let has_element = matches!(self.inst.op, PtrAccessChain | InBoundsPtrAccessChain | UntypedPtrAccessChainKHR);
+        let mut ty = self
+            .inst
+            .type_operand
+            .or(pointee)
+            .ok_or_else(|| invalid!("its base must be a typed pointer"))?;
+        let has_element = matches!(
+            self.inst.op,
+            PtrAccessChain | InBoundsPtrAccessChain | UntypedPtrAccessChainKHR
+        );
         if has_element {
             self.integer(1)?;
             let has_stride = matches!(types[base], Type::Pointer { stride: Some(_), .. });
             match class {
                 _ if !self.is_vulkan() => {}
-                StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer => require!(has_stride, "its base needs an ArrayStride"),
-                _ => require!(class == StorageClass::Workgroup || pointee.is_none(), "it cannot step through {class:?} storage"),
+                StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer => {
+                    require!(has_stride, "its base needs an ArrayStride")
+                }
+                _ => require!(
+                    class == StorageClass::Workgroup || pointee.is_none(),
+                    "it cannot step through {class:?} storage"
+                ),
             }
         }
         let indices = 1 + usize::from(has_element)..self.inst.args.len();
-        require!(indices.len() <= MOST_INDICES, "it is past SPIR-V's limit of {MOST_INDICES} indices");
+        require!(
+            indices.len() <= MOST_INDICES,
+            "it is past SPIR-V's limit of {MOST_INDICES} indices"
+        );
         for index in indices {
             self.integer(index)?;
             let position = match types[ty] {
                 Type::Struct { .. } => self.module.constant_bits(self.value(index)?),
                 _ => Some(0),
             };
-            let position = position.ok_or_else(|| invalid!("an index into a struct must be a constant"))?;
-            ty = types.part(ty, position).ok_or_else(|| invalid!("an index leads to no part of the type"))?;
+            let position =
+                position.ok_or_else(|| invalid!("an index into a struct must be a constant"))?;
+            ty = types
+                .part(ty, position)
+                .ok_or_else(|| invalid!("an index leads to no part of the type"))?;
         }
-        require!(result.is_none_or(|result| result == ty), "its result does not point to the type that the indices lead to");
+        require!(
+            result.is_none_or(|result| result == ty),
+            "its result does not point to the type that the indices lead to"
+        );
         Ok(())
     }
 
     fn semantics(&self, index: usize) -> Result<MemorySemantics, Error> {
         let semantics = MemorySemantics::from_bits_retain(self.control_word(index)?.unwrap_or(0));
-        let orders = MemorySemantics::ACQUIRE | MemorySemantics::RELEASE | MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        require!((semantics & orders).bits().count_ones() <= 1, "its memory semantics name more than one order");
+        let orders = MemorySemantics::ACQUIRE
+            | MemorySemantics::RELEASE
+            | MemorySemantics::ACQUIRE_RELEASE
+            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        require!(
+            (semantics & orders).bits().count_ones() <= 1,
+            "its memory semantics name more than one order"
+        );
         Ok(semantics)
     }
 
     pub fn synchronization(&self) -> Result<(), Error> {
         match self.inst.op {
-            ControlBarrier => self.execution_scope(0).and(self.scope(1)).and(self.semantics(2)).map(drop),
+            ControlBarrier => {
+                self.execution_scope(0).and(self.scope(1)).and(self.semantics(2)).map(drop)
+            }
             MemoryBarrier => self.scope(0).and(self.semantics(1)).map(drop),
             _ => self.atomic(),
         }
@@ -137,13 +206,21 @@ impl Site<'_> {
         use StorageClass::*;
         let op = self.inst.op;
         let (class, pointee) = self.pointer(self.arg(0)?)?;
-        let is_shared = matches!(class, Uniform | StorageBuffer | PhysicalStorageBuffer | Workgroup | CrossWorkgroup | Generic);
-        require!(is_shared || class == Function && !self.is_vulkan(), "atomics cannot reach {class:?} storage");
+        let is_shared = matches!(
+            class,
+            Uniform | StorageBuffer | PhysicalStorageBuffer | Workgroup | CrossWorkgroup | Generic
+        );
+        require!(
+            is_shared || class == Function && !self.is_vulkan(),
+            "atomics cannot reach {class:?} storage"
+        );
         self.scope(1)?;
         let semantics = self.semantics(2)?;
         let forbidden = match op {
             AtomicLoad => MemorySemantics::RELEASE | MemorySemantics::ACQUIRE_RELEASE,
-            AtomicStore | AtomicFlagClear => MemorySemantics::ACQUIRE | MemorySemantics::ACQUIRE_RELEASE,
+            AtomicStore | AtomicFlagClear => {
+                MemorySemantics::ACQUIRE | MemorySemantics::ACQUIRE_RELEASE
+            }
             _ => MemorySemantics::empty(),
         };
         require!(!semantics.intersects(forbidden), "it cannot have this memory order");
@@ -153,21 +230,40 @@ impl Site<'_> {
         let (data, first_value) = match op {
             AtomicFlagTestAndSet | AtomicFlagClear => {
                 fits(op == AtomicFlagClear || self.scalar(self.result, Bool).is_ok())?;
-                return self.sized(pointee.ok_or_else(|| invalid!("it needs a typed pointer"))?, Int, 32, 1);
+                return self.sized(
+                    pointee.ok_or_else(|| invalid!("it needs a typed pointer"))?,
+                    Int,
+                    32,
+                    1,
+                );
             }
-            AtomicCompareExchange | AtomicCompareExchangeWeak => self.semantics(3).map(|_| (self.result, 4))?,
+            AtomicCompareExchange | AtomicCompareExchangeWeak => {
+                self.semantics(3).map(|_| (self.result, 4))?
+            }
             AtomicStore => (self.arg(3)?, 3),
             _ => (self.result, 3),
         };
-        fits(pointee.is_none_or(|pointee| pointee == data) && self.types().skip(first_value).all(|ty| ty == data))?;
+        fits(
+            pointee.is_none_or(|pointee| pointee == data)
+                && self.types().skip(first_value).all(|ty| ty == data),
+        )?;
         let shape = self.any_shape(data)?;
-        if shape.count > 1 && self.module.capabilities.contains(&spirv::Capability::AtomicFloat16VectorNV) {
+        if shape.count > 1
+            && self.module.capabilities.contains(&spirv::Capability::AtomicFloat16VectorNV)
+        {
             return Err(Error::unsupported("atomics on vectors"));
         }
-        fits(shape.count == 1 && match (op, shape.scalar.class()) {
-            (AtomicLoad | AtomicStore | AtomicExchange | AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT, Float) => true,
-            (AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT, _) => false,
-            (_, class) => class == Int && shape.bits() >= 32,
-        })
+        fits(
+            shape.count == 1
+                && match (op, shape.scalar.class()) {
+                    (
+                        AtomicLoad | AtomicStore | AtomicExchange | AtomicFAddEXT | AtomicFMinEXT
+                        | AtomicFMaxEXT,
+                        Float,
+                    ) => true,
+                    (AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT, _) => false,
+                    (_, class) => class == Int && shape.bits() >= 32,
+                },
+        )
     }
 }

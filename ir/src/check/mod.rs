@@ -18,7 +18,8 @@ pub(crate) use flow::control_flow;
 pub(crate) use types::declared_type;
 
 use crate::{
-    Decoration, Def, EntryPoint, Environment, Error, FunctionId, LocalSize, Module, Place, ScalarType, Type, ValueId,
+    Decoration, Def, EntryPoint, Environment, Error, FunctionId, LocalSize, Module, Place,
+    ScalarType, Type, ValueId,
     error::{invalid, require},
     requirements,
 };
@@ -32,20 +33,29 @@ const MOST_PARAMETERS: usize = 255;
 /// What is left to check once the reader has checked each type and each function's control flow.
 pub(crate) fn module(module: &Module) -> Result<(), Error> {
     let is_physical = module.addressing == AddressingModel::Physical64;
-    require!(is_physical == (module.environment() == Environment::OpenCl), "the addressing model does not go with the memory model");
+    require!(
+        is_physical == (module.environment() == Environment::OpenCl),
+        "the addressing model does not go with the memory model"
+    );
     let facts = types::Facts::of(module)?;
     let mut values = values::Values::new(module, &facts);
     for value in module.values.handles() {
         values.check(value).map_err(|error| at_value(module, value, error))?;
     }
     let globals = module.values.handles().filter(|&value| module.is_global_variable(value));
-    require!(globals.count() <= MOST_GLOBAL_VARIABLES, "the module is past SPIR-V's limit of {MOST_GLOBAL_VARIABLES} global variables");
+    require!(
+        globals.count() <= MOST_GLOBAL_VARIABLES,
+        "the module is past SPIR-V's limit of {MOST_GLOBAL_VARIABLES} global variables"
+    );
     functions(module)?;
     for entry in &module.entry_points {
-        entry_point(module, entry).map_err(|error| error.about(format_args!("entry point {:?}", entry.name)))?;
+        entry_point(module, entry)
+            .map_err(|error| error.about(format_args!("entry point {:?}", entry.name)))?;
     }
     match requirements::undeclared(module) {
-        Some((missing, Some(value))) => Err(at_value(module, value, invalid!("it needs {missing}"))),
+        Some((missing, Some(value))) => {
+            Err(at_value(module, value, invalid!("it needs {missing}")))
+        }
         Some((missing, None)) => Err(invalid!("the module needs {missing}").at(Place::Word(0))),
         None => Ok(()),
     }
@@ -70,40 +80,78 @@ fn functions(module: &Module) -> Result<(), Error> {
         })
     };
     for (handle, function) in module.functions.iter() {
-        let is_imported = function.decorations.iter().any(|found| matches!(found, Decoration::Linkage(_, LinkageType::Import)));
-        require!(is_imported == function.order.is_empty(), "a function must have either a body or Import linkage");
-        require!(function.parameters.len() <= MOST_PARAMETERS, "a function is past SPIR-V's limit of {MOST_PARAMETERS} parameters");
-        require!(function.variables.len() <= MOST_LOCAL_VARIABLES, "a function is past SPIR-V's limit of {MOST_LOCAL_VARIABLES} variables");
+        let is_imported = function
+            .decorations
+            .iter()
+            .any(|found| matches!(found, Decoration::Linkage(_, LinkageType::Import)));
+        require!(
+            is_imported == function.order.is_empty(),
+            "a function must have either a body or Import linkage"
+        );
+        require!(
+            function.parameters.len() <= MOST_PARAMETERS,
+            "a function is past SPIR-V's limit of {MOST_PARAMETERS} parameters"
+        );
+        require!(
+            function.variables.len() <= MOST_LOCAL_VARIABLES,
+            "a function is past SPIR-V's limit of {MOST_LOCAL_VARIABLES} variables"
+        );
         calls(handle).for_each(|(_, callee)| callers[callee.index()] += 1);
     }
     for entry in &module.entry_points {
-        require!(callers[entry.function.index()] == 0, "the entry point {:?} is called as a function", entry.name);
+        require!(
+            callers[entry.function.index()] == 0,
+            "the entry point {:?} is called as a function",
+            entry.name
+        );
     }
-    let mut uncalled: Vec<_> = module.functions.handles().filter(|function| callers[function.index()] == 0).collect();
+    let mut uncalled: Vec<_> =
+        module.functions.handles().filter(|function| callers[function.index()] == 0).collect();
     while let Some(function) = uncalled.pop() {
         for (_, callee) in calls(function) {
             callers[callee.index()] -= 1;
             uncalled.extend((callers[callee.index()] == 0).then_some(callee));
         }
     }
-    let mut left = module.functions.handles().filter(|function| callers[function.index()] > 0).flat_map(calls);
-    left.next().map_or(Ok(()), |(call, _)| Err(at_value(module, call, invalid!("the calls are recursive, which neither Vulkan nor OpenCL allows"))))
+    let mut left =
+        module.functions.handles().filter(|function| callers[function.index()] > 0).flat_map(calls);
+    left.next().map_or(Ok(()), |(call, _)| {
+        Err(at_value(
+            module,
+            call,
+            invalid!("the calls are recursive, which neither Vulkan nor OpenCL allows"),
+        ))
+    })
 }
 
 fn entry_point(module: &Module, entry: &EntryPoint) -> Result<(), Error> {
     let function = &module.functions[entry.function];
-    require!(!function.order.is_empty() && module.types[function.result] == Type::Void, "it must have a body, and return nothing");
-    require!(function.parameters.is_empty() || module.environment() == Environment::OpenCl, "a shader takes no parameters");
+    require!(
+        !function.order.is_empty() && module.types[function.result] == Type::Void,
+        "it must have a body, and return nothing"
+    );
+    require!(
+        function.parameters.is_empty() || module.environment() == Environment::OpenCl,
+        "a shader takes no parameters"
+    );
     for &parameter in &function.parameters {
         let class = module.types.storage_class(module[parameter].ty);
-        require!(!matches!(class, Some(StorageClass::Input | StorageClass::Generic)), "a kernel cannot take a pointer to {class:?} storage");
+        require!(
+            !matches!(class, Some(StorageClass::Input | StorageClass::Generic)),
+            "a kernel cannot take a pointer to {class:?} storage"
+        );
     }
     let is_size = |value: ValueId, count| {
-        module[value].def.is_constant() && matches!(module.shape(value), Some((ScalarType::Int { bits: 32, .. }, found)) if found == count)
+        module[value].def.is_constant()
+            && matches!(module.shape(value), Some((ScalarType::Int { bits: 32, .. }, found)) if found == count)
     };
     let is_typed = match entry.local_size {
         LocalSize::Ids(sides) => sides.iter().all(|&side| is_size(side, 1)),
-        LocalSize::BuiltIn(vector) => is_size(vector, 3) || module.environment() == Environment::OpenCl && matches!(module.shape(vector), Some((ScalarType::Int { .. }, 3))),
+        LocalSize::BuiltIn(vector) => {
+            is_size(vector, 3)
+                || module.environment() == Environment::OpenCl
+                    && matches!(module.shape(vector), Some((ScalarType::Int { .. }, 3)))
+        }
         LocalSize::Fixed(sides) => {
             require!(!sides.contains(&0), "its workgroup size is 0");
             true
@@ -118,7 +166,12 @@ fn float_controls(entry: &EntryPoint) -> Result<(), Error> {
     use spirv::ExecutionMode::*;
     for bits in [16, 32, 64] {
         for pair in [[RoundingModeRTE, RoundingModeRTZ], [DenormPreserve, DenormFlushToZero]] {
-            require!(!pair.iter().all(|&mode| entry.has_mode(mode, &[bits])), "it has both {:?} and {:?} at {bits} bits", pair[0], pair[1]);
+            require!(
+                !pair.iter().all(|&mode| entry.has_mode(mode, &[bits])),
+                "it has both {:?} and {:?} at {bits} bits",
+                pair[0],
+                pair[1]
+            );
         }
     }
     Ok(())

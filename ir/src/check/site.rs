@@ -34,7 +34,9 @@ impl Shape {
 
     /// Equal but for the sign of integers.
     pub fn is_like(self, other: Self) -> bool {
-        self.count == other.count && self.bits() == other.bits() && (self.scalar.class(), self.scalar == other.scalar) != (Class::Float, false)
+        self.count == other.count
+            && self.bits() == other.bits()
+            && (self.scalar.class(), self.scalar == other.scalar) != (Class::Float, false)
     }
 }
 
@@ -77,11 +79,17 @@ impl Site<'_> {
     }
 
     pub fn vector(&self, ty: TypeId, class: Class) -> Result<Shape, Error> {
-        self.shape(ty, class).ok().filter(|shape| shape.count > 1).ok_or_else(|| invalid!("expected a vector of {class:?} type"))
+        self.shape(ty, class)
+            .ok()
+            .filter(|shape| shape.count > 1)
+            .ok_or_else(|| invalid!("expected a vector of {class:?} type"))
     }
 
     pub fn scalar(&self, ty: TypeId, class: Class) -> Result<Shape, Error> {
-        self.shape(ty, class).ok().filter(|shape| shape.count == 1).ok_or_else(|| invalid!("expected a scalar of {class:?} type"))
+        self.shape(ty, class)
+            .ok()
+            .filter(|shape| shape.count == 1)
+            .ok_or_else(|| invalid!("expected a scalar of {class:?} type"))
     }
 
     pub fn integer(&self, index: usize) -> Result<Shape, Error> {
@@ -90,7 +98,8 @@ impl Site<'_> {
 
     /// Requires exactly this many components of this width.
     pub fn sized(&self, ty: TypeId, class: Class, bits: u32, count: u32) -> Result<(), Error> {
-        let is_sized = self.shape(ty, class).is_ok_and(|shape| shape.bits() == bits && shape.count == count);
+        let is_sized =
+            self.shape(ty, class).is_ok_and(|shape| shape.bits() == bits && shape.count == count);
         require!(is_sized, "expected {count} of {class:?} type with {bits} bits");
         Ok(())
     }
@@ -106,8 +115,14 @@ impl Site<'_> {
     /// The pointee of an operand that is written through.
     pub fn written(&self, index: usize) -> Result<Option<TypeId>, Error> {
         let (class, pointee) = self.pointer(self.arg(index)?)?;
-        let is_read_only = matches!(class, StorageClass::Input | StorageClass::UniformConstant | StorageClass::PushConstant);
-        require!(!is_read_only && !self.read_only[self.value(index)?.index()], "it writes to memory that can only be read");
+        let is_read_only = matches!(
+            class,
+            StorageClass::Input | StorageClass::UniformConstant | StorageClass::PushConstant
+        );
+        require!(
+            !is_read_only && !self.read_only[self.value(index)?.index()],
+            "it writes to memory that can only be read"
+        );
         Ok(pointee)
     }
 
@@ -117,8 +132,13 @@ impl Site<'_> {
         let value = self.value(index)?;
         let bits = self.module.constant_bits(value).map(|bits| bits as u32);
         if bits.is_none() && self.is_vulkan() {
-            let may_specialize = self.module.capabilities.contains(&spirv::Capability::CooperativeMatrixKHR);
-            require!(may_specialize && matches!(self.module[value].def, Def::SpecConstant(_) | Def::SpecOp(_)), "scopes and memory semantics must be constants");
+            let may_specialize =
+                self.module.capabilities.contains(&spirv::Capability::CooperativeMatrixKHR);
+            require!(
+                may_specialize
+                    && matches!(self.module[value].def, Def::SpecConstant(_) | Def::SpecOp(_)),
+                "scopes and memory semantics must be constants"
+            );
         }
         Ok(bits)
     }
@@ -126,14 +146,20 @@ impl Site<'_> {
     pub fn scope(&self, index: usize) -> Result<Option<Scope>, Error> {
         let scope = |word| Scope::from_u32(word).ok_or_else(|| invalid!("{word} is not a scope"));
         let scope = self.control_word(index)?.map(scope).transpose()?;
-        require!(!self.is_vulkan() || !matches!(scope, Some(Scope::CrossDevice | Scope::ShaderCallKHR)), "a compute shader does not have this scope");
+        require!(
+            !self.is_vulkan() || !matches!(scope, Some(Scope::CrossDevice | Scope::ShaderCallKHR)),
+            "a compute shader does not have this scope"
+        );
         Ok(scope)
     }
 
     pub fn execution_scope(&self, index: usize) -> Result<Option<Scope>, Error> {
         let scope = self.scope(index)?;
         let is_group = matches!(scope, None | Some(Scope::Workgroup | Scope::Subgroup));
-        require!(is_group || !self.is_vulkan(), "the execution scope must be Workgroup or Subgroup");
+        require!(
+            is_group || !self.is_vulkan(),
+            "the execution scope must be Workgroup or Subgroup"
+        );
         Ok(scope)
     }
 }

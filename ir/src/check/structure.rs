@@ -37,7 +37,11 @@ pub(super) fn check(function: &Function) -> Result<(), Error> {
     for merge in function.order.iter().filter_map(|&block| function.blocks[block].merge.as_ref()) {
         require!(merges.insert(merge.merge_block()), "two headers have the same merge block");
     }
-    let mut structure = Structure { function, cfg: Cfg::structural(function), constructs: vec![Construct::default(); function.blocks.len()] };
+    let mut structure = Structure {
+        function,
+        cfg: Cfg::structural(function),
+        constructs: vec![Construct::default(); function.blocks.len()],
+    };
     let order = structure.cfg.reverse_post_order().to_vec();
     for &block in &order {
         structure.constructs[block.index()] = structure.place(block)?;
@@ -74,7 +78,8 @@ impl Structure<'_> {
     fn within(&self, block: BlockId) -> Construct {
         let outer = self.constructs[block.index()];
         let Some(merge) = self.merge_of(block) else { return outer };
-        let inner = Construct { header: Some(block), is_continue: false, depth: outer.depth + 1, ..outer };
+        let inner =
+            Construct { header: Some(block), is_continue: false, depth: outer.depth + 1, ..outer };
         match self.loop_of(block) {
             Some(_) => Construct { innermost_loop: Some(block), switch_merge: None, ..inner },
             None if self.is_switch(block) => Construct { switch_merge: Some(merge), ..inner },
@@ -84,38 +89,79 @@ impl Structure<'_> {
 
     fn place(&self, block: BlockId) -> Result<Construct, Error> {
         let is_below = |target| self.cfg.immediate_dominator(target) == Some(block);
-        require!(self.merge_of(block).is_none_or(is_below), "a header does not dominate its merge block");
+        require!(
+            self.merge_of(block).is_none_or(is_below),
+            "a header does not dominate its merge block"
+        );
         if let Some((merge, continuing)) = self.loop_of(block) {
             require!(merge != continuing, "a loop's merge block is its continue target");
-            require!(continuing == block || is_below(continuing), "a loop's header does not dominate its continue target");
+            require!(
+                continuing == block || is_below(continuing),
+                "a loop's header does not dominate its continue target"
+            );
         }
-        let Some(above) = self.cfg.immediate_dominator(block) else { return Ok(Construct::default()) };
+        let Some(above) = self.cfg.immediate_dominator(block) else {
+            return Ok(Construct::default());
+        };
         let construct = match self.loop_of(above) {
             _ if self.merge_of(above) == Some(block) => self.constructs[above.index()],
-            Some((_, continuing)) if continuing == block => Construct { is_continue: true, inside_continue: true, ..self.within(above) },
+            Some((_, continuing)) if continuing == block => {
+                Construct { is_continue: true, inside_continue: true, ..self.within(above) }
+            }
             _ => self.within(above),
         };
-        require!(construct.depth <= DEEPEST_NESTING, "control flow is nested past SPIR-V's limit of {DEEPEST_NESTING}");
+        require!(
+            construct.depth <= DEEPEST_NESTING,
+            "control flow is nested past SPIR-V's limit of {DEEPEST_NESTING}"
+        );
         Ok(construct)
     }
 
-    fn branches(&self, block: BlockId, back_edges: &mut HashMap<BlockId, BlockId>) -> Result<(), Error> {
+    fn branches(
+        &self,
+        block: BlockId,
+        back_edges: &mut HashMap<BlockId, BlockId>,
+    ) -> Result<(), Error> {
         let from = self.within(block);
         let targets = self.function.blocks[block].terminator.successors();
-        require!(!targets.is_empty() || !from.inside_continue, "a continue construct does not lead to its back edge");
+        require!(
+            !targets.is_empty() || !from.inside_continue,
+            "a continue construct does not lead to its back edge"
+        );
         let exits = from.innermost_loop.and_then(|header| self.loop_of(header));
-        let continues = from.innermost_loop.zip(exits).is_some_and(|(header, (_, continuing))| header != continuing && self.cfg.dominates(continuing, block));
+        let continues = from.innermost_loop.zip(exits).is_some_and(|(header, (_, continuing))| {
+            header != continuing && self.cfg.dominates(continuing, block)
+        });
         let goes_back = from.innermost_loop.is_some_and(|header| targets.contains(&header));
         for &target in &targets {
             if self.cfg.dominates(target, block) {
-                let (_, continuing) = self.loop_of(target).ok_or_else(|| invalid!("a back edge leads to a block that is no loop header"))?;
-                require!(from.header == Some(target) && (from.is_continue || continuing == target), "a back edge does not come from the end of its loop's continue construct");
-                require!(*back_edges.entry(target).or_insert(block) == block, "a loop has two back edges");
+                let (_, continuing) = self.loop_of(target).ok_or_else(|| {
+                    invalid!("a back edge leads to a block that is no loop header")
+                })?;
+                require!(
+                    from.header == Some(target) && (from.is_continue || continuing == target),
+                    "a back edge does not come from the end of its loop's continue construct"
+                );
+                require!(
+                    *back_edges.entry(target).or_insert(block) == block,
+                    "a loop has two back edges"
+                );
             } else if exits.is_some_and(|(merge, _)| merge == target) {
-                require!(goes_back || !continues, "a continue construct is left before its back edge");
+                require!(
+                    goes_back || !continues,
+                    "a continue construct is left before its back edge"
+                );
             } else {
-                let is_exit = [from.header.and_then(|header| self.merge_of(header)), from.switch_merge, exits.map(|exits| exits.1)].contains(&Some(target));
-                require!(is_exit || self.constructs[target.index()] == from, "a branch enters or leaves a construct in a way that is not structured");
+                let is_exit = [
+                    from.header.and_then(|header| self.merge_of(header)),
+                    from.switch_merge,
+                    exits.map(|exits| exits.1),
+                ]
+                .contains(&Some(target));
+                require!(
+                    is_exit || self.constructs[target.index()] == from,
+                    "a branch enters or leaves a construct in a way that is not structured"
+                );
             }
         }
         Ok(())
@@ -124,13 +170,20 @@ impl Structure<'_> {
     /// A branch with a choice needs a merge instruction, unless a target is an exit that is known.
     fn selection(&self, handle: BlockId, exits: &mut HashSet<BlockId>) -> Result<(), Error> {
         let block = &self.function.blocks[handle];
-        exits.extend(self.merge_of(handle).into_iter().chain(self.loop_of(handle).map(|(_, continuing)| continuing)));
+        exits.extend(
+            self.merge_of(handle)
+                .into_iter()
+                .chain(self.loop_of(handle).map(|(_, continuing)| continuing)),
+        );
         exits.extend(self.loop_of(handle).map(|_| handle));
         let is_selection = matches!(block.merge, Some(Merge::Selection { .. }));
         match block.terminator {
             Terminator::Conditional { accept, reject, .. } => {
                 let are_both_new = exits.insert(accept) & exits.insert(reject);
-                require!(is_selection || !are_both_new, "a conditional branch needs an OpSelectionMerge");
+                require!(
+                    is_selection || !are_both_new,
+                    "a conditional branch needs an OpSelectionMerge"
+                );
             }
             Terminator::Switch { .. } => {
                 require!(is_selection, "a switch needs an OpSelectionMerge");
@@ -148,7 +201,10 @@ impl Structure<'_> {
             let Some(above) = self.cfg.immediate_dominator(block) else { continue };
             let case = match self.merge_of(above) {
                 Some(merge) if merge != block && self.is_switch(above) => {
-                    require!(self.cfg.predecessors(block).binary_search(&above).is_ok(), "a case of a switch branches into another");
+                    require!(
+                        self.cfg.predecessors(block).binary_search(&above).is_ok(),
+                        "a case of a switch branches into another"
+                    );
                     Some(block)
                 }
                 _ => case_of.get(&above).copied(),
@@ -159,10 +215,15 @@ impl Structure<'_> {
         for &block in order {
             let Some(&case) = case_of.get(&block) else { continue };
             for target in self.function.blocks[block].terminator.successors() {
-                let is_sibling = case_of.get(&target) == Some(&target) && self.cfg.immediate_dominator(target) == self.cfg.immediate_dominator(case);
+                let is_sibling = case_of.get(&target) == Some(&target)
+                    && self.cfg.immediate_dominator(target) == self.cfg.immediate_dominator(case);
                 if is_sibling && target != case {
-                    let is_only = *leaving.entry(case).or_insert(target) == target && *entering.entry(target).or_insert(case) == case;
-                    require!(is_only, "cases of a switch fall through to or from more than one other");
+                    let is_only = *leaving.entry(case).or_insert(target) == target
+                        && *entering.entry(target).or_insert(case) == case;
+                    require!(
+                        is_only,
+                        "cases of a switch fall through to or from more than one other"
+                    );
                 }
             }
         }

@@ -2,8 +2,8 @@
 
 use super::{site::Site, types::Facts};
 use crate::{
-    Decoration, Decorations, Def, Encoding, Environment, Error, Family, FunctionId, Inst, Length, Module, Op, ScalarType,
-    Type, TypeId, Value, ValueId, Version,
+    Decoration, Decorations, Def, Encoding, Environment, Error, Family, FunctionId, Inst, Length,
+    Module, Op, ScalarType, Type, TypeId, Value, ValueId, Version,
     error::{invalid, require},
 };
 use spirv::{BuiltIn, Decoration as Kind, StorageClass};
@@ -20,7 +20,11 @@ pub(super) struct Values<'a> {
 impl<'a> Values<'a> {
     pub fn new(module: &'a Module, facts: &'a Facts) -> Self {
         let mut used = vec![false; module.values.len()];
-        module.values.iter().flat_map(|(_, value)| value.def.operands()).for_each(|operand| used[operand.index()] = true);
+        module
+            .values
+            .iter()
+            .flat_map(|(_, value)| value.def.operands())
+            .for_each(|operand| used[operand.index()] = true);
         Self { module, facts, used, read_only: Vec::new() }
     }
 
@@ -34,7 +38,10 @@ impl<'a> Values<'a> {
         let value = &module[handle];
         let operands = value.def.operands();
         self.read_only.push(self.points_into_uniform_buffer(value));
-        require!(operands.iter().all(|&operand| module.types[module[operand].ty] != Type::Void), "an operand has no value");
+        require!(
+            operands.iter().all(|&operand| module.types[module[operand].ty] != Type::Void),
+            "an operand has no value"
+        );
         self.decorations(value)?;
         let is_sized = !self.facts[value.ty].is_unsized;
         match &value.def {
@@ -43,20 +50,33 @@ impl<'a> Values<'a> {
                 require!(is_sized, "its type has no null value");
                 self.chosen_pointer(value.ty)?;
             }
-            Def::Undef | Def::Parameter => require!(module.types[value.ty] != Type::Void, "it is void"),
+            Def::Undef | Def::Parameter => {
+                require!(module.types[value.ty] != Type::Void, "it is void")
+            }
             Def::Composite(parts) => {
-                require!(parts.iter().all(|&part| module[part].def.is_constant()), "its parts must be constants");
+                require!(
+                    parts.iter().all(|&part| module[part].def.is_constant()),
+                    "its parts must be constants"
+                );
                 self.site(value.ty, &Inst::new(Op::CompositeConstruct, parts)).constituents()?;
             }
             Def::Variable { data, initializer } => self.variable(handle, *data, *initializer)?,
             Def::Phi(_) => {
-                require!(is_sized && operands.iter().all(|&operand| module[operand].ty == value.ty), "its operands must have its type");
+                require!(
+                    is_sized && operands.iter().all(|&operand| module[operand].ty == value.ty),
+                    "its operands must have its type"
+                );
                 self.chosen_pointer(value.ty)?;
             }
             Def::Call(callee, arguments) => self.call(value.ty, *callee, arguments)?,
             Def::SpecOp(inst) => {
                 require!(self.specializes(inst.op), "a specialization constant cannot use it");
-                require!(operands.iter().all(|&operand| module[operand].def.is_constant() || !self.is_vulkan()), "its operands must be constants");
+                require!(
+                    operands
+                        .iter()
+                        .all(|&operand| module[operand].def.is_constant() || !self.is_vulkan()),
+                    "its operands must be constants"
+                );
                 self.instruction(value.ty, inst)?;
             }
             Def::Inst(inst) => self.instruction(value.ty, inst)?,
@@ -72,7 +92,9 @@ impl<'a> Values<'a> {
         let environment = self.module.environment();
         if !inst.op.is_legal_in(environment) {
             return Err(match inst.op.row().encoding {
-                Encoding::Core(_) => Error::unsupported(format_args!("{} on {environment}", inst.op)),
+                Encoding::Core(_) => {
+                    Error::unsupported(format_args!("{} on {environment}", inst.op))
+                }
                 _ => invalid!("{environment} does not have this instruction set"),
             });
         }
@@ -94,14 +116,65 @@ impl<'a> Values<'a> {
         use Op::*;
         match op {
             UConvert => !self.is_vulkan() || self.module.version >= Version::v1(4),
-            SConvert | FConvert | SNegate | Not | IAdd | ISub | IMul | UDiv | SDiv | UMod | SRem | SMod | ShiftRightLogical
-            | ShiftRightArithmetic | ShiftLeftLogical | BitwiseOr | BitwiseXor | BitwiseAnd | VectorShuffle | CompositeExtract
-            | CompositeInsert | LogicalOr | LogicalAnd | LogicalNot | LogicalEqual | LogicalNotEqual | Select | IEqual | INotEqual
-            | ULessThan | SLessThan | UGreaterThan | SGreaterThan | ULessThanEqual | SLessThanEqual | UGreaterThanEqual
-            | SGreaterThanEqual | QuantizeToF16 | CooperativeMatrixLengthKHR => true,
-            ConvertFToS | ConvertSToF | ConvertFToU | ConvertUToF | ConvertPtrToU | ConvertUToPtr | GenericCastToPtr
-            | PtrCastToGeneric | Bitcast | FNegate | FAdd | FSub | FMul | FDiv | FRem | FMod | AccessChain | InBoundsAccessChain
-            | PtrAccessChain | InBoundsPtrAccessChain => !self.is_vulkan(),
+            SConvert
+            | FConvert
+            | SNegate
+            | Not
+            | IAdd
+            | ISub
+            | IMul
+            | UDiv
+            | SDiv
+            | UMod
+            | SRem
+            | SMod
+            | ShiftRightLogical
+            | ShiftRightArithmetic
+            | ShiftLeftLogical
+            | BitwiseOr
+            | BitwiseXor
+            | BitwiseAnd
+            | VectorShuffle
+            | CompositeExtract
+            | CompositeInsert
+            | LogicalOr
+            | LogicalAnd
+            | LogicalNot
+            | LogicalEqual
+            | LogicalNotEqual
+            | Select
+            | IEqual
+            | INotEqual
+            | ULessThan
+            | SLessThan
+            | UGreaterThan
+            | SGreaterThan
+            | ULessThanEqual
+            | SLessThanEqual
+            | UGreaterThanEqual
+            | SGreaterThanEqual
+            | QuantizeToF16
+            | CooperativeMatrixLengthKHR => true,
+            ConvertFToS
+            | ConvertSToF
+            | ConvertFToU
+            | ConvertUToF
+            | ConvertPtrToU
+            | ConvertUToPtr
+            | GenericCastToPtr
+            | PtrCastToGeneric
+            | Bitcast
+            | FNegate
+            | FAdd
+            | FSub
+            | FMul
+            | FDiv
+            | FRem
+            | FMod
+            | AccessChain
+            | InBoundsAccessChain
+            | PtrAccessChain
+            | InBoundsPtrAccessChain => !self.is_vulkan(),
             _ => false,
         }
     }
@@ -110,7 +183,10 @@ impl<'a> Values<'a> {
     fn chosen_pointer(&self, ty: TypeId) -> Result<(), Error> {
         use StorageClass::*;
         let class = self.module.types.storage_class(ty).filter(|_| self.is_vulkan());
-        require!(matches!(class, None | Some(StorageBuffer | Workgroup | PhysicalStorageBuffer)), "a variable pointer must be to a storage buffer or to workgroup memory");
+        require!(
+            matches!(class, None | Some(StorageBuffer | Workgroup | PhysicalStorageBuffer)),
+            "a variable pointer must be to a storage buffer or to workgroup memory"
+        );
         Ok(())
     }
 
@@ -119,7 +195,10 @@ impl<'a> Values<'a> {
         let callee = &module.functions[callee];
         let type_of = |&value: &ValueId| module[value].ty;
         require!(result == callee.result, "its type is not the function's result type");
-        require!(arguments.iter().map(type_of).eq(callee.parameters.iter().map(type_of)), "its arguments do not have the types of the parameters");
+        require!(
+            arguments.iter().map(type_of).eq(callee.parameters.iter().map(type_of)),
+            "its arguments do not have the types of the parameters"
+        );
         for &argument in arguments {
             if !matches!(module[argument].def, Def::Variable { .. } | Def::Parameter) {
                 self.chosen_pointer(module[argument].ty)?;
@@ -132,7 +211,10 @@ impl<'a> Values<'a> {
     fn block(&self, data: TypeId) -> (TypeId, &[Decoration]) {
         let types = &self.module.types;
         let block = if let Type::Array { element, .. } = types[data] { element } else { data };
-        (block, if let Type::Struct { decorations, .. } = &types[block] { decorations } else { &[] })
+        (
+            block,
+            if let Type::Struct { decorations, .. } = &types[block] { decorations } else { &[] },
+        )
     }
 
     fn points_into_uniform_buffer(&self, value: &Value) -> bool {
@@ -144,55 +226,100 @@ impl<'a> Values<'a> {
         }
     }
 
-    fn variable(&self, handle: ValueId, data: Option<TypeId>, initializer: Option<ValueId>) -> Result<(), Error> {
+    fn variable(
+        &self,
+        handle: ValueId,
+        data: Option<TypeId>,
+        initializer: Option<ValueId>,
+    ) -> Result<(), Error> {
         use StorageClass::*;
         let module = self.module;
         let class = module.types.storage_class(module[handle].ty).unwrap_or(Function);
-        require!(!matches!(class, Generic | PhysicalStorageBuffer), "no variable can have {class:?} storage");
+        require!(
+            !matches!(class, Generic | PhysicalStorageBuffer),
+            "no variable can have {class:?} storage"
+        );
         let Some(data) = data else {
             require!(!self.is_vulkan(), "it needs a data type");
             return Ok(());
         };
         if let Some(initializer) = initializer {
             let def = &module[initializer].def;
-            require!(def.is_constant() || module.is_global_variable(initializer), "its initializer is no constant");
+            require!(
+                def.is_constant() || module.is_global_variable(initializer),
+                "its initializer is no constant"
+            );
             require!(module[initializer].ty == data, "its initializer has the wrong type");
-            let is_allowed = matches!(class, Function | Private | Output) || class == Workgroup && *def == Def::Null;
-            require!(if self.is_vulkan() { is_allowed } else { class != Input }, "it cannot have this initializer in {class:?} storage");
+            let is_allowed = matches!(class, Function | Private | Output)
+                || class == Workgroup && *def == Def::Null;
+            require!(
+                if self.is_vulkan() { is_allowed } else { class != Input },
+                "it cannot have this initializer in {class:?} storage"
+            );
         }
         let is_buffer = matches!(class, Uniform | StorageBuffer | PushConstant);
         let is_overlay = class == Workgroup && self.block(data).1.has(Kind::Block);
-        require!(!self.facts[data].is_unsized || is_buffer || is_overlay || !self.is_vulkan(), "what it holds has no size");
+        require!(
+            !self.facts[data].is_unsized || is_buffer || is_overlay || !self.is_vulkan(),
+            "what it holds has no size"
+        );
         require!(module.types[data] != Type::Void, "it holds void");
-        require!(!self.facts[data].has_logical_pointer || matches!(class, Function | Private), "it cannot hold a pointer in {class:?} storage");
+        require!(
+            !self.facts[data].has_logical_pointer || matches!(class, Function | Private),
+            "it cannot hold a pointer in {class:?} storage"
+        );
         if !self.is_vulkan() || !self.used[handle.index()] {
             return Ok(());
         }
-        require!(!matches!(class, Output | UniformConstant), "a compute shader cannot use this in {class:?} storage");
-        require!(class != Input || module[handle].decorations.built_in().is_some(), "a compute shader's inputs must be built-ins");
+        require!(
+            !matches!(class, Output | UniformConstant),
+            "a compute shader cannot use this in {class:?} storage"
+        );
+        require!(
+            class != Input || module[handle].decorations.built_in().is_some(),
+            "a compute shader's inputs must be built-ins"
+        );
         if is_buffer || is_overlay { self.buffer(&module[handle], class, data) } else { Ok(()) }
     }
 
     fn buffer(&self, variable: &Value, class: StorageClass, data: TypeId) -> Result<(), Error> {
         let (block, decorations) = self.block(data);
         let is_old_storage = class == StorageClass::Uniform && decorations.has(Kind::BufferBlock);
-        require!(decorations.has(Kind::Block) || is_old_storage, "it must hold a struct that is decorated as a Block");
-        require!(!is_old_storage || self.module.version < Version::v1(4), "BufferBlock ended with SPIR-V 1.3");
+        require!(
+            decorations.has(Kind::Block) || is_old_storage,
+            "it must hold a struct that is decorated as a Block"
+        );
+        require!(
+            !is_old_storage || self.module.version < Version::v1(4),
+            "BufferBlock ended with SPIR-V 1.3"
+        );
         if let Some(fault) = self.facts[block].layout_fault {
             return Err(invalid!("{fault}"));
         }
-        let may_be_unsized = is_old_storage || matches!(class, StorageClass::StorageBuffer | StorageClass::Workgroup);
+        let may_be_unsized = is_old_storage
+            || matches!(class, StorageClass::StorageBuffer | StorageClass::Workgroup);
         if self.facts[block].is_unsized && !may_be_unsized {
-            return Err(match self.module.capabilities.contains(&spirv::Capability::RuntimeDescriptorArray) && class == StorageClass::Uniform {
-                true => Error::unsupported("uniform buffers with no size"),
-                false => invalid!("only a storage buffer can end in a runtime array"),
-            });
+            return Err(
+                match self.module.capabilities.contains(&spirv::Capability::RuntimeDescriptorArray)
+                    && class == StorageClass::Uniform
+                {
+                    true => Error::unsupported("uniform buffers with no size"),
+                    false => invalid!("only a storage buffer can end in a runtime array"),
+                },
+            );
         }
         match class {
-            StorageClass::PushConstant => require!(block == data, "push constants cannot be an array"),
-            StorageClass::Workgroup => require!(!matches!(self.module.types[data], Type::Array { length: Length::Runtime, .. }), "it has no size"),
+            StorageClass::PushConstant => {
+                require!(block == data, "push constants cannot be an array")
+            }
+            StorageClass::Workgroup => require!(
+                !matches!(self.module.types[data], Type::Array { length: Length::Runtime, .. }),
+                "it has no size"
+            ),
             _ => {
-                let is_bound = [Kind::DescriptorSet, Kind::Binding].iter().all(|&kind| variable.decorations.number(kind).is_some());
+                let is_bound = [Kind::DescriptorSet, Kind::Binding]
+                    .iter()
+                    .all(|&kind| variable.decorations.number(kind).is_some());
                 require!(is_bound, "it needs a DescriptorSet and a Binding");
             }
         }
@@ -208,10 +335,17 @@ impl<'a> Values<'a> {
             let is_in_place = match kind {
                 Kind::SpecId => matches!(value.def, Def::SpecConstant(_)),
                 Kind::Binding | Kind::DescriptorSet => is_variable,
-                Kind::Block | Kind::BufferBlock | Kind::ArrayStride | Kind::MatrixStride | Kind::RowMajor | Kind::ColMajor | Kind::CPacked => false,
+                Kind::Block
+                | Kind::BufferBlock
+                | Kind::ArrayStride
+                | Kind::MatrixStride
+                | Kind::RowMajor
+                | Kind::ColMajor
+                | Kind::CPacked => false,
                 Kind::FPRoundingMode if self.is_vulkan() => op == Some(FConvert),
                 Kind::NoSignedWrap | Kind::NoUnsignedWrap => op.is_some_and(|op| {
-                    matches!(op, IAdd | ISub | IMul | ShiftLeftLogical | SNegate) || !matches!(op.row().encoding, Encoding::Core(_))
+                    matches!(op, IAdd | ISub | IMul | ShiftLeftLogical | SNegate)
+                        || !matches!(op.row().encoding, Encoding::Core(_))
                 }),
                 _ => true,
             };
@@ -227,18 +361,44 @@ impl<'a> Values<'a> {
         use BuiltIn::*;
         let types = &self.module.types;
         let count = match built_in {
-            NumWorkgroups | WorkgroupSize | WorkgroupId | LocalInvocationId | GlobalInvocationId | GlobalSize | EnqueuedWorkgroupSize | GlobalOffset => 3,
+            NumWorkgroups
+            | WorkgroupSize
+            | WorkgroupId
+            | LocalInvocationId
+            | GlobalInvocationId
+            | GlobalSize
+            | EnqueuedWorkgroupSize
+            | GlobalOffset => 3,
             SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => 4,
-            LocalInvocationIndex | WorkDim | GlobalLinearId | SubgroupSize | SubgroupMaxSize | NumSubgroups | NumEnqueuedSubgroups | SubgroupId
-            | SubgroupLocalInvocationId | DeviceIndex => 1,
+            LocalInvocationIndex
+            | WorkDim
+            | GlobalLinearId
+            | SubgroupSize
+            | SubgroupMaxSize
+            | NumSubgroups
+            | NumEnqueuedSubgroups
+            | SubgroupId
+            | SubgroupLocalInvocationId
+            | DeviceIndex => 1,
             _ => return Err(Error::unsupported(format_args!("the {built_in:?} built-in"))),
         };
         let held = match value.def {
-            Def::Variable { data, .. } if !self.is_vulkan() || types.storage_class(value.ty) == Some(StorageClass::Input) => data,
+            Def::Variable { data, .. }
+                if !self.is_vulkan()
+                    || types.storage_class(value.ty) == Some(StorageClass::Input) =>
+            {
+                data
+            }
             _ => (built_in == WorkgroupSize && value.def.is_constant()).then_some(value.ty),
         };
-        let is_typed = |(scalar, found)| found == count && matches!(scalar, ScalarType::Int { bits, .. } if bits == 32 || !self.is_vulkan());
-        require!(held.and_then(|ty| types.shape(ty)).is_some_and(is_typed), "the {built_in:?} built-in must be an input of {count} integers");
+        let is_typed = |(scalar, found)| {
+            found == count
+                && matches!(scalar, ScalarType::Int { bits, .. } if bits == 32 || !self.is_vulkan())
+        };
+        require!(
+            held.and_then(|ty| types.shape(ty)).is_some_and(is_typed),
+            "the {built_in:?} built-in must be an input of {count} integers"
+        );
         Ok(())
     }
 }

@@ -145,9 +145,10 @@ impl<'a> Reader<'a> {
             (Op::TypeInt | Op::TypeFloat, words) => {
                 Type::Scalar(self.number(instruction.opcode, words)?)
             }
-            (Op::TypeVector, &[component, count]) => {
-                Type::Vector { component: self.scalar(component)?, count: self.component_count(count)? }
-            }
+            (Op::TypeVector, &[component, count]) => Type::Vector {
+                component: self.scalar(component)?,
+                count: self.component_count(count)?,
+            },
             (Op::TypeMatrix, &[column, columns]) => match self.module.types[self.ty(column)?] {
                 Type::Vector { component, count } => {
                     Type::Matrix { component, rows: count, columns }
@@ -198,7 +199,9 @@ impl<'a> Reader<'a> {
 
     fn component_count(&self, count: u32) -> Result<u32, Error> {
         match count {
-            _ if count > 4 && self.module.capabilities.contains(&Capability::LongVectorEXT) => Err(Error::unsupported("long vectors")),
+            _ if count > 4 && self.module.capabilities.contains(&Capability::LongVectorEXT) => {
+                Err(Error::unsupported("long vectors"))
+            }
             2..=4 | 8 | 16 => Ok(count),
             _ => Err(invalid!("a vector cannot have {count} components")),
         }

@@ -135,21 +135,36 @@ impl Module {
 
 /// The first need that a module which was read does not declare, and the value that has it.
 pub(crate) fn undeclared(module: &Module) -> Option<(String, Option<ValueId>)> {
-    let has_extension = |name: &str| is_core(name, module.version) || module.extensions.contains(name);
+    let has_extension =
+        |name: &str| is_core(name, module.version) || module.extensions.contains(name);
     for &capability in &module.capabilities {
         let extensions = extensions_of(capability);
-        if let Some(newest) = extensions.last().filter(|_| !extensions.iter().any(|name| has_extension(name))) {
-            return Some((format!("the extension {newest}, for the {capability:?} capability"), None));
+        if let Some(newest) =
+            extensions.last().filter(|_| !extensions.iter().any(|name| has_extension(name)))
+        {
+            return Some((
+                format!("the extension {newest}, for the {capability:?} capability"),
+                None,
+            ));
         }
         if module.version < first_version(capability) {
-            return Some((format!("SPIR-V {}, for the {capability:?} capability", first_version(capability)), None));
+            return Some((
+                format!("SPIR-V {}, for the {capability:?} capability", first_version(capability)),
+                None,
+            ));
         }
     }
     let declared = implied(&module.capabilities);
     survey::needs(module, &Reach::everything(module)).into_iter().find_map(|(need, value)| {
         let missing = match need {
-            Need::Capability(any) if !any.iter().any(|capability| declared.contains(capability)) => format!("the {:?} capability", any[0]),
-            Need::Extension(STORAGE_BUFFER_CLASS) if has_extension("SPV_KHR_variable_pointers") => return None,
+            Need::Capability(any)
+                if !any.iter().any(|capability| declared.contains(capability)) =>
+            {
+                format!("the {:?} capability", any[0])
+            }
+            Need::Extension(STORAGE_BUFFER_CLASS) if has_extension("SPV_KHR_variable_pointers") => {
+                return None;
+            }
             Need::Extension(name) if !has_extension(name) => format!("the extension {name}"),
             Need::Version(version) if module.version < version => format!("SPIR-V {version}"),
             _ => return None,

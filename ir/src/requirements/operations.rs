@@ -19,6 +19,11 @@ impl Survey<'_> {
             self.computes_with(result);
             inst.args.iter().for_each(|&argument| self.computes_with(module[argument].ty));
         }
+        if inst.op == CopyMemory {
+            let copied =
+                inst.args.iter().filter_map(|&pointer| module.types.pointee(module[pointer].ty));
+            copied.for_each(|ty| self.computes_with(ty));
+        }
         match (inst.op.row().family, inst.op.row().encoding) {
             (Family::Atomic, _) => self.atomic(result, inst),
             (Family::Subgroup, _) => self.group(inst),

@@ -127,10 +127,14 @@ impl Survey<'_> {
             }
         }
         for mode in &entry.modes {
-            let ExecutionMode::Plain(mode, literals) = mode else {
-                self.any_of(&[FloatControls2]);
-                self.since(2);
-                continue;
+            let (mode, literals) = match mode {
+                ExecutionMode::Plain(mode, literals) => (mode, literals),
+                ExecutionMode::FastMathDefault(scalar, _) => {
+                    self.scalar(*scalar);
+                    self.any_of(&[FloatControls2]);
+                    self.since(2);
+                    continue;
+                }
             };
             self.enumerant(&Operand::ExecutionMode(*mode));
             let control = match mode {
@@ -306,6 +310,10 @@ impl Survey<'_> {
         let module = self.module;
         let value = &module[handle];
         value.decorations.iter().for_each(|decoration| self.decoration(decoration));
+        // To `spirv-val`, a name is one more use.
+        if value.name.is_some() {
+            self.computes_with(value.ty);
+        }
         match &value.def {
             Def::Variable { data: Some(data), initializer } => {
                 self.variable(value.ty, *data, initializer.is_some())
