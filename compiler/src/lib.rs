@@ -1,1 +1,79 @@
 //! An optimising SPIR-V compiler and SIMD executor with faults to switch on.
+//!
+//! `passes` take SPIR-V to SPIR-V. `backend` turns the result into a `machine` program, with `select`
+//! for the arithmetic, and `execute` runs that in the manner of a GPU.
+
+mod alu;
+mod backend;
+mod device;
+mod divergence;
+mod execute;
+mod fault;
+mod float_modes;
+mod flow;
+mod machine;
+mod passes;
+mod random;
+mod registers;
+mod select;
+mod self_check;
+mod shapes;
+
+pub use device::features;
+pub use fault::{Fault, Faults, UnknownFault};
+pub use machine::Program;
+
+use assay_ir::{Launch, Module};
+
+/// What is blamed for a wrong result when the module is still right after the last pass.
+pub const BACK_END: &str = "back end";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The module or the launch needs this, which the compiler does not claim.
+    #[error("no support for {0}")]
+    Unsupported(String),
+    /// The compiler claims to take the module, and refuses it.
+    #[error("{0}")]
+    Rejected(String),
+    /// One of the compiler's checks on its own work failed.
+    #[error("{0}")]
+    Crashed(String),
+    #[error("the dispatch did not end")]
+    Hung,
+}
+
+impl Error {
+    fn too_large(what: &str) -> Self {
+        Self::Unsupported(format!("{what} at this size"))
+    }
+}
+
+/// The module as a pass left it. It runs with the launch that it was compiled for.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub pass: &'static str,
+    pub module: Module,
+}
+
+/// Compiles a module that `assay_ir::read` has accepted, for one launch.
+pub fn compile(module: &Module, launch: &Launch, faults: Faults) -> Result<Program, Error> {
+    let optimised = passes::run(module.clone(), launch, faults, &mut self_check::still_valid)?;
+    self_check::printer(module, faults)?;
+    self_check::widths(&optimised)?;
+    self_check::debug_information(module, &optimised, launch, faults)?;
+    backend::emit(&optimised, launch, faults)
+}
+
+/// The module after each pass that changed it, as far as the passes get.
+pub fn stages(module: &Module, launch: &Launch, faults: Faults) -> Vec<Stage> {
+    let mut stages = Vec::new();
+    let mut record = |pass, module: &mut Module| {
+        module.declare_requirements();
+        stages.push(Stage { pass, module: module.clone() });
+        Ok(())
+    };
+    // What stops the passes is for `compile` to report.
+    passes::run(module.clone(), launch, faults, &mut record).ok();
+    stages
+}

@@ -1,6 +1,7 @@
 //! The compilers under test, each behind one small trait.
 
 pub(crate) mod admit;
+pub mod builtin;
 mod command;
 mod environment;
 mod factory;

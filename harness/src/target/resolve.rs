@@ -1,7 +1,7 @@
 //! From what the user typed to targets that are known to work.
 
 use super::{
-    TargetFactory, TargetInfo, TargetKind,
+    TargetFactory, TargetInfo, TargetKind, builtin,
     environment::{self, Variables},
     factory::Settings,
     health, naga, overrides, probe,
@@ -115,7 +115,7 @@ fn open(
     let opening = Opening { label, selector: selector.spell()?, settings: &settings };
     let recipe = |backend| Recipe { backend, variables: variables.clone(), folder: folder.clone() };
     let mut factory = match selector {
-        Selector::Builtin { faults } => builtin(&opening.label, &faults)?,
+        Selector::Builtin { faults } => builtin::factory(&opening.label, &faults)?,
         Selector::Reference => opening.reference(),
         Selector::Naga => opening.naga(recipe(Backend::Naga))?,
         Selector::SpirvOpt { program } => {
@@ -138,10 +138,6 @@ fn open(
     overrides::apply(&mut Arc::make_mut(&mut factory.info).features, target)?;
     factory.settings = settings;
     Ok(factory)
-}
-
-fn builtin(_label: &str, _faults: &str) -> anyhow::Result<TargetFactory> {
-    Err(anyhow!("this build has no built-in compiler"))
 }
 
 struct Opening<'a> {

@@ -106,6 +106,11 @@ pub fn own_cpu_time() -> Duration {
     cpu_time_of(libc::RUSAGE_SELF)
 }
 
+/// That of the calling thread alone.
+pub fn thread_cpu_time() -> Duration {
+    cpu_time_of(libc::RUSAGE_THREAD)
+}
+
 fn cpu_time_of(who: i32) -> Duration {
     // SAFETY: the pointer is to a live value, for which zero is valid.
     spent(&unsafe {

@@ -1,0 +1,235 @@
+//! The GPU that the compiler targets: what it advertises, and how a launch is cut into subgroups.
+
+use crate::Error;
+use assay_ir::{
+    AtomicKind, AtomicMemory, Def, Environment, ExecutionMode, Feature, Features, FloatFormat,
+    Launch, Limits, LocalSize, MatrixShape, Module, ScalarType, SubgroupSize, Subgroups, ValueId,
+    Version,
+    spirv::{self, Capability},
+};
+
+const WIDTHS: [u32; 4] = [4, 8, 16, 32];
+const NARROWEST: u32 = WIDTHS[0];
+pub const WIDEST: u32 = WIDTHS[3];
+
+/// The subgroup size that the device reports, and uses unless it may or must use another.
+pub const USUAL_WIDTH: u32 = 16;
+
+/// Where the size is free, a workgroup is cut into about this many subgroups.
+const SUBGROUPS_WANTED: u32 = 4;
+
+const MOST_INVOCATIONS: u32 = 1024;
+
+#[rustfmt::skip]
+const COMMON_CAPABILITIES: &[Capability] = { use Capability::*; &[
+    Int8, Int16, Int64, Int64Atomics, Float16, Float64, GroupNonUniform, GroupNonUniformVote,
+    GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformShuffle,
+    GroupNonUniformShuffleRelative, GroupNonUniformClustered, GroupNonUniformRotateKHR,
+    DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
+    ExpectAssumeKHR, AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT,
+    AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT, UniformDecoration,
+] };
+
+#[rustfmt::skip]
+const SHADER_CAPABILITIES: &[Capability] = { use Capability::*; &[
+    Shader, Matrix, GroupNonUniformQuad, QuadControlKHR, StorageBuffer8BitAccess,
+    UniformAndStorageBuffer8BitAccess, StoragePushConstant8, StorageBuffer16BitAccess,
+    UniformAndStorageBuffer16BitAccess, StoragePushConstant16, VariablePointers,
+    VariablePointersStorageBuffer, DenormPreserve, DenormFlushToZero, SignedZeroInfNanPreserve,
+    RoundingModeRTE, RoundingModeRTZ, FloatControls2, VulkanMemoryModel,
+    VulkanMemoryModelDeviceScope, WorkgroupMemoryExplicitLayoutKHR,
+    WorkgroupMemoryExplicitLayout8BitAccessKHR, WorkgroupMemoryExplicitLayout16BitAccessKHR,
+    UntypedPointersKHR, BFloat16TypeKHR, BFloat16DotProductKHR, BFloat16CooperativeMatrixKHR,
+    Float8EXT, Float8CooperativeMatrixEXT, CooperativeMatrixKHR, FMAKHR,
+    ComputeDerivativeGroupQuadsKHR, ComputeDerivativeGroupLinearKHR, DerivativeControl,
+    StorageBufferArrayDynamicIndexing, UniformBufferArrayDynamicIndexing,
+] };
+
+#[rustfmt::skip]
+const KERNEL_CAPABILITIES: &[Capability] = { use Capability::*; &[
+    Kernel, Addresses, Linkage, Vector16, Float16Buffer, GenericPointer, Groups, SubgroupDispatch,
+    BitInstructions, BFloat16ConversionINTEL,
+] };
+
+const COMMON_EXTENSIONS: &str = "KHR_subgroup_rotate KHR_integer_dot_product KHR_expect_assume \
+    KHR_no_integer_wrap_decoration EXT_shader_atomic_float_add EXT_shader_atomic_float16_add \
+    EXT_shader_atomic_float_min_max";
+
+const SHADER_EXTENSIONS: &str = "KHR_storage_buffer_storage_class KHR_8bit_storage \
+    KHR_16bit_storage KHR_variable_pointers KHR_float_controls KHR_float_controls2 \
+    KHR_vulkan_memory_model KHR_workgroup_memory_explicit_layout KHR_untyped_pointers KHR_bfloat16 \
+    EXT_float8 KHR_cooperative_matrix KHR_fma KHR_compute_shader_derivatives KHR_quad_control \
+    KHR_maximal_reconvergence KHR_subgroup_uniform_control_flow KHR_non_semantic_info";
+
+const KERNEL_EXTENSIONS: &str = "KHR_bit_instructions INTEL_bfloat16_conversion";
+
+/// What the compiler advertises for one kind of module.
+pub fn features(environment: Environment) -> Features {
+    let vulkan = environment == Environment::Vulkan;
+    let (capabilities, extensions) = match environment {
+        Environment::Vulkan => (SHADER_CAPABILITIES, SHADER_EXTENSIONS),
+        Environment::OpenCl => (KERNEL_CAPABILITIES, KERNEL_EXTENSIONS),
+    };
+    let extensions = [COMMON_EXTENSIONS, extensions].into_iter().flat_map(str::split_whitespace);
+    Features {
+        environment,
+        version: Version::LATEST,
+        capabilities: COMMON_CAPABILITIES.iter().chain(capabilities).copied().collect(),
+        extensions: extensions.map(|name| format!("SPV_{name}")).collect(),
+        features: device_features(environment).into_iter().collect(),
+        subgroups: Subgroups {
+            usual: vulkan.then_some(USUAL_WIDTH),
+            min: NARROWEST,
+            max: WIDEST,
+            requirable: WIDTHS.into(),
+        },
+        limits: Limits {
+            workgroup_size: [MOST_INVOCATIONS; 3],
+            workgroup_invocations: MOST_INVOCATIONS,
+            workgroup_memory_bytes: 64 << 10,
+            storage_buffers: 64,
+            push_constant_bytes: 256,
+        },
+        matrices: if vulkan { matrix_shapes() } else { Vec::new() },
+        refused: Default::default(),
+    }
+}
+
+type PerFormat = fn(FloatFormat) -> Feature;
+
+fn device_features(environment: Environment) -> Vec<Feature> {
+    use Feature::*;
+    let (mut features, per_format): (_, &[PerFormat]) = match environment {
+        Environment::Vulkan => (
+            vec![
+                Maintenance4,
+                Maintenance8,
+                Maintenance9,
+                FullSubgroups,
+                VaryingSubgroupSize,
+                ZeroInitializeWorkgroupMemory,
+                ScalarBlockLayout,
+                RobustBufferAccess,
+                IndependentRoundingModes,
+                IndependentDenormModes,
+            ],
+            &[
+                SignedZeroInfNanPreserve,
+                RoundingModeRte,
+                RoundingModeRtz,
+                DenormPreserve,
+                DenormFlushToZero,
+            ],
+        ),
+        Environment::OpenCl => {
+            (vec![WorkgroupCollectives, SubgroupCollectives, OrderedAtomics], &[KeepsSubnormals])
+        }
+    };
+    features.extend([SubgroupExtendedTypes, DynamicBroadcastId]);
+    features.extend(per_format.iter().flat_map(|feature| FloatFormat::IEEE.map(feature)));
+    let floats = [AtomicKind::FloatExchange, AtomicKind::FloatAdd, AtomicKind::FloatMinMax];
+    for kind in
+        floats.iter().flat_map(|kind| FloatFormat::IEEE.map(kind)).chain([AtomicKind::Int64])
+    {
+        features.extend([AtomicMemory::Buffer, AtomicMemory::Workgroup].map(|at| Atomic(kind, at)));
+    }
+    features
+}
+
+fn matrix_shapes() -> Vec<MatrixShape> {
+    use {FloatFormat::*, ScalarType::Float};
+    let (signed, unsigned) = (ScalarType::signed, ScalarType::unsigned);
+    let rows = [
+        ([8, 8, 8], Float(F16), Float(F16), false),
+        ([16, 8, 8], Float(F16), Float(F32), false),
+        ([8, 8, 8], Float(Bf16), Float(F32), false),
+        ([8, 8, 16], Float(E4M3), Float(F32), false),
+        ([8, 8, 16], Float(E5M2), Float(F16), false),
+        ([8, 8, 8], unsigned(8), unsigned(32), false),
+        ([8, 8, 8], signed(8), signed(32), false),
+        ([8, 16, 8], unsigned(8), unsigned(32), true),
+        ([8, 8, 16], signed(8), signed(32), true),
+    ];
+    let shape = |([m, n, k], factor, sum, saturating): ([u32; 3], _, _, _)| MatrixShape {
+        m,
+        n,
+        k,
+        a: factor,
+        b: factor,
+        c: sum,
+        result: sum,
+        saturating,
+    };
+    rows.map(shape).into()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    pub groups: [u32; 3],
+    pub local: [u32; 3],
+    /// What the module itself says of `local`: all ones if it leaves it to the launch.
+    pub declared_local: [u32; 3],
+    /// The lanes of a subgroup.
+    pub width: u32,
+    /// Lanes go through the workgroup in squares of two by two.
+    pub square_quads: bool,
+}
+
+impl Geometry {
+    /// The module has been specialised, and has one entry point.
+    pub fn new(module: &Module, launch: &Launch) -> Result<Self, Error> {
+        let entry = &module.entry_points[0];
+        let sizes = |parts: &[ValueId]| {
+            let size = |&part| u32::try_from(module.constant_bits(part)?).ok();
+            parts.iter().map(size).collect::<Option<Vec<_>>>()?.try_into().ok()
+        };
+        let declared = match entry.local_size {
+            LocalSize::Fixed(size) => Some(size),
+            LocalSize::Ids(parts) => sizes(&parts),
+            LocalSize::BuiltIn(vector) => match &module[vector].def {
+                Def::Composite(parts) => sizes(parts),
+                _ => None,
+            },
+            LocalSize::AtLaunch => Some([1; 3]),
+        };
+        let declared_local = declared.unwrap_or([0; 3]);
+        let at_launch = launch.local.filter(|_| entry.local_size == LocalSize::AtLaunch);
+        let local = at_launch.unwrap_or(declared_local);
+        let invocations = local.into_iter().fold(1, u32::saturating_mul);
+        if !(1..=MOST_INVOCATIONS).contains(&invocations) {
+            return Err(Error::Unsupported(format!("a workgroup of size {local:?}")));
+        }
+        let width = subgroup_width(module, launch, invocations);
+        if !WIDTHS.contains(&width) {
+            return Err(Error::Unsupported(format!("a subgroup size of {width}")));
+        }
+        let square_quads = entry.has_mode(spirv::ExecutionMode::DerivativeGroupQuadsKHR, &[]);
+        Ok(Self { groups: launch.groups, local, declared_local, width, square_quads })
+    }
+
+    /// Those of one workgroup.
+    pub fn invocations(&self) -> u32 {
+        self.local.iter().product()
+    }
+
+    pub fn subgroups(&self) -> u32 {
+        self.invocations().div_ceil(self.width)
+    }
+}
+
+fn subgroup_width(module: &Module, launch: &Launch, invocations: u32) -> u32 {
+    let by_launch = launch.subgroups.size.map(|size| match size {
+        SubgroupSize::Exactly(size) => size,
+        SubgroupSize::Smallest => NARROWEST,
+        SubgroupSize::Largest => WIDEST,
+    });
+    let by_kernel = module.entry_points[0].modes.iter().find_map(|mode| match mode {
+        ExecutionMode::Plain(spirv::ExecutionMode::SubgroupSize, size) => size.first().copied(),
+        _ => None,
+    });
+    let is_free = module.environment() == Environment::OpenCl
+        || module.version >= Version::v1(6)
+        || launch.subgroups.varying;
+    let fitted = (invocations.next_power_of_two() / SUBGROUPS_WANTED).clamp(NARROWEST, WIDEST);
+    by_launch.or(by_kernel).unwrap_or(if is_free { fitted } else { USUAL_WIDTH })
+}

@@ -1,0 +1,180 @@
+//! The switches that make the compiler go wrong, each in the way that a real compiler once did.
+
+use crate::BACK_END;
+use std::{fmt, str::FromStr};
+
+macro_rules! faults {
+    ($($symptom:ident { $($name:ident = $id:literal in $pass:expr,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Fault { $($($name,)*)* }
+
+        const ROWS: &[Row] = &[$($(Row { id: $id, pass: $pass, symptom: Symptom::$symptom },)*)*];
+
+        impl Fault {
+            pub const ALL: &[Fault] = &[$($(Fault::$name,)*)*];
+        }
+    };
+}
+
+struct Row {
+    id: &'static str,
+    pass: &'static str,
+    symptom: Symptom,
+}
+
+enum Symptom {
+    WrongCode,
+    Other,
+}
+
+faults! {
+    WrongCode {
+        ConvertRoundingDropped = "convert-rounding-dropped" in "lower-conversions",
+        ConvertSaturateDropped = "convert-saturate-dropped" in "lower-conversions",
+        ConvertCseIgnoresMode = "convert-cse-ignores-mode" in "common-subexpressions",
+        ConvertSatClampsInFloat = "convert-sat-clamps-in-float" in "lower-conversions",
+        ConvertSatNanNotZero = "convert-sat-nan-not-zero" in "lower-conversions",
+        ConvertRtzWrongThreshold = "convert-rtz-wrong-threshold" in "lower-conversions",
+        ConvertF64F16RoundsTwice = "convert-f64-f16-rounds-twice" in "lower-conversions",
+        ConvertSignFromType = "convert-sign-from-type" in "read",
+        Bf16HandledAsF16 = "bf16-handled-as-f16" in "lower-bfloat16",
+        Bf16ResultLeftWide = "bf16-result-left-wide" in "lower-bfloat16",
+        FoldBf16NanToInf = "fold-bf16-nan-to-inf" in "fold-constants",
+        FoldF16NanSignals = "fold-f16-nan-signals" in "fold-constants",
+        SpecCompareWrongWidth = "spec-compare-wrong-width" in "specialise",
+        SpecConvertWrongWidth = "spec-convert-wrong-width" in "specialise",
+        WidenWrongExtension = "widen-wrong-extension" in "lower-bit-size",
+        WidenSaturatesTooLate = "widen-saturates-too-late" in "lower-bit-size",
+        WidenScanIdentity = "widen-scan-identity" in "lower-bit-size",
+        WidenFloatSubgroupTruncated = "widen-float-subgroup-truncated" in "lower-bit-size",
+        WidenVoteStaleBits = "widen-vote-stale-bits" in "lower-bit-size",
+        ScanMinmaxToInclusive = "scan-minmax-to-inclusive" in "intrinsics",
+        UniformLoadTears = "uniform-load-tears" in BACK_END,
+        SubgroupMaskCalledUniform = "subgroup-mask-called-uniform" in "uniform-subgroup",
+        UniformAddCountsInactive = "uniform-add-counts-inactive" in "uniform-subgroup",
+        UniformExclusiveFaddAsMultiply = "uniform-exclusive-fadd-as-multiply" in "uniform-subgroup",
+        UniformAtomicInclusiveOffset = "uniform-atomic-inclusive-offset" in BACK_END,
+        SubgroupMaskHighBits = "subgroup-mask-high-bits" in BACK_END,
+        SubgroupSizeModeLost = "subgroup-size-mode-lost" in BACK_END,
+        InvertCompareIgnoresNan = "invert-compare-ignores-nan" in "algebraic",
+        IsnanFoldedAway = "isnan-folded-away" in "algebraic",
+        SignSelectToCopysign = "sign-select-to-copysign" in "algebraic",
+        RemainderPow2NegativeMultiple = "remainder-pow2-negative-multiple" in "algebraic",
+        SharedPlainBlockOverlaps = "shared-plain-block-overlaps" in BACK_END,
+        SharedAliasedBlocksSplit = "shared-aliased-blocks-split" in BACK_END,
+        SharedStrideIgnoresAlignment = "shared-stride-ignores-alignment" in BACK_END,
+        SharedComponentStoreRmw = "shared-component-store-rmw" in "read",
+        ScratchLocationLost = "scratch-location-lost" in BACK_END,
+        BarrierWithoutFence = "barrier-without-fence" in BACK_END,
+        BarrierDroppedUnknownSize = "barrier-dropped-unknown-size" in BACK_END,
+        LocalIdUsesStaticSize = "local-id-uses-static-size" in BACK_END,
+        LocalId64NotExtended = "local-id-64-not-extended" in BACK_END,
+        LocalIndexWrongWidth = "local-index-wrong-width" in BACK_END,
+        SubgroupIdFoldedToZero = "subgroup-id-folded-to-zero" in BACK_END,
+        QuadLayoutIgnoresSubgroup = "quad-layout-ignores-subgroup" in BACK_END,
+        CmatConvertSignFromType = "cmat-convert-sign-from-type" in BACK_END,
+        CmatArgumentNotCopied = "cmat-argument-not-copied" in "inline",
+    }
+    Other {
+        UniformDecorationRejected = "uniform-decoration-rejected" in "read",
+        IdentityVectorCrash = "identity-vector-crash" in BACK_END,
+        DebugInfoChangesCode = "debug-info-changes-code" in "schedule",
+        ConvertPrintedWrongly = "convert-printed-wrongly" in "print",
+        IllegalWidthReintroduced = "illegal-width-reintroduced" in "narrow-arithmetic",
+    }
+}
+
+impl Fault {
+    pub fn id(self) -> &'static str {
+        ROWS[self as usize].id
+    }
+
+    /// The pass that the fault shows in, named as blame names it.
+    pub fn pass(self) -> &'static str {
+        ROWS[self as usize].pass
+    }
+
+    /// Whether it gives wrong values, and not a refusal or a crash.
+    pub fn is_wrong_code(self) -> bool {
+        matches!(ROWS[self as usize].symptom, Symptom::WrongCode)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.id())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no fault {id:?}; the nearest are {}", .nearest.map(Fault::id).join(", "))]
+pub struct UnknownFault {
+    id: String,
+    nearest: [Fault; 3],
+}
+
+impl FromStr for Fault {
+    type Err = UnknownFault;
+
+    fn from_str(id: &str) -> Result<Self, UnknownFault> {
+        if let Some(&fault) = Self::ALL.iter().find(|fault| fault.id() == id) {
+            return Ok(fault);
+        }
+        let likeness = |fault: &Fault| strsim::sorensen_dice(id, fault.id());
+        let mut ranked = Self::ALL.to_vec();
+        ranked.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+        Err(UnknownFault { id: id.to_owned(), nearest: [ranked[0], ranked[1], ranked[2]] })
+    }
+}
+
+/// The faults that are switched on. The default is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Faults(u64);
+
+impl Faults {
+    pub fn has(self, fault: Fault) -> bool {
+        self.0 & Self::from(fault).0 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Fault> {
+        Fault::ALL.iter().copied().filter(move |&fault| self.has(fault))
+    }
+}
+
+impl From<Fault> for Faults {
+    fn from(fault: Fault) -> Self {
+        Self(1 << fault as u32)
+    }
+}
+
+/// Reads ids separated by commas. The empty string is no fault.
+impl FromStr for Faults {
+    type Err = UnknownFault;
+
+    fn from_str(list: &str) -> Result<Self, UnknownFault> {
+        list.split_terminator(',').try_fold(Self::default(), |faults, id| {
+            Ok(Self(faults.0 | Self::from(id.trim().parse::<Fault>()?).0))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_switches_on_its_faults_and_no_other() {
+        let faults: Faults = "isnan-folded-away,convert-rounding-dropped".parse().unwrap();
+        let on: Vec<_> = faults.iter().collect();
+        assert_eq!(on, [Fault::ConvertRoundingDropped, Fault::IsnanFoldedAway]);
+        assert_eq!("".parse(), Ok(Faults::default()));
+    }
+
+    #[test]
+    fn a_misspelt_id_names_the_right_one_first() {
+        for &fault in Fault::ALL {
+            let error = fault.id()[1..].parse::<Fault>().unwrap_err();
+            assert_eq!(error.nearest[0], fault);
+        }
+    }
+}

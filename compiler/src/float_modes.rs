@@ -1,0 +1,52 @@
+//! What an entry point asks of floats.
+
+use assay_ir::{
+    Decorations, Environment, ExecutionMode, FloatFormat, Module, ScalarType, Value,
+    spirv::{ExecutionMode as Mode, FPFastMathMode, FPRoundingMode as Rounding},
+};
+
+pub struct FloatModes {
+    environment: Environment,
+    modes: Vec<ExecutionMode>,
+}
+
+impl FloatModes {
+    pub fn new(module: &Module) -> Self {
+        let modes = module.entry_points.iter().flat_map(|entry| entry.modes.clone()).collect();
+        Self { environment: module.environment(), modes }
+    }
+
+    fn has(&self, wanted: Mode, format: FloatFormat) -> bool {
+        format.is_ieee()
+            && self.modes.iter().any(|mode| {
+                matches!(mode, ExecutionMode::Plain(mode, width) if *mode == wanted && *width == [format.bits()])
+            })
+    }
+
+    pub fn rounding(&self, format: FloatFormat) -> Rounding {
+        if self.has(Mode::RoundingModeRTZ, format) { Rounding::RTZ } else { Rounding::RTE }
+    }
+
+    pub fn flushes(&self, format: FloatFormat) -> bool {
+        self.has(Mode::DenormFlushToZero, format)
+    }
+
+    /// Whether an instruction on this format has to be right for NaNs.
+    pub fn honours_nan(&self, instruction: &Value, format: FloatFormat) -> bool {
+        let mut defaults = (self.modes.iter())
+            .filter_map(|mode| match *mode {
+                ExecutionMode::FastMathDefault(ty, flags) => Some((ty, flags)),
+                ExecutionMode::Plain(..) => None,
+            })
+            .peekable();
+        let flags = match instruction.decorations.fast_math() {
+            Some(flags) => flags,
+            None if defaults.peek().is_some() || self.environment == Environment::OpenCl => {
+                let own = defaults.find(|&(ty, _)| ty == ScalarType::Float(format));
+                own.map_or(FPFastMathMode::NONE, |(_, flags)| flags)
+            }
+            None => return self.has(Mode::SignedZeroInfNanPreserve, format),
+        };
+        !flags.contains(FPFastMathMode::NOT_NAN)
+    }
+}

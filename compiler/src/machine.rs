@@ -1,0 +1,210 @@
+//! The form that the back end emits and the executor runs: scalar instructions on whole subgroups.
+
+use crate::{alu::Alu, device::Geometry};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Register {
+    /// One value for the whole subgroup.
+    Uniform(u32),
+    /// One value for each lane.
+    Vector(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Constant(u64),
+    Register(Register),
+}
+
+impl Operand {
+    pub const ZERO: Self = Self::Constant(0);
+    pub const ONE: Self = Self::Constant(1);
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Register(Register::Vector(_)))
+    }
+
+    pub fn register(self) -> Option<Register> {
+        match self {
+            Self::Register(register) => Some(register),
+            Self::Constant(_) => None,
+        }
+    }
+
+    pub fn constant(self) -> Option<u64> {
+        match self {
+            Self::Constant(bits) => Some(bits),
+            Self::Register(_) => None,
+        }
+    }
+}
+
+/// An instruction with a uniform result runs once, and reads vectors at the first active lane.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub action: Action,
+    pub result: Option<Register>,
+    pub operands: [Operand; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Alu(Alu),
+    System(SystemValue),
+    /// Operands: an address.
+    Load(Field),
+    /// Operands: an address and a value.
+    Store(Field),
+    /// Operands: the target, the source and a count of bytes.
+    CopyBytes,
+    /// The bytes from an address to the end of its region.
+    BytesLeft,
+    /// Operands: an address, a value and a comparator. Gives what the memory held before.
+    Atomic {
+        update: Update,
+        bytes: u8,
+        first_lane_only: bool,
+    },
+    /// Combines 8-byte slots. Operands: the address of the first, their count, and what none give.
+    Gather(Alu),
+    /// A bit for each active lane where the operand is true.
+    Ballot,
+    /// Operands: a value, and the lane to take it from.
+    Shuffle,
+    /// Operands: a value, and what no values give.
+    Scan(Alu, Span),
+    /// Makes the subgroup's stores visible to others.
+    Fence,
+    /// Waits for the rest of the workgroup.
+    Wait,
+}
+
+/// A scalar at a fixed distance from an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub offset: u64,
+    pub bytes: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SystemValue {
+    Lane,
+    Subgroup,
+    Workgroup { axis: usize },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Update {
+    Keep,
+    Replace,
+    ReplaceIfEqual,
+    Combine(Alu),
+}
+
+/// The lanes that a scan combines for each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Span {
+    Cluster(u32),
+    Inclusive,
+    Exclusive,
+}
+
+impl Span {
+    pub const ALL: Self = Self::Cluster(u32::BITS);
+}
+
+/// Of the blocks that lanes wait at, the first in the program runs next. So their order says where
+/// lanes reconverge.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub code: Vec<Instruction>,
+    pub exit: Exit,
+}
+
+/// A lane takes the first case that equals its selector, or else `otherwise`, or else it ends.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    pub selector: Operand,
+    pub cases: Vec<(u64, Edge)>,
+    pub otherwise: Option<Edge>,
+}
+
+impl Exit {
+    pub fn always(edge: Option<Edge>) -> Self {
+        Self { selector: Operand::ZERO, cases: Vec::new(), otherwise: edge }
+    }
+
+    pub fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
+        self.cases.iter_mut().map(|(_, edge)| edge).chain(&mut self.otherwise)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Edge {
+    pub target: usize,
+    /// What the target's phis become: copies, made in order by the lanes that take the edge.
+    pub copies: Vec<(Register, Operand)>,
+}
+
+/// An address is the number of a region above this many bits of offset. Region 0 is null.
+pub const OFFSET_BITS: u32 = 40;
+
+/// The regions that every program has. Those of `Program::bindings` come after them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Segment {
+    /// `Workgroup` variables.
+    Shared = 1,
+    /// Each invocation's own variables, one invocation after another.
+    Scratch,
+    /// Where lanes hand each other the operands of collectives and matrix products.
+    Exchange,
+    /// The program-scope variables of a kernel.
+    Globals,
+}
+
+impl Segment {
+    pub fn address(self, offset: u64) -> u64 {
+        ((self as u64) << OFFSET_BITS).wrapping_add(offset)
+    }
+}
+
+/// Some bytes of one of the run's buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Binding {
+    pub buffer: usize,
+    pub offset: u64,
+    pub length: u64,
+}
+
+impl Binding {
+    pub const FIRST_REGION: u64 = Segment::Globals as u64 + 1;
+
+    pub fn whole(buffer: usize) -> Self {
+        Self { buffer, offset: 0, length: u64::MAX }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RegisterCounts {
+    pub uniform: u32,
+    pub vector: u32,
+}
+
+/// The bytes of each segment that one workgroup needs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Footprint {
+    pub shared: u64,
+    pub scratch: u64,
+    pub exchange: u64,
+}
+
+/// A module compiled for one launch.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) registers: RegisterCounts,
+    pub(crate) geometry: Geometry,
+    pub(crate) footprint: Footprint,
+    pub(crate) globals: Vec<u8>,
+    pub(crate) bindings: Vec<Binding>,
+}
