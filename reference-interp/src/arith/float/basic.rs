@@ -1,0 +1,170 @@
+//! Addition, multiplication and division, and the choice of rule for each other operation.
+
+use super::{Estimate, Number, Policy};
+use crate::arith::{
+    Scalar,
+    format::power_of_two,
+    history::{APPROXIMATE, History, REGROUPS},
+    real::Real,
+    scalar::Loss,
+};
+use assay_ir::{FloatFormat, Op, spirv::FPFastMathMode as Flags};
+
+impl Number {
+    /// Changes no magnitude, so it never rounds or flushes.
+    #[inline]
+    pub fn negated(&self) -> Self {
+        let mut history = self.history;
+        history.residual = -history.residual;
+        Self { value: -self.value, set: self.set.negated(), loss: self.loss, history }
+    }
+
+    #[inline]
+    fn is_plain_with(&self, other: &Self) -> bool {
+        self.set.extras | other.set.extras == 0 && self.loss.is_none() && other.loss.is_none()
+    }
+}
+
+impl Policy {
+    #[inline(always)]
+    pub fn add(&self, a: &Number, b: &Number) -> Number {
+        let (x, y) = (&a.set, &b.set);
+        let (lo, hi) = (Real::sum(x.lo, y.lo), Real::sum(x.hi, y.hi));
+        let quick = if a.is_plain_with(b) {
+            self.ordinary(lo, hi, Real::sum(a.value, b.value))
+        } else {
+            None
+        };
+        let result =
+            quick.unwrap_or_else(|| self.map([a, b], |[a, b]| Estimate::Rounded(Real::sum(a, b))));
+        self.grown(result, History::sum(a.term(), b.term()))
+    }
+
+    #[inline]
+    pub fn subtract(&self, a: &Number, b: &Number) -> Number {
+        self.add(a, &b.negated())
+    }
+
+    #[inline(always)]
+    pub fn multiply(&self, a: &Number, b: &Number) -> Number {
+        let (x, y) = (&a.set, &b.set);
+        let quick = if a.is_plain_with(b) && x.lo * x.hi > 0.0 && y.lo * y.hi > 0.0 {
+            let (x_for_lo, x_for_hi) = if y.lo > 0.0 { (x.lo, x.hi) } else { (x.hi, x.lo) };
+            let (y_for_lo, y_for_hi) = if x.lo > 0.0 { (y.lo, y.hi) } else { (y.hi, y.lo) };
+            let (lo, hi) = (Real::product(x_for_lo, y_for_lo), Real::product(x_for_hi, y_for_hi));
+            self.ordinary(lo, hi, Real::product(a.value, b.value))
+        } else {
+            None
+        };
+        let result = quick
+            .unwrap_or_else(|| self.map([a, b], |[a, b]| Estimate::Rounded(Real::product(a, b))));
+        self.grown(result, History::product(a.term(), b.term()))
+    }
+
+    /// Makes `tree` the history of a result, and allows for every other grouping of it.
+    #[inline(always)]
+    fn grown(&self, mut result: Number, mut tree: History) -> Number {
+        if tree.is_compound() && !self.ideal {
+            result = self.widened(result, self.slack(&tree));
+            result.history.residual = 0;
+        }
+        (tree.flags, tree.residual) = (tree.flags | result.history.flags, result.history.residual);
+        result.history = tree;
+        result
+    }
+
+    pub fn fused(&self, a: &Number, b: &Number, c: &Number) -> Number {
+        let result = self.map([a, b, c], |[a, b, c]| Estimate::Rounded(Real::fused(a, b, c)));
+        let tree = History::sum(History::product(a.term(), b.term()), c.term());
+        if [a, b, c].iter().any(|operand| operand.history.is_tree()) {
+            return self.grown(result, tree);
+        }
+        let flags = result.history.flags;
+        // With reassociation, an implementation may split it into a product and a sum.
+        let result =
+            if self.regroups() { result.or(self.add(&self.multiply(a, b), c)) } else { result };
+        Number { history: with_flags(tree, flags | result.history.flags), ..result }
+    }
+
+    pub fn divide(&self, a: &Number, b: &Number) -> Number {
+        let b = &self.regrouped(b);
+        let mut result = self.quotient(a, b);
+        if self.flags.contains(Flags::ALLOW_RECIP) || self.regroups() {
+            let reciprocal = self.quotient(&Number::exact(1.0), b);
+            result = result
+                .or(self.map([a, &reciprocal], |[a, b]| Estimate::Rounded(Real::product(a, b))));
+        }
+        let tree = History::product(a.term(), History::reciprocal(&b.set));
+        // The tree counts the division's error, and OpenCL fuses only true products.
+        let flags = result.history.flags & !APPROXIMATE;
+        if a.history.is_tree() || b.history.is_tree() {
+            result = self.grown(result, tree);
+        }
+        Number { history: with_flags(tree, flags), ..result }
+    }
+
+    fn quotient(&self, a: &Number, b: &Number) -> Number {
+        let half = self.format == FloatFormat::F16;
+        let limit = power_of_two(if half { 14 } else { 126 });
+        self.map([a, b], |[a, b]| {
+            let real = Real::quotient(a, b);
+            let in_range = b == 0.0 || (1.0 / limit..=limit).contains(&b.abs());
+            let special = a == 0.0 || b == 0.0 || !a.is_finite() || !b.is_finite();
+            match self.format {
+                _ if self.vulkan && !in_range && !real.value.is_nan() => {
+                    Estimate::Lost(real.value, Loss::Any)
+                }
+                _ if special => Estimate::Rounded(real),
+                FloatFormat::F64 if !self.vulkan => Estimate::Rounded(real),
+                FloatFormat::F16 if !self.vulkan => self.within_ulps(real, 1.0),
+                _ => self.within_ulps(real, 2.5),
+            }
+        })
+    }
+
+    /// One component of an operation whose operands and result are all floats of this format.
+    /// `second` asks for the second result of one that has two.
+    pub fn compute(&self, op: Op, operands: &[Scalar], second: bool) -> Scalar {
+        let [a, b, c] = &std::array::from_fn(|index| {
+            operands.get(index).map_or(Number::exact(1.0), |operand| self.read(operand))
+        });
+        self.write(match op {
+            Op::FAdd => self.add(a, b),
+            Op::FSub => self.subtract(a, b),
+            Op::FMul | Op::VectorTimesScalar | Op::MatrixTimesScalar => self.multiply(a, b),
+            Op::FDiv => self.divide(a, b),
+            Op::FmaKHR | Op::ClFma => self.fused(a, b, c),
+            _ => match self.precise().exact_function(op, [a, b, c], second) {
+                Some(result) => result,
+                None if self.vulkan => self.glsl_function(op, [a, b, c]),
+                None => self.opencl_function(op, [a, b, c], second),
+            },
+        })
+    }
+
+    /// The policy for the steps of a formula, which may be regrouped and fused at will.
+    pub(super) fn for_formula(&self) -> Self {
+        let flush = if self.flush == super::Flush::Must { super::Flush::May } else { self.flush };
+        Self {
+            flush,
+            flags: self.flags - Flags::ALLOW_RECIP - Flags::ALLOW_REASSOC - Flags::ALLOW_TRANSFORM,
+            ..self.rounding_either_way()
+        }
+    }
+
+    /// Applies the rules for results, such as flushing, to a value that needs no rounding.
+    pub fn passed(&self, number: &Number) -> Number {
+        let result = self.precise().map([number], |[x]| Estimate::exact(x));
+        let mut history = number.history;
+        if result.set != number.set {
+            (history.flags, history.residual) = (history.flags | result.history.flags, 0);
+        }
+        history.flags &= !REGROUPS;
+        Number { history, ..result }
+    }
+}
+
+fn with_flags(mut history: History, flags: u8) -> History {
+    history.flags = flags;
+    history
+}

@@ -1,0 +1,92 @@
+//! Sums and products in any order: dots, matrix products, reductions and scans.
+
+use super::{Estimate, Number, Policy};
+use crate::arith::{
+    floats::{Floats, NAN},
+    history::{APPROXIMATE, History},
+    real::Real,
+    scalar::Loss,
+};
+
+/// The real sum or product of the terms so far.
+pub(in crate::arith) struct Running {
+    policy: Policy,
+    multiplies: bool,
+    total: Option<Number>,
+}
+
+impl Running {
+    pub fn new(policy: &Policy, multiplies: bool) -> Self {
+        Self { policy: *policy, multiplies, total: None }
+    }
+
+    pub fn push(&mut self, mut term: Number) {
+        term.value = self.policy.concrete(Real::exact(term.value));
+        // An infinity or a NaN decides a sum in any order, provided that the rest cannot overflow.
+        if !self.multiplies && is_special(&term.set) {
+            term.history = History::sum(History::NONE.term(&Floats::point(0.0)), History::NONE);
+        }
+        let ideal = self.policy.idealised();
+        let mut total = match &self.total {
+            None => term,
+            Some(total) if self.multiplies => ideal.multiply(total, &term),
+            Some(total) => ideal.add(total, &term),
+        };
+        total.value = self.policy.concrete(Real::exact(total.value));
+        self.total = Some(total);
+    }
+
+    /// What any grouping of the terms may give. With none, the identity.
+    pub fn result(&self) -> Number {
+        let policy = self.policy.rounding_either_way();
+        let Some(mut total) = self.total else { return Number::exact(f64::from(self.multiplies)) };
+        let only_nan = total.set.has(NAN) && !total.set.has_numbers();
+        if total.history.is_compound() && !only_nan {
+            total = policy.idealised().widened(total, policy.slack(&total.history));
+        }
+        let mut result = policy.map([&total], |[x]| Estimate::exact(x));
+        result.history = total.history;
+        result.loss = result.loss.min(Some(Loss::MaybePoison)).max(total.loss);
+        // A sum may start from +0.
+        if self.multiplies { result } else { result.with_either_zero() }
+    }
+}
+
+fn is_special(set: &Floats) -> bool {
+    !set.has_numbers() || set.is_single() && set.has_infinity()
+}
+
+impl Policy {
+    pub fn dot<'a>(&self, pairs: impl IntoIterator<Item = (&'a Number, &'a Number)>) -> Number {
+        let (ideal, mut sum) = (self.idealised(), Running::new(self, false));
+        pairs.into_iter().for_each(|(a, b)| sum.push(ideal.multiply(a, b)));
+        sum.result()
+    }
+
+    /// Vulkan's inherited precision: the worst error of the formula, on both sides of the real result.
+    pub(super) fn inherit(&self, formula: impl Fn(&Self) -> Number) -> Number {
+        self.inherited(formula(&self.for_formula()), formula(&self.idealised()))
+    }
+
+    pub(super) fn inherited(&self, computed: Number, real: Number) -> Number {
+        let value = self.concrete(Real::exact(real.value));
+        let ((lo, hi), (real_lo, real_hi)) = (computed.set.hull(), real.set.hull());
+        let mut result = Number { value, history: History::NONE, ..computed };
+        if result.loss.is_some() || !computed.set.has_numbers() {
+            return result;
+        }
+        if computed.set.has(NAN) {
+            return result.losing(Some(Loss::Any));
+        }
+        if lo != real_lo || hi != real_hi {
+            let error = (real_lo - lo).max(hi - real_hi);
+            result = result.or(self.widened(Number { loss: None, ..real }, Some(error)));
+            // The real result need not be a float, so `widened` alone may leave it off the grid.
+            result = self.rounding_either_way().map([&result], |[x]| Estimate::exact(x));
+        }
+        result = self.passed(&result).with_either_zero();
+        let mut history = computed.history;
+        history.flags = if history.is_tree() { 0 } else { APPROXIMATE };
+        Number { history, ..result }
+    }
+}

@@ -1,0 +1,184 @@
+//! How a float was computed, as far as a later instruction may exploit it.
+//!
+//! Contraction lets an instruction see its operand before rounding, so a value remembers whether
+//! it was rounded. Reassociation lets it regroup a whole tree of sums and products. The
+//! specification bounds no error then. We assume that each rewriting evaluates the same polynomial
+//! with no more roundings, which bounds the error by the tree's value with every term made positive.
+
+use super::{
+    floats::Floats,
+    format::{Grid, exponent},
+};
+
+/// The set may lack the real result, which lies less than one step outside it.
+pub(super) const ROUNDED: u8 = 1;
+pub(super) const PRODUCT: u8 = 2;
+/// The instruction that made the value allowed contraction.
+pub(super) const CONTRACTS: u8 = 4;
+/// The instruction that made the value allowed reassociation.
+pub(super) const REGROUPS: u8 = 8;
+/// It came from a function such as `exp`, which identities may trade for another.
+pub(super) const APPROXIMATE: u8 = 16;
+
+/// `residual` counts in this many parts of one ULP.
+pub(super) const RESIDUAL_UNITS: f64 = 127.0;
+
+const NO_GRAIN: i8 = i8::MIN;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct History {
+    /// The value of the tree with every term made positive.
+    magnitude: Ceiling,
+    /// A bound on any partial result of any grouping, and at least 1.
+    reach: Ceiling,
+    /// Every term is a multiple of 2 to this power.
+    grain: i8,
+    /// The roundings in the tree. With none, the fields above are not filled in.
+    roundings: u8,
+    pub flags: u8,
+    /// The real result less the concrete one.
+    pub residual: i8,
+}
+
+/// An upper bound, in the top half of an f64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+struct Ceiling(u32);
+
+impl Ceiling {
+    #[inline]
+    fn new(value: f64) -> Self {
+        // A NaN comes from zero times infinity.
+        Self(((value.min(f64::INFINITY).to_bits() + u64::from(u32::MAX)) >> 32) as u32)
+    }
+
+    #[inline]
+    fn get(self) -> f64 {
+        f64::from_bits(u64::from(self.0) << 32)
+    }
+}
+
+impl History {
+    pub const NONE: Self = Self::flagged(0);
+
+    pub const fn flagged(flags: u8) -> Self {
+        let zero = Ceiling(0);
+        Self { magnitude: zero, reach: zero, grain: 0, roundings: 0, flags, residual: 0 }
+    }
+
+    #[inline]
+    pub fn has(&self, flags: u8) -> bool {
+        self.flags & flags != 0
+    }
+
+    #[inline]
+    pub fn is_tree(&self) -> bool {
+        self.roundings > 0
+    }
+
+    /// Whether the tree has more than one operation, and so more than one grouping.
+    pub fn is_compound(&self) -> bool {
+        self.roundings > 1
+    }
+
+    /// For an instruction that may not regroup with the tree.
+    #[inline]
+    pub fn forget_tree(&mut self) {
+        self.roundings = 0;
+    }
+
+    /// Whether a later instruction could make any use of it.
+    #[inline]
+    pub fn matters(&self) -> bool {
+        self.is_tree() || self.has(ROUNDED | APPROXIMATE)
+    }
+
+    /// The history of a value with this set, as one side of a sum or product.
+    #[inline]
+    pub fn term(self, set: &Floats) -> Self {
+        if self.is_tree() {
+            return self;
+        }
+        let size = if set.has(super::floats::NAN) { f64::INFINITY } else { set.size() };
+        let grain = if size == 0.0 {
+            i8::MAX
+        } else if set.lo == set.hi {
+            let zeros = (size.to_bits() | 1 << 52).trailing_zeros() as i32;
+            clamp_grain(exponent(size) - 52 + zeros)
+        } else {
+            NO_GRAIN
+        };
+        let (magnitude, reach) = (Ceiling::new(size), Ceiling::new(size.max(1.0)));
+        Self { magnitude, reach, grain, ..Self::NONE }
+    }
+
+    /// The history of `1 / value` as a factor. A rewriting may multiply divisors together.
+    pub fn reciprocal(set: &Floats) -> Self {
+        const DIVISION_ROUNDINGS: u8 = 5;
+        let least = if set.extras == 0 { set.lo.max(-set.hi).max(0.0) } else { 0.0 };
+        let reach = Ceiling::new(2.0 * set.size().max(1.0 / least));
+        let magnitude = Ceiling::new(1.0 / least);
+        Self { magnitude, reach, grain: NO_GRAIN, roundings: DIVISION_ROUNDINGS, ..Self::NONE }
+    }
+
+    #[inline]
+    pub fn sum(a: Self, b: Self) -> Self {
+        Self {
+            magnitude: Ceiling::new(a.magnitude.get() + b.magnitude.get()),
+            reach: Ceiling::new(a.reach.get() + b.reach.get()),
+            grain: a.grain.min(b.grain),
+            roundings: a.roundings.saturating_add(b.roundings).saturating_add(1),
+            ..Self::NONE
+        }
+    }
+
+    #[inline]
+    pub fn product(a: Self, b: Self) -> Self {
+        let grain = match (a.grain, b.grain) {
+            (NO_GRAIN, _) | (_, NO_GRAIN) => NO_GRAIN,
+            (a, b) => a.saturating_add(b),
+        };
+        Self {
+            magnitude: Ceiling::new(a.magnitude.get() * b.magnitude.get()),
+            reach: Ceiling::new(a.reach.get() * b.reach.get()),
+            grain,
+            roundings: a.roundings.saturating_add(b.roundings).saturating_add(1),
+            ..Self::flagged(PRODUCT)
+        }
+    }
+
+    /// The history of a value that is one of two, each given by `term`.
+    pub fn either(a: Self, b: Self) -> Self {
+        let larger = |a: Ceiling, b: Ceiling| if a > b { a } else { b };
+        Self {
+            magnitude: larger(a.magnitude, b.magnitude),
+            reach: larger(a.reach, b.reach),
+            grain: a.grain.min(b.grain),
+            roundings: a.roundings.max(b.roundings),
+            ..Self::NONE
+        }
+    }
+
+    /// How far any grouping may stray from the real result, if one step loses at most `underflow`
+    /// near zero. `None` if some grouping may overflow, or the tree is too large to follow.
+    pub fn slack(&self, grid: &Grid, underflow: f64) -> Option<f64> {
+        let (magnitude, reach) = (self.magnitude.get(), self.reach.get());
+        let relative = f64::from(self.roundings) * grid.epsilon;
+        if reach * (1.0 + relative) > grid.largest {
+            return None;
+        }
+        let grain = i32::from(self.grain);
+        let fits = exponent(magnitude) <= grain + grid.fraction_bits as i32;
+        let stays_normal = grain - exponent(reach) > grid.min_exponent;
+        if magnitude == 0.0 || self.grain != NO_GRAIN && fits && stays_normal {
+            return Some(0.0);
+        }
+        let lost = f64::from(self.roundings) * underflow * reach;
+        (self.roundings < u8::MAX && relative < 1.0)
+            .then_some(relative * (1.0 + relative) * magnitude + lost)
+    }
+}
+
+#[inline]
+fn clamp_grain(grain: i32) -> i8 {
+    grain.clamp(NO_GRAIN.into(), i8::MAX.into()) as i8
+}

@@ -1,0 +1,25 @@
+//! The arithmetic of values: which results each operation may give on which operands.
+
+mod citation;
+mod combiner;
+mod convert;
+mod describe;
+mod float;
+mod floats;
+mod format;
+mod history;
+mod integer;
+mod moves;
+mod operation;
+mod packed;
+mod prepare;
+mod real;
+mod rules;
+mod scalar;
+
+pub use combiner::Combiner;
+pub use format::{Rounding, decode_float, encode_float};
+pub use moves::Move;
+pub use operation::{Operation, Trap};
+pub use rules::{Choices, Rules};
+pub use scalar::{Field, Scalar, Tightness};

@@ -1,0 +1,142 @@
+//! What loads, stores, copies and other bit-preserving instructions may do to a float.
+
+use super::{
+    Rules, Scalar,
+    floats::{NAN, ZEROS},
+    format::Grid,
+    integer::{limits, widened},
+    scalar::Set,
+};
+use assay_ir::{
+    Decorations, FloatFormat, Module, ScalarType, ValueId,
+    spirv::{Decoration, FPFastMathMode as Flags},
+};
+
+/// No instruction promises the payload or sign of a NaN. Under the fast-math flags, which Vulkan
+/// sets by default, NaN and infinity go unchecked and a zero may have either sign.
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    instruction: ValueId,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Float {
+        format: FloatFormat,
+        flags: Flags,
+        may_flush: bool,
+    },
+    /// `RelaxedPrecision`, under which only an integer that fits 16 bits is sure.
+    Relaxed(ScalarType),
+}
+
+impl Move {
+    /// For the scalars of type `ty` that `instruction` moves. `None` if they stay as they are.
+    pub fn prepare(
+        module: &Module,
+        instruction: ValueId,
+        ty: ScalarType,
+        rules: &Rules,
+    ) -> Option<Self> {
+        let kind = match ty {
+            _ if is_relaxed(module, instruction, ty) => Kind::Relaxed(ty),
+            ScalarType::Float(format) => Kind::Float {
+                format,
+                flags: rules.flags(module, instruction, &[format], true),
+                may_flush: false,
+            },
+            _ => return None,
+        };
+        Some(Self { instruction, kind })
+    }
+
+    /// For either side of an `OpBitcast`, which `SignedZeroInfNanPreserve` does not list.
+    /// `unpacks` says that it is the result, and narrower than the operand's components.
+    pub(super) fn of_bitcast(
+        module: &Module,
+        instruction: ValueId,
+        ty: ScalarType,
+        rules: &Rules,
+        unpacks: bool,
+    ) -> Option<Self> {
+        let ScalarType::Float(format) = ty else { return None };
+        let mut flags = rules.flags(module, instruction, &[format], false);
+        flags.set(
+            Flags::NSZ,
+            rules.flags(module, instruction, &[format], true).contains(Flags::NSZ),
+        );
+        let may_flush = unpacks && rules.must_flush(format);
+        Some(Self { instruction, kind: Kind::Float { format, flags, may_flush } })
+    }
+
+    /// For the result of an operation, if it has `RelaxedPrecision`.
+    pub(super) fn of_relaxed(
+        module: &Module,
+        instruction: ValueId,
+        ty: ScalarType,
+    ) -> Option<Self> {
+        is_relaxed(module, instruction, ty).then_some(Self { instruction, kind: Kind::Relaxed(ty) })
+    }
+
+    #[inline]
+    pub fn apply(&self, value: Scalar) -> Scalar {
+        if let Kind::Float { format, .. } = self.kind {
+            let ordinary = match value.set {
+                Set::Floats { format: own, extras: 0, lo, hi, .. } if own == format => {
+                    lo.is_finite() && hi.is_finite()
+                }
+                Set::Exact | Set::Computed(_) => {
+                    let all_ones = (1 << format.exponent_bits()) - 1;
+                    (1..all_ones).contains(&(value.bits >> format.fraction_bits() & all_ones))
+                }
+                _ => false,
+            };
+            if ordinary {
+                return value;
+            }
+        }
+        self.apply_to_unusual(value)
+    }
+
+    fn apply_to_unusual(&self, value: Scalar) -> Scalar {
+        let unchecked = Scalar::any(value.bits).caused_by(self.instruction);
+        match self.kind {
+            _ if value.is_unbounded() => value,
+            Kind::Relaxed(ScalarType::Int { bits, signed }) if value.is_exact() => {
+                let (least, greatest) = limits(16, signed);
+                if (least..=greatest).contains(&widened(value.bits, bits, signed)) {
+                    value
+                } else {
+                    unchecked
+                }
+            }
+            Kind::Relaxed(_) => unchecked,
+            Kind::Float { format, flags, may_flush } => {
+                let (mut set, history) = value.floats(format);
+                if flags.contains(Flags::NOT_NAN) && set.has(NAN)
+                    || flags.contains(Flags::NOT_INF) && set.has_infinity()
+                {
+                    return unchecked;
+                }
+                if flags.contains(Flags::NSZ) && set.has(ZEROS)
+                    || may_flush && set.has_subnormals(Grid::of(format))
+                {
+                    set.extras |= ZEROS;
+                } else if !set.has(NAN) {
+                    return value;
+                }
+                Scalar::of_floats(value.bits, format, set, history)
+            }
+        }
+    }
+}
+
+/// The decoration counts on the instruction, or on the variable that it reads or writes.
+fn is_relaxed(module: &Module, instruction: ValueId, ty: ScalarType) -> bool {
+    let is_pointer = |&value: &ValueId| module.types.storage_class(module[value].ty).is_some();
+    let pointer = |&value: &ValueId| module[value].inst()?.args.first().copied().filter(is_pointer);
+    let mut chain = std::iter::successors(Some(instruction), pointer);
+    ty.bits() == 32
+        && chain.any(|value| module[value].decorations.has(Decoration::RelaxedPrecision))
+}
