@@ -12,6 +12,8 @@ pub mod files;
 
 pub mod finding;
 
+pub mod generate;
+
 pub mod reduce;
 
 pub mod target;

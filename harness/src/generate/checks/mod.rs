@@ -1,0 +1,174 @@
+//! The table of the kinds of check. A check reads inputs of its own and writes outputs of its own.
+
+mod aggregate;
+mod arithmetic;
+mod atomic;
+mod counter;
+mod exchange;
+mod flow;
+mod ids;
+mod matrix;
+mod pointers;
+mod subgroup;
+mod total;
+mod tree;
+mod views;
+
+pub use flow::Statement;
+
+use super::{
+    Profile,
+    config::{self, check as odds},
+    dice::Dice,
+    program::Generator,
+    shape::Shape,
+    values::Domain,
+};
+use assay_ir::{Family, Op, Terminator};
+
+/// Who must run a check together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Company {
+    Alone,
+    Subgroup,
+    /// The whole workgroup, and only once.
+    Workgroup,
+    /// Nobody: some invocations end there.
+    Last,
+}
+
+/// The control flow around a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Open,
+    Divergent,
+    Uniform,
+    Loop,
+}
+
+pub struct Kind {
+    profile: Profile,
+    weight: usize,
+    company: Company,
+    /// Writes the check and says what it is of, unless the target or the dice do not allow one.
+    write: fn(&mut Generator) -> Option<String>,
+}
+
+const fn kind(
+    profile: Profile,
+    weight: usize,
+    company: Company,
+    write: fn(&mut Generator) -> Option<String>,
+) -> Kind {
+    Kind { profile, weight, company, write }
+}
+
+/// Long checks have small weights.
+static KINDS: &[Kind] = {
+    use {Company::*, Profile as P};
+    &[
+        kind(P::Integer, 40, Alone, |g| g.family_check(&[Family::Integer])),
+        kind(P::Integer, 6, Alone, |g| g.family_check(&[Family::Logic, Family::Composite])),
+        kind(P::Integer, 4, Alone, |g| g.choice_check(assay_ir::Class::Int)),
+        kind(P::Integer, 1, Alone, |g| g.assumption_check()),
+        kind(P::Float, 44, Alone, |g| g.family_check(&[Family::Floating])),
+        kind(P::Float, 8, Alone, |g| g.choice_check(assay_ir::Class::Float)),
+        kind(P::Convert, 32, Alone, |g| g.family_check(&[Family::Conversion])),
+        kind(P::Convert, 5, Alone, |g| g.half_storage_check()),
+        kind(P::Bf16, 32, Alone, |g| g.narrow_float_check()),
+        kind(P::Spec, 40, Alone, |g| g.specialization_check()),
+        kind(P::Spec, 1, Alone, |g| g.specialized_length_check()),
+        kind(P::Flow, 6, Alone, |g| g.flow_check()),
+        kind(P::Flow, 1, Last, |g| g.early_return()),
+        kind(P::Subgroup, 22, Subgroup, |g| g.scan_check()),
+        kind(P::Subgroup, 12, Subgroup, |g| g.lane_move_check()),
+        kind(P::Subgroup, 6, Subgroup, |g| g.vote_check()),
+        kind(P::Subgroup, 6, Subgroup, |g| g.ballot_check()),
+        kind(P::Atomic, 10, Workgroup, |g| g.atomic_check()),
+        kind(P::Atomic, 4, Workgroup, |g| g.reduction_check()),
+        kind(P::Atomic, 2, Workgroup, |g| g.retry_check()),
+        kind(P::Atomic, 1, Workgroup, |g| g.flag_check()),
+        kind(P::Atomic, 5, Workgroup, |g| g.exchange_check()),
+        kind(P::Ids, 16, Alone, |g| g.id_check()),
+        kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),
+        kind(P::Layout, 7, Alone, |g| g.aggregate_check()),
+        kind(P::Layout, 6, Alone, |g| g.view_check()),
+        kind(P::Layout, 3, Alone, |g| g.pointer_check()),
+        kind(P::Layout, 1, Alone, |g| g.length_check()),
+        kind(P::Layout, 2, Workgroup, |g| g.exchange_check()),
+        kind(P::Matrix, 30, Workgroup, |g| g.matrix_check()),
+    ]
+};
+
+impl Generator<'_> {
+    /// The kinds of check of this case, with their weights. The first of each profile always stays.
+    pub fn check_kinds(&mut self) -> Vec<(&'static Kind, usize)> {
+        let mut kinds: Vec<(&Kind, usize)> = Vec::new();
+        for kind in KINDS.iter().filter(|kind| self.swarm.has(kind.profile)) {
+            let first = kinds.last().is_none_or(|(last, _)| last.profile != kind.profile);
+            if first || self.dice.chance(config::swarm::KIND) {
+                kinds.push((kind, kind.weight));
+            }
+        }
+        kinds
+    }
+
+    /// Writes one check and gives its name. `late` says that the program is nearly complete.
+    pub fn check(&mut self, kind: &Kind, late: bool) -> Option<String> {
+        let together = matches!(kind.company, Company::Subgroup | Company::Workgroup);
+        if together && self.scattered || kind.company == Company::Last && !late {
+            return None;
+        }
+        let settings = if kind.company == Company::Subgroup {
+            odds::SUBGROUP_SETTINGS
+        } else {
+            odds::SETTINGS
+        };
+        let setting =
+            self.dice.weighted_where(settings, |setting| match (kind.company, setting) {
+                (Company::Subgroup, Setting::Divergent) => self.swarm.maximal_reconvergence,
+                (Company::Workgroup | Company::Last, Setting::Divergent | Setting::Loop) => false,
+                _ => true,
+            })?;
+        let mut subject = None;
+        match setting {
+            Setting::Open => subject = (kind.write)(self),
+            Setting::Divergent => {
+                let condition = self.draw_lane(Shape::BOOL, Domain::Any);
+                subject = self.when(condition, kind.write);
+            }
+            Setting::Uniform => {
+                let condition = self.uniform_input(Shape::BOOL, &[1]);
+                subject = self.when(condition, kind.write);
+            }
+            Setting::Loop => self.repeat(2, |g, _| {
+                subject = (kind.write)(g);
+                None
+            }),
+        }
+        Some(format!("{} {}", kind.profile, subject?))
+    }
+
+    /// A check that any target can run, for a case that would else have none.
+    pub fn plain_check(&mut self) -> String {
+        let operands = [(); 2].map(|()| self.draw_lane(Shape::U32, Domain::Any));
+        let sum = self.op(Op::IAdd, Shape::U32, &operands);
+        self.output(sum);
+        format!("{} IAdd u32", Profile::Integer)
+    }
+
+    /// Some invocations leave the entry point, and the rest of the program runs without them.
+    fn early_return(&mut self) -> Option<String> {
+        let leaves = self.nearly_all(Shape::BOOL, &[0]);
+        let mark = self.operand(Shape::U32, Domain::Any);
+        let (accept, merge) = (self.new_block(), self.new_block());
+        self.select(merge, Terminator::Conditional { condition: leaves, accept, reject: merge });
+        self.enter(accept);
+        self.output(mark);
+        self.end(Terminator::Return(None));
+        self.enter(merge);
+        self.output(mark);
+        self.scattered = true;
+        Some("return".to_owned())
+    }
+}

@@ -1,0 +1,339 @@
+//! Every size and all odds of the generator. In each table the simplest alternative comes first.
+
+pub mod program {
+    use crate::generate::dice::{Odds, Weights};
+
+    /// More than the longest program consumes.
+    pub const ENTROPY_BYTES: usize = 96 << 10;
+    /// The least and most instructions. Drivers cost least for each instruction near 500, and
+    /// short programs keep a frequent crash from hiding everything else.
+    pub const SIZES: Weights<(u32, u32)> = &[((30, 150), 1), ((250, 600), 5)];
+    pub const MOST_CHECKS: usize = 120;
+    /// How far into a program invocations may start to return.
+    pub const LATE_PERCENT: usize = 70;
+    pub const SIZE_AT_LAUNCH: Odds = Odds(1, 2);
+    pub const SPECIALIZED_SIZE: Odds = Odds(1, 4);
+}
+
+pub mod swarm {
+    use crate::generate::{
+        Profile,
+        dice::{Odds, Weights},
+        swarm::Signs,
+    };
+    use assay_ir::Class;
+
+    /// The odds that a case of the default mix has a profile.
+    pub fn profile(profile: Profile) -> Odds {
+        match profile {
+            Profile::Integer | Profile::Float | Profile::Convert => Odds(1, 2),
+            Profile::Flow => Odds(3, 5),
+            Profile::Subgroup => Odds(2, 5),
+            Profile::Atomic | Profile::Ids | Profile::Layout | Profile::Spec => Odds(1, 4),
+            Profile::Bf16 => Odds(1, 6),
+            // It dictates the shape of the launch.
+            Profile::Matrix => Odds(1, 12),
+        }
+    }
+
+    pub const OLDER_VERSION: Odds = Odds(1, 4);
+    /// Of each integer width and float format.
+    pub const TYPE: Odds = Odds(3, 5);
+    pub const COUNTS: Weights<u32> = &[(1, 16), (2, 4), (3, 3), (4, 3), (8, 1), (16, 1)];
+    /// Of each length of vector.
+    pub const COUNT: Odds = Odds(1, 2);
+    pub const NUMERIC_CLASSES: Weights<Class> = &[(Class::Int, 3), (Class::Float, 2)];
+    pub const BOOLEAN: Odds = Odds(1, 8);
+    pub const SIGNS: Weights<Signs> =
+        &[(Signs::Unsigned, 1), (Signs::Matching, 2), (Signs::Mixed, 2)];
+    /// Of each operation that optimisers have rules for, and of each other one.
+    pub const COMMON_OPS: Weights<Odds> = &[(Odds(1, 1), 1), (Odds(1, 2), 2), (Odds(1, 5), 1)];
+    pub const RARE_OPS: Weights<Odds> = &[(Odds(1, 16), 1), (Odds(1, 5), 2), (Odds(1, 2), 1)];
+    /// Of each kind of check.
+    pub const KIND: Odds = Odds(3, 4);
+    pub const HOME: Odds = Odds(1, 2);
+    pub const DETOUR: Odds = Odds(1, 2);
+    /// Of a detour for each operand.
+    pub const DETOUR_ODDS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 6), 1)];
+    pub const WRAP_DECORATIONS: Odds = Odds(1, 6);
+    pub const STRUCTURED_KERNEL: Odds = Odds(1, 4);
+    pub const MAXIMAL_RECONVERGENCE: Odds = Odds(2, 3);
+    pub const VULKAN_MEMORY_MODEL: Odds = Odds(1, 8);
+    pub const EXPLICIT_LAYOUT: Odds = Odds(1, 2);
+    pub const UNTYPED_POINTERS: Odds = Odds(1, 2);
+    pub const TRIMMING: Odds = Odds(1, 6);
+}
+
+pub mod grid {
+    use crate::generate::{
+        dice::{Odds, Weights},
+        grid::Outline,
+    };
+    use std::ops::RangeInclusive;
+
+    /// Interpreting costs in proportion to this, and compiling does not.
+    pub const INVOCATIONS: Weights<u32> = &[(16, 2), (32, 4), (64, 1)];
+    pub const MOST_INVOCATIONS: u32 = 128;
+    pub const OUTLINES: Weights<Outline> =
+        &[(Outline::Round, 3), (Outline::Ragged, 2), (Outline::Solid, 1)];
+    pub const ID_OUTLINES: Weights<Outline> =
+        &[(Outline::Round, 1), (Outline::Ragged, 1), (Outline::Solid, 4)];
+    pub const ROUND_ROWS: Weights<u32> = &[(16, 8), (32, 8), (8, 3), (64, 2), (4, 1), (1, 1)];
+    pub const RAGGED_ROW: RangeInclusive<u32> = 2..=45;
+    pub const SOLID: [RangeInclusive<u32>; 3] = [1..=6, 1..=4, 1..=3];
+    pub const MATRIX_ROW: u32 = 32;
+    pub const REQUIRED_SIZE: Odds = Odds(1, 2);
+    pub const VARYING_SIZE: Odds = Odds(1, 6);
+    pub const FULL_SUBGROUPS: Odds = Odds(1, 2);
+    pub const WIDEST_SUBGROUP: u32 = 128;
+    /// What `maxComputeWorkgroupSubgroups` allows on every device that we know.
+    pub const MOST_SUBGROUPS: u32 = 16;
+    pub const DERIVATIVES: Odds = Odds(1, 3);
+}
+
+pub mod float {
+    use crate::generate::{
+        dice::{Odds, Weights},
+        float_controls::Regime,
+    };
+
+    pub const REGIMES: Weights<Regime> =
+        &[(Regime::Unstated, 1), (Regime::Preserve, 3), (Regime::FastMathDefault, 4)];
+    pub const CONTRACTION_OFF: Odds = Odds(2, 3);
+    pub const LOOSE_DEFAULTS: Odds = Odds(1, 5);
+    pub const DECORATED_PROGRAM: Odds = Odds(1, 4);
+    pub const DECORATED: Odds = Odds(1, 3);
+    pub const FLAG: Odds = Odds(1, 3);
+    /// Of a rounding mode, and of a mode for subnormals.
+    pub const WIDTH_MODE: Odds = Odds(2, 3);
+    pub const WIDTHS_APART: Odds = Odds(1, 4);
+}
+
+pub mod code {
+    use crate::generate::dice::Odds;
+
+    pub const OVERRIDE: Odds = Odds(1, 2);
+    pub const LINE: Odds = Odds(1, 3);
+    pub const NAME: Odds = Odds(1, 4);
+    pub const HINT: Odds = Odds(1, 6);
+    pub const PRIVATE: Odds = Odds(1, 4);
+}
+
+pub mod interface {
+    use crate::generate::dice::{Odds, Weights};
+    use assay_ir::Op;
+
+    pub const SHADER_CHAINS: Weights<Op> = &[(Op::AccessChain, 7), (Op::InBoundsAccessChain, 1)];
+    pub const KERNEL_CHAINS: Weights<Op> = &[
+        (Op::InBoundsPtrAccessChain, 8),
+        (Op::PtrAccessChain, 2),
+        (Op::AccessChain, 1),
+        (Op::InBoundsAccessChain, 1),
+    ];
+    /// So many of the largest vector fit the 1,024 bytes of arguments that OpenCL promises.
+    pub const MOST_ARGUMENTS: usize = 7;
+    pub const MOST_BUFFERS: u32 = 8;
+    /// Of a kernel's local memory being an argument.
+    pub const LOCAL_ARGUMENT: Odds = Odds(1, 3);
+}
+
+pub mod value {
+    use crate::generate::{
+        dice::{Odds, Weights},
+        values::{FloatKind, IntegerKind},
+    };
+
+    pub const AT_BOUND: Odds = Odds(1, 3);
+    /// Of a value that suits its consumer, and not just any.
+    pub const FOLLOW_DOMAIN: Odds = Odds(3, 4);
+    pub const INTEGERS: Weights<IntegerKind> = &[
+        (IntegerKind::Small, 3),
+        (IntegerKind::Limit, 4),
+        (IntegerKind::NearPowerOfTwo, 3),
+        (IntegerKind::Run, 1),
+        (IntegerKind::AnyLength, 3),
+        (IntegerKind::Raw, 3),
+    ];
+    pub const FLOATS: Weights<FloatKind> = &[
+        (FloatKind::Zero, 3),
+        (FloatKind::Infinity, 2),
+        (FloatKind::Nan, 3),
+        (FloatKind::Limit, 2),
+        (FloatKind::Halves, 3),
+        (FloatKind::NearPowerOfTwo, 3),
+        (FloatKind::Everyday, 4),
+        (FloatKind::Raw, 3),
+    ];
+}
+
+pub mod expression {
+    use crate::generate::{
+        dice::{Odds, Weights},
+        expression::{Source, Stage},
+    };
+
+    pub const DEPTHS: Weights<u32> = &[(1, 4), (2, 5), (3, 3), (4, 1)];
+    pub const STAGES: Weights<Stage> =
+        &[(Stage::Lane, 12), (Stage::Uniform, 1), (Stage::Folded, 4)];
+    pub const OPERAND_DEPTHS: Weights<u32> = &[(0, 4), (1, 2), (2, 1)];
+    pub const OPERAND_STAGES: Weights<Stage> =
+        &[(Stage::Lane, 6), (Stage::Uniform, 2), (Stage::Folded, 1)];
+    pub const MAIN_SOURCES: Weights<Source> = &[
+        (Source::Lane, 400),
+        (Source::Uniform, 20),
+        (Source::Constant, 2),
+        (Source::SpecConstant, 1),
+    ];
+    pub const SIDE_SOURCES: Weights<Source> = &[
+        (Source::Lane, 8),
+        (Source::Uniform, 2),
+        (Source::Constant, 7),
+        (Source::SpecConstant, 2),
+    ];
+    pub const SPECIALIZED_SOURCES: Weights<Source> =
+        &[(Source::SpecConstant, 3), (Source::Constant, 1)];
+
+    /// Of no contraction or reassociation.
+    pub const STRICT: Odds = Odds(3, 4);
+    pub const EARLIER_STAGE: Odds = Odds(1, 5);
+    pub const REUSE: Odds = Odds(1, 4);
+    /// Of a side operand that is an expression too.
+    pub const BUSHY: Odds = Odds(1, 4);
+    pub const FIRST_IS_MAIN: Odds = Odds(2, 3);
+    pub const SAME_CIRCLE: Odds = Odds(3, 4);
+    pub const SAME_OP: Odds = Odds(1, 8);
+    pub const IDENTITY: Odds = Odds(3, 5);
+    pub const SPLAT: Odds = Odds(1, 2);
+    pub const NULL: Odds = Odds(1, 4);
+    pub const CHOICE: Odds = Odds(1, 12);
+    pub const CHOICE_ON_EQUALITY: Odds = Odds(1, 3);
+    pub const NEGATED_CONDITION: Odds = Odds(1, 4);
+    pub const SCALAR_CONDITION: Odds = Odds(1, 3);
+    pub const OTHER_WIDTH: Odds = Odds(1, 3);
+    pub const ROUNDING_MODE: Odds = Odds(3, 4);
+    pub const SATURATION: Odds = Odds(1, 2);
+    pub const SIBLING: Odds = Odds(1, 4);
+    pub const INNER_ROOT: Odds = Odds(1, 8);
+    /// Of keeping an operation whose result has no bound, since it may still crash a compiler.
+    pub const UNBOUNDED: Odds = Odds(1, 8);
+    pub const FORM_TRIES: usize = 6;
+    pub const SHAPE_TRIES: usize = 24;
+    /// How many of those stay inside the case's own types.
+    pub const OWN_SHAPE_TRIES: usize = 6;
+}
+
+pub mod solve {
+    use crate::generate::dice::Odds;
+
+    /// Tries for the first invocation, which also fixes the constants, and for each other one.
+    pub const FIRST_TRIES: u32 = 10;
+    pub const FIRST_TAME_TRIES: u32 = 6;
+    pub const LANE_TRIES: u32 = 3;
+    pub const LANE_TAME_TRIES: u32 = 1;
+    /// Past so many components, invocations repeat earlier inputs.
+    pub const FRESH_COMPONENTS: usize = 64;
+    pub const TAMED_LEAF: Odds = Odds(3, 4);
+    pub const ECHO: Odds = Odds(1, 6);
+}
+
+pub mod check {
+    use crate::generate::{
+        checks::Setting,
+        dice::{Odds, Weights},
+    };
+
+    pub const SETTINGS: Weights<Setting> =
+        &[(Setting::Open, 24), (Setting::Divergent, 2), (Setting::Uniform, 1), (Setting::Loop, 1)];
+    /// For subgroup operations, to which the set of active lanes matters most.
+    pub const SUBGROUP_SETTINGS: Weights<Setting> =
+        &[(Setting::Open, 8), (Setting::Divergent, 6), (Setting::Uniform, 1), (Setting::Loop, 1)];
+    /// Of computing with a result before it is stored, and of branching on it.
+    pub const FOLLOW_UP: Odds = Odds(1, 4);
+    pub const BRANCH_ON_RESULT: Odds = Odds(1, 6);
+    /// Of an invocation that differs from the others.
+    pub const DISSENT: Odds = Odds(1, 12);
+    pub const CONSTANT_OPERAND: Odds = Odds(1, 3);
+}
+
+pub mod flow {
+    use crate::generate::{
+        checks::Statement,
+        dice::{Odds, Weights},
+    };
+    use std::ops::RangeInclusive;
+
+    pub const STATEMENTS: Weights<Statement> = &[
+        (Statement::Assign, 8),
+        (Statement::Swap, 2),
+        (Statement::If, 5),
+        (Statement::Loop, 4),
+        (Statement::Switch, 2),
+        (Statement::Leave, 5),
+        (Statement::Call, 2),
+        (Statement::Table, 2),
+        (Statement::Output, 1),
+        (Statement::Subgroup, 4),
+    ];
+    /// The statements of a check, and of one block.
+    pub const BUDGET: RangeInclusive<u32> = 3..=12;
+    pub const BLOCK: RangeInclusive<u32> = 1..=3;
+    pub const IN_MEMORY: Odds = Odds(1, 3);
+    /// Of a pair of variables of any type, which are only moved about.
+    pub const PASSENGERS: Odds = Odds(1, 3);
+    pub const TABLE: Odds = Odds(1, 4);
+    pub const MOST_ROUNDS: u32 = 5;
+    /// How often nested loops may run a statement.
+    pub const MOST_REPEATS: u32 = 6;
+    pub const COUNTER_TRIES: usize = 8;
+    pub const FALL_THROUGH: Odds = Odds(1, 3);
+    pub const SECOND_CALL: Odds = Odds(1, 3);
+}
+
+pub mod subgroup {
+    use crate::generate::dice::Odds;
+
+    /// Of combining a scan with the lane's own value.
+    pub const WITH_OWN_VALUE: Odds = Odds(1, 3);
+    /// Of an operand that is a built-in, or the result of another subgroup operation.
+    pub const LANE_OPERAND: Odds = Odds(1, 3);
+    /// Of a float sum or product over values for which its order matters.
+    pub const INEXACT: Odds = Odds(1, 8);
+    pub const CLUSTERED: Odds = Odds(1, 4);
+}
+
+pub mod atomic {
+    use crate::generate::dice::{Odds, Weights};
+
+    pub const STEPS: Weights<u32> = &[(1, 3), (2, 2), (3, 1)];
+    pub const SHARED: Odds = Odds(1, 3);
+    pub const ORDERED: Odds = Odds(1, 4);
+    pub const DIVERGENT: Odds = Odds(1, 4);
+    pub const ROUNDS: u32 = 3;
+    pub const SPLIT_BARRIER: Odds = Odds(1, 5);
+    pub const ZEROED: Odds = Odds(1, 5);
+    pub const THROUGH_BUFFER: Odds = Odds(1, 4);
+}
+
+pub mod layout {
+    use crate::generate::dice::Odds;
+    use std::ops::RangeInclusive;
+
+    pub const MOST_LEAVES: u32 = 8;
+    pub const MOST_BYTES: usize = 256;
+    pub const MATRIX: Odds = Odds(1, 6);
+    pub const GAP: Odds = Odds(1, 4);
+    pub const DYNAMIC_INDEX: Odds = Odds(2, 3);
+    pub const ROUNDABOUT: Odds = Odds(1, 3);
+    pub const WRITES: RangeInclusive<u32> = 1..=3;
+    /// The bytes that one invocation sees through several types.
+    pub const SPAN: u32 = 32;
+}
+
+pub mod matrix {
+    use crate::generate::dice::Odds;
+
+    /// Of a float multiply-add, whose precision no specification bounds.
+    pub const FLOAT_PRODUCT: Odds = Odds(1, 6);
+    pub const PADDED: Odds = Odds(1, 4);
+    pub const LENGTH: Odds = Odds(1, 16);
+}
