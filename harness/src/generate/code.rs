@@ -177,16 +177,16 @@ impl Generator<'_> {
 
     pub fn load_as(&mut self, ty: TypeId, pointer: ValueId) -> ValueId {
         let access = self.access(pointer);
-        self.inst(ty, Op::Load, &[pointer], access.as_slice())
+        self.inst(ty, Op::Load, &[pointer], &access)
     }
 
     pub fn store(&mut self, pointer: ValueId, value: ValueId) {
         let access = self.access(pointer);
-        self.effect(Op::Store, &[pointer, value], access.as_slice());
+        self.effect(Op::Store, &[pointer, value], &access);
     }
 
     /// The memory operands of a load or store, if it has any.
-    fn access(&mut self, pointer: ValueId) -> Option<u32> {
+    fn access(&mut self, pointer: ValueId) -> Vec<u32> {
         let class = self.class_of(pointer);
         let shared = class == StorageClass::Workgroup
             || class == StorageClass::StorageBuffer && self.interface.exchanging;
@@ -195,7 +195,12 @@ impl Generator<'_> {
         if class != StorageClass::Input && self.hinted() {
             access |= self.dice.pick(&[MemoryAccess::VOLATILE, MemoryAccess::NONTEMPORAL]);
         }
-        (!access.is_empty()).then_some(access.bits())
+        let pointee = self.module.types.pointee(self.module[pointer].ty);
+        let alignment = (pointee.and_then(|ty| self.module.types.shape(ty)))
+            .filter(|_| !self.support.is_vulkan() && self.dice.chance(config::ALIGNED))
+            .map(|(scalar, count)| Shape::vector(scalar, count).stride() as u32);
+        access.set(MemoryAccess::ALIGNED, alignment.is_some());
+        (!access.is_empty()).then_some(access.bits()).into_iter().chain(alignment).collect()
     }
 
     /// Whether to give the next thing a hint that must change nothing.

@@ -116,6 +116,8 @@ pub mod code {
     pub const LINE: Odds = Odds(1, 3);
     pub const NAME: Odds = Odds(1, 4);
     pub const HINT: Odds = Odds(1, 6);
+    /// Of a kernel's load or store that states its alignment.
+    pub const ALIGNED: Odds = Odds(1, 2);
     pub const PRIVATE: Odds = Odds(1, 4);
 }
 
@@ -203,6 +205,8 @@ pub mod expression {
     pub const SAME_CIRCLE: Odds = Odds(3, 4);
     pub const SAME_OP: Odds = Odds(1, 8);
     pub const IDENTITY: Odds = Odds(3, 5);
+    /// Of a zero, an infinity or a NaN where a check has only one float to try.
+    pub const SPECIAL: Odds = Odds(1, 4);
     pub const SPLAT: Odds = Odds(1, 2);
     pub const NULL: Odds = Odds(1, 4);
     pub const CHOICE: Odds = Odds(1, 12);
@@ -298,6 +302,8 @@ pub mod subgroup {
     pub const LANE_OPERAND: Odds = Odds(1, 3);
     /// Of a float sum or product over values for which its order matters.
     pub const INEXACT: Odds = Odds(1, 8);
+    /// The groups that a loop splits a subgroup into.
+    pub const KEYS: u32 = 3;
     pub const CLUSTERED: Odds = Odds(1, 4);
 }
 
@@ -322,6 +328,8 @@ pub mod layout {
     pub const MOST_BYTES: usize = 256;
     pub const MATRIX: Odds = Odds(1, 6);
     pub const GAP: Odds = Odds(1, 4);
+    pub const NULL_PART: Odds = Odds(1, 6);
+    pub const SHARED_VIEWS: Odds = Odds(3, 4);
     pub const DYNAMIC_INDEX: Odds = Odds(2, 3);
     pub const ROUNDABOUT: Odds = Odds(1, 3);
     pub const WRITES: RangeInclusive<u32> = 1..=3;

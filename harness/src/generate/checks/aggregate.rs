@@ -97,7 +97,7 @@ impl Generator<'_> {
     /// May give a private variable a null initializer, and says whether it did.
     fn initialize(&mut self, object: Object) -> bool {
         let Place { base, element, .. } = object.place;
-        let does = object.element.is_none() && self.dice.chance(config::GAP);
+        let does = object.element.is_none() && self.dice.chance(config::NULL_PART);
         if does {
             let initializer = Some(self.module.add(element, Def::Null));
             self.module[base].def = Def::Variable { data: Some(element), initializer };
@@ -150,11 +150,7 @@ impl Generator<'_> {
     /// Loads the whole, replaces a part, perhaps passes it through a function, and stores it.
     fn insert(&mut self, tree: &Tree, object: Object) {
         let (path, Tree::Leaf(shape)) = tree.draw_path(&mut self.dice, true) else { return };
-        let literal = |turn: &Turn| match *turn {
-            Turn::Member(member) => member,
-            Turn::Element(length) => self.dice.within(0..=length - 1),
-        };
-        let literals: Vec<u32> = path.iter().map(literal).collect();
+        let literals = self.literal_indices(&path);
         let pointer = self.part_pointer(tree, object, &[], tree);
         let args = [self.draw_input(shape, Domain::Any), self.load(pointer)];
         let insert = |g: &mut Self, args: &[ValueId]| {

@@ -52,6 +52,8 @@ struct Site {
     scope: Scope,
     /// What the locations start as, and what is written to them.
     domain: Domain,
+    /// Its atomics order the plain accesses around them.
+    publishes: bool,
 }
 
 impl Support<'_> {
@@ -127,7 +129,14 @@ impl Generator<'_> {
             () if self.swarm.vulkan_memory_model => Scope::QueueFamily,
             () => Scope::Device,
         };
-        Some(Site { shape, memory, pointer: self.pointer(place, &[index]), scope, domain })
+        Some(Site {
+            shape,
+            memory,
+            pointer: self.pointer(place, &[index]),
+            scope,
+            domain,
+            publishes: false,
+        })
     }
 
     fn shared_locations(&mut self, shape: Shape, count: u32, domain: Domain) -> Option<Place> {
@@ -145,7 +154,8 @@ impl Generator<'_> {
             Op::AtomicStore | Op::AtomicFlagClear => MemorySemantics::RELEASE,
             _ => MemorySemantics::ACQUIRE_RELEASE,
         };
-        let ordered = self.support.has_ordered_atomics() && self.dice.chance(config::ORDERED);
+        let ordered = site.publishes
+            || self.support.has_ordered_atomics() && self.dice.chance(config::ORDERED);
         let semantics = if ordered {
             (order | self.class_semantics(self.class_of(site.pointer))).bits()
         } else {
@@ -295,6 +305,46 @@ impl Generator<'_> {
         Some(format!("retry {shape}"))
     }
 
+    /// Each invocation writes a message and releases a flag. It reads another's message if it finds that flag set.
+    pub(super) fn message_check(&mut self) -> Option<String> {
+        let memory = AtomicMemory::Workgroup;
+        // The Vulkan memory model would also need the message to be made available and visible.
+        require(!self.swarm.vulkan_memory_model && self.support.offers(Op::ControlBarrier))?;
+        require(
+            [Op::AtomicLoad, Op::AtomicStore]
+                .iter()
+                .all(|&op| self.support.has_atomic(op, ScalarType::U32, memory)),
+        )?;
+        let (size, shape, own) =
+            (self.grid.workgroup(), self.swarm.numeric(&mut self.dice), self.local_index());
+        let (messages, domain) = (self.shared_array(shape, size)?, Domain::Exactly(0));
+        let flags = self.shared_locations(Shape::U32, size, domain)?;
+        let flag = |g: &mut Self, index| {
+            let pointer = g.pointer(flags, &[index]);
+            Site {
+                shape: Shape::U32,
+                memory,
+                pointer,
+                scope: Scope::Workgroup,
+                domain,
+                publishes: true,
+            }
+        };
+        let message = self.draw_lane(shape, Domain::Any);
+        self.write(messages, &[own], message);
+        let (site, set) = (flag(self, own), self.word(1));
+        self.atomic(Op::AtomicStore, site, &[set]);
+        let other = self.draw_lane(Shape::U32, Domain::Below(size.into()));
+        let site = flag(self, other);
+        let seen = self.recorded(Op::AtomicLoad, site, &[], None);
+        let is_set = self.compare_with(Op::IEqual, seen, 1);
+        self.when(is_set, |g| {
+            let received = g.read(messages, &[other]);
+            g.output(received);
+        });
+        Some(format!("message of {shape}"))
+    }
+
     /// A flag for each invocation. How it is held is the target's choice, so only its answers are stored.
     pub(super) fn flag_check(&mut self) -> Option<String> {
         require(self.support.offers(Op::AtomicFlagClear))?;
@@ -307,6 +357,7 @@ impl Generator<'_> {
             pointer,
             scope: Scope::Workgroup,
             domain: Domain::Any,
+            publishes: false,
         };
         self.atomic(Op::AtomicFlagClear, site, &[]);
         let sets = self.draw_lane(Shape::BOOL, Domain::Any);

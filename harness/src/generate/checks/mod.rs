@@ -3,6 +3,7 @@
 mod aggregate;
 mod arithmetic;
 mod atomic;
+mod constants;
 mod counter;
 mod exchange;
 mod flow;
@@ -78,21 +79,26 @@ static KINDS: &[Kind] = {
         kind(P::Bf16, 32, Alone, |g| g.narrow_float_check()),
         kind(P::Spec, 40, Alone, |g| g.specialization_check()),
         kind(P::Spec, 1, Alone, |g| g.specialized_length_check()),
+        kind(P::Spec, 2, Alone, |g| g.constant_parts_check()),
         kind(P::Flow, 6, Alone, |g| g.flow_check()),
         kind(P::Flow, 1, Last, |g| g.early_return()),
         kind(P::Subgroup, 22, Subgroup, |g| g.scan_check()),
         kind(P::Subgroup, 12, Subgroup, |g| g.lane_move_check()),
         kind(P::Subgroup, 6, Subgroup, |g| g.vote_check()),
         kind(P::Subgroup, 6, Subgroup, |g| g.ballot_check()),
+        kind(P::Subgroup, 1, Subgroup, |g| g.waterfall_check()),
         kind(P::Atomic, 10, Workgroup, |g| g.atomic_check()),
         kind(P::Atomic, 4, Workgroup, |g| g.reduction_check()),
         kind(P::Atomic, 2, Workgroup, |g| g.retry_check()),
+        kind(P::Atomic, 1, Workgroup, |g| g.message_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.flag_check()),
         kind(P::Atomic, 5, Workgroup, |g| g.exchange_check()),
         kind(P::Ids, 16, Alone, |g| g.id_check()),
         kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),
         kind(P::Layout, 7, Alone, |g| g.aggregate_check()),
         kind(P::Layout, 6, Alone, |g| g.view_check()),
+        kind(P::Layout, 3, Alone, |g| g.lookup_check()),
+        kind(P::Layout, 1, Alone, |g| g.constant_parts_check()),
         kind(P::Layout, 3, Alone, |g| g.pointer_check()),
         kind(P::Layout, 1, Alone, |g| g.length_check()),
         kind(P::Layout, 2, Workgroup, |g| g.exchange_check()),

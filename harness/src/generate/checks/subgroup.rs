@@ -406,4 +406,23 @@ impl Generator<'_> {
         self.output(result);
         Some(op.row().name.to_owned())
     }
+
+    /// A loop in which the lanes that hold the first lane's key work together and leave.
+    pub(super) fn waterfall_check(&mut self) -> Option<String> {
+        let first = Op::GroupNonUniformBroadcastFirst;
+        require(self.swarm.maximal_reconvergence && self.support.offers(first))?;
+        let key = self.draw_lane(Shape::U32, Domain::Below(config::KEYS.into()));
+        let value = self.draw_lane(Shape::U32, Domain::Any);
+        self.repeat(config::KEYS, |g, round| {
+            let leader = g.group_op(first, Scope::Subgroup, Shape::U32, &[key], &[]);
+            let follows = g.op(Op::IEqual, Shape::BOOL, &[key, leader]);
+            g.when(follows, |g| {
+                let result = g.exact_subgroup_result(value);
+                let result = g.mix(result, round);
+                g.output(result);
+            });
+            Some(follows)
+        });
+        Some("waterfall".to_owned())
+    }
 }

@@ -39,7 +39,7 @@ impl Tree {
     }
 
     /// The direct parts of an array or a struct.
-    fn parts(&self) -> Vec<&Self> {
+    pub fn parts(&self) -> Vec<&Self> {
         match self {
             Self::Leaf(_) => Vec::new(),
             Self::Array(part, length) => vec![&part.tree; *length as usize],

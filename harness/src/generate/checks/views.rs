@@ -68,7 +68,7 @@ impl Generator<'_> {
     }
 
     fn shader_bytes(&mut self) -> Option<Bytes> {
-        let shared = self.swarm.explicit_layout && !self.dice.chance(config::GAP);
+        let shared = self.swarm.explicit_layout && self.dice.chance(config::SHARED_VIEWS);
         let class = if shared { StorageClass::Workgroup } else { StorageClass::StorageBuffer };
         let owners = if shared { self.grid.workgroup() } else { self.grid.invocations() };
         let mut extent = self.extent(class, QUAD, &[owners * SPAN / QUAD.stride() as u32]);

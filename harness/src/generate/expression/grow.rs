@@ -115,6 +115,14 @@ impl Generator<'_> {
         if source == Source::Constant && open && !site.main && self.dice.chance(config::IDENTITY) {
             domain = Domain::Identity;
         }
+        let is_float = shape.class() == Class::Float;
+        if is_float
+            && source != Source::Lane
+            && !domain.is_binding()
+            && self.dice.chance(config::SPECIAL)
+        {
+            domain = Domain::Special;
+        }
         let splat = source != Source::Lane && !site.main && self.dice.chance(config::SPLAT);
         plan.push(shape, source.stage(), Kind::Leaf(Leaf { source, domain, splat }))
     }

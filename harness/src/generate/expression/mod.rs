@@ -125,7 +125,8 @@ impl Generator<'_> {
         match self.realize(&plan, demand) {
             Some(values) => values[0],
             None if stage == Stage::Lane => self.draw_lane(shape, domain),
-            None => self.draw_uniform(shape, domain),
+            None if stage == Stage::Uniform => self.draw_uniform(shape, domain),
+            None => self.draw_constant(shape, domain),
         }
     }
 }
