@@ -134,6 +134,12 @@ impl Exit {
         Self { selector: Operand::ZERO, cases: Vec::new(), otherwise: edge }
     }
 
+    #[inline]
+    pub fn edge_for(&self, selector: u64) -> Option<&Edge> {
+        let case = self.cases.iter().find(|(case, _)| *case == selector);
+        case.map(|(_, edge)| edge).or(self.otherwise.as_ref())
+    }
+
     pub fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
         self.cases.iter_mut().map(|(_, edge)| edge).chain(&mut self.otherwise)
     }

@@ -68,6 +68,12 @@ impl Unit for [u64; 3] {
 }
 
 impl Alu {
+    /// On one set of operands.
+    pub fn evaluate(&self, operands: [u64; 3]) -> u64 {
+        self.apply(operands)
+    }
+
+    #[inline(always)]
     pub fn apply<U: Unit>(self, unit: U) -> U::Output {
         match self {
             Self::Copy => unit.packed(|a, _, _| a),
@@ -113,6 +119,7 @@ fn rank(ty: Integer, bits: u64) -> u64 {
 }
 
 /// The host has instructions for the commonest cases.
+#[inline(always)]
 fn float<U: Unit>(op: FloatOp, format: FloatFormat, rounding: Rounding, unit: U) -> U::Output {
     use {FloatFormat::F32, Rounding::RTE};
     let single = |bits: u64| f32::from_bits(bits as u32);
@@ -131,6 +138,7 @@ fn float<U: Unit>(op: FloatOp, format: FloatFormat, rounding: Rounding, unit: U)
     }
 }
 
+#[inline(always)]
 fn convert<U: Unit>(conversion: Conversion, unit: U) -> U::Output {
     match conversion {
         Conversion {

@@ -15,7 +15,7 @@ use memory::Memory;
 use subgroup::{Device, State, Subgroup, Workgroup};
 
 /// A dispatch that takes more steps is taken to hang. One step is one instruction for a subgroup.
-const STEP_BUDGET: u64 = 1 << 30;
+const STEP_BUDGET: u64 = 1 << 28;
 
 const RESIDENT_WORKGROUPS: u64 = 4;
 
@@ -67,7 +67,8 @@ impl Program {
 
     fn workgroup_bytes(&self) -> u64 {
         let registers = u64::from(self.registers.uniform)
-            + u64::from(self.registers.vector) * u64::from(self.geometry.width);
+            + u64::from(self.registers.vector)
+                * u64::from(self.geometry.width).max(registers::ROW as u64);
         let footprint = self.footprint;
         [footprint.shared, footprint.scratch, footprint.exchange]
             .into_iter()

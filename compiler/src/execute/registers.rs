@@ -8,8 +8,13 @@ use std::array;
 
 pub const MAX_LANES: usize = 32;
 
-/// Four lanes. Loops over them have a fixed length and no branch, so they become vector instructions.
-type Quad = [u64; 4];
+/// The lanes that the vector unit does at once. A narrower subgroup leaves some idle.
+pub const ROW: usize = 16;
+
+/// Loops over a row have a fixed length and no branch, so they become vector instructions.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Row([u64; ROW]);
 
 /// What a register holds before it is written.
 const UNWRITTEN: u64 = 0xcdcd_cdcd_cdcd_cdcd;
@@ -52,23 +57,23 @@ impl Iterator for Mask {
 
 pub struct Registers {
     uniform: Vec<u64>,
-    vector: Vec<Quad>,
-    /// The quads in one vector register.
-    quads: usize,
+    vector: Vec<Row>,
+    /// The rows in one vector register.
+    rows: usize,
     active: Mask,
     /// `active` again, with all 64 bits of each active lane set.
-    blend: [Quad; MAX_LANES / 4],
+    blend: [Row; MAX_LANES / ROW],
 }
 
 impl Registers {
     pub fn new(counts: RegisterCounts, width: u32, active: Mask) -> Self {
-        let quads = width as usize / 4;
+        let rows = (width as usize).div_ceil(ROW);
         let mut registers = Self {
             uniform: vec![UNWRITTEN; counts.uniform as usize],
-            vector: vec![[UNWRITTEN; 4]; counts.vector as usize * quads],
-            quads,
+            vector: vec![Row([UNWRITTEN; ROW]); counts.vector as usize * rows],
+            rows,
             active: Mask(0),
-            blend: Default::default(),
+            blend: [Row([0; ROW]); _],
         };
         registers.activate(active);
         registers
@@ -78,39 +83,42 @@ impl Registers {
         self.active
     }
 
+    #[inline]
     pub fn activate(&mut self, lanes: Mask) {
         if lanes != self.active {
             self.active = lanes;
-            for (quad, blend) in self.blend[..self.quads].iter_mut().enumerate() {
-                *blend =
-                    array::from_fn(|i| u64::from(lanes.0 >> (4 * quad + i) & 1).wrapping_neg());
+            for (row, blend) in self.blend[..self.rows].iter_mut().enumerate() {
+                blend.0 =
+                    array::from_fn(|i| u64::from(lanes.0 >> (ROW * row + i) & 1).wrapping_neg());
             }
         }
     }
 
-    /// Lanes past the width wrap round.
-    #[inline]
+    /// Lanes past the last row wrap round.
+    #[inline(always)]
     pub fn read(&self, operand: Operand, lane: usize) -> u64 {
-        self.read_quad(operand, (lane / 4) & (self.quads - 1))[lane % 4]
-    }
-
-    #[inline]
-    pub fn read_first(&self, operand: Operand) -> u64 {
         match operand {
             Operand::Constant(bits) => bits,
             Operand::Register(Register::Uniform(index)) => self.uniform[index as usize],
-            vector => self.read(vector, self.active.0.trailing_zeros() as usize),
+            Operand::Register(Register::Vector(index)) => {
+                self.vector[index as usize * self.rows + ((lane / ROW) & (self.rows - 1))].0
+                    [lane % ROW]
+            }
         }
     }
 
     #[inline(always)]
-    fn read_quad(&self, operand: Operand, quad: usize) -> Quad {
+    pub fn read_first(&self, operand: Operand) -> u64 {
+        self.read(operand, self.active.0.trailing_zeros() as usize)
+    }
+
+    #[inline(always)]
+    fn read_row(&self, operand: Operand, row: usize) -> [u64; ROW] {
         match operand {
-            Operand::Constant(bits) => [bits; 4],
-            Operand::Register(Register::Uniform(index)) => [self.uniform[index as usize]; 4],
             Operand::Register(Register::Vector(index)) => {
-                self.vector[index as usize * self.quads + quad]
+                self.vector[index as usize * self.rows + row].0
             }
+            _ => [self.read(operand, 0); ROW],
         }
     }
 
@@ -119,7 +127,7 @@ impl Registers {
         match register {
             Register::Uniform(index) => self.uniform[index as usize] = bits,
             Register::Vector(index) => {
-                self.vector[index as usize * self.quads + lane / 4][lane % 4] = bits;
+                self.vector[index as usize * self.rows + lane / ROW].0[lane % ROW] = bits;
             }
         }
     }
@@ -139,16 +147,38 @@ impl Registers {
         self.writers(result).for_each(|lane| self.write(result, lane, values[lane]));
     }
 
-    #[inline]
-    pub fn compute(&mut self, op: Alu, result: Register, operands: &[Operand; 3]) {
+    #[inline(always)]
+    pub fn compute(&mut self, op: &Alu, result: Register, operands: &[Operand; 3]) {
         match result {
             Register::Uniform(index) => {
                 let [a, b, c] = *operands;
                 let bits = [self.read_first(a), self.read_first(b), self.read_first(c)];
-                self.uniform[index as usize] = op.apply(bits);
+                self.uniform[index as usize] = op.evaluate(bits);
             }
-            Register::Vector(index) => op.apply(VectorUnit { registers: self, index, operands }),
+            Register::Vector(index) => self.compute_vector(op, index, operands),
         }
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn compute_vector(&mut self, op: &Alu, index: u32, operands: &[Operand; 3]) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has AVX2, which is all that the function asks.
+            return unsafe { self.compute_with_avx2(op, index, operands) };
+        }
+        self.compute_portably(op, index, operands);
+    }
+
+    /// The same code again, compiled for 256-bit registers.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn compute_with_avx2(&mut self, op: &Alu, index: u32, operands: &[Operand; 3]) {
+        op.apply(VectorUnit { registers: self, index, operands });
+    }
+
+    fn compute_portably(&mut self, op: &Alu, index: u32, operands: &[Operand; 3]) {
+        op.apply(VectorUnit { registers: self, index, operands });
     }
 }
 
@@ -161,20 +191,20 @@ struct VectorUnit<'a> {
 impl Unit for VectorUnit<'_> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn packed(self, operation: impl Fn(u64, u64, u64) -> u64) {
-        let registers = self.registers;
-        let start = self.index as usize * registers.quads;
-        for quad in 0..registers.quads {
-            let a = registers.read_quad(self.operands[0], quad);
-            let b = registers.read_quad(self.operands[1], quad);
-            let c = registers.read_quad(self.operands[2], quad);
-            let blend = registers.blend[quad];
-            let mut lanes = registers.vector[start + quad];
-            for i in 0..4 {
-                lanes[i] = operation(a[i], b[i], c[i]) & blend[i] | lanes[i] & !blend[i];
+        let (registers, [a, b, c]) = (self.registers, *self.operands);
+        for row in 0..registers.rows {
+            let (a, b, c) = (
+                registers.read_row(a, row),
+                registers.read_row(b, row),
+                registers.read_row(c, row),
+            );
+            let blend = registers.blend[row].0;
+            let lanes = &mut registers.vector[self.index as usize * registers.rows + row].0;
+            for i in 0..ROW {
+                lanes[i] ^= (lanes[i] ^ operation(a[i], b[i], c[i])) & blend[i];
             }
-            registers.vector[start + quad] = lanes;
         }
     }
 

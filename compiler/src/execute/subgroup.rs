@@ -68,7 +68,7 @@ impl Subgroup {
             while let Some(instruction) = block.code.get(self.next) {
                 self.next += 1;
                 device.steps += 1;
-                if let (Action::Alu(op), Some(result)) = (instruction.action, instruction.result) {
+                if let (Action::Alu(op), Some(result)) = (&instruction.action, instruction.result) {
                     self.registers.compute(op, result, &instruction.operands);
                 } else if let Some(state) = self.step(instruction, device) {
                     return state;
@@ -148,7 +148,7 @@ impl Subgroup {
                     Update::Replace => value,
                     Update::ReplaceIfEqual if old == comparator => value,
                     Update::Keep | Update::ReplaceIfEqual => old,
-                    Update::Combine(op) => op.apply([old, value, 0]),
+                    Update::Combine(op) => op.evaluate([old, value, 0]),
                 };
                 device.memory.write(&place, new);
                 old
@@ -184,7 +184,7 @@ impl Subgroup {
         let mut values = [0; MAX_LANES];
         for lane in self.registers.active() {
             let (before, own) = (totals[lane / size], self.registers.read(value, lane));
-            let after = before.map_or(own, |before| op.apply([before, own, 0]));
+            let after = before.map_or(own, |before| op.evaluate([before, own, 0]));
             values[lane] = if span == Span::Exclusive { before.unwrap_or(identity) } else { after };
             totals[lane / size] = Some(after);
         }
@@ -197,21 +197,15 @@ impl Subgroup {
     /// Sends the active lanes along their edges and picks the next block, if any lane is left.
     fn leave(&mut self, exit: &Exit, device: &mut Device) -> bool {
         device.steps += 1 + exit.cases.len() as u64;
-        let mut left = self.registers.active();
-        // The copies of one edge may overwrite the selector, but only in lanes that have left.
-        let uniform =
-            (!exit.selector.is_vector()).then(|| self.registers.read_first(exit.selector));
-        for (case, edge) in &exit.cases {
-            let lanes = match uniform {
-                Some(selector) if selector == *case => left,
-                Some(_) => continue,
-                None => left.filter(|lane| self.registers.read(exit.selector, lane) == *case),
-            };
-            self.follow(edge, lanes, device);
-            left = left.without(lanes);
-        }
-        if let Some(edge) = &exit.otherwise {
-            self.follow(edge, left, device);
+        if exit.selector.is_vector() {
+            self.split(exit, device);
+        } else if let Some(edge) = exit.edge_for(self.registers.read_first(exit.selector)) {
+            self.copy(edge, device);
+            if self.waiting.last().is_none_or(|&(block, _)| edge.target < block) {
+                (self.block, self.next) = (edge.target, 0);
+                return true;
+            }
+            self.wait_at(edge.target);
         }
         let Some((block, lanes)) = self.waiting.pop() else { return false };
         (self.block, self.next) = (block, 0);
@@ -219,18 +213,37 @@ impl Subgroup {
         true
     }
 
-    fn follow(&mut self, edge: &Edge, lanes: Mask, device: &mut Device) {
-        if lanes.is_empty() {
-            return;
+    /// The copies of one edge may overwrite the selector, but only in lanes that have left.
+    fn split(&mut self, exit: &Exit, device: &mut Device) {
+        let mut left = self.registers.active();
+        let cases = exit.cases.iter().map(|(case, edge)| (Some(*case), edge));
+        for (case, edge) in cases.chain(exit.otherwise.iter().map(|edge| (None, edge))) {
+            let takes =
+                |lane| case.is_none_or(|case| self.registers.read(exit.selector, lane) == case);
+            let lanes = left.filter(takes);
+            if !lanes.is_empty() {
+                left = left.without(lanes);
+                self.registers.activate(lanes);
+                self.copy(edge, device);
+                self.wait_at(edge.target);
+            }
         }
+    }
+
+    #[inline]
+    fn copy(&mut self, edge: &Edge, device: &mut Device) {
         device.steps += edge.copies.len() as u64;
         for &(target, source) in &edge.copies {
-            self.registers.activate(lanes);
-            self.registers.compute(Alu::Copy, target, &[source, Operand::ZERO, Operand::ZERO]);
+            self.registers.compute(&Alu::Copy, target, &[source, Operand::ZERO, Operand::ZERO]);
         }
-        match self.waiting.binary_search_by(|(block, _)| edge.target.cmp(block)) {
+    }
+
+    /// Has the active lanes join those that wait at a block.
+    fn wait_at(&mut self, target: usize) {
+        let lanes = self.registers.active();
+        match self.waiting.binary_search_by(|(block, _)| target.cmp(block)) {
             Ok(index) => self.waiting[index].1.0 |= lanes.0,
-            Err(index) => self.waiting.insert(index, (edge.target, lanes)),
+            Err(index) => self.waiting.insert(index, (target, lanes)),
         }
     }
 }
@@ -261,7 +274,7 @@ impl Lane<'_, '_> {
             Action::Gather(op) => {
                 self.device.steps += b / 4;
                 let slots = (0..b).map(|slot| self.load(a + 8 * slot, 8));
-                slots.reduce(|total, slot| op.apply([total, slot, 0])).unwrap_or(c)
+                slots.reduce(|total, slot| op.evaluate([total, slot, 0])).unwrap_or(c)
             }
             Action::Ballot => self
                 .registers

@@ -65,7 +65,7 @@ impl Emitter {
 
     pub fn alu(&self, op: Alu, operands: &[Operand]) -> Operand {
         match (op, padded(operands).map(Operand::constant)) {
-            (_, [Some(a), Some(b), Some(c)]) => op.apply([a, b, c]).into(),
+            (_, [Some(a), Some(b), Some(c)]) => op.evaluate([a, b, c]).into(),
             (Alu::Add(_) | Alu::Or | Alu::ShiftLeft(_), [_, Some(0), _]) => operands[0],
             (Alu::Multiply(_), [_, Some(1), _]) => operands[0],
             (Alu::Select, [Some(condition), ..]) => operands[2 - (condition & 1) as usize],
