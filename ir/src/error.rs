@@ -5,9 +5,16 @@ use std::fmt;
 /// A module that breaks a rule, or a valid one that uses something we do not model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
-    unsupported: bool,
+    kind: Kind,
     place: Option<Place>,
     message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Invalid,
+    TooOld,
+    Unsupported,
 }
 
 /// Where an error is.
@@ -21,12 +28,12 @@ pub enum Place {
 
 impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { unsupported: false, place: None, message: message.into() }
+        Self { kind: Kind::Invalid, place: None, message: message.into() }
     }
 
     /// `feature` is a noun: "images", "the Fragment stage".
     pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
-        Self { unsupported: true, place: None, message: format!("no support for {feature}") }
+        Self { kind: Kind::Unsupported, place: None, message: format!("no support for {feature}") }
     }
 
     /// The same error at another place.
@@ -41,7 +48,7 @@ impl Error {
 
     /// Says what an invalid module's error is about, in front of the cause.
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
-        if !self.unsupported {
+        if !self.is_unsupported() {
             self.message = format!("{subject}: {}", self.message);
         }
         self
@@ -49,7 +56,17 @@ impl Error {
 
     /// Whether the module may well be valid.
     pub fn is_unsupported(&self) -> bool {
-        self.unsupported
+        self.kind == Kind::Unsupported
+    }
+
+    /// Marks a rule that a later version of SPIR-V lifts.
+    pub(crate) fn until_later_version(self) -> Self {
+        Self { kind: Kind::TooOld, ..self }
+    }
+
+    /// Whether the rule that was broken is one that a later version of SPIR-V lifts.
+    pub fn wants_later_version(&self) -> bool {
+        self.kind == Kind::TooOld
     }
 
     pub fn place(&self) -> Option<Place> {

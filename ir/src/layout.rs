@@ -162,7 +162,7 @@ pub(crate) fn is_relaxed_std430(module: &Module) -> bool {
                 // A vector needs only its component's alignment, if it straddles no 16 bytes.
                 (&Type::Vector { component, count }, _) => {
                     let size = component.bytes() as u32 * count;
-                    holds &= offset % 16 == 0 || offset % 16 + size <= 16;
+                    holds &= offset.is_multiple_of(16) || offset % 16 + size <= 16;
                     return vector(component, count);
                 }
                 (&Type::Matrix { component, rows, columns }, Some(layout)) => {
@@ -173,7 +173,7 @@ pub(crate) fn is_relaxed_std430(module: &Module) -> bool {
                 }
                 _ => alignments[member.ty.index()],
             };
-            holds &= offset % alignment == 0;
+            holds &= offset.is_multiple_of(alignment);
             alignment
         };
         let alignment = match *ty {

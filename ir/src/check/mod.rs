@@ -53,10 +53,8 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
             .map_err(|error| error.about(format_args!("entry point {:?}", entry.name)))?;
     }
     match requirements::undeclared(module) {
-        Some((missing, Some(value))) => {
-            Err(at_value(module, value, invalid!("it needs {missing}")))
-        }
-        Some((missing, None)) => Err(invalid!("the module needs {missing}").at(Place::Word(0))),
+        Some((error, Some(value))) => Err(at_value(module, value, error)),
+        Some((error, None)) => Err(error.at(Place::Word(0))),
         None => Ok(()),
     }
 }

@@ -227,6 +227,26 @@ impl Structure<'_> {
                 }
             }
         }
-        Ok(())
+        order
+            .iter()
+            .try_for_each(|&block| fall_in_order(&self.function.blocks[block].terminator, &leaving))
     }
+}
+
+/// A case must be listed just before the one that it falls through to. The default has no place in the list.
+fn fall_in_order(
+    terminator: &Terminator,
+    falls_to: &HashMap<BlockId, BlockId>,
+) -> Result<(), Error> {
+    let Terminator::Switch { default, cases, .. } = terminator else { return Ok(()) };
+    let mut listed: Vec<_> = cases.iter().map(|case| case.1).collect();
+    listed.dedup();
+    for (index, case) in listed.iter().enumerate() {
+        let target = falls_to.get(case).filter(|&target| target != default && case != default);
+        require!(
+            target.is_none() || target == listed.get(index + 1),
+            "a case falls through to one that is not the next in its switch"
+        );
+    }
+    Ok(())
 }

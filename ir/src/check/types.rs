@@ -196,6 +196,9 @@ impl Facts {
                 {
                     return Some("a matrix's stride is not aligned");
                 }
+                (Some(matrix), Some(layout)) if overlaps_itself(module, matrix, layout) => {
+                    return Some("the rows or columns of a matrix overlap");
+                }
                 _ if offset % layouts.alignment(member.ty) != 0 => {
                     return Some("a member's offset is not aligned");
                 }
@@ -220,4 +223,9 @@ impl Facts {
         }
         None
     }
+}
+
+fn overlaps_itself(module: &Module, matrix: TypeId, layout: MatrixLayout) -> bool {
+    let Type::Matrix { component, rows, columns } = module.types[matrix] else { return false };
+    layout.stride < component.bytes() as u32 * if layout.row_major { columns } else { rows }
 }

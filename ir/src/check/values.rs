@@ -115,8 +115,8 @@ impl<'a> Values<'a> {
     fn specializes(&self, op: Op) -> bool {
         use Op::*;
         match op {
-            UConvert => !self.is_vulkan() || self.module.version >= Version::v1(4),
-            SConvert
+            UConvert
+            | SConvert
             | FConvert
             | SNegate
             | Not
@@ -275,10 +275,9 @@ impl<'a> Values<'a> {
             !matches!(class, Output | UniformConstant),
             "a compute shader cannot use this in {class:?} storage"
         );
-        require!(
-            class != Input || module[handle].decorations.built_in().is_some(),
-            "a compute shader's inputs must be built-ins"
-        );
+        if class == Input && module[handle].decorations.built_in().is_none() {
+            return Err(Error::unsupported("inputs that are not built-ins"));
+        }
         if is_buffer || is_overlay { self.buffer(&module[handle], class, data) } else { Ok(()) }
     }
 
@@ -299,14 +298,11 @@ impl<'a> Values<'a> {
         let may_be_unsized = is_old_storage
             || matches!(class, StorageClass::StorageBuffer | StorageClass::Workgroup);
         if self.facts[block].is_unsized && !may_be_unsized {
-            return Err(
-                match self.module.capabilities.contains(&spirv::Capability::RuntimeDescriptorArray)
-                    && class == StorageClass::Uniform
-                {
-                    true => Error::unsupported("uniform buffers with no size"),
-                    false => invalid!("only a storage buffer can end in a runtime array"),
-                },
+            require!(
+                class == StorageClass::Uniform,
+                "push constants cannot end in a runtime array"
             );
+            return Err(Error::unsupported("uniform buffers with no size"));
         }
         match class {
             StorageClass::PushConstant => {
@@ -335,6 +331,17 @@ impl<'a> Values<'a> {
             let is_in_place = match kind {
                 Kind::SpecId => matches!(value.def, Def::SpecConstant(_)),
                 Kind::Binding | Kind::DescriptorSet => is_variable,
+                Kind::Coherent
+                | Kind::Volatile
+                | Kind::Restrict
+                | Kind::Aliased
+                | Kind::NonReadable
+                | Kind::NonWritable
+                | Kind::Constant => {
+                    is_variable
+                        || value.def == Def::Parameter
+                        || op.is_some_and(|op| op.row().family == Family::Memory)
+                }
                 Kind::Block
                 | Kind::BufferBlock
                 | Kind::ArrayStride

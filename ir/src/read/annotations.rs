@@ -8,7 +8,10 @@ use crate::{
     grammar::{self, Kind},
 };
 use spirv::Op;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 /// A group can multiply decorations. This many for each word of the module keeps the cost linear.
 const DECORATIONS_PER_WORD: usize = 4;
@@ -23,6 +26,8 @@ pub(super) struct Annotations {
     with_ids: BTreeMap<u32, Vec<(spirv::Decoration, u32)>>,
     /// Each id that was annotated, and where.
     targets: Vec<(u32, u32)>,
+    /// The target, member and kind of each decoration that was given directly.
+    given: HashSet<(u32, Option<u32>, spirv::Decoration)>,
     allowance: usize,
 }
 
@@ -33,6 +38,7 @@ impl Annotations {
             decorations: BTreeMap::new(),
             with_ids: BTreeMap::new(),
             targets: Vec::new(),
+            given: HashSet::new(),
             allowance: size * DECORATIONS_PER_WORD,
         }
     }
@@ -51,6 +57,23 @@ impl Annotations {
             "it has decorated members, but is no struct type"
         );
         Ok((self.names.remove(&id), placed.into_iter().map(|(_, decoration)| decoration).collect()))
+    }
+
+    fn add(
+        &mut self,
+        target: u32,
+        member: Option<u32>,
+        decoration: Decoration,
+    ) -> Result<(), Error> {
+        use spirv::Decoration::*;
+        let kind = decoration.kind();
+        let may_repeat = matches!(kind, FuncParamAttr | UserSemantic | UserTypeGOOGLE);
+        require!(
+            self.given.insert((target, member, kind)) || may_repeat,
+            "its target has {kind:?} already"
+        );
+        self.decorations.entry(target).or_default().push((member, decoration));
+        Ok(())
     }
 
     fn apply_group(&mut self, group: u32, target: u32, member: Option<u32>) -> Result<(), Error> {
@@ -97,15 +120,9 @@ impl Reader<'_> {
                     .push((kind_of(*kind)?, operand.word()));
             }
             Op::MemberDecorate | Op::MemberDecorateString => {
-                let placed = (Some(words[1]), decoration(&operands[2..])?);
-                self.annotations.decorations.entry(target).or_default().push(placed);
+                self.annotations.add(target, Some(words[1]), decoration(&operands[2..])?)?
             }
-            _ => self
-                .annotations
-                .decorations
-                .entry(target)
-                .or_default()
-                .push((None, decoration(&operands[1..])?)),
+            _ => self.annotations.add(target, None, decoration(&operands[1..])?)?,
         }
         Ok(())
     }

@@ -147,10 +147,13 @@ impl<'a> Reader<'a> {
         let mut listed = BTreeSet::new();
         for operand in &instruction.operands[3..] {
             let (id, variable) = (operand.word(), self.value(operand.word())?);
-            require!(
-                module.is_global_variable(variable) && module.belongs_in_interface(variable),
-                "the id {id} does not belong in the interface"
-            );
+            require!(module.is_global_variable(variable), "the id {id} is no global variable");
+            if !module.belongs_in_interface(variable) {
+                return Err(invalid!(
+                    "before SPIR-V 1.4, an interface lists only inputs and outputs"
+                )
+                .until_later_version());
+            }
             require!(
                 listed.insert(variable) || module.version < Version::v1(4),
                 "the id {id} is listed twice"

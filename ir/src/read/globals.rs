@@ -138,6 +138,11 @@ impl<'a> Reader<'a> {
             "it has decorated members, but is no struct"
         );
         let decorations: Vec<_> = placed.into_iter().map(|(_, decoration)| decoration).collect();
+        let blocks = [spirv::Decoration::Block, spirv::Decoration::BufferBlock];
+        require!(
+            !blocks.into_iter().any(|block| decorations.has(block)),
+            "only a struct can be a block"
+        );
         let stride = decorations.number(spirv::Decoration::ArrayStride);
         Ok(match (instruction.opcode, instruction.words) {
             (Op::TypeVoid, _) => Type::Void,

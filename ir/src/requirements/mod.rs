@@ -6,7 +6,10 @@
 mod operations;
 mod survey;
 
-use crate::{Environment, Feature, Features, MatrixShape, Module, ValueId, Version, reach::Reach};
+use crate::{
+    Environment, Error, Feature, Features, MatrixShape, Module, ValueId, Version, error::invalid,
+    reach::Reach,
+};
 use rspirv::dr::Operand;
 use spirv::Capability;
 use std::collections::{BTreeMap, BTreeSet};
@@ -92,7 +95,7 @@ impl Module {
     /// the version if it must. Of two capabilities that would do, one that is declared already wins.
     pub fn declare_requirements(&mut self) {
         let needs = survey::needs(self, &Reach::written(self));
-        let before = implied(&self.capabilities);
+        let before = self.capabilities.clone();
         self.capabilities.retain(|capability| KEPT.contains(capability));
         let mut extensions = Vec::new();
         let mut choices = Vec::new();
@@ -134,43 +137,41 @@ impl Module {
 }
 
 /// The first need that a module which was read does not declare, and the value that has it.
-pub(crate) fn undeclared(module: &Module) -> Option<(String, Option<ValueId>)> {
+pub(crate) fn undeclared(module: &Module) -> Option<(Error, Option<ValueId>)> {
     let has_extension =
         |name: &str| is_core(name, module.version) || module.extensions.contains(name);
+    let declared = implied(&module.capabilities);
+    let unmet = |need: &Need| match *need {
+        Need::Capability(ref any)
+            if !any.iter().any(|capability| declared.contains(capability)) =>
+        {
+            Some(invalid!("it needs the {:?} capability", any[0]))
+        }
+        Need::Extension(STORAGE_BUFFER_CLASS) if has_extension("SPV_KHR_variable_pointers") => None,
+        Need::Extension(name) if !has_extension(name) => {
+            let error = invalid!("it needs the extension {name}");
+            Some(if promotion(name).is_some() { error.until_later_version() } else { error })
+        }
+        Need::Version(version) if module.version < version => {
+            Some(invalid!("it needs SPIR-V {version}").until_later_version())
+        }
+        _ => None,
+    };
     for &capability in &module.capabilities {
         let extensions = extensions_of(capability);
-        if let Some(newest) =
-            extensions.last().filter(|_| !extensions.iter().any(|name| has_extension(name)))
-        {
-            return Some((
-                format!("the extension {newest}, for the {capability:?} capability"),
-                None,
-            ));
-        }
-        if module.version < first_version(capability) {
-            return Some((
-                format!("SPIR-V {}, for the {capability:?} capability", first_version(capability)),
-                None,
-            ));
+        let extension = extensions.iter().find(|name| has_extension(name)).or(extensions.last());
+        let mut needs = extension
+            .map(|name| Need::Extension(name))
+            .into_iter()
+            .chain([Need::Version(first_version(capability))]);
+        if let Some(error) = needs.find_map(|need| unmet(&need)) {
+            return Some((error.about(format_args!("OpCapability {capability:?}")), None));
         }
     }
-    let declared = implied(&module.capabilities);
-    survey::needs(module, &Reach::everything(module)).into_iter().find_map(|(need, value)| {
-        let missing = match need {
-            Need::Capability(any)
-                if !any.iter().any(|capability| declared.contains(capability)) =>
-            {
-                format!("the {:?} capability", any[0])
-            }
-            Need::Extension(STORAGE_BUFFER_CLASS) if has_extension("SPV_KHR_variable_pointers") => {
-                return None;
-            }
-            Need::Extension(name) if !has_extension(name) => format!("the extension {name}"),
-            Need::Version(version) if module.version < version => format!("SPIR-V {version}"),
-            _ => return None,
-        };
-        Some((missing, value))
-    })
+    let (error, value) = survey::needs(module, &Reach::everything(module))
+        .into_iter()
+        .find_map(|(need, value)| Some((unmet(&need)?, value)))?;
+    Some((if value.is_some() { error } else { error.about("the module") }, value))
 }
 
 fn first_version(capability: Capability) -> Version {

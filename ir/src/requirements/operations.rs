@@ -82,6 +82,10 @@ impl Survey<'_> {
         if mask.intersects(availability | MemoryAccess::NON_PRIVATE_POINTER) {
             self.any_of(&[C::VulkanMemoryModel]);
         }
+        // A copy may have a mask for each of its pointers.
+        if inst.literals.len() > 1 + usize::from(mask.contains(MemoryAccess::ALIGNED)) {
+            self.since(4);
+        }
         if mask.intersects(availability) {
             self.ordering(&inst.args[inst.args.len() - 1..]);
         }

@@ -261,7 +261,9 @@ impl Survey<'_> {
     /// A pointer of this type is chosen or stored at run time.
     pub fn variable_pointer(&mut self, ty: TypeId) {
         match self.module.types.storage_class(ty).filter(|_| self.is_vulkan()) {
-            Some(StorageClass::StorageBuffer) => self.any_of(&[VariablePointersStorageBuffer]),
+            Some(StorageClass::StorageBuffer) => {
+                self.any_of(&[VariablePointersStorageBuffer, VariablePointers])
+            }
             Some(StorageClass::Workgroup) => self.any_of(&[VariablePointers]),
             _ => {}
         }
@@ -310,8 +312,18 @@ impl Survey<'_> {
         let module = self.module;
         let value = &module[handle];
         value.decorations.iter().for_each(|decoration| self.decoration(decoration));
-        // To `spirv-val`, a name is one more use.
-        if value.name.is_some() {
+        let is_own = matches!(
+            module.types.storage_class(value.ty),
+            Some(StorageClass::Function | StorageClass::Private)
+        );
+        if is_own
+            && matches!(value.def, Def::Variable { .. })
+            && value.decorations.has(spirv::Decoration::NonWritable)
+        {
+            self.since(4);
+        }
+        // To `spirv-val`, a name is one more use, and no constant is only stored.
+        if value.name.is_some() || matches!(value.def, Def::SpecOp(_)) {
             self.computes_with(value.ty);
         }
         match &value.def {
@@ -319,6 +331,9 @@ impl Survey<'_> {
                 self.variable(value.ty, *data, initializer.is_some())
             }
             Def::Variable { .. } => {}
+            Def::SpecOp(inst) if inst.op == crate::Op::UConvert && self.is_vulkan() => {
+                self.since(4)
+            }
             Def::Inst(inst) | Def::SpecOp(inst) => self.operation(value.ty, inst),
             Def::Call(_, arguments) => {
                 self.computes_with(value.ty);

@@ -35,6 +35,53 @@ impl Assembly {
             &self.starts[..self.starts.partition_point(|start| start.word_offset <= offset)];
         error.at(Place::Line(before.last().map_or(1, |start| start.line)))
     }
+
+    /// The same module with an `OpLine` before each instruction of a block, to have diagnostics
+    /// name lines of the text. `None` if the text has lines of its own.
+    pub fn with_source_lines(&self, file: &str, first_line: u32) -> Option<Vec<u32>> {
+        use spirv::Op;
+        let file_id = self.words[3];
+        let mut words = self.words[..HEADER_WORDS].to_vec();
+        words[3] += 1;
+        let mut name = Some(binary::encode_string(file));
+        let (mut in_functions, mut previous) = (false, Op::Nop);
+        for start in &self.starts {
+            let rest = &self.words[start.word_offset as usize..];
+            let opcode = grammar::by_opcode(rest[0] & 0xffff)?.opcode;
+            let is_header = matches!(
+                opcode,
+                Op::Capability
+                    | Op::Extension
+                    | Op::ExtInstImport
+                    | Op::MemoryModel
+                    | Op::EntryPoint
+                    | Op::ExecutionMode
+                    | Op::ExecutionModeId
+            );
+            if let Some(name) = name.take_if(|_| !is_header) {
+                words.extend(
+                    [binary::first_word(Op::String, name.len() + 2), file_id]
+                        .into_iter()
+                        .chain(name),
+                );
+            }
+            in_functions |= opcode == Op::Function;
+            if opcode == Op::Line {
+                return None;
+            }
+            if in_functions && !matches!(previous, Op::SelectionMerge | Op::LoopMerge) {
+                words.extend([
+                    binary::first_word(Op::Line, 4),
+                    file_id,
+                    first_line - 1 + start.line,
+                    0,
+                ]);
+            }
+            words.extend(&rest[..rest[0] as usize >> 16]);
+            previous = opcode;
+        }
+        Some(words)
+    }
 }
 
 /// Ids are numbered as they first appear, whatever their names, as `spirv-as` does.
