@@ -14,6 +14,8 @@ pub mod finding;
 
 pub mod generate;
 
+pub mod judge;
+
 pub mod reduce;
 
 pub mod target;

@@ -1,6 +1,11 @@
 //! What judging one case on one target found.
 
+use crate::{
+    case::Case,
+    judge::{Scene, show},
+};
 use assay_ir::{Op, ScalarType, ValueId};
+use assay_reference::Tightness;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
 
@@ -50,6 +55,8 @@ pub struct Judgement {
     pub target_cpu: Duration,
     /// The device was lost, which may be the doing of another case that ran on it.
     pub device_lost: bool,
+    /// Kept when the oracle fails a dispatch, for [`crate::judge::replay`].
+    pub scene: Option<Scene>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,9 +88,9 @@ pub enum Symptom {
     Refusal(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct WrongValues {
-    /// The first few, in the order of their addresses.
+    /// The first few thousand, in the order of their addresses.
     pub examples: Vec<WrongValue>,
     pub wrong: u64,
     /// How many outputs of the check could be compared.
@@ -113,7 +120,69 @@ impl Verdict {
     }
 }
 
+impl Judgement {
+    /// One with nothing counted and nothing failed.
+    pub fn new(verdict: Verdict, reason: Option<String>) -> Self {
+        Self {
+            verdict,
+            reason,
+            failures: Vec::new(),
+            notes: Vec::new(),
+            outputs: Outputs::default(),
+            float_outputs: Outputs::default(),
+            coverage: BTreeMap::new(),
+            buffers: Vec::new(),
+            stderr: String::new(),
+            target_cpu: Duration::ZERO,
+            device_lost: false,
+            scene: None,
+        }
+    }
+}
+
+impl Symptom {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Crash(_) => Verdict::Crash,
+            Self::Timeout => Verdict::Timeout,
+            Self::Refusal(_) => Verdict::Rejected,
+            _ => Verdict::Mismatch,
+        }
+    }
+
+    pub fn describe(&self, case: &Case) -> String {
+        match self {
+            Self::WrongValues(WrongValues { examples, wrong, compared }) => {
+                let first = examples.first().map(|first| {
+                    let actual = first.actual.map_or("poison".into(), |bits| show(bits, first.ty));
+                    let buffer = &case.buffers[first.buffer].name;
+                    format!(
+                        ": byte {} of `{buffer}` holds {actual}, not {}",
+                        first.offset, first.allowed
+                    )
+                });
+                format!("{wrong} of {compared} values are wrong{}", first.unwrap_or_default())
+            }
+            Self::IllegalRecord { explanation, .. } => explanation.clone(),
+            Self::Expectation(breach) => breach.clone(),
+            Self::InvalidOutput(why) => format!("the tool's output is invalid: {why}"),
+            Self::NewUndefinedBehaviour(what) => format!("the tool's output is undefined: {what}"),
+            Self::Crash(how) => format!("the compiler crashed: {how}"),
+            Self::Timeout => "the compiler or the program ran past the time limit".into(),
+            Self::Refusal(message) => format!("a valid module was refused: {message}"),
+        }
+    }
+}
+
 impl Outputs {
+    pub fn one(tightness: Tightness) -> Self {
+        match tightness {
+            Tightness::Exact => Self { exact: 1, ..Self::default() },
+            Tightness::Bounded => Self { bounded: 1, ..Self::default() },
+            Tightness::Unchecked => Self { unchecked: 1, ..Self::default() },
+        }
+    }
+
     pub fn checked(self) -> u64 {
         self.exact + self.bounded
     }

@@ -1,7 +1,23 @@
 //! A case: modules, named buffers, and the steps that run over them.
 
+pub mod numbers;
+mod parse;
+mod print;
+mod schema;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use assay_reference::Region;
+
+use crate::files;
+use anyhow::{Context, ensure};
 use assay_ir::{Environment, Feature, Launch, ScalarType};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs, path::Path};
+
+/// The longest file that we read.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+/// The most that the buffers of one case may hold together.
+pub const MAX_BUFFER_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
@@ -54,14 +70,6 @@ pub struct Dispatch {
     pub lane_record: Option<Region>,
     /// Where the results of atomics are stored, each in a place of its own.
     pub atomic_records: Vec<Region>,
-}
-
-/// Some bytes of a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    pub buffer: usize,
-    pub offset: usize,
-    pub length: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,6 +134,29 @@ impl Case {
         }
     }
 
+    /// Reads a case file. A case with no `name` takes the file's.
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        let shown = path.display();
+        let size = fs::metadata(path).with_context(|| format!("cannot read {shown}"))?.len();
+        ensure!(size <= MAX_FILE_BYTES, "{shown} has {size} bytes, and the limit is 64 MiB");
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        parse::parse(&files::read_text(path)?, &stem)
+            .with_context(|| format!("{shown} is not a good case file"))
+    }
+
+    /// Reads the text of a case file.
+    pub fn parse(source: &str) -> anyhow::Result<Self> {
+        parse::parse(source, "case")
+    }
+
+    pub fn to_toml(&self) -> anyhow::Result<String> {
+        print::print(self)
+    }
+
+    pub fn save(&self, path: &Path) -> anyhow::Result<()> {
+        files::write(path, self.to_toml()?)
+    }
+
     pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
         self.steps.iter().filter_map(|step| match step {
             Step::Dispatch(dispatch) => Some(dispatch),
@@ -141,8 +172,8 @@ impl Dispatch {
     }
 }
 
-impl Region {
-    pub fn contains(&self, buffer: usize, offset: usize) -> bool {
-        self.buffer == buffer && offset >= self.offset && offset - self.offset < self.length
-    }
+/// The little-endian scalar at a byte offset, if the bytes reach that far.
+pub fn bits_at(bytes: &[u8], offset: usize, ty: ScalarType) -> Option<u64> {
+    let found = bytes.get(offset..)?.get(..ty.bytes())?;
+    Some(found.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
 }

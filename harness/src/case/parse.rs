@@ -1,0 +1,273 @@
+//! From the text of a case file to a [`Case`].
+
+use super::{
+    Buffer, Case, CaseModule, Check, Claim, Comparison, Dispatch, Expectation, MAX_BUFFER_BYTES,
+    Region, Step, numbers, schema,
+};
+use anyhow::{Context, anyhow, bail, ensure};
+use assay_ir::{
+    Argument, Descriptor, Environment, Launch, ScalarType, SubgroupRequest, SubgroupSize, Version,
+    text,
+};
+use std::collections::HashMap;
+
+pub fn parse(source: &str, default_name: &str) -> anyhow::Result<Case> {
+    let schema::Header { format } = toml::from_str(source)?;
+    ensure!(
+        format == schema::FORMAT,
+        "it has format {format}, and this version of spirv-assay reads format {}",
+        schema::FORMAT
+    );
+    let file: schema::File = toml::from_str(source)?;
+    let mut case = Case::new(file.name.as_deref().unwrap_or(default_name), file.environment);
+    case.about = file.about.map(|about| about.replace("\r\n", "\n"));
+    case.passes = file.passes;
+    case.schedule = file.schedule;
+    for feature in &file.requires {
+        case.requires.insert(feature.parse().map_err(|error| anyhow!("in `requires`: {error}"))?);
+    }
+    case.modules =
+        file.module.iter().map(|found| module(found, source)).collect::<Result<_, _>>()?;
+    case.buffers = buffers(&file.buffer)?;
+
+    let names = Names {
+        environment: case.environment,
+        modules: index("module", file.module.iter().map(|module| &module.name))?,
+        buffers: index("buffer", file.buffer.iter().map(|buffer| &buffer.name))?,
+        contents: &case.buffers,
+    };
+    for (step, number) in file.step.iter().zip(1..) {
+        case.steps.push(names.step(step).with_context(|| format!("in step {number}"))?);
+    }
+    for check in &file.check {
+        let outputs = names
+            .regions(&check.outputs)
+            .with_context(|| format!("in the check `{}`", check.name))?;
+        case.checks.push(Check { name: check.name.clone(), outputs });
+    }
+    ensure!(!case.steps.is_empty(), "it has no [[step]], so there is nothing to run");
+    Ok(case)
+}
+
+fn module(module: &schema::Module, source: &str) -> anyhow::Result<CaseModule> {
+    let assembly = module.assembly.get_ref();
+    let context = || {
+        let start = source[..module.assembly.span().start].matches('\n').count() + 1;
+        format!("in the module `{}`, whose assembly opens at line {start}", module.name)
+    };
+    let version = text::declared_version(assembly).unwrap_or(Version::v1(0));
+    let words = text::assemble(assembly, version).with_context(context)?;
+    Ok(CaseModule { name: module.name.clone(), words })
+}
+
+fn buffers(buffers: &[schema::Buffer]) -> anyhow::Result<Vec<Buffer>> {
+    let context = |buffer: &schema::Buffer| format!("in the buffer `{}`", buffer.name);
+    let mut total = 0usize;
+    for buffer in buffers {
+        let size = element(&buffer.element).and_then(|ty| numbers::size(&buffer.values, ty));
+        total = total.saturating_add(size.with_context(|| context(buffer))?);
+    }
+    ensure!(total <= MAX_BUFFER_BYTES, "its buffers take {total} bytes, and the limit is 1 GiB");
+    let read = |buffer: &schema::Buffer| {
+        let element = element(&buffer.element)?;
+        let bytes =
+            numbers::parse_bytes(&buffer.values, element).with_context(|| context(buffer))?;
+        Ok(Buffer { name: buffer.name.clone(), element, bytes })
+    };
+    buffers.iter().map(read).collect()
+}
+
+fn element(name: &str) -> anyhow::Result<ScalarType> {
+    name.parse().map_err(anyhow::Error::msg)
+}
+
+fn index<'a>(
+    kind: &str,
+    names: impl Iterator<Item = &'a String>,
+) -> anyhow::Result<HashMap<&'a str, usize>> {
+    let mut indices = HashMap::new();
+    for (place, name) in names.enumerate() {
+        ensure!(indices.insert(name.as_str(), place).is_none(), "two {kind}s are named `{name}`");
+    }
+    Ok(indices)
+}
+
+/// Turns the names that steps and checks use into indices.
+struct Names<'a> {
+    environment: Environment,
+    modules: HashMap<&'a str, usize>,
+    buffers: HashMap<&'a str, usize>,
+    contents: &'a [Buffer],
+}
+
+impl Names<'_> {
+    fn buffer(&self, name: &str) -> anyhow::Result<usize> {
+        self.buffers.get(name).copied().with_context(|| format!("no [[buffer]] is named `{name}`"))
+    }
+
+    fn size(&self, buffer: usize) -> usize {
+        self.contents[buffer].bytes.len()
+    }
+
+    fn pair_of_one_size(&self, first: &str, second: &str) -> anyhow::Result<(usize, usize)> {
+        let pair = (self.buffer(first)?, self.buffer(second)?);
+        ensure!(self.size(pair.0) == self.size(pair.1), "`{first}` and `{second}` differ in size");
+        Ok(pair)
+    }
+
+    fn region(&self, text: &str) -> anyhow::Result<Region> {
+        let parts = || {
+            let (name, range) = text.strip_suffix(']')?.rsplit_once('[')?;
+            let (start, end) = range.split_once("..")?;
+            Some((name, start.trim().parse::<usize>().ok()?, end.trim().parse::<usize>().ok()?))
+        };
+        let (name, offset, end) = parts()
+            .with_context(|| format!("`{text}` is not a range of bytes like `out[0..64]`"))?;
+        let buffer = self.buffer(name)?;
+        let size = self.size(buffer);
+        ensure!(offset <= end && end <= size, "`{text}` is not within the buffer's {size} bytes");
+        Ok(Region { buffer, offset, length: end - offset })
+    }
+
+    fn regions(&self, texts: &[String]) -> anyhow::Result<Vec<Region>> {
+        texts.iter().map(|text| self.region(text)).collect()
+    }
+
+    fn step(&self, step: &schema::Step) -> anyhow::Result<Step> {
+        Ok(match step {
+            schema::Step::Dispatch(dispatch) => Step::Dispatch(self.dispatch(dispatch)?),
+            schema::Step::Copy(copy) => {
+                let (from, to) = self.pair_of_one_size(&copy.from, &copy.to)?;
+                Step::Copy { from, to }
+            }
+            schema::Step::Expect(expect) => Step::Expect(Expectation {
+                buffer: self.buffer(&expect.buffer)?,
+                claim: self.claim(expect)?,
+                line: expect.line,
+            }),
+        })
+    }
+
+    fn dispatch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Dispatch> {
+        let name = dispatch.module.as_str();
+        Ok(Dispatch {
+            module: *self
+                .modules
+                .get(name)
+                .with_context(|| format!("no [[module]] is named `{name}`"))?,
+            launch: self.launch(dispatch)?,
+            lane_record: dispatch
+                .lane_record
+                .as_deref()
+                .map(|text| self.region(text))
+                .transpose()?,
+            atomic_records: self.regions(&dispatch.atomic_records)?,
+        })
+    }
+
+    fn launch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Launch> {
+        let mut launch = Launch::new(&dispatch.entry, dispatch.groups);
+        launch.local = dispatch.local;
+        launch.push_constants =
+            dispatch.push.as_deref().map(|name| self.buffer(name)).transpose()?;
+        launch.subgroups = SubgroupRequest {
+            size: dispatch.subgroup_size.map(|size| match size {
+                schema::SubgroupSize::Min => SubgroupSize::Smallest,
+                schema::SubgroupSize::Max => SubgroupSize::Largest,
+                schema::SubgroupSize::Exactly(size) => SubgroupSize::Exactly(size),
+            }),
+            full: dispatch.full_subgroups,
+            varying: dispatch.varying_subgroup_size,
+        };
+        for (id, bits) in &dispatch.specialize {
+            let id = id.parse().with_context(|| format!("`{id}` is not a SpecId"))?;
+            launch.specializations.insert(id, numbers::parse_bits(bits, ScalarType::unsigned(64))?);
+        }
+        for (name, binding) in dispatch.buffers.iter().zip(0..) {
+            let buffer = self.buffer(name)?;
+            match self.environment {
+                Environment::Vulkan => {
+                    launch.descriptors.push(Descriptor::storage(binding, buffer))
+                }
+                Environment::OpenCl => launch.arguments.push(Argument::Buffer(buffer)),
+            }
+        }
+        for bind in &dispatch.bind {
+            launch.descriptors.push(self.descriptor(bind)?);
+        }
+        for argument in &dispatch.argument {
+            launch.arguments.push(match argument {
+                schema::Argument::Buffer(name) => Argument::Buffer(self.buffer(name)?),
+                schema::Argument::Value(name) => Argument::Value(self.buffer(name)?),
+                schema::Argument::LocalBytes(bytes) => Argument::Local(*bytes),
+            });
+        }
+        match self.environment {
+            Environment::Vulkan => ensure!(
+                launch.arguments.is_empty(),
+                "only a kernel takes an `argument`: use `bind`"
+            ),
+            Environment::OpenCl => {
+                ensure!(launch.descriptors.is_empty(), "a kernel takes no `bind`: use `argument`")
+            }
+        }
+        Ok(launch)
+    }
+
+    fn descriptor(&self, bind: &schema::Bind) -> anyhow::Result<Descriptor> {
+        let schema::Bind { set, binding, element, kind, offset, range, dynamic_offset, .. } = *bind;
+        let buffer = self.buffer(&bind.buffer)?;
+        let start = offset.saturating_add(dynamic_offset.unwrap_or(0).into());
+        let size = self.size(buffer) as u64;
+        ensure!(
+            start.saturating_add(range.unwrap_or(0)) <= size,
+            "binding {set}:{binding} is not within the {size} bytes of `{}`",
+            bind.buffer
+        );
+        Ok(Descriptor { set, binding, element, kind, buffer, offset, range, dynamic_offset })
+    }
+
+    fn claim(&self, expect: &schema::Expect) -> anyhow::Result<Claim> {
+        let buffer = self.buffer(&expect.buffer)?;
+        let element =
+            expect.element.as_deref().map_or(Ok(self.contents[buffer].element), element)?;
+        match (&expect.values, &expect.other) {
+            (Some(values), None) => Ok(Claim::Values {
+                element,
+                comparison: comparison(expect)?,
+                values: numbers::parse_expected(values, element, expect.offset, self.size(buffer))?,
+            }),
+            (None, Some(other)) => {
+                let (_, other) = self.pair_of_one_size(&expect.buffer, other)?;
+                ensure!(
+                    expect.offset == 0,
+                    "`other` compares whole buffers, and takes no `offset`"
+                );
+                match comparison(expect)? {
+                    Comparison::Equal => Ok(Claim::SameBytes { other }),
+                    Comparison::Within(tolerance) => {
+                        Ok(Claim::CloseTo { other, element, tolerance })
+                    }
+                    _ => bail!("`other` goes only with `tolerance`"),
+                }
+            }
+            _ => bail!("an expectation needs either `values` or `other`"),
+        }
+    }
+}
+
+fn comparison(expect: &schema::Expect) -> anyhow::Result<Comparison> {
+    use schema::Compare;
+    let compare = expect.compare.unwrap_or(Compare::Equal);
+    Ok(match (compare, expect.tolerance, expect.tolerance_percent) {
+        (Compare::Equal, None, None) => Comparison::Equal,
+        (Compare::NotEqual, None, None) => Comparison::NotEqual,
+        (Compare::Less, None, None) => Comparison::Less,
+        (Compare::LessOrEqual, None, None) => Comparison::LessOrEqual,
+        (Compare::Greater, None, None) => Comparison::Greater,
+        (Compare::GreaterOrEqual, None, None) => Comparison::GreaterOrEqual,
+        (Compare::Equal, Some(tolerance), None) => Comparison::Within(tolerance),
+        (Compare::Equal, None, Some(percent)) => Comparison::WithinPercent(percent),
+        _ => bail!("give one tolerance at most, and only with `compare = \"==\"`"),
+    })
+}

@@ -1,0 +1,173 @@
+//! A case file as TOML spells it. Format 1 is frozen: a field may be added only with a default.
+
+use assay_ir::{DescriptorKind, Environment};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use toml::Spanned;
+
+pub const FORMAT: u32 = 1;
+
+/// Read first and alone, so that a newer file is refused for its format and not for a new field.
+#[derive(Deserialize)]
+pub struct Header {
+    pub format: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub format: u32,
+    pub name: Option<String>,
+    pub about: Option<String>,
+    pub environment: Environment,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passes: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schedule: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub module: Vec<Module>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buffer: Vec<Buffer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub step: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub check: Vec<Check>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Module {
+    pub name: String,
+    pub assembly: Spanned<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Buffer {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub element: String,
+    /// Text, because a TOML integer cannot hold every 64-bit pattern.
+    pub values: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Dispatch(Box<Dispatch>),
+    Copy(Copy),
+    Expect(Expect),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Dispatch {
+    pub module: String,
+    pub entry: String,
+    pub groups: [u32; 3],
+    pub local: Option<[u32; 3]>,
+    /// Whole buffers in order: storage bindings of set 0, or a kernel's pointers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buffers: Vec<String>,
+    pub push: Option<String>,
+    pub subgroup_size: Option<SubgroupSize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub full_subgroups: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub varying_subgroup_size: bool,
+    pub lane_record: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub atomic_records: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub specialize: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bind: Vec<Bind>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub argument: Vec<Argument>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", expecting = "a number, \"min\" or \"max\"")]
+pub enum SubgroupSize {
+    Min,
+    Max,
+    #[serde(untagged)]
+    Exactly(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Bind {
+    pub buffer: String,
+    #[serde(default)]
+    pub set: u32,
+    pub binding: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub element: u32,
+    pub kind: DescriptorKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: u64,
+    pub range: Option<u64>,
+    pub dynamic_offset: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Argument {
+    Buffer(String),
+    Value(String),
+    LocalBytes(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Copy {
+    pub from: String,
+    pub to: String,
+}
+
+/// Has `values` or `other`, never both.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Expect {
+    pub buffer: String,
+    #[serde(rename = "type")]
+    pub element: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: usize,
+    pub compare: Option<Compare>,
+    pub values: Option<String>,
+    pub other: Option<String>,
+    pub tolerance: Option<f64>,
+    pub tolerance_percent: Option<f64>,
+    pub line: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Compare {
+    #[serde(rename = "==")]
+    Equal,
+    #[serde(rename = "!=")]
+    NotEqual,
+    #[serde(rename = "<")]
+    Less,
+    #[serde(rename = "<=")]
+    LessOrEqual,
+    #[serde(rename = ">")]
+    Greater,
+    #[serde(rename = ">=")]
+    GreaterOrEqual,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub name: String,
+    pub outputs: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

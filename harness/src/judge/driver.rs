@@ -1,0 +1,79 @@
+//! Judges the buffers that a driver left.
+
+use super::{Allowed, Comparison, Halt, Mapping, Oracle, Scene, Trial, compare::Actual, lanes};
+use crate::target::{Job, Response, Target};
+use anyhow::anyhow;
+use assay_reference::{Lane, Stop};
+
+impl Trial<'_> {
+    pub(super) fn judge_run(
+        &mut self,
+        oracle: &Oracle,
+        before: Vec<Vec<u8>>,
+        foreseen: Allowed,
+        target: &mut dyn Target,
+    ) -> Result<(), Halt> {
+        if !before.iter().map(Vec::len).eq(self.judgement.buffers.iter().map(Vec::len)) {
+            return Err(Halt::Error(anyhow!("the worker sent back buffers of other sizes")));
+        }
+        let is_probed = foreseen.run.used_lanes && oracle.dispatch.lane_record.is_none();
+        let mapping =
+            if is_probed { self.probe_lanes(oracle, &foreseen, target)? } else { Mapping::Usual };
+        let after = &self.judgement.buffers;
+        let compare = |allowed: Allowed| {
+            let actual = Actual { before: &before, after, shadow: None };
+            let comparison = Comparison::against(self.case, oracle, &allowed, &actual);
+            (allowed, comparison)
+        };
+        let replay = |mapping: &Mapping| oracle.replay(&before, after, mapping).map(compare);
+        let passes = |outcome: &Result<(Allowed, Comparison), Stop>| {
+            outcome.as_ref().is_ok_and(|(_, comparison)| comparison.wrong.is_empty())
+        };
+        let mut outcome =
+            if oracle.needs_replay(&mapping) { replay(&mapping) } else { Ok(compare(foreseen)) };
+        if is_probed && !passes(&outcome) {
+            let mut others = lanes::other_sizes(oracle).map(|size| replay(&Mapping::Size(size)));
+            outcome = others.find(passes).unwrap_or(outcome);
+        }
+        if !passes(&outcome) {
+            let (rules, after) = (self.rules.clone(), after.clone());
+            self.judgement.scene = Some(Scene { step: self.step, rules, before, after, mapping });
+        }
+        // A driver's buffers are concrete, so an earlier dispatch leaves no doubt behind.
+        self.blind_spot = self.doubt.take().or(self.blind_spot.take());
+        let (allowed, comparison) = outcome.map_err(|stop| self.halt(stop))?;
+        self.record(allowed, comparison);
+        Ok(())
+    }
+
+    fn probe_lanes(
+        &mut self,
+        oracle: &Oracle,
+        foreseen: &Allowed,
+        target: &mut dyn Target,
+    ) -> Result<Mapping, Halt> {
+        let probe = lanes::Probe::new(oracle, foreseen.run.workgroup_size);
+        let job = Job {
+            case: self.case,
+            words: &probe.words,
+            launch: &probe.launch,
+            buffers: &probe.buffers,
+        };
+        Ok(match self.submit(target, &job)? {
+            Response::Ran(buffers) if buffers.len() == 1 => {
+                let lanes = Lane::read_record(&buffers[0]);
+                let size = lanes.first().map_or(0, |lane| lane.size);
+                self.note(format!(
+                    "the lanes were probed with another shader, which ran in subgroups of {size}"
+                ));
+                Mapping::Probed(lanes)
+            }
+            _ => {
+                self.note(
+                    "the lanes could not be probed, and are taken to follow the local index".into(),
+                );
+                Mapping::Usual
+            }
+        })
+    }
+}

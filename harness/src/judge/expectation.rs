@@ -1,0 +1,264 @@
+//! A case's own expectations, against concrete bytes and against what the oracle allows.
+
+use crate::case::{Case, Claim, Comparison, Expectation, Expected, bits_at};
+use assay_ir::ScalarType;
+use assay_reference::{Memory, Scalar, decode_float};
+use std::cmp::Ordering;
+
+/// Amber's `EQ` on floats allows this relative error, which only f64 can show.
+const RELATIVE_ERROR_OF_EQUAL: f64 = 1e-8;
+
+/// Says how the buffers break the expectation, if they do.
+pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Option<String> {
+    let bytes = &buffers[expectation.buffer];
+    let name = |buffer: usize| &case.buffers[buffer].name;
+    let what = match expectation.claim {
+        Claim::Values { element, comparison, ref values } => {
+            values.iter().find_map(|&(offset, expected)| {
+                let expected = Number::expected(expected, element);
+                let Some(actual) =
+                    bits_at(bytes, offset, element).map(|bits| Number::of(bits, element))
+                else {
+                    return Some(format!("ends before byte {offset}"));
+                };
+                (!holds(comparison, actual, expected)).then(|| {
+                    format!(
+                        "holds {actual} at byte {offset}, which is not {}",
+                        relation(comparison, expected)
+                    )
+                })
+            })?
+        }
+        Claim::SameBytes { other } => {
+            let differs = |offset: &usize| bytes.get(*offset) != buffers[other].get(*offset);
+            let offset = (0..bytes.len().max(buffers[other].len())).find(differs)?;
+            format!("differs from `{}` at byte {offset}", name(other))
+        }
+        Claim::CloseTo { other, element, tolerance } => {
+            let error = root_mean_square(bytes.len(), element, |offset| {
+                let at = |bytes| {
+                    bits_at(bytes, offset, element)
+                        .map_or(f64::NAN, |bits| Number::of(bits, element).real())
+                };
+                at(bytes) - at(&buffers[other])
+            });
+            if error <= tolerance {
+                return None;
+            }
+            format!(
+                "differs from `{}` by {error} in the root mean square, over {tolerance}",
+                name(other)
+            )
+        }
+    };
+    Some(format!("{}`{}` {what}", place(expectation), name(expectation.buffer)))
+}
+
+/// Says where an allowed result would break the expectation, if one would.
+pub fn looseness(case: &Case, expectation: &Expectation, memory: &Memory) -> Option<String> {
+    let buffer = expectation.buffer;
+    let size = case.buffers[buffer].bytes.len();
+    let (offset, ty) = match expectation.claim {
+        Claim::Values { element, comparison, ref values } => {
+            let breaks = |&&(offset, expected): &&(usize, Expected)| {
+                let allowed = memory.load(buffer, offset, element);
+                !always_holds(comparison, allowed, element, Number::expected(expected, element))
+            };
+            (values.iter().find(breaks)?.0, element)
+        }
+        Claim::SameBytes { other } => {
+            let byte = ScalarType::unsigned(8);
+            let loose = |&offset: &usize| {
+                [buffer, other].iter().any(|&side| !memory.load(side, offset, byte).is_exact())
+            };
+            ((0..size).find(loose)?, byte)
+        }
+        Claim::CloseTo { other, element, tolerance } => {
+            let worst = root_mean_square(size, element, |offset| {
+                let ends = |side| extremes(memory.load(side, offset, element), element);
+                let (Some(ours), Some(theirs)) = (ends(buffer), ends(other)) else {
+                    return f64::NAN;
+                };
+                let gaps =
+                    ours.iter().flat_map(|a| theirs.iter().map(|b| (a.real() - b.real()).abs()));
+                gaps.max_by(f64::total_cmp).unwrap_or(0.0)
+            });
+            if worst <= tolerance {
+                return None;
+            }
+            let loose = |&offset: &usize| !memory.load(buffer, offset, element).is_exact();
+            ((0..size).step_by(element.bytes()).find(loose).unwrap_or(0), element)
+        }
+    };
+    Some(format!(
+        "{}a correct driver could break this expectation, since byte {offset} of `{}` may hold {}",
+        place(expectation),
+        case.buffers[buffer].name,
+        memory.load(buffer, offset, ty).describe(ty)
+    ))
+}
+
+fn place(expectation: &Expectation) -> String {
+    expectation.line.map(|line| format!("line {line}: ")).unwrap_or_default()
+}
+
+fn root_mean_square(size: usize, element: ScalarType, difference: impl Fn(usize) -> f64) -> f64 {
+    let count = size / element.bytes();
+    let sum: f64 = (0..count).map(|index| difference(index * element.bytes()).powi(2)).sum();
+    (sum / count.max(1) as f64).sqrt()
+}
+
+/// Integers stay whole, since f64 cannot tell all 64-bit values apart.
+#[derive(Clone, Copy)]
+enum Number {
+    Whole(i128),
+    Real(f64),
+}
+
+impl Number {
+    fn of(bits: u64, ty: ScalarType) -> Self {
+        match ty {
+            ScalarType::Float(format) => Self::Real(decode_float(format, bits)),
+            ScalarType::Int { bits: width, signed: true } => {
+                Self::Whole(i128::from(bits) << (128 - width) >> (128 - width))
+            }
+            _ => Self::Whole(bits.into()),
+        }
+    }
+
+    fn expected(expected: Expected, ty: ScalarType) -> Self {
+        match expected {
+            Expected::Bits(bits) => Self::of(bits & ty.mask(), ty),
+            Expected::Number(number) => Self::Real(number),
+        }
+    }
+
+    fn real(self) -> f64 {
+        match self {
+            Self::Whole(whole) => whole as f64,
+            Self::Real(real) => real,
+        }
+    }
+
+    fn order(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Whole(a), Self::Whole(b)) => Some(a.cmp(&b)),
+            _ if self.real().is_nan() && other.real().is_nan() => Some(Ordering::Equal),
+            _ => self.real().partial_cmp(&other.real()),
+        }
+    }
+
+    fn is_within(self, tolerance: f64, of: Self) -> bool {
+        let distance = match (self, of) {
+            (Self::Whole(a), Self::Whole(b)) => a.abs_diff(b) as f64,
+            _ => (self.real() - of.real()).abs(),
+        };
+        self.order(of) == Some(Ordering::Equal) || (distance.is_finite() && distance <= tolerance)
+    }
+}
+
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Whole(whole) => write!(f, "{whole}"),
+            Self::Real(real) => write!(f, "{real:?}"),
+        }
+    }
+}
+
+fn holds(comparison: Comparison, actual: Number, expected: Number) -> bool {
+    let ordered = |test: fn(Ordering) -> bool| {
+        !actual.real().is_nan() && actual.order(expected).is_some_and(test)
+    };
+    match comparison {
+        Comparison::Equal => match expected {
+            Number::Whole(_) => actual.is_within(0.0, expected),
+            Number::Real(real) => actual.is_within(real.abs() * RELATIVE_ERROR_OF_EQUAL, expected),
+        },
+        Comparison::NotEqual => !holds(Comparison::Equal, actual, expected),
+        Comparison::Less => ordered(Ordering::is_lt),
+        Comparison::LessOrEqual => ordered(Ordering::is_le),
+        Comparison::Greater => ordered(Ordering::is_gt),
+        Comparison::GreaterOrEqual => ordered(Ordering::is_ge),
+        Comparison::Within(tolerance) => actual.is_within(tolerance, expected),
+        Comparison::WithinPercent(percent) => {
+            actual.is_within(percent / 100.0 * expected.real().abs(), expected)
+        }
+    }
+}
+
+fn relation(comparison: Comparison, expected: Number) -> String {
+    match comparison {
+        Comparison::Equal => format!("{expected}"),
+        Comparison::NotEqual => format!("different from {expected}"),
+        Comparison::Less => format!("less than {expected}"),
+        Comparison::LessOrEqual => format!("at most {expected}"),
+        Comparison::Greater => format!("greater than {expected}"),
+        Comparison::GreaterOrEqual => format!("at least {expected}"),
+        Comparison::Within(tolerance) => format!("within {tolerance} of {expected}"),
+        Comparison::WithinPercent(percent) => format!("within {percent}% of {expected}"),
+    }
+}
+
+/// Every comparison but `!=` holds on an interval, so the ends of what is allowed decide it.
+fn always_holds(comparison: Comparison, allowed: Scalar, ty: ScalarType, expected: Number) -> bool {
+    let Some(ends) = extremes(allowed, ty) else { return false };
+    let on_one_side = || ends.iter().all(|end| end.order(expected) == ends[0].order(expected));
+    ends.iter().all(|&end| holds(comparison, end, expected))
+        && (comparison != Comparison::NotEqual || on_one_side())
+}
+
+/// The ends of the allowed ranges, or `None` if the value is not held to ranges of its own type.
+fn extremes(allowed: Scalar, ty: ScalarType) -> Option<Vec<Number>> {
+    if allowed.is_exact() {
+        return Some(vec![Number::of(allowed.bits(), ty)]);
+    }
+    let fields = allowed.allowed(ty);
+    let [field] = &fields[..] else { return None };
+    // A range of bit patterns that holds both signs wraps round as numbers.
+    let sign = 1 << (ty.bits() - 1);
+    let ends = field.ranges.iter().flat_map(|range| {
+        [*range.start(), *range.end(), sign - 1, sign]
+            .into_iter()
+            .filter(|bits| range.contains(bits))
+    });
+    let ends: Vec<_> = ends.map(|bits| Number::of(bits, ty)).collect();
+    (field.width == ty.bits() && !ends.is_empty()).then_some(ends)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Number::*, *};
+
+    #[test]
+    fn nan_equals_any_nan_and_nothing_else() {
+        assert!(holds(Comparison::Equal, Real(f64::NAN), Real(-f64::NAN)));
+        assert!(!holds(Comparison::Equal, Real(f64::NAN), Real(1.0)));
+        assert!(!holds(Comparison::Within(f64::INFINITY), Real(1.0), Real(f64::NAN)));
+        assert!(!holds(Comparison::LessOrEqual, Real(f64::NAN), Real(f64::NAN)));
+    }
+
+    #[test]
+    fn zeros_of_both_signs_are_equal_and_infinity_is_near_nothing() {
+        assert!(holds(Comparison::Equal, Real(-0.0), Real(0.0)));
+        assert!(!holds(Comparison::Equal, Real(1.0), Real(f64::INFINITY)));
+    }
+
+    #[test]
+    fn wide_integers_are_compared_whole_and_by_their_sign() {
+        let u64 = ScalarType::unsigned(64);
+        assert!(!holds(
+            Comparison::Equal,
+            Number::of(u64::MAX, u64),
+            Number::of(u64::MAX - 1, u64)
+        ));
+        assert!(holds(Comparison::Less, Number::of(0xff, ScalarType::signed(8)), Whole(0)));
+        assert!(holds(Comparison::Greater, Number::of(0xff, ScalarType::unsigned(8)), Whole(0)));
+    }
+
+    #[test]
+    fn a_percentage_is_of_the_expected_value() {
+        assert!(holds(Comparison::WithinPercent(10.0), Whole(110), Whole(100)));
+        assert!(!holds(Comparison::WithinPercent(10.0), Whole(100), Whole(90)));
+    }
+}

@@ -1,0 +1,228 @@
+//! Runs the oracle again with a trace, to say which instruction a wrong value came from.
+
+use super::{JudgeOptions, Oracle, oracle::Allowed, reference, rules_of};
+use crate::{
+    case::{Case, Step, numbers::hexadecimal},
+    verdict::{Judgement, WrongValue},
+};
+use anyhow::bail;
+use assay_ir::{Checked, Def, Family, Features, Module, Op, ScalarType, ValueId};
+use assay_reference::{
+    Choices, Combiner, Instance, Memory, Operation, Rules, Run, Site, Traced, decode_float,
+};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// One dispatch as the oracle ran it.
+pub struct Replay {
+    pub module: Checked,
+    pub run: Run,
+    pub memory: Memory,
+    /// The features whose rules it followed.
+    pub rules: Features,
+}
+
+/// Runs the oracle on the dispatch at `step`, and traces these invocations. If `judgement` failed
+/// there, the run has the target's lanes and atomic results; otherwise the interpreter's own.
+pub fn replay(
+    case: &Case,
+    features: &Features,
+    judgement: Option<&Judgement>,
+    step: usize,
+    trace: Traced,
+    options: &JudgeOptions,
+) -> anyhow::Result<Replay> {
+    let Some(Step::Dispatch(dispatch)) = case.steps.get(step) else {
+        bail!("step {} is no dispatch", step + 1)
+    };
+    let module = assay_ir::read(&case.modules[dispatch.module].words)?;
+    let scene =
+        judgement.and_then(|judgement| judgement.scene.as_ref()).filter(|scene| scene.step == step);
+    let rules = scene.map_or_else(|| rules_of(case, features), |scene| scene.rules.clone());
+    let mut oracle = Oracle::new(&module, dispatch, &rules, options.fuel);
+    oracle.settings.trace = trace;
+    let Allowed { memory, run } = match scene {
+        // An illegal record stops the replay, so the values then come from a legal run.
+        Some(scene) => oracle
+            .replay(&scene.before, &scene.after, &scene.mapping)
+            .or_else(|_| oracle.foresee(Memory::new(&scene.before)))?,
+        None => {
+            let earlier = Case { steps: case.steps[..step].to_vec(), ..case.clone() };
+            oracle.foresee(Memory::new(&reference(&earlier, features, options)?.buffers))?
+        }
+    };
+    Ok(Replay { module, run, memory, rules })
+}
+
+/// A wrong value, traced to the last instruction that computed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub instruction: String,
+    pub invocation: Option<[u32; 3]>,
+    /// Each as bits and as a number.
+    pub operands: Vec<String>,
+    /// The buffer and the byte.
+    pub place: String,
+    pub allowed: String,
+    pub actual: String,
+    pub rule: String,
+}
+
+/// Explains one wrong value of the dispatch at which `judgement` failed.
+pub fn explain(
+    case: &Case,
+    judgement: &Judgement,
+    wrong: &WrongValue,
+    options: &JudgeOptions,
+) -> anyhow::Result<Explanation> {
+    let mut explanation = Explanation {
+        instruction: "no instruction".into(),
+        invocation: None,
+        operands: Vec::new(),
+        place: format!("byte {} of `{}`", wrong.offset, case.buffers[wrong.buffer].name),
+        allowed: wrong.allowed.clone(),
+        actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
+        rule: "memory that no invocation writes keeps its value".into(),
+    };
+    let (Some((store, invocation)), Some(scene)) = (wrong.writer, &judgement.scene) else {
+        return Ok(explanation);
+    };
+    let replay = replay(
+        case,
+        &scene.rules,
+        Some(judgement),
+        scene.step,
+        Traced::Invocation(invocation),
+        options,
+    )?;
+    let instances = &replay.run.trace.instances;
+    let source = source_of(&replay.module, instances, store, wrong);
+    let instruction = source.map_or(store, |instance| instance.instruction);
+    explanation.instruction = Site::new(&replay.module, instruction, None).to_string();
+    explanation.invocation = Some(invocation);
+    explanation.operands =
+        source.map(|instance| operands(&replay.module, instance)).unwrap_or_default();
+    if let Some(Step::Dispatch(dispatch)) = case.steps.get(scene.step) {
+        explanation.rule = replay.rule(&dispatch.launch.entry, instruction);
+    }
+    Ok(explanation)
+}
+
+impl Replay {
+    /// The rule that an instruction follows, with where the specification states it.
+    pub fn rule(&self, entry: &str, instruction: ValueId) -> String {
+        let module = &self.module;
+        let rules = module
+            .entry_point(entry)
+            .map(|entry| Rules::new(module, entry, &self.rules, Choices::default()));
+        match (module[instruction].op(), &rules) {
+            (Some(op), Some(rules)) if Operation::handles(op) => {
+                Operation::prepare(module, instruction, rules).rule()
+            }
+            (Some(op), Some(rules)) if Combiner::handles(op) => {
+                Combiner::prepare(module, instruction, rules).rule()
+            }
+            (op, _) => rule_of_move(op.map(|op| op.row().family)).into(),
+        }
+    }
+}
+
+fn rule_of_move(family: Option<Family>) -> &'static str {
+    match family {
+        Some(Family::Subgroup) => {
+            "the result follows from the active lanes and their operands (SPIR-V 3.3.21 and 3.3.24)"
+        }
+        Some(Family::Atomic) => {
+            "an atomic returns the whole of the write before it in its location's order (SPIR-V 3.3.18)"
+        }
+        Some(Family::Memory) => {
+            "a load gives what was last stored there, and a built-in what the launch defines (SPIR-V 3.3.8)"
+        }
+        Some(Family::Matrix) => {
+            "matrix elements are loaded and stored by layout and stride (SPV_KHR_cooperative_matrix)"
+        }
+        Some(Family::Composite) => {
+            "composite instructions move their parts unchanged (SPIR-V 3.3.12)"
+        }
+        _ => {
+            "phis, calls and returns pass on the value of the path that was taken (SPIR-V 3.3.9 and 3.3.17)"
+        }
+    }
+}
+
+/// Walks back from a store, past instructions that only repackage a value.
+fn source_of<'a>(
+    module: &Module,
+    instances: &'a [Instance],
+    store: ValueId,
+    wrong: &WrongValue,
+) -> Option<&'a Instance> {
+    let distance = |instance: &Instance| match instance.address {
+        Some((buffer, offset)) if buffer == wrong.buffer => wrong.offset.wrapping_sub(offset),
+        _ => usize::MAX,
+    };
+    let stores =
+        instances.iter().enumerate().rev().filter(|(_, instance)| instance.instruction == store);
+    let (mut at, _) = stores.min_by_key(|(_, instance)| distance(instance))?;
+    loop {
+        let passed_on = module[instances[at].instruction].inst().and_then(|inst| match inst.op {
+            Op::Store => inst.args.get(1),
+            Op::CopyObject | Op::CompositeExtract | Op::Bitcast => inst.args.first(),
+            // A Boolean is stored as a choice between two constants.
+            Op::Select if inst.args[1..].iter().all(|&arm| module[arm].def.is_constant()) => {
+                inst.args.first()
+            }
+            _ => None,
+        });
+        let earlier = passed_on.and_then(|&value| {
+            instances[..at].iter().rposition(|instance| instance.instruction == value)
+        });
+        match earlier {
+            Some(earlier) => at = earlier,
+            None => return Some(&instances[at]),
+        }
+    }
+}
+
+fn operands(module: &Module, instance: &Instance) -> Vec<String> {
+    let def = &module[instance.instruction].def;
+    let values = if matches!(def, Def::Phi(_)) { Default::default() } else { def.operands() };
+    let shown = values.iter().zip(&instance.operands).filter_map(|(&operand, scalars)| {
+        let ty = module.types.component(module[operand].ty)?;
+        let parts: Vec<_> = scalars.iter().map(|scalar| show(scalar.bits(), ty)).collect();
+        match &parts[..] {
+            [] => None,
+            [one] => Some(one.clone()),
+            _ => Some(format!("<{}>", parts.join(", "))),
+        }
+    });
+    shown.collect()
+}
+
+/// A scalar as bits and as a number.
+pub fn show(bits: u64, ty: ScalarType) -> String {
+    let number = match ty {
+        ScalarType::Bool => return (bits != 0).to_string(),
+        ScalarType::Float(format) => format!("{:?}", decode_float(format, bits)),
+        ScalarType::Int { bits: width, signed: true } => {
+            ((bits << (64 - width)) as i64 >> (64 - width)).to_string()
+        }
+        ScalarType::Int { .. } => bits.to_string(),
+    };
+    format!("{} ({number})", hexadecimal(bits, ty))
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "instruction: {}", self.instruction)?;
+        if let Some([x, y, z]) = self.invocation {
+            write!(f, "\ninvocation:  ({x}, {y}, {z})")?;
+        }
+        if !self.operands.is_empty() {
+            write!(f, "\noperands:    {}", self.operands.join(", "))?;
+        }
+        write!(f, "\nallowed:     {}", self.allowed)?;
+        write!(f, "\ngot:         {}, at {}", self.actual, self.place)?;
+        write!(f, "\nrule:        {}", self.rule)
+    }
+}

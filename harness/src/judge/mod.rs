@@ -1,0 +1,347 @@
+//! Judging: runs a case's steps on a target, and holds what comes back to what the oracle allows.
+//!
+//! On a compiler, each dispatch starts the oracle from the buffers as the compiler left them, so
+//! that a loose result of one dispatch does not blur the next.
+
+mod compare;
+mod coverage;
+mod driver;
+mod expectation;
+mod explain;
+mod lanes;
+mod oracle;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+pub use explain::{Explanation, Replay, explain, replay, show};
+pub use lanes::Probe as LaneProbe;
+pub use oracle::{Mapping, Oracle, Scene};
+
+use crate::{
+    case::{Case, Dispatch, Expectation, Step},
+    target::{Job, Response, Target, TargetKind},
+    verdict::{Failure, Judgement, Symptom, Verdict},
+};
+use anyhow::anyhow;
+use assay_ir::{Checked, Feature, Features};
+use assay_reference::{Memory, Settings, Stop};
+use compare::Comparison;
+use oracle::Allowed;
+
+#[derive(Clone, Copy, Debug)]
+pub struct JudgeOptions {
+    /// Bounds the instructions interpreted for one case.
+    pub fuel: u64,
+}
+
+impl Default for JudgeOptions {
+    fn default() -> Self {
+        Self { fuel: Settings::DEFAULT_FUEL }
+    }
+}
+
+/// `Err` is an invalid module, or a failure of the machine or of ours. A case that is invalid or
+/// undefined never reaches the target.
+pub fn judge(
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    let info = target.info();
+    let Some(features) = info.features(case.environment).cloned() else {
+        let reason = format!("{} takes no {} modules", info.label, case.environment);
+        return Ok(Judgement::new(Verdict::Unsupported, Some(reason)));
+    };
+    let is_tool = matches!(info.kind, TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd);
+    let compiler = (info.kind != TargetKind::Reference).then_some(target);
+    Trial::new(case, &features, is_tool, options).hold(&features, compiler)
+}
+
+/// Judges a case with the interpreter alone, as a device with these features.
+pub fn reference(
+    case: &Case,
+    features: &Features,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    Trial::new(case, features, false, options).hold(features, None)
+}
+
+/// The features whose rules the oracle follows for a case on a device.
+pub(crate) fn rules_of(case: &Case, device: &Features) -> Features {
+    let mut features = device.clone();
+    // An application gets these only by asking.
+    for optional in [Feature::Maintenance8, Feature::RobustBufferAccess] {
+        features.features.remove(&optional);
+    }
+    features.features.extend(&case.requires);
+    features
+}
+
+/// Why the steps of a case ended before the last.
+enum Halt {
+    Verdict(Verdict, String),
+    Failure(Symptom),
+    Error(anyhow::Error),
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Undefined(_) => Self::Verdict(Verdict::Undefined, stop.to_string()),
+            Stop::Unsupported(_) => Self::Verdict(Verdict::Unsupported, stop.to_string()),
+            Stop::OutOfFuel(_) => Self::Verdict(Verdict::Inconclusive, stop.to_string()),
+            Stop::IllegalRecord(record) => Self::Failure(Symptom::IllegalRecord {
+                about: record.about,
+                kind: record.kind.to_string(),
+                explanation: record.explanation,
+            }),
+            Stop::BadLaunch(_) | Stop::Internal(_) => Self::Error(stop.into()),
+        }
+    }
+}
+
+/// One case on its way through one target.
+struct Trial<'a> {
+    case: &'a Case,
+    rules: Features,
+    options: JudgeOptions,
+    fuel_left: u64,
+    step: usize,
+    judgement: Judgement,
+    /// What the oracle allows after the steps so far.
+    allowed: Option<Memory>,
+    /// Why `allowed` cannot be trusted.
+    doubt: Option<String>,
+    /// Why an output went unchecked.
+    blind_spot: Option<String>,
+    checked_anything: bool,
+}
+
+impl<'a> Trial<'a> {
+    fn new(case: &'a Case, features: &Features, is_tool: bool, options: &JudgeOptions) -> Self {
+        let rules = if is_tool {
+            // A tool cannot know the device, so it must be right for one that offers everything.
+            let subgroups = features.subgroups.clone();
+            rules_of(case, &Features { subgroups, ..Features::everything(case.environment) })
+        } else {
+            rules_of(case, features)
+        };
+        Self {
+            case,
+            rules,
+            options: *options,
+            fuel_left: options.fuel,
+            step: 0,
+            judgement: Judgement::new(Verdict::Pass, None),
+            allowed: None,
+            doubt: None,
+            blind_spot: None,
+            checked_anything: false,
+        }
+    }
+
+    fn hold(
+        mut self,
+        offered: &Features,
+        compiler: Option<&mut dyn Target>,
+    ) -> anyhow::Result<Judgement> {
+        match self.run_steps(offered, compiler) {
+            Ok(()) => {}
+            Err(Halt::Failure(symptom)) => self.fail(symptom),
+            Err(Halt::Verdict(verdict, reason)) => {
+                self.judgement.verdict = verdict;
+                self.judgement.reason = Some(reason);
+                return Ok(self.judgement);
+            }
+            Err(Halt::Error(error)) => return Err(error),
+        }
+        Ok(self.conclude())
+    }
+
+    fn run_steps(
+        &mut self,
+        offered: &Features,
+        mut compiler: Option<&mut dyn Target>,
+    ) -> Result<(), Halt> {
+        let modules = read_modules(self.case, compiler.is_some().then_some(offered))?;
+        self.judgement.buffers =
+            self.case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
+        for (index, step) in self.case.steps.iter().enumerate() {
+            self.step = index;
+            match (step, &mut compiler) {
+                // What follows a wrong dispatch would only show the same fault again.
+                (Step::Dispatch(_), Some(_)) if !self.judgement.failures.is_empty() => break,
+                (Step::Dispatch(dispatch), Some(target)) => {
+                    self.compile(dispatch, &modules[dispatch.module], *target)?
+                }
+                (Step::Dispatch(dispatch), None) => {
+                    self.interpret(dispatch, &modules[dispatch.module])?
+                }
+                (&Step::Copy { from, to }, _) => {
+                    self.judgement.buffers[to] = self.judgement.buffers[from].clone();
+                    self.allowed.iter_mut().for_each(|memory| memory.copy(from, to));
+                }
+                (Step::Expect(expectation), _) => self.expect(expectation, compiler.is_some()),
+            }
+        }
+        Ok(())
+    }
+
+    fn interpret(&mut self, dispatch: &Dispatch, module: &Checked) -> Result<(), Halt> {
+        let oracle = Oracle::new(module, dispatch, &self.rules, self.fuel_left);
+        let memory = self.allowed.take().unwrap_or_else(|| Memory::new(&self.judgement.buffers));
+        let allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
+        self.judgement.buffers = allowed.memory.concrete();
+        let comparison = Comparison::tally(&oracle, &allowed);
+        self.record(allowed, comparison);
+        Ok(())
+    }
+
+    fn compile(
+        &mut self,
+        dispatch: &Dispatch,
+        module: &Checked,
+        target: &mut dyn Target,
+    ) -> Result<(), Halt> {
+        let rules = self.rules.clone();
+        let oracle = Oracle::new(module, dispatch, &rules, self.fuel_left);
+        let before = std::mem::take(&mut self.judgement.buffers);
+        let foreseen = oracle.foresee(Memory::new(&before)).map_err(|stop| self.halt(stop))?;
+        let words = &self.case.modules[dispatch.module].words;
+        let job = Job { case: self.case, words, launch: &dispatch.launch, buffers: &before };
+        match self.submit(target, &job)? {
+            Response::Ran(buffers) => {
+                self.judgement.buffers =
+                    buffers.into_iter().map(|bytes| bytes.into_vec()).collect();
+                self.judge_run(&oracle, before, foreseen, target)
+            }
+            Response::Translated(bytes) => {
+                self.judge_translation(&oracle, before, foreseen, &bytes)
+            }
+            Response::Compiled => {
+                Err(Halt::Verdict(Verdict::Pass, "it compiled, and nothing ran".into()))
+            }
+            Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
+            Response::Refused(message) => Err(Halt::Failure(Symptom::Refusal(message))),
+            Response::Crashed(how) => Err(foreseen.excuse(Symptom::Crash(how))),
+            Response::TimedOut => Err(foreseen.excuse(Symptom::Timeout)),
+            Response::DeviceLost => {
+                Err(foreseen.excuse(Symptom::Crash("the device was lost".into())))
+            }
+        }
+    }
+
+    fn submit(&mut self, target: &mut dyn Target, job: &Job) -> Result<Response, Halt> {
+        let reply = target.submit(job).map_err(Halt::Error)?;
+        self.judgement.stderr += &reply.stderr;
+        self.judgement.target_cpu += reply.cpu;
+        self.judgement.device_lost |= reply.response == Response::DeviceLost;
+        Ok(reply.response)
+    }
+
+    /// What a stop of the interpreter means for the case as a whole.
+    fn halt(&self, stop: Stop) -> Halt {
+        match stop {
+            Stop::OutOfFuel(_) => Stop::OutOfFuel(self.options.fuel).into(),
+            stop => stop.into(),
+        }
+    }
+
+    fn record(&mut self, allowed: Allowed, comparison: Comparison) {
+        self.fuel_left = self.fuel_left.saturating_sub(allowed.run.executed);
+        self.checked_anything |= comparison.checked_anything;
+        self.blind_spot = self.blind_spot.take().or(comparison.blind_spot);
+        self.doubt = self.doubt.take().or(allowed.run.doubt.map(|doubt| doubt.to_string()));
+        self.allowed = Some(allowed.memory);
+        let judgement = &mut self.judgement;
+        judgement.outputs += comparison.outputs;
+        judgement.float_outputs += comparison.float_outputs;
+        for (key, outputs) in comparison.coverage {
+            *judgement.coverage.entry(key).or_default() += outputs;
+        }
+        for (check, wrong) in comparison.wrong {
+            judgement.failures.push(Failure {
+                step: self.step,
+                check,
+                symptom: Symptom::WrongValues(wrong),
+            });
+        }
+    }
+
+    fn expect(&mut self, expectation: &Expectation, on_compiler: bool) {
+        let looseness = match (&self.doubt, &self.allowed) {
+            (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed),
+            _ => None,
+        };
+        match expectation::breach(self.case, expectation, &self.judgement.buffers) {
+            None => self.checked_anything = true,
+            // Had the compiler broken a rule, the oracle would have failed it already.
+            Some(breach) if on_compiler => self.note(breach),
+            Some(breach) => return self.fail(Symptom::Expectation(breach)),
+        }
+        looseness.into_iter().for_each(|looseness| self.note(looseness));
+    }
+
+    fn fail(&mut self, symptom: Symptom) {
+        self.judgement.failures.push(Failure { step: self.step, check: None, symptom });
+    }
+
+    fn note(&mut self, note: String) {
+        const MOST_NOTES: usize = 16;
+        let notes = &mut self.judgement.notes;
+        if notes.len() < MOST_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    fn conclude(mut self) -> Judgement {
+        let unchecked = self.doubt.take().or(self.blind_spot.take());
+        if let Some(failure) = self.judgement.failures.first() {
+            self.judgement.verdict = failure.symptom.verdict();
+            self.judgement.reason = Some(failure.symptom.describe(self.case));
+        } else if self.checked_anything {
+            unchecked
+                .into_iter()
+                .for_each(|why| self.note(format!("not all outputs were checked: {why}")));
+        } else {
+            let why = unchecked.unwrap_or_else(|| "the program stored nothing".into());
+            self.judgement.verdict = Verdict::Inconclusive;
+            self.judgement.reason = Some(format!("nothing was checked: {why}"));
+        }
+        self.judgement
+    }
+}
+
+/// Reads back the very binaries that the target gets, so that a fault in our writer cannot pass for its own.
+fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Vec<Checked>, Halt> {
+    let lacks =
+        |what: String| Halt::Verdict(Verdict::Unsupported, format!("the target lacks {what}"));
+    let mut modules = Vec::new();
+    for source in &case.modules {
+        let module =
+            assay_ir::read(&source.words).map_err(|error| match error.is_unsupported() {
+                true => Halt::Verdict(Verdict::Unsupported, error.to_string()),
+                false => Halt::Error(anyhow!(
+                    "the module `{}` of {} is invalid: {error}",
+                    source.name,
+                    case.name
+                )),
+            })?;
+        if module.environment() != case.environment {
+            let (name, found, stated) = (&source.name, module.environment(), case.environment);
+            return Err(Halt::Error(anyhow!(
+                "the module `{name}` of {} is for {found}, not {stated}",
+                case.name
+            )));
+        }
+        if let Some(what) = offered.and_then(|features| features.lacks(&module)) {
+            return Err(lacks(what));
+        }
+        modules.push(module);
+    }
+    match offered.and_then(|features| case.requires.difference(&features.features).next()) {
+        Some(feature) => Err(lacks(feature.to_string())),
+        None => Ok(modules),
+    }
+}

@@ -1,0 +1,199 @@
+use super::*;
+use crate::{
+    case::tests::example,
+    target::{Reply, TargetInfo},
+    verdict::Outputs,
+};
+use assay_ir::{Environment, Op, ScalarType, binary};
+use serde_bytes::ByteBuf;
+
+/// A compiler that gives one answer to everything.
+struct Fixed {
+    info: TargetInfo,
+    response: Response,
+    jobs: usize,
+}
+
+impl Target for Fixed {
+    fn info(&self) -> &TargetInfo {
+        &self.info
+    }
+
+    fn submit(&mut self, _: &Job) -> anyhow::Result<Reply> {
+        self.jobs += 1;
+        Ok(Reply {
+            response: self.response.clone(),
+            stderr: String::new(),
+            cpu: Default::default(),
+        })
+    }
+}
+
+fn fixed(kind: TargetKind, response: Response) -> Fixed {
+    let info = TargetInfo {
+        label: "fixed".into(),
+        kind,
+        selector: String::new(),
+        name: String::new(),
+        version: String::new(),
+        library: None,
+        environment: Default::default(),
+        features: vec![Features::everything(Environment::Vulkan)],
+    };
+    Fixed { info, response, jobs: 0 }
+}
+
+fn driver(words: &[u32]) -> Fixed {
+    fixed(TargetKind::Vulkan, Response::Ran(vec![ByteBuf::from(binary::bytes_from_words(words))]))
+}
+
+fn tool(output: &Case) -> Fixed {
+    fixed(
+        TargetKind::Cmd,
+        Response::Translated(binary::bytes_from_words(&output.modules[0].words).into()),
+    )
+}
+
+fn edited(edits: &[(&str, &str)]) -> Case {
+    let edit = |text: String, (from, to): &(&str, &str)| {
+        assert!(text.contains(from), "{from}");
+        text.replace(from, to)
+    };
+    Case::parse(&edits.iter().fold(example().to_owned(), edit)).unwrap()
+}
+
+fn on(target: &mut Fixed, case: &Case) -> Judgement {
+    judge(case, target, &JudgeOptions::default()).unwrap()
+}
+
+fn on_reference(case: &Case) -> Judgement {
+    reference(case, &Features::everything(case.environment), &JudgeOptions::default()).unwrap()
+}
+
+#[test]
+fn right_results_pass_and_are_counted() {
+    let judgement = on(&mut driver(&[6, 2, 14, 14]), &edited(&[]));
+    assert_eq!(judgement.verdict, Verdict::Pass);
+    assert_eq!(judgement.outputs, Outputs { exact: 4, bounded: 0, unchecked: 0 });
+    assert_eq!(judgement.coverage[&(Op::IAdd, ScalarType::U32)].exact, 4);
+}
+
+#[test]
+fn a_wrong_value_is_traced_to_its_instruction_and_operands() {
+    let case = edited(&[]);
+    let judgement = on(&mut driver(&[6, 3, 14, 14]), &case);
+    assert_eq!(judgement.verdict, Verdict::Mismatch);
+    let Symptom::WrongValues(values) = &judgement.failures[0].symptom else {
+        panic!("{judgement:?}")
+    };
+    assert_eq!((values.wrong, values.compared), (1, 4));
+    let explanation =
+        explain(&case, &judgement, &values.examples[0], &JudgeOptions::default()).unwrap();
+    assert!(explanation.instruction.contains("OpIAdd"), "{explanation}");
+    assert_eq!(explanation.invocation, Some([1, 0, 0]));
+    assert_eq!(explanation.operands, ["0x80000001 (2147483649)"; 2]);
+    assert_eq!(explanation.actual, "0x00000003 (3)");
+}
+
+#[test]
+fn a_store_to_bytes_that_nothing_writes_is_a_mismatch() {
+    let case = edited(&[("7*2", "7*3")]);
+    assert_eq!(on(&mut driver(&[6, 2, 14, 14, 7]), &case).verdict, Verdict::Pass);
+    assert_eq!(on(&mut driver(&[6, 2, 14, 14, 14]), &case).verdict, Verdict::Mismatch);
+}
+
+#[test]
+fn an_undefined_case_never_reaches_the_target() {
+    let mut target = driver(&[0; 4]);
+    let judgement = on(&mut target, &edited(&[("OpIAdd %u32 %x %x", "OpUDiv %u32 %x %zero")]));
+    assert_eq!((judgement.verdict, target.jobs), (Verdict::Undefined, 0));
+}
+
+#[test]
+fn a_wrong_expectation_fails_the_reference_and_only_notes_a_right_driver() {
+    let case = edited(&[("6 2 14 14", "6 2 14 15")]);
+    assert_eq!(on_reference(&case).verdict, Verdict::Mismatch);
+    let judgement = on(&mut driver(&[6, 2, 14, 14]), &case);
+    assert_eq!(judgement.verdict, Verdict::Pass);
+    assert!(
+        judgement.notes[0].contains("holds 14 at byte 12, which is not 15"),
+        "{:?}",
+        judgement.notes
+    );
+}
+
+#[test]
+fn a_negative_remainder_is_checked_only_with_maintenance8() {
+    let remainder = [("OpIAdd %u32 %x %x", "OpSRem %u32 %x %x"), ("6 2 14 14", "0 0 0 0")];
+    let mut case = edited(&remainder);
+    let judgement = on(&mut driver(&[0, 9, 0, 0]), &case);
+    assert_eq!((judgement.verdict, judgement.outputs.unchecked), (Verdict::Pass, 1));
+    assert!(judgement.notes.iter().any(|note| note.contains("OpSRem")), "{:?}", judgement.notes);
+    case.requires.insert(Feature::Maintenance8);
+    assert_eq!(on(&mut driver(&[0, 9, 0, 0]), &case).verdict, Verdict::Mismatch);
+}
+
+#[test]
+fn a_copied_input_is_compared_but_is_no_output() {
+    let mut case = edited(&[
+        (
+            "OpDecorate %data Binding 0",
+            "OpDecorate %data Binding 0\nOpDecorate %copy DescriptorSet 0\nOpDecorate %copy Binding 1",
+        ),
+        ("%index = OpVariable", "%copy = OpVariable %ptr_block StorageBuffer\n%index = OpVariable"),
+        ("OpStore %p %y", "%q = OpAccessChain %ptr_word %copy %zero %i\nOpStore %q %x"),
+        ("[[buffer]]", "[[buffer]]\nname = 'copy'\ntype = 'u32'\nvalues = '0*4'\n[[buffer]]"),
+        ("[\"data\"]", "['data', 'copy']"),
+    ]);
+    case.steps.truncate(1);
+    let judgement = on_reference(&case);
+    assert_eq!((judgement.verdict, judgement.outputs.total()), (Verdict::Pass, 0));
+    let dropped =
+        Response::Ran(case.buffers.iter().map(|buffer| buffer.bytes.clone().into()).collect());
+    assert_eq!(on(&mut fixed(TargetKind::Vulkan, dropped), &case).verdict, Verdict::Mismatch);
+}
+
+#[test]
+fn a_case_that_checks_nothing_is_inconclusive() {
+    let mut case = edited(&[("OpIAdd %u32 %x %x", "OpUndef %u32")]);
+    case.steps.truncate(1);
+    assert_eq!(on_reference(&case).verdict, Verdict::Inconclusive);
+}
+
+#[test]
+fn a_tool_may_rewrite_but_not_change_the_meaning() {
+    let case = edited(&[]);
+    let with = |instructions: &str| {
+        on(&mut tool(&edited(&[("%y = OpIAdd %u32 %x %x", instructions)])), &case)
+    };
+    assert_eq!(with("%n = OpSNegate %u32 %x\n%y = OpISub %u32 %x %n").verdict, Verdict::Pass);
+    assert_eq!(with("%y = OpIMul %u32 %x %x").verdict, Verdict::Mismatch);
+    let undefined = with("%y = OpUDiv %u32 %x %zero");
+    assert!(matches!(undefined.failures[0].symptom, Symptom::NewUndefinedBehaviour(_)));
+    let invalid = with("%y = OpFAdd %u32 %x %x");
+    assert!(matches!(invalid.failures[0].symptom, Symptom::InvalidOutput(_)));
+}
+
+#[test]
+fn new_poison_in_a_tools_output_is_a_mismatch_even_with_the_right_bits() {
+    let poisoned = "%u = OpUndef %u32\n%z = OpBitwiseAnd %u32 %u %zero\n%s = OpIAdd %u32 %x %x\n%y = OpIAdd %u32 %s %z";
+    let judgement = on(&mut tool(&edited(&[("%y = OpIAdd %u32 %x %x", poisoned)])), &edited(&[]));
+    let Symptom::WrongValues(values) = &judgement.failures[0].symptom else {
+        panic!("{judgement:?}")
+    };
+    assert_eq!(values.examples[0].actual, None);
+}
+
+#[test]
+fn each_way_of_not_finishing_has_its_verdict() {
+    for (response, verdict) in [
+        (Response::Crashed("SIGSEGV".into()), Verdict::Crash),
+        (Response::TimedOut, Verdict::Timeout),
+        (Response::Refused("no".into()), Verdict::Rejected),
+        (Response::Unsupported("Int8".into()), Verdict::Unsupported),
+        (Response::Translated(ByteBuf::new()), Verdict::Mismatch),
+        (Response::Translated(ByteBuf::from(b"garbage!".to_vec())), Verdict::Mismatch),
+    ] {
+        assert_eq!(on(&mut fixed(TargetKind::Cmd, response), &edited(&[])).verdict, verdict);
+    }
+}

@@ -1,0 +1,138 @@
+//! Judges a SPIR-V to SPIR-V tool: each run of its output must be an allowed run of its input.
+
+use super::{Allowed, Comparison, Halt, Mapping, Oracle, Scene, Trial, compare::Actual};
+use crate::verdict::{Symptom, Verdict};
+use assay_ir::{Checked, Family, binary};
+use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
+
+/// Unrolling and lowering may lengthen a run, so only one far longer than the input's counts as endless.
+const FUEL_GROWTH: u64 = 100;
+const LEAST_FUEL: u64 = 10_000_000;
+
+impl Trial<'_> {
+    pub(super) fn judge_translation(
+        &mut self,
+        oracle: &Oracle,
+        before: Vec<Vec<u8>>,
+        foreseen: Allowed,
+        bytes: &[u8],
+    ) -> Result<(), Halt> {
+        let output = read_output(oracle, bytes)?;
+        let fuel = foreseen.run.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+        let stand_in =
+            Oracle { module: &output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
+        let mut first = None;
+        for settings in open_choices(&stand_in) {
+            let ran = stand_in
+                .run(Memory::new(&before), &settings)
+                .map_err(|stop| blame(stop, &foreseen))?;
+            if let (true, Some(doubt)) = (ran.run.cut_short, &ran.run.doubt) {
+                return Err(Halt::Verdict(
+                    Verdict::Inconclusive,
+                    format!("in the tool's output, {doubt}"),
+                ));
+            }
+            let after = ran.memory.concrete();
+            let scene = |after| Scene {
+                step: self.step,
+                rules: self.rules.clone(),
+                before: before.clone(),
+                after,
+                mapping: Mapping::Usual,
+            };
+            let replayed = oracle
+                .needs_replay(&Mapping::Usual)
+                .then(|| oracle.replay(&before, &after, &Mapping::Usual));
+            let replayed = match replayed.transpose() {
+                Ok(replayed) => replayed,
+                Err(stop) => {
+                    self.judgement.scene = Some(scene(after));
+                    return Err(self.halt(stop));
+                }
+            };
+            let actual = Actual { before: &before, after: &after, shadow: Some(&ran.memory) };
+            let comparison = Comparison::against(
+                self.case,
+                oracle,
+                replayed.as_ref().unwrap_or(&foreseen),
+                &actual,
+            );
+            if !comparison.wrong.is_empty() {
+                self.judgement.scene = Some(scene(after.clone()));
+                first = Some((after, replayed, comparison));
+                break;
+            }
+            if let Some(why) = comparison.arguable_poison {
+                return Err(Halt::Verdict(Verdict::Inconclusive, why));
+            }
+            first.get_or_insert((after, replayed, comparison));
+        }
+        if let Some((after, replayed, comparison)) = first {
+            self.judgement.buffers = after;
+            self.record(replayed.unwrap_or(foreseen), comparison);
+        }
+        Ok(())
+    }
+}
+
+fn read_output(oracle: &Oracle, bytes: &[u8]) -> Result<Checked, Halt> {
+    let invalid = |why: String| Halt::Failure(Symptom::InvalidOutput(why));
+    if bytes.is_empty() {
+        return Err(invalid("the tool wrote nothing".into()));
+    }
+    let output = binary::words_from_bytes(bytes).and_then(|words| assay_ir::read(&words)).map_err(
+        |error| match error.is_unsupported() {
+            true => Halt::Verdict(Verdict::Unsupported, format!("in the tool's output: {error}")),
+            false => invalid(error.to_string()),
+        },
+    )?;
+    let entry = &oracle.dispatch.launch.entry;
+    if output.environment() != oracle.module.environment() || output.entry_point(entry).is_none() {
+        return Err(invalid(format!("the entry point `{entry}` is gone")));
+    }
+    Ok(output)
+}
+
+/// One setting for each way that a device might run the output, as far as the output leaves a choice.
+fn open_choices<'a>(output: &Oracle<'a>) -> Vec<Settings<'a>> {
+    let module = output.module;
+    let has_floats = module
+        .types
+        .iter()
+        .any(|(ty, _)| matches!(module.types.component(ty), Some(assay_ir::ScalarType::Float(_))));
+    let has_atomics = module
+        .values
+        .iter()
+        .any(|(_, value)| value.op().is_some_and(|op| op.row().family == Family::Atomic));
+    let choices = match (has_floats, has_atomics) {
+        (true, _) => Choices::ALL.to_vec(),
+        (false, true) => vec![Choices::default(); 2],
+        (false, false) => vec![Choices::default()],
+    };
+    let settings = |(choices, schedule)| Settings {
+        choices,
+        schedule,
+        atomics: Atomics::Scheduled,
+        ..output.settings
+    };
+    choices.into_iter().zip(0..).map(settings).collect()
+}
+
+/// What it means that the output stopped where the input did not.
+fn blame(stop: Stop, input: &Allowed) -> Halt {
+    match stop {
+        Stop::Undefined(behaviour) if behaviour.ambiguous => Halt::Verdict(
+            Verdict::Inconclusive,
+            format!(
+                "the tool's output is undefined under one reading of the specifications: {behaviour}"
+            ),
+        ),
+        Stop::Undefined(behaviour) => {
+            input.excuse(Symptom::NewUndefinedBehaviour(behaviour.to_string()))
+        }
+        Stop::OutOfFuel(fuel) => input.excuse(Symptom::NewUndefinedBehaviour(format!(
+            "it has not ended after {fuel} instructions"
+        ))),
+        stop => stop.into(),
+    }
+}

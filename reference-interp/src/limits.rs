@@ -1,0 +1,21 @@
+//! The sizes past which a run is refused as unsupported, so that no input exhausts the host.
+
+pub const BUFFER_BYTES: u64 = u32::MAX as u64;
+pub const INVOCATIONS: u64 = u32::MAX as u64;
+pub const WORKGROUP_INVOCATIONS: u64 = 1 << 14;
+/// Of one workgroup's memory, and of one invocation's variables.
+pub const VARIABLE_BYTES: u64 = 1 << 26;
+/// Variables, arguments and elements of descriptor arrays.
+pub const OBJECTS: usize = 1 << 20;
+pub const TYPE_DEPTH: u32 = 256;
+/// In one value, in all constants, and in all the types that are loaded or stored whole.
+pub const SCALARS: u64 = 1 << 20;
+/// In the registers of all the invocations that have started and not ended.
+pub const LIVE_SCALARS: usize = 1 << 25;
+/// What is kept about the bytes that a dispatch touches: their sets, writers and readers.
+pub const SHADOW_BYTES: usize = 1 << 31;
+/// A trace leaves out larger values, and past this many instances keeps the last of each instruction.
+pub const TRACED_SCALARS: u32 = 64;
+pub const TRACED_INSTANCES: usize = 1 << 18;
+/// Candidates that the search for one dispatch's orders of atomics may look at.
+pub const SEARCH_STEPS: u64 = 1 << 24;

@@ -1,0 +1,186 @@
+//! The bytes of one piece of memory, with what is allowed for each scalar that was stored there.
+//!
+//! A stored scalar stays whole, set and all, until part of it is overwritten; then it falls into
+//! bytes. So poison is tracked for each byte, and memory that is never written has no shadow.
+
+use super::Sparse;
+use crate::Scalar;
+use assay_ir::{ScalarType, ValueId};
+
+const BYTE: ScalarType = ScalarType::unsigned(8);
+
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// The concrete bytes of a buffer. Other memory has none, and starts as poison.
+    bytes: Vec<u8>,
+    /// For each byte, one more than the index of the piece that covers it.
+    owners: Sparse,
+    pieces: Vec<Piece>,
+    vacant: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub value: Scalar,
+    pub offset: u32,
+    pub ty: ScalarType,
+    /// `None` once a later dispatch has begun.
+    pub writer: Option<Writer>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Writer {
+    pub instruction: ValueId,
+    pub invocation: u32,
+}
+
+impl Piece {
+    fn start(&self) -> usize {
+        self.offset as usize
+    }
+
+    fn end(&self) -> usize {
+        self.start() + self.ty.bytes()
+    }
+
+    fn part(&self, offset: usize, size: usize) -> Scalar {
+        let bits = |bytes: usize| bytes as u32 * 8;
+        self.value.part(bits(self.ty.bytes()), bits(offset - self.start()), bits(size))
+    }
+}
+
+impl Contents {
+    pub fn of_buffer(bytes: Vec<u8>) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The scalar of 1, 2, 4 or 8 bytes at `offset`.
+    #[inline]
+    pub fn read(&self, offset: usize, size: usize) -> Scalar {
+        match self.piece_at(offset) {
+            Some(piece) if piece.start() == offset && piece.ty.bytes() == size => piece.value,
+            None if self.owners.first_in(offset, offset + size).is_none() => self
+                .bytes
+                .get(offset..offset + size)
+                .map_or(Scalar::POISON, |bytes| Scalar::exact(little_endian(bytes))),
+            _ => self.read_across(offset, size),
+        }
+    }
+
+    fn read_across(&self, offset: usize, size: usize) -> Scalar {
+        if let Some(piece) = self.piece_at(offset).filter(|piece| offset + size <= piece.end()) {
+            return piece.part(offset, size);
+        }
+        let half = size / 2;
+        Scalar::concat(&[self.read(offset, half), self.read(offset + half, half)], half as u32 * 8)
+    }
+
+    #[inline]
+    pub fn write(&mut self, offset: usize, ty: ScalarType, value: Scalar, writer: Writer) {
+        let size = ty.bytes();
+        if let Some(bytes) = self.bytes.get_mut(offset..offset + size) {
+            for (index, byte) in bytes.iter_mut().enumerate() {
+                *byte = (value.bits() >> (8 * index)) as u8;
+            }
+        }
+        let piece = Piece { value, offset: offset as u32, ty, writer: Some(writer) };
+        let owner = self.owners.get(offset) as usize;
+        match self.pieces.get_mut(owner.wrapping_sub(1)) {
+            Some(old) if old.offset == piece.offset && old.ty.bytes() == size => *old = piece,
+            _ => {
+                self.forget(offset, offset + size);
+                self.insert(piece);
+            }
+        }
+    }
+
+    /// The type in which to copy the bytes at `offset` so that no set is cut up, `room` permitting.
+    pub fn grain(&self, offset: usize, room: usize) -> ScalarType {
+        match self.piece_at(offset) {
+            Some(piece) if piece.start() == offset && piece.ty.bytes() <= room => piece.ty,
+            None if room >= 4 && self.owners.first_in(offset, offset + 4).is_none() => {
+                ScalarType::U32
+            }
+            _ => BYTE,
+        }
+    }
+
+    /// Drops what was stored in `start..end`, which leaves poison in anything but a buffer.
+    #[inline]
+    pub fn forget(&mut self, mut start: usize, end: usize) {
+        let first = start;
+        while let Some(place) = self.owners.first_in(start, end) {
+            let owner = self.owners.get(place);
+            let old = self.pieces[owner as usize - 1];
+            self.vacant.push(owner);
+            (old.start()..old.end()).for_each(|byte| *self.owners.get_mut(byte) = 0);
+            for byte in (old.start()..old.end()).filter(|byte| !(first..end).contains(byte)) {
+                self.insert(Piece {
+                    value: old.part(byte, 1),
+                    offset: byte as u32,
+                    ty: BYTE,
+                    ..old
+                });
+            }
+            start = old.end();
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.owners.clear();
+        self.pieces.clear();
+        self.vacant.clear();
+    }
+
+    /// The stored scalars, in the order of their addresses.
+    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        let from = |start| self.piece_at(self.owners.first_in(start, usize::MAX)?);
+        std::iter::successors(from(0), move |piece| from(piece.end()))
+    }
+
+    /// Forgets who stored each scalar and how it was computed, which only its own dispatch can use.
+    pub fn age(&mut self) {
+        for piece in &mut self.pieces {
+            piece.writer = None;
+            piece.value = match piece.value {
+                value if value.is_surely_poison() => Scalar::poison(value.bits()),
+                value if value.is_unbounded() => Scalar::any(value.bits()),
+                value => value.settled(),
+            };
+        }
+    }
+
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        self.owners.footprint() + self.pieces.capacity() * size_of::<Piece>()
+    }
+
+    #[inline]
+    fn piece_at(&self, offset: usize) -> Option<&Piece> {
+        self.pieces.get((self.owners.get(offset) as usize).wrapping_sub(1))
+    }
+
+    #[inline]
+    fn insert(&mut self, piece: Piece) {
+        let owner = match self.vacant.pop() {
+            Some(owner) => {
+                self.pieces[owner as usize - 1] = piece;
+                owner
+            }
+            None => {
+                self.pieces.push(piece);
+                self.pieces.len() as u32
+            }
+        };
+        (piece.start()..piece.end()).for_each(|byte| *self.owners.get_mut(byte) = owner);
+    }
+}
+
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}

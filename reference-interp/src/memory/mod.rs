@@ -1,0 +1,85 @@
+//! The buffers of a case, which keep their allowed results from one dispatch to the next.
+
+mod address;
+mod contents;
+mod sparse;
+
+pub(crate) use address::Address;
+pub(crate) use contents::{Contents, Writer, little_endian};
+pub(crate) use sparse::Sparse;
+
+use crate::{Scalar, grid::Grid};
+use assay_ir::{ScalarType, ValueId};
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub(crate) buffers: Vec<Contents>,
+    /// Of the last dispatch.
+    pub(crate) grid: Grid,
+}
+
+/// A scalar that the last dispatch stored. Padding that a store may have clobbered is poison.
+#[derive(Clone, Copy, Debug)]
+pub struct Output {
+    pub buffer: usize,
+    pub offset: usize,
+    pub ty: ScalarType,
+    /// If it is unchecked, its `cause` is the instruction that made it so.
+    pub value: Scalar,
+    pub writer: ValueId,
+    /// The writer's global id.
+    pub invocation: [u32; 3],
+}
+
+impl Memory {
+    pub fn new(buffers: &[Vec<u8>]) -> Self {
+        let buffers = buffers.iter().cloned().map(Contents::of_buffer).collect();
+        Self { buffers, grid: Grid::default() }
+    }
+
+    /// The device address at which a module finds a buffer.
+    pub fn address_of(buffer: usize) -> u64 {
+        Address::of_buffer(buffer).bits()
+    }
+
+    /// The bytes that one legal run leaves.
+    pub fn concrete(&self) -> Vec<Vec<u8>> {
+        self.buffers.iter().map(|buffer| buffer.bytes().to_vec()).collect()
+    }
+
+    /// The concrete bytes of one buffer.
+    pub fn bytes(&self, buffer: usize) -> &[u8] {
+        self.buffers[buffer].bytes()
+    }
+
+    /// Makes buffer `to` a copy of buffer `from`.
+    pub fn copy(&mut self, from: usize, to: usize) {
+        self.buffers[to] = self.buffers[from].clone();
+        self.buffers[to].age();
+    }
+
+    /// What is allowed at a place. Past the end of the buffer it is poison.
+    pub fn load(&self, buffer: usize, offset: usize, ty: ScalarType) -> Scalar {
+        if offset >= self.bytes(buffer).len() {
+            return Scalar::POISON;
+        }
+        self.buffers[buffer].read(offset, ty.bytes()).settled()
+    }
+
+    /// The scalars that the last dispatch left, in the order of their addresses.
+    pub fn outputs(&self) -> impl Iterator<Item = Output> {
+        self.buffers.iter().enumerate().flat_map(move |(buffer, contents)| {
+            contents.pieces().filter_map(move |piece| {
+                let writer = piece.writer?;
+                Some(Output {
+                    buffer,
+                    offset: piece.offset as usize,
+                    ty: piece.ty,
+                    value: piece.value.settled(),
+                    writer: writer.instruction,
+                    invocation: self.grid.global_id(writer.invocation),
+                })
+            })
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! What a run is told besides its module, launch and memory.
+
+use crate::Choices;
+use assay_ir::Features;
+
+/// Everything that the specifications leave to a target is an explicit input here.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings<'a> {
+    pub features: &'a Features,
+    /// Bounds the instructions of the whole dispatch. One that moves much data counts as several.
+    pub fuel: u64,
+    pub choices: Choices,
+    /// Seeds the order of workgroups, invocations and atomics. 0 runs them in the order of their ids.
+    pub schedule: u32,
+    pub lanes: Lanes<'a>,
+    pub atomics: Atomics<'a>,
+    /// Whether the device was created with `robustBufferAccess`.
+    pub robust_buffers: bool,
+    pub trace: Traced,
+}
+
+/// The invocations whose values to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Traced {
+    #[default]
+    Off,
+    /// The one with this global id.
+    Invocation([u32; 3]),
+    /// Those of the workgroup with this id.
+    Workgroup([u32; 3]),
+    All,
+}
+
+/// Which invocation is which lane.
+#[derive(Clone, Copy, Debug)]
+pub enum Lanes<'a> {
+    /// Subgroups of this size, filled in the order of the local index. A size that the launch or
+    /// the kernel requires wins over it.
+    Assumed(u32),
+    /// One entry for each invocation, workgroup after workgroup, or the entries of one workgroup,
+    /// which then stand for all. The run checks that they are legal.
+    Recorded(&'a [Lane]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lane {
+    pub subgroup: u32,
+    pub lane: u32,
+    /// `SubgroupSize` on Vulkan, `SubgroupMaxSize` on OpenCL.
+    pub size: u32,
+}
+
+/// Where the results of atomics come from.
+#[derive(Clone, Copy, Debug)]
+pub enum Atomics<'a> {
+    /// What depends on their order is unchecked, and its concrete value follows the schedule.
+    Open,
+    /// The schedule decides the order and every result is exact: one legal run, as a target's is.
+    Scheduled,
+    /// `buffers` are as a target left them after this dispatch. An atomic whose result is stored
+    /// in one of `records` returns what the target stored there, and each location must have an
+    /// order that explains those results and its final value. Other atomics are open.
+    Observed { buffers: &'a [Vec<u8>], records: &'a [Region] },
+}
+
+/// Some bytes of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub buffer: usize,
+    pub offset: usize,
+    pub length: usize,
+}
+
+impl<'a> Settings<'a> {
+    pub const DEFAULT_FUEL: u64 = 100_000_000;
+
+    pub fn new(features: &'a Features) -> Self {
+        Self {
+            features,
+            fuel: Self::DEFAULT_FUEL,
+            choices: Choices::default(),
+            schedule: 0,
+            lanes: Lanes::Assumed(features.subgroups.usual.unwrap_or(features.subgroups.max)),
+            atomics: Atomics::Open,
+            robust_buffers: false,
+            trace: Traced::Off,
+        }
+    }
+}
+
+impl Lane {
+    /// Reads a lane record: three little-endian 32-bit words for each invocation.
+    pub fn read_record(bytes: &[u8]) -> Vec<Self> {
+        let (words, _) = bytes.as_chunks::<4>();
+        let (entries, _) = words.as_chunks::<3>();
+        entries
+            .iter()
+            .map(|entry| {
+                let [subgroup, lane, size] = entry.map(u32::from_le_bytes);
+                Self { subgroup, lane, size }
+            })
+            .collect()
+    }
+}
+
+impl Region {
+    pub fn contains(&self, buffer: usize, offset: usize) -> bool {
+        self.buffer == buffer && offset >= self.offset && offset - self.offset < self.length
+    }
+}
