@@ -8,6 +8,8 @@ pub mod config;
 
 pub mod console;
 
+pub mod export;
+
 pub mod files;
 
 pub mod finding;

@@ -1,5 +1,6 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
+mod export;
 pub mod target_args;
 mod targets;
 mod worker;
@@ -24,6 +25,9 @@ enum Command {
     /// List the compilers that can be tested here, or show what one offers
     Targets(targets::Args),
 
+    /// Write a case as a C program, a script or a test that runs without spirv-assay
+    Export(export::Args),
+
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -32,6 +36,8 @@ impl Command {
     fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Targets(args) => targets::run(args),
+
+            Self::Export(args) => export::run(args),
 
             Self::Worker(args) => worker::run(args),
         }

@@ -23,6 +23,7 @@ pub(crate) type Lack = String;
 pub(crate) struct Plan {
     /// Unknown if it comes from an operation on specialization constants.
     pub local: Option<[u32; 3]>,
+    pub workgroup_bytes: u64,
     pub constants: Vec<Constant>,
     pub subgroup_size: Option<u32>,
 }
@@ -130,13 +131,45 @@ pub(crate) fn launch(
     let admission = Admission { features, module, launch, entry, lengths };
     let globals = module.interface(entry);
     let local = admission.local_size();
-    admission.check_workgroup(local, &globals)?;
+    let workgroup_bytes = admission.check_workgroup(local, &globals)?;
     match features.environment {
         Environment::Vulkan => admission.check_descriptors(&globals)?,
         Environment::OpenCl => admission.check_arguments(local)?,
     }
     let subgroup_size = admission.subgroup_size(local)?;
-    Ok(Plan { local, constants: admission.constants(), subgroup_size })
+    Ok(Plan { local, workgroup_bytes, constants: constants(module, launch), subgroup_size })
+}
+
+fn given(launch: &Launch, value: &Value) -> Option<(u32, u64)> {
+    let id = value.decorations.number(spirv::Decoration::SpecId)?;
+    Some((id, *launch.specializations.get(&id)?))
+}
+
+/// The launch's values for those constants that the module has.
+pub(crate) fn constants(module: &Module, launch: &Launch) -> Vec<Constant> {
+    let by_id: BTreeMap<_, _> = (module.values.iter())
+        .filter_map(|(_, value)| {
+            let (id, bits) = given(launch, value)?;
+            let truth = u64::from(bits != 0);
+            let (bits, size) = match (module.types.component(value.ty)?, module.environment()) {
+                (ScalarType::Bool, Environment::Vulkan) => (truth, 4),
+                (ScalarType::Bool, Environment::OpenCl) => (truth, 1),
+                (scalar, _) => (bits, scalar.bytes()),
+            };
+            Some((id, bits.to_le_bytes()[..size].to_vec()))
+        })
+        .collect();
+    by_id.into_iter().map(|(id, bytes)| Constant { id, bytes }).collect()
+}
+
+/// The buffers that a dispatch can change.
+pub(crate) fn writable(launch: &Launch) -> BTreeSet<usize> {
+    let storage = launch.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage);
+    let pointed_to = launch.arguments.iter().filter_map(|argument| match *argument {
+        Argument::Buffer(buffer) => Some(buffer),
+        _ => None,
+    });
+    storage.map(|each| each.buffer).chain(pointed_to).collect()
 }
 
 struct Admission<'a> {
@@ -152,15 +185,12 @@ impl Admission<'_> {
         self.lengths.get(buffer).copied().unwrap_or(0)
     }
 
-    fn given(&self, value: &Value) -> Option<(u32, u64)> {
-        let id = value.decorations.number(spirv::Decoration::SpecId)?;
-        Some((id, *self.launch.specializations.get(&id)?))
-    }
-
     fn specialized(&self, constant: ValueId) -> Option<u64> {
         let value = &self.module[constant];
         match value.def {
-            Def::SpecConstant(default) => Some(self.given(value).map_or(default, |(_, bits)| bits)),
+            Def::SpecConstant(default) => {
+                Some(given(self.launch, value).map_or(default, |(_, bits)| bits))
+            }
             _ => self.module.constant_bits(constant),
         }
     }
@@ -181,23 +211,6 @@ impl Admission<'_> {
         }
     }
 
-    fn constants(&self) -> Vec<Constant> {
-        let by_id: BTreeMap<_, _> = (self.module.values.iter())
-            .filter_map(|(_, value)| {
-                let (id, bits) = self.given(value)?;
-                let truth = u64::from(bits != 0);
-                let (bits, size) =
-                    match (self.module.types.component(value.ty)?, self.features.environment) {
-                        (ScalarType::Bool, Environment::Vulkan) => (truth, 4),
-                        (ScalarType::Bool, Environment::OpenCl) => (truth, 1),
-                        (scalar, _) => (bits, scalar.bytes()),
-                    };
-                Some((id, bits.to_le_bytes()[..size].to_vec()))
-            })
-            .collect();
-        by_id.into_iter().map(|(id, bytes)| Constant { id, bytes }).collect()
-    }
-
     fn class(&self, variable: ValueId) -> Option<StorageClass> {
         self.module.types.storage_class(self.module[variable].ty)
     }
@@ -209,11 +222,12 @@ impl Admission<'_> {
         }
     }
 
+    /// Gives the bytes of workgroup memory.
     fn check_workgroup(
         &self,
         local: Option<[u32; 3]>,
         globals: &BTreeSet<ValueId>,
-    ) -> Result<(), Lack> {
+    ) -> Result<u64, Lack> {
         let limits = &self.features.limits;
         if let Some(size @ [x, y, z]) = local {
             let fits = size.iter().zip(limits.workgroup_size).all(|(n, max)| (1..=max).contains(n))
@@ -238,7 +252,8 @@ impl Admission<'_> {
         let total = passed.chain([overlaid]).fold(separate, u64::saturating_add);
         require(total <= limits.workgroup_memory_bytes.into(), || {
             format!("{total} bytes of workgroup memory")
-        })
+        })?;
+        Ok(total)
     }
 
     fn check_arguments(&self, local: Option<[u32; 3]>) -> Result<(), Lack> {

@@ -1,8 +1,6 @@
 //! wgpu's translator, from SPIR-V to SPIR-V.
 
-use super::{
-    Job, Reply, Response, Target, TargetInfo, TargetKind, probe, specialize, worker::Description,
-};
+use super::{Response, Target, TargetKind, function::Function, probe, worker::Description};
 use ::naga::{
     back::{pipeline_constants, spv as writer},
     front::spv as reader,
@@ -16,29 +14,8 @@ const VERSION: &str = "31.0.1";
 
 /// naga in this process, for a coverage-guided fuzzer. Only a worker survives its hangs.
 pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
-    let Description { name, version, library, .. } = describe();
-    Ok(Box::new(InProcess(TargetInfo {
-        label: name.clone(),
-        kind: TargetKind::Naga,
-        selector: name.clone(),
-        name,
-        version,
-        library,
-        environment: Default::default(),
-        features: features(&mut |words| Ok(respond(words)))?,
-    })))
-}
-
-struct InProcess(TargetInfo);
-
-impl Target for InProcess {
-    fn info(&self) -> &TargetInfo {
-        &self.0
-    }
-
-    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        Ok(respond(&input(job)).into())
-    }
+    let features = features(&mut |words| Ok(respond(words)))?;
+    Ok(Function::boxed(TargetKind::Naga, "naga", VERSION, features, respond))
 }
 
 pub(super) fn describe() -> Description {
@@ -47,11 +24,6 @@ pub(super) fn describe() -> Description {
 
 pub(super) fn features(send: probe::Send) -> anyhow::Result<Vec<Features>> {
     probe::tool(&[Environment::Vulkan], probe::Manner::Singly, send)
-}
-
-/// naga folds specialization constants away, so it is given their values as the defaults.
-pub(super) fn input(job: &Job) -> Vec<u32> {
-    specialize::with_defaults(job.words, &job.launch.specializations)
 }
 
 pub(super) fn respond(words: &[u32]) -> Response {

@@ -10,6 +10,16 @@ pub(crate) enum Offer {
     Feature(Feature),
 }
 
+impl std::fmt::Display for Offer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Capability(capability) => write!(f, "the {capability:?} capability"),
+            Self::Extension(extension) => f.write_str(extension),
+            Self::Feature(feature) => feature.fmt(f),
+        }
+    }
+}
+
 pub(super) fn features(
     environment: Environment,
     version: Version,

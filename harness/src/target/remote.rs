@@ -1,7 +1,7 @@
 //! A connection to a compiler that runs in a worker.
 
 use super::{
-    Job, Reply, Response, Target, TargetInfo, TargetKind, admit, spirv_opt,
+    Job, Reply, Response, Target, TargetInfo, TargetKind, admit, specialize, spirv_opt,
     worker::{Dispatch, Interrupted, Recipe, Task, Worker, messages, os},
 };
 use anyhow::Context;
@@ -144,7 +144,11 @@ impl Target for Remote {
                 self.perform(&task, job.buffers)
             }
             (Ok(None), TargetKind::SpirvOpt) => self.optimise(job),
-            (Ok(None), TargetKind::Naga) => self.translate(&super::naga::input(job), Vec::new()),
+            // naga folds specialization constants away, so it gets their values as the defaults.
+            (Ok(None), TargetKind::Naga) => self.translate(
+                &specialize::with_defaults(job.words, &job.launch.specializations),
+                Vec::new(),
+            ),
             (Ok(None), _) => self.translate(job.words, Vec::new()),
         }
     }

@@ -151,3 +151,31 @@ fn report_skip(missing: &Path) {
     let test = thread::current().name().unwrap_or("a test").to_owned();
     let _ = writeln!(io::stderr(), "skipped, in {test}: {} is missing", missing.display());
 }
+
+/// Builds a Vulkan driver that is SwiftShader but for its mishaps, and gives its target. The script
+/// has a letter for each dispatch of all workers together, and its last letter repeats: `.` runs,
+/// `L` loses the device, `K` is killed and `H` hangs. Opening the target takes the first dispatch.
+pub fn fake_device(folder: &Path, script: &str) -> Option<String> {
+    let real = Driver::SwiftShader.manifest()?.with_file_name("libvk_swiftshader.so");
+    installed("/usr/include/vulkan/vulkan.h")?;
+    let [library, manifest, tally] =
+        ["so", "json", "tally"].map(|end| folder.join("fake-device").with_extension(end));
+    let mut compiler = Command::new(system_tool("cc")?);
+    compiler
+        .args(["-shared", "-fPIC", "-o"])
+        .arg(&library)
+        .arg(repository().join("harness/tests/cli/fake_device.c"));
+    finish(compiler.args([
+        format!("-DREAL={real:?}"),
+        format!("-DTALLY={tally:?}"),
+        format!("-DSCRIPT={script:?}"),
+    ]))
+    .exits(0);
+    let entry = serde_json::json!({ "library_path": library, "api_version": "1.3.0" });
+    fs::write(
+        &manifest,
+        serde_json::json!({ "file_format_version": "1.0.0", "ICD": entry }).to_string(),
+    )
+    .unwrap();
+    Some(format!("vulkan:{}", manifest.display()))
+}

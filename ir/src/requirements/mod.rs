@@ -129,6 +129,11 @@ impl Module {
             .collect();
     }
 
+    /// The shape of each cooperative multiply-add.
+    pub fn matrix_shapes(&self) -> impl Iterator<Item = MatrixShape> {
+        operations::matrix_shapes(self)
+    }
+
     /// What a target must offer for this module beyond its capabilities and extensions.
     pub fn required_features(&self) -> BTreeSet<Feature> {
         let feature = |need| if let Need::Feature(feature) = need { Some(feature) } else { None };

@@ -60,7 +60,6 @@ pub(crate) mod query {
 
 /// What a device offers if a query's answer has all the bits of the mask, or with a mask of 0, any bit.
 pub(crate) struct Answer {
-    #[expect(dead_code)]
     pub name: String,
     pub query: u32,
     pub mask: u64,
@@ -73,6 +72,12 @@ pub(crate) const REQUIRED_BY_OPENCL_2: [u32; 3] = [
     query::GENERIC_ADDRESS_SPACE,
     query::ATOMIC_MEMORY_CAPABILITIES,
 ];
+
+pub(crate) fn nearest_halves() -> Answer {
+    let (name, mask) =
+        ("f16 that rounds to nearest".into(), opencl3::device::CL_FP_ROUND_TO_NEAREST);
+    Answer { name, query: query::HALF_FP_CONFIG, mask, offers: Vec::new() }
+}
 
 pub(crate) fn answers() -> Vec<Answer> {
     use assay_ir::{AtomicKind::*, FloatFormat::*};

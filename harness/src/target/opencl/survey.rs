@@ -4,7 +4,7 @@ use super::catalogue::{self, Answer, query};
 use crate::target::{offer, overrides, worker::os};
 use anyhow::{Context, ensure};
 use assay_ir::{Environment, Feature, Features, Limits, Subgroups, Version, spirv::Capability};
-use opencl3::device::{CL_FP_ROUND_TO_NEAREST, Device};
+use opencl3::device::Device;
 use std::ffi::{CStr, c_char, c_void};
 
 /// The sizes that are worth requiring: PoCL lists every number.
@@ -114,9 +114,7 @@ impl Survey {
         } else {
             features.subgroups.requirable.clear();
         }
-        if self.has("cl_khr_fp16")
-            && self.number(query::HALF_FP_CONFIG) & CL_FP_ROUND_TO_NEAREST == 0
-        {
+        if self.has("cl_khr_fp16") && !self.gives(&catalogue::nearest_halves()) {
             features.features.insert(Feature::HalfRoundsTowardZero);
         }
         overrides::drop_dependents(&mut features);

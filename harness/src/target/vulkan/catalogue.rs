@@ -158,7 +158,7 @@ pub(crate) static GROUPS: &[Group] = &[
         flag(15, "shaderRoundingModeRTZFloat32", &[Cap(C::RoundingModeRTZ), Has(F::RoundingModeRtz(F32))]),
         flag(16, "shaderRoundingModeRTZFloat64", &[Cap(C::RoundingModeRTZ), Has(F::RoundingModeRtz(F64))]),
     ]),
-    Group { core: Some(3), offers: &[Cap(C::UniformDecoration), Ext("SPV_KHR_no_integer_wrap_decoration")],
+    Group { core: Some(3), offers: &[Cap(C::UniformDecoration)],
         ..core(Structure::None, &[]) },
     extension("VK_KHR_shader_non_semantic_info", 0, &[Ext("SPV_KHR_non_semantic_info")], &[])
         .without_structure().in_1_3(),
@@ -260,16 +260,6 @@ pub(crate) static GROUPS: &[Group] = &[
         flag(1, "shaderFloat8CooperativeMatrix", &[Cap(C::Float8CooperativeMatrixEXT)]),
     ]),
 ];
-
-/// An extension that must be enabled with another.
-#[expect(dead_code)]
-pub(crate) fn prerequisite(extension: &str) -> Option<&'static str> {
-    match extension {
-        "VK_EXT_shader_atomic_float2" => Some("VK_EXT_shader_atomic_float"),
-        "VK_KHR_shader_quad_control" => Some("VK_KHR_shader_maximal_reconvergence"),
-        _ => None,
-    }
-}
 
 /// Features that only widen a capability, which no module declares. `Features` cannot tell them
 /// apart, so the capability counts only with each of them, or without the capability beside it.
