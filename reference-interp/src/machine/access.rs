@@ -1,0 +1,232 @@
+//! Loads and stores: bounds, alignment, races, and the bytes themselves.
+
+use super::{Invocation, Machine};
+use crate::{
+    DoubtKind, Scalar, Stop, limits,
+    memory::{Address, Contents, Writer},
+    ordering::{Access, AtomicShape, Class, Kind},
+    program::{Home, Leaf, Manner, Object, Plan, Span},
+};
+use assay_ir::{ScalarType, spirv::StorageClass};
+
+const BYTE: ScalarType = ScalarType::unsigned(8);
+
+/// Where an access that is within bounds starts.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub home: Home,
+    pub offset: usize,
+    pub object: u32,
+    aliased: bool,
+}
+
+impl Machine<'_> {
+    pub(super) fn initialize_globals(&mut self) {
+        let contents = &mut self.spaces[self.program.objects.global_space()].contents;
+        for initial in &self.program.objects.initial {
+            let writer = Writer { instruction: initial.variable, invocation: 0 };
+            for (leaf, &value) in initial.plan.leaves.iter().zip(&self.program.constants()[initial.value.range()]) {
+                contents.write(initial.base + leaf.offset as usize, leaf.ty, value, writer);
+            }
+        }
+    }
+
+    pub(super) fn zero_workgroup_memory(&mut self) -> Result<(), Stop> {
+        let objects = &self.program.objects;
+        let size = objects.zeroed.iter().map(|range| range.end).max().unwrap_or(0);
+        self.spend(size as u64 / 16)?;
+        let contents = &mut self.spaces[objects.workgroup_space()].contents;
+        let writer = Writer { instruction: self.here.0, invocation: 0 };
+        for offset in objects.zeroed.iter().flat_map(|range| range.clone().step_by(4)) {
+            contents.write(offset, ScalarType::U32, Scalar::exact(0), writer);
+        }
+        Ok(())
+    }
+
+    pub(super) fn object(&self, address: Address) -> &Object {
+        self.program.objects.list.get(address.object).unwrap_or(&Object::NOWHERE)
+    }
+
+    pub(super) fn is_robust(&self, object: &Object) -> bool {
+        self.settings.robust_buffers && matches!(object.class, StorageClass::StorageBuffer | StorageClass::Uniform)
+    }
+
+    /// `None` if the access is out of bounds, and the device makes that harmless.
+    pub(super) fn locate(&mut self, pointer: Scalar, size: u64, alignment: u32, kind: Kind) -> Result<Option<Place>, Stop> {
+        let address = Address::from_bits(self.decided(pointer, DoubtKind::Index)?);
+        let (object, offset) = (*self.object(address), address.offset);
+        if object.home == Home::Nowhere {
+            return Err(self.undefined("the pointer is null, or points to nothing that is bound"));
+        }
+        if !u64::try_from(offset).is_ok_and(|offset| offset.saturating_add(size) <= object.size as u64) {
+            if !self.is_robust(&object) {
+                let total = object.size;
+                return Err(self.undefined(format!("an access of {size} bytes at byte {offset} is outside the {total} bytes that it points into")));
+            }
+            if kind == Kind::Write {
+                self.doubt(DoubtKind::RobustStore, None);
+            }
+            return Ok(None);
+        }
+        if alignment > 1 && offset % i64::from(alignment) != 0 {
+            return Err(self.undefined(format!("an access at byte {offset} is not aligned to {alignment} bytes")));
+        }
+        if kind == Kind::Write && !object.writable {
+            return Err(self.undefined("it writes to memory that is read-only"));
+        }
+        let Object { home, base, aliased, .. } = object;
+        Ok(Some(Place { home, offset: base + offset as usize, object: address.object as u32, aliased }))
+    }
+
+    pub(super) fn load(&mut self, invocation: &mut Invocation, pointer: Scalar, plan: &Plan, manner: Manner, to: Span) -> Result<(), Stop> {
+        let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Read)? else {
+            invocation.registers[to].fill(Scalar::any(0).caused_by(self.here.0));
+            return Ok(());
+        };
+        for (index, leaf) in (0..).zip(&plan.leaves) {
+            let value = self.read(invocation, place.at(leaf.offset), leaf.ty.bytes(), manner)?;
+            invocation.registers[to.at(index)] = match leaf {
+                _ if value.is_exact() => value,
+                // Its bits are unknown to the program, but it still points where it did.
+                Leaf { is_pointer: true, .. } if self.is_stored_pointer(value) => Scalar::exact(value.bits()),
+                _ => value.caused_by(self.here.0),
+            };
+        }
+        Ok(())
+    }
+
+    fn is_stored_pointer(&self, value: Scalar) -> bool {
+        let stores_pointer = |store: &assay_ir::Value| {
+            !matches!(store.op(), Some(op) if op != assay_ir::Op::Store && op != assay_ir::Op::CopyMemory)
+        };
+        !value.is_poison() && value.cause().is_some_and(|cause| stores_pointer(&self.module[cause]))
+    }
+
+    pub(super) fn store(&mut self, invocation: &mut Invocation, pointer: Scalar, plan: &Plan, manner: Manner, from: Span) -> Result<(), Stop> {
+        let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Write)? else { return Ok(()) };
+        for (index, leaf) in (0..).zip(&plan.leaves) {
+            let mut value = invocation.registers[from.at(index)];
+            if leaf.is_pointer && value.is_exact() {
+                value = Scalar::any(value.bits()).caused_by(self.here.0);
+            }
+            self.write(invocation, place.at(leaf.offset), leaf.ty, value, manner)?;
+        }
+        for offset in plan.padding.iter().flat_map(|gap| gap.clone()) {
+            let place = place.at(offset);
+            let kept = self.contents(invocation, place.home).read(place.offset, 1).bits();
+            self.write(invocation, place, BYTE, Scalar::poison(kept).caused_by(self.here.0), manner)?;
+        }
+        Ok(())
+    }
+
+    /// `pointers` and `manners` are the target's, then the source's.
+    pub(super) fn copy_bytes(&mut self, invocation: &mut Invocation, pointers: [Scalar; 2], size: Scalar, manners: [Manner; 2]) -> Result<(), Stop> {
+        let size = self.decided(size, DoubtKind::Index)?;
+        let target = self.locate(pointers[0], size, manners[0].alignment, Kind::Write)?;
+        let source = self.locate(pointers[1], size, manners[1].alignment, Kind::Read)?;
+        let (Some(target), Some(source)) = (target, source) else {
+            self.doubt(DoubtKind::RobustStore, None);
+            return Ok(());
+        };
+        if target.home == source.home && (1..size).contains(&(target.offset.abs_diff(source.offset) as u64)) {
+            return Err(self.undefined("the source and the target overlap"));
+        }
+        let mut done = 0;
+        while done < size {
+            self.spend(1)?;
+            let from = source.at(done);
+            let ty = self.contents(invocation, from.home).grain(from.offset, (size - done) as usize);
+            let value = self.read(invocation, from, ty.bytes(), manners[1])?;
+            self.write(invocation, target.at(done), ty, value, manners[0])?;
+            done += ty.bytes() as u64;
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget(&mut self, invocation: &mut Invocation, pointer: Scalar, bytes: u64) {
+        let address = Address::from_bits(pointer.bits());
+        let object = self.object(address);
+        if let (Home::Private, Ok(start)) = (object.home, usize::try_from(address.offset)) {
+            let end = start.saturating_add(bytes as usize).min(object.size);
+            invocation.variables.forget(object.base + start, object.base + end);
+        }
+    }
+
+    pub(super) fn contents<'s>(&'s mut self, invocation: &'s mut Invocation, home: Home) -> &'s mut Contents {
+        match home {
+            Home::Shared(space) => &mut self.spaces[space].contents,
+            Home::Private | Home::Nowhere => &mut invocation.variables,
+        }
+    }
+
+    pub(super) fn class_of(&self, space: usize) -> Class {
+        if space == self.program.objects.workgroup_space() { Class::Workgroup } else { Class::Buffer }
+    }
+
+    #[inline]
+    fn read(&mut self, invocation: &mut Invocation, place: Place, size: usize, manner: Manner) -> Result<Scalar, Stop> {
+        if let Home::Shared(space) = place.home
+            && self.program.objects.written[space]
+        {
+            self.note(invocation, place, size, Kind::Read, manner, None)?;
+            if !self.spaces[space].histories.is_empty() {
+                self.publish_outcomes(space, place.offset, size)?;
+            }
+        }
+        Ok(self.contents(invocation, place.home).read(place.offset, size))
+    }
+
+    #[inline]
+    fn write(&mut self, invocation: &mut Invocation, place: Place, ty: ScalarType, value: Scalar, manner: Manner) -> Result<(), Stop> {
+        if let Home::Shared(space) = place.home {
+            self.note(invocation, place, ty.bytes(), Kind::Write, manner, None)?;
+            if !self.spaces[space].histories.is_empty() {
+                self.close_histories(space, place.offset, ty.bytes(), None)?;
+            }
+        } else if self.held_bytes + invocation.variables.footprint() > limits::SHADOW_BYTES {
+            return Err(Stop::limit("bytes of notes about variables", limits::SHADOW_BYTES));
+        }
+        let writer = Writer { instruction: self.here.0, invocation: invocation.id };
+        self.contents(invocation, place.home).write(place.offset, ty, value, writer);
+        Ok(())
+    }
+
+    /// Tells the race detector of an access.
+    #[inline]
+    pub(super) fn note(
+        &mut self,
+        invocation: &Invocation,
+        place: Place,
+        size: usize,
+        kind: Kind,
+        manner: Manner,
+        shape: Option<AtomicShape>,
+    ) -> Result<(), Stop> {
+        let Home::Shared(space) = place.home else { return Ok(()) };
+        let code = &self.program.code;
+        let is_flushed = if kind == Kind::Write { code.makes_available } else { code.makes_visible };
+        let access = Access {
+            instruction: self.here.0,
+            invocation: invocation.id,
+            epoch: invocation.epoch,
+            object: place.object,
+            kind,
+            bytes: 0,
+            aliased: place.aliased,
+            private: manner.private,
+            cached: !manner.coherent && !is_flushed,
+        };
+        let known = &invocation.views[self.class_of(space) as usize].known;
+        let shadow = &mut self.spaces[space].shadow;
+        let conflict = shadow.note(place.offset, size, access, shape, known);
+        let work = std::mem::take(&mut shadow.work);
+        self.spend(work / 16)?;
+        conflict.map_or(Ok(()), |conflict| self.race(conflict))
+    }
+}
+
+impl Place {
+    fn at(self, offset: u64) -> Self {
+        Self { offset: self.offset + offset as usize, ..self }
+    }
+}

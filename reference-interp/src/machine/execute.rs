@@ -1,0 +1,196 @@
+//! The loop that runs one invocation's steps.
+
+use super::{Invocation, Machine};
+use crate::{
+    DoubtKind, Operation, Scalar, Stop,
+    mix::mix,
+    program::{Action, Label, Plan, Registers, Slot, Span, Step},
+};
+use smallvec::SmallVec;
+
+/// Why an invocation stopped running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    Ended,
+    /// It stands at an instruction that invocations run together.
+    Meeting,
+    /// It lets others run after an atomic.
+    Yielded,
+    /// It stands at an atomic that is recorded to read a write that has not run yet.
+    Stalled,
+}
+
+impl Machine<'_> {
+    pub(super) fn execute(&mut self, invocation: &mut Invocation) -> Result<Pause, Stop> {
+        let before = invocation.variables.footprint();
+        let pause = self.steps(invocation).map_err(|stop| self.with_operands(stop, invocation));
+        self.held_bytes += invocation.variables.footprint().saturating_sub(before);
+        pause
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self, label: Label) -> Result<usize, Stop> {
+        let target = &self.program.code.targets[label.0 as usize];
+        self.reached[label.0 as usize] = true;
+        self.spend(target.cost)?;
+        Ok(target.step as usize)
+    }
+
+    fn steps(&mut self, invocation: &mut Invocation) -> Result<Pause, Stop> {
+        let steps = &self.program.code.steps[..];
+        let mut next = invocation.step as usize;
+        self.here.1 = invocation.id;
+        loop {
+            let step = &steps[next];
+            invocation.step = next as u32;
+            next += 1;
+            let registers = &mut invocation.registers;
+            match &step.action {
+                &Action::Copy { from, to } => registers[to] = registers[from],
+                Action::Move { from, to, rule } => registers[*to] = rule.apply(registers[*from]),
+                Action::Simple { operation, a, b, to } => {
+                    let (a, b) = (registers[*a], registers[*b]);
+                    if let Err(trap) = operation.apply(&a, &b, &mut registers[*to]) {
+                        self.here.0 = step.value;
+                        self.trap(trap, &[a, b])?;
+                    }
+                }
+                &Action::Jump(label) => next = self.enter(label)?,
+                &Action::Branch { condition, accept, reject } => {
+                    self.here.0 = step.value;
+                    let is_accepted = self.decided(registers[condition], DoubtKind::Branch)? != 0;
+                    next = self.enter(if is_accepted { accept } else { reject })?;
+                }
+                Action::Switch { selector, default, cases } => {
+                    self.here.0 = step.value;
+                    let bits = self.decided(registers[*selector], DoubtKind::Branch)?;
+                    let case = cases.binary_search_by_key(&bits, |case| case.0);
+                    next = self.enter(case.map_or(*default, |case| cases[case].1))?;
+                }
+                &Action::Call(label) => {
+                    invocation.calls.push(invocation.step);
+                    next = self.enter(label)?;
+                }
+                Action::Return => match invocation.calls.pop() {
+                    Some(call) => next = call as usize + 1,
+                    None => return Ok(Pause::Ended),
+                },
+                Action::Meet(_) => return Ok(Pause::Meeting),
+                Action::Atomic(atomic) => {
+                    self.here.0 = step.value;
+                    if let Some(pause) = self.atomic(invocation, atomic)? {
+                        invocation.step += u32::from(pause == Pause::Yielded);
+                        return Ok(pause);
+                    }
+                }
+                _ => self.rare_step(invocation, step)?,
+            }
+        }
+    }
+
+    /// Kept out of line, so that the loop stays small.
+    #[inline(never)]
+    fn rare_step(&mut self, invocation: &mut Invocation, step: &Step) -> Result<(), Stop> {
+        self.here.0 = step.value;
+        let registers = &mut invocation.registers;
+        match &step.action {
+            Action::Moved { value, plan, rules } => {
+                for (scalar, leaf) in registers[*value].iter_mut().zip(&plan.leaves) {
+                    if let Some((_, rule)) = rules.iter().find(|rule| rule.0 == leaf.ty) {
+                        *scalar = rule.apply(*scalar);
+                    }
+                }
+            }
+            Action::Gather { parts, to } => registers.gather(parts, *to),
+            &Action::Fill { from, to } => {
+                let value = registers[from];
+                registers[to].fill(value);
+            }
+            Action::Compute { operation, args, to } => self.compute(registers, operation, args, *to)?,
+            Action::Choose { condition, arms, plan, to } => self.choose(registers, *condition, **arms, plan, *to),
+            &Action::Extract { vector, index, to } => registers[to] = registers[self.component(vector, registers[index])?],
+            &Action::Insert { vector, component, index } => {
+                let to = self.component(vector, registers[index])?;
+                registers[to] = registers[component];
+            }
+            &Action::Shuffle { source, indices, to } => {
+                for place in 0..to.len {
+                    let index = registers[indices.at(place)];
+                    let picked = registers[source.at(index.bits() as u32 % source.len)];
+                    registers[to.at(place)] = depending_on(picked, index);
+                }
+            }
+            &Action::BuiltIn { which, ty, to } => self.built_in(invocation.id, which, ty, &mut registers[to])?,
+            Action::Chain(chain) => registers[chain.to] = self.chain(registers, chain)?,
+            Action::Pointer { op, args, to } => self.pointer_operation(registers, op, args, *to)?,
+            Action::Load { pointer, plan, manner, to } => {
+                let pointer = registers[*pointer];
+                self.load(invocation, pointer, plan, *manner, *to)?;
+            }
+            Action::Store { pointer, plan, manner, from } => {
+                let pointer = registers[*pointer];
+                self.store(invocation, pointer, plan, *manner, *from)?;
+            }
+            &Action::CopyBytes { target, source, size, manners } => {
+                let [target, source, size] = [target, source, size].map(|slot| registers[slot]);
+                self.copy_bytes(invocation, [target, source], size, manners)?;
+            }
+            &Action::Forget { pointer, bytes } => {
+                let pointer = registers[pointer];
+                self.forget(invocation, pointer, bytes);
+            }
+            &Action::Fence(semantics) => self.fence(invocation, semantics)?,
+            Action::ReadBallot(reading) => self.read_ballot(invocation, reading),
+            Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
+            &Action::Count(counter) => registers[counter] = Scalar::exact(registers[counter].bits() + 1),
+            &Action::Decide { selector, path } => {
+                let decision = mix(invocation.step.into(), registers[selector].bits());
+                registers[path] = Scalar::exact(mix(registers[path].bits(), decision));
+            }
+            Action::Trace(point) => self.trace(invocation, point),
+            Action::Unreachable => return Err(self.undefined("OpUnreachable is reached after it")),
+            _ => return Err(Stop::Internal("a step was taken for a rare one".into())),
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, registers: &mut Registers, operation: &Operation, args: &[Span], to: Span) -> Result<(), Stop> {
+        self.scratch.resize(to.len as usize, Scalar::POISON);
+        let args: SmallVec<[&[Scalar]; 4]> = args.iter().map(|&arg| &registers[arg]).collect();
+        if let Err(trap) = operation.evaluate(&args, &mut self.scratch) {
+            self.trap(trap, &args.concat())?;
+        }
+        drop(args);
+        registers[to].copy_from_slice(&self.scratch);
+        Ok(())
+    }
+
+    fn choose(&mut self, registers: &mut Registers, condition: Slot, mut arms: [Span; 2], plan: &Plan, to: Span) {
+        let condition = registers[condition];
+        if condition.bits() == 0 {
+            arms.reverse();
+        }
+        for (place, leaf) in (0..).zip(&plan.leaves) {
+            let [taken, other] = arms.map(|arm| registers[arm.at(place)]);
+            registers[to.at(place)] = match condition.is_exact() || condition.is_poison() {
+                true => depending_on(taken, condition),
+                false => taken.join(other, leaf.ty),
+            };
+        }
+    }
+
+    fn component(&mut self, vector: Span, index: Scalar) -> Result<Slot, Stop> {
+        match self.decided(index, DoubtKind::Index)? {
+            index if index < vector.len.into() => Ok(vector.at(index as u32)),
+            _ => Err(self.undefined(format!("the index is outside a vector of {}", vector.len))),
+        }
+    }
+}
+
+/// A result that was worked out from the concrete bits of `input`, and is as loose as that was.
+pub fn depending_on(result: Scalar, input: Scalar) -> Scalar {
+    if input.is_exact() || result.is_surely_poison() || (result.is_poison() && !input.is_surely_poison()) {
+        return result;
+    }
+    input.unbounded_like(result.bits())
+}

@@ -1,0 +1,194 @@
+//! Runs a decoded program: one invocation at a time, each until it ends or must wait for others.
+
+mod access;
+mod atomics;
+mod barriers;
+mod built_ins;
+mod collective;
+mod diagnostics;
+mod execute;
+mod matrices;
+mod pointers;
+mod schedule;
+mod subgroups;
+mod trace;
+
+use crate::{
+    Doubt, Memory, Run, Scalar, Settings, Stop, limits,
+    memory::Contents,
+    ordering::{History, Joiner, Shadow, View},
+    program::{Program, Registers},
+};
+use assay_ir::{Module, ValueId};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+pub struct Machine<'a> {
+    module: &'a Module,
+    program: &'a Program,
+    settings: &'a Settings<'a>,
+    lessons: &'a mut Lessons,
+    /// The buffers, then a kernel's globals, then the memory of the running workgroup.
+    spaces: Vec<Space>,
+    fuel: u64,
+    /// The fuel left at which memory is measured next.
+    next_audit: u64,
+    /// The instruction that is running, and the invocation. Not kept up by steps that cannot fail.
+    here: (ValueId, u32),
+    doubt: Option<Doubt>,
+    /// A race in a replay, which counts only if the record turns out to be legal.
+    suspended_race: Option<Stop>,
+    reached: Vec<bool>,
+    joiner: Joiner,
+    search_budget: u64,
+    used_records: HashSet<(usize, usize)>,
+    tracer: trace::Tracer,
+    /// Invocations that have ended, whose storage the next ones use.
+    spare: Vec<Invocation<'a>>,
+    created: usize,
+    /// The bytes that the invocations' variables, parked workgroups and histories take.
+    held_bytes: usize,
+    scratch: Vec<Scalar>,
+    random: u64,
+    atomics_run: u64,
+}
+
+/// What earlier passes over the same dispatch found out.
+#[derive(Default)]
+pub struct Lessons {
+    /// Atomics, with their invocations, that a write later in the schedule contends with.
+    exposed: HashSet<(ValueId, u32)>,
+    /// Locations where a value that was read does not tell which write it came from.
+    vague: HashSet<(usize, usize)>,
+    pub trust_nothing: bool,
+}
+
+/// Memory that invocations share.
+#[derive(Default)]
+struct Space {
+    contents: Contents,
+    shadow: Shadow,
+    /// By offset.
+    histories: BTreeMap<usize, History>,
+    /// By offset and value: what an atomic that reads it may acquire.
+    publications: HashMap<(usize, u64), barriers::Publication>,
+}
+
+struct Invocation<'a> {
+    id: u32,
+    step: u32,
+    /// The calls that it has not returned from.
+    calls: Vec<u32>,
+    registers: Registers<'a>,
+    variables: Contents,
+    epoch: u32,
+    /// By `Class`.
+    views: [View; 2],
+    /// While it waits to meet others: the dynamic instance, as a sequence that sorts by time.
+    position: Vec<u64>,
+    /// It has waited in vain for the write that its next atomic is recorded to read.
+    is_impatient: bool,
+    is_traced: bool,
+    atomics_run: u64,
+}
+
+impl Lessons {
+    pub fn count(&self) -> usize {
+        self.exposed.len() + self.vague.len()
+    }
+}
+
+impl Space {
+    fn footprint(&self) -> usize {
+        self.contents.footprint() + self.shadow.footprint() + self.publications.len() * 128
+    }
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(module: &'a Module, program: &'a Program, settings: &'a Settings<'a>, lessons: &'a mut Lessons) -> Self {
+        Self {
+            module,
+            program,
+            settings,
+            lessons,
+            spaces: Vec::new(),
+            fuel: settings.fuel,
+            next_audit: settings.fuel,
+            here: (ValueId::from_index(module.values.len()), 0),
+            doubt: program.code.doubt.clone(),
+            suspended_race: None,
+            reached: vec![false; program.code.targets.len()],
+            joiner: Joiner::default(),
+            search_budget: limits::SEARCH_STEPS,
+            used_records: HashSet::new(),
+            tracer: trace::Tracer::default(),
+            spare: Vec::new(),
+            created: 0,
+            held_bytes: 0,
+            scratch: Vec::new(),
+            random: settings.schedule.into(),
+            atomics_run: 0,
+        }
+    }
+
+    pub fn run(mut self, memory: &mut Memory) -> Result<Run, Stop> {
+        let buffers = memory.buffers.iter_mut().map(std::mem::take);
+        self.spaces = buffers.map(|contents| Space { contents, ..Space::default() }).collect();
+        self.spaces.extend([Space::default(), Space::default()]);
+        self.initialize_globals();
+        let ended = self.run_workgroups().and_then(|()| {
+            (0..self.program.objects.workgroup_space()).try_for_each(|space| self.close_space(space))
+        });
+        let cut_short = match ended {
+            Ok(()) => false,
+            // The run may have gone astray at the doubt, so what it met afterwards proves nothing.
+            Err(Stop::Undefined(_) | Stop::IllegalRecord(_)) if self.doubt.is_some() => true,
+            Err(stop) => {
+                self.give_back(memory);
+                return Err(stop);
+            }
+        };
+        self.give_back(memory);
+        if let Some(race) = self.suspended_race.take() {
+            return Err(race);
+        }
+        let targets = self.program.code.targets.iter().zip(&self.reached);
+        Ok(Run {
+            cut_short,
+            executed: self.settings.fuel - self.fuel,
+            workgroup_size: self.program.grid.local,
+            reached: targets.filter_map(|(target, &reached)| target.block.filter(|_| reached)).collect(),
+            used_lanes: self.program.code.uses_lanes,
+            trace: self.finish_trace(),
+            doubt: self.doubt,
+        })
+    }
+
+    fn give_back(&mut self, memory: &mut Memory) {
+        for (buffer, space) in memory.buffers.iter_mut().zip(&mut self.spaces) {
+            *buffer = std::mem::take(&mut space.contents);
+        }
+    }
+
+    #[inline]
+    fn spend(&mut self, fuel: u64) -> Result<(), Stop> {
+        match self.fuel.checked_sub(fuel) {
+            Some(left) if left >= self.next_audit => {
+                self.fuel = left;
+                Ok(())
+            }
+            left => self.audit(left),
+        }
+    }
+
+    /// Memory grows only as fuel is spent, so measuring it now and then keeps it bounded.
+    #[cold]
+    fn audit(&mut self, fuel_left: Option<u64>) -> Result<(), Stop> {
+        const FUEL_BETWEEN_AUDITS: u64 = 1 << 16;
+        self.fuel = fuel_left.ok_or(Stop::OutOfFuel(self.settings.fuel))?;
+        self.next_audit = self.fuel.saturating_sub(FUEL_BETWEEN_AUDITS);
+        if self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>() > limits::SHADOW_BYTES {
+            return Err(Stop::limit("bytes of notes about the memory that a dispatch touches", limits::SHADOW_BYTES));
+        }
+        Ok(())
+    }
+}

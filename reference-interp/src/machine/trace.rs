@@ -1,0 +1,61 @@
+//! Keeps the values of the traced invocations.
+
+use super::{Invocation, Machine};
+use crate::{
+    Instance, Trace, Traced, limits,
+    memory::Address,
+    program::{Home, TracePoint},
+};
+use assay_ir::ValueId;
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct Tracer {
+    instances: Vec<Instance>,
+    /// Once the trace is full: the last instance of each instruction, with its turn.
+    latest: HashMap<ValueId, (u64, Instance)>,
+    turn: u64,
+}
+
+impl Machine<'_> {
+    pub(super) fn trace(&mut self, invocation: &Invocation, point: &TracePoint) {
+        if !invocation.is_traced {
+            return;
+        }
+        let registers = &invocation.registers;
+        let address = point.pointer.and_then(|pointer| {
+            let address = Address::from_bits(registers[pointer].bits());
+            let object = self.object(address);
+            let Home::Shared(space) = object.home else { return None };
+            (space < self.program.objects.buffer_count()).then_some((space, object.base.checked_add_signed(address.offset as isize)?))
+        });
+        let instance = Instance {
+            instruction: self.here.0,
+            invocation: self.program.grid.global_id(invocation.id),
+            operands: point.operands.iter().map(|&operand| registers[operand].to_vec()).collect(),
+            result: registers[point.result].to_vec(),
+            address,
+        };
+        let tracer = &mut self.tracer;
+        tracer.turn += 1;
+        if tracer.instances.len() < limits::TRACED_INSTANCES {
+            tracer.instances.push(instance);
+        } else {
+            tracer.latest.insert(instance.instruction, (tracer.turn, instance));
+        }
+    }
+
+    pub(super) fn finish_trace(&mut self) -> Trace {
+        if self.settings.trace == Traced::Off {
+            return Trace::default();
+        }
+        let Tracer { mut instances, latest, .. } = std::mem::take(&mut self.tracer);
+        let abridged = !latest.is_empty();
+        let mut latest: Vec<_> = latest.into_values().collect();
+        latest.sort_unstable_by_key(|entry| entry.0);
+        instances.extend(latest.into_iter().map(|entry| entry.1));
+        let constants = self.module.values.iter().filter(|(_, value)| value.def.is_constant());
+        let constants = constants.filter_map(|(id, _)| Some((id, self.program.values.constant(id).ok()?.to_vec())));
+        Trace { instances, abridged, constants: constants.collect() }
+    }
+}

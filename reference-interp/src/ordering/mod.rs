@@ -1,0 +1,59 @@
+//! What orders the accesses of different invocations, and what follows for races and atomics.
+//!
+//! The model is happens-before (Vulkan, "Memory Model"; OpenCL API, "Memory Ordering Rules"), kept
+//! as vector clocks for each kind of memory. It does not know the scope of an acquiring fence, and
+//! takes availability and visibility operations to cover the whole module if it has any.
+
+mod clock;
+mod history;
+mod races;
+mod search;
+
+pub use clock::{Clock, Joiner, View};
+pub use history::{Event, History};
+pub use races::{Access, AtomicShape, Conflict, Kind, Shadow};
+pub use search::{Refusal, explain};
+
+use assay_ir::spirv::MemorySemantics;
+
+/// A scope. Every scope beyond the workgroup takes in the whole dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Invocation,
+    Subgroup,
+    Workgroup,
+    Device,
+}
+
+/// The kinds of memory that semantics can order apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Buffer,
+    Workgroup,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Semantics {
+    pub reach: Reach,
+    pub acquires: bool,
+    pub releases: bool,
+    /// By `Class`.
+    pub classes: [bool; 2],
+}
+
+impl Semantics {
+    pub fn new(reach: Reach, mask: MemorySemantics) -> Self {
+        let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        let buffers = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+        Self {
+            reach,
+            acquires: mask.intersects(both | MemorySemantics::ACQUIRE),
+            releases: mask.intersects(both | MemorySemantics::RELEASE),
+            classes: [mask.intersects(buffers), mask.contains(MemorySemantics::WORKGROUP_MEMORY)],
+        }
+    }
+
+    pub fn orders(self) -> bool {
+        self.acquires || self.releases
+    }
+}

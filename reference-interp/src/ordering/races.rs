@@ -1,0 +1,212 @@
+//! The race detector: for each word of memory, the accesses that a later one must be ordered after.
+
+use super::{Clock, Reach};
+use crate::memory::Sparse;
+use assay_ir::ValueId;
+use smallvec::SmallVec;
+
+const WORD: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub instruction: ValueId,
+    pub invocation: u32,
+    pub epoch: u32,
+    /// The declaration that it went through.
+    pub object: u32,
+    pub kind: Kind,
+    /// Which bytes of the word.
+    pub bytes: u8,
+    pub aliased: bool,
+    /// Nothing orders it with another invocation's accesses.
+    pub private: bool,
+    /// Nothing makes it available if it writes, or makes writes visible to it if it reads.
+    pub cached: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Read,
+    Write,
+}
+
+/// Two atomics with equal shapes need no order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AtomicShape {
+    pub offset: u32,
+    pub size: u8,
+    /// The descriptor or variable. A kernel's atomics need not share one.
+    pub reference: u32,
+    pub reach: Reach,
+    /// Which workgroup and subgroup ran it.
+    pub team: [u32; 2],
+}
+
+pub struct Conflict {
+    pub earlier: Access,
+    pub rule: &'static str,
+    pub ambiguous: bool,
+}
+
+#[derive(Default)]
+pub struct Shadow {
+    /// For each word, one more than the index of its cell.
+    index: Sparse,
+    cells: Vec<Cell>,
+    crowded: usize,
+    /// The earlier accesses that it has looked at since this was last reset.
+    pub work: u64,
+}
+
+#[derive(Default)]
+struct Cell {
+    /// The last plain write of each byte.
+    writes: SmallVec<[Access; 1]>,
+    crowd: Option<Box<Crowd>>,
+}
+
+/// The plain reads and the atomics since those writes.
+#[derive(Default)]
+struct Crowd {
+    reads: SmallVec<[Access; 1]>,
+    atomics: Vec<(Access, AtomicShape)>,
+    /// Some two of the atomics would race without an order.
+    is_mixed: bool,
+}
+
+impl Shadow {
+    /// Notes an access, and reports an earlier one that it conflicts with.
+    #[inline]
+    pub fn note(
+        &mut self,
+        offset: usize,
+        size: usize,
+        mut access: Access,
+        shape: Option<AtomicShape>,
+        known: &Clock,
+    ) -> Option<Conflict> {
+        let mut conflict = None;
+        for word in offset / WORD..(offset + size).div_ceil(WORD) {
+            let (start, end) = (offset.saturating_sub(word * WORD), WORD.min(offset + size - word * WORD));
+            access.bytes = (1 << end) - (1 << start);
+            let number = self.index.get_mut(word);
+            if *number == 0 {
+                self.cells.push(Cell::default());
+                *number = self.cells.len() as u32;
+            }
+            let cell = &mut self.cells[*number as usize - 1];
+            conflict = conflict.or_else(|| cell.conflict(&access, shape, known, &mut self.work));
+            let before = cell.population();
+            cell.add(access, shape);
+            self.crowded = self.crowded + cell.population() - before;
+        }
+        conflict
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.index.footprint() + self.cells.capacity() * size_of::<Cell>() + self.crowded * size_of::<Crowd>()
+    }
+}
+
+impl Cell {
+    fn population(&self) -> usize {
+        self.crowd.as_ref().map_or(0, |crowd| crowd.reads.len() + crowd.atomics.len())
+    }
+
+    fn conflict(&self, access: &Access, shape: Option<AtomicShape>, known: &Clock, work: &mut u64) -> Option<Conflict> {
+        let plain = |earlier: &Access| access.conflict(earlier, known, "a data race");
+        if let Some(conflict) = self.writes.iter().find_map(plain) {
+            return Some(conflict);
+        }
+        let crowd = self.crowd.as_ref()?;
+        if access.kind == Kind::Write {
+            *work += crowd.reads.len() as u64;
+            if let Some(conflict) = crowd.reads.iter().find_map(plain) {
+                return Some(conflict);
+            }
+        }
+        if !crowd.is_mixed && shape.is_some_and(|shape| crowd.atomics.first().is_some_and(|first| shape.matches(first.1))) {
+            return None;
+        }
+        *work += crowd.atomics.len() as u64;
+        crowd.atomics.iter().find_map(|(earlier, other)| match shape {
+            None => plain(earlier),
+            Some(shape) if shape.is_atomic_with(*other) => None,
+            Some(_) => access.conflict(earlier, known, "a data race between atomics that differ in width or descriptor, or lie outside each other's scope"),
+        })
+    }
+
+    fn add(&mut self, access: Access, shape: Option<AtomicShape>) {
+        if let (Kind::Write, None) = (access.kind, shape) {
+            let survives = |earlier: &mut Access| {
+                earlier.bytes &= !access.bytes;
+                earlier.bytes != 0
+            };
+            self.writes.retain(survives);
+            self.writes.push(access);
+            if let Some(crowd) = &mut self.crowd {
+                crowd.reads.retain(survives);
+                crowd.atomics.retain_mut(|(earlier, _)| survives(earlier));
+            }
+            return;
+        }
+        let crowd = self.crowd.get_or_insert_default();
+        if let Some(shape) = shape {
+            crowd.is_mixed |= crowd.atomics.first().is_some_and(|first| !shape.matches(first.1));
+            crowd.atomics.pop_if(|(last, other)| access.supersedes(last) && *other == shape);
+            crowd.atomics.push((access, shape));
+        } else {
+            if crowd.reads.last().is_some_and(|last| access.supersedes(last)) {
+                crowd.reads.pop();
+            }
+            crowd.reads.push(access);
+        }
+    }
+}
+
+impl Access {
+    fn supersedes(&self, earlier: &Self) -> bool {
+        let manner = |access: &Self| (access.invocation, access.object, access.kind, access.private, access.cached);
+        manner(self) == manner(earlier) && earlier.bytes & !self.bytes == 0
+    }
+
+    #[inline]
+    fn conflict(&self, earlier: &Self, known: &Clock, race: &'static str) -> Option<Conflict> {
+        if self.bytes & earlier.bytes == 0 || (self.kind == Kind::Read && earlier.kind == Kind::Read) {
+            return None;
+        }
+        let broken = |rule, ambiguous| Some(Conflict { earlier: *earlier, rule, ambiguous });
+        if self.invocation != earlier.invocation {
+            if !known.covers(earlier.invocation, earlier.epoch) {
+                return broken(race, false);
+            }
+            if self.private || earlier.private {
+                return broken("a data race, since nothing orders an access without NonPrivatePointer", false);
+            }
+            if earlier.kind == Kind::Write && (earlier.cached || (self.kind == Kind::Read && self.cached)) {
+                return broken("a data race, since the write is not made available and visible", false);
+            }
+        }
+        if self.object != earlier.object && !(self.aliased && earlier.aliased) {
+            return broken("memory is written and accessed through two declarations that may not alias", true);
+        }
+        None
+    }
+}
+
+impl AtomicShape {
+    fn is_atomic_with(self, other: Self) -> bool {
+        let in_scope = match self.reach.min(other.reach) {
+            Reach::Invocation => false,
+            Reach::Subgroup => self.team == other.team,
+            Reach::Workgroup => self.team[0] == other.team[0],
+            Reach::Device => true,
+        };
+        in_scope && (self.offset, self.size, self.reference) == (other.offset, other.size, other.reference)
+    }
+
+    /// Unlike `is_atomic_with`, this is transitive.
+    fn matches(self, other: Self) -> bool {
+        self.reach == other.reach && self.is_atomic_with(other)
+    }
+}

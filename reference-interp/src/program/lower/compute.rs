@@ -1,0 +1,108 @@
+//! Arithmetic, and instructions that rearrange composites.
+
+use super::Builder;
+use crate::{
+    Operation, Stop,
+    program::{Action, Manner, PointerOp, Span},
+};
+use assay_ir::{Inst, Op, Type};
+
+impl Builder<'_, '_> {
+    pub(super) fn compute(&mut self, inst: &Inst) -> Result<(), Stop> {
+        let ty = self.module[self.current].ty;
+        let pointer = inst.args.iter().copied().find(|&arg| self.is_pointer(arg));
+        match (inst.op, pointer) {
+            (Op::Select, Some(_)) => self.pointer_operation(PointerOp::Select, &inst.args),
+            (Op::Select, None) if self.module.types.shape(ty).is_none() => {
+                let plan = self.layouts.plan(ty, Default::default())?;
+                let arms = [self.span(inst.args[1])?, self.span(inst.args[2])?];
+                let (condition, to) = (self.slot(inst.args[0])?, self.result()?);
+                self.emit(Action::Choose { condition, arms: Box::new(arms), plan, to });
+                self.moved(to, ty)
+            }
+            (Op::Bitcast, _) if pointer.is_some() || self.is_pointer(self.current) => self.memory(inst),
+            (_, Some(_)) if inst.op.row().family == assay_ir::Family::Conversion => self.half_access(inst),
+            (_, Some(pointer)) => {
+                // The second result goes through the pointer.
+                let second = self.pointee(pointer)?;
+                let to = self.result()?;
+                let both = self.scratch(to.len + self.layouts.scalars(second)?)?;
+                let mut args = self.spans(&inst.args)?;
+                args[inst.args.len() - 1] = Span::default();
+                self.operation(args, both);
+                self.copy(both.part(0, to.len), to);
+                self.store(pointer, both.part(to.len, both.len - to.len), second, Manner::PLAIN)
+            }
+            (_, None) => {
+                let (args, to) = (self.spans(&inst.args)?, self.result()?);
+                self.operation(args, to);
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn operation(&mut self, args: Box<[Span]>, to: Span) {
+        let operation = Box::new(Operation::prepare(self.module, self.current, self.input.rules));
+        self.emit(match args[..] {
+            [a] | [a, _] if operation.is_simple() && to.len == 1 => {
+                Action::Simple { operation, a: a.start, b: args[args.len() - 1].start, to: to.start }
+            }
+            _ => Action::Compute { operation, args, to },
+        });
+    }
+
+    pub(super) fn composite(&mut self, inst: &Inst) -> Result<(), Stop> {
+        let (id, ty) = (self.current, self.module[self.current].ty);
+        let args = self.spans(&inst.args)?;
+        let to = self.result()?;
+        match inst.op {
+            Op::CompositeConstruct if self.is_cooperative(ty) => {
+                self.emit(Action::Fill { from: args[0].start, to });
+            }
+            Op::VectorExtractDynamic => {
+                self.emit(Action::Extract { vector: args[0], index: args[1].start, to: to.start });
+            }
+            Op::VectorInsertDynamic => {
+                self.copy(args[0], to);
+                self.emit(Action::Insert { vector: to, component: args[1].start, index: args[2].start });
+            }
+            Op::ClShuffle | Op::ClShuffle2 => {
+                let (indices, parts) = (args[args.len() - 1], &args[..args.len() - 1]);
+                let source = self.scratch(parts.iter().map(|part| part.len).sum())?;
+                self.emit(Action::Gather { parts: parts.into(), to: source.start });
+                self.emit(Action::Shuffle { source, indices, to });
+            }
+            _ => {
+                if self.picks_matrix_element(inst) {
+                    self.emit(Action::TouchMatrixElement);
+                }
+                if inst.op == Op::CopyObject {
+                    self.contexts[id.index()] = self.contexts[inst.args[0].index()];
+                }
+                let parts = self.values.rearranged(self.module, self.layouts, id, inst)?;
+                match &parts.ok_or_else(|| self.unsupported("on this type"))?[..] {
+                    &[from] => return self.transfer(from, to, ty),
+                    parts => self.emit(Action::Gather { parts: parts.into(), to: to.start }),
+                }
+            }
+        }
+        self.moved(to, ty)
+    }
+
+    fn picks_matrix_element(&self, inst: &Inst) -> bool {
+        let mut ty = match inst.op {
+            Op::CompositeExtract => self.module[inst.args[0]].ty,
+            Op::CompositeInsert => self.module[inst.args[1]].ty,
+            _ => return false,
+        };
+        for &index in &inst.literals {
+            ty = match &self.module.types[ty] {
+                Type::CooperativeMatrix { .. } => return true,
+                Type::Array { element, .. } => *element,
+                Type::Struct { members, .. } => members[index as usize].ty,
+                _ => break,
+            };
+        }
+        false
+    }
+}

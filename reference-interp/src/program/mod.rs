@@ -1,0 +1,132 @@
+//! A module decoded for one launch: flat steps over registers, with types and layouts settled.
+
+mod constants;
+mod flow;
+mod layout;
+mod lower;
+mod objects;
+mod registers;
+mod step;
+mod survey;
+
+pub use layout::{Leaf, Plan};
+pub use objects::{Home, Object, Objects};
+pub use registers::{Registers, Slot, Span};
+pub use step::*;
+
+use crate::{
+    Doubt, Memory, Rules, Scalar, Settings, Stop,
+    grid::Grid,
+    lanes::{LaneMap, LaneRules, Quads},
+};
+use assay_ir::{BlockId, EntryPoint, FunctionId, Launch, Module, spirv::ExecutionMode};
+use constants::Values;
+use layout::Layouts;
+use survey::Survey;
+
+pub struct Program {
+    pub code: Code,
+    pub values: Values,
+    pub objects: Objects,
+    pub grid: Grid,
+    /// `None` if the program cannot tell one mapping from another.
+    pub lanes: Option<LaneMap>,
+    pub quads: Option<Quads>,
+    pub reconvergence: Reconvergence,
+}
+
+#[derive(Default)]
+pub struct Code {
+    pub steps: Vec<Step>,
+    /// Every invocation starts at the first.
+    pub targets: Vec<Target>,
+    pub loops: Vec<Loop>,
+    pub registers: u32,
+    /// Holds the fingerprint of the branches since the invocation was last sure to have rejoined.
+    pub path: Slot,
+    pub uses_lanes: bool,
+    pub has_atomics: bool,
+    /// Some atomic or fence releases or acquires, so that atomics may order other accesses.
+    pub synchronizes: bool,
+    /// Under the Vulkan memory model: some semantics make writes available, or visible.
+    pub makes_available: bool,
+    pub makes_visible: bool,
+    /// From specialization.
+    pub doubt: Option<Doubt>,
+}
+
+/// What a label stands for.
+#[derive(Clone, Copy, Default)]
+pub struct Target {
+    pub step: u32,
+    /// The fuel for the steps from here to the next jump.
+    pub cost: u64,
+    pub block: Option<(FunctionId, BlockId)>,
+}
+
+pub struct Loop {
+    pub header: Label,
+    pub counter: Slot,
+    pub outer: Option<u32>,
+}
+
+/// When invocations that parted are sure to run together again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reconvergence {
+    /// At a merge block, if the whole workgroup entered the construct together.
+    Workgroup,
+    /// Likewise for each subgroup.
+    Subgroup,
+    Maximal,
+}
+
+impl Reconvergence {
+    fn of(entry: &EntryPoint) -> Self {
+        if entry.has_mode(ExecutionMode::MaximallyReconvergesKHR, &[]) {
+            Self::Maximal
+        } else if entry.has_mode(ExecutionMode::SubgroupUniformControlFlowKHR, &[]) {
+            Self::Subgroup
+        } else {
+            Self::Workgroup
+        }
+    }
+}
+
+impl Program {
+    pub fn decode(
+        module: &Module,
+        launch: &Launch,
+        memory: &Memory,
+        settings: &Settings,
+    ) -> Result<Self, Stop> {
+        let entry = module.entry_point(&launch.entry).ok_or_else(|| {
+            Stop::BadLaunch(format!("the module has no entry point `{}`", launch.entry))
+        })?;
+        let rules = Rules::new(module, entry, settings.features, settings.choices);
+        let lane_rules = LaneRules::new(module, entry, launch, settings);
+        let mut layouts = Layouts::new(module, lane_rules.size());
+        let mut values = Values::new(module);
+        let doubt = values.specialize(module, launch, &rules, &mut layouts)?;
+        let grid = Grid::new(launch.groups, values.workgroup_size(entry, launch)?)?;
+        let survey = Survey::new(module, entry.function, &layouts)?;
+        let reconvergence = Reconvergence::of(entry);
+        let lowering = lower::Lowering {
+            module,
+            launch,
+            memory,
+            rules: &rules,
+            survey: &survey,
+            reconvergence,
+            is_traced: settings.trace != crate::Traced::Off,
+        };
+        let (mut code, objects) = lowering.lower(&mut layouts, &mut values)?;
+        code.doubt = doubt;
+        let is_recorded = matches!(settings.lanes, crate::Lanes::Recorded(_));
+        let lanes = (code.uses_lanes || is_recorded).then(|| lane_rules.map(&grid)).transpose()?;
+        Ok(Self { code, values, objects, grid, lanes, quads: lane_rules.quads, reconvergence })
+    }
+
+    pub fn constants(&self) -> &[Scalar] {
+        &self.values.constants
+    }
+}

@@ -1,0 +1,298 @@
+//! What decoding needs to know beforehand about the functions that an entry point reaches.
+
+use super::{Layouts, flow::Flow};
+use crate::Stop;
+use assay_ir::{
+    BlockId, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op, Type, ValueId,
+    spirv::StorageClass,
+};
+
+/// A variable of up to this many scalars is kept in registers, if nothing needs its address.
+const REGISTER_VARIABLE_SCALARS: u32 = 256;
+
+pub struct Survey {
+    /// The entry point's function first.
+    pub functions: Vec<(FunctionId, Flow)>,
+    /// The variables outside functions that they use, in the module's order.
+    pub globals: Vec<ValueId>,
+    /// Whether any instruction waits for other invocations.
+    pub converges: bool,
+    values: Vec<Facts>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    life: Life,
+    block: Option<BlockId>,
+    /// The variable or parameter that a pointer is derived from.
+    root: Option<ValueId>,
+    /// Of a root: some use needs a real address, and some use may write.
+    addressed: bool,
+    written: bool,
+    /// Of an atomic: the pointer through which its block first stores its result.
+    record: Option<ValueId>,
+}
+
+/// How long a value needs its registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Life {
+    #[default]
+    Unused,
+    /// Up to this instruction of the block that defines it.
+    Until(ValueId),
+    /// Up to the end of that block.
+    Block,
+    Function,
+}
+
+impl Survey {
+    pub fn new(module: &Module, entry: FunctionId, layouts: &Layouts) -> Result<Self, Stop> {
+        let functions = reachable(module, entry)?;
+        let mut survey = Self {
+            functions: Vec::new(),
+            globals: Vec::new(),
+            converges: false,
+            values: vec![Facts::default(); module.values.len()],
+        };
+        for (id, value) in module.values.iter() {
+            if matches!(value.def, Def::Variable { .. } | Def::Parameter) {
+                survey.values[id.index()].root = Some(id);
+            }
+        }
+        for (id, flow) in &functions {
+            survey.note_definitions(module, &module.functions[*id], flow);
+            survey.note_uses(module, &module.functions[*id], flow, layouts);
+        }
+        survey.note_globals(module);
+        survey.confine_registers(module, layouts);
+        Ok(Self { functions, ..survey })
+    }
+
+    pub fn life(&self, value: ValueId) -> Life {
+        self.values[value.index()].life
+    }
+
+    pub fn may_write_through(&self, root: ValueId) -> bool {
+        self.values[root.index()].written
+    }
+
+    pub fn record_of(&self, atomic: ValueId) -> Option<ValueId> {
+        self.values[atomic.index()].record
+    }
+
+    /// Whether the pointer stands for registers, and has no address.
+    pub fn in_registers(&self, pointer: ValueId) -> bool {
+        self.values[pointer.index()].root.is_some_and(|root| !self.values[root.index()].addressed)
+    }
+
+    fn note_definitions(&mut self, module: &Module, function: &Function, flow: &Flow) {
+        for &block in &flow.order {
+            for &id in &function.blocks[block].body {
+                self.values[id.index()].block = Some(block);
+                let Some(inst) = module[id].inst() else { continue };
+                self.converges |= inst.op.row().effect == Effect::Convergent
+                    || matches!(inst.op, Op::ControlBarrier | Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR);
+                if derives_pointer(module, id, inst) {
+                    self.values[id.index()].root = self.values[inst.args[0].index()].root;
+                }
+            }
+        }
+    }
+
+    fn note_uses(&mut self, module: &Module, function: &Function, flow: &Flow, layouts: &Layouts) {
+        for &block in &flow.order {
+            for &user in &function.blocks[block].body {
+                let is_phi = matches!(module[user].def, Def::Phi(_));
+                // An atomic may be run later than it stands.
+                let is_atomic = is_atomic(module, user);
+                self.note_record(module, user, block);
+                for (position, operand) in module[user].def.operands().into_iter().enumerate() {
+                    let life = match (is_phi, is_atomic) {
+                        (true, _) => Life::Function,
+                        (_, true) => Life::Block,
+                        _ => Life::Until(user),
+                    };
+                    self.extend(operand, block, life);
+                    self.note_pointer_use(operand, pointer_use(module, layouts, user, position));
+                }
+                for term in address_terms(module, user).into_iter().flatten() {
+                    self.extend(term, block, Life::Until(user));
+                }
+            }
+            if let Some(operand) = function.blocks[block].terminator.operand() {
+                self.extend(operand, block, Life::Block);
+                self.note_pointer_use(operand, PointerUse::UNKNOWN);
+            }
+        }
+    }
+
+    fn extend(&mut self, value: ValueId, block: BlockId, life: Life) {
+        let facts = &mut self.values[value.index()];
+        let is_local = facts.block == Some(block) && facts.life != Life::Function;
+        facts.life = match facts.life {
+            _ if !is_local || life == Life::Function => Life::Function,
+            Life::Block => Life::Block,
+            _ => life,
+        };
+    }
+
+    fn note_record(&mut self, module: &Module, user: ValueId, block: BlockId) {
+        let Some(store) = module[user].inst().filter(|inst| inst.op == Op::Store) else { return };
+        let stored = match module[store.args[1]].inst() {
+            Some(inst) if matches!(inst.op, Op::Bitcast | Op::CopyObject) => inst.args[0],
+            _ => store.args[1],
+        };
+        let class = module.types.storage_class(module[store.args[0]].ty);
+        let is_shared = !matches!(class, Some(StorageClass::Function | StorageClass::Private | StorageClass::Workgroup));
+        let facts = &mut self.values[stored.index()];
+        if is_shared && is_atomic(module, stored) && facts.block == Some(block) {
+            facts.record.get_or_insert(store.args[0]);
+        }
+    }
+
+    fn note_pointer_use(&mut self, pointer: ValueId, how: PointerUse) {
+        if let Some(root) = self.values[pointer.index()].root {
+            self.values[root.index()].addressed |= how.addressed;
+            self.values[root.index()].written |= how.written;
+        }
+    }
+
+    fn note_globals(&mut self, module: &Module) {
+        // Backwards, since an initializer may be the address of an earlier variable.
+        for id in module.values.handles().rev() {
+            let class = module.types.storage_class(module[id].ty);
+            match module[id].def {
+                Def::Variable { initializer, .. } if self.life(id) != Life::Unused => {
+                    if let Some(initializer) = initializer {
+                        self.values[initializer.index()].life = Life::Function;
+                        self.note_pointer_use(initializer, PointerUse::UNKNOWN);
+                    }
+                    self.globals.extend((class != Some(StorageClass::Function)).then_some(id));
+                }
+                Def::Parameter => self.values[id.index()].addressed = true,
+                _ => {}
+            }
+        }
+        self.globals.reverse();
+    }
+
+    /// Rules out registers for the variables that are shared, or too large to copy about.
+    fn confine_registers(&mut self, module: &Module, layouts: &Layouts) {
+        use StorageClass::{Function, Input, Private};
+        for (id, value) in module.values.iter() {
+            let fits = |ty| layouts.scalars(ty).is_ok_and(|count| count <= REGISTER_VARIABLE_SCALARS);
+            let suits = matches!(module.types[value.ty],
+                Type::Pointer { class: Function | Private | Input, pointee: Some(ty), .. } if fits(ty));
+            self.values[id.index()].addressed |= !suits;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct PointerUse {
+    addressed: bool,
+    written: bool,
+}
+
+impl PointerUse {
+    const UNKNOWN: Self = Self { addressed: true, written: true };
+}
+
+fn pointer_use(module: &Module, layouts: &Layouts, user: ValueId, position: usize) -> PointerUse {
+    let Some(inst) = module[user].inst() else { return PointerUse::UNKNOWN };
+    let reads = PointerUse { addressed: true, written: false };
+    match (inst.op, position) {
+        (Op::Load, 0) => PointerUse { addressed: false, written: false },
+        (Op::Store, 0) => PointerUse { addressed: false, written: true },
+        (Op::AccessChain | Op::InBoundsAccessChain, 0) => {
+            PointerUse { addressed: fixed_position(module, layouts, inst).is_none(), written: false }
+        }
+        (_, 0) if derives_pointer(module, user, inst) => reads,
+        (Op::ArrayLength | Op::UntypedArrayLengthKHR, _) => reads,
+        _ if inst.op.row().effect == Effect::Reads => reads,
+        _ => PointerUse::UNKNOWN,
+    }
+}
+
+/// Where among its base's scalars an access chain points, if its indices are constant and in bounds.
+pub fn fixed_position(module: &Module, layouts: &Layouts, chain: &Inst) -> Option<u64> {
+    let indices: Option<Vec<u64>> = chain.args[1..].iter().map(|&index| {
+        let sign = module.shape(index)?.0.bits() - 1;
+        layouts.integer(index).filter(|bits| bits >> sign == 0)
+    }).collect();
+    let pointee = module.types.pointee(module[chain.args[0]].ty)?;
+    if matches!(module.types[pointee], Type::CooperativeMatrix { .. }) {
+        return None;
+    }
+    layouts.position(pointee, indices?)
+}
+
+fn is_atomic(module: &Module, value: ValueId) -> bool {
+    module[value].op().is_some_and(|op| op.row().family == Family::Atomic)
+}
+
+fn derives_pointer(module: &Module, id: ValueId, inst: &Inst) -> bool {
+    use Op::*;
+    let passes_on = matches!(
+        inst.op,
+        AccessChain
+            | InBoundsAccessChain
+            | PtrAccessChain
+            | InBoundsPtrAccessChain
+            | UntypedAccessChainKHR
+            | UntypedInBoundsAccessChainKHR
+            | UntypedPtrAccessChainKHR
+            | CopyObject
+            | Bitcast
+            | PtrCastToGeneric
+            | GenericCastToPtr
+    );
+    passes_on && module.types.storage_class(module[id].ty).is_some()
+}
+
+/// If `user` makes a pointer from another's address plus or minus some integers: that pointer and
+/// those integers. No address is known, and yet such a pointer is.
+pub fn address_terms(module: &Module, user: ValueId) -> Option<Vec<ValueId>> {
+    const MOST_TERMS: usize = 8;
+    let inst = module[user].inst().filter(|inst| inst.op == Op::ConvertUToPtr)?;
+    let mut terms = Vec::new();
+    let mut candidates = vec![(inst.args[0], Vec::new())];
+    while let Some((value, others)) = candidates.pop() {
+        let Some(inst) = module[value].inst().filter(|_| others.len() < MOST_TERMS) else { continue };
+        let with = |other| [&others[..], &[other]].concat();
+        match inst.op {
+            Op::ConvertPtrToU if module.shape(value)?.0.bits() == 64 => {
+                terms = with(inst.args[0]);
+                break;
+            }
+            Op::IAdd => candidates
+                .extend([(inst.args[1], with(inst.args[0])), (inst.args[0], with(inst.args[1]))]),
+            Op::ISub => candidates.push((inst.args[0], with(inst.args[1]))),
+            _ => {}
+        }
+    }
+    (!terms.is_empty()).then_some(terms)
+}
+
+fn reachable(module: &Module, entry: FunctionId) -> Result<Vec<(FunctionId, Flow)>, Stop> {
+    let mut seen = vec![false; module.functions.len()];
+    seen[entry.index()] = true;
+    let (mut functions, mut work) = (Vec::new(), vec![entry]);
+    while let Some(id) = work.pop() {
+        let function = &module.functions[id];
+        if function.order.is_empty() {
+            let name = function.name.as_deref().unwrap_or("with no name");
+            return Err(Stop::Unsupported(format!("a call to the imported function {name}")));
+        }
+        let flow = Flow::new(function, module.environment() == Environment::Vulkan);
+        for &value in flow.order.iter().flat_map(|&block| &function.blocks[block].body) {
+            if let Def::Call(callee, _) = module[value].def
+                && !std::mem::replace(&mut seen[callee.index()], true)
+            {
+                work.push(callee);
+            }
+        }
+        functions.push((id, flow));
+    }
+    Ok(functions)
+}

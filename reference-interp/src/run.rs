@@ -1,0 +1,39 @@
+//! Runs one dispatch.
+
+use crate::{
+    Atomics, Memory, Run, Settings, Stop,
+    machine::{Lessons, Machine},
+    program::Program,
+};
+use assay_ir::{Checked, Launch};
+
+/// A run may learn that it trusted an atomic too far. After this many, none is trusted.
+const CAREFUL_PASSES: usize = 3;
+
+/// Computes what a dispatch may leave in `memory`. After an error its contents mean nothing.
+pub fn run(module: &Checked, launch: &Launch, memory: &mut Memory, settings: &Settings) -> Result<Run, Stop> {
+    memory.buffers.iter_mut().for_each(|buffer| buffer.age());
+    let program = Program::decode(module, launch, memory, settings)?;
+    memory.grid = program.grid;
+    let mut lessons = Lessons::default();
+    if !program.code.has_atomics || matches!(settings.atomics, Atomics::Scheduled) {
+        return Machine::new(module, &program, settings, &mut lessons).run(memory);
+    }
+    let before = memory.clone();
+    if program.code.synchronizes && matches!(settings.atomics, Atomics::Open) {
+        // Only a run with a definite order can tell a race from what that order prevents.
+        let scheduled = Settings { atomics: Atomics::Scheduled, ..*settings };
+        Machine::new(module, &program, &scheduled, &mut lessons).run(&mut before.clone())?;
+    }
+    let mut pass = 0;
+    loop {
+        pass += 1;
+        let known = lessons.count();
+        let outcome = Machine::new(module, &program, settings, &mut lessons).run(memory);
+        if lessons.count() == known || lessons.trust_nothing {
+            return outcome;
+        }
+        lessons.trust_nothing = pass == CAREFUL_PASSES;
+        memory.clone_from(&before);
+    }
+}
