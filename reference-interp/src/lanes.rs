@@ -3,7 +3,9 @@
 //! No formula links local ids to lanes (Vulkan, "Built-In Variables"), so the mapping is an input.
 
 use crate::{IllegalRecord, Lane, Lanes, RecordFault, Settings, Stop, grid::Grid};
-use assay_ir::{EntryPoint, Environment, ExecutionMode, Launch, Module, SubgroupSize, Version, spirv};
+use assay_ir::{
+    EntryPoint, Environment, ExecutionMode, Launch, Module, SubgroupSize, Version, spirv,
+};
 
 /// The largest subgroup on Vulkan, and the number of bits in a ballot.
 pub const BALLOT_BITS: u32 = 128;
@@ -91,7 +93,9 @@ impl<'a> LaneRules<'a> {
 
     pub fn map(&self, grid: &Grid) -> Result<LaneMap, Stop> {
         if self.quads.is_some_and(|quads| !quads.fit(grid)) {
-            return Err(Stop::Unsupported("derivative groups that the workgroup cannot fill".into()));
+            return Err(Stop::Unsupported(
+                "derivative groups that the workgroup cannot fill".into(),
+            ));
         }
         let size = self.size();
         let table: Vec<Lane> = match self.settings.lanes {
@@ -117,7 +121,8 @@ impl<'a> LaneRules<'a> {
 
     fn check(&self, grid: &Grid, table: &[Lane], size: u32) -> Result<(), Stop> {
         let group_size = grid.group_size as usize;
-        if table.len() != group_size && table.len() != group_size * grid.group_count.max(1) as usize {
+        if table.len() != group_size && table.len() != group_size * grid.group_count.max(1) as usize
+        {
             return Err(Stop::Unsupported(format!(
                 "a lane record of {} entries for {} workgroups of {group_size}",
                 table.len(),
@@ -127,8 +132,9 @@ impl<'a> LaneRules<'a> {
         let illegal = |kind, explanation| IllegalRecord { about: None, kind, explanation };
         self.check_size(table, size).map_err(|why| illegal(RecordFault::SubgroupSize, why))?;
         for (group, lanes) in table.chunks(group_size).enumerate() {
-            self.check_workgroup(grid, lanes, size)
-                .map_err(|why| illegal(RecordFault::LaneMapping, format!("in workgroup {group}, {why}")))?;
+            self.check_workgroup(grid, lanes, size).map_err(|why| {
+                illegal(RecordFault::LaneMapping, format!("in workgroup {group}, {why}"))
+            })?;
         }
         Ok(())
     }
@@ -174,7 +180,10 @@ impl<'a> LaneRules<'a> {
         let packed = self.environment == Environment::OpenCl
             || (self.full_if_even && grid.local[0].is_multiple_of(size));
         let mut expected = (0..).map(|place| (place / size, place % size));
-        if packed && let Some((subgroup, lane)) = places.iter().find_map(|&place| expected.next().filter(|&due| due != place)) {
+        if packed
+            && let Some((subgroup, lane)) =
+                places.iter().find_map(|&place| expected.next().filter(|&due| due != place))
+        {
             return Err(format!("subgroup {subgroup} must be full, but lacks lane {lane}"));
         }
         self.quads.map_or(Ok(()), |quads| check_quads(quads, grid, lanes, size))

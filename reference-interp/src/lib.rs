@@ -1,25 +1,20 @@
 //! Computes the results that the specifications allow a SPIR-V module.
 
-#![allow(dead_code, unused_imports)]
-
 mod arith;
 mod grid;
+mod lanes;
 mod limits;
+mod machine;
 mod memory;
 mod mix;
+mod ordering;
 mod outcome;
+mod program;
+mod run;
 mod settings;
 
 pub use arith::*;
 pub use memory::{Memory, Output};
 pub use outcome::*;
+pub use run::run;
 pub use settings::*;
-
-pub fn run(
-    _: &assay_ir::Checked,
-    _: &assay_ir::Launch,
-    _: &mut Memory,
-    _: &Settings,
-) -> Result<Run, Stop> {
-    Err(Stop::Unsupported("running a module".into()))
-}

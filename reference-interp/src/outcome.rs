@@ -2,7 +2,10 @@
 
 use crate::Scalar;
 use assay_ir::{BlockId, Def, FunctionId, Module, SourceLine, ValueId};
-use std::{collections::{BTreeMap, BTreeSet}, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 /// A run that met no certain undefined behaviour. Its results are in the memory.
 #[derive(Clone, Debug, Default)]
@@ -232,7 +235,10 @@ impl fmt::Display for Doubt {
             }
             DoubtKind::RecordSlotReused => write!(f, "{site} records its result in a used place"),
             DoubtKind::MatrixElement => {
-                write!(f, "{site} picks an element of a cooperative matrix, which the target lays out")
+                write!(
+                    f,
+                    "{site} picks an element of a cooperative matrix, which the target lays out"
+                )
             }
             DoubtKind::RobustStore => {
                 write!(f, "{site} writes out of bounds, which may change any part of the buffer")

@@ -11,7 +11,12 @@ use assay_ir::{Checked, Launch};
 const CAREFUL_PASSES: usize = 3;
 
 /// Computes what a dispatch may leave in `memory`. After an error its contents mean nothing.
-pub fn run(module: &Checked, launch: &Launch, memory: &mut Memory, settings: &Settings) -> Result<Run, Stop> {
+pub fn run(
+    module: &Checked,
+    launch: &Launch,
+    memory: &mut Memory,
+    settings: &Settings,
+) -> Result<Run, Stop> {
     memory.buffers.iter_mut().for_each(|buffer| buffer.age());
     let program = Program::decode(module, launch, memory, settings)?;
     memory.grid = program.grid;

@@ -179,6 +179,11 @@ impl Scalar {
         self
     }
 
+    /// An unchecked value that depends on this one, and so is poison if this is.
+    pub(crate) fn unbounded_like(&self, bits: u64) -> Self {
+        Self { bits, set: Set::Unbounded(self.loss().unwrap_or(Loss::Any), self.cause()) }
+    }
+
     /// The same set, as a later dispatch sees it: nothing can fuse with what computed it.
     #[inline]
     pub fn settled(mut self) -> Self {

@@ -25,7 +25,9 @@ impl Machine<'_> {
         let contents = &mut self.spaces[self.program.objects.global_space()].contents;
         for initial in &self.program.objects.initial {
             let writer = Writer { instruction: initial.variable, invocation: 0 };
-            for (leaf, &value) in initial.plan.leaves.iter().zip(&self.program.constants()[initial.value.range()]) {
+            for (leaf, &value) in
+                initial.plan.leaves.iter().zip(&self.program.constants()[initial.value.range()])
+            {
                 contents.write(initial.base + leaf.offset as usize, leaf.ty, value, writer);
             }
         }
@@ -48,17 +50,26 @@ impl Machine<'_> {
     }
 
     pub(super) fn is_robust(&self, object: &Object) -> bool {
-        self.settings.robust_buffers && matches!(object.class, StorageClass::StorageBuffer | StorageClass::Uniform)
+        self.settings.robust_buffers
+            && matches!(object.class, StorageClass::StorageBuffer | StorageClass::Uniform)
     }
 
     /// `None` if the access is out of bounds, and the device makes that harmless.
-    pub(super) fn locate(&mut self, pointer: Scalar, size: u64, alignment: u32, kind: Kind) -> Result<Option<Place>, Stop> {
+    pub(super) fn locate(
+        &mut self,
+        pointer: Scalar,
+        size: u64,
+        alignment: u32,
+        kind: Kind,
+    ) -> Result<Option<Place>, Stop> {
         let address = Address::from_bits(self.decided(pointer, DoubtKind::Index)?);
         let (object, offset) = (*self.object(address), address.offset);
         if object.home == Home::Nowhere {
             return Err(self.undefined("the pointer is null, or points to nothing that is bound"));
         }
-        if !u64::try_from(offset).is_ok_and(|offset| offset.saturating_add(size) <= object.size as u64) {
+        if !u64::try_from(offset)
+            .is_ok_and(|offset| offset.saturating_add(size) <= object.size as u64)
+        {
             if !self.is_robust(&object) {
                 let total = object.size;
                 return Err(self.undefined(format!("an access of {size} bytes at byte {offset} is outside the {total} bytes that it points into")));
@@ -69,16 +80,30 @@ impl Machine<'_> {
             return Ok(None);
         }
         if alignment > 1 && offset % i64::from(alignment) != 0 {
-            return Err(self.undefined(format!("an access at byte {offset} is not aligned to {alignment} bytes")));
+            return Err(self.undefined(format!(
+                "an access at byte {offset} is not aligned to {alignment} bytes"
+            )));
         }
         if kind == Kind::Write && !object.writable {
             return Err(self.undefined("it writes to memory that is read-only"));
         }
         let Object { home, base, aliased, .. } = object;
-        Ok(Some(Place { home, offset: base + offset as usize, object: address.object as u32, aliased }))
+        Ok(Some(Place {
+            home,
+            offset: base + offset as usize,
+            object: address.object as u32,
+            aliased,
+        }))
     }
 
-    pub(super) fn load(&mut self, invocation: &mut Invocation, pointer: Scalar, plan: &Plan, manner: Manner, to: Span) -> Result<(), Stop> {
+    pub(super) fn load(
+        &mut self,
+        invocation: &mut Invocation,
+        pointer: Scalar,
+        plan: &Plan,
+        manner: Manner,
+        to: Span,
+    ) -> Result<(), Stop> {
         let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Read)? else {
             invocation.registers[to].fill(Scalar::any(0).caused_by(self.here.0));
             return Ok(());
@@ -88,7 +113,9 @@ impl Machine<'_> {
             invocation.registers[to.at(index)] = match leaf {
                 _ if value.is_exact() => value,
                 // Its bits are unknown to the program, but it still points where it did.
-                Leaf { is_pointer: true, .. } if self.is_stored_pointer(value) => Scalar::exact(value.bits()),
+                Leaf { is_pointer: true, .. } if self.is_stored_pointer(value) => {
+                    Scalar::exact(value.bits())
+                }
                 _ => value.caused_by(self.here.0),
             };
         }
@@ -96,14 +123,21 @@ impl Machine<'_> {
     }
 
     fn is_stored_pointer(&self, value: Scalar) -> bool {
-        let stores_pointer = |store: &assay_ir::Value| {
-            !matches!(store.op(), Some(op) if op != assay_ir::Op::Store && op != assay_ir::Op::CopyMemory)
-        };
+        let stores_pointer = |store: &assay_ir::Value| !matches!(store.op(), Some(op) if op != assay_ir::Op::Store && op != assay_ir::Op::CopyMemory);
         !value.is_poison() && value.cause().is_some_and(|cause| stores_pointer(&self.module[cause]))
     }
 
-    pub(super) fn store(&mut self, invocation: &mut Invocation, pointer: Scalar, plan: &Plan, manner: Manner, from: Span) -> Result<(), Stop> {
-        let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Write)? else { return Ok(()) };
+    pub(super) fn store(
+        &mut self,
+        invocation: &mut Invocation,
+        pointer: Scalar,
+        plan: &Plan,
+        manner: Manner,
+        from: Span,
+    ) -> Result<(), Stop> {
+        let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Write)? else {
+            return Ok(());
+        };
         for (index, leaf) in (0..).zip(&plan.leaves) {
             let mut value = invocation.registers[from.at(index)];
             if leaf.is_pointer && value.is_exact() {
@@ -114,13 +148,25 @@ impl Machine<'_> {
         for offset in plan.padding.iter().flat_map(|gap| gap.clone()) {
             let place = place.at(offset);
             let kept = self.contents(invocation, place.home).read(place.offset, 1).bits();
-            self.write(invocation, place, BYTE, Scalar::poison(kept).caused_by(self.here.0), manner)?;
+            self.write(
+                invocation,
+                place,
+                BYTE,
+                Scalar::poison(kept).caused_by(self.here.0),
+                manner,
+            )?;
         }
         Ok(())
     }
 
     /// `pointers` and `manners` are the target's, then the source's.
-    pub(super) fn copy_bytes(&mut self, invocation: &mut Invocation, pointers: [Scalar; 2], size: Scalar, manners: [Manner; 2]) -> Result<(), Stop> {
+    pub(super) fn copy_bytes(
+        &mut self,
+        invocation: &mut Invocation,
+        pointers: [Scalar; 2],
+        size: Scalar,
+        manners: [Manner; 2],
+    ) -> Result<(), Stop> {
         let size = self.decided(size, DoubtKind::Index)?;
         let target = self.locate(pointers[0], size, manners[0].alignment, Kind::Write)?;
         let source = self.locate(pointers[1], size, manners[1].alignment, Kind::Read)?;
@@ -128,14 +174,17 @@ impl Machine<'_> {
             self.doubt(DoubtKind::RobustStore, None);
             return Ok(());
         };
-        if target.home == source.home && (1..size).contains(&(target.offset.abs_diff(source.offset) as u64)) {
+        if target.home == source.home
+            && (1..size).contains(&(target.offset.abs_diff(source.offset) as u64))
+        {
             return Err(self.undefined("the source and the target overlap"));
         }
         let mut done = 0;
         while done < size {
             self.spend(1)?;
             let from = source.at(done);
-            let ty = self.contents(invocation, from.home).grain(from.offset, (size - done) as usize);
+            let ty =
+                self.contents(invocation, from.home).grain(from.offset, (size - done) as usize);
             let value = self.read(invocation, from, ty.bytes(), manners[1])?;
             self.write(invocation, target.at(done), ty, value, manners[0])?;
             done += ty.bytes() as u64;
@@ -152,7 +201,11 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn contents<'s>(&'s mut self, invocation: &'s mut Invocation, home: Home) -> &'s mut Contents {
+    pub(super) fn contents<'s>(
+        &'s mut self,
+        invocation: &'s mut Invocation,
+        home: Home,
+    ) -> &'s mut Contents {
         match home {
             Home::Shared(space) => &mut self.spaces[space].contents,
             Home::Private | Home::Nowhere => &mut invocation.variables,
@@ -160,11 +213,21 @@ impl Machine<'_> {
     }
 
     pub(super) fn class_of(&self, space: usize) -> Class {
-        if space == self.program.objects.workgroup_space() { Class::Workgroup } else { Class::Buffer }
+        if space == self.program.objects.workgroup_space() {
+            Class::Workgroup
+        } else {
+            Class::Buffer
+        }
     }
 
     #[inline]
-    fn read(&mut self, invocation: &mut Invocation, place: Place, size: usize, manner: Manner) -> Result<Scalar, Stop> {
+    fn read(
+        &mut self,
+        invocation: &mut Invocation,
+        place: Place,
+        size: usize,
+        manner: Manner,
+    ) -> Result<Scalar, Stop> {
         if let Home::Shared(space) = place.home
             && self.program.objects.written[space]
         {
@@ -177,7 +240,14 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn write(&mut self, invocation: &mut Invocation, place: Place, ty: ScalarType, value: Scalar, manner: Manner) -> Result<(), Stop> {
+    fn write(
+        &mut self,
+        invocation: &mut Invocation,
+        place: Place,
+        ty: ScalarType,
+        value: Scalar,
+        manner: Manner,
+    ) -> Result<(), Stop> {
         if let Home::Shared(space) = place.home {
             self.note(invocation, place, ty.bytes(), Kind::Write, manner, None)?;
             if !self.spaces[space].histories.is_empty() {
@@ -204,7 +274,8 @@ impl Machine<'_> {
     ) -> Result<(), Stop> {
         let Home::Shared(space) = place.home else { return Ok(()) };
         let code = &self.program.code;
-        let is_flushed = if kind == Kind::Write { code.makes_available } else { code.makes_visible };
+        let is_flushed =
+            if kind == Kind::Write { code.makes_available } else { code.makes_visible };
         let access = Access {
             instruction: self.here.0,
             invocation: invocation.id,

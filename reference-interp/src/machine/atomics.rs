@@ -1,6 +1,10 @@
 //! Atomics: run in the order of the schedule, left open, or replayed from a target's record.
 
-use super::{Invocation, Machine, access::Place, execute::{Pause, depending_on}};
+use super::{
+    Invocation, Machine,
+    access::Place,
+    execute::{Pause, depending_on},
+};
 use crate::{
     Atomics, DoubtKind, Scalar, Stop,
     memory::{Address, Writer, little_endian},
@@ -15,26 +19,47 @@ const ATOMICS_IN_A_TURN: u64 = 256;
 const WIDEST_ATOMIC: usize = 8;
 
 impl Machine<'_> {
-    pub(super) fn atomic(&mut self, invocation: &mut Invocation, atomic: &Rc<Atomic>) -> Result<Option<Pause>, Stop> {
+    pub(super) fn atomic(
+        &mut self,
+        invocation: &mut Invocation,
+        atomic: &Rc<Atomic>,
+    ) -> Result<Option<Pause>, Stop> {
         let size = atomic.ty.bytes();
         let kind = if atomic.writes() { Kind::Write } else { Kind::Read };
-        let old = match self.locate(invocation.registers[atomic.pointer], size as u64, size as u32, kind)? {
+        let old = match self.locate(
+            invocation.registers[atomic.pointer],
+            size as u64,
+            size as u32,
+            kind,
+        )? {
             None => Scalar::any(0),
-            Some(place @ Place { home: Home::Shared(space), .. }) if !matches!(self.settings.atomics, Atomics::Scheduled) => {
+            Some(place @ Place { home: Home::Shared(space), .. })
+                if !matches!(self.settings.atomics, Atomics::Scheduled) =>
+            {
                 let record = self.record(invocation, atomic);
-                if record.is_some_and(|(_, bits)| self.must_wait(invocation, atomic, space, place.offset, bits)) {
+                if record.is_some_and(|(_, bits)| {
+                    self.must_wait(invocation, atomic, space, place.offset, bits)
+                }) {
                     return Ok(Some(Pause::Stalled));
                 }
                 if record.is_some_and(|(slot, _)| !self.used_records.insert(slot)) {
                     self.doubt(DoubtKind::RecordSlotReused, None);
                 }
-                self.unordered_atomic(invocation, atomic, space, place, record.map(|record| record.1))?
+                self.unordered_atomic(
+                    invocation,
+                    atomic,
+                    space,
+                    place,
+                    record.map(|record| record.1),
+                )?
             }
             Some(place) => self.scheduled_atomic(invocation, atomic, place)?,
         };
         if let Some(to) = atomic.to {
             let old = match atomic.op {
-                Op::AtomicFlagTestAndSet => depending_on(Scalar::exact((old.bits() != 0).into()), old),
+                Op::AtomicFlagTestAndSet => {
+                    depending_on(Scalar::exact((old.bits() != 0).into()), old)
+                }
                 _ => atomic.moved(old),
             };
             invocation.registers[to] = old.caused_by(atomic.instruction);
@@ -50,7 +75,12 @@ impl Machine<'_> {
         Ok(yields.then_some(Pause::Yielded))
     }
 
-    fn scheduled_atomic(&mut self, invocation: &mut Invocation, atomic: &Rc<Atomic>, place: Place) -> Result<Scalar, Stop> {
+    fn scheduled_atomic(
+        &mut self,
+        invocation: &mut Invocation,
+        atomic: &Rc<Atomic>,
+        place: Place,
+    ) -> Result<Scalar, Stop> {
         let old = self.contents(invocation, place.home).read(place.offset, atomic.ty.bytes());
         let event = event(invocation, atomic, Some(old.bits()));
         let new = event.applied_to(old);
@@ -75,9 +105,13 @@ impl Machine<'_> {
         let mut event = event(invocation, atomic, recorded);
         let written = event.written().filter(|value| value.is_exact()).map(|value| value.bits());
         event.known = self.synchronize(invocation, &event, place, written)?;
-        let is_exposed = self.lessons.trust_nothing || self.lessons.exposed.contains(&(atomic.instruction, invocation.id));
+        let is_exposed = self.lessons.trust_nothing
+            || self.lessons.exposed.contains(&(atomic.instruction, invocation.id));
         let found = &mut self.spaces[space];
-        let history = found.histories.entry(offset).or_insert_with(|| History::new(found.contents.read(offset, size)));
+        let history = found
+            .histories
+            .entry(offset)
+            .or_insert_with(|| History::new(found.contents.read(offset, size)));
         let mut exposed = Vec::new();
         let old = history.add(event, is_exposed, &mut exposed);
         let work = std::mem::take(&mut history.work);
@@ -93,13 +127,21 @@ impl Machine<'_> {
 
     /// Acquires from the write that the event read, checks for races, and releases to those who
     /// read `written`. Returns what happens before the event in its own kind of memory.
-    fn synchronize(&mut self, invocation: &mut Invocation, event: &Event, place: Place, written: Option<u64>) -> Result<crate::ordering::Clock, Stop> {
+    fn synchronize(
+        &mut self,
+        invocation: &mut Invocation,
+        event: &Event,
+        place: Place,
+        written: Option<u64>,
+    ) -> Result<crate::ordering::Clock, Stop> {
         let Home::Shared(space) = place.home else { return Ok(Default::default()) };
         let (atomic, offset) = (&event.atomic, place.offset);
         let semantics = if event.writes() { atomic.semantics } else { atomic.unequal };
         let carries = self.carries_order(space, offset);
         let read = event.recorded.filter(|_| carries && atomic.reads());
-        let mut publication = read.and_then(|read| self.spaces[space].publications.get(&(offset, read)).cloned()).unwrap_or_default();
+        let mut publication = read
+            .and_then(|read| self.spaces[space].publications.get(&(offset, read)).cloned())
+            .unwrap_or_default();
         self.receive(invocation, &publication, semantics);
         let is_kernel = self.module.environment() == Environment::OpenCl;
         let shape = AtomicShape {
@@ -115,7 +157,8 @@ impl Machine<'_> {
         if carries && event.writes() {
             self.send(invocation, &mut publication, semantics);
             let is_ambiguous = written.is_none_or(|bits| {
-                let is_repeated = self.spaces[space].publications.insert((offset, bits), publication).is_some();
+                let is_repeated =
+                    self.spaces[space].publications.insert((offset, bits), publication).is_some();
                 is_repeated || self.start_of(space, offset, atomic).bits() == bits
             });
             if is_ambiguous && matches!(self.settings.atomics, Atomics::Observed { .. }) {
@@ -127,19 +170,32 @@ impl Machine<'_> {
 
     /// Whether it is known which write an atomic on this location reads, and that may matter.
     fn carries_order(&self, space: usize, offset: usize) -> bool {
-        self.program.code.synchronizes && match self.settings.atomics {
-            Atomics::Open => false,
-            Atomics::Scheduled => true,
-            Atomics::Observed { .. } => !self.lessons.trust_nothing && !self.lessons.vague.contains(&(space, offset)),
-        }
+        self.program.code.synchronizes
+            && match self.settings.atomics {
+                Atomics::Open => false,
+                Atomics::Scheduled => true,
+                Atomics::Observed { .. } => {
+                    !self.lessons.trust_nothing && !self.lessons.vague.contains(&(space, offset))
+                }
+            }
     }
 
     fn start_of(&self, space: usize, offset: usize, atomic: &Atomic) -> Scalar {
         let space = &self.spaces[space];
-        space.histories.get(&offset).map_or_else(|| space.contents.read(offset, atomic.ty.bytes()), |history| history.start)
+        space
+            .histories
+            .get(&offset)
+            .map_or_else(|| space.contents.read(offset, atomic.ty.bytes()), |history| history.start)
     }
 
-    fn must_wait(&self, invocation: &Invocation, atomic: &Atomic, space: usize, offset: usize, read: u64) -> bool {
+    fn must_wait(
+        &self,
+        invocation: &Invocation,
+        atomic: &Atomic,
+        space: usize,
+        offset: usize,
+        read: u64,
+    ) -> bool {
         !invocation.is_impatient
             && self.carries_order(space, offset)
             && !self.spaces[space].publications.contains_key(&(offset, read))
@@ -154,21 +210,33 @@ impl Machine<'_> {
         let Home::Shared(buffer) = object.home else { return None };
         let offset = object.base + usize::try_from(address.offset).ok()?;
         let bytes = buffers.get(buffer)?.get(offset..offset + atomic.ty.bytes())?;
-        records.iter().any(|record| record.contains(buffer, offset)).then(|| ((buffer, offset), little_endian(bytes)))
+        records
+            .iter()
+            .any(|record| record.contains(buffer, offset))
+            .then(|| ((buffer, offset), little_endian(bytes)))
     }
 
     /// The offsets of the histories that overlap some bytes.
     fn histories_in(&self, space: usize, offset: usize, size: usize) -> Vec<(usize, usize)> {
-        let near = self.spaces[space].histories.range(offset.saturating_sub(WIDEST_ATOMIC - 1)..offset + size);
+        let near = self.spaces[space]
+            .histories
+            .range(offset.saturating_sub(WIDEST_ATOMIC - 1)..offset + size);
         let sized = near.map(|(&start, history)| (start, history.events[0].atomic.ty.bytes()));
         sized.filter(|(start, size)| start + size > offset).collect()
     }
 
     /// Puts into memory what the atomics on some bytes may have left, for a plain read.
-    pub(super) fn publish_outcomes(&mut self, space: usize, offset: usize, size: usize) -> Result<(), Stop> {
+    pub(super) fn publish_outcomes(
+        &mut self,
+        space: usize,
+        offset: usize,
+        size: usize,
+    ) -> Result<(), Stop> {
         for (start, _) in self.histories_in(space, offset, size) {
             let found = &mut self.spaces[space];
-            if let Some(history) = found.histories.get_mut(&start).filter(|history| history.is_stale) {
+            if let Some(history) =
+                found.histories.get_mut(&start).filter(|history| history.is_stale)
+            {
                 history.is_stale = false;
                 let value = history.outcome();
                 leave(&mut found.contents, start, history, value);
@@ -180,7 +248,13 @@ impl Machine<'_> {
     }
 
     /// Ends the histories on some bytes, but for one of an atomic of size `kept` at `offset`.
-    pub(super) fn close_histories(&mut self, space: usize, offset: usize, size: usize, kept: Option<usize>) -> Result<(), Stop> {
+    pub(super) fn close_histories(
+        &mut self,
+        space: usize,
+        offset: usize,
+        size: usize,
+        kept: Option<usize>,
+    ) -> Result<(), Stop> {
         for (start, size) in self.histories_in(space, offset, size) {
             if (start, Some(size)) != (offset, kept)
                 && let Some(history) = self.spaces[space].histories.remove(&start)
@@ -194,9 +268,14 @@ impl Machine<'_> {
     pub(super) fn close_space(&mut self, space: usize) -> Result<(), Stop> {
         for (offset, history) in std::mem::take(&mut self.spaces[space].histories) {
             let end = match self.settings.atomics {
-                Atomics::Observed { buffers, .. } if space < self.program.objects.buffer_count() => {
+                Atomics::Observed { buffers, .. }
+                    if space < self.program.objects.buffer_count() =>
+                {
                     let size = history.events[0].atomic.ty.bytes();
-                    buffers.get(space).and_then(|bytes| bytes.get(offset..offset + size)).map(little_endian)
+                    buffers
+                        .get(space)
+                        .and_then(|bytes| bytes.get(offset..offset + size))
+                        .map(little_endian)
                 }
                 _ => None,
             };
@@ -206,7 +285,13 @@ impl Machine<'_> {
     }
 
     /// `end` is what the target left in the location, if nothing has written it since.
-    fn close(&mut self, space: usize, offset: usize, mut history: History, end: Option<u64>) -> Result<(), Stop> {
+    fn close(
+        &mut self,
+        space: usize,
+        offset: usize,
+        mut history: History,
+        end: Option<u64>,
+    ) -> Result<(), Stop> {
         self.held_bytes -= history.events.len() * 3 * size_of::<Event>();
         let mut value = history.outcome();
         if self.doubt.is_none() && history.events.iter().any(|event| event.recorded.is_some()) {
@@ -223,7 +308,8 @@ impl Machine<'_> {
                         true => format!("buffer {space}"),
                         false => "a variable".into(),
                     };
-                    record.explanation = format!("at byte {offset} of {memory}, {}", record.explanation);
+                    record.explanation =
+                        format!("at byte {offset} of {memory}, {}", record.explanation);
                     return Err(record.into());
                 }
             }

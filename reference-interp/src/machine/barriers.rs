@@ -17,18 +17,30 @@ pub struct Publication {
 }
 
 impl Machine<'_> {
-    pub(super) fn fence(&mut self, invocation: &mut Invocation, semantics: Semantics) -> Result<(), Stop> {
+    pub(super) fn fence(
+        &mut self,
+        invocation: &mut Invocation,
+        semantics: Semantics,
+    ) -> Result<(), Stop> {
         self.acquire(invocation, semantics);
         release(invocation, semantics);
         self.pay_for_joins()
     }
 
-    pub(super) fn barrier(&mut self, members: &mut Members, semantics: Semantics) -> Result<(), Stop> {
+    pub(super) fn barrier(
+        &mut self,
+        members: &mut Members,
+        semantics: Semantics,
+    ) -> Result<(), Stop> {
         members.iter_mut().for_each(|member| release(member, semantics));
-        let subgroups: Vec<u32> = members.iter().map(|member| self.lane(member.id).subgroup).collect();
+        let subgroups: Vec<u32> =
+            members.iter().map(|member| self.lane(member.id).subgroup).collect();
         for class in 0..2 {
             let stays_in_subgroup = |member: &&mut Invocation| {
-                member.views[class].released.as_ref().is_some_and(|release| release.reach == Reach::Subgroup)
+                member.views[class]
+                    .released
+                    .as_ref()
+                    .is_some_and(|release| release.reach == Reach::Subgroup)
             };
             if members.iter().any(stays_in_subgroup) {
                 let mut start = 0;
@@ -49,7 +61,9 @@ impl Machine<'_> {
     }
 
     fn exchange(&mut self, members: &mut Members, class: usize, reach: Reach) {
-        let releases = members.iter().filter_map(|member| Some((member.id, member.views[class].released.as_ref()?)));
+        let releases = members
+            .iter()
+            .filter_map(|member| Some((member.id, member.views[class].released.as_ref()?)));
         let released = self.joiner.gather(releases.filter(|(_, release)| release.reach >= reach));
         for view in members.iter_mut().map(|member| &mut member.views[class]) {
             view.pending = self.joiner.join(&view.pending, &released);
@@ -71,8 +85,14 @@ impl Machine<'_> {
     }
 
     /// An atomic has read a write that made this publication.
-    pub(super) fn receive(&mut self, invocation: &mut Invocation, publication: &Publication, semantics: Semantics) {
-        let is_in_team = publication.team.is_some_and(|(reach, team)| self.team(invocation.id, reach) == team);
+    pub(super) fn receive(
+        &mut self,
+        invocation: &mut Invocation,
+        publication: &Publication,
+        semantics: Semantics,
+    ) {
+        let is_in_team =
+            publication.team.is_some_and(|(reach, team)| self.team(invocation.id, reach) == team);
         for (class, view) in invocation.views.iter_mut().enumerate() {
             let mut received = publication.wide[class].clone();
             if is_in_team {
@@ -85,9 +105,15 @@ impl Machine<'_> {
     }
 
     /// Adds to a publication what an atomic write releases, by itself or through an earlier fence.
-    pub(super) fn send(&mut self, invocation: &mut Invocation, publication: &mut Publication, semantics: Semantics) {
+    pub(super) fn send(
+        &mut self,
+        invocation: &mut Invocation,
+        publication: &mut Publication,
+        semantics: Semantics,
+    ) {
         for (class, view) in invocation.views.iter().enumerate() {
-            let own = (semantics.releases && semantics.classes[class]).then(|| view.release(invocation.epoch, semantics));
+            let own = (semantics.releases && semantics.classes[class])
+                .then(|| view.release(invocation.epoch, semantics));
             let Some(release) = own.as_ref().or(view.released.as_ref()) else { continue };
             let released = self.joiner.gather([(invocation.id, release)].into_iter());
             let clock = match release.reach {

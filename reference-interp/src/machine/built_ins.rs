@@ -11,12 +11,24 @@ impl Machine<'_> {
         self.program.lanes.as_ref().map_or(alone, |lanes| lanes.of(invocation))
     }
 
-    pub(super) fn built_in(&self, invocation: u32, which: BuiltIn, ty: ScalarType, to: &mut [Scalar]) -> Result<(), Stop> {
+    pub(super) fn built_in(
+        &self,
+        invocation: u32,
+        which: BuiltIn,
+        ty: ScalarType,
+        to: &mut [Scalar],
+    ) -> Result<(), Stop> {
         use BuiltIn::*;
         let grid = &self.program.grid;
         let Lane { subgroup, lane, size } = self.lane(invocation);
-        let populations = || self.program.lanes.as_ref().map_or(&[][..], |lanes| lanes.populations(grid.group_of(invocation)));
-        let global_size: [u32; 3] = std::array::from_fn(|axis| grid.groups[axis] * grid.local[axis]);
+        let populations = || {
+            self.program
+                .lanes
+                .as_ref()
+                .map_or(&[][..], |lanes| lanes.populations(grid.group_of(invocation)))
+        };
+        let global_size: [u32; 3] =
+            std::array::from_fn(|axis| grid.groups[axis] * grid.local[axis]);
         let (one, three) = (|x| [x, 0, 0, 0], |[x, y, z]: [u32; 3]| [x, y, z, 0]);
         let mask = |lanes| Ballot::of_range(lanes).words();
         let words = match which {
@@ -37,7 +49,9 @@ impl Machine<'_> {
                 to.fill(Scalar::any(3).caused_by(self.here.0));
                 return Ok(());
             }
-            SubgroupSize if self.module.environment() == Environment::OpenCl => one(populations()[subgroup as usize]),
+            SubgroupSize if self.module.environment() == Environment::OpenCl => {
+                one(populations()[subgroup as usize])
+            }
             SubgroupSize | SubgroupMaxSize => one(size),
             NumSubgroups | NumEnqueuedSubgroups => one(populations().len() as u32),
             SubgroupId => one(subgroup),
@@ -53,7 +67,10 @@ impl Machine<'_> {
             *scalar = Scalar::exact(u64::from(word) & ty.mask());
         }
         // Of a kernel's last subgroup, the texts do not say whether the masks cover the missing lanes.
-        let is_partial = || self.module.environment() == Environment::OpenCl && populations()[subgroup as usize] < size;
+        let is_partial = || {
+            self.module.environment() == Environment::OpenCl
+                && populations()[subgroup as usize] < size
+        };
         if matches!(which, SubgroupGeMask | SubgroupGtMask) && is_partial() {
             let present = Ballot::of_range(0..populations()[subgroup as usize]).words();
             for (scalar, present) in to.iter_mut().zip(present) {

@@ -25,7 +25,11 @@ impl Machine<'_> {
         })
     }
 
-    fn run_collective(&mut self, collective: &Collective, members: &mut Members) -> Result<(), Stop> {
+    fn run_collective(
+        &mut self,
+        collective: &Collective,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
         let size = self.program.grid.group_size as usize;
         let is_uniform = members.len() == size && self.share_a_path(members);
         if let Detail::Derivative(combiner) = &collective.detail {
@@ -33,8 +37,13 @@ impl Machine<'_> {
         }
         if collective.scope == Reach::Workgroup {
             self.require_all(members.len(), size, "workgroup")?;
-            let lanes = members.iter().map(|member| self.program.grid.local_index(member.id)).collect();
-            return self.run_team(collective, Team { lanes, size: size as u32, is_certain: true }, members);
+            let lanes =
+                members.iter().map(|member| self.program.grid.local_index(member.id)).collect();
+            return self.run_team(
+                collective,
+                Team { lanes, size: size as u32, is_certain: true },
+                members,
+            );
         }
         self.check_workgroup_uniform_id(collective, members)?;
         let lanes: Vec<_> = members.iter().map(|member| self.lane(member.id)).collect();
@@ -43,27 +52,47 @@ impl Machine<'_> {
             let Some(members) = rest.split_off_mut(..lanes.len()) else { break };
             self.here.1 = members[0].id;
             let group = self.program.grid.group_of(members[0].id);
-            let population = self.program.lanes.as_ref().map_or(0, |map| map.populations(group)[lanes[0].subgroup as usize]);
+            let population = self
+                .program
+                .lanes
+                .as_ref()
+                .map_or(0, |map| map.populations(group)[lanes[0].subgroup as usize]);
             let needs_all = self.needs_whole_subgroup(collective);
             if needs_all {
                 self.require_all(members.len(), population as usize, "subgroup")?;
             }
-            let is_certain = needs_all || match self.program.reconvergence {
-                Reconvergence::Workgroup => is_uniform,
-                Reconvergence::Subgroup => members.len() == population as usize && self.share_a_path(members),
-                Reconvergence::Maximal => self.share_a_path(members),
+            let is_certain = needs_all
+                || match self.program.reconvergence {
+                    Reconvergence::Workgroup => is_uniform,
+                    Reconvergence::Subgroup => {
+                        members.len() == population as usize && self.share_a_path(members)
+                    }
+                    Reconvergence::Maximal => self.share_a_path(members),
+                };
+            let team = Team {
+                lanes: lanes.iter().map(|lane| lane.lane).collect(),
+                size: lanes[0].size,
+                is_certain,
             };
-            let team = Team { lanes: lanes.iter().map(|lane| lane.lane).collect(), size: lanes[0].size, is_certain };
             self.run_team(collective, team, members)?;
         }
         Ok(())
     }
 
-    fn run_team(&mut self, collective: &Collective, team: Team, members: &mut Members) -> Result<(), Stop> {
+    fn run_team(
+        &mut self,
+        collective: &Collective,
+        team: Team,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
         match &collective.detail {
             Detail::Barrier(semantics) => self.barrier(members, *semantics),
-            Detail::Transfer(transfer) => self.transfer_matrix(collective.op, transfer, &team, members),
-            Detail::MultiplyAdd(combiner, sizes) => self.multiply_add(collective, combiner, *sizes, &team, members),
+            Detail::Transfer(transfer) => {
+                self.transfer_matrix(collective.op, transfer, &team, members)
+            }
+            Detail::MultiplyAdd(combiner, sizes) => {
+                self.multiply_add(collective, combiner, *sizes, &team, members)
+            }
             _ => self.group_operation(collective, &team, members),
         }
     }
@@ -85,11 +114,17 @@ impl Machine<'_> {
         if present == all {
             return Ok(());
         }
-        Err(self.undefined(format!("only {present} of the {all} invocations of the {scope} reach this instance of it")))
+        Err(self.undefined(format!(
+            "only {present} of the {all} invocations of the {scope} reach this instance of it"
+        )))
     }
 
     /// Vulkan asks for an id that is uniform in the subgroup or quad, and SPIR-V in the workgroup.
-    fn check_workgroup_uniform_id(&mut self, collective: &Collective, members: &Members) -> Result<(), Stop> {
+    fn check_workgroup_uniform_id(
+        &mut self,
+        collective: &Collective,
+        members: &Members,
+    ) -> Result<(), Stop> {
         let lanes_alike = match collective.op {
             Op::GroupNonUniformBroadcast => u32::MAX,
             Op::GroupNonUniformQuadBroadcast => 4,
@@ -97,18 +132,35 @@ impl Machine<'_> {
         };
         let id = |member: &Invocation| member.registers[collective.args[1].start];
         let differ = |pair: &&[&mut Invocation]| {
-            id(pair[0]).is_exact() && id(pair[1]).is_exact() && id(pair[0]).bits() != id(pair[1]).bits()
+            id(pair[0]).is_exact()
+                && id(pair[1]).is_exact()
+                && id(pair[0]).bits() != id(pair[1]).bits()
         };
-        let unit = |member: &Invocation| (self.lane(member.id).subgroup, self.lane(member.id).lane / lanes_alike);
+        let unit = |member: &Invocation| {
+            (self.lane(member.id).subgroup, self.lane(member.id).lane / lanes_alike)
+        };
         match members.windows(2).filter(differ).map(|pair| unit(pair[0]) != unit(pair[1])).min() {
-            Some(ambiguous) => Err(UndefinedBehaviour { ambiguous, ..self.behaviour("the lane to read is not uniform") }.into()),
+            Some(ambiguous) => Err(UndefinedBehaviour {
+                ambiguous,
+                ..self.behaviour("the lane to read is not uniform")
+            }
+            .into()),
             None => Ok(()),
         }
     }
 
-    fn derivative(&mut self, collective: &Collective, combiner: &Combiner, members: &mut Members, is_uniform: bool) -> Result<(), Stop> {
+    fn derivative(
+        &mut self,
+        collective: &Collective,
+        combiner: &Combiner,
+        members: &mut Members,
+        is_uniform: bool,
+    ) -> Result<(), Stop> {
         let grid = &self.program.grid;
-        let quads = self.program.quads.ok_or_else(|| Stop::Unsupported("derivatives with no derivative groups".into()))?;
+        let quads = self
+            .program
+            .quads
+            .ok_or_else(|| Stop::Unsupported("derivatives with no derivative groups".into()))?;
         let place = |member: &Invocation| quads.place(grid, grid.local_index(member.id));
         let mut groups: BTreeMap<u32, Vec<(u32, usize)>> = BTreeMap::new();
         for (index, member) in members.iter().enumerate() {
@@ -117,15 +169,21 @@ impl Machine<'_> {
         }
         if !is_uniform {
             let ambiguous = groups.values().all(|quad| quad.len() == 4);
-            return Err(UndefinedBehaviour { ambiguous, ..self.behaviour("a derivative is taken in non-uniform control flow") }.into());
+            return Err(UndefinedBehaviour {
+                ambiguous,
+                ..self.behaviour("a derivative is taken in non-uniform control flow")
+            }
+            .into());
         }
         for quad in groups.values_mut() {
             quad.sort_unstable();
             for component in 0..collective.to.len {
-                let values: [Scalar; 4] =
-                    std::array::from_fn(|position| members[quad[position].1].registers[collective.args[0].at(component)]);
+                let values: [Scalar; 4] = std::array::from_fn(|position| {
+                    members[quad[position].1].registers[collective.args[0].at(component)]
+                });
                 for &(position, index) in &*quad {
-                    members[index].registers[collective.to.at(component)] = combiner.derivative(&values, position as usize);
+                    members[index].registers[collective.to.at(component)] =
+                        combiner.derivative(&values, position as usize);
                 }
             }
         }

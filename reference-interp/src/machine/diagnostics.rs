@@ -13,7 +13,11 @@ impl Machine<'_> {
     }
 
     pub(super) fn behaviour(&self, rule: impl Into<String>) -> UndefinedBehaviour {
-        UndefinedBehaviour { site: self.site(self.here.0, self.here.1), rule: rule.into(), ..Default::default() }
+        UndefinedBehaviour {
+            site: self.site(self.here.0, self.here.1),
+            rule: rule.into(),
+            ..Default::default()
+        }
     }
 
     #[cold]
@@ -36,9 +40,13 @@ impl Machine<'_> {
             self.doubt(DoubtKind::PossiblyUndefined(trap.rule.into()), cause);
             return Ok(());
         }
-        let poison = operands.iter().filter(|operand| operand.is_poison()).find_map(|operand| operand.cause());
+        let poison = operands
+            .iter()
+            .filter(|operand| operand.is_poison())
+            .find_map(|operand| operand.cause());
         let other = poison.map(|cause| Site::new(self.module, cause, None));
-        Err(UndefinedBehaviour { ambiguous: trap.ambiguous, other, ..self.behaviour(trap.rule) }.into())
+        Err(UndefinedBehaviour { ambiguous: trap.ambiguous, other, ..self.behaviour(trap.rule) }
+            .into())
     }
 
     /// The bits of a value that decides a branch or an address.
@@ -61,7 +69,12 @@ impl Machine<'_> {
             _ => "poison is used as an index or an address",
         };
         let other = value.cause().map(|cause| Site::new(self.module, cause, None));
-        Err(UndefinedBehaviour { other, ambiguous: !value.is_surely_poison(), ..self.behaviour(rule) }.into())
+        Err(UndefinedBehaviour {
+            other,
+            ambiguous: !value.is_surely_poison(),
+            ..self.behaviour(rule)
+        }
+        .into())
     }
 
     #[cold]
@@ -72,12 +85,21 @@ impl Machine<'_> {
         let Conflict { earlier, rule, ambiguous } = conflict;
         let other = self.site(earlier.instruction, earlier.invocation);
         let code = &self.program.code;
-        if code.has_atomics && code.synchronizes && !matches!(self.settings.atomics, Atomics::Scheduled) {
+        if code.has_atomics
+            && code.synchronizes
+            && !matches!(self.settings.atomics, Atomics::Scheduled)
+        {
             let rule = format!("unless atomics order it after {other}, it is {rule}");
             self.doubt(DoubtKind::PossiblyUndefined(rule), None);
             return Ok(());
         }
-        let race = UndefinedBehaviour { other: Some(other), is_race: true, ambiguous, ..self.behaviour(rule) }.into();
+        let race = UndefinedBehaviour {
+            other: Some(other),
+            is_race: true,
+            ambiguous,
+            ..self.behaviour(rule)
+        }
+        .into();
         if let Atomics::Observed { .. } = self.settings.atomics {
             self.suspended_race = Some(race);
             return Ok(());
@@ -91,10 +113,15 @@ impl Machine<'_> {
         let step = &self.program.code.steps[invocation.step as usize];
         if let Stop::Undefined(behaviour) = &mut stop
             && !step.action.ends_block()
-            && let Some(Def::Inst(inst)) = self.module.values.get(step.value).map(|value| &value.def)
+            && let Some(Def::Inst(inst)) =
+                self.module.values.get(step.value).map(|value| &value.def)
         {
             let shown = inst.args.iter().filter_map(|&arg| {
-                Some(in_words(self.module, arg, &invocation.registers[self.program.values.span(arg).ok()?]))
+                Some(in_words(
+                    self.module,
+                    arg,
+                    &invocation.registers[self.program.values.span(arg).ok()?],
+                ))
             });
             behaviour.operands = shown.collect();
         }

@@ -106,9 +106,15 @@ impl Machine<'_> {
                 let value = registers[from];
                 registers[to].fill(value);
             }
-            Action::Compute { operation, args, to } => self.compute(registers, operation, args, *to)?,
-            Action::Choose { condition, arms, plan, to } => self.choose(registers, *condition, **arms, plan, *to),
-            &Action::Extract { vector, index, to } => registers[to] = registers[self.component(vector, registers[index])?],
+            Action::Compute { operation, args, to } => {
+                self.compute(registers, operation, args, *to)?
+            }
+            Action::Choose { condition, arms, plan, to } => {
+                self.choose(registers, *condition, **arms, plan, *to)
+            }
+            &Action::Extract { vector, index, to } => {
+                registers[to] = registers[self.component(vector, registers[index])?]
+            }
             &Action::Insert { vector, component, index } => {
                 let to = self.component(vector, registers[index])?;
                 registers[to] = registers[component];
@@ -120,7 +126,9 @@ impl Machine<'_> {
                     registers[to.at(place)] = depending_on(picked, index);
                 }
             }
-            &Action::BuiltIn { which, ty, to } => self.built_in(invocation.id, which, ty, &mut registers[to])?,
+            &Action::BuiltIn { which, ty, to } => {
+                self.built_in(invocation.id, which, ty, &mut registers[to])?
+            }
             Action::Chain(chain) => registers[chain.to] = self.chain(registers, chain)?,
             Action::Pointer { op, args, to } => self.pointer_operation(registers, op, args, *to)?,
             Action::Load { pointer, plan, manner, to } => {
@@ -142,7 +150,9 @@ impl Machine<'_> {
             &Action::Fence(semantics) => self.fence(invocation, semantics)?,
             Action::ReadBallot(reading) => self.read_ballot(invocation, reading),
             Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
-            &Action::Count(counter) => registers[counter] = Scalar::exact(registers[counter].bits() + 1),
+            &Action::Count(counter) => {
+                registers[counter] = Scalar::exact(registers[counter].bits() + 1)
+            }
             &Action::Decide { selector, path } => {
                 let decision = mix(invocation.step.into(), registers[selector].bits());
                 registers[path] = Scalar::exact(mix(registers[path].bits(), decision));
@@ -154,7 +164,13 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn compute(&mut self, registers: &mut Registers, operation: &Operation, args: &[Span], to: Span) -> Result<(), Stop> {
+    fn compute(
+        &mut self,
+        registers: &mut Registers,
+        operation: &Operation,
+        args: &[Span],
+        to: Span,
+    ) -> Result<(), Stop> {
         self.scratch.resize(to.len as usize, Scalar::POISON);
         let args: SmallVec<[&[Scalar]; 4]> = args.iter().map(|&arg| &registers[arg]).collect();
         if let Err(trap) = operation.evaluate(&args, &mut self.scratch) {
@@ -165,7 +181,14 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn choose(&mut self, registers: &mut Registers, condition: Slot, mut arms: [Span; 2], plan: &Plan, to: Span) {
+    fn choose(
+        &mut self,
+        registers: &mut Registers,
+        condition: Slot,
+        mut arms: [Span; 2],
+        plan: &Plan,
+        to: Span,
+    ) {
         let condition = registers[condition];
         if condition.bits() == 0 {
             arms.reverse();
@@ -189,7 +212,10 @@ impl Machine<'_> {
 
 /// A result that was worked out from the concrete bits of `input`, and is as loose as that was.
 pub fn depending_on(result: Scalar, input: Scalar) -> Scalar {
-    if input.is_exact() || result.is_surely_poison() || (result.is_poison() && !input.is_surely_poison()) {
+    if input.is_exact()
+        || result.is_surely_poison()
+        || (result.is_poison() && !input.is_surely_poison())
+    {
         return result;
     }
     input.unbounded_like(result.bits())

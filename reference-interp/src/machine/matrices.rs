@@ -10,15 +10,32 @@ use crate::{
 use assay_ir::Op;
 
 impl Machine<'_> {
-    pub(super) fn transfer_matrix(&mut self, op: Op, transfer: &MatrixTransfer, team: &Team, members: &mut Members) -> Result<(), Stop> {
-        let MatrixTransfer { rows, columns, row_major, unit, ref plan, manner, pointer, stride, share } = *transfer;
+    pub(super) fn transfer_matrix(
+        &mut self,
+        op: Op,
+        transfer: &MatrixTransfer,
+        team: &Team,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
+        let MatrixTransfer {
+            rows,
+            columns,
+            row_major,
+            unit,
+            ref plan,
+            manner,
+            pointer,
+            stride,
+            share,
+        } = *transfer;
         self.require_full(team)?;
         self.require_uniform(members, pointer, "pointer")?;
         self.require_uniform(members, stride, "stride")?;
         let start = Address::from_bits(members[0].registers[pointer].bits());
         let stride = members[0].registers[stride].bits().saturating_mul(unit);
         let is_load = op == Op::CooperativeMatrixLoadKHR;
-        let count = if is_load { u64::from(share.len) * members.len() as u64 } else { rows * columns };
+        let count =
+            if is_load { u64::from(share.len) * members.len() as u64 } else { rows * columns };
         let manner = crate::program::Manner { alignment: plan.extent as u32, ..manner };
         self.spend(count)?;
         for place in 0..count {
@@ -50,13 +67,24 @@ impl Machine<'_> {
         self.require_full(team)?;
         self.spend((m as u64).saturating_mul(n as u64).saturating_mul(k as u64) / 4)?;
         let lanes = members.len();
-        let element = |matrix: Span, index: usize| members[index % lanes].registers[matrix.at((index / lanes) as u32)];
+        let element = |matrix: Span, index: usize| {
+            members[index % lanes].registers[matrix.at((index / lanes) as u32)]
+        };
         let [a, b, c] = [0, 1, 2].map(|index| collective.args[index]);
         let rows: Vec<Scalar> = (0..m * k).map(|index| element(a, index)).collect();
-        let columns: Vec<Scalar> = (0..n * k).map(|index| element(b, index % k * n + index / k)).collect();
-        let product = |index| combiner.multiply_add(&rows[index / n * k..][..k], &columns[index % n * k..][..k], element(c, index));
+        let columns: Vec<Scalar> =
+            (0..n * k).map(|index| element(b, index % k * n + index / k)).collect();
+        let product = |index| {
+            combiner.multiply_add(
+                &rows[index / n * k..][..k],
+                &columns[index % n * k..][..k],
+                element(c, index),
+            )
+        };
         let results: Vec<Scalar> = (0..m * n).map(product).collect();
-        for (place, &result) in results.iter().cycle().take(collective.to.len as usize * lanes).enumerate() {
+        for (place, &result) in
+            results.iter().cycle().take(collective.to.len as usize * lanes).enumerate()
+        {
             members[place % lanes].registers[collective.to.at((place / lanes) as u32)] = result;
         }
         Ok(())
@@ -65,7 +93,10 @@ impl Machine<'_> {
     fn require_full(&self, team: &Team) -> Result<(), Stop> {
         match team.lanes.len() {
             present if present == team.size as usize => Ok(()),
-            present => Err(self.undefined(format!("a cooperative matrix needs all {} lanes, but the subgroup has {present}", team.size))),
+            present => Err(self.undefined(format!(
+                "a cooperative matrix needs all {} lanes, but the subgroup has {present}",
+                team.size
+            ))),
         }
     }
 }

@@ -104,7 +104,12 @@ impl Space {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(module: &'a Module, program: &'a Program, settings: &'a Settings<'a>, lessons: &'a mut Lessons) -> Self {
+    pub fn new(
+        module: &'a Module,
+        program: &'a Program,
+        settings: &'a Settings<'a>,
+        lessons: &'a mut Lessons,
+    ) -> Self {
         Self {
             module,
             program,
@@ -136,7 +141,8 @@ impl<'a> Machine<'a> {
         self.spaces.extend([Space::default(), Space::default()]);
         self.initialize_globals();
         let ended = self.run_workgroups().and_then(|()| {
-            (0..self.program.objects.workgroup_space()).try_for_each(|space| self.close_space(space))
+            (0..self.program.objects.workgroup_space())
+                .try_for_each(|space| self.close_space(space))
         });
         let cut_short = match ended {
             Ok(()) => false,
@@ -156,7 +162,9 @@ impl<'a> Machine<'a> {
             cut_short,
             executed: self.settings.fuel - self.fuel,
             workgroup_size: self.program.grid.local,
-            reached: targets.filter_map(|(target, &reached)| target.block.filter(|_| reached)).collect(),
+            reached: targets
+                .filter_map(|(target, &reached)| target.block.filter(|_| reached))
+                .collect(),
             used_lanes: self.program.code.uses_lanes,
             trace: self.finish_trace(),
             doubt: self.doubt,
@@ -186,8 +194,13 @@ impl<'a> Machine<'a> {
         const FUEL_BETWEEN_AUDITS: u64 = 1 << 16;
         self.fuel = fuel_left.ok_or(Stop::OutOfFuel(self.settings.fuel))?;
         self.next_audit = self.fuel.saturating_sub(FUEL_BETWEEN_AUDITS);
-        if self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>() > limits::SHADOW_BYTES {
-            return Err(Stop::limit("bytes of notes about the memory that a dispatch touches", limits::SHADOW_BYTES));
+        if self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>()
+            > limits::SHADOW_BYTES
+        {
+            return Err(Stop::limit(
+                "bytes of notes about the memory that a dispatch touches",
+                limits::SHADOW_BYTES,
+            ));
         }
         Ok(())
     }

@@ -21,15 +21,20 @@ impl Machine<'_> {
                 loose = depending_on(loose, value);
             }
             match (index.checked(value.bits()), index.stride) {
-                (Some(count), Stride::Descriptor) => address.object = address.object.wrapping_add_signed(count as isize),
+                (Some(count), Stride::Descriptor) => {
+                    address.object = address.object.wrapping_add_signed(count as isize)
+                }
                 (Some(count), Stride::Bytes(bytes)) => {
-                    offset = offset.and_then(|offset| offset.checked_add(count.checked_mul(i64::try_from(bytes).ok()?)?));
+                    offset = offset.and_then(|offset| {
+                        offset.checked_add(count.checked_mul(i64::try_from(bytes).ok()?)?)
+                    });
                 }
                 (None, Stride::Bytes(_)) if self.is_robust(self.object(address)) => offset = None,
                 (None, _) => return Err(self.undefined("an index is out of bounds")),
             }
         }
-        let (moved, object) = (offset.and_then(|offset| address.moved(offset)), self.object(address));
+        let (moved, object) =
+            (offset.and_then(|offset| address.moved(offset)), self.object(address));
         let within = |end: usize| moved.filter(|moved| (0..end as i64).contains(&moved.offset));
         let result = match chain.confinement {
             _ if self.is_robust(object) => moved.or(Some(Address { offset: -1, ..address })),
@@ -37,7 +42,10 @@ impl Machine<'_> {
             Confinement::InBounds => within(object.size + 1),
             Confinement::Inside if within(object.size).is_some() => moved,
             Confinement::Inside => {
-                return Err(self.undefined(format!("an index is past the end of a buffer of {} bytes", object.size)));
+                return Err(self.undefined(format!(
+                    "an index is past the end of a buffer of {} bytes",
+                    object.size
+                )));
             }
         };
         let result = match (result, moved) {
@@ -47,7 +55,13 @@ impl Machine<'_> {
         Ok(depending_on(result, loose))
     }
 
-    pub(super) fn pointer_operation(&mut self, registers: &mut Registers, op: &PointerOp, args: &[Span], to: Span) -> Result<(), Stop> {
+    pub(super) fn pointer_operation(
+        &mut self,
+        registers: &mut Registers,
+        op: &PointerOp,
+        args: &[Span],
+        to: Span,
+    ) -> Result<(), Stop> {
         let arg = |index: usize| registers[args[index].start];
         let address = |index| Address::from_bits(arg(index).bits());
         let unknown = |bits| Scalar::any(bits).caused_by(self.here.0);
@@ -64,25 +78,40 @@ impl Machine<'_> {
             PointerOp::Difference { stride, ty } => {
                 let bytes = address(0).offset - address(1).offset;
                 let count = bytes.checked_div(stride as i64).unwrap_or(0) as u64 & ty.mask();
-                let is_defined = address(0).object == address(1).object && bytes.checked_rem(stride as i64) == Some(0);
-                of_both(if is_defined { Scalar::exact(count) } else { Scalar::poison(count).caused_by(self.here.0) })
+                let is_defined = address(0).object == address(1).object
+                    && bytes.checked_rem(stride as i64) == Some(0);
+                of_both(if is_defined {
+                    Scalar::exact(count)
+                } else {
+                    Scalar::poison(count).caused_by(self.here.0)
+                })
             }
             PointerOp::ArrayLength { offset, stride } => {
-                let bytes = (self.object(address(0)).size as u64).saturating_sub(offset.saturating_add_signed(address(0).offset));
+                let bytes = (self.object(address(0)).size as u64)
+                    .saturating_sub(offset.saturating_add_signed(address(0).offset));
                 depending_on(Scalar::exact(bytes.checked_div(stride).unwrap_or(0)), arg(0))
             }
             PointerOp::ToInteger(ty) => {
                 let pointer = arg(0);
                 for place in 0..to.len {
-                    let bits = pointer.bits().checked_shr(place * ty.bits()).unwrap_or(0) & ty.mask();
+                    let bits =
+                        pointer.bits().checked_shr(place * ty.bits()).unwrap_or(0) & ty.mask();
                     registers[to.at(place)] = depending_on(unknown(bits), pointer);
                 }
                 return Ok(());
             }
             PointerOp::FromInteger(ty) => from_integer(&registers[args[0]], ty),
-            PointerOp::Rebuild => (1..args.len()).fold(Scalar::exact(arg(0).bits()), |pointer, term| depending_on(pointer, arg(term))),
+            PointerOp::Rebuild => (1..args.len())
+                .fold(Scalar::exact(arg(0).bits()), |pointer, term| {
+                    depending_on(pointer, arg(term))
+                }),
             PointerOp::Narrow { class, checked } => match self.object(address(0)).class {
-                found if found == class || (found == StorageClass::Private && class == StorageClass::Function) => arg(0),
+                found
+                    if found == class
+                        || (found == StorageClass::Private && class == StorageClass::Function) =>
+                {
+                    arg(0)
+                }
                 _ if checked || arg(0).bits() == 0 => depending_on(Scalar::exact(0), arg(0)),
                 _ => Scalar::poison(arg(0).bits()).caused_by(self.here.0),
             },
@@ -97,7 +126,8 @@ impl Machine<'_> {
 }
 
 fn from_integer(parts: &[Scalar], ty: ScalarType) -> Scalar {
-    let shifted = |(place, part): (u32, &Scalar)| part.bits().checked_shl(place * ty.bits()).unwrap_or(0);
+    let shifted =
+        |(place, part): (u32, &Scalar)| part.bits().checked_shl(place * ty.bits()).unwrap_or(0);
     let bits = (0..).zip(parts).map(shifted).fold(0, |bits, part| bits | part);
     parts.iter().fold(Scalar::exact(bits), |pointer, &part| depending_on(pointer, part))
 }

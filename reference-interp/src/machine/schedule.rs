@@ -26,7 +26,8 @@ impl<'a> Machine<'a> {
         let grid = self.program.grid;
         let mut parked = VecDeque::new();
         for turn in 0..grid.group_count {
-            let group = if self.settings.schedule % 2 == 1 { grid.group_count - 1 - turn } else { turn };
+            let group =
+                if self.settings.schedule % 2 == 1 { grid.group_count - 1 - turn } else { turn };
             let workgroup = self.start_workgroup(group)?;
             parked.extend(self.resume(workgroup)?);
         }
@@ -58,7 +59,14 @@ impl<'a> Machine<'a> {
         self.zero_workgroup_memory()?;
         let memory = std::mem::take(&mut self.spaces[self.program.objects.workgroup_space()]);
         self.held_bytes += memory.footprint();
-        Ok(Workgroup { unstarted, first: group * size, ready: VecDeque::new(), meeting: Vec::new(), stalled: Vec::new(), memory })
+        Ok(Workgroup {
+            unstarted,
+            first: group * size,
+            ready: VecDeque::new(),
+            meeting: Vec::new(),
+            stalled: Vec::new(),
+            memory,
+        })
     }
 
     /// Runs a workgroup, and returns it if it must wait for another.
@@ -162,11 +170,16 @@ impl<'a> Machine<'a> {
 
     /// Runs the earliest instruction that invocations wait at. False if none waits.
     fn hold_meeting(&mut self, workgroup: &mut Workgroup<'a>) -> Result<bool, Stop> {
-        let Some(earliest) = workgroup.meeting.iter().map(|invocation| &invocation.position).min().cloned() else {
+        let Some(earliest) =
+            workgroup.meeting.iter().map(|invocation| &invocation.position).min().cloned()
+        else {
             return Ok(false);
         };
         self.spend((workgroup.meeting.len() * earliest.len()) as u64 / 16)?;
-        let mut members: Vec<_> = workgroup.meeting.extract_if(.., |invocation| invocation.position == earliest).collect();
+        let mut members: Vec<_> = workgroup
+            .meeting
+            .extract_if(.., |invocation| invocation.position == earliest)
+            .collect();
         let mut sorted: Vec<_> = members.iter_mut().collect();
         sorted.sort_by_cached_key(|member| {
             let lane = self.lane(member.id);

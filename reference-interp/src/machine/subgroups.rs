@@ -42,14 +42,23 @@ impl Ballot {
 }
 
 impl Machine<'_> {
-    pub(super) fn group_operation(&mut self, collective: &Collective, team: &Team, members: &mut Members) -> Result<(), Stop> {
+    pub(super) fn group_operation(
+        &mut self,
+        collective: &Collective,
+        team: &Team,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
         use Op::*;
         let to = collective.to;
         match (&collective.detail, collective.op) {
-            (Detail::Scan(combiner, operation), _) => self.scan(collective, combiner, *operation, team, members)?,
+            (Detail::Scan(combiner, operation), _) => {
+                self.scan(collective, combiner, *operation, team, members)?
+            }
             (Detail::AllEqual(combiner), _) => {
                 let operand = collective.args[0];
-                let answers: Vec<_> = (0..operand.len).map(|place| combiner.all_equal(&column(members, operand.at(place)))).collect();
+                let answers: Vec<_> = (0..operand.len)
+                    .map(|place| combiner.all_equal(&column(members, operand.at(place))))
+                    .collect();
                 set_all(members, to.start, vote(&answers, true));
             }
             (_, GroupNonUniformElect) => {
@@ -58,20 +67,32 @@ impl Machine<'_> {
             }
             (_, GroupNonUniformAll | GroupAll | GroupNonUniformAny | GroupAny) => {
                 let needs_all = matches!(collective.op, GroupNonUniformAll | GroupAll);
-                set_all(members, to.start, vote(&column(members, collective.args[0].start), needs_all));
+                set_all(
+                    members,
+                    to.start,
+                    vote(&column(members, collective.args[0].start), needs_all),
+                );
             }
             (_, GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR) => {
                 for quad in clusters(team, 4) {
-                    let (members, needs_all) = (&mut members[quad], collective.op == GroupNonUniformQuadAllKHR);
-                    set_all(members, to.start, vote(&column(members, collective.args[0].start), needs_all));
+                    let (members, needs_all) =
+                        (&mut members[quad], collective.op == GroupNonUniformQuadAllKHR);
+                    set_all(
+                        members,
+                        to.start,
+                        vote(&column(members, collective.args[0].start), needs_all),
+                    );
                 }
             }
             (_, GroupNonUniformBallot) => ballot(collective, team, members),
             (_, GroupNonUniformInverseBallot) => {
-                (0..collective.args[0].len).try_for_each(|word| self.require_uniform(members, collective.args[0].at(word), "ballot"))?;
+                (0..collective.args[0].len).try_for_each(|word| {
+                    self.require_uniform(members, collective.args[0].at(word), "ballot")
+                })?;
                 for (member, &lane) in members.iter_mut().zip(&team.lanes) {
                     let is_set = |bits| Scalar::exact((bits != 0).into());
-                    member.registers[to.start] = Ballot::read(&member.registers[collective.args[0]], lane..lane + 1, is_set);
+                    member.registers[to.start] =
+                        Ballot::read(&member.registers[collective.args[0]], lane..lane + 1, is_set);
                 }
             }
             _ => self.shuffle(collective, team, members)?,
@@ -101,7 +122,8 @@ impl Machine<'_> {
             (_, Op::GroupNonUniformBallotBitExtract) => {
                 let index = registers[reading.args[1].start];
                 let bit = u32::try_from(index.bits()).ok().filter(|&bit| bit < size);
-                let read = |bit: u32| Ballot::read(words, bit..bit + 1, |bits| number((bits != 0).into()));
+                let read =
+                    |bit: u32| Ballot::read(words, bit..bit + 1, |bits| number((bits != 0).into()));
                 depending_on(bit.map_or(poison, read), index)
             }
             (_, op) => Ballot::read(words, 0..size, |bits| match op {
@@ -112,13 +134,21 @@ impl Machine<'_> {
         };
     }
 
-    fn scan(&mut self, collective: &Collective, combiner: &Combiner, operation: GroupOperation, team: &Team, members: &mut Members) -> Result<(), Stop> {
+    fn scan(
+        &mut self,
+        collective: &Collective,
+        combiner: &Combiner,
+        operation: GroupOperation,
+        team: &Team,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
         if collective.scope == crate::ordering::Reach::Workgroup {
             members.sort_by_key(|member| member.id);
         }
         let (runs, operation) = match operation {
             GroupOperation::ClusteredReduce => {
-                let size = self.cluster_size(members[0].registers[collective.args[1].start], team)?;
+                let size =
+                    self.cluster_size(members[0].registers[collective.args[1].start], team)?;
                 (clusters(team, size), GroupOperation::Reduce)
             }
             _ => (std::iter::once(0..members.len()).collect(), operation),
@@ -128,7 +158,11 @@ impl Machine<'_> {
             let mut results = vec![Scalar::POISON; members.len()];
             self.spend((members.len() * members.len() / 64) as u64)?;
             for component in 0..collective.to.len {
-                combiner.scan(operation, &column(members, collective.args[0].at(component)), &mut results);
+                combiner.scan(
+                    operation,
+                    &column(members, collective.args[0].at(component)),
+                    &mut results,
+                );
                 for (member, &result) in members.iter_mut().zip(&results) {
                     member.registers[collective.to.at(component)] = result;
                 }
@@ -140,46 +174,66 @@ impl Machine<'_> {
     fn cluster_size(&mut self, size: Scalar, team: &Team) -> Result<u32, Stop> {
         match self.decided(size, DoubtKind::Index)? {
             size if size.is_power_of_two() && size <= team.size.into() => Ok(size as u32),
-            _ => Err(self.undefined(format!("the cluster size is no power of two up to the subgroup's {}", team.size))),
+            _ => Err(self.undefined(format!(
+                "the cluster size is no power of two up to the subgroup's {}",
+                team.size
+            ))),
         }
     }
 
     /// Every operation in which each lane reads one lane's value.
-    fn shuffle(&mut self, collective: &Collective, team: &Team, members: &mut Members) -> Result<(), Stop> {
+    fn shuffle(
+        &mut self,
+        collective: &Collective,
+        team: &Team,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
         use Op::*;
         let (op, args) = (collective.op, &collective.args);
         if matches!(op, GroupBroadcast | GroupNonUniformRotateKHR) {
-            (0..args[1].len).try_for_each(|axis| self.require_uniform(members, args[1].at(axis), "lane to read"))?;
+            (0..args[1].len).try_for_each(|axis| {
+                self.require_uniform(members, args[1].at(axis), "lane to read")
+            })?;
         }
         let cluster = match args.get(2) {
             Some(size) => u64::from(self.cluster_size(members[0].registers[size.start], team)?),
             None => team.size.into(),
         };
-        let mut by_lane: Vec<(u64, usize)> = team.lanes.iter().map(|&lane| lane.into()).zip(0..).collect();
+        let mut by_lane: Vec<(u64, usize)> =
+            team.lanes.iter().map(|&lane| lane.into()).zip(0..).collect();
         by_lane.sort_unstable();
         for reader in 0..members.len() {
             let lane = u64::from(team.lanes[reader]);
-            let selector = args.get(1).map_or(Scalar::exact(0), |selector| members[reader].registers[selector.start]);
+            let selector = args
+                .get(1)
+                .map_or(Scalar::exact(0), |selector| members[reader].registers[selector.start]);
             let bits = selector.bits();
             let source = match op {
                 GroupNonUniformBroadcastFirst => Some(by_lane[0].0),
                 GroupNonUniformShuffleXor => Some(lane ^ bits),
                 GroupNonUniformShuffleUp => lane.checked_sub(bits),
                 GroupNonUniformShuffleDown => lane.checked_add(bits),
-                GroupNonUniformRotateKHR => Some(lane / cluster * cluster + (lane + bits % cluster) % cluster),
+                GroupNonUniformRotateKHR => {
+                    Some(lane / cluster * cluster + (lane + bits % cluster) % cluster)
+                }
                 GroupNonUniformQuadBroadcast => (bits < 4).then(|| lane / 4 * 4 + bits),
                 GroupNonUniformQuadSwap => (bits < 3).then(|| lane ^ (bits + 1)),
-                GroupBroadcast if args[1].len > 1 => self.local_index(&members[reader].registers[args[1]]),
+                GroupBroadcast if args[1].len > 1 => {
+                    self.local_index(&members[reader].registers[args[1]])
+                }
                 _ => Some(bits),
             };
-            let found = source.and_then(|source| by_lane.binary_search_by_key(&source, |entry| entry.0).ok());
+            let found = source
+                .and_then(|source| by_lane.binary_search_by_key(&source, |entry| entry.0).ok());
             if op == GroupBroadcast && found.is_none() {
                 return Err(self.undefined("the invocation to read is out of range"));
             }
             for component in 0..collective.to.len {
-                let value = found.map(|found| members[by_lane[found].1].registers[args[0].at(component)]);
+                let value =
+                    found.map(|found| members[by_lane[found].1].registers[args[0].at(component)]);
                 let value = value.unwrap_or(Scalar::POISON.caused_by(self.here.0));
-                members[reader].registers[collective.to.at(component)] = depending_on(value, selector);
+                members[reader].registers[collective.to.at(component)] =
+                    depending_on(value, selector);
             }
         }
         Ok(())
@@ -187,15 +241,24 @@ impl Machine<'_> {
 
     fn local_index(&self, id: &[Scalar]) -> Option<u64> {
         let mut axes = id.iter().zip(self.program.grid.local).rev();
-        axes.try_fold(0, |index, (id, size)| (id.bits() < size.into()).then(|| index * u64::from(size) + id.bits()))
+        axes.try_fold(0, |index, (id, size)| {
+            (id.bits() < size.into()).then(|| index * u64::from(size) + id.bits())
+        })
     }
 
-    pub(super) fn require_uniform(&mut self, members: &Members, slot: Slot, what: &str) -> Result<(), Stop> {
+    pub(super) fn require_uniform(
+        &mut self,
+        members: &Members,
+        slot: Slot,
+        what: &str,
+    ) -> Result<(), Stop> {
         let first = members[0].registers[slot].bits();
         for member in members {
             if self.decided(member.registers[slot], DoubtKind::Index)? != first {
                 self.here.1 = member.id;
-                return Err(self.undefined(format!("the {what} is not the same for all the invocations")));
+                return Err(
+                    self.undefined(format!("the {what} is not the same for all the invocations"))
+                );
             }
         }
         Ok(())
@@ -235,7 +298,8 @@ fn ballot(collective: &Collective, team: &Team, members: &mut Members) {
     for word in 0..collective.to.len {
         let votes = || votes.iter().zip(&team.lanes).filter(|&(_, lane)| lane / 32 == word);
         let bits = votes().map(|(vote, lane)| (vote.bits() & 1) << (lane % 32)).sum();
-        let value = votes().fold(Scalar::exact(bits), |value, (&vote, _)| depending_on(value, vote));
+        let value =
+            votes().fold(Scalar::exact(bits), |value, (&vote, _)| depending_on(value, vote));
         set_all(members, collective.to.at(word), value);
     }
 }

@@ -27,7 +27,8 @@ impl Machine<'_> {
             let address = Address::from_bits(registers[pointer].bits());
             let object = self.object(address);
             let Home::Shared(space) = object.home else { return None };
-            (space < self.program.objects.buffer_count()).then_some((space, object.base.checked_add_signed(address.offset as isize)?))
+            (space < self.program.objects.buffer_count())
+                .then_some((space, object.base.checked_add_signed(address.offset as isize)?))
         });
         let instance = Instance {
             instruction: self.here.0,
@@ -55,7 +56,8 @@ impl Machine<'_> {
         latest.sort_unstable_by_key(|entry| entry.0);
         instances.extend(latest.into_iter().map(|entry| entry.1));
         let constants = self.module.values.iter().filter(|(_, value)| value.def.is_constant());
-        let constants = constants.filter_map(|(id, _)| Some((id, self.program.values.constant(id).ok()?.to_vec())));
+        let constants = constants
+            .filter_map(|(id, _)| Some((id, self.program.values.constant(id).ok()?.to_vec())));
         Trace { instances, abridged, constants: constants.collect() }
     }
 }

@@ -63,9 +63,10 @@ impl Contents {
     pub fn read(&self, offset: usize, size: usize) -> Scalar {
         match self.piece_at(offset) {
             Some(piece) if piece.start() == offset && piece.ty.bytes() == size => piece.value,
-            None if self.owners.first_in(offset, offset + size).is_none() => {
-                self.bytes.get(offset..offset + size).map_or(Scalar::POISON, |bytes| Scalar::exact(little_endian(bytes)))
-            }
+            None if self.owners.first_in(offset, offset + size).is_none() => self
+                .bytes
+                .get(offset..offset + size)
+                .map_or(Scalar::POISON, |bytes| Scalar::exact(little_endian(bytes))),
             _ => self.read_across(offset, size),
         }
     }
@@ -101,7 +102,9 @@ impl Contents {
     pub fn grain(&self, offset: usize, room: usize) -> ScalarType {
         match self.piece_at(offset) {
             Some(piece) if piece.start() == offset && piece.ty.bytes() <= room => piece.ty,
-            None if room >= 4 && self.owners.first_in(offset, offset + 4).is_none() => ScalarType::U32,
+            None if room >= 4 && self.owners.first_in(offset, offset + 4).is_none() => {
+                ScalarType::U32
+            }
             _ => BYTE,
         }
     }
@@ -116,7 +119,12 @@ impl Contents {
             self.vacant.push(owner);
             (old.start()..old.end()).for_each(|byte| *self.owners.get_mut(byte) = 0);
             for byte in (old.start()..old.end()).filter(|byte| !(first..end).contains(byte)) {
-                self.insert(Piece { value: old.part(byte, 1), offset: byte as u32, ty: BYTE, ..old });
+                self.insert(Piece {
+                    value: old.part(byte, 1),
+                    offset: byte as u32,
+                    ty: BYTE,
+                    ..old
+                });
             }
             start = old.end();
         }

@@ -32,7 +32,8 @@ impl Sparse {
         while start < end {
             let count = (PAGE - start % PAGE).min(end - start);
             if let Some(page) = self.page(start)
-                && let Some(found) = page[start % PAGE..][..count].iter().position(|&cell| cell != 0)
+                && let Some(found) =
+                    page[start % PAGE..][..count].iter().position(|&cell| cell != 0)
             {
                 return Some(start + found);
             }

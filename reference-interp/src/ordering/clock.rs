@@ -36,7 +36,9 @@ impl Clock {
     #[inline]
     pub fn covers(&self, invocation: u32, epoch: u32) -> bool {
         let entries = self.entries();
-        entries.binary_search_by_key(&invocation, |entry| entry.0).is_ok_and(|at| entries[at].1 >= epoch)
+        entries
+            .binary_search_by_key(&invocation, |entry| entry.0)
+            .is_ok_and(|at| entries[at].1 >= epoch)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -47,7 +47,9 @@ impl Event {
     }
 
     pub fn writes(&self) -> bool {
-        let fails = |old| self.atomic.compares() && self.comparator.is_exact() && old != self.comparator.bits();
+        let fails = |old| {
+            self.atomic.compares() && self.comparator.is_exact() && old != self.comparator.bits()
+        };
         self.atomic.writes() && !self.recorded.is_some_and(fails)
     }
 
@@ -75,17 +77,35 @@ impl Event {
 
 impl History {
     pub fn new(start: Scalar) -> Self {
-        Self { start, events: Vec::new(), phases: Vec::new(), serial: start, is_stale: false, work: 0 }
+        Self {
+            start,
+            events: Vec::new(),
+            phases: Vec::new(),
+            serial: start,
+            is_stale: false,
+            work: 0,
+        }
     }
 
     /// Adds an event, and returns what it may read. Earlier reads that turn out to have been
     /// given too little are added to `exposed`.
-    pub fn add(&mut self, event: Event, is_exposed: bool, exposed: &mut Vec<(ValueId, u32)>) -> Scalar {
+    pub fn add(
+        &mut self,
+        event: Event,
+        is_exposed: bool,
+        exposed: &mut Vec<(ValueId, u32)>,
+    ) -> Scalar {
         let ordered = self.phases_before(&event);
         if ordered == self.phases.len() {
             self.serial = self.outcome();
             let (first, start) = (self.events.len(), self.serial);
-            self.phases.push(Phase { first, start, writes: 0, trusting: Vec::new(), covered_by: Clock::default() });
+            self.phases.push(Phase {
+                first,
+                start,
+                writes: 0,
+                trusting: Vec::new(),
+                covered_by: Clock::default(),
+            });
         }
         let later = self.phases.split_off(ordered + 1);
         let phase = &mut self.phases[ordered];
@@ -111,20 +131,26 @@ impl History {
 
     /// What the location may hold after all the events.
     pub fn outcome(&mut self) -> Scalar {
-        let Some(phase) = self.phases.last().filter(|phase| phase.writes > 1) else { return self.serial };
+        let Some(phase) = self.phases.last().filter(|phase| phase.writes > 1) else {
+            return self.serial;
+        };
         self.work += (self.events.len() - phase.first) as u64;
-        let writes: Vec<_> = self.events[phase.first..].iter().filter(|event| event.writes()).collect();
+        let writes: Vec<_> =
+            self.events[phase.first..].iter().filter(|event| event.writes()).collect();
         let (first, kind) = (&writes[0].atomic, writes[0].kind());
         let commute = kind.is_some() && writes.iter().all(|event| event.kind() == kind);
         match &first.combiner {
             Some(combiner) if commute && first.op == Op::AtomicFAddEXT => {
-                let terms: Vec<_> = std::iter::once(phase.start).chain(writes.iter().map(|event| event.operand)).collect();
+                let terms: Vec<_> = std::iter::once(phase.start)
+                    .chain(writes.iter().map(|event| event.operand))
+                    .collect();
                 let mut sums = vec![Scalar::POISON; terms.len()];
                 combiner.scan(GroupOperation::Reduce, &terms, &mut sums);
                 sums[0]
             }
             _ if commute => self.serial,
-            _ => last_written(phase.start, &writes).unwrap_or_else(|| any_like(self.serial).caused_by(first.instruction)),
+            _ => last_written(phase.start, &writes)
+                .unwrap_or_else(|| any_like(self.serial).caused_by(first.instruction)),
         }
     }
 
@@ -143,7 +169,10 @@ impl History {
             let unordered = events.iter().rev().position(|earlier| !earlier.happens_before(event));
             self.work += unordered.unwrap_or(events.len()) as u64;
             if unordered.is_none() {
-                if events.iter().all(|earlier| event.known.covers(earlier.invocation, earlier.epoch)) {
+                if events
+                    .iter()
+                    .all(|earlier| event.known.covers(earlier.invocation, earlier.epoch))
+                {
                     phase.covered_by = event.known.clone();
                 }
                 return index + 1;
@@ -176,5 +205,9 @@ fn last_written(start: Scalar, writes: &[&Event]) -> Option<Scalar> {
         }
         _ => true,
     };
-    written.into_iter().rev().filter(survives).reduce(|last, other| last.join(other, writes[0].atomic.ty))
+    written
+        .into_iter()
+        .rev()
+        .filter(survives)
+        .reduce(|last, other| last.join(other, writes[0].atomic.ty))
 }

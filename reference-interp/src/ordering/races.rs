@@ -87,7 +87,8 @@ impl Shadow {
     ) -> Option<Conflict> {
         let mut conflict = None;
         for word in offset / WORD..(offset + size).div_ceil(WORD) {
-            let (start, end) = (offset.saturating_sub(word * WORD), WORD.min(offset + size - word * WORD));
+            let (start, end) =
+                (offset.saturating_sub(word * WORD), WORD.min(offset + size - word * WORD));
             access.bytes = (1 << end) - (1 << start);
             let number = self.index.get_mut(word);
             if *number == 0 {
@@ -104,7 +105,9 @@ impl Shadow {
     }
 
     pub fn footprint(&self) -> usize {
-        self.index.footprint() + self.cells.capacity() * size_of::<Cell>() + self.crowded * size_of::<Crowd>()
+        self.index.footprint()
+            + self.cells.capacity() * size_of::<Cell>()
+            + self.crowded * size_of::<Crowd>()
     }
 }
 
@@ -113,7 +116,13 @@ impl Cell {
         self.crowd.as_ref().map_or(0, |crowd| crowd.reads.len() + crowd.atomics.len())
     }
 
-    fn conflict(&self, access: &Access, shape: Option<AtomicShape>, known: &Clock, work: &mut u64) -> Option<Conflict> {
+    fn conflict(
+        &self,
+        access: &Access,
+        shape: Option<AtomicShape>,
+        known: &Clock,
+        work: &mut u64,
+    ) -> Option<Conflict> {
         let plain = |earlier: &Access| access.conflict(earlier, known, "a data race");
         if let Some(conflict) = self.writes.iter().find_map(plain) {
             return Some(conflict);
@@ -125,7 +134,11 @@ impl Cell {
                 return Some(conflict);
             }
         }
-        if !crowd.is_mixed && shape.is_some_and(|shape| crowd.atomics.first().is_some_and(|first| shape.matches(first.1))) {
+        if !crowd.is_mixed
+            && shape.is_some_and(|shape| {
+                crowd.atomics.first().is_some_and(|first| shape.matches(first.1))
+            })
+        {
             return None;
         }
         *work += crowd.atomics.len() as u64;
@@ -166,13 +179,17 @@ impl Cell {
 
 impl Access {
     fn supersedes(&self, earlier: &Self) -> bool {
-        let manner = |access: &Self| (access.invocation, access.object, access.kind, access.private, access.cached);
+        let manner = |access: &Self| {
+            (access.invocation, access.object, access.kind, access.private, access.cached)
+        };
         manner(self) == manner(earlier) && earlier.bytes & !self.bytes == 0
     }
 
     #[inline]
     fn conflict(&self, earlier: &Self, known: &Clock, race: &'static str) -> Option<Conflict> {
-        if self.bytes & earlier.bytes == 0 || (self.kind == Kind::Read && earlier.kind == Kind::Read) {
+        if self.bytes & earlier.bytes == 0
+            || (self.kind == Kind::Read && earlier.kind == Kind::Read)
+        {
             return None;
         }
         let broken = |rule, ambiguous| Some(Conflict { earlier: *earlier, rule, ambiguous });
@@ -181,14 +198,25 @@ impl Access {
                 return broken(race, false);
             }
             if self.private || earlier.private {
-                return broken("a data race, since nothing orders an access without NonPrivatePointer", false);
+                return broken(
+                    "a data race, since nothing orders an access without NonPrivatePointer",
+                    false,
+                );
             }
-            if earlier.kind == Kind::Write && (earlier.cached || (self.kind == Kind::Read && self.cached)) {
-                return broken("a data race, since the write is not made available and visible", false);
+            if earlier.kind == Kind::Write
+                && (earlier.cached || (self.kind == Kind::Read && self.cached))
+            {
+                return broken(
+                    "a data race, since the write is not made available and visible",
+                    false,
+                );
             }
         }
         if self.object != earlier.object && !(self.aliased && earlier.aliased) {
-            return broken("memory is written and accessed through two declarations that may not alias", true);
+            return broken(
+                "memory is written and accessed through two declarations that may not alias",
+                true,
+            );
         }
         None
     }
@@ -202,7 +230,9 @@ impl AtomicShape {
             Reach::Workgroup => self.team[0] == other.team[0],
             Reach::Device => true,
         };
-        in_scope && (self.offset, self.size, self.reference) == (other.offset, other.size, other.reference)
+        in_scope
+            && (self.offset, self.size, self.reference)
+                == (other.offset, other.size, other.reference)
     }
 
     /// Unlike `is_atomic_with`, this is transitive.

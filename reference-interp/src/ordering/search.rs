@@ -17,7 +17,9 @@ pub fn explain(history: &History, end: Option<u64>, budget: &mut u64) -> Result<
     let events: Vec<&Event> =
         history.events.iter().filter(|event| event.recorded.is_some() || event.writes()).collect();
     let Some(first) = events.first() else { return Ok(()) };
-    let start = events.iter().fold(history.start, |start, event| if start.is_exact() { event.atomic.moved(start) } else { start });
+    let start = events.iter().fold(history.start, |start, event| {
+        if start.is_exact() { event.atomic.moved(start) } else { start }
+    });
     let ledger = Ledger::new(start, &events);
     if let Some(ledger) = &ledger {
         ledger.balance(&events, end).map_err(Refusal::Illegal)?;
@@ -27,8 +29,14 @@ pub fn explain(history: &History, end: Option<u64>, budget: &mut u64) -> Result<
     }
     let count = events.len();
     Err(Refusal::Illegal(match end {
-        Some(end) if Search::new(&events, ledger, None).run(start, budget).unwrap_or(false) => lost_update(first, end),
-        _ => illegal(first, RecordFault::NoOrder, format!("no order of its {count} atomics explains what they returned")),
+        Some(end) if Search::new(&events, ledger, None).run(start, budget).unwrap_or(false) => {
+            lost_update(first, end)
+        }
+        _ => illegal(
+            first,
+            RecordFault::NoOrder,
+            format!("no order of its {count} atomics explains what they returned"),
+        ),
     }))
 }
 
@@ -37,7 +45,8 @@ fn illegal(event: &Event, kind: RecordFault, explanation: String) -> IllegalReco
 }
 
 fn lost_update(event: &Event, end: u64) -> IllegalRecord {
-    let explanation = format!("it ends as {end:#x}, which no order that explains the returned values leaves");
+    let explanation =
+        format!("it ends as {end:#x}, which no order that explains the returned values leaves");
     illegal(event, RecordFault::LostUpdate, explanation)
 }
 
@@ -86,18 +95,34 @@ impl Ledger {
             let count = replaced.entry(value).or_default();
             *count += 1;
             if supply(value) > 0 && *count > supply(value) {
-                let explanation = format!("{count} atomics replaced the value {value:#x}, which it held at most {} times", supply(value));
+                let explanation = format!(
+                    "{count} atomics replaced the value {value:#x}, which it held at most {} times",
+                    supply(value)
+                );
                 return Err(illegal(event, RecordFault::RepeatedTicket, explanation));
             }
         }
         if let Some((event, value)) = reads().find(|&(_, value)| supply(value) == 0) {
-            return Err(illegal(event, RecordFault::TornValue, format!("an atomic returned {value:#x}, which nothing wrote")));
+            return Err(illegal(
+                event,
+                RecordFault::TornValue,
+                format!("an atomic returned {value:#x}, which nothing wrote"),
+            ));
         }
         match end {
-            Some(end) if supply(end) == 0 && events.iter().all(|event| !event.writes() || event.atomic.overwrites()) => {
-                Err(illegal(events[0], RecordFault::TornValue, format!("it ends as {end:#x}, which nothing wrote")))
+            Some(end)
+                if supply(end) == 0
+                    && events.iter().all(|event| !event.writes() || event.atomic.overwrites()) =>
+            {
+                Err(illegal(
+                    events[0],
+                    RecordFault::TornValue,
+                    format!("it ends as {end:#x}, which nothing wrote"),
+                ))
             }
-            Some(end) if supply(end) <= replaced.get(&end).copied().unwrap_or(0) => Err(lost_update(events[0], end)),
+            Some(end) if supply(end) <= replaced.get(&end).copied().unwrap_or(0) => {
+                Err(lost_update(events[0], end))
+            }
             _ => Ok(()),
         }
     }
@@ -159,7 +184,9 @@ impl<'e> Search<'e> {
         loop {
             let untried = self.candidates(value, budget)?;
             let ty = self.events[0].atomic.ty;
-            if self.taken.len() == self.events.len() && self.end.is_none_or(|end| value.admits(ty, end)) {
+            if self.taken.len() == self.events.len()
+                && self.end.is_none_or(|end| value.admits(ty, end))
+            {
                 return Ok(true);
             }
             if !value.is_exact() || self.visited.insert(mix(self.fingerprint, value.bits())) {
@@ -187,31 +214,43 @@ impl<'e> Search<'e> {
             true => self.readers.get(&value.bits()).cloned().unwrap_or_default(),
             false => {
                 let heads = self.chains.iter().rev().filter_map(|chain| chain.last().copied());
-                let reads = |event: &Event| required(event).is_some_and(|bits| value.admits(event.atomic.ty, bits));
+                let reads = |event: &Event| {
+                    required(event).is_some_and(|bits| value.admits(event.atomic.ty, bits))
+                };
                 heads.filter(|&index| reads(self.events[index])).collect()
             }
         };
         spend(budget, 1 + matching.len() + if value.is_exact() { 0 } else { self.chains.len() })?;
         // An event comes after all that happen before it, so one pass in that order is enough.
         for &index in matching.iter().rev().filter(|_| value.is_exact()) {
-            if self.is_next(index) && self.after(index, value) == value && self.is_ready(index, budget)? {
+            if self.is_next(index)
+                && self.after(index, value) == value
+                && self.is_ready(index, budget)?
+            {
                 self.take(index);
             }
         }
-        let is_awaited = self.ledger.as_ref().map(|ledger| ledger.account(value.bits())).filter(|account| account.writers == 0);
+        let is_awaited = self
+            .ledger
+            .as_ref()
+            .map(|ledger| ledger.account(value.bits()))
+            .filter(|account| account.writers == 0);
         let mut candidates = Vec::new();
         spend(budget, self.free.len())?;
         for &index in self.free.iter().chain(&matching) {
             // Replacing a value for good would strand those who have yet to read it.
             let strands = is_awaited.is_some_and(|account| {
-                account.readers > i64::from(self.events[index].recorded.is_some()) || self.end == Some(value.bits())
+                account.readers > i64::from(self.events[index].recorded.is_some())
+                    || self.end == Some(value.bits())
             });
             if self.is_next(index) && !strands && self.is_ready(index, budget)? {
                 candidates.push(index);
             }
         }
         // Invocations with the most left to do go first, as others may wait on what they write.
-        candidates.sort_by_key(|&index| (self.events[index].recorded.is_some(), self.chains[self.chain_of[index]].len()));
+        candidates.sort_by_key(|&index| {
+            (self.events[index].recorded.is_some(), self.chains[self.chain_of[index]].len())
+        });
         Ok(candidates)
     }
 

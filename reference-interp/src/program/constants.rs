@@ -102,7 +102,9 @@ impl Values {
             }
         };
         match sizes[..] {
-            [x, y, z] if sizes.iter().all(|size| size.is_exact()) => Ok([x, y, z].map(|size| size.bits())),
+            [x, y, z] if sizes.iter().all(|size| size.is_exact()) => {
+                Ok([x, y, z].map(|size| size.bits()))
+            }
             _ => Err(Stop::Unsupported("a workgroup size that is no one value".into())),
         }
     }
@@ -128,7 +130,9 @@ impl Values {
             Op::CompositeConstruct => {
                 inst.args.iter().map(|&part| self.span(part)).collect::<Result<_, _>>()?
             }
-            Op::CompositeExtract => vec![arg(0)?.part(position(0)?, layouts.scalars(module[id].ty)?)],
+            Op::CompositeExtract => {
+                vec![arg(0)?.part(position(0)?, layouts.scalars(module[id].ty)?)]
+            }
             Op::CompositeInsert => {
                 let (part, whole, start) = (arg(0)?, arg(1)?, position(1)?);
                 let end = start + part.len;
@@ -144,7 +148,8 @@ impl Values {
                 inst.literals.iter().map(pick).collect()
             }
             Op::Transpose => {
-                let Type::Matrix { rows, columns, .. } = module.types[module[inst.args[0]].ty] else {
+                let Type::Matrix { rows, columns, .. } = module.types[module[inst.args[0]].ty]
+                else {
                     return Ok(None);
                 };
                 let matrix = arg(0)?;
@@ -167,7 +172,8 @@ impl Values {
         id: ValueId,
         scalars: &[Scalar],
     ) -> Result<(), Stop> {
-        if let (Type::Scalar(ScalarType::Int { .. }), [scalar]) = (&module.types[module[id].ty], scalars)
+        if let (Type::Scalar(ScalarType::Int { .. }), [scalar]) =
+            (&module.types[module[id].ty], scalars)
             && scalar.is_exact()
         {
             layouts.learn_integer(id, scalar.bits());
@@ -223,17 +229,26 @@ impl Values {
         {
             return Err(Stop::Unsupported(format!("{} on these types in a constant", inst.op)));
         }
-        let args = inst.args.iter().map(|&arg| self.constant(arg)).collect::<Result<Vec<_>, _>>()?;
+        let args =
+            inst.args.iter().map(|&arg| self.constant(arg)).collect::<Result<Vec<_>, _>>()?;
         let mut result = vec![Scalar::POISON; layouts.scalars(ty)? as usize];
         let Err(trap) = Operation::prepare(module, id, rules).evaluate(&args, &mut result) else {
             return Ok(result);
         };
         let (site, rule) = (Site::new(module, id, None), trap.rule.to_string());
         if !trap.certain {
-            doubt.get_or_insert(Doubt { site, kind: DoubtKind::PossiblyUndefined(rule), cause: None });
+            doubt.get_or_insert(Doubt {
+                site,
+                kind: DoubtKind::PossiblyUndefined(rule),
+                cause: None,
+            });
             return Ok(result);
         }
-        let operands = inst.args.iter().zip(args).map(|(&arg, scalars)| crate::outcome::in_words(module, arg, scalars));
+        let operands = inst
+            .args
+            .iter()
+            .zip(args)
+            .map(|(&arg, scalars)| crate::outcome::in_words(module, arg, scalars));
         let (operands, ambiguous) = (operands.collect(), trap.ambiguous);
         Err(UndefinedBehaviour { site, operands, rule, ambiguous, ..Default::default() }.into())
     }
@@ -244,7 +259,8 @@ fn mismatched_parts() -> Stop {
 }
 
 fn specialized(module: &Module, launch: &Launch, id: ValueId) -> Option<u64> {
-    let bits = *launch.specializations.get(&module[id].decorations.number(spirv::Decoration::SpecId)?)?;
+    let bits =
+        *launch.specializations.get(&module[id].decorations.number(spirv::Decoration::SpecId)?)?;
     Some(match module.shape(id)?.0 {
         ScalarType::Bool => u64::from(bits != 0),
         ty => bits & ty.mask(),

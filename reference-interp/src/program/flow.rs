@@ -25,7 +25,10 @@ pub struct Facts {
 impl Flow {
     /// Only a shader's loops are sure to be `structured`.
     pub fn new(function: &Function, structured: bool) -> Self {
-        let mut flow = Self { order: post_order(function, false), blocks: vec![Facts::default(); function.blocks.len()] };
+        let mut flow = Self {
+            order: post_order(function, false),
+            blocks: vec![Facts::default(); function.blocks.len()],
+        };
         flow.rank_blocks();
         if structured {
             let mut order = post_order(function, true);
@@ -35,7 +38,11 @@ impl Flow {
         flow.order.reverse();
         flow.rank_blocks();
         flow.note_merges(function);
-        if structured { flow.nest_constructs(function) } else { flow.nest_cycles(function) }
+        if structured {
+            flow.nest_constructs(function)
+        } else {
+            flow.nest_cycles(function)
+        }
         flow
     }
 
@@ -70,7 +77,9 @@ impl Flow {
             let block = self.order[rank];
             let is_loop = matches!(function.blocks[block].merge, Some(Merge::Loop { .. }));
             self.blocks[block.index()].is_header = is_loop;
-            if let Some(header) = self[block].merges.filter(|&header| !self.is_back_edge(header, block)) {
+            if let Some(header) =
+                self[block].merges.filter(|&header| !self.is_back_edge(header, block))
+            {
                 self.blocks[block.index()].outer = self[header].outer;
             }
             for successor in function.blocks[block].terminator.successors() {

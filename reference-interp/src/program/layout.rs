@@ -103,8 +103,14 @@ impl Plan {
     /// This many scalars with no gaps.
     pub fn run(ty: ScalarType, count: u32) -> Self {
         let size = ty.bytes() as u64;
-        let leaves = (0..u64::from(count)).map(|index| Leaf { offset: index * size, ty, is_pointer: false });
-        Self { leaves: leaves.collect(), padding: Vec::new(), extent: size * u64::from(count), types: vec![ty] }
+        let leaves =
+            (0..u64::from(count)).map(|index| Leaf { offset: index * size, ty, is_pointer: false });
+        Self {
+            leaves: leaves.collect(),
+            padding: Vec::new(),
+            extent: size * u64::from(count),
+            types: vec![ty],
+        }
     }
 
     /// The work of running it, in units of fuel.
@@ -153,7 +159,9 @@ impl<'m> Layouts<'m> {
             Length::Runtime => Ok(None),
             Length::Specialized(value) => match self.integer(value) {
                 Some(length) if length > 0 => Ok(Some(length)),
-                _ => Err(Stop::Unsupported("a length that specializes to zero or to no one value".into())),
+                _ => Err(Stop::Unsupported(
+                    "a length that specializes to zero or to no one value".into(),
+                )),
             },
         }
     }
@@ -190,7 +198,10 @@ impl<'m> Layouts<'m> {
             (part, step) = match (self.members(part), self.elements(part)) {
                 (Some((ty, members)), _) => {
                     let member = members.get(usize::try_from(index).ok()?)?;
-                    (Part::new(member.ty, part.context), self.facts[ty.index()].members[index as usize].0)
+                    (
+                        Part::new(member.ty, part.context),
+                        self.facts[ty.index()].members[index as usize].0,
+                    )
                 }
                 (_, Some(elements)) if index < elements.count? => {
                     (elements.part, index.checked_mul(self.scalars_of(elements.part.shape))?)
@@ -210,17 +221,24 @@ impl<'m> Layouts<'m> {
         let explicit = of.context.explicit;
         let context = Context {
             explicit,
-            matrix_stride: member.decorations.number(spirv::Decoration::MatrixStride).filter(|_| explicit),
+            matrix_stride: member
+                .decorations
+                .number(spirv::Decoration::MatrixStride)
+                .filter(|_| explicit),
             row_major: explicit && member.decorations.has(spirv::Decoration::RowMajor),
             packed: of.context.packed || is_packed(&self.module.types[ty]),
         };
         let offset = member.offset.filter(|_| explicit).map(u64::from);
-        Some((Part::new(member.ty, context), offset.unwrap_or(self.facts[ty.index()].members[index].1)))
+        Some((
+            Part::new(member.ty, context),
+            offset.unwrap_or(self.facts[ty.index()].members[index].1),
+        ))
     }
 
     pub fn elements(&self, of: Part) -> Option<Elements> {
         let context = of.context;
-        let elements = |shape, stride, count| Some(Elements { part: Part { shape, context }, stride, count });
+        let elements =
+            |shape, stride, count| Some(Elements { part: Part { shape, context }, stride, count });
         // In a row-major matrix the matrix stride parts the components of a column.
         let across = context.matrix_stride.filter(|_| context.row_major).map(u64::from);
         let components = |ty: ScalarType, count: u64| {
@@ -245,7 +263,8 @@ impl<'m> Layouts<'m> {
                 elements(Shape::Column(component, rows), stride, Some(columns.into()))
             }
             Type::Array { element, length, stride } => {
-                let stride = stride.filter(|_| context.explicit).map_or(self.size(element), u64::from);
+                let stride =
+                    stride.filter(|_| context.explicit).map_or(self.size(element), u64::from);
                 elements(Shape::Declared(element), stride, self.length(length).ok()?)
             }
             _ => None,
@@ -267,7 +286,8 @@ impl<'m> Layouts<'m> {
         self.spend(self.facts[ty.index()].nodes)?;
         let mut plan = Plan::default();
         self.walk(Part::new(ty, context), 0, &mut plan.leaves);
-        plan.types = plan.leaves.iter().filter(|leaf| !leaf.is_pointer).map(|leaf| leaf.ty).collect();
+        plan.types =
+            plan.leaves.iter().filter(|leaf| !leaf.is_pointer).map(|leaf| leaf.ty).collect();
         plan.types.sort_unstable();
         plan.types.dedup();
         self.find_padding(ty, &mut plan);
@@ -308,7 +328,11 @@ impl<'m> Layouts<'m> {
             leaves.push(Leaf { offset, ty, is_pointer });
         } else if let Some(elements) = self.elements(part) {
             for index in 0..elements.count.unwrap_or(0) {
-                self.walk(elements.part, offset.saturating_add(index.saturating_mul(elements.stride)), leaves);
+                self.walk(
+                    elements.part,
+                    offset.saturating_add(index.saturating_mul(elements.stride)),
+                    leaves,
+                );
             }
         } else {
             for (member, start) in (0..).map_while(|index| self.member(part, index)) {
@@ -324,11 +348,15 @@ impl<'m> Layouts<'m> {
         } else if let Some((ty, _)) = self.leaf(part.shape) {
             ty.bytes() as u64
         } else if let Some(elements) = self.elements(part) {
-            let last = elements.count.unwrap_or(0).saturating_sub(1).saturating_mul(elements.stride);
+            let last =
+                elements.count.unwrap_or(0).saturating_sub(1).saturating_mul(elements.stride);
             last.saturating_add(self.reach(elements.part, visits))
         } else {
             let members = (0..).map_while(|index| self.member(part, index));
-            members.map(|(member, start)| start.saturating_add(self.reach(member, visits))).max().unwrap_or(0)
+            members
+                .map(|(member, start)| start.saturating_add(self.reach(member, visits)))
+                .max()
+                .unwrap_or(0)
         }
     }
 
@@ -384,11 +412,13 @@ impl<'m> Layouts<'m> {
             }
             Type::CooperativeMatrix { component, .. } => {
                 let [rows, columns] = self.dimensions(ty)?;
-                let (share, size) = (rows.saturating_mul(columns).div_ceil(self.lanes), component.bytes() as u64);
+                let (share, size) =
+                    (rows.saturating_mul(columns).div_ceil(self.lanes), component.bytes() as u64);
                 flat(share, share.saturating_mul(size), size)
             }
             Type::Array { element, length, .. } => {
-                let (element, count) = (&self.facts[element.index()], self.length(length)?.unwrap_or(0));
+                let (element, count) =
+                    (&self.facts[element.index()], self.length(length)?.unwrap_or(0));
                 Facts {
                     scalars: element.scalars.saturating_mul(count),
                     nodes: element.nodes.saturating_mul(count).saturating_add(1),

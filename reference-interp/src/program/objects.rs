@@ -124,7 +124,10 @@ impl Objects {
 
 pub fn whole_buffer(memory: &Memory, buffer: usize, class: StorageClass) -> Result<Object, Stop> {
     let contents = memory.buffers.get(buffer);
-    let size = contents.ok_or_else(|| Stop::BadLaunch(format!("there is no buffer {buffer}")))?.bytes().len();
+    let size = contents
+        .ok_or_else(|| Stop::BadLaunch(format!("there is no buffer {buffer}")))?
+        .bytes()
+        .len();
     if size as u64 > limits::BUFFER_BYTES {
         return Err(Stop::limit("bytes in a buffer", limits::BUFFER_BYTES));
     }
@@ -132,7 +135,11 @@ pub fn whole_buffer(memory: &Memory, buffer: usize, class: StorageClass) -> Resu
     Ok(Object { home: Home::Shared(buffer), base: 0, size, class, writable, aliased: true })
 }
 
-pub fn bound_range(memory: &Memory, descriptor: &Descriptor, class: StorageClass) -> Result<Object, Stop> {
+pub fn bound_range(
+    memory: &Memory,
+    descriptor: &Descriptor,
+    class: StorageClass,
+) -> Result<Object, Stop> {
     let whole = whole_buffer(memory, descriptor.buffer, class)?;
     let total = whole.size as u64;
     let start = descriptor.offset.saturating_add(descriptor.dynamic_offset.unwrap_or(0).into());

@@ -73,7 +73,8 @@ impl<'p> Registers<'p> {
         let mut next = to.index();
         for part in parts {
             if part.start.is_constant() {
-                self.locals[next..][..part.len as usize].copy_from_slice(&self.constants[part.range()]);
+                self.locals[next..][..part.len as usize]
+                    .copy_from_slice(&self.constants[part.range()]);
             } else {
                 self.locals.copy_within(part.range(), next);
             }

@@ -1,7 +1,10 @@
 //! The steps that a decoded program is made of. Types, layouts and rules are settled beforehand.
 
 use super::{Plan, Slot, Span};
-use crate::{Combiner, Move, Operation, Scalar, ordering::{Reach, Semantics}};
+use crate::{
+    Combiner, Move, Operation, Scalar,
+    ordering::{Reach, Semantics},
+};
 use assay_ir::{
     Op, ScalarType, ValueId,
     spirv::{BuiltIn, GroupOperation, StorageClass},
@@ -21,31 +24,100 @@ pub struct Step {
 pub struct Label(pub u32);
 
 pub enum Action {
-    Copy { from: Slot, to: Slot },
+    Copy {
+        from: Slot,
+        to: Slot,
+    },
     /// A copy of one float, which need not keep every special value.
-    Move { from: Slot, to: Slot, rule: Move },
+    Move {
+        from: Slot,
+        to: Slot,
+        rule: Move,
+    },
     /// Applies the rule for each type to the scalars of a composite that was just moved.
-    Moved { value: Span, plan: Rc<Plan>, rules: Box<[(ScalarType, Move)]> },
-    Gather { parts: Box<[Span]>, to: Slot },
-    Fill { from: Slot, to: Span },
+    Moved {
+        value: Span,
+        plan: Rc<Plan>,
+        rules: Box<[(ScalarType, Move)]>,
+    },
+    Gather {
+        parts: Box<[Span]>,
+        to: Slot,
+    },
+    Fill {
+        from: Slot,
+        to: Span,
+    },
     /// An operation on one or two scalars. A lone operand is both `a` and `b`.
-    Simple { operation: Box<Operation>, a: Slot, b: Slot, to: Slot },
-    Compute { operation: Box<Operation>, args: Box<[Span]>, to: Span },
+    Simple {
+        operation: Box<Operation>,
+        a: Slot,
+        b: Slot,
+        to: Slot,
+    },
+    Compute {
+        operation: Box<Operation>,
+        args: Box<[Span]>,
+        to: Span,
+    },
     /// `OpSelect` between two aggregates.
-    Choose { condition: Slot, arms: Box<[Span; 2]>, plan: Rc<Plan>, to: Span },
-    Extract { vector: Span, index: Slot, to: Slot },
+    Choose {
+        condition: Slot,
+        arms: Box<[Span; 2]>,
+        plan: Rc<Plan>,
+        to: Span,
+    },
+    Extract {
+        vector: Span,
+        index: Slot,
+        to: Slot,
+    },
     /// Overwrites one component of `vector` in place.
-    Insert { vector: Span, component: Slot, index: Slot },
+    Insert {
+        vector: Span,
+        component: Slot,
+        index: Slot,
+    },
     /// OpenCL's `shuffle`, in which only the low bits of each index count.
-    Shuffle { source: Span, indices: Span, to: Span },
-    BuiltIn { which: BuiltIn, ty: ScalarType, to: Span },
+    Shuffle {
+        source: Span,
+        indices: Span,
+        to: Span,
+    },
+    BuiltIn {
+        which: BuiltIn,
+        ty: ScalarType,
+        to: Span,
+    },
     Chain(Box<Chain>),
-    Pointer { op: PointerOp, args: Box<[Span]>, to: Span },
-    Load { pointer: Slot, plan: Rc<Plan>, manner: Manner, to: Span },
-    Store { pointer: Slot, plan: Rc<Plan>, manner: Manner, from: Span },
-    CopyBytes { target: Slot, source: Slot, size: Slot, manners: [Manner; 2] },
+    Pointer {
+        op: PointerOp,
+        args: Box<[Span]>,
+        to: Span,
+    },
+    Load {
+        pointer: Slot,
+        plan: Rc<Plan>,
+        manner: Manner,
+        to: Span,
+    },
+    Store {
+        pointer: Slot,
+        plan: Rc<Plan>,
+        manner: Manner,
+        from: Span,
+    },
+    CopyBytes {
+        target: Slot,
+        source: Slot,
+        size: Slot,
+        manners: [Manner; 2],
+    },
     /// Makes this many bytes of a variable poison.
-    Forget { pointer: Slot, bytes: u64 },
+    Forget {
+        pointer: Slot,
+        bytes: u64,
+    },
     Atomic(Rc<Atomic>),
     Fence(Semantics),
     /// Waits for other invocations.
@@ -56,12 +128,23 @@ pub enum Action {
     /// Counts an iteration of a loop.
     Count(Slot),
     /// Folds the outcome of a branch into the fingerprint of the path taken.
-    Decide { selector: Slot, path: Slot },
+    Decide {
+        selector: Slot,
+        path: Slot,
+    },
     Trace(Box<TracePoint>),
     Jump(Label),
-    Branch { condition: Slot, accept: Label, reject: Label },
+    Branch {
+        condition: Slot,
+        accept: Label,
+        reject: Label,
+    },
     /// The cases are sorted.
-    Switch { selector: Slot, default: Label, cases: Box<[(u64, Label)]> },
+    Switch {
+        selector: Slot,
+        default: Label,
+        cases: Box<[(u64, Label)]>,
+    },
     Call(Label),
     Return,
     Unreachable,
@@ -114,16 +197,27 @@ pub enum Confinement {
 
 pub enum PointerOp {
     Select,
-    Compare { equal: bool },
-    Difference { stride: u64, ty: ScalarType },
-    ArrayLength { offset: u64, stride: u64 },
+    Compare {
+        equal: bool,
+    },
+    Difference {
+        stride: u64,
+        ty: ScalarType,
+    },
+    ArrayLength {
+        offset: u64,
+        stride: u64,
+    },
     /// The integer may be a vector of such components.
     ToInteger(ScalarType),
     FromInteger(ScalarType),
     /// From an integer that is a pointer plus offsets, which are the further operands.
     Rebuild,
     /// From a generic pointer. If it points elsewhere, a checked cast gives null.
-    Narrow { class: StorageClass, checked: bool },
+    Narrow {
+        class: StorageClass,
+        checked: bool,
+    },
 }
 
 pub struct Atomic {
@@ -201,7 +295,9 @@ impl Action {
         match self {
             Self::Load { plan, .. } | Self::Store { plan, .. } => plan.cost(),
             Self::Gather { parts, .. } => scalars(parts) / 16,
-            Self::Fill { to, .. } | Self::Moved { value: to, .. } | Self::Choose { to, .. } => u64::from(to.len) / 16,
+            Self::Fill { to, .. } | Self::Moved { value: to, .. } | Self::Choose { to, .. } => {
+                u64::from(to.len) / 16
+            }
             Self::Compute { args, .. } => scalars(args) / 4,
             Self::Chain(chain) => chain.indices.len() as u64 / 4,
             Self::Forget { bytes, .. } => bytes / 256,
@@ -219,7 +315,9 @@ impl ChainIndex {
     #[inline]
     pub fn checked(&self, bits: u64) -> Option<i64> {
         let index = (bits << (64 - self.bits)) as i64 >> (64 - self.bits);
-        self.bound.is_none_or(|bound| u64::try_from(index).is_ok_and(|index| index < bound)).then_some(index)
+        self.bound
+            .is_none_or(|bound| u64::try_from(index).is_ok_and(|index| index < bound))
+            .then_some(index)
     }
 }
 

@@ -3,8 +3,8 @@
 use super::{Layouts, flow::Flow};
 use crate::Stop;
 use assay_ir::{
-    BlockId, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op, Type, ValueId,
-    spirv::StorageClass,
+    BlockId, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op, Type,
+    ValueId, spirv::StorageClass,
 };
 
 /// A variable of up to this many scalars is kept in registers, if nothing needs its address.
@@ -91,7 +91,12 @@ impl Survey {
                 self.values[id.index()].block = Some(block);
                 let Some(inst) = module[id].inst() else { continue };
                 self.converges |= inst.op.row().effect == Effect::Convergent
-                    || matches!(inst.op, Op::ControlBarrier | Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR);
+                    || matches!(
+                        inst.op,
+                        Op::ControlBarrier
+                            | Op::CooperativeMatrixLoadKHR
+                            | Op::CooperativeMatrixStoreKHR
+                    );
                 if derives_pointer(module, id, inst) {
                     self.values[id.index()].root = self.values[inst.args[0].index()].root;
                 }
@@ -143,7 +148,10 @@ impl Survey {
             _ => store.args[1],
         };
         let class = module.types.storage_class(module[store.args[0]].ty);
-        let is_shared = !matches!(class, Some(StorageClass::Function | StorageClass::Private | StorageClass::Workgroup));
+        let is_shared = !matches!(
+            class,
+            Some(StorageClass::Function | StorageClass::Private | StorageClass::Workgroup)
+        );
         let facts = &mut self.values[stored.index()];
         if is_shared && is_atomic(module, stored) && facts.block == Some(block) {
             facts.record.get_or_insert(store.args[0]);
@@ -180,7 +188,8 @@ impl Survey {
     fn confine_registers(&mut self, module: &Module, layouts: &Layouts) {
         use StorageClass::{Function, Input, Private};
         for (id, value) in module.values.iter() {
-            let fits = |ty| layouts.scalars(ty).is_ok_and(|count| count <= REGISTER_VARIABLE_SCALARS);
+            let fits =
+                |ty| layouts.scalars(ty).is_ok_and(|count| count <= REGISTER_VARIABLE_SCALARS);
             let suits = matches!(module.types[value.ty],
                 Type::Pointer { class: Function | Private | Input, pointee: Some(ty), .. } if fits(ty));
             self.values[id.index()].addressed |= !suits;
@@ -204,9 +213,10 @@ fn pointer_use(module: &Module, layouts: &Layouts, user: ValueId, position: usiz
     match (inst.op, position) {
         (Op::Load, 0) => PointerUse { addressed: false, written: false },
         (Op::Store, 0) => PointerUse { addressed: false, written: true },
-        (Op::AccessChain | Op::InBoundsAccessChain, 0) => {
-            PointerUse { addressed: fixed_position(module, layouts, inst).is_none(), written: false }
-        }
+        (Op::AccessChain | Op::InBoundsAccessChain, 0) => PointerUse {
+            addressed: fixed_position(module, layouts, inst).is_none(),
+            written: false,
+        },
         (_, 0) if derives_pointer(module, user, inst) => reads,
         (Op::ArrayLength | Op::UntypedArrayLengthKHR, _) => reads,
         _ if inst.op.row().effect == Effect::Reads => reads,
@@ -216,10 +226,13 @@ fn pointer_use(module: &Module, layouts: &Layouts, user: ValueId, position: usiz
 
 /// Where among its base's scalars an access chain points, if its indices are constant and in bounds.
 pub fn fixed_position(module: &Module, layouts: &Layouts, chain: &Inst) -> Option<u64> {
-    let indices: Option<Vec<u64>> = chain.args[1..].iter().map(|&index| {
-        let sign = module.shape(index)?.0.bits() - 1;
-        layouts.integer(index).filter(|bits| bits >> sign == 0)
-    }).collect();
+    let indices: Option<Vec<u64>> = chain.args[1..]
+        .iter()
+        .map(|&index| {
+            let sign = module.shape(index)?.0.bits() - 1;
+            layouts.integer(index).filter(|bits| bits >> sign == 0)
+        })
+        .collect();
     let pointee = module.types.pointee(module[chain.args[0]].ty)?;
     if matches!(module.types[pointee], Type::CooperativeMatrix { .. }) {
         return None;
@@ -258,7 +271,9 @@ pub fn address_terms(module: &Module, user: ValueId) -> Option<Vec<ValueId>> {
     let mut terms = Vec::new();
     let mut candidates = vec![(inst.args[0], Vec::new())];
     while let Some((value, others)) = candidates.pop() {
-        let Some(inst) = module[value].inst().filter(|_| others.len() < MOST_TERMS) else { continue };
+        let Some(inst) = module[value].inst().filter(|_| others.len() < MOST_TERMS) else {
+            continue;
+        };
         let with = |other| [&others[..], &[other]].concat();
         match inst.op {
             Op::ConvertPtrToU if module.shape(value)?.0.bits() == 64 => {

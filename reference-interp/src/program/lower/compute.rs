@@ -20,8 +20,12 @@ impl Builder<'_, '_> {
                 self.emit(Action::Choose { condition, arms: Box::new(arms), plan, to });
                 self.moved(to, ty)
             }
-            (Op::Bitcast, _) if pointer.is_some() || self.is_pointer(self.current) => self.memory(inst),
-            (_, Some(_)) if inst.op.row().family == assay_ir::Family::Conversion => self.half_access(inst),
+            (Op::Bitcast, _) if pointer.is_some() || self.is_pointer(self.current) => {
+                self.memory(inst)
+            }
+            (_, Some(_)) if inst.op.row().family == assay_ir::Family::Conversion => {
+                self.half_access(inst)
+            }
             (_, Some(pointer)) => {
                 // The second result goes through the pointer.
                 let second = self.pointee(pointer)?;
@@ -44,9 +48,12 @@ impl Builder<'_, '_> {
     pub(super) fn operation(&mut self, args: Box<[Span]>, to: Span) {
         let operation = Box::new(Operation::prepare(self.module, self.current, self.input.rules));
         self.emit(match args[..] {
-            [a] | [a, _] if operation.is_simple() && to.len == 1 => {
-                Action::Simple { operation, a: a.start, b: args[args.len() - 1].start, to: to.start }
-            }
+            [a] | [a, _] if operation.is_simple() && to.len == 1 => Action::Simple {
+                operation,
+                a: a.start,
+                b: args[args.len() - 1].start,
+                to: to.start,
+            },
             _ => Action::Compute { operation, args, to },
         });
     }
@@ -64,7 +71,11 @@ impl Builder<'_, '_> {
             }
             Op::VectorInsertDynamic => {
                 self.copy(args[0], to);
-                self.emit(Action::Insert { vector: to, component: args[1].start, index: args[2].start });
+                self.emit(Action::Insert {
+                    vector: to,
+                    component: args[1].start,
+                    index: args[2].start,
+                });
             }
             Op::ClShuffle | Op::ClShuffle2 => {
                 let (indices, parts) = (args[args.len() - 1], &args[..args.len() - 1]);

@@ -7,11 +7,7 @@
 use super::Builder;
 use crate::{
     Stop,
-    program::{
-        Action, Label, Loop, Reconvergence, Slot, Span,
-        flow::Flow,
-        survey::Life,
-    },
+    program::{Action, Label, Loop, Reconvergence, Slot, Span, flow::Flow, survey::Life},
 };
 use assay_ir::{
     BlockId, Def, Effect, Family, Function, FunctionId, Merge, Op, Terminator, ValueId,
@@ -130,7 +126,12 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    fn frame<'f>(&mut self, function: &'f Function, flow: &'f Flow, result: Span) -> Result<Frame<'f>, Stop> {
+    fn frame<'f>(
+        &mut self,
+        function: &'f Function,
+        flow: &'f Flow,
+        result: Span,
+    ) -> Result<Frame<'f>, Stop> {
         let unreached = BlockPlan { label: Label(0), nest: None, entered: None };
         let blocks = vec![unreached; function.blocks.len()];
         let mut frame = Frame { function, flow, result, blocks, moves: HashMap::new() };
@@ -175,22 +176,28 @@ impl Builder<'_, '_> {
 
     fn may_overtake(&self, id: ValueId, atomic: ValueId) -> bool {
         self.module[id].inst().is_some_and(|inst| {
-            let reads_registers = inst.op == Op::Load && self.input.survey.in_registers(inst.args[0]);
-            (inst.op.row().effect == Effect::Pure || reads_registers) && !inst.args.contains(&atomic)
+            let reads_registers =
+                inst.op == Op::Load && self.input.survey.in_registers(inst.args[0]);
+            (inst.op.row().effect == Effect::Pure || reads_registers)
+                && !inst.args.contains(&atomic)
         })
     }
 
     fn terminator(&mut self, frame: &Frame, block: BlockId) -> Result<(), Stop> {
         let found = &frame.function.blocks[block];
-        self.current = found.terminator.operand().or(found.body.last().copied()).unwrap_or(self.current);
-        if let (Some(Merge::Selection { .. }), Some(entered)) = (&found.merge, frame.blocks[block.index()].entered) {
+        self.current =
+            found.terminator.operand().or(found.body.last().copied()).unwrap_or(self.current);
+        if let (Some(Merge::Selection { .. }), Some(entered)) =
+            (&found.merge, frame.blocks[block.index()].entered)
+        {
             self.copy(self.code.path.span(), entered.span());
         }
         let mut detours = HashMap::new();
-        let mut label = |builder: &mut Self, to: BlockId| match builder.edge_has_steps(frame, block, to) {
-            true => *detours.entry(to).or_insert_with(|| builder.new_label()),
-            false => frame.blocks[to.index()].label,
-        };
+        let mut label =
+            |builder: &mut Self, to: BlockId| match builder.edge_has_steps(frame, block, to) {
+                true => *detours.entry(to).or_insert_with(|| builder.new_label()),
+                false => frame.blocks[to.index()].label,
+            };
         let action = match &found.terminator {
             Terminator::Branch(to) => return self.edge(frame, block, *to),
             &Terminator::Conditional { condition, accept, reject } => {
@@ -198,12 +205,17 @@ impl Builder<'_, '_> {
                 if !self.is_maximal() {
                     self.decide(condition);
                 }
-                Action::Branch { condition, accept: label(self, accept), reject: label(self, reject) }
+                Action::Branch {
+                    condition,
+                    accept: label(self, accept),
+                    reject: label(self, reject),
+                }
             }
             Terminator::Switch { selector, default, cases } => {
                 let selector = self.slot(*selector)?;
                 self.decide(selector);
-                let mut cases: Box<[_]> = cases.iter().map(|&(case, to)| (case, label(self, to))).collect();
+                let mut cases: Box<[_]> =
+                    cases.iter().map(|&(case, to)| (case, label(self, to))).collect();
                 cases.sort_by_key(|case| case.0);
                 Action::Switch { selector, default: label(self, *default), cases }
             }
@@ -239,18 +251,22 @@ impl Builder<'_, '_> {
 
     fn edge(&mut self, frame: &Frame, from: BlockId, to: BlockId) -> Result<(), Stop> {
         self.phis(frame.moves.get(&(from, to)).map_or(&[], Vec::as_slice))?;
-        let (facts, plan, path) = (&frame.flow[to], frame.blocks[to.index()], self.code.path.span());
+        let (facts, plan, path) =
+            (&frame.flow[to], frame.blocks[to.index()], self.code.path.span());
         let is_entry = !frame.flow.is_back_edge(from, to);
-        let rejoined = facts.merges.filter(|_| is_entry).or(facts.continues.filter(|&header| {
-            self.is_maximal() && (header != to || !is_entry)
-        }));
+        let rejoined = facts
+            .merges
+            .filter(|_| is_entry)
+            .or(facts.continues.filter(|&header| self.is_maximal() && (header != to || !is_entry)));
         if let Some(entered) = rejoined.and_then(|header| frame.blocks[header.index()].entered) {
             self.copy(entered.span(), path);
         }
         if is_entry && let Some(nest) = plan.nest {
             self.copy(self.values.zero.span(), self.code.loops[nest as usize].counter.span());
         }
-        if let (true, Some(Merge::Loop { .. }), Some(entered)) = (is_entry, &frame.function.blocks[to].merge, plan.entered) {
+        if let (true, Some(Merge::Loop { .. }), Some(entered)) =
+            (is_entry, &frame.function.blocks[to].merge, plan.entered)
+        {
             self.copy(path, entered.span());
         }
         self.emit(Action::Jump(plan.label));

@@ -29,7 +29,9 @@ impl Builder<'_, '_> {
     pub(super) fn globals(&mut self) -> Result<(), Stop> {
         use StorageClass::*;
         match self.module.addressing {
-            AddressingModel::Physical32 => return Err(Stop::Unsupported("32-bit addresses".into())),
+            AddressingModel::Physical32 => {
+                return Err(Stop::Unsupported("32-bit addresses".into()));
+            }
             AddressingModel::PhysicalStorageBuffer64 => self.objects.written.fill(true),
             _ => {}
         }
@@ -52,7 +54,10 @@ impl Builder<'_, '_> {
                 }
             }
         }
-        let sizes = overlaid.iter().map(|&variable| self.extent(variable)).collect::<Result<Vec<_>, _>>()?;
+        let sizes = overlaid
+            .iter()
+            .map(|&variable| self.extent(variable))
+            .collect::<Result<Vec<_>, _>>()?;
         let region = self.objects.reserve(Workgroup, sizes.iter().copied().max().unwrap_or(0))?;
         for (variable, size) in overlaid.into_iter().zip(sizes) {
             self.shared_variable(variable, Object { size: size as usize, ..region })?;
@@ -66,8 +71,15 @@ impl Builder<'_, '_> {
         let data = variable.data.ok_or_else(|| self.unsupported("with no type"))?;
         let mut start = variable.initializer.map(|value| self.span(value)).transpose()?;
         if variable.class == StorageClass::Input {
-            let which = self.module[id].decorations.built_in().ok_or_else(|| self.unsupported("as an input that is no built-in"))?;
-            let ty = self.module.types.component(data).ok_or_else(|| self.unsupported("of this type"))?;
+            let which = self.module[id]
+                .decorations
+                .built_in()
+                .ok_or_else(|| self.unsupported("as an input that is no built-in"))?;
+            let ty = self
+                .module
+                .types
+                .component(data)
+                .ok_or_else(|| self.unsupported("of this type"))?;
             let to = self.scratch(self.layouts.scalars(data)?)?;
             self.code.uses_lanes |= depends_on_lanes(which);
             self.emit(Action::BuiltIn { which, ty, to });
@@ -98,10 +110,13 @@ impl Builder<'_, '_> {
 
     /// Gives the entry point's parameters what the launch passes.
     pub(super) fn arguments(&mut self, entry: FunctionId) -> Result<(), Stop> {
-        let (parameters, arguments) = (&self.module.functions[entry].parameters, &self.input.launch.arguments);
+        let (parameters, arguments) =
+            (&self.module.functions[entry].parameters, &self.input.launch.arguments);
         if parameters.len() != arguments.len() {
             let (due, given) = (parameters.len(), arguments.len());
-            return Err(Stop::BadLaunch(format!("the kernel takes {due} arguments, but is given {given}")));
+            return Err(Stop::BadLaunch(format!(
+                "the kernel takes {due} arguments, but is given {given}"
+            )));
         }
         for (index, (&parameter, &argument)) in parameters.iter().zip(arguments).enumerate() {
             self.current = parameter;
@@ -122,7 +137,8 @@ impl Builder<'_, '_> {
             let bytes = self.layouts.size(data);
             let object = self.objects.reserve(StorageClass::Function, bytes)?;
             let address = self.objects.add(object)?;
-            let (target, size, source) = (self.exact(address.bits())?, self.exact(bytes)?, self.slot(id)?);
+            let (target, size, source) =
+                (self.exact(address.bits())?, self.exact(bytes)?, self.slot(id)?);
             self.emit(Action::CopyBytes { target, source, size, manners: [Manner::PLAIN; 2] });
             self.copy(target.span(), source.span());
         }
@@ -138,13 +154,18 @@ impl Builder<'_, '_> {
                 whole_buffer(memory, buffer, class)?
             }
             (Argument::Local(bytes), Some(Workgroup)) => self.objects.reserve(Workgroup, bytes)?,
-            (Argument::Value(buffer), Some(Function)) => {
-                Object { writable: false, ..self.value_argument(buffer, self.module.types.pointee(ty).unwrap_or(ty))? }
-            }
+            (Argument::Value(buffer), Some(Function)) => Object {
+                writable: false,
+                ..self.value_argument(buffer, self.module.types.pointee(ty).unwrap_or(ty))?
+            },
             (Argument::Value(buffer), None) => {
                 self.value_argument(buffer, ty)?;
                 let plan = self.layouts.plan(ty, Context::default())?;
-                return Ok(plan.leaves.iter().map(|leaf| memory.load(buffer, leaf.offset as usize, leaf.ty)).collect());
+                return Ok(plan
+                    .leaves
+                    .iter()
+                    .map(|leaf| memory.load(buffer, leaf.offset as usize, leaf.ty))
+                    .collect());
             }
             (_, class) => {
                 let due = match class {
@@ -165,7 +186,10 @@ impl Builder<'_, '_> {
         let object = whole_buffer(self.input.memory, buffer, StorageClass::Function)?;
         match self.layouts.size(ty) {
             due if due == object.size as u64 => Ok(object),
-            due => Err(Stop::BadLaunch(format!("the kernel takes {due} bytes, but is given {}", object.size))),
+            due => Err(Stop::BadLaunch(format!(
+                "the kernel takes {due} bytes, but is given {}",
+                object.size
+            ))),
         }
     }
 
@@ -183,9 +207,12 @@ impl Builder<'_, '_> {
         self.current = id;
         let ty = self.module[id].ty;
         match (&self.module[id].def, self.module.types.storage_class(ty)) {
-            (&Def::Variable { data, initializer }, Some(class)) => {
-                Ok(Variable { id, class, data: data.or(self.module.types.pointee(ty)), initializer })
-            }
+            (&Def::Variable { data, initializer }, Some(class)) => Ok(Variable {
+                id,
+                class,
+                data: data.or(self.module.types.pointee(ty)),
+                initializer,
+            }),
             _ => Err(Stop::Internal("a variable was expected".into())),
         }
     }
@@ -221,10 +248,18 @@ impl Builder<'_, '_> {
 
     fn shared_variable(&mut self, variable: Variable, object: Object) -> Result<(), Stop> {
         self.bind(variable.id, object)?;
-        let (Some(initializer), Some(data)) = (variable.initializer, variable.data) else { return Ok(()) };
+        let (Some(initializer), Some(data)) = (variable.initializer, variable.data) else {
+            return Ok(());
+        };
         if variable.class != StorageClass::Workgroup {
-            let (plan, value) = (self.layouts.plan(data, Context::of(variable.class))?, self.span(initializer)?);
-            self.objects.initial.push(Initial { variable: variable.id, base: object.base, plan, value });
+            let (plan, value) =
+                (self.layouts.plan(data, Context::of(variable.class))?, self.span(initializer)?);
+            self.objects.initial.push(Initial {
+                variable: variable.id,
+                base: object.base,
+                plan,
+                value,
+            });
         } else if self.module[initializer].def != Def::Undef {
             self.objects.zeroed.push(object.base..object.base + object.size);
         }
@@ -248,17 +283,21 @@ impl Builder<'_, '_> {
         let [set, binding] = [spirv::Decoration::DescriptorSet, spirv::Decoration::Binding]
             .map(|kind| decorations.number(kind).unwrap_or(0));
         let given = bindings.get(&(set, binding)).ok_or_else(|| {
-            Stop::BadLaunch(format!("the module uses set {set}, binding {binding}, but nothing is bound there"))
+            Stop::BadLaunch(format!(
+                "the module uses set {set}, binding {binding}, but nothing is bound there"
+            ))
         })?;
         let aliased = decorations.has(spirv::Decoration::Aliased);
-        let count = given.iter().map(|descriptor| u64::from(descriptor.element) + 1).max().unwrap_or(1);
+        let count =
+            given.iter().map(|descriptor| u64::from(descriptor.element) + 1).max().unwrap_or(1);
         let first = self.objects.list.len();
         self.bind(variable.id, Object::NOWHERE)?;
         for _ in 1..count {
             self.objects.add(Object::NOWHERE)?;
         }
         for descriptor in given {
-            let object = Object { aliased, ..bound_range(self.input.memory, descriptor, variable.class)? };
+            let object =
+                Object { aliased, ..bound_range(self.input.memory, descriptor, variable.class)? };
             self.objects.list[first + descriptor.element as usize] = object;
             if self.input.survey.may_write_through(variable.id) {
                 self.objects.note_written(&object);

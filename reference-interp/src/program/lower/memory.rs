@@ -27,7 +27,12 @@ impl Builder<'_, '_> {
                 let to = self.result()?;
                 self.load(args[0], to, ty, self.manner(&inst.literals).0)
             }
-            Store => self.store(args[0], self.span(args[1])?, self.module[args[1]].ty, self.manner(&inst.literals).0),
+            Store => self.store(
+                args[0],
+                self.span(args[1])?,
+                self.module[args[1]].ty,
+                self.manner(&inst.literals).0,
+            ),
             CopyMemory | CopyMemorySized => self.copy_memory(inst),
             LifetimeStart | LifetimeStop => {
                 let bytes = match inst.literals.first() {
@@ -38,10 +43,15 @@ impl Builder<'_, '_> {
                 Ok(())
             }
             ArrayLength | UntypedArrayLengthKHR => self.array_length(inst),
-            PtrEqual | PtrNotEqual => self.pointer_operation(PointerOp::Compare { equal: inst.op == PtrEqual }, args),
+            PtrEqual | PtrNotEqual => {
+                self.pointer_operation(PointerOp::Compare { equal: inst.op == PtrEqual }, args)
+            }
             PtrDiff => {
                 let stride = self.pointer_stride(args[0], self.pointee(args[0]).ok());
-                self.pointer_operation(PointerOp::Difference { stride, ty: self.component(id)? }, args)
+                self.pointer_operation(
+                    PointerOp::Difference { stride, ty: self.component(id)? },
+                    args,
+                )
             }
             GenericCastToPtr | GenericCastToPtrExplicit => {
                 let checked = inst.op == GenericCastToPtrExplicit;
@@ -58,7 +68,8 @@ impl Builder<'_, '_> {
             }
             AccessChain | InBoundsAccessChain if self.input.survey.in_registers(id) => {
                 let position = fixed_position(self.module, self.layouts, inst);
-                let position = position.ok_or_else(|| Stop::Internal("a register has no fixed place".into()))?;
+                let position = position
+                    .ok_or_else(|| Stop::Internal("a register has no fixed place".into()))?;
                 let len = self.layouts.scalars(self.pointee(id)?)?;
                 self.values.place(id, self.span(args[0])?.part(position as u32, len));
                 Ok(())
@@ -74,14 +85,21 @@ impl Builder<'_, '_> {
         }
     }
 
-    pub(super) fn pointer_operation(&mut self, op: PointerOp, args: &[ValueId]) -> Result<(), Stop> {
+    pub(super) fn pointer_operation(
+        &mut self,
+        op: PointerOp,
+        args: &[ValueId],
+    ) -> Result<(), Stop> {
         let (args, to) = (self.spans(args)?, self.result()?);
         self.emit(Action::Pointer { op, args, to });
         Ok(())
     }
 
     pub(super) fn pointee(&self, pointer: ValueId) -> Result<TypeId, Stop> {
-        self.module.types.pointee(self.module[pointer].ty).ok_or_else(|| self.unsupported("on an untyped pointer"))
+        self.module
+            .types
+            .pointee(self.module[pointer].ty)
+            .ok_or_else(|| self.unsupported("on an untyped pointer"))
     }
 
     pub(super) fn class(&self, pointer: ValueId) -> StorageClass {
@@ -90,20 +108,30 @@ impl Builder<'_, '_> {
 
     /// Reads one set of memory operands, and returns the literals that follow it.
     pub(super) fn manner<'l>(&self, literals: &'l [u32]) -> (Manner, &'l [u32]) {
-        let (mask, mut rest) = literals.split_first().map_or((0, literals), |(&mask, rest)| (mask, rest));
+        let (mask, mut rest) =
+            literals.split_first().map_or((0, literals), |(&mask, rest)| (mask, rest));
         let mask = MemoryAccess::from_bits_truncate(mask);
-        let alignment = mask.contains(MemoryAccess::ALIGNED).then(|| rest.split_off_first()).flatten();
+        let alignment =
+            mask.contains(MemoryAccess::ALIGNED).then(|| rest.split_off_first()).flatten();
         let is_strict = self.module.memory_model == MemoryModel::Vulkan;
         let manner = Manner {
             alignment: alignment.copied().unwrap_or(0),
             private: is_strict && !mask.contains(MemoryAccess::NON_PRIVATE_POINTER),
             coherent: !is_strict
-                || mask.intersects(MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE),
+                || mask.intersects(
+                    MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE,
+                ),
         };
         (manner, rest)
     }
 
-    pub(super) fn store(&mut self, pointer: ValueId, mut from: Span, ty: TypeId, manner: Manner) -> Result<(), Stop> {
+    pub(super) fn store(
+        &mut self,
+        pointer: ValueId,
+        mut from: Span,
+        ty: TypeId,
+        manner: Manner,
+    ) -> Result<(), Stop> {
         if self.input.survey.in_registers(pointer) {
             return self.transfer(from, self.span(pointer)?, ty);
         }
@@ -127,7 +155,12 @@ impl Builder<'_, '_> {
     }
 
     /// An access that states no alignment needs that of its type: on Vulkan, of its scalars.
-    fn plan_access(&mut self, pointer: ValueId, ty: TypeId, mut manner: Manner) -> Result<(Rc<Plan>, Manner), Stop> {
+    fn plan_access(
+        &mut self,
+        pointer: ValueId,
+        ty: TypeId,
+        mut manner: Manner,
+    ) -> Result<(Rc<Plan>, Manner), Stop> {
         let context = self.context(pointer);
         let plan = self.layouts.plan(ty, context)?;
         if manner.alignment == 0 && !context.packed {
@@ -148,7 +181,8 @@ impl Builder<'_, '_> {
         let (writing, rest) = self.manner(&inst.literals);
         let reading = if rest.is_empty() { writing } else { self.manner(rest).0 };
         if inst.op == Op::CopyMemorySized {
-            let [target, source, size] = [self.slot(target)?, self.slot(source)?, self.slot(inst.args[2])?];
+            let [target, source, size] =
+                [self.slot(target)?, self.slot(source)?, self.slot(inst.args[2])?];
             self.emit(Action::CopyBytes { target, source, size, manners: [writing, reading] });
             return Ok(());
         }
@@ -162,21 +196,31 @@ impl Builder<'_, '_> {
         let id = self.current;
         match (self.is_pointer(from), self.is_pointer(id), address_terms(self.module, id)) {
             (true, true, _) => {
-                self.contexts[id.index()] = self.contexts[from.index()].filter(|context| context.packed);
+                self.contexts[id.index()] =
+                    self.contexts[from.index()].filter(|context| context.packed);
                 let (from, to) = (self.span(from)?, self.result()?);
                 self.copy(from, to);
                 Ok(())
             }
-            (true, false, _) => self.pointer_operation(PointerOp::ToInteger(self.component(id)?), &[from]),
-            (false, _, Some(terms)) => self.pointer_operation(PointerOp::Rebuild, &[&[from], &terms[..]].concat()),
-            (false, _, None) => self.pointer_operation(PointerOp::FromInteger(self.component(from)?), &[from]),
+            (true, false, _) => {
+                self.pointer_operation(PointerOp::ToInteger(self.component(id)?), &[from])
+            }
+            (false, _, Some(terms)) => {
+                self.pointer_operation(PointerOp::Rebuild, &[&[from], &terms[..]].concat())
+            }
+            (false, _, None) => {
+                self.pointer_operation(PointerOp::FromInteger(self.component(from)?), &[from])
+            }
         }
     }
 
     fn array_length(&mut self, inst: &Inst) -> Result<(), Stop> {
         let block = inst.type_operand.map_or_else(|| self.pointee(inst.args[0]), Ok)?;
-        let member = self.layouts.member(Part::new(block, self.context(inst.args[0])), inst.literals[0].into());
-        let found = member.and_then(|(array, offset)| Some((offset, self.layouts.elements(array)?.stride)));
+        let member = self
+            .layouts
+            .member(Part::new(block, self.context(inst.args[0])), inst.literals[0].into());
+        let found =
+            member.and_then(|(array, offset)| Some((offset, self.layouts.elements(array)?.stride)));
         let (offset, stride) = found.ok_or_else(|| self.unsupported("on this type"))?;
         self.pointer_operation(PointerOp::ArrayLength { offset, stride }, &inst.args[..1])
     }
@@ -193,19 +237,26 @@ impl Builder<'_, '_> {
         use Op::*;
         let (base, mut indices) = (inst.args[0], &inst.args[1..]);
         let start = inst.type_operand.map_or_else(|| self.pointee(base), Ok)?;
-        let is_logical = !self.is_kernel() && self.class(base) != StorageClass::PhysicalStorageBuffer;
+        let is_logical =
+            !self.is_kernel() && self.class(base) != StorageClass::PhysicalStorageBuffer;
         let is_in_bounds = matches!(inst.op, InBoundsAccessChain | InBoundsPtrAccessChain);
         let mut chain = Chain {
             base: self.slot(base)?,
             offset: 0,
             indices: Vec::new(),
-            confinement: if is_in_bounds && !is_logical { Confinement::InBounds } else { Confinement::Free },
+            confinement: if is_in_bounds && !is_logical {
+                Confinement::InBounds
+            } else {
+                Confinement::Free
+            },
             to: self.result()?.start,
         };
         if matches!(inst.op, PtrAccessChain | InBoundsPtrAccessChain | UntypedPtrAccessChainKHR)
             && let Some(&element) = indices.split_off_first()
         {
-            let steps_over_descriptors = is_logical && self.is_block(start) && self.class(base) == StorageClass::StorageBuffer;
+            let steps_over_descriptors = is_logical
+                && self.is_block(start)
+                && self.class(base) == StorageClass::StorageBuffer;
             let stride = match steps_over_descriptors {
                 true => Stride::Descriptor,
                 false => Stride::Bytes(self.pointer_stride(base, Some(start))),
@@ -214,18 +265,21 @@ impl Builder<'_, '_> {
         }
         let mut part = Part::new(start, self.context(base));
         for &index in indices {
-            let member = self.layouts.integer(index).and_then(|index| self.layouts.member(part, index));
+            let member =
+                self.layouts.integer(index).and_then(|index| self.layouts.member(part, index));
             if let Some((member, offset)) = member {
                 chain.offset = chain.offset.saturating_add_unsigned(offset);
                 part = member;
                 continue;
             }
-            let elements = self.layouts.elements(part).ok_or_else(|| self.unsupported("into this type"))?;
+            let elements =
+                self.layouts.elements(part).ok_or_else(|| self.unsupported("into this type"))?;
             let (mut stride, mut bound) = (Stride::Bytes(elements.stride), elements.count);
             if matches!(part.shape, Shape::Declared(ty) if self.is_cooperative(ty)) {
                 self.emit(Action::TouchMatrixElement);
             }
-            if let (Shape::Declared(element), Some(&count)) = (elements.part.shape, self.descriptor_counts.get(&base))
+            if let (Shape::Declared(element), Some(&count)) =
+                (elements.part.shape, self.descriptor_counts.get(&base))
                 && self.is_block(element)
             {
                 (stride, bound) = (Stride::Descriptor, Some(bound.unwrap_or(count).min(count)));
@@ -241,8 +295,19 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    fn add_index(&self, chain: &mut Chain, index: ValueId, stride: Stride, bound: Option<u64>) -> Result<(), Stop> {
-        let index_of = ChainIndex { slot: self.slot(index)?, bits: self.component(index)?.bits(), stride, bound };
+    fn add_index(
+        &self,
+        chain: &mut Chain,
+        index: ValueId,
+        stride: Stride,
+        bound: Option<u64>,
+    ) -> Result<(), Stop> {
+        let index_of = ChainIndex {
+            slot: self.slot(index)?,
+            bits: self.component(index)?.bits(),
+            stride,
+            bound,
+        };
         let folded = match (self.layouts.integer(index), stride) {
             (Some(bits), Stride::Bytes(bytes)) => index_of.checked(bits).and_then(|count| {
                 chain.offset.checked_add(count.checked_mul(i64::try_from(bytes).ok()?)?)
@@ -275,22 +340,48 @@ impl Builder<'_, '_> {
         self.vector_store(args[1], args[2], HALF, halves, room(data.len))
     }
 
-    fn vector_load(&mut self, index: ValueId, base: ValueId, ty: ScalarType, to: Span, room: u32) -> Result<(), Stop> {
+    fn vector_load(
+        &mut self,
+        index: ValueId,
+        base: ValueId,
+        ty: ScalarType,
+        to: Span,
+        room: u32,
+    ) -> Result<(), Stop> {
         let (pointer, manner) = self.vector_address(index, base, ty, room)?;
         self.emit(Action::Load { pointer, plan: Rc::new(Plan::run(ty, to.len)), manner, to });
         Ok(())
     }
 
-    fn vector_store(&mut self, index: ValueId, base: ValueId, ty: ScalarType, from: Span, room: u32) -> Result<(), Stop> {
+    fn vector_store(
+        &mut self,
+        index: ValueId,
+        base: ValueId,
+        ty: ScalarType,
+        from: Span,
+        room: u32,
+    ) -> Result<(), Stop> {
         let (pointer, manner) = self.vector_address(index, base, ty, room)?;
         self.emit(Action::Store { pointer, plan: Rc::new(Plan::run(ty, from.len)), manner, from });
         Ok(())
     }
 
-    fn vector_address(&mut self, index: ValueId, base: ValueId, ty: ScalarType, room: u32) -> Result<(Slot, Manner), Stop> {
+    fn vector_address(
+        &mut self,
+        index: ValueId,
+        base: ValueId,
+        ty: ScalarType,
+        room: u32,
+    ) -> Result<(Slot, Manner), Stop> {
         let (base, to) = (self.slot(base)?, self.scratch(1)?.start);
-        let mut chain = Chain { base, offset: 0, indices: Vec::new(), confinement: Confinement::Free, to };
-        self.add_index(&mut chain, index, Stride::Bytes(ty.bytes() as u64 * u64::from(room)), None)?;
+        let mut chain =
+            Chain { base, offset: 0, indices: Vec::new(), confinement: Confinement::Free, to };
+        self.add_index(
+            &mut chain,
+            index,
+            Stride::Bytes(ty.bytes() as u64 * u64::from(room)),
+            None,
+        )?;
         self.emit(Action::Chain(Box::new(chain)));
         Ok((to, Manner { alignment: ty.bytes() as u32, ..Manner::PLAIN }))
     }

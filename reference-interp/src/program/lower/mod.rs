@@ -52,7 +52,11 @@ struct Builder<'a, 'm> {
 }
 
 impl Lowering<'_> {
-    pub fn lower(self, layouts: &mut Layouts, values: &mut Values) -> Result<(Code, Objects), Stop> {
+    pub fn lower(
+        self,
+        layouts: &mut Layouts,
+        values: &mut Values,
+    ) -> Result<(Code, Objects), Stop> {
         let module = self.module;
         let mut builder = Builder {
             input: self,
@@ -181,7 +185,9 @@ impl Builder<'_, '_> {
 
     /// An operand that must be a constant.
     fn integer(&self, value: ValueId) -> Result<u64, Stop> {
-        self.layouts.integer(value).ok_or_else(|| self.unsupported("with a scope, order or layout that is no constant"))
+        self.layouts
+            .integer(value)
+            .ok_or_else(|| self.unsupported("with a scope, order or layout that is no constant"))
     }
 
     fn unsupported(&self, how: &str) -> Stop {
@@ -215,8 +221,10 @@ impl Builder<'_, '_> {
     /// The rules for the floats in a type, as the current instruction moves them.
     fn move_rules(&mut self, ty: TypeId) -> Result<Box<[(ScalarType, Move)]>, Stop> {
         let types = match self.module.types[ty] {
-            Type::Array { .. } | Type::Struct { .. } => self.layouts.plan(ty, Context::default())?.types.clone(),
-            _ => self.module.types.component(ty).into_iter().filter(|ty| matches!(ty, ScalarType::Float(_))).collect(),
+            Type::Array { .. } | Type::Struct { .. } => {
+                self.layouts.plan(ty, Context::default())?.types.clone()
+            }
+            _ => self.module.types.component(ty).into_iter().collect(),
         };
         Ok(types.into_iter().filter_map(|ty| Some((ty, self.move_rule(ty)?))).collect())
     }
@@ -253,7 +261,11 @@ impl Builder<'_, '_> {
         }
         self.trace(id);
         self.vacate_scratch();
-        let operands = value.def.operands().into_iter().chain(address_terms(self.module, id).into_iter().flatten());
+        let operands = value
+            .def
+            .operands()
+            .into_iter()
+            .chain(address_terms(self.module, id).into_iter().flatten());
         for operand in operands {
             if self.input.survey.life(operand) == Life::Until(id) {
                 self.vacate(operand);
@@ -276,7 +288,9 @@ impl Builder<'_, '_> {
         let def = &self.module[id].def;
         let operands = if matches!(def, Def::Phi(_)) { Default::default() } else { def.operands() };
         let touches_memory = self.module[id].op().is_some_and(|op| {
-            op.row().effect != assay_ir::Effect::Pure && op != Op::LifetimeStart && op != Op::LifetimeStop
+            op.row().effect != assay_ir::Effect::Pure
+                && op != Op::LifetimeStart
+                && op != Op::LifetimeStop
         });
         let pointer = operands.iter().find(|&&operand| touches_memory && self.is_pointer(operand));
         let pointer = pointer.filter(|&&pointer| !self.input.survey.in_registers(pointer));

@@ -8,7 +8,9 @@ use crate::{
 };
 use assay_ir::{
     Inst, Op, ScalarType, Signature, Type, TypeId, ValueId,
-    spirv::{CooperativeMatrixLayout, GroupOperation, MemoryModel, MemorySemantics, Scope, StorageClass},
+    spirv::{
+        CooperativeMatrixLayout, GroupOperation, MemoryModel, MemorySemantics, Scope, StorageClass,
+    },
 };
 use std::rc::Rc;
 
@@ -20,13 +22,19 @@ impl Builder<'_, '_> {
         let values = &args[if compares { 4 } else { 3 }..];
         let (ty, operand) = match (inst.op, values.first()) {
             // How a flag is stored is the implementation's choice.
-            (AtomicFlagTestAndSet | AtomicFlagClear, _) => {
-                (ScalarType::U32, self.values.add_one(Scalar::any((inst.op != AtomicFlagClear).into()).caused_by(id))?)
-            }
+            (AtomicFlagTestAndSet | AtomicFlagClear, _) => (
+                ScalarType::U32,
+                self.values
+                    .add_one(Scalar::any((inst.op != AtomicFlagClear).into()).caused_by(id))?,
+            ),
             (_, Some(&value)) => (self.component(value)?, self.slot(value)?),
             (_, None) => (self.component(id)?, self.exact(1)?),
         };
-        let only_moves = compares || matches!(inst.op, AtomicLoad | AtomicStore | AtomicExchange | AtomicFlagTestAndSet | AtomicFlagClear);
+        let only_moves = compares
+            || matches!(
+                inst.op,
+                AtomicLoad | AtomicStore | AtomicExchange | AtomicFlagTestAndSet | AtomicFlagClear
+            );
         let to = self.result()?;
         let atomic = Atomic {
             instruction: id,
@@ -41,7 +49,9 @@ impl Builder<'_, '_> {
             unequal: self.atomic_semantics(args, args[if compares { 3 } else { 2 }])?,
             combiner: (!only_moves).then(|| self.combiner()),
             rule: self.move_rule(ty),
-            record: record.filter(|&pointer| !self.input.survey.in_registers(pointer)).and_then(|pointer| self.slot(pointer).ok()),
+            record: record
+                .filter(|&pointer| !self.input.survey.in_registers(pointer))
+                .and_then(|pointer| self.slot(pointer).ok()),
         };
         self.code.has_atomics = true;
         self.code.synchronizes |= atomic.semantics.orders();
@@ -79,7 +89,9 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn barrier(&mut self, inst: &Inst) -> Result<(), Stop> {
-        let [.., scope, mask] = inst.args[..] else { return Err(self.unsupported("with no semantics")) };
+        let [.., scope, mask] = inst.args[..] else {
+            return Err(self.unsupported("with no semantics"));
+        };
         let mut semantics = self.semantics(scope, mask)?;
         // Older front ends name the memory but no order.
         if !semantics.orders() && self.module.memory_model != MemoryModel::Vulkan {
@@ -97,7 +109,9 @@ impl Builder<'_, '_> {
     pub(super) fn subgroup(&mut self, inst: &Inst) -> Result<(), Stop> {
         use Op::*;
         let (scope, args) = match inst.op {
-            GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR => (Reach::Subgroup, &inst.args[..]),
+            GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR => {
+                (Reach::Subgroup, &inst.args[..])
+            }
             _ => (self.reach(inst.args[0])?, &inst.args[1..]),
         };
         let operation = || {
@@ -136,12 +150,26 @@ impl Builder<'_, '_> {
                 Ok(())
             }
             Op::CooperativeMatrixMulAddKHR => {
-                let ([m, k], [inner, n]) = (self.dimensions(self.module[args[0]].ty)?, self.dimensions(self.module[args[1]].ty)?);
-                if inner != k || self.dimensions(ty)? != [m, n] || self.dimensions(self.module[args[2]].ty)? != [m, n] {
-                    return Err(Stop::BadLaunch("after specialization, the matrices of a product do not fit".into()));
+                let ([m, k], [inner, n]) = (
+                    self.dimensions(self.module[args[0]].ty)?,
+                    self.dimensions(self.module[args[1]].ty)?,
+                );
+                if inner != k
+                    || self.dimensions(ty)? != [m, n]
+                    || self.dimensions(self.module[args[2]].ty)? != [m, n]
+                {
+                    return Err(Stop::BadLaunch(
+                        "after specialization, the matrices of a product do not fit".into(),
+                    ));
                 }
                 let sizes = [m, n, k].map(|size| size as usize);
-                self.meet(inst.op, Reach::Subgroup, args, to, Detail::MultiplyAdd(self.combiner(), sizes))
+                self.meet(
+                    inst.op,
+                    Reach::Subgroup,
+                    args,
+                    to,
+                    Detail::MultiplyAdd(self.combiner(), sizes),
+                )
             }
             Op::CooperativeMatrixLoadKHR => {
                 let transfer = self.matrix_transfer(inst, ty, to, &args[1..])?;
@@ -166,15 +194,23 @@ impl Builder<'_, '_> {
     }
 
     /// `rest` starts with the layout and the stride.
-    fn matrix_transfer(&mut self, inst: &Inst, ty: TypeId, share: Span, rest: &[ValueId]) -> Result<MatrixTransfer, Stop> {
+    fn matrix_transfer(
+        &mut self,
+        inst: &Inst,
+        ty: TypeId,
+        share: Span,
+        rest: &[ValueId],
+    ) -> Result<MatrixTransfer, Stop> {
         let (pointer, [rows, columns]) = (inst.args[0], self.dimensions(ty)?);
-        let component = self.module.types.component(ty).ok_or_else(|| self.unsupported("on this type"))?;
+        let component =
+            self.module.types.component(ty).ok_or_else(|| self.unsupported("on this type"))?;
         let row_major = match CooperativeMatrixLayout::from_u32(self.integer(rest[0])? as u32) {
             Some(CooperativeMatrixLayout::RowMajorKHR) => true,
             Some(CooperativeMatrixLayout::ColumnMajorKHR) => false,
             _ => return Err(self.unsupported("with this layout")),
         };
-        let pointee = self.pointee(pointer).ok().and_then(|pointee| self.module.types.shape(pointee));
+        let pointee =
+            self.pointee(pointer).ok().and_then(|pointee| self.module.types.shape(pointee));
         let (unit, count) = pointee.unwrap_or((component, 1));
         Ok(MatrixTransfer {
             rows,
@@ -193,14 +229,22 @@ impl Builder<'_, '_> {
         Combiner::prepare(self.module, self.current, self.input.rules)
     }
 
-    fn meet(&mut self, op: Op, scope: Reach, args: &[ValueId], to: Span, detail: Detail) -> Result<(), Stop> {
+    fn meet(
+        &mut self,
+        op: Op,
+        scope: Reach,
+        args: &[ValueId],
+        to: Span,
+        detail: Detail,
+    ) -> Result<(), Stop> {
         use Op::*;
         if !matches!(scope, Reach::Subgroup | Reach::Workgroup) {
             return Err(self.unsupported("with this execution scope"));
         }
         self.code.uses_lanes |= scope == Reach::Subgroup || matches!(detail, Detail::Derivative(_));
         let ty = self.component(self.current).unwrap_or(ScalarType::Bool);
-        let collective = Box::new(Collective { op, scope, args: self.spans(args)?, to, ty, detail });
+        let collective =
+            Box::new(Collective { op, scope, args: self.spans(args)?, to, ty, detail });
         self.emit(match op {
             GroupNonUniformBallotBitExtract
             | GroupNonUniformBallotBitCount
