@@ -1,5 +1,18 @@
 //! Findings: one for each bug, with an id, a repro and a report.
+//!
+//! A failure is first looked up by its [`signs`], which takes no compile. Only one that matches no known
+//! pattern is reduced; its repro then gives it a name, and the pattern by which it is known from then on.
 
+mod blame;
+mod dossier;
+mod known;
+mod listing;
+mod name;
 mod record;
+mod registry;
+mod report;
+mod signs;
+mod suspect;
 
 pub use record::{Finding, Reduction, Repeats, Triage};
+pub use registry::{Examination, Options, Registry, Sighting};

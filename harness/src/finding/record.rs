@@ -107,6 +107,14 @@ impl Finding {
         Ok(all)
     }
 
+    /// The folder of a finding: its id, with the target's label added if that is taken.
+    pub fn folder_name(id: &str, label: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        let label = label.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let numbered = (2..).map(|number| format!("{id}--{label}-{number}"));
+        let mut names = [id.to_owned(), format!("{id}--{label}")].into_iter().chain(numbered);
+        names.find(|name| !is_taken(name)).expect("the names never run out")
+    }
+
     pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
         files::write(&folder.join(Self::FILE), serde_json::to_string_pretty(self)? + "\n")
     }

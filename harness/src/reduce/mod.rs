@@ -1,5 +1,88 @@
 //! Makes a failing case small, and canonical enough to be named.
+//!
+//! Most faults lie in one operation, or in a few that feed each other. So the reducer first lifts the
+//! operations behind a wrong value out of their program, with the operands that the interpreter saw
+//! ([`expression`]). Only a fault that needs memory, control flow or the launch is then left to the
+//! slower edits of the module itself ([`shrink`]).
 
+mod draft;
+mod expression;
+mod flow;
+mod goal;
+mod kin;
+mod observed;
+mod quality;
+mod search;
+mod shrink;
+mod slice;
+mod stand_in;
 mod stop;
 
 pub use stop::Stop;
+
+pub(crate) use draft::Draft;
+pub(crate) use goal::{Goal, Specimen};
+pub(crate) use kin::kin;
+pub(crate) use observed::Observed;
+pub(crate) use quality::{Quality, Usage};
+pub(crate) use slice::{Slice, Slicer};
+pub(crate) use stand_in::judge_as_output;
+
+use crate::{case::Case, finding::Reduction, judge::JudgeOptions, target::Target};
+use assay_ir::{spirv, text};
+use search::Search;
+use std::time::Instant;
+
+/// Gives the smallest case found that fails as `start` does, which at worst is `start` itself.
+pub(crate) fn reduce(
+    start: &Specimen,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+    stop: &Stop,
+) -> anyhow::Result<(Specimen, Reduction)> {
+    let began = Instant::now();
+    let mut search = Search::new(start.clone(), target, options, stop)?;
+    search.narrow();
+    let (best, compiles, finished) = search.finish();
+    let reduction = Reduction {
+        instructions_before: instructions(&start.case),
+        instructions_after: instructions(&best.case),
+        compiles,
+        seconds: began.elapsed().as_secs_f64(),
+        finished,
+    };
+    Ok((best, reduction))
+}
+
+impl Search<'_> {
+    fn narrow(&mut self) {
+        self.shrink_steps();
+        loop {
+            // Without a wrong value, nothing says where to look until most of the program is gone.
+            if self.best.wrong_value().is_none() {
+                self.shrink_writes();
+            }
+            let is_lifted = self.lift();
+            if !is_lifted {
+                self.shrink_writes();
+            }
+            let is_flaky = self.notice_flakiness();
+            if is_lifted || !is_flaky {
+                break;
+            }
+        }
+        self.shrink();
+    }
+}
+
+/// Counts what is inside the functions of a case, labels and terminators included.
+pub(crate) fn instructions(case: &Case) -> usize {
+    let in_bodies = |words: &[u32]| {
+        use spirv::Op::*;
+        let lines = text::listing(words).unwrap_or_default();
+        let opcodes = lines.iter().map(|line| line.opcode).skip_while(|&opcode| opcode != Function);
+        let frames = [Function, FunctionParameter, FunctionEnd, Line, NoLine];
+        opcodes.filter(|opcode| !frames.contains(opcode)).count()
+    };
+    case.modules.iter().map(|module| in_bodies(&module.words)).sum()
+}

@@ -1,0 +1,168 @@
+//! Tries a repro again and elsewhere, and writes the folder of its finding.
+
+use super::{
+    Finding, Reduction, Repeats, Triage, blame::blame, listing::listing, name::Name, report::report,
+};
+use crate::{
+    case::{Case, Step},
+    export::{Format, export},
+    files,
+    judge::{JudgeOptions, explain, judge},
+    reduce::{Goal, Observed, Specimen, Stop},
+    target::{Target, TargetFactory, TargetKind},
+    verdict::Verdict,
+};
+use assay_ir::{Features, binary, text};
+use std::path::Path;
+
+/// How often a repro is run again, and how often if it did not fail every time.
+const REPEATS: u32 = 3;
+const REPEATS_WHEN_FLAKY: u32 = 20;
+
+pub struct Dossier<'a> {
+    pub original: &'a Case,
+    pub repro: &'a Specimen,
+    pub observed: Option<&'a Observed>,
+    pub name: &'a Name,
+    pub reduction: Option<Reduction>,
+    pub features: &'a Features,
+    pub options: &'a JudgeOptions,
+    pub stop: &'a Stop<'a>,
+}
+
+impl Dossier<'_> {
+    pub fn write(
+        &self,
+        folder: &Path,
+        folder_name: String,
+        target: &mut dyn Target,
+        targets: &[TargetFactory],
+    ) -> anyhow::Result<Finding> {
+        let (info, failure) = (target.info().clone(), self.repro.failure());
+        let module = match self.repro.case.steps.get(failure.step) {
+            Some(Step::Dispatch(dispatch)) => self.repro.case.modules.get(dispatch.module),
+            _ => self.repro.case.modules.first(),
+        };
+        let words = module.map_or(&[][..], |module| &module.words);
+        let finding = Finding {
+            format: Finding::FORMAT,
+            id: self.name.id.clone(),
+            folder: folder_name,
+            environment: self.repro.case.environment,
+            verdict: failure.symptom.verdict(),
+            family: self.name.family.clone(),
+            summary: self.summary(),
+            explanation: self.explanation(),
+            listing: listing(words, self.observed, self.repro),
+            case: self.original.name.clone(),
+            count: 1,
+            repeats: self.repeat(target),
+            triage: self.triage(&info.label, targets),
+            blame: if self.stop.is_due() { None } else { blame(self.repro, target, self.options) },
+            reduction: self.reduction,
+            target: info,
+        };
+        let repro = Case {
+            name: finding.id.clone(),
+            about: Some(finding.summary.clone()),
+            ..self.repro.case.clone()
+        };
+        self.original.save(&folder.join("original.case"))?;
+        repro.save(&folder.join("reduced.case"))?;
+        files::write(&folder.join("reduced.spv"), binary::bytes_from_words(words))?;
+        files::write(&folder.join("reduced.spvasm"), text::disassemble(words).unwrap_or_default())?;
+        let mut exports = Vec::new();
+        if matches!(finding.target.kind, TargetKind::Vulkan | TargetKind::OpenCl) {
+            for (file, format) in [("repro.c", Format::C), ("repro.amber", Format::Amber)] {
+                let refusal = match export(&repro, format, self.features) {
+                    Ok(source) => files::write(&folder.join(file), source).map(|()| None)?,
+                    Err(reason) => Some(format!("{reason:#}")),
+                };
+                exports.push((file, refusal));
+            }
+        }
+        files::write(&folder.join("report.md"), report(&finding, self.repro, &exports))?;
+        finding.save(folder)?;
+        Ok(finding)
+    }
+
+    fn summary(&self) -> String {
+        let (subject, wrong) = (&self.name.subject, self.repro.wrong_value());
+        let sentence = match (self.repro.goal(), wrong) {
+            (Goal::WrongValue | Goal::Poison, Some(wrong)) => {
+                let actual =
+                    wrong.actual.map_or("poison".into(), |bits| crate::judge::show(bits, wrong.ty));
+                format!(
+                    "{subject} gives {actual}, where the specification allows {}",
+                    wrong.allowed
+                )
+            }
+            (Goal::StrayWrite, _) => {
+                format!("{subject} changes memory that the program does not write")
+            }
+            _ => format!("{subject}: {}", self.repro.failure().symptom.describe(&self.repro.case)),
+        };
+        let line = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut letters = line.trim_end_matches('.').chars();
+        letters
+            .next()
+            .into_iter()
+            .flat_map(char::to_uppercase)
+            .chain(letters)
+            .chain(['.'])
+            .collect()
+    }
+
+    fn explanation(&self) -> String {
+        let Specimen { case, judgement, .. } = self.repro;
+        let described = self.repro.failure().symptom.describe(case);
+        let traced = self
+            .repro
+            .wrong_value()
+            .and_then(|wrong| explain(case, judgement, wrong, self.options).ok());
+        traced.map_or(described, |explanation| explanation.to_string())
+    }
+
+    fn repeat(&self, target: &mut dyn Target) -> Repeats {
+        let goal = self.repro.goal();
+        let mut repeats = Repeats::default();
+        let wanted = |repeats: Repeats| match (&goal, self.reduction) {
+            // Each run of a hang takes the whole time limit.
+            (Goal::Timeout, _) | (_, None) => 1,
+            _ if repeats.failed < repeats.tried => REPEATS_WHEN_FLAKY,
+            _ => REPEATS,
+        };
+        while repeats.tried < wanted(repeats) && !self.stop.is_due() {
+            let Ok(judgement) = judge(&self.repro.case, target, self.options) else { break };
+            repeats.tried += 1;
+            repeats.failed += u32::from(goal.find(&self.repro.case, judgement).is_some());
+        }
+        repeats
+    }
+
+    /// On its own target with the optimiser off, and then on the others. A whole case says little there.
+    fn triage(&self, label: &str, targets: &[TargetFactory]) -> Vec<Triage> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            targets.iter().partition(|factory| factory.info().label == label);
+        let unoptimised = own
+            .into_iter()
+            .filter_map(TargetFactory::without_optimiser)
+            .map(|factory| (factory, true));
+        let others = others
+            .into_iter()
+            .filter(|factory| factory.info().features(self.repro.case.environment).is_some());
+        let all = unoptimised.chain(others.map(|factory| (factory.clone(), false)));
+        all.take_while(|_| self.reduction.is_some() && !self.stop.is_due())
+            .map(|(factory, optimiser_off)| {
+                let judged = factory
+                    .connect()
+                    .and_then(|mut target| judge(&self.repro.case, &mut *target, self.options));
+                let (verdict, reason) = match judged {
+                    Ok(judgement) => (judgement.verdict, judgement.reason),
+                    Err(error) => (Verdict::Inconclusive, Some(format!("{error:#}"))),
+                };
+                Triage { label: factory.info().label.clone(), optimiser_off, verdict, reason }
+            })
+            .collect()
+    }
+}

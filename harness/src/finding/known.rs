@@ -1,0 +1,121 @@
+//! The patterns by which the findings of one target are recognised without a compile.
+
+use super::{
+    name::is_told_by_message,
+    signs::{Sign, Signs},
+    suspect::Suspect,
+};
+use crate::reduce::Goal;
+use serde::{Deserialize, Serialize};
+
+/// After this many reductions have ended at one id, what they have in common is taken to be its pattern.
+const ENOUGH_REPROS: usize = 3;
+
+/// A failure has a pattern if it fails in its way and shows all its signs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pattern {
+    pub goal: Goal,
+    pub signs: Signs,
+}
+
+/// The patterns of one finding, as `patterns.json` keeps them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Patterns(Vec<Pattern>);
+
+impl Patterns {
+    /// Notes that `first` was reduced to `repro`.
+    pub fn learn(&mut self, first: &Suspect, repro: &Suspect) {
+        // Where the reducer could change a type or a mode and still see the bug, these do not matter.
+        let mut signs = repro.signs.clone();
+        signs.retain(|sign| !sign.is_incidental() || first.signs.contains(sign));
+        let goal = repro.goal.clone();
+        if !signs.is_subset(&first.signs) {
+            // The repro has drifted from where it was found, so the next sighting there would be reduced again.
+            self.0.push(Pattern {
+                goal: goal.clone(),
+                signs: signs
+                    .intersection(&first.signs)
+                    .copied()
+                    .chain(first.signs.iter().copied().filter(is_headline))
+                    .collect(),
+            });
+        }
+        self.0.push(Pattern { goal: goal.clone(), signs });
+        let alike: Vec<_> = self
+            .0
+            .iter()
+            .filter(|pattern| pattern.goal == goal)
+            .map(|pattern| pattern.signs.clone())
+            .collect();
+        if alike.len() >= ENOUGH_REPROS {
+            let common = alike
+                .into_iter()
+                .reduce(|common, signs| &common & &signs)
+                .filter(|common| common.iter().any(is_headline));
+            self.0.extend(
+                common
+                    .map(|signs| Pattern { goal, signs })
+                    .filter(|pattern| !self.0.contains(pattern)),
+            );
+        }
+    }
+
+    /// The fullest pattern that the suspect has.
+    pub fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
+        let alike = self.0.iter().filter(|pattern| pattern.goal == suspect.goal);
+        alike
+            .filter(|pattern| pattern.signs.is_subset(&suspect.signs))
+            .max_by_key(|pattern| pattern.signs.len())
+    }
+
+    /// Whether the suspect has this finding's message, and that message leaves no doubt.
+    pub fn has_message_of(&self, suspect: &Suspect) -> bool {
+        is_told_by_message(&suspect.goal)
+            && self.0.iter().any(|pattern| pattern.goal == suspect.goal)
+    }
+}
+
+/// Whether a sign says what the code does, and not just how.
+fn is_headline(sign: &Sign) -> bool {
+    matches!(
+        sign,
+        Sign::Kin(_) | Sign::BuiltIn(_) | Sign::Memory(_) | Sign::Loop | Sign::Switch | Sign::Call
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{finding::name::name, reduce::Quality};
+    use assay_ir::{Op::ConvertFToS, ScalarType};
+
+    fn conversion(to: u32, quality: Quality) -> Suspect {
+        let types = Sign::Types(ConvertFToS, Some(ScalarType::F32), Some(ScalarType::unsigned(to)));
+        let signs = [Sign::Kin(ConvertFToS), types, Sign::Operand(ConvertFToS, 0, quality)].into();
+        Suspect {
+            failure: 0,
+            example: 0,
+            name: name(&Goal::WrongValue, None, &signs),
+            goal: Goal::WrongValue,
+            signs,
+        }
+    }
+
+    #[test]
+    fn a_type_that_the_reducer_could_change_is_no_part_of_the_pattern() {
+        let (mut changed, mut kept) = (Patterns::default(), Patterns::default());
+        changed.learn(&conversion(8, Quality::Nan), &conversion(32, Quality::Nan));
+        kept.learn(&conversion(8, Quality::Nan), &conversion(8, Quality::Nan));
+        assert!(changed.best_match(&conversion(16, Quality::Nan)).is_some());
+        assert!(kept.best_match(&conversion(16, Quality::Nan)).is_none());
+    }
+
+    #[test]
+    fn a_bug_for_one_class_of_input_does_not_explain_another_class() {
+        let mut patterns = Patterns::default();
+        for width in [8, 16, 32, 64] {
+            patterns.learn(&conversion(width, Quality::Nan), &conversion(32, Quality::Nan));
+        }
+        assert!(patterns.best_match(&conversion(32, Quality::Large)).is_none());
+    }
+}

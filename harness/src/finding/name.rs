@@ -1,0 +1,364 @@
+//! The id of a failure, and the words for it.
+//!
+//! An id says only what is likely to be the same in every repro of a bug. For operations that fail with
+//! no program around them that is much; for a failure that needs memory or control flow it is little.
+
+use super::signs::{Sign, Signs, types};
+use crate::reduce::{Goal, Quality, kin};
+use assay_ir::{
+    Decorations, Family, Module, Op, ScalarType, Signature, ValueId,
+    spirv::{self, BuiltIn, GroupOperation, StorageClass},
+};
+use std::collections::BTreeSet;
+
+const MOST_OPERATIONS: usize = 3;
+/// A longer id is cut short, and ends in a hash of the whole.
+const LONGEST_ID: usize = 72;
+/// A message with fewer words than this, such as the name of a signal, does not tell one bug from another.
+const FEWEST_TELLING_WORDS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    /// Lower-case letters, digits and hyphens.
+    pub id: String,
+    pub family: String,
+    /// What fails, as a noun phrase.
+    pub subject: String,
+}
+
+/// Part of a name.
+#[derive(Default)]
+struct Phrase {
+    words: Vec<String>,
+    prose: Vec<String>,
+    family: Option<&'static str>,
+}
+
+impl Phrase {
+    fn add(&mut self, word: impl Into<String>, prose: impl Into<String>) {
+        let word = word.into();
+        if !self.words.contains(&word) {
+            self.words.push(word);
+            self.prose.push(prose.into());
+        }
+    }
+
+    fn add_if(&mut self, holds: bool, word: &str, prose: &str) {
+        if holds {
+            self.add(word, prose);
+        }
+    }
+
+    fn add_operations(&mut self, ops: impl IntoIterator<Item = Op>) {
+        for op in ops {
+            let joint = if self.words.is_empty() { "" } else { "with " };
+            self.family.get_or_insert(family_name(op.row().family));
+            self.add(op_word(op), format!("{joint}{op}"));
+        }
+    }
+}
+
+/// Whether the message of a failure is enough to tell its bug from others.
+pub fn is_told_by_message(goal: &Goal) -> bool {
+    let is_telling = |word: &&str| {
+        !["error", "failed", "failure", "exit", "status", "vk", "cl", "the", "was"].contains(word)
+    };
+    match goal {
+        Goal::Crash(message) | Goal::Refusal(message) | Goal::InvalidOutput(message) => {
+            message.split(' ').filter(is_telling).count() >= FEWEST_TELLING_WORDS
+        }
+        _ => false,
+    }
+}
+
+/// `code` is a module with the operations of it that matter.
+pub fn name(goal: &Goal, code: Option<(&Module, &[ValueId])>, signs: &Signs) -> Name {
+    let phrase = code
+        .map(|(module, operations)| describe(goal, module, operations, signs))
+        .unwrap_or_default();
+    let (prefix, family) = match goal {
+        Goal::WrongValue => (String::new(), None),
+        Goal::Poison => ("poison".into(), None),
+        Goal::StrayWrite => ("stray write".into(), Some("memory")),
+        Goal::IllegalRecord(kind) => (kind.clone(), None),
+        Goal::Expectation => ("expectation".into(), Some("other")),
+        Goal::InvalidOutput(why) => (format!("invalid {why}"), Some("invalid output")),
+        Goal::UndefinedOutput(_) => ("undefined".into(), Some("undefined output")),
+        Goal::Crash(how) => (format!("crash {how}"), Some("crash")),
+        Goal::Timeout => ("hang".into(), Some("hang")),
+        Goal::Refusal(why) => {
+            (format!("refused {}", why.trim_start_matches("exit status ")), Some("refusal"))
+        }
+    };
+    let words = if is_told_by_message(goal) {
+        prefix
+    } else {
+        format!("{prefix} {}", phrase.words.join(" "))
+    };
+    let subject =
+        if phrase.prose.is_empty() { "a store".to_owned() } else { phrase.prose.join(" ") };
+    Name {
+        id: slug(&words),
+        family: family.or(phrase.family).unwrap_or("other").to_owned(),
+        subject,
+    }
+}
+
+fn describe(goal: &Goal, module: &Module, operations: &[ValueId], signs: &Signs) -> Phrase {
+    let is_composite = |&value: &ValueId| {
+        module[value].op().is_some_and(|op| op.row().family == Family::Composite)
+    };
+    let mut telling: Vec<_> =
+        operations.iter().copied().filter(|value| !is_composite(value)).collect();
+    if telling.is_empty() {
+        telling = operations.to_vec();
+    }
+    let ops: Vec<_> = telling.iter().filter_map(|&value| module[value].op()).collect();
+    if let Some(phrase) = describe_structure(&ops, signs) {
+        return phrase;
+    }
+    let mut phrase = Phrase::default();
+    let last = &telling[telling.len().saturating_sub(MOST_OPERATIONS)..];
+    if goal.is_in_values() {
+        describe_operations(module, last, signs, &mut phrase);
+    } else {
+        phrase.add_operations(last.iter().filter_map(|&value| module[value].op()).map(kin));
+    }
+    if phrase.words.is_empty() {
+        phrase.add("store", "a store");
+        phrase.family = Some("memory");
+    }
+    phrase
+}
+
+fn is_plain_index(built_in: BuiltIn) -> bool {
+    use BuiltIn::*;
+    matches!(
+        built_in,
+        LocalInvocationIndex
+            | LocalInvocationId
+            | GlobalInvocationId
+            | GlobalLinearId
+            | SubgroupLocalInvocationId
+    )
+}
+
+/// Names a failure by the most unusual thing that it needs besides arithmetic, if there is any.
+fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
+    let of_family = |family| ops.iter().copied().filter(move |op| op.row().family == family);
+    let has = |sign| signs.contains(&sign);
+    let built_ins = signs
+        .iter()
+        .filter_map(|sign| if let Sign::BuiltIn(built_in) = *sign { Some(built_in) } else { None });
+    let (indices, built_ins): (Vec<_>, Vec<_>) =
+        built_ins.partition(|&built_in| is_plain_index(built_in));
+    let flow = [
+        (Sign::Loop, "loop"),
+        (Sign::Switch, "switch"),
+        (Sign::Call, "call"),
+        (Sign::Branch, "branch"),
+    ]
+    .into_iter()
+    .find(|&(sign, _)| has(sign));
+    let mut phrase = Phrase::default();
+    let family = if of_family(Family::Matrix).next().is_some() {
+        phrase.add("matrix", "a cooperative matrix");
+        phrase.add_if(has(Sign::Call), "call", "passed to a function");
+        phrase.add_if(
+            !has(Sign::Call) && of_family(Family::Conversion).next().is_some(),
+            "conversion",
+            "that is converted",
+        );
+        phrase.add_if(
+            phrase.words.len() == 1 && ops.contains(&Op::CooperativeMatrixMulAddKHR),
+            "muladd",
+            "in a multiply-add",
+        );
+        "matrix"
+    } else if let Some(op) = of_family(Family::Atomic).next_back() {
+        phrase.add_operations([op]);
+        "atomic"
+    } else if has(Sign::Memory(StorageClass::Workgroup)) {
+        phrase.add("workgroup memory", "workgroup memory");
+        phrase.add_if(has(Sign::AliasedMemory), "aliased", "with aliased blocks");
+        phrase.add_if(
+            has(Sign::PointerArithmetic),
+            "pointer arithmetic",
+            "under pointer arithmetic",
+        );
+        phrase.add_if(
+            phrase.words.len() == 1 && of_family(Family::Barrier).next().is_some(),
+            "barrier",
+            "across a barrier",
+        );
+        "memory"
+    } else if let Some(built_in) =
+        built_ins.first().or(indices.first().filter(|_| ops.len() <= 1 && flow.is_none()))
+    {
+        phrase.add(format!("builtin {built_in:?}"), format!("the built-in {built_in:?}"));
+        "built-in"
+    } else if of_family(Family::Barrier).next().is_some() {
+        phrase.add("barrier", "a barrier");
+        "memory"
+    } else if has(Sign::Memory(StorageClass::Function)) || has(Sign::Memory(StorageClass::Private))
+    {
+        phrase.add("private memory", "an invocation's own variable");
+        "memory"
+    } else if let Some((_, word)) = flow
+        .filter(|&(sign, _)| sign != Sign::Branch || of_family(Family::Subgroup).next().is_none())
+    {
+        phrase.add(word, format!("a {word}"));
+        phrase.add_operations(of_family(Family::Subgroup).next_back().map(kin));
+        "control flow"
+    } else if ops.is_empty()
+        && signs.iter().any(|sign| matches!(sign, Sign::Addressing(_)))
+        && has(Sign::Unwritten)
+    {
+        phrase.add("invocation id", "a store indexed by the invocation's id");
+        "built-in"
+    } else {
+        return None;
+    };
+    phrase.family = Some(family);
+    Some(phrase)
+}
+
+fn describe_operations(
+    module: &Module,
+    operations: &[ValueId],
+    signs: &Signs,
+    phrase: &mut Phrase,
+) {
+    for &value in operations {
+        let Some(inst) = module[value].inst() else { continue };
+        phrase.add_operations([inst.op]);
+        if let (Signature::Scan(_), Some(operation)) = (
+            inst.op.row().signature,
+            inst.literals.first().copied().and_then(GroupOperation::from_u32),
+        ) {
+            let word = format!("{operation:?}").replace("Scan", "").replace("edReduce", "ed");
+            phrase.add_if(operation != GroupOperation::Reduce, &word, &format!("({operation:?})"));
+        }
+        match types(module, value) {
+            (Some(from), Some(to)) if matches!(inst.op.row().signature, Signature::Convert(..)) => {
+                phrase.add(
+                    format!("{} {}", type_word(from), type_word(to)),
+                    format!("from {from} to {to}"),
+                );
+            }
+            (operand, result) => {
+                let unusual =
+                    operand.into_iter().chain(result).find(|ty| ![1, 32].contains(&ty.bits()));
+                unusual.into_iter().for_each(|ty| phrase.add(type_word(ty), format!("on {ty}")));
+            }
+        }
+        let decorations = &module[value].decorations;
+        decorations
+            .rounding()
+            .into_iter()
+            .for_each(|mode| phrase.add(format!("{mode:?}"), format!("rounded {mode:?}")));
+        phrase.add_if(
+            decorations.has(spirv::Decoration::SaturatedConversion),
+            "sat",
+            "with saturation",
+        );
+    }
+    let Some(first) = operations.first().and_then(|&value| module[value].op()).map(kin) else {
+        return;
+    };
+    let has = |sign| signs.contains(&sign);
+    let is_elementwise =
+        !matches!(first.row().signature, Signature::Fold(..) | Signature::Pack(_) | Signature::Own);
+    phrase.add_if(has(Sign::Vector(first)) && is_elementwise, "vector", "on vectors");
+    phrase.add_if(has(Sign::Branch), "divergent", "in a divergent branch");
+    phrase.add_if(has(Sign::Specialized(first)), "spec", "at specialization");
+    phrase.add_if(
+        has(Sign::Folded(first)) && !has(Sign::Specialized(first)),
+        "constant",
+        "on constants",
+    );
+    let of_first = signs.iter().filter_map(|sign| {
+        if let Sign::Operand(op, _, quality) = *sign {
+            (op == first).then_some(quality)
+        } else {
+            None
+        }
+    });
+    let mut qualities: BTreeSet<_> = of_first.collect();
+    if qualities.contains(&Quality::Infinite) {
+        qualities.remove(&Quality::Large);
+    }
+    let words: Vec<_> =
+        qualities.iter().map(|quality| format!("{quality:?}").to_lowercase()).collect();
+    phrase.add_if(
+        !words.is_empty(),
+        &words.join(" "),
+        &format!("for a {} operand", words.join(", ").replace("nan", "NaN")),
+    );
+}
+
+fn op_word(op: Op) -> String {
+    op.row()
+        .name
+        .replace("GroupNonUniform", "subgroup ")
+        .replace('_', "")
+        .replace("KHR", "")
+        .replace("EXT", "")
+}
+
+/// The opcode says whether an integer is signed, so its type need not.
+fn type_word(ty: ScalarType) -> String {
+    match ty {
+        ScalarType::Int { bits, .. } => format!("i{bits}"),
+        other => other.to_string(),
+    }
+}
+
+fn family_name(family: Family) -> &'static str {
+    match family {
+        Family::Integer | Family::Logic => "integer",
+        Family::Floating => "float",
+        Family::Conversion => "conversion",
+        Family::Composite => "composite",
+        Family::Memory | Family::Barrier => "memory",
+        Family::Atomic => "atomic",
+        Family::Subgroup | Family::Derivative => "subgroup",
+        Family::Matrix => "matrix",
+    }
+}
+
+/// Joins the words with hyphens. Nothing but letters and digits gets through, whatever a driver printed.
+fn slug(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let words: Vec<_> =
+        lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let whole = if words.is_empty() { "wrong-value".to_owned() } else { words.join("-") };
+    if whole.len() <= LONGEST_ID {
+        return whole;
+    }
+    // FNV-1a: the standard library's hash may change from one release to the next.
+    let hash = whole
+        .bytes()
+        .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let room = &whole[..LONGEST_ID - "-abcdef".len()];
+    format!("{}-{:06x}", room.rsplit_once('-').map_or(room, |(start, _)| start), hash >> 8)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_cannot_leave_its_folder_or_overrun_a_file_name() {
+        assert_eq!(slug("crash ../../etc/`passwd`\n$(rm) é"), "crash-etc-passwd-rm");
+        let (first, second) =
+            (slug(&("word ".repeat(90) + "a")), slug(&("word ".repeat(90) + "b")));
+        assert!(first.len() <= LONGEST_ID && first != second, "{first} {second}");
+    }
+
+    #[test]
+    fn a_bare_signal_does_not_name_a_bug() {
+        assert!(!is_told_by_message(&Goal::Crash("sigsegv".into())));
+        assert!(is_told_by_message(&Goal::Crash("sigabrt fold c assertion width failed".into())));
+    }
+}

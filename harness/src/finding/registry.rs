@@ -1,0 +1,351 @@
+//! The findings of a run, shared by all its threads.
+
+use super::{
+    Finding,
+    dossier::Dossier,
+    known::Patterns,
+    signs::Signs,
+    suspect::{Scene, Suspect},
+};
+use crate::{
+    case::Case,
+    files,
+    judge::{JudgeOptions, judge},
+    reduce::{self, Stop},
+    target::{Target, TargetFactory},
+    verdict::{Judgement, Verdict},
+};
+use anyhow::Context;
+use assay_ir::Features;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+const PATTERNS: &str = "patterns.json";
+/// How often a case is run again without the checks that set off a known crash or refusal.
+const MOST_DETOURS: usize = 3;
+/// How long a reduction may take in a run with a time limit, which has other bugs to find.
+const LONGEST_TIMED_REDUCTION: Duration = Duration::from_secs(45);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Without reduction a failure's key is its id.
+    pub reduce: bool,
+    pub fuel: u64,
+    pub max_findings: Option<usize>,
+}
+
+/// A failing check's key, and the finding that it led to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sighting {
+    pub key: String,
+    pub id: String,
+}
+
+/// What one failing case showed.
+#[derive(Clone, Debug, Default)]
+pub struct Examination {
+    pub sightings: Vec<Sighting>,
+    /// The findings that no case had shown before. Their folders are written.
+    pub new: Vec<Finding>,
+    /// Some failure has no id, since time ran out or the registry is full.
+    pub unfinished: bool,
+}
+
+pub struct Registry {
+    folder: PathBuf,
+    targets: Vec<TargetFactory>,
+    options: Options,
+    /// By label and id.
+    entries: Mutex<BTreeMap<(String, String), Entry>>,
+}
+
+struct Entry {
+    folder: String,
+    patterns: Patterns,
+    count: u64,
+    /// Whether its folder is whole.
+    is_written: bool,
+}
+
+/// One case on one target.
+struct Inquiry<'a> {
+    registry: &'a Registry,
+    target: &'a mut dyn Target,
+    label: String,
+    features: Features,
+    options: JudgeOptions,
+    stop: &'a Stop<'a>,
+    examination: Examination,
+}
+
+impl Registry {
+    /// Takes up the findings that `folder` holds already. `targets` are those on which repros are tried.
+    pub fn open(
+        folder: &Path,
+        targets: &[TargetFactory],
+        options: Options,
+    ) -> anyhow::Result<Self> {
+        let mut entries = BTreeMap::new();
+        for finding in Finding::load_all(folder)? {
+            let path = folder.join(&finding.folder).join(PATTERNS);
+            let patterns = serde_json::from_str(&files::read_text(&path)?)
+                .with_context(|| format!("{} is damaged", path.display()))?;
+            let entry =
+                Entry { folder: finding.folder, patterns, count: finding.count, is_written: true };
+            entries.insert((finding.target.label, finding.id), entry);
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            targets: targets.to_vec(),
+            options,
+            entries: Mutex::new(entries),
+        })
+    }
+
+    fn entries(&self) -> MutexGuard<'_, BTreeMap<(String, String), Entry>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn count(&self) -> usize {
+        self.entries().len()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.options.max_findings.is_some_and(|most| self.count() >= most)
+    }
+
+    /// Gives each failure of a case its id, and reduces and writes up those that are new.
+    pub fn examine(
+        &self,
+        case: &Case,
+        judgement: &Judgement,
+        target: &mut dyn Target,
+        stop: &Stop,
+    ) -> anyhow::Result<Examination> {
+        let info = target.info();
+        let features =
+            info.features(case.environment).context("the target takes no such module")?.clone();
+        let (label, options) = (info.label.clone(), JudgeOptions { fuel: self.options.fuel });
+        let mut inquiry = Inquiry {
+            registry: self,
+            target,
+            label,
+            features,
+            options,
+            stop,
+            examination: Examination::default(),
+        };
+        inquiry.examine(case, judgement, MOST_DETOURS)?;
+        let Inquiry { label, mut examination, .. } = inquiry;
+        examination.sightings.sort();
+        examination.sightings.dedup();
+        let mut entries = self.entries();
+        for id in examination
+            .sightings
+            .iter()
+            .map(|sighting| sighting.id.clone())
+            .collect::<BTreeSet<_>>()
+        {
+            entries.entry((label.clone(), id)).and_modify(|entry| entry.count += 1);
+        }
+        Ok(examination)
+    }
+
+    /// Writes into each `finding.json` in how many cases it has been seen.
+    pub fn save_counts(&self) -> anyhow::Result<()> {
+        for entry in self.entries().values().filter(|entry| entry.is_written) {
+            let folder = self.folder.join(&entry.folder);
+            Finding { count: entry.count.max(1), ..Finding::load(&folder)? }.save(&folder)?;
+        }
+        Ok(())
+    }
+
+    /// The id of a known finding that explains the suspect, with the signs that it goes by.
+    fn recognise(&self, label: &str, suspect: &Suspect) -> Option<(String, Signs)> {
+        let entries = self.entries();
+        let mut own = entries
+            .iter()
+            .filter(|((owner, _), _)| owner == label)
+            .map(|((_, id), entry)| (id, &entry.patterns));
+        if !self.options.reduce {
+            return own
+                .find(|(id, _)| **id == suspect.name.id)
+                .map(|(id, _)| (id.clone(), Signs::new()));
+        }
+        let matches = own.clone().filter_map(|(id, patterns)| {
+            Some((id.clone(), patterns.best_match(suspect)?.signs.clone()))
+        });
+        let by_message = || {
+            own.find(|(_, patterns)| patterns.has_message_of(suspect))
+                .map(|(id, _)| (id.clone(), Signs::new()))
+        };
+        matches.max_by_key(|(_, signs)| signs.len()).or_else(by_message)
+    }
+
+    /// Files a repro under its id. `Ok(false)` if it is new and there is no room for it.
+    fn file(
+        &self,
+        label: &str,
+        first: &Suspect,
+        repro: &Suspect,
+        write: impl FnOnce(&Path, String) -> anyhow::Result<()>,
+    ) -> anyhow::Result<bool> {
+        let key = (label.to_owned(), repro.name.id.clone());
+        let mut entries = self.entries();
+        if let Some(entry) = entries.get_mut(&key) {
+            entry.patterns.learn(first, repro);
+            if entry.is_written {
+                save_patterns(&self.folder.join(&entry.folder), &entry.patterns)?;
+            }
+            return Ok(true);
+        }
+        if self.options.max_findings.is_some_and(|most| entries.len() >= most) {
+            return Ok(false);
+        }
+        let folder = Finding::folder_name(&repro.name.id, label, |name| {
+            entries.values().any(|entry| entry.folder == name)
+        });
+        let mut patterns = Patterns::default();
+        patterns.learn(first, repro);
+        entries.insert(
+            key.clone(),
+            Entry { folder: folder.clone(), patterns, count: 0, is_written: false },
+        );
+        drop(entries);
+        // Triage takes a while, and other threads can meanwhile count the finding.
+        let draft = self.folder.join(format!("{}{folder}", files::DRAFT_PREFIX));
+        let written = files::create_folder(&draft).and_then(|()| write(&draft, folder.clone()));
+        let mut entries = self.entries();
+        let entry = entries.remove(&key).context("a finding went missing")?;
+        written?;
+        save_patterns(&draft, &entry.patterns)?;
+        std::fs::rename(&draft, self.folder.join(&folder))
+            .with_context(|| format!("cannot rename {}", draft.display()))?;
+        entries.insert(key, Entry { is_written: true, ..entry });
+        Ok(true)
+    }
+}
+
+fn save_patterns(folder: &Path, patterns: &Patterns) -> anyhow::Result<()> {
+    files::write(&folder.join(PATTERNS), serde_json::to_string(patterns)? + "\n")
+}
+
+impl Inquiry<'_> {
+    fn examine(
+        &mut self,
+        case: &Case,
+        judgement: &Judgement,
+        detours: usize,
+    ) -> anyhow::Result<()> {
+        let first = reduce::Specimen::invocation_of(judgement);
+        let scene = Scene::new(case, judgement, first, &self.features, &self.options);
+        let mut attended = BTreeSet::new();
+        for suspect in scene.suspects() {
+            let known = self.registry.recognise(&self.label, &suspect);
+            // Without reduction nothing tells the wrong values of one check apart.
+            if !attended.insert(suspect.failure) && !self.registry.options.reduce {
+                continue;
+            }
+            let id = match known {
+                Some((id, _)) => Some(id),
+                None => self.take_up(&scene, &suspect)?,
+            };
+            self.examination.unfinished |= id.is_none();
+            self.examination
+                .sightings
+                .extend(id.map(|id| Sighting { key: suspect.name.id.clone(), id }));
+            if matches!(judgement.verdict, Verdict::Crash | Verdict::Rejected) && detours > 0 {
+                self.look_behind(&scene, &suspect, detours)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A crash or a refusal takes every check of a case with it. This runs those that had no part in it.
+    fn look_behind(
+        &mut self,
+        scene: &Scene,
+        suspect: &Suspect,
+        detours: usize,
+    ) -> anyhow::Result<()> {
+        let signs = self
+            .registry
+            .recognise(&self.label, suspect)
+            .map(|(_, signs)| signs)
+            .filter(|signs| !signs.is_empty());
+        let Some(rest) =
+            signs.filter(|_| !self.stop.is_due()).and_then(|signs| scene.without(&signs))
+        else {
+            return Ok(());
+        };
+        match judge(&rest, self.target, &self.options) {
+            Ok(judgement)
+                if judgement.verdict.is_finding() && judgement.verdict != Verdict::Timeout =>
+            {
+                self.examine(&rest, &judgement, detours - 1)
+            }
+            // The case has its verdict already, whatever becomes of this part of it.
+            _ => Ok(()),
+        }
+    }
+
+    /// Reduces a failure that nothing known explains, and gives its id.
+    fn take_up(&mut self, scene: &Scene, suspect: &Suspect) -> anyhow::Result<Option<String>> {
+        let registry = self.registry;
+        let has_one = !self.examination.new.is_empty();
+        if registry.is_full()
+            || (self.stop.is_due()
+                && registry.options.reduce
+                && (has_one || !self.stop.keep_unfinished))
+        {
+            return Ok(None);
+        }
+        let original = scene.specimen(suspect);
+        let (repro, reduction) = if registry.options.reduce {
+            let deadline = self
+                .stop
+                .deadline
+                .map(|deadline| deadline.min(Instant::now() + LONGEST_TIMED_REDUCTION));
+            let (repro, reduction) = reduce::reduce(
+                &original,
+                self.target,
+                &self.options,
+                &Stop { deadline, ..*self.stop },
+            )?;
+            (repro, Some(reduction))
+        } else {
+            (original.clone(), None)
+        };
+        if reduction.is_some() && self.stop.is_interrupted() && !self.stop.keep_unfinished {
+            return Ok(None);
+        }
+        let repro_scene = Scene::of(&repro, &self.features, &self.options);
+        let culprit = reduction.map(|_| repro_scene.culprit(&repro));
+        let culprit = culprit.as_ref().unwrap_or(suspect);
+        let write = |folder: &Path, folder_name| {
+            let dossier = Dossier {
+                original: scene.case,
+                repro: &repro,
+                observed: repro_scene.observed.as_ref(),
+                name: &culprit.name,
+                reduction,
+                features: &self.features,
+                options: &self.options,
+                stop: self.stop,
+            };
+            self.examination.new.push(dossier.write(
+                folder,
+                folder_name,
+                self.target,
+                &registry.targets,
+            )?);
+            Ok(())
+        };
+        Ok(registry.file(&self.label, suspect, culprit, write)?.then(|| culprit.name.id.clone()))
+    }
+}

@@ -1,0 +1,164 @@
+//! From a judgement to the failures in it that may each have another cause.
+
+use super::{
+    name::{self, Name},
+    signs::{Sign, Signs, Trail},
+};
+use crate::{
+    case::{Case, bits_at},
+    judge::JudgeOptions,
+    reduce::{Draft, Goal, Observed, Slicer, Specimen},
+    verdict::{Judgement, Symptom},
+};
+use assay_ir::{Features, ValueId};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Of the wrong values of one store, those of this many invocations are looked at.
+const MOST_INVOCATIONS: usize = 8;
+
+/// One failure, or one wrong value of it.
+pub struct Suspect {
+    pub failure: usize,
+    pub example: usize,
+    pub goal: Goal,
+    pub signs: Signs,
+    /// What it would be called if it were reduced already.
+    pub name: Name,
+}
+
+/// A failing case with the interpreter's trace of it.
+pub struct Scene<'a> {
+    pub case: &'a Case,
+    pub judgement: &'a Judgement,
+    /// `None` where the failure is that of an expectation, which no dispatch is to blame for.
+    pub observed: Option<Observed>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(
+        case: &'a Case,
+        judgement: &'a Judgement,
+        focus: [u32; 3],
+        features: &Features,
+        options: &JudgeOptions,
+    ) -> Self {
+        let step = judgement.failures.first().map_or(0, |failure| failure.step);
+        Self {
+            case,
+            judgement,
+            observed: Observed::new(case, judgement, step, focus, features, options).ok(),
+        }
+    }
+
+    pub fn of(specimen: &'a Specimen, features: &Features, options: &JudgeOptions) -> Self {
+        Self::new(&specimen.case, &specimen.judgement, specimen.invocation(), features, options)
+    }
+
+    pub fn specimen(&self, suspect: &Suspect) -> Specimen {
+        Specimen {
+            case: self.case.clone(),
+            judgement: self.judgement.clone(),
+            failure: suspect.failure,
+            example: suspect.example,
+        }
+    }
+
+    /// Within one check, those with the fewest signs come first: they are the easiest to reduce.
+    pub fn suspects(&self) -> Vec<Suspect> {
+        let slicer = self.observed.as_ref().map(|observed| Slicer::new(observed.module()));
+        let mut all = Vec::new();
+        for (index, failure) in self.judgement.failures.iter().enumerate() {
+            let mut found = Vec::new();
+            for (store, examples) in samples(&failure.symptom) {
+                let trail = self.trail(slicer.as_ref(), store);
+                found.extend(
+                    examples
+                        .into_iter()
+                        .map(|example| self.suspect(trail.as_ref(), index, example)),
+                );
+            }
+            found.sort_by_key(|suspect| suspect.signs.len());
+            all.extend(found);
+        }
+        all
+    }
+
+    /// The one failure of a repro. All that is left in a repro belongs to it.
+    pub fn culprit(&self, specimen: &Specimen) -> Suspect {
+        let slicer = self.observed.as_ref().map(|observed| Slicer::new(observed.module()));
+        self.suspect(self.trail(slicer.as_ref(), None).as_ref(), specimen.failure, specimen.example)
+    }
+
+    /// The code behind one write, or behind all of them.
+    fn trail(&self, slicer: Option<&Slicer>, write: Option<ValueId>) -> Option<Trail<'_>> {
+        let (observed, slicer) = self.observed.as_ref().zip(slicer)?;
+        let roots: Vec<_> = write.map_or_else(|| slicer.writes().collect(), |write| vec![write]);
+        Some(Trail::new(observed, slicer, &roots))
+    }
+
+    fn suspect(&self, trail: Option<&Trail>, failure: usize, example: usize) -> Suspect {
+        let symptom = &self.judgement.failures[failure].symptom;
+        let mut signs = trail.map(|trail| trail.signs.clone()).unwrap_or_default();
+        if let (Symptom::WrongValues(values), Some(trail)) = (symptom, trail)
+            && let Some(wrong) = values.examples.get(example)
+        {
+            signs.extend(
+                wrong
+                    .writer
+                    .into_iter()
+                    .flat_map(|(_, invocation)| trail.operand_signs(invocation)),
+            );
+            let before = self
+                .judgement
+                .scene
+                .as_ref()
+                .and_then(|scene| bits_at(&scene.before[wrong.buffer], wrong.offset, wrong.ty));
+            signs.extend((before == wrong.actual).then_some(Sign::Unwritten));
+        }
+        let goal = Goal::of(symptom, example);
+        let code = self
+            .observed
+            .as_ref()
+            .zip(trail)
+            .map(|(observed, trail)| (observed.module(), &trail.operations[..]));
+        Suspect { name: name::name(&goal, code, &signs), failure, example, goal, signs }
+    }
+
+    /// The case without the outputs whose code has all these signs, if it has both kinds.
+    pub fn without(&self, signs: &Signs) -> Option<Case> {
+        let observed = self.observed.as_ref()?;
+        let (slicer, recorders) = (Slicer::new(observed.module()), observed.lane_recorders());
+        let is_affected =
+            |&write: &ValueId| signs.is_subset(&Trail::new(observed, &slicer, &[write]).signs);
+        let (affected, rest): (Vec<_>, Vec<_>) =
+            slicer.outputs().filter(|write| !recorders.contains(write)).partition(is_affected);
+        if affected.is_empty() || rest.is_empty() {
+            return None;
+        }
+        let mut draft = Draft::new(self.case, observed);
+        draft.module = slicer.cut_to(&slicer.slice(rest.into_iter().chain(recorders)));
+        draft.module.declare_requirements();
+        Some(draft.to_case())
+    }
+}
+
+/// For each write that a symptom points to, the indices of some of its wrong values, from different
+/// invocations.
+fn samples(symptom: &Symptom) -> BTreeMap<Option<ValueId>, Vec<usize>> {
+    let values = match symptom {
+        Symptom::WrongValues(values) => values,
+        Symptom::IllegalRecord { about, .. } => return [(*about, vec![0])].into(),
+        _ => return [(None, vec![0])].into(),
+    };
+    let (mut by_store, mut seen) = (BTreeMap::<_, Vec<usize>>::new(), BTreeSet::new());
+    for (index, wrong) in
+        values.examples.iter().enumerate().filter(|(_, wrong)| seen.insert(wrong.writer))
+    {
+        by_store.entry(wrong.writer.map(|(store, _)| store)).or_default().push(index);
+    }
+    for examples in by_store.values_mut() {
+        *examples =
+            examples.iter().copied().step_by(examples.len().div_ceil(MOST_INVOCATIONS)).collect();
+    }
+    by_store
+}

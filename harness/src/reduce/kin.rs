@@ -1,0 +1,79 @@
+//! Operations that compilers handle in one place, so that one bug tends to show in all of them.
+
+use assay_ir::Op::{self, *};
+
+/// The operations of a row take the same operands. The first of them that shows a bug names it.
+const KINS: &[&[Op]] = &[
+    &[ConvertFToS, ConvertFToU],
+    &[ConvertSToF, ConvertUToF],
+    &[SConvert, UConvert, SatConvertSToU, SatConvertUToS],
+    &[
+        SLessThan,
+        SGreaterThan,
+        SLessThanEqual,
+        SGreaterThanEqual,
+        ULessThan,
+        UGreaterThan,
+        ULessThanEqual,
+        UGreaterThanEqual,
+        IEqual,
+        INotEqual,
+    ],
+    &[
+        FOrdLessThan,
+        FOrdGreaterThan,
+        FOrdLessThanEqual,
+        FOrdGreaterThanEqual,
+        FOrdEqual,
+        FOrdNotEqual,
+        FUnordLessThan,
+        FUnordGreaterThan,
+        FUnordLessThanEqual,
+        FUnordGreaterThanEqual,
+        FUnordEqual,
+        FUnordNotEqual,
+    ],
+    &[SDiv, SRem, SMod],
+    &[UDiv, UMod],
+    &[FRem, FMod],
+    &[SDot, UDot, SUDot],
+    &[SDotAccSat, UDotAccSat, SUDotAccSat],
+    &[GlslSMin, GlslSMax, GlslUMin, GlslUMax],
+    &[GlslFMin, GlslFMax, GlslNMin, GlslNMax],
+    &[ClSMin, ClSMax, ClUMin, ClUMax],
+    &[ClFmin, ClFmax, ClFminCommon, ClFmaxCommon],
+    &[ClMinmag, ClMaxmag],
+    &[ClSAddSat, ClUAddSat, ClSSubSat, ClUSubSat],
+    &[ClSHadd, ClUHadd, ClSRhadd, ClURhadd],
+    &[ClSMulHi, ClUMulHi],
+    &[ClSMadSat, ClUMadSat],
+    &[GroupNonUniformAll, GroupNonUniformAny],
+    &[
+        GroupNonUniformIAdd,
+        GroupNonUniformIMul,
+        GroupNonUniformSMin,
+        GroupNonUniformSMax,
+        GroupNonUniformUMin,
+        GroupNonUniformUMax,
+        GroupNonUniformBitwiseAnd,
+        GroupNonUniformBitwiseOr,
+        GroupNonUniformBitwiseXor,
+    ],
+    &[GroupNonUniformFAdd, GroupNonUniformFMul, GroupNonUniformFMin, GroupNonUniformFMax],
+    &[GroupNonUniformLogicalAnd, GroupNonUniformLogicalOr, GroupNonUniformLogicalXor],
+    &[GroupIAdd, GroupSMin, GroupSMax, GroupUMin, GroupUMax],
+    &[GroupFAdd, GroupFMin, GroupFMax],
+    &[DPdx, DPdy, DPdxFine, DPdyFine, DPdxCoarse, DPdyCoarse, Fwidth, FwidthFine, FwidthCoarse],
+];
+
+/// The operations that come before this one in its row.
+pub fn elders(op: Op) -> &'static [Op] {
+    KINS.iter()
+        .find_map(|row| Some(&row[..row.iter().position(|&member| member == op)?]))
+        .unwrap_or_default()
+}
+
+/// The operation that stands for the row.
+pub fn kin(op: Op) -> Op {
+    elders(op).first().copied().unwrap_or(op)
+}

@@ -1,0 +1,203 @@
+//! Holds the best case so far, and puts candidates to the interpreter and then to the target.
+
+use super::{Goal, Observed, Specimen, Stop, judge_as_output};
+use crate::{
+    case::Case,
+    judge::{self, JudgeOptions},
+    target::{Target, TargetKind},
+    verdict::{Judgement, Verdict},
+};
+use anyhow::Context;
+use assay_ir::Features;
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
+
+/// An edit can make a loop endless, so a candidate may run only this many times as long as the best.
+const FUEL_GROWTH: u64 = 4;
+const LEAST_FUEL: u64 = 300_000;
+/// How often the best case is run again to see whether its failure comes and goes.
+const CONFIRMATIONS: u32 = 2;
+/// How often each candidate is run once it is known that it does.
+const ATTEMPTS_WHEN_FLAKY: u32 = 8;
+/// What counts as a hang while candidates are tried. The result must then outlast the full limit.
+const HANG: Duration = Duration::from_secs(2);
+
+pub struct Search<'a> {
+    pub best: Specimen,
+    pub goal: Goal,
+    pub features: Features,
+    start: Specimen,
+    target: &'a mut dyn Target,
+    options: JudgeOptions,
+    fuel_limit: u64,
+    stop: &'a Stop<'a>,
+    /// Whether the interpreter finds something to check in the first case, as it then must in all.
+    is_checked: bool,
+    attempts: u32,
+    compiles: u32,
+    tried: HashSet<u64>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        mut start: Specimen,
+        target: &'a mut dyn Target,
+        options: &JudgeOptions,
+        stop: &'a Stop<'a>,
+    ) -> anyhow::Result<Self> {
+        let features = target
+            .info()
+            .features(start.case.environment)
+            .context("the target takes no such module")?
+            .clone();
+        let goal = start.goal();
+        let own = start.failure().check.map(|check| start.case.checks[check].clone());
+        start.case.checks = own.into_iter().collect();
+        start.judgement.failures[start.failure].check =
+            (!start.case.checks.is_empty()).then_some(0);
+        if goal == Goal::Timeout {
+            target.set_time_limit(Some(HANG));
+        }
+        let is_checked = !goal.is_in_values()
+            && judge::reference(&start.case, &features, options)?.verdict == Verdict::Pass;
+        Ok(Self {
+            best: start.clone(),
+            start,
+            goal,
+            features,
+            target,
+            options: *options,
+            fuel_limit: options.fuel,
+            stop,
+            is_checked,
+            attempts: 1,
+            compiles: 0,
+            tried: HashSet::new(),
+        })
+    }
+
+    pub fn kind(&self) -> TargetKind {
+        self.target.info().kind
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.stop.is_due()
+    }
+
+    /// Traces the dispatch at which the best case fails.
+    pub fn observe(&mut self) -> Option<Observed> {
+        if self.is_due() {
+            return None;
+        }
+        let Specimen { case, judgement, .. } = &self.best;
+        let (step, focus) = (self.best.failure().step, self.best.invocation());
+        let observed =
+            Observed::new(case, judgement, step, focus, &self.features, &self.options).ok()?;
+        if case.dispatches().count() == 1 {
+            let enough = observed.replay.run.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+            self.options.fuel = enough.min(self.fuel_limit);
+        }
+        Some(observed)
+    }
+
+    /// The interpreter's own judgement, unless the case is invalid.
+    pub fn interpret(&self, case: &Case) -> Option<Judgement> {
+        judge::reference(case, &self.features, &self.options).ok()
+    }
+
+    /// The target's judgement, tried again while it passes if the failure comes and goes. A case that is
+    /// invalid or undefined never reaches the target.
+    pub fn run(&mut self, case: &Case) -> Option<Judgement> {
+        let mut last = None;
+        for _ in 0..self.attempts {
+            if self.is_due() {
+                return None;
+            }
+            let judgement = judge::judge(case, self.target, &self.options).ok()?;
+            let verdict = last.insert(judgement).verdict;
+            self.compiles += u32::from(verdict == Verdict::Pass || verdict.is_finding());
+            if verdict != Verdict::Pass {
+                break;
+            }
+        }
+        last
+    }
+
+    pub fn has_tried(&self, case: &Case) -> bool {
+        self.tried.contains(&fingerprint(case))
+    }
+
+    /// Makes the case the best one if it fails in the same way.
+    pub fn offer(&mut self, case: &Case) -> bool {
+        if self.is_due() || *case == self.best.case || !self.tried.insert(fingerprint(case)) {
+            return false;
+        }
+        if self.is_checked && self.interpret(case).is_none_or(|own| own.verdict != Verdict::Pass) {
+            return false;
+        }
+        let found = self.run(case).and_then(|judgement| self.goal.find(case, judgement));
+        match found.filter(|_| self.records_truly(case)) {
+            Some(specimen) => self.best = specimen,
+            None => return false,
+        }
+        true
+    }
+
+    /// An edit that breaks a program's record of its lanes or atomics makes it fail on any compiler,
+    /// even on one that changes nothing.
+    fn records_truly(&self, case: &Case) -> bool {
+        if case
+            .dispatches()
+            .all(|dispatch| dispatch.lane_record.is_none() && dispatch.atomic_records.is_empty())
+        {
+            return true;
+        }
+        judge_as_output(case, self.target.info(), &self.options, |job| job.words.to_vec())
+            .is_ok_and(|judgement| !judgement.verdict.is_finding())
+    }
+
+    /// Whether the best case has just turned out to fail only now and then. Candidates that passed
+    /// before that was known get another chance.
+    pub fn notice_flakiness(&mut self) -> bool {
+        let case = self.best.case.clone();
+        let is_known = self.attempts > 1 || self.goal == Goal::Timeout;
+        if is_known || (0..CONFIRMATIONS).all(|_| self.fails(&case)) || self.is_due() {
+            return false;
+        }
+        self.attempts = ATTEMPTS_WHEN_FLAKY;
+        self.tried.clear();
+        // A failure that never comes back gives nothing to steer by.
+        if !(0..CONFIRMATIONS).any(|_| self.fails(&case)) {
+            self.attempts = 0;
+        }
+        self.attempts > 0
+    }
+
+    fn fails(&mut self, case: &Case) -> bool {
+        self.run(case).is_some_and(|judgement| self.goal.find(case, judgement).is_some())
+    }
+
+    /// The best case, the compiles that it took, and whether the search ran to its end.
+    pub fn finish(mut self) -> (Specimen, u32, bool) {
+        let finished = !self.is_due();
+        if self.goal == Goal::Timeout {
+            self.target.set_time_limit(None);
+            let case = self.best.case.clone();
+            if finished && case != self.start.case && !self.fails(&case) {
+                self.best = self.start;
+            }
+        }
+        (self.best, self.compiles, finished)
+    }
+}
+
+fn fingerprint(case: &Case) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    case.modules.iter().for_each(|module| module.words.hash(&mut hasher));
+    case.buffers.iter().for_each(|buffer| buffer.bytes.hash(&mut hasher));
+    format!("{:?}", (&case.steps, &case.passes, &case.requires, case.schedule)).hash(&mut hasher);
+    hasher.finish()
+}
