@@ -1,6 +1,7 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
 mod export;
+mod generate;
 pub mod target_args;
 mod targets;
 mod worker;
@@ -28,6 +29,9 @@ enum Command {
     /// Write a case as a C program, a script or a test that runs without spirv-assay
     Export(export::Args),
 
+    /// Write generated cases to files, without running them
+    Generate(generate::Args),
+
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -38,6 +42,8 @@ impl Command {
             Self::Targets(args) => targets::run(args),
 
             Self::Export(args) => export::run(args),
+
+            Self::Generate(args) => generate::run(args),
 
             Self::Worker(args) => worker::run(args),
         }

@@ -1,6 +1,6 @@
 //! Writes constants, instructions, blocks and functions.
 
-use super::{config::code as config, dice::Dice, program::Generator, shape::Shape};
+use super::{config::code as config, dice::Dice, program::Generator, shape::Shape, swarm::Quirk};
 use assay_ir::{
     Block, BlockId, Decoration, Def, Function, FunctionId, Inst, Length, Member, Merge, Op,
     ScalarType, SourceLine, Terminator, Type, TypeId, Types, Value, ValueId,
@@ -73,13 +73,12 @@ impl Generator<'_> {
     /// Appends a phi, call or instruction to the current block.
     pub fn place(&mut self, mut value: Value) -> ValueId {
         self.size += 1;
-        let trimmings = self.swarm.trimmings;
-        if trimmings.lines && self.dice.chance(config::LINE) {
+        if self.swarm.is(Quirk::Lines) && self.dice.chance(config::LINE) {
             let (line, column) = (self.size as u32, self.dice.within(0..=80));
             value.line = Some(SourceLine { file: "generated".into(), line, column });
         }
         let has_result = self.module.types[value.ty] != Type::Void;
-        if trimmings.names && has_result && self.dice.chance(config::NAME) {
+        if self.swarm.is(Quirk::Names) && has_result && self.dice.chance(config::NAME) {
             value.name = Some(format!("v{}", self.size).into());
         }
         let value = self.module.values.push(value);
@@ -205,7 +204,7 @@ impl Generator<'_> {
 
     /// Whether to give the next thing a hint that must change nothing.
     pub fn hinted(&mut self) -> bool {
-        self.swarm.trimmings.hints && self.dice.chance(config::HINT)
+        self.swarm.is(Quirk::Hints) && self.dice.chance(config::HINT)
     }
 
     pub fn current(&mut self) -> &mut Block {
@@ -238,7 +237,7 @@ impl Generator<'_> {
     /// Marks the block as the header of a loop.
     pub fn head_loop(&mut self, merge: BlockId, continuing: BlockId) {
         let hints = [LoopControl::UNROLL, LoopControl::DONT_UNROLL];
-        let hinted = self.swarm.trimmings.hints && self.dice.coin();
+        let hinted = self.swarm.is(Quirk::Hints) && self.dice.coin();
         let control = if hinted { self.dice.pick(&hints) } else { LoopControl::NONE };
         let header = Merge::Loop { merge, continuing, control, parameters: Vec::new() };
         self.current().merge = self.swarm.structured.then_some(header);
@@ -320,7 +319,7 @@ impl Generator<'_> {
             args.iter().map(|&arg| self.module.add(self.module[arg].ty, Def::Parameter)).collect();
         let mut function = Function::new(self.module.types.void());
         function.parameters.clone_from(&parameters);
-        if self.swarm.trimmings.hints {
+        if self.swarm.is(Quirk::Hints) {
             let controls =
                 [FunctionControl::NONE, FunctionControl::INLINE, FunctionControl::DONT_INLINE];
             function.control = self.dice.pick(&controls);

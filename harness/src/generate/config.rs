@@ -5,9 +5,9 @@ pub mod program {
 
     /// More than the longest program consumes.
     pub const ENTROPY_BYTES: usize = 96 << 10;
-    /// The least and most instructions. Drivers cost least for each instruction near 500, and
-    /// short programs keep a frequent crash from hiding everything else.
-    pub const SIZES: Weights<(u32, u32)> = &[((30, 150), 1), ((250, 600), 5)];
+    /// The least and most instructions. A driver's time for each is least near 200, and short
+    /// programs keep a frequent crash from hiding everything else.
+    pub const SIZES: Weights<(u32, u32)> = &[((40, 120), 3), ((120, 280), 6), ((280, 600), 1)];
     pub const MOST_CHECKS: usize = 120;
     /// How far into a program invocations may start to return.
     pub const LATE_PERCENT: usize = 70;
@@ -19,49 +19,54 @@ pub mod swarm {
     use crate::generate::{
         Profile,
         dice::{Odds, Weights},
-        swarm::Signs,
     };
     use assay_ir::Class;
 
-    /// The odds that a case of the default mix has a profile.
-    pub fn profile(profile: Profile) -> Odds {
+    /// How often a profile is drawn for the default mix.
+    pub fn profile(profile: Profile) -> usize {
         match profile {
-            Profile::Integer | Profile::Float | Profile::Convert => Odds(1, 2),
-            Profile::Flow => Odds(3, 5),
-            Profile::Subgroup => Odds(2, 5),
-            Profile::Atomic | Profile::Ids | Profile::Layout | Profile::Spec => Odds(1, 4),
-            Profile::Bf16 => Odds(1, 6),
-            // It dictates the shape of the launch.
-            Profile::Matrix => Odds(1, 12),
+            Profile::Float => 12,
+            Profile::Integer | Profile::Flow => 10,
+            Profile::Convert | Profile::Subgroup => 9,
+            Profile::Layout => 6,
+            Profile::Atomic | Profile::Spec => 5,
+            Profile::Ids => 4,
+            Profile::Bf16 => 3,
+            // It dictates the shape of the launch, and is slow to compile.
+            Profile::Matrix => 1,
         }
     }
 
+    /// How many profiles are drawn. One may come up twice.
+    pub const PROFILES: Weights<usize> = &[(1, 2), (2, 4), (3, 3), (6, 1)];
+    /// How many items of any one list a case uses, such as the scans or the built-ins.
+    pub const VARIETIES: Weights<usize> = &[(2, 3), (4, 4), (8, 2), (1000, 1)];
+    /// Of each quirk.
+    pub const QUIRKS: Weights<Odds> = &[(Odds(0, 1), 3), (Odds(1, 6), 4), (Odds(1, 2), 1)];
     pub const OLDER_VERSION: Odds = Odds(1, 4);
     /// Of each integer width and float format.
-    pub const TYPE: Odds = Odds(3, 5);
+    pub const TYPE: Weights<Odds> = &[(Odds(1, 4), 2), (Odds(1, 2), 2), (Odds(1, 1), 1)];
     pub const COUNTS: Weights<u32> = &[(1, 16), (2, 4), (3, 3), (4, 3), (8, 1), (16, 1)];
     /// Of each length of vector.
     pub const COUNT: Odds = Odds(1, 2);
     pub const NUMERIC_CLASSES: Weights<Class> = &[(Class::Int, 3), (Class::Float, 2)];
     pub const BOOLEAN: Odds = Odds(1, 8);
-    pub const SIGNS: Weights<Signs> =
-        &[(Signs::Unsigned, 1), (Signs::Matching, 2), (Signs::Mixed, 2)];
-    /// Of each operation that optimisers have rules for, and of each other one.
+    pub const SIGNED_TYPES: Odds = Odds(3, 5);
+    /// Of each operation as an operand: those that optimisers have rules for, and the others.
     pub const COMMON_OPS: Weights<Odds> = &[(Odds(1, 1), 1), (Odds(1, 2), 2), (Odds(1, 5), 1)];
-    pub const RARE_OPS: Weights<Odds> = &[(Odds(1, 16), 1), (Odds(1, 5), 2), (Odds(1, 2), 1)];
+    pub const RARE_OPS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 4), 1)];
     /// Of each kind of check.
     pub const KIND: Odds = Odds(3, 4);
     pub const HOME: Odds = Odds(1, 2);
     pub const DETOUR: Odds = Odds(1, 2);
     /// Of a detour for each operand.
     pub const DETOUR_ODDS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 6), 1)];
-    pub const WRAP_DECORATIONS: Odds = Odds(1, 6);
+
     pub const STRUCTURED_KERNEL: Odds = Odds(1, 4);
     pub const MAXIMAL_RECONVERGENCE: Odds = Odds(2, 3);
     pub const VULKAN_MEMORY_MODEL: Odds = Odds(1, 8);
     pub const EXPLICIT_LAYOUT: Odds = Odds(1, 2);
     pub const UNTYPED_POINTERS: Odds = Odds(1, 2);
-    pub const TRIMMING: Odds = Odds(1, 6);
 }
 
 pub mod grid {
@@ -125,9 +130,9 @@ pub mod interface {
     use crate::generate::dice::{Odds, Weights};
     use assay_ir::Op;
 
-    pub const SHADER_CHAINS: Weights<Op> = &[(Op::AccessChain, 7), (Op::InBoundsAccessChain, 1)];
+    pub const SHADER_CHAINS: Weights<Op> = &[(Op::AccessChain, 1), (Op::InBoundsAccessChain, 1)];
     pub const KERNEL_CHAINS: Weights<Op> = &[
-        (Op::InBoundsPtrAccessChain, 8),
+        (Op::InBoundsPtrAccessChain, 1),
         (Op::PtrAccessChain, 2),
         (Op::AccessChain, 1),
         (Op::InBoundsAccessChain, 1),
@@ -208,12 +213,12 @@ pub mod expression {
     /// Of a zero, an infinity or a NaN where a check has only one float to try.
     pub const SPECIAL: Odds = Odds(1, 4);
     pub const SPLAT: Odds = Odds(1, 2);
-    pub const NULL: Odds = Odds(1, 4);
+
     pub const CHOICE: Odds = Odds(1, 12);
     pub const CHOICE_ON_EQUALITY: Odds = Odds(1, 3);
     pub const NEGATED_CONDITION: Odds = Odds(1, 4);
-    pub const SCALAR_CONDITION: Odds = Odds(1, 3);
-    pub const OTHER_WIDTH: Odds = Odds(1, 3);
+
+    pub const OTHER_WIDTH: Odds = Odds(2, 3);
     pub const ROUNDING_MODE: Odds = Odds(3, 4);
     pub const SATURATION: Odds = Odds(1, 2);
     pub const SIBLING: Odds = Odds(1, 4);

@@ -9,6 +9,7 @@ use super::{
     program::Generator,
     shape::Shape,
     support::Support,
+    swarm::{Quirk, Swarm},
     values::{self, Domain},
 };
 use crate::case::{Buffer, Region};
@@ -108,11 +109,15 @@ impl Home {
 }
 
 impl Interface {
-    pub fn new(dice: &mut impl Dice, support: Support) -> Self {
+    pub fn new(dice: &mut impl Dice, support: Support, swarm: &Swarm) -> Self {
         let chains =
             if support.is_vulkan() { config::SHADER_CHAINS } else { config::KERNEL_CHAINS };
         Self {
-            chain: dice.weighted_where(chains, |op| support.offers(op)).unwrap_or(Op::AccessChain),
+            chain: dice
+                .weighted_where(chains, |op| {
+                    support.offers(op) && (op == chains[0].0 || swarm.is(Quirk::OddChains))
+                })
+                .unwrap_or(Op::AccessChain),
             exchanging: false,
             written: Vec::new(),
             shared_bytes: 0,
@@ -222,7 +227,7 @@ impl Generator<'_> {
         let buffer = self.add_buffer(name, ScalarType::U32, Vec::new());
         let unknown = self.ty(Shape::U32);
         let base = self.bind(buffer, self.role_class(role), unknown);
-        if role == Role::Inputs && self.swarm.trimmings.hints {
+        if role == Role::Inputs && self.swarm.is(Quirk::Hints) {
             let attribute =
                 |attribute| Decoration::Number(spirv::Decoration::FuncParamAttr, attribute as u32);
             let promises = match self.support.is_vulkan() {
@@ -376,7 +381,7 @@ impl Generator<'_> {
 
     /// May say of a value that all invocations agree on it.
     fn mark_uniform(&mut self, value: ValueId) {
-        if !(self.swarm.trimmings.uniform && self.dice.coin()) {
+        if !(self.swarm.is(Quirk::UniformDecorations) && self.dice.coin()) {
             return;
         }
         let (kind, decoration) = if self.support.since(4) && self.dice.coin() {

@@ -2,6 +2,7 @@
 
 use super::{
     Profile,
+    checks::Kind,
     config::{self, program as odds},
     dice::Dice,
     expression::Laboratory,
@@ -77,7 +78,7 @@ impl<'a> Generator<'a> {
         });
         let mut generator = Self {
             laboratory: Laboratory::new(&module, features),
-            interface: Interface::new(&mut dice, support),
+            interface: Interface::new(&mut dice, support, &swarm),
             dispatch: Dispatch::new(0, launch(support, &grid)),
             function: main,
             size: 0,
@@ -138,11 +139,14 @@ impl<'a> Generator<'a> {
         let sizes = self.dice.weighted(config::program::SIZES);
         let budget = self.dice.within(sizes.0..=sizes.1) as usize;
         let kinds = self.check_kinds();
-        for _ in 0..odds::MOST_CHECKS {
-            if self.size >= budget || self.dice.is_empty() {
+        for round in 0..odds::MOST_CHECKS {
+            // Each profile gets a turn, however long the others' checks are.
+            let turn = self.swarm.profiles.get(round).copied();
+            if turn.is_none() && self.size >= budget || self.dice.is_empty() {
                 break;
             }
-            let kind = self.dice.weighted(&kinds);
+            let due = |kind: &Kind| turn.is_none_or(|profile| kind.profile == profile);
+            let Some(kind) = self.dice.weighted_where(&kinds, due) else { continue };
             let late = self.size * 100 >= budget * odds::LATE_PERCENT;
             match self.check(kind, late) {
                 Some(name) => self.close_check(name),

@@ -15,42 +15,74 @@ use super::{
     support::Support,
 };
 use assay_ir::{Class, Family, Features, FloatFormat, Op, ScalarType, Version, spirv::Capability};
+use rand_xoshiro::{Xoshiro256PlusPlus, rand_core::SeedableRng};
 
-/// How the integer types of a Vulkan module declare their sign.
+/// Something valid that front ends seldom write. Most cases have none, or few.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signs {
-    Unsigned,
-    /// Both, with the operands of an instruction typed as its result.
-    Matching,
-    /// Both, mixed wherever that is legal.
-    Mixed,
+pub enum Quirk {
+    Lines,
+    Names,
+    /// `Uniform` and `UniformId`.
+    UniformDecorations,
+    WrapDecorations,
+    /// Hints on loops, branches, functions, buffers and accesses.
+    Hints,
+    /// Operands whose declared sign is not that of the result.
+    MixedSigns,
+    /// Counts, exponents, indices and selectors of any width.
+    OddWidths,
+    /// One condition that selects whole vectors.
+    ScalarConditions,
+    NullConstants,
+    /// Any kind of access chain.
+    OddChains,
 }
 
-/// What a program carries that must change nothing.
-#[derive(Clone, Copy, Debug)]
-pub struct Trimmings {
-    pub lines: bool,
-    pub names: bool,
-    pub uniform: bool,
-    /// Hints on loops, branches, functions, buffers and accesses.
-    pub hints: bool,
+impl Quirk {
+    const ALL: [Self; 10] = [
+        Self::Lines,
+        Self::Names,
+        Self::UniformDecorations,
+        Self::WrapDecorations,
+        Self::Hints,
+        Self::MixedSigns,
+        Self::OddWidths,
+        Self::ScalarConditions,
+        Self::NullConstants,
+        Self::OddChains,
+    ];
+
+    fn is_legal(self, support: Support) -> bool {
+        match self {
+            Self::UniformDecorations => {
+                support.is_vulkan() || support.can(Capability::UniformDecoration)
+            }
+            Self::WrapDecorations => support.core_or(4, "SPV_KHR_no_integer_wrap_decoration"),
+            Self::MixedSigns => support.is_vulkan(),
+            Self::ScalarConditions => support.since(4),
+            _ => true,
+        }
+    }
 }
 
 pub struct Swarm {
     /// The profiles of this case.
     pub profiles: Vec<Profile>,
-    /// The operations of expressions.
+    /// The operations that a check may be about. Those that optimisers have rules for come twice.
+    pub roots: Vec<Op>,
+    /// The operations that compute operands.
     pub ops: Vec<Op>,
     pub widths: Vec<u32>,
     pub formats: Vec<FloatFormat>,
     pub counts: Vec<(u32, usize)>,
-    pub signs: Signs,
+    /// Some integer types are declared as signed.
+    signed: bool,
     pub floats: FloatControls,
     pub homes: Vec<Home>,
     pub detours: Vec<Detour>,
     pub detour_odds: Odds,
     pub spec_constants: bool,
-    pub wrap_decorations: bool,
+
     /// Branches name their merge blocks, which only Vulkan demands.
     pub structured: bool,
     pub maximal_reconvergence: bool,
@@ -58,7 +90,9 @@ pub struct Swarm {
     /// Workgroup variables are blocks with offsets.
     pub explicit_layout: bool,
     pub untyped_pointers: bool,
-    pub trimmings: Trimmings,
+    quirks: Vec<Quirk>,
+    variety: usize,
+    salt: u64,
 }
 
 /// Draws the version first, since all else depends on it.
@@ -81,8 +115,9 @@ impl Swarm {
     pub fn draw(dice: &mut impl Dice, support: Support, asked: &[Profile]) -> Self {
         let profiles = draw_profiles(dice, support, asked);
         let has = |profile| profiles.contains(&profile);
-        let widths = draw_widths(dice, support);
-        let formats = draw_formats(dice, support, &profiles);
+        let type_odds = dice.weighted(config::TYPE);
+        let widths = draw_widths(dice, support, type_odds);
+        let formats = draw_formats(dice, support, &profiles, type_odds);
         let mut controlled = formats.clone();
         if !controlled.contains(&FloatFormat::F32) {
             controlled.push(FloatFormat::F32);
@@ -93,17 +128,25 @@ impl Swarm {
         });
         let vulkan = support.is_vulkan();
         let homes: Vec<Home> = Home::ALL.into_iter().filter(|home| home.exists(support)).collect();
-        let trimming = |dice: &mut _| Dice::chance(dice, config::TRIMMING);
+        let (mut quirks, quirk_odds) = (Quirk::ALL.to_vec(), dice.weighted(config::QUIRKS));
+        quirks.retain(|quirk| quirk.is_legal(support) && dice.chance(quirk_odds));
+        let mut ops = operations(support, profile::meant(asked));
+        let mut roots = ops.clone();
+        roots.extend(ops.iter().filter(|&&op| expression::is_common(op)));
+        // Bulk dice, or these choices would take the first kilobyte of a fuzzer's input.
+        let (common, rare, mut bulk) =
+            (dice.weighted(config::COMMON_OPS), dice.weighted(config::RARE_OPS), dice.fork());
+        ops.retain(|&op| bulk.chance(if expression::is_common(op) { common } else { rare }));
         Self {
-            ops: draw_ops(dice, support, profile::meant(asked)),
+            ops,
             floats: FloatControls::draw(dice, support, &controlled),
-            signs: if vulkan { dice.weighted(config::SIGNS) } else { Signs::Unsigned },
+            signed: quirks.contains(&Quirk::MixedSigns)
+                || vulkan && dice.chance(config::SIGNED_TYPES),
             homes: dice.subset(&homes, config::HOME),
             detours: dice.subset(Detour::ALL, config::DETOUR),
             detour_odds: dice.weighted(config::DETOUR_ODDS),
             spec_constants: has(Profile::Spec),
-            wrap_decorations: support.core_or(4, "SPV_KHR_no_integer_wrap_decoration")
-                && dice.chance(config::WRAP_DECORATIONS),
+
             // Only a merge block promises that the lanes of a subgroup rejoin.
             structured: vulkan || has(Profile::Subgroup) || dice.chance(config::STRUCTURED_KERNEL),
             maximal_reconvergence: has(Profile::Subgroup)
@@ -120,12 +163,10 @@ impl Swarm {
             untyped_pointers: has(Profile::Layout)
                 && support.offers(Op::UntypedAccessChainKHR)
                 && dice.chance(config::UNTYPED_POINTERS),
-            trimmings: Trimmings {
-                lines: trimming(dice),
-                names: trimming(dice),
-                uniform: (vulkan || support.can(Capability::UniformDecoration)) && trimming(dice),
-                hints: trimming(dice),
-            },
+            variety: dice.weighted(config::VARIETIES),
+            salt: dice.bits(),
+            quirks,
+            roots,
             profiles,
             widths,
             formats,
@@ -137,13 +178,33 @@ impl Swarm {
         self.profiles.contains(&profile)
     }
 
+    pub fn is(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
+
+    /// Picks one of the few items that this case uses of those that `keep` leaves.
+    pub fn pick<T: Copy>(
+        &self,
+        dice: &mut impl Dice,
+        items: &[T],
+        keep: impl Fn(T) -> bool,
+    ) -> Option<T> {
+        let seed = self.salt.wrapping_add(dice.below(self.variety) as u64);
+        Xoshiro256PlusPlus::seed_from_u64(seed).pick_where(items, keep)
+    }
+
+    /// The type of a count, an index or a selector.
+    pub fn index_type(&self, dice: &mut impl Dice) -> ScalarType {
+        if self.is(Quirk::OddWidths) { self.int(dice) } else { self.int_of(dice, 32) }
+    }
+
     pub fn int(&self, dice: &mut impl Dice) -> ScalarType {
         let bits = dice.pick(&self.widths);
         self.int_of(dice, bits)
     }
 
     pub fn int_of(&self, dice: &mut impl Dice, bits: u32) -> ScalarType {
-        ScalarType::Int { bits, signed: self.signs != Signs::Unsigned && dice.coin() }
+        ScalarType::Int { bits, signed: self.signed && dice.coin() }
     }
 
     /// A float that arithmetic works on.
@@ -186,29 +247,38 @@ impl Swarm {
 }
 
 fn draw_profiles(dice: &mut impl Dice, support: Support, asked: &[Profile]) -> Vec<Profile> {
-    let mut possible = profile::meant(asked).to_vec();
-    possible.retain(|profile| profile.fits(support));
-    let mut kept = possible.clone();
-    kept.retain(|&profile| dice.chance(config::profile(profile)));
-    if kept.is_empty() {
+    let weights: Vec<_> =
+        profile::meant(asked).iter().map(|&profile| (profile, config::profile(profile))).collect();
+    let mut profiles = Vec::new();
+    for _ in 0..dice.weighted(config::PROFILES) {
         // Where nothing that was asked for can be tested, the case still has to be a valid one.
-        kept.push(dice.pick_where(&possible, |_| true).unwrap_or(Profile::Integer));
+        let profile = dice
+            .weighted_where(&weights, |profile| profile.fits(support))
+            .unwrap_or(Profile::Integer);
+        if !profiles.contains(&profile) {
+            profiles.push(profile);
+        }
     }
-    kept
+    profiles
 }
 
-fn draw_widths(dice: &mut impl Dice, support: Support) -> Vec<u32> {
+fn draw_widths(dice: &mut impl Dice, support: Support, odds: Odds) -> Vec<u32> {
     let mut widths = vec![32, 8, 16, 64];
     widths.retain(|&bits| support.has_type(ScalarType::unsigned(bits)));
-    dice.subset(&widths, config::TYPE)
+    dice.subset(&widths, odds)
 }
 
-fn draw_formats(dice: &mut impl Dice, support: Support, profiles: &[Profile]) -> Vec<FloatFormat> {
+fn draw_formats(
+    dice: &mut impl Dice,
+    support: Support,
+    profiles: &[Profile],
+    odds: Odds,
+) -> Vec<FloatFormat> {
     use FloatFormat::*;
     let mut draw = |formats: [FloatFormat; 3]| {
         let mut formats = formats.to_vec();
         formats.retain(|&format| support.has_type(ScalarType::Float(format)));
-        dice.subset(&formats, config::TYPE)
+        dice.subset(&formats, odds)
     };
     let mut formats = draw([F32, F16, F64]);
     if profiles.contains(&Profile::Bf16) {
@@ -217,21 +287,18 @@ fn draw_formats(dice: &mut impl Dice, support: Support, profiles: &[Profile]) ->
     formats
 }
 
-fn draw_ops(dice: &mut impl Dice, support: Support, asked: &[Profile]) -> Vec<Op> {
-    let wanted = |op: Op| {
+/// The operations of expressions that belong to these profiles.
+fn operations(support: Support, profiles: &[Profile]) -> Vec<Op> {
+    let mut ops = expression::operations(support);
+    ops.retain(|&op| {
         let family = op.row().family;
-        asked.iter().any(|profile| match profile {
+        profiles.iter().any(|profile| match profile {
             _ if matches!(family, Family::Logic | Family::Composite) => true,
             Profile::Float => family == Family::Floating,
             Profile::Convert | Profile::Bf16 => family == Family::Conversion,
             Profile::Spec => expression::specializes(op, support),
             _ => family == Family::Integer,
         })
-    };
-    let (common, rare) = (dice.weighted(config::COMMON_OPS), dice.weighted(config::RARE_OPS));
-    let mut ops = expression::operations(support);
-    ops.retain(|&op| {
-        wanted(op) && dice.chance(if expression::is_common(op) { common } else { rare })
     });
     ops
 }

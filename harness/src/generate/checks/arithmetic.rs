@@ -18,13 +18,17 @@ const F16: ScalarType = ScalarType::Float(FloatFormat::F16);
 
 impl Generator<'_> {
     pub(super) fn family_check(&mut self, families: &[Family]) -> Option<String> {
-        let op = self.dice.pick_where(&self.swarm.ops, |op| families.contains(&op.row().family))?;
+        let op = self
+            .swarm
+            .pick(&mut self.dice, &self.swarm.roots, |op| families.contains(&op.row().family))?;
         let stage = self.dice.weighted(config::STAGES);
         self.expression_check(op, stage, |_, _| true)
     }
 
     pub(super) fn specialization_check(&mut self) -> Option<String> {
-        let op = self.dice.pick_where(Op::ALL, |op| expression::specializes(op, self.support))?;
+        let op = self
+            .swarm
+            .pick(&mut self.dice, Op::ALL, |op| expression::specializes(op, self.support))?;
         // Without operations on them, specialization constants still feed ordinary instructions.
         let stage =
             if self.allows(op, Stage::Specialized) { Stage::Specialized } else { Stage::Folded };
@@ -221,7 +225,7 @@ impl Generator<'_> {
                 ClVloadaHalfn,
             ],
         };
-        let op = self.dice.pick_where(ops, |op| self.support.offers(op))?;
+        let op = self.swarm.pick(&mut self.dice, ops, |op| self.support.offers(op))?;
         let index = self.flat_index();
         if matches!(op, ClVloadHalf | ClVloadHalfn | ClVloadaHalfn) {
             let pointer = self.halves(Role::Inputs, shape.count);

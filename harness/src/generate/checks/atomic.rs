@@ -91,7 +91,7 @@ impl Generator<'_> {
     fn atomic_form(&mut self, ops: &[Op]) -> Option<(Op, Shape, AtomicMemory)> {
         let shared = self.support.offers(Op::ControlBarrier) && self.dice.chance(config::SHARED);
         let memory = if shared { AtomicMemory::Workgroup } else { AtomicMemory::Buffer };
-        let op = self.dice.pick(ops);
+        let op = self.swarm.pick(&mut self.dice, ops, |op| self.support.offers(op))?;
         let int = self.swarm.int(&mut self.dice);
         let scalars = [self.swarm.int_of(&mut self.dice, 32), int, self.swarm.ieee(&mut self.dice)];
         let scalar =

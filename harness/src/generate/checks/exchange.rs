@@ -7,6 +7,7 @@ use crate::generate::{
     interface::{Place, Role},
     program::Generator,
     shape::Shape,
+    swarm::Quirk,
     values::Domain,
 };
 use assay_ir::{Def, Feature, Op, ValueId, spirv::StorageClass};
@@ -94,7 +95,7 @@ impl Generator<'_> {
             Some(condition) => self.when(condition, write),
             None => write(self),
         }
-        if self.swarm.trimmings.hints && self.dice.coin() {
+        if self.swarm.is(Quirk::Hints) && self.dice.coin() {
             self.outline(&[], |g, _| {
                 g.barrier(class);
                 None

@@ -192,7 +192,8 @@ impl Generator<'_> {
         self.absorb(scope, |g, scope, shape| {
             let (pool, ty) = (scope.pool(), g.ty(shape));
             let [written, read] = [(); 2].map(|()| {
-                let index = g.scalar_from(&pool);
+                let shape = Shape::scalar(g.swarm.index_type(&mut g.dice));
+                let index = g.total(&pool, shape, 0);
                 let index = g.with_constant(Op::BitwiseAnd, index, (TABLE_LENGTH - 1).into());
                 g.chain(table, &[index], ty)
             });
@@ -273,8 +274,8 @@ impl Generator<'_> {
     }
 
     fn switch(&mut self, scope: &mut Scope) {
-        let value = self.scalar_from(&scope.pool());
-        let scalar = self.shape_of(value).scalar;
+        let scalar = self.swarm.index_type(&mut self.dice);
+        let value = self.total(&scope.pool(), Shape::scalar(scalar), 0);
         let base = if self.dice.coin() { Domain::Any.draw(&mut self.dice, scalar) } else { 0 };
         let low = self.with_constant(Op::BitwiseAnd, value, 7);
         let selector = if base == 0 { low } else { self.with_constant(Op::IAdd, low, base) };

@@ -50,7 +50,7 @@ impl Generator<'_> {
             return Some("WorkgroupSize".to_owned());
         }
         let readable = self.readable_built_ins();
-        let (built_in, of_lanes) = self.dice.pick_where(&readable, |_| true)?;
+        let (built_in, of_lanes) = self.swarm.pick(&mut self.dice, &readable, |_| true)?;
         if of_lanes {
             self.record_lanes();
         }

@@ -48,7 +48,7 @@ pub enum Setting {
 }
 
 pub struct Kind {
-    profile: Profile,
+    pub profile: Profile,
     weight: usize,
     company: Company,
     /// Writes the check and says what it is of, unless the target or the dice do not allow one.

@@ -56,7 +56,7 @@ fn partners(scan: Op) -> &'static [Op] {
 
 impl Generator<'_> {
     fn offered(&mut self, ops: &[Op]) -> Option<Op> {
-        self.dice.pick_where(ops, |op| self.support.offers(op))
+        self.swarm.pick(&mut self.dice, ops, |op| self.support.offers(op))
     }
 
     fn group_scope(&mut self, op: Op) -> Scope {
@@ -185,7 +185,7 @@ impl Generator<'_> {
     pub(super) fn scan_check(&mut self) -> Option<String> {
         let is_scan =
             |op: Op| matches!(op.row().signature, Signature::Scan(_)) && self.support.offers(op);
-        let op = self.dice.pick_where(Op::ALL, is_scan)?;
+        let op = self.swarm.pick(&mut self.dice, Op::ALL, is_scan)?;
         let Signature::Scan(class) = op.row().signature else { return None };
         let scope = self.group_scope(op);
         let shape = self.group_shape(op, scope, class);

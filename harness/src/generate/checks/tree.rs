@@ -4,7 +4,7 @@ use crate::generate::{
     config::layout as config, dice::Dice, interface::Extent, program::Generator, shape::Shape,
     values::Domain,
 };
-use assay_ir::{Decoration, Member, Op, ScalarType, Type, ValueId, spirv};
+use assay_ir::{Decoration, Member, Op, Type, ValueId, spirv};
 
 #[derive(Clone, Debug)]
 pub enum Tree {
@@ -179,8 +179,7 @@ impl Generator<'_> {
             Turn::Member(member) => self.word(member),
             Turn::Element(length) => {
                 let domain = Domain::Below(length.into());
-                let scalar =
-                    if self.dice.coin() { self.swarm.int(&mut self.dice) } else { ScalarType::U32 };
+                let scalar = self.swarm.index_type(&mut self.dice);
                 match self.dice.chance(config::DYNAMIC_INDEX) {
                     true => self.operand(Shape::scalar(scalar), domain),
                     false => self.draw_constant(Shape::U32, domain),

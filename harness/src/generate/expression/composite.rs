@@ -18,7 +18,7 @@ impl Generator<'_> {
             return Some(Form::new(op, &operands));
         }
         let other = Shape::vector(result.scalar, self.swarm.several(&mut self.dice));
-        let index_type = Shape::scalar(self.swarm.int(&mut self.dice));
+        let index_type = Shape::scalar(self.swarm.index_type(&mut self.dice));
         let index = |of: Shape| index_type.within(Domain::Below(of.count.into()));
         let part = result.component().any();
         let form = match (op, result.count > 1) {

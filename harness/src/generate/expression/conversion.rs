@@ -58,8 +58,11 @@ impl Generator<'_> {
         require(!(matches!(op, Op::UConvert | Op::ConvertFToU) && result.is_signed()))?;
         let source = match op {
             Op::UConvert | Op::SConvert => {
-                let bits =
-                    self.dice.pick_where(&self.swarm.widths, |bits| bits != result.bits())?;
+                let other = |bits| bits != result.bits();
+                let bits = self
+                    .dice
+                    .pick_where(&self.swarm.widths, other)
+                    .or(Some(32).filter(|&bits| other(bits)))?;
                 self.swarm.int_of(&mut self.dice, bits)
             }
             Op::FConvert => {

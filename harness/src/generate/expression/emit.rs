@@ -1,7 +1,7 @@
 //! Writes a solved plan into the program.
 
 use super::{Form, Kind, Leaf, Node, Plan, Source, Stage, solve::Inputs};
-use crate::generate::{config::expression as config, dice::Dice, program::Generator, shape::Shape};
+use crate::generate::{dice::Dice, program::Generator, shape::Shape, swarm::Quirk};
 use assay_ir::{Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
 
 impl Form {
@@ -39,7 +39,7 @@ impl Generator<'_> {
             Source::Lane => self.lane_input(shape, bits),
             Source::Uniform => self.uniform_input(shape, bits),
             Source::Constant
-                if bits.iter().all(|&bits| bits == 0) && self.dice.chance(config::NULL) =>
+                if bits.iter().all(|&bits| bits == 0) && self.swarm.is(Quirk::NullConstants) =>
             {
                 let ty = self.ty(shape);
                 self.module.add(ty, Def::Null)

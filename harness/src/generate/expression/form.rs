@@ -3,7 +3,7 @@
 use super::circle;
 use crate::generate::{
     code::plain_struct, config::expression as config, dice::Dice, program::Generator, shape::Shape,
-    swarm::Signs, values::Domain,
+    swarm::Quirk, values::Domain,
 };
 use assay_ir::{
     Class, Decoration, Encoding, Family, Feature, FloatFormat, Hazard, Op, ScalarType, Signature,
@@ -104,15 +104,15 @@ impl Generator<'_> {
 
     /// An integer shape whose declared sign may differ.
     pub fn resigned(&mut self, shape: Shape) -> Shape {
-        match self.swarm.signs {
-            Signs::Mixed => shape.of(self.swarm.int_of(&mut self.dice, shape.bits())),
-            _ => shape,
+        match self.swarm.is(Quirk::MixedSigns) {
+            true => shape.of(self.swarm.int_of(&mut self.dice, shape.bits())),
+            false => shape,
         }
     }
 
     /// An integer shape that is mostly like this one, and sometimes of another width.
     fn rewidened(&mut self, shape: Shape) -> Shape {
-        match self.dice.chance(config::OTHER_WIDTH) {
+        match self.swarm.is(Quirk::OddWidths) && self.dice.chance(config::OTHER_WIDTH) {
             true => shape.of(self.swarm.int(&mut self.dice)),
             false => self.resigned(shape),
         }
@@ -127,7 +127,7 @@ impl Generator<'_> {
                 vec![Shape::vector(ScalarType::Bool, self.swarm.several(&mut self.dice)).any()]
             }
             (Op::Select, _) => {
-                let whole = self.support.since(4) && self.dice.chance(config::SCALAR_CONDITION);
+                let whole = self.swarm.is(Quirk::ScalarConditions) && self.dice.coin();
                 vec![
                     if whole { Shape::BOOL } else { result.of(ScalarType::Bool) }.any(),
                     same,
@@ -170,7 +170,7 @@ impl Generator<'_> {
             }
             _ => self.own_integer_form(op, result)?,
         };
-        if self.swarm.wrap_decorations && self.dice.coin() {
+        if self.swarm.is(Quirk::WrapDecorations) && self.dice.coin() {
             use spirv::Decoration::{NoSignedWrap, NoUnsignedWrap};
             let promise = match op {
                 Op::IAdd | Op::ISub | Op::IMul | Op::ShiftLeftLogical => {
@@ -215,7 +215,7 @@ impl Generator<'_> {
                 require(self.has_bit_operations(result))?;
                 let mut operands = vec![result.any(); if op == Op::BitFieldInsert { 2 } else { 1 }];
                 for _ in ["offset", "count"] {
-                    let shape = self.rewidened(result.component());
+                    let shape = Shape::scalar(self.swarm.index_type(&mut self.dice));
                     operands.push(shape.within(Domain::Below(u64::from(result.bits()) + 1)));
                 }
                 Some(Form::new(op, &operands))

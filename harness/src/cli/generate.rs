@@ -1,0 +1,93 @@
+//! `generate`: writes cases without running them.
+
+use super::{Outcome, target_args::TargetArgs};
+use crate::{
+    console, files,
+    generate::{self, Profile},
+};
+use anyhow::{Context, bail, ensure};
+use assay_ir::{Environment, Features, binary};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rayon::prelude::*;
+use std::{fs, path::PathBuf};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Vulkan compute shaders or OpenCL kernels
+    #[arg(long = "env", value_name = "ENV", value_parser = environments())]
+    environment: Environment,
+
+    /// A family of checks; may be repeated [default: all, mixed]
+    #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',')]
+    profiles: Vec<Profile>,
+
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+
+    /// How many cases to write
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    cases: u64,
+
+    /// Stay inside what this target offers, as `fuzz` would [default: use everything]
+    #[arg(long, value_name = "TARGET")]
+    target: Option<String>,
+
+    /// A TOML file that names targets
+    #[arg(long, value_name = "FILE", requires = "target")]
+    config: Option<PathBuf>,
+
+    /// A new or empty folder for NAME.case and NAME.spv
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+pub fn environments() -> impl TypedValueParser<Value = Environment> {
+    PossibleValuesParser::new(["vulkan", "opencl"])
+        .map(|name| if name == "vulkan" { Environment::Vulkan } else { Environment::OpenCl })
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let features = args.features()?;
+    if !args.profiles.is_empty()
+        && !args.profiles.iter().any(|profile| profile.is_testable(&features))
+    {
+        let gaps = generate::untestable(&args.profiles, &features);
+        bail!(
+            "nothing is left to generate: {}",
+            gaps.iter().map(|gap| gap.to_string()).collect::<Vec<_>>().join("; ")
+        );
+    }
+    let shown = args.out.display();
+    files::create_folder(&args.out)?;
+    let mut entries = fs::read_dir(&args.out).with_context(|| format!("cannot read {shown}"))?;
+    ensure!(entries.next().is_none(), "{shown} is not empty: give --out a new or empty folder");
+    (0..args.cases).into_par_iter().try_for_each(|index| {
+        let case = generate::nth(args.seed, index, &args.profiles, &features);
+        let path = args.out.join(&case.name);
+        files::write(
+            &path.with_extension("spv"),
+            binary::bytes_from_words(&case.modules[0].words),
+        )?;
+        case.save(&path.with_extension("case"))
+    })?;
+    console::say(format!(
+        "Wrote {} {} to {shown}",
+        args.cases,
+        if args.cases == 1 { "case" } else { "cases" }
+    ));
+    Ok(Outcome::Clean)
+}
+
+impl Args {
+    fn features(&self) -> anyhow::Result<Features> {
+        let Some(target) = &self.target else { return Ok(Features::everything(self.environment)) };
+        let chosen = TargetArgs {
+            targets: vec![target.clone()],
+            config: self.config.clone(),
+            ..TargetArgs::default()
+        };
+        let targets = chosen.resolve(&chosen.config()?)?;
+        let features = targets.first().and_then(|target| target.info().features(self.environment));
+        features.cloned().with_context(|| format!("{target} takes no {} modules", self.environment))
+    }
+}
