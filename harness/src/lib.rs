@@ -16,6 +16,8 @@ pub mod finding;
 
 pub mod generate;
 
+pub mod import;
+
 pub mod judge;
 
 pub mod reduce;

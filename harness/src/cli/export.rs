@@ -2,11 +2,11 @@
 
 use super::{Outcome, target_args::TargetArgs};
 use crate::{
-    case::Case,
     console,
     export::{self, Format},
     files,
     finding::Finding,
+    import,
 };
 use anyhow::{Context, ensure};
 use assay_ir::{Environment, Features};
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A case, or the folder of a finding
+    /// A case, a script, a module, or the folder of a finding
     path: PathBuf,
 
     #[arg(long, value_enum)]
@@ -35,12 +35,15 @@ pub struct Args {
     /// A TOML file that names targets
     #[arg(long, value_name = "FILE", requires = "target")]
     config: Option<PathBuf>,
+
+    #[command(flatten)]
+    inputs: import::Inputs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let inside = ["reduced.case", "original.case"].map(|name| args.path.join(name));
     let path = inside.iter().find(|path| path.is_file()).unwrap_or(&args.path);
-    let mut case = Case::load(path)?;
+    let mut case = import::load_case(path, &args.inputs)?;
     if let Some(name) = &args.module {
         ensure!(args.format == Format::Spvasm, "--module goes with --format spvasm");
         case.modules.retain(|module| module.name == *name);

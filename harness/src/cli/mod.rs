@@ -27,7 +27,7 @@ enum Command {
     Targets(targets::Args),
 
     /// Write a case as a C program, a script or a test that runs without spirv-assay
-    Export(export::Args),
+    Export(Box<export::Args>),
 
     /// Write generated cases to files, without running them
     Generate(generate::Args),
@@ -41,7 +41,7 @@ impl Command {
         match self {
             Self::Targets(args) => targets::run(args),
 
-            Self::Export(args) => export::run(args),
+            Self::Export(args) => export::run(*args),
 
             Self::Generate(args) => generate::run(args),
 

@@ -11,6 +11,8 @@ mod group;
 mod memory;
 mod site;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod types;
 mod values;
 

@@ -28,6 +28,11 @@ struct Start {
 }
 
 impl Assembly {
+    pub fn set_version(&mut self, version: Version) {
+        let header = binary::header(version, self.words[3]);
+        self.words[..HEADER_WORDS].copy_from_slice(&header);
+    }
+
     /// Moves an error about the words to the line that they came from.
     pub fn locate(&self, error: Error) -> Error {
         let Some(Place::Word(offset)) = error.place() else { return error };

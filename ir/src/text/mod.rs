@@ -3,11 +3,13 @@
 mod assemble;
 mod disassemble;
 mod lexer;
+mod lines;
 mod names;
 mod number;
 
 pub use assemble::{Assembly, assemble, assemble_with_lines};
 pub use disassemble::{Line, disassemble, listing};
+pub use lines::move_source_lines;
 
 use crate::Version;
 

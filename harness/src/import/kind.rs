@@ -1,0 +1,72 @@
+//! What kind of file something is. Its contents decide, and then its extension.
+
+use super::decode;
+use std::{fs::File, io::Read, path::Path};
+
+/// Room for any licence and description before the first line that counts.
+const HEAD_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Amber,
+    VkScript,
+    Binary,
+    Assembly,
+    Glsl,
+    Graphics,
+}
+
+impl Kind {
+    pub fn of(path: &Path, bytes: &[u8]) -> Option<Self> {
+        if assay_ir::binary::is_spirv(bytes) {
+            return Some(Self::Binary);
+        }
+        let head = decode(&bytes[..bytes.len().min(HEAD_BYTES)]);
+        Self::by_text(&head).or_else(|| Self::by_extension(path, &head))
+    }
+
+    fn by_text(head: &str) -> Option<Self> {
+        if head.trim_start().starts_with("#!amber") {
+            return Some(Self::Amber);
+        }
+        let first = head
+            .lines()
+            .map(str::trim)
+            .find(|line| !line.is_empty() && !line.starts_with(['#', ';']))?;
+        let sections =
+            ["[require]", "[comment]", "[test]", "[compute shader", "[vertex ", "[fragment shader"];
+        if sections.iter().any(|section| first.starts_with(section)) {
+            return Some(Self::VkScript);
+        }
+        (first.split_whitespace().next() == Some("OpCapability")).then_some(Self::Assembly)
+    }
+
+    fn by_extension(path: &Path, head: &str) -> Option<Self> {
+        Some(match path.extension()?.to_str()? {
+            "amber" | "vkscript" | "vk_shader_test" => Self::VkScript,
+            "spv" => Self::Binary,
+            extension if extension.starts_with("spvasm") => Self::Assembly,
+            "comp" => Self::Glsl,
+            "glsl" => Self::by_extension(Path::new(path.file_stem()?), head)
+                .or_else(|| head.contains("local_size_").then_some(Self::Glsl))?,
+            "vert" | "frag" | "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen" | "rchit"
+            | "rahit" | "rmiss" | "rint" | "rcall" => Self::Graphics,
+            _ => return None,
+        })
+    }
+}
+
+/// Whether a file that was found in a folder is one to run.
+pub fn is_input(path: &Path) -> bool {
+    // `generate` writes each case's module beside it.
+    let beside = path.with_extension("case");
+    if beside == path
+        || path.extension().is_some_and(|extension| extension == "spv") && beside.is_file()
+    {
+        return beside == path;
+    }
+    let mut head = Vec::new();
+    // A file that cannot be read is judged by its name, and then reported when it is loaded.
+    let _ = File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
+    Kind::of(path, &head).is_some()
+}

@@ -1,0 +1,124 @@
+//! Users' files as cases: scripts, SPIR-V binaries and assembly, and GLSL.
+
+mod amber;
+mod bare;
+mod format;
+mod kind;
+mod script;
+mod shader;
+mod tools;
+mod vkscript;
+
+pub use bare::Inputs;
+pub use kind::is_input;
+
+use crate::case::{Case, CaseModule, MAX_FILE_BYTES};
+use anyhow::{Context, ensure};
+use kind::Kind;
+use shader::{Language, Shader, Source};
+use std::{fs::File, io::Read, path::Path};
+
+/// The cause of an error about a file that may well be valid, but that we cannot run.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(String);
+
+/// `feature` is a noun.
+fn unsupported(feature: impl std::fmt::Display) -> anyhow::Error {
+    Unsupported(format!("no support for {feature}")).into()
+}
+
+pub struct Imported {
+    pub case: Case,
+    /// Whether the inputs were drawn, so that the user has no copy of them.
+    pub is_drawn: bool,
+    /// For each module that came from assembly, the same module with the lines of that text in it.
+    with_lines: Vec<Option<Vec<u32>>>,
+}
+
+impl Imported {
+    fn new(mut case: Case, shaders: Vec<Shader>) -> Self {
+        let mut with_lines = Vec::new();
+        for shader in shaders {
+            case.modules.push(CaseModule { name: shader.name, words: shader.words });
+            with_lines.push(shader.with_lines);
+        }
+        Self { case, is_drawn: false, with_lines }
+    }
+
+    /// A case that computes the same, and whose diagnostics name lines of the user's assembly.
+    pub fn with_source_lines(&self) -> Option<Case> {
+        self.with_lines.iter().any(Option::is_some).then(|| {
+            let mut case = self.case.clone();
+            for (module, words) in case.modules.iter_mut().zip(&self.with_lines) {
+                words.iter().for_each(|words| module.words.clone_from(words));
+            }
+            case
+        })
+    }
+}
+
+/// Reads a file of any kind. A script may name other files, but only those inside `root`.
+/// An error that holds an [`Unsupported`] is about a file that is not broken.
+pub fn load(path: &Path, root: &Path, inputs: &Inputs) -> anyhow::Result<Imported> {
+    if path.extension().is_some_and(|extension| extension == "case") {
+        inputs.refuse_for(path, "a case")?;
+        return Ok(Imported::new(Case::load(path)?, Vec::new()));
+    }
+    let bytes = read_bytes(path)?;
+    let kind = Kind::of(path, &bytes).with_context(|| {
+        format!("{} is not a case, a script, SPIR-V or a GLSL compute shader", path.display())
+    })?;
+    let place = script::Place { path, root };
+    let module = |language| {
+        let source = Source { file: &place.file_name(), first_line: 1, bytes: &bytes };
+        bare::case(Shader::build("main", language, &[source], None)?, inputs)
+    };
+    if matches!(kind, Kind::Amber | Kind::VkScript) {
+        inputs.refuse_for(path, "a script")?;
+    }
+    let imported = match kind {
+        Kind::Amber => amber::parse(&decode(&bytes), place),
+        Kind::VkScript => vkscript::parse(&decode(&bytes), place),
+        Kind::Binary => module(Language::Binary),
+        Kind::Assembly => module(Language::Assembly),
+        Kind::Glsl => module(Language::Glsl { includes: path.parent() }),
+        Kind::Graphics => Err(unsupported("graphics shaders")),
+    };
+    let mut imported = imported.with_context(|| path.display().to_string())?;
+    imported.case.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    imported.case.requires.extend(&inputs.features);
+    Ok(imported)
+}
+
+/// The one file that `reduce` or `export` is given.
+pub fn load_case(path: &Path, inputs: &Inputs) -> anyhow::Result<Case> {
+    Ok(load(path, path.parent().unwrap_or(Path::new("")), inputs)?.case)
+}
+
+fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
+    read_at_most(path, MAX_FILE_BYTES, "a file is 64 MiB")
+}
+
+fn read_at_most(path: &Path, limit: u64, limit_in_words: &str) -> anyhow::Result<Vec<u8>> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let too_long = || format!("{} is too long: the limit for {limit_in_words}", path.display());
+    let file = File::open(path).with_context(unreadable)?;
+    ensure!(file.metadata().with_context(unreadable)?.len() <= limit, too_long());
+    let mut bytes = Vec::new();
+    // A pipe has no length to ask for.
+    file.take(limit + 1).read_to_end(&mut bytes).with_context(unreadable)?;
+    ensure!(bytes.len() as u64 <= limit, too_long());
+    Ok(bytes)
+}
+
+/// Text in UTF-8, or in what a byte-order mark says, with plain line ends.
+fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// A word of the user's in a message.
+fn quote(word: &str) -> String {
+    const MOST_CHARACTERS: usize = 60;
+    format!("{:?}", word.chars().take(MOST_CHARACTERS).collect::<String>())
+}
