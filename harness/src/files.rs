@@ -1,6 +1,7 @@
 //! Reading text, and writing files that no reader sees half of.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     fs::{self, File, Permissions},
     io::{BufWriter, Write},
@@ -44,4 +45,35 @@ pub const DRAFT_PREFIX: &str = ".draft-";
 
 pub fn create_folder(path: &Path) -> anyhow::Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create the folder {}", path.display()))
+}
+
+/// Copies a file in one step, and makes the folders above the copy.
+pub fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
+    let mut source = File::open(from).with_context(|| format!("cannot read {}", from.display()))?;
+    create_folder(to.parent().unwrap_or(Path::new("")))?;
+    write_with(to, |file| Ok(std::io::copy(&mut source, file).map(drop)?))
+}
+
+/// The `format` of the JSON files of runs and baselines.
+pub const FORMAT: u32 = 1;
+
+/// Reads a JSON file, unless its `format` says that another version wrote it.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    #[derive(Deserialize)]
+    struct Head {
+        format: u32,
+    }
+    let text = read_text(path)?;
+    let damaged = || format!("{} is damaged", path.display());
+    let Head { format } = serde_json::from_str(&text).with_context(damaged)?;
+    ensure!(
+        format == FORMAT,
+        "{} has format {format}, and this version of spirv-assay reads format {FORMAT}",
+        path.display()
+    );
+    serde_json::from_str(&text).with_context(damaged)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    write(path, serde_json::to_string_pretty(value)? + "\n")
 }

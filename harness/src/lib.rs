@@ -1,5 +1,9 @@
 //! Finds miscompilations in SPIR-V compilers.
 
+pub mod baseline;
+
+pub mod campaign;
+
 pub mod case;
 
 pub mod cli;
@@ -21,6 +25,10 @@ pub mod import;
 pub mod judge;
 
 pub mod reduce;
+
+pub mod report;
+
+pub mod run_folder;
 
 pub mod target;
 

@@ -7,7 +7,7 @@ use crate::{
 use assay_ir::{Op, ScalarType, ValueId};
 use assay_reference::Tightness;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
+use std::{collections::BTreeMap, fmt, ops::AddAssign, time::Duration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -117,6 +117,12 @@ impl Verdict {
     /// Whether the compiler is at fault.
     pub fn is_finding(self) -> bool {
         matches!(self, Self::Mismatch | Self::Crash | Self::Timeout | Self::Rejected)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
     }
 }
 

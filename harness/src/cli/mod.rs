@@ -1,7 +1,10 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
 mod export;
+mod fuzz;
 mod generate;
+mod report;
+mod run;
 pub mod target_args;
 mod targets;
 mod worker;
@@ -23,6 +26,15 @@ const EXIT_STATUSES: &str = "Exit status: 0 nothing new found, 1 findings, 2 bad
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run generated programs on compilers, and report those that they get wrong
+    Fuzz(fuzz::Args),
+
+    /// Judge your own cases, scripts and modules
+    Run(run::Args),
+
+    /// Merge shards into one report, with the trend over earlier runs
+    Report(report::Args),
+
     /// List the compilers that can be tested here, or show what one offers
     Targets(targets::Args),
 
@@ -39,6 +51,10 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<Outcome> {
         match self {
+            Self::Fuzz(args) => fuzz::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Report(args) => report::run(args),
+
             Self::Targets(args) => targets::run(args),
 
             Self::Export(args) => export::run(*args),

@@ -1,0 +1,48 @@
+//! Skip and flake lists: one regular expression a line, matched anywhere in a row's name.
+
+use crate::files;
+use anyhow::Context;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
+pub struct Patterns(Vec<Regex>);
+
+impl Patterns {
+    pub fn load(paths: &[impl AsRef<Path>]) -> anyhow::Result<Self> {
+        let mut patterns = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            for (number, line) in (1..).zip(files::read_text(path)?.lines().map(str::trim)) {
+                if !line.is_empty() && !line.starts_with('#') {
+                    let place = || format!("{}:{number}: not a regular expression", path.display());
+                    patterns.push(Regex::new(line).with_context(place)?);
+                }
+            }
+        }
+        Ok(Self(patterns))
+    }
+
+    pub fn matches(&self, row_name: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.is_match(row_name))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl TryFrom<Vec<String>> for Patterns {
+    type Error = regex::Error;
+
+    fn try_from(lines: Vec<String>) -> Result<Self, regex::Error> {
+        lines.iter().map(|line| Regex::new(line)).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl From<Patterns> for Vec<String> {
+    fn from(patterns: Patterns) -> Self {
+        patterns.0.iter().map(Regex::to_string).collect()
+    }
+}

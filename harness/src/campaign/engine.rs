@@ -1,0 +1,295 @@
+//! The threads of a run, and when they stop.
+
+use super::{
+    Campaign, Source,
+    args::MOST_JOBS,
+    history::History,
+    progress::Progress,
+    replay,
+    schedule::{Schedule, Tasks},
+    signals::Signals,
+    station::{Station, locked},
+    watch::Pause,
+};
+use crate::{
+    finding::{self, Finding, Registry},
+    judge::JudgeOptions,
+    report::{Standing, counted},
+    run_folder::{FINDINGS, Manifest, RunFolder, Shard, Task, Totals, Work},
+    target::{self, TargetKind},
+};
+use anyhow::Context;
+use std::{
+    num::NonZeroUsize,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+const TICK: Duration = Duration::from_millis(50);
+const BETWEEN_SAVES: Duration = Duration::from_secs(2);
+/// How long the jobs in flight may go on once the time is up.
+const GRACE: Duration = Duration::from_secs(3);
+/// How long after one Ctrl-C another ends the process.
+const PATIENCE: Duration = Duration::from_secs(1);
+const STACK_BYTES: usize = 16 << 20;
+
+pub struct Engine<'a> {
+    pub source: &'a dyn Source,
+    pub folder: &'a RunFolder,
+    pub manifest: &'a Manifest,
+    pub history: &'a History,
+    pub stations: Vec<Station>,
+    pub registry: Registry,
+    pub schedule: Schedule<'a>,
+    pub options: JudgeOptions,
+    pub progress: Progress,
+    pub deadline: Option<Instant>,
+    /// A signal or a fatal error has asked every thread to stop.
+    pub is_halting: AtomicBool,
+    /// Some task was put aside, or never begun.
+    pub has_leftovers: AtomicBool,
+    max_findings: Option<NonZeroUsize>,
+    /// Those of the earlier sittings.
+    earlier: Totals,
+    began: Instant,
+    cpu_at_start: Duration,
+    problems: Mutex<Vec<String>>,
+    fatal_error: Mutex<Option<anyhow::Error>>,
+}
+
+pub fn run(campaign: &Campaign, source: &dyn Source, folder: &RunFolder) -> anyhow::Result<()> {
+    let cores = thread::available_parallelism();
+    let jobs = campaign.args.jobs.or(cores.ok()).map_or(1, NonZeroUsize::get).min(MOST_JOBS);
+    // Workers die with the thread that started them, so the pool outlives the engine.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build();
+    let pool =
+        pool.with_context(|| format!("cannot start {jobs} threads: give a smaller --jobs"))?;
+    let history = History::of(folder)?;
+    let engine = Engine::new(campaign, source, folder, &history)?;
+    engine.greet(jobs);
+    engine.save_totals(false)?;
+    thread::scope(|scope| {
+        let (working, ended) = mpsc::channel::<()>();
+        let engine = &engine;
+        scope.spawn(move || engine.supervise(&ended));
+        // Alone, so that a second death points at one case.
+        pool.install(|| history.suspects.keys().for_each(|task| engine.take_on(task)));
+        pool.broadcast(|_| engine.work());
+        drop(working);
+    });
+    engine.finish()
+}
+
+impl<'a> Engine<'a> {
+    fn new(
+        campaign: &Campaign,
+        source: &'a dyn Source,
+        folder: &'a RunFolder,
+        history: &'a History,
+    ) -> anyhow::Result<Self> {
+        let (args, manifest) = (&campaign.args, &folder.run.manifest);
+        let shard = args.shard.unwrap_or(Shard::WHOLE);
+        let mut earlier = Totals { problems: Vec::new(), ..folder.run.totals()? };
+        earlier.seconds = earlier.seconds.max(history.seconds);
+        let time_left =
+            args.time.map(|time| time.saturating_sub(Duration::from_secs_f64(earlier.seconds)));
+
+        let pause = Pause::default();
+        let stations: Vec<_> =
+            campaign.targets.iter().map(|target| Station::new(target, &pause)).collect();
+        let factories: Vec<_> = stations.iter().map(|station| station.factory.clone()).collect();
+        let lanes = factories.iter().enumerate().map(|(target, factory)| {
+            (tasks(manifest, target, shard, history), factory.jobs().unwrap_or(usize::MAX))
+        });
+        let shares =
+            manifest.targets.iter().map(|record| record.cases.map(|cases| shard.share_of(cases)));
+        let expected_rows = shares.reduce(|sum, share| Some(sum?.saturating_add(share?))).flatten();
+        let progress = Progress::new(campaign.is_quiet, expected_rows, args.time);
+        progress.rows.store(history.done.cases(), Relaxed);
+
+        let options = args.fuel.map_or_else(JudgeOptions::default, |fuel| JudgeOptions { fuel });
+        let findings = folder.run.path.join(FINDINGS);
+        let registry_options = finding::Options {
+            reduce: manifest.reduce,
+            fuel: options.fuel,
+            // The registry counts every finding, and only the new ones count here.
+            max_findings: args
+                .max_findings
+                .filter(|_| !manifest.excuses_anything())
+                .map(NonZeroUsize::get),
+        };
+        let is_new = |finding: &&Finding| Standing::of_finding(manifest, finding) == Standing::New;
+        progress
+            .findings
+            .store(Finding::load_all(&findings)?.iter().filter(is_new).count() as u64, Relaxed);
+        Ok(Self {
+            source,
+            folder,
+            manifest,
+            history,
+            registry: Registry::open(&findings, &factories, registry_options)?,
+            schedule: Schedule::new(lanes),
+            stations,
+            options,
+            progress,
+            deadline: time_left.and_then(|left| campaign.began.checked_add(left)),
+            is_halting: AtomicBool::new(false),
+            has_leftovers: AtomicBool::new(false),
+            max_findings: args.max_findings,
+            earlier,
+            began: campaign.began,
+            cpu_at_start: target::own_cpu_time(),
+            problems: Mutex::default(),
+            fatal_error: Mutex::default(),
+        })
+    }
+
+    fn greet(&self, jobs: usize) {
+        for record in &self.manifest.targets {
+            let info = &record.info;
+            self.progress.announce(&format!("{}: {} {}", info.label, info.name, info.version));
+        }
+        let verb = if self.folder.is_resumed { "Resuming" } else { "Starting" };
+        let mut parts = vec![format!("{verb} {}", self.folder.run.path.display())];
+        parts.extend(
+            self.manifest.origin.settings.iter().map(|(name, value)| format!("{name} {value}")),
+        );
+        parts.extend(
+            self.manifest.time.map(|time| format!("for {}", humantime::format_duration(time))),
+        );
+        parts.push(counted(jobs as u64, "job"));
+        self.progress.announce(&parts.join(", "));
+    }
+
+    fn work(&self) {
+        while let Some(turn) = self.schedule.next() {
+            if self.is_over() {
+                self.schedule.retire(turn.task.target);
+            }
+            self.take_on(&turn.task);
+        }
+    }
+
+    fn take_on(&self, task: &Task) {
+        if self.is_over() {
+            self.has_leftovers.store(true, Relaxed);
+        } else if let Err(error) = self.perform(task) {
+            self.halt(error);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_halting.load(Relaxed) || self.is_late() || self.has_enough_findings()
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    pub fn has_enough_findings(&self) -> bool {
+        self.max_findings
+            .is_some_and(|most| self.progress.findings.load(Relaxed) >= most.get() as u64)
+    }
+
+    /// Over every sitting.
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_secs_f64(self.earlier.seconds) + self.began.elapsed()
+    }
+
+    /// Gives a target no more work. The others go on, and the run ends with exit status 2.
+    pub fn give_up_on(&self, target: usize, why: &str) {
+        self.schedule.retire(target);
+        self.has_leftovers.store(true, Relaxed);
+        let problem = format!("{}: {why}", self.manifest.label(target));
+        let mut problems = locked(&self.problems);
+        if !problems.contains(&problem) {
+            self.progress.announce(&problem);
+            problems.push(problem);
+        }
+    }
+
+    fn halt(&self, error: anyhow::Error) {
+        locked(&self.fatal_error).get_or_insert(error);
+        self.is_halting.store(true, Relaxed);
+    }
+
+    /// Watches the clock and the signals until the other end of the channel is dropped.
+    fn supervise(&self, ended: &mpsc::Receiver<()>) {
+        let signals = Signals::listen();
+        let (mut saved, mut signalled) = (Instant::now(), None);
+        while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            if signals.were_received() && signalled.is_none() {
+                signalled = Some(Instant::now());
+                self.is_halting.store(true, Relaxed);
+                target::interrupt();
+                self.progress.announce("Stopping, and writing the report");
+            }
+            if signalled.is_some_and(|when| when.elapsed() > PATIENCE) {
+                signals.allow_force();
+            }
+            if self.deadline.is_some_and(|deadline| deadline.max(self.began).elapsed() > GRACE) {
+                target::interrupt();
+            }
+            if saved.elapsed() > BETWEEN_SAVES {
+                self.save_totals(false).unwrap_or_else(|error| self.halt(error));
+                saved = Instant::now();
+            }
+            self.progress.show(self.elapsed());
+        }
+    }
+
+    fn finish(self) -> anyhow::Result<()> {
+        let is_timed = self.manifest.targets.iter().any(|record| record.cases.is_none());
+        let met_its_end = is_timed && self.is_late() || self.has_enough_findings();
+        let is_whole = met_its_end || !self.has_leftovers.load(Relaxed);
+        let fatal_error = locked(&self.fatal_error).take();
+        if let Some(error) = &fatal_error {
+            locked(&self.problems).push(format!("the run could not go on: {error:#}"));
+        }
+        let is_sound = locked(&self.problems).is_empty();
+        let saved = self.save_totals(is_whole && is_sound);
+        fatal_error.map_or(saved, Err)
+    }
+
+    fn save_totals(&self, finished: bool) -> anyhow::Result<()> {
+        let problems = locked(&self.problems).clone();
+        let mut totals = Totals {
+            finished,
+            problems,
+            seconds: self.elapsed().as_secs_f64(),
+            ..self.earlier.clone()
+        };
+        let mut own_cpu = target::own_cpu_time().saturating_sub(self.cpu_at_start);
+        for station in &self.stations {
+            let info = station.factory.info();
+            station.add_to(totals.targets.entry(info.label.clone()).or_default());
+            if info.kind == TargetKind::Builtin {
+                own_cpu = own_cpu.saturating_sub(station.watch.cpu());
+            }
+        }
+        totals.harness_cpu += own_cpu.as_secs_f64();
+        self.folder.save_totals(&totals)
+    }
+}
+
+/// What a target has left to do: the baseline's repros first, then its share of the cases.
+fn tasks<'a>(
+    manifest: &'a Manifest,
+    target: usize,
+    shard: Shard,
+    history: &'a History,
+) -> Tasks<'a> {
+    let record = &manifest.targets[target];
+    let indices =
+        (shard.first_index()..record.cases.unwrap_or(u64::MAX)).step_by(shard.count as usize);
+    let works = replay::ids(record).map(Work::Replay).chain(indices.map(Work::Case));
+    let tasks = works.map(move |work| Task { target, work });
+    Box::new(
+        tasks.filter(|task| !history.done.contains(task) && !history.suspects.contains_key(task)),
+    )
+}

@@ -1,0 +1,117 @@
+//! Cases from the generator.
+
+use super::{Attempt, Source};
+use crate::{
+    case::Case,
+    generate::{self, Profile},
+    judge::JudgeOptions,
+    run_folder::{Command, Origin},
+    target::{Target, TargetInfo, TargetKind, spirv_opt},
+};
+use assay_ir::{Environment, Features};
+use clap::ValueEnum;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug)]
+pub struct Generated {
+    pub seed: u64,
+    /// `None` is every kind of module that a target takes, in turn.
+    pub environment: Option<Environment>,
+    /// None stands for all.
+    pub profiles: Vec<Profile>,
+    /// For each target. `None` goes on until the time is up.
+    pub cases: Option<u64>,
+}
+
+impl Generated {
+    /// In one order, so that the order of the flags changes no case.
+    fn profiles(&self) -> Vec<Profile> {
+        let all = Profile::value_variants().iter().copied();
+        all.filter(|profile| self.profiles.is_empty() || self.profiles.contains(profile)).collect()
+    }
+
+    fn chosen<'a>(&self, target: &'a TargetInfo) -> impl Iterator<Item = &'a Features> {
+        let wanted = self.environment;
+        target
+            .features
+            .iter()
+            .filter(move |each| wanted.is_none_or(|wanted| wanted == each.environment))
+    }
+
+    fn testable<'a>(&self, target: &'a TargetInfo) -> Vec<&'a Features> {
+        let profiles = self.profiles();
+        self.chosen(target)
+            .filter(|each| profiles.iter().any(|profile| profile.is_testable(each)))
+            .collect()
+    }
+
+    /// Only a target with nothing testable has none, and it has no cases.
+    fn features<'a>(&self, target: &'a TargetInfo, index: u64) -> &'a Features {
+        let testable = self.testable(target);
+        testable[(index % testable.len() as u64) as usize]
+    }
+
+    fn nth(&self, target: &TargetInfo, index: u64) -> Case {
+        let profiles = if self.profiles.is_empty() { Vec::new() } else { self.profiles() };
+        let mut case = generate::nth(self.seed, index, &profiles, self.features(target, index));
+        if target.kind == TargetKind::SpirvOpt {
+            case.passes = spirv_opt::draw_passes(self.seed.rotate_left(u64::BITS / 2) ^ index);
+        }
+        case
+    }
+}
+
+impl Source for Generated {
+    fn origin(&self) -> Origin {
+        let mut settings = BTreeMap::from([("seed".to_owned(), self.seed.to_string())]);
+        settings.extend(self.environment.map(|only| ("environment".to_owned(), only.to_string())));
+        if !self.profiles.is_empty() {
+            let names: Vec<_> = self.profiles().iter().map(Profile::to_string).collect();
+            settings.insert("profile".to_owned(), names.join(", "));
+        }
+        Origin { command: Command::Fuzz, settings }
+    }
+
+    fn count(&self, target: &TargetInfo) -> Option<u64> {
+        if self.testable(target).is_empty() { Some(0) } else { self.cases }
+    }
+
+    fn name(&self, target: &TargetInfo, index: u64) -> String {
+        generate::name(self.features(target, index).environment, self.seed, index)
+    }
+
+    fn attempt(
+        &self,
+        index: u64,
+        target: &mut dyn Target,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Attempt> {
+        Attempt::judged(self.nth(target.info(), index), target, options)
+    }
+
+    fn case(&self, target: &TargetInfo, index: u64) -> Option<Case> {
+        Some(self.nth(target, index))
+    }
+
+    /// A gap in one kind of module is none if another kind fills it.
+    fn untestable(&self, target: &TargetInfo) -> Vec<String> {
+        let each: Vec<_> =
+            self.chosen(target).map(|each| generate::untestable(&self.profiles, each)).collect();
+        if each.is_empty() {
+            let kind = self.environment.map_or("SPIR-V".to_owned(), |only| only.to_string());
+            return vec![format!("anything (it takes no {kind} modules)")];
+        }
+        let mut named = BTreeSet::new();
+        (each.iter().flatten())
+            .filter(|gap| {
+                each.iter().all(|gaps| {
+                    gaps.iter().any(|other| {
+                        other.profile == gap.profile && (other.whole || other.what == gap.what)
+                    })
+                })
+            })
+            .filter(|gap| named.insert((gap.profile, &gap.what)))
+            .map(ToString::to_string)
+            .collect()
+    }
+}

@@ -1,0 +1,200 @@
+//! Campaigns: runs a [`Source`]'s cases on the targets, on every core, into a run's folder.
+
+mod args;
+mod engine;
+mod generated;
+mod given;
+mod history;
+mod progress;
+mod replay;
+mod schedule;
+mod signals;
+mod source;
+mod station;
+mod task;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use args::{CampaignArgs, KnownArgs};
+pub use generated::Generated;
+pub use given::Given;
+pub use source::{Attempt, Source};
+
+use crate::{
+    baseline::{Baseline, Expected, Patterns},
+    cli::Outcome,
+    config::Config,
+    console::say,
+    files,
+    generate::Requirement,
+    report::{self, Digest, Standing},
+    run_folder::{self, Manifest, RunFolder, Shard, TargetRecord},
+    target::TargetFactory,
+};
+use anyhow::{anyhow, ensure};
+use clap::ValueEnum;
+use std::{
+    io,
+    path::Path,
+    time::{Instant, SystemTime},
+};
+
+pub struct Campaign {
+    /// The flags, with the config's settings where there was none.
+    args: CampaignArgs,
+    config: Config,
+    targets: Vec<TargetFactory>,
+    began: Instant,
+    is_quiet: bool,
+}
+
+impl Campaign {
+    /// Reads the config and opens the targets.
+    pub fn new(args: &CampaignArgs) -> anyhow::Result<Self> {
+        let began = Instant::now();
+        let config = args.targets.config()?;
+        let targets = args.targets.resolve(&config)?;
+        Ok(Self { began, ..Self::with_targets(args, config, targets) })
+    }
+
+    pub fn with_targets(args: &CampaignArgs, config: Config, targets: Vec<TargetFactory>) -> Self {
+        let mut args = args.clone();
+        args.jobs = args.jobs.or(config.jobs);
+        args.known.skips.extend(config.skips.clone());
+        args.known.flakes.extend(config.flakes.clone());
+        Self { args, config, targets, began: Instant::now(), is_quiet: false }
+    }
+
+    /// Shows no progress.
+    pub fn quiet(self) -> Self {
+        Self { is_quiet: true, ..self }
+    }
+
+    pub fn args_mut(&mut self) -> &mut CampaignArgs {
+        &mut self.args
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn targets(&self) -> &[TargetFactory] {
+        &self.targets
+    }
+
+    /// Runs the cases and writes the reports. [`conclude`] tells the user of them.
+    pub fn run(&self, source: &dyn Source) -> anyhow::Result<Digest> {
+        signals::Signals::listen();
+        let manifest = self.manifest(source)?;
+        let path = match &self.args.out {
+            Some(path) => path.clone(),
+            None => run_folder::fresh_path(manifest.origin.command)?,
+        };
+        let attempt = || {
+            let folder = RunFolder::open(&path, manifest, self.args.resume)?;
+            let ran = engine::run(self, source, &folder);
+            folder.mark_halted(ran.is_err());
+            let digest = report::write(&folder.run, &[]);
+            let mut digest = ran.and(digest)?;
+            if self.args.known.update_baseline {
+                report::update_baselines(&mut digest)?;
+            }
+            anyhow::Ok(digest)
+        };
+        attempt().map_err(|error| match is_out_of_room(&error) {
+            true => anyhow!(
+                "{error:#}. The disk is full. What was done is kept: make room, and go on with --resume --out {}",
+                path.display()
+            ),
+            false => error,
+        })
+    }
+
+    fn manifest(&self, source: &dyn Source) -> anyhow::Result<Manifest> {
+        let known = &self.args.known;
+        let shard = self.args.shard.unwrap_or(Shard::WHOLE);
+        ensure!(
+            !known.update_baseline || shard == Shard::WHOLE,
+            "shards would overwrite each other's baseline: give --update-baseline to `report`, which merges them"
+        );
+        let record = |target: &TargetFactory| {
+            let info = target.info();
+            let baseline =
+                known.baseline.as_deref().or(target.baseline()).or(self.config.baseline.as_deref());
+            anyhow::Ok(TargetRecord {
+                info: info.clone(),
+                compile_only: target.compile_only(),
+                cases: source.count(info),
+                untestable: source.untestable(info),
+                expected: known.expected(baseline, &info.label)?,
+            })
+        };
+        Ok(Manifest {
+            format: files::FORMAT,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            started: humantime::format_rfc3339_nanos(SystemTime::now()).to_string(),
+            origin: source.origin(),
+            targets: self.targets.iter().map(record).collect::<anyhow::Result<_>>()?,
+            time: self.args.time,
+            reduce: !self.args.no_reduce,
+            fuel: self.args.fuel,
+            shards: shard.into(),
+            is_merged: false,
+            skips: Patterns::load(&known.skips)?,
+            flakes: Patterns::load(&known.flakes)?,
+            require: self.requirements()?,
+        })
+    }
+
+    fn requirements(&self) -> anyhow::Result<Vec<Requirement>> {
+        match &*self.args.require {
+            [] => from_config("require", &self.config.require),
+            given => Ok(given.to_vec()),
+        }
+    }
+}
+
+impl KnownArgs {
+    /// What a baseline, if there is one, expects of a target.
+    pub fn expected(&self, baseline: Option<&Path>, label: &str) -> anyhow::Result<Expected> {
+        match (baseline, self.update_baseline) {
+            (None, false) => Ok(Expected::default()),
+            (None, true) => Err(anyhow!("{label} has no baseline to update: give --baseline FILE")),
+            (Some(path), false) => Ok(Baseline::load(path)?.expected_of(label)),
+            (Some(path), true) => Ok(Baseline::load_or_start(path)?.expected_of(label)),
+        }
+    }
+}
+
+/// Reads a list in the config that holds what a flag takes.
+pub fn from_config<T: ValueEnum>(key: &str, names: &[String]) -> anyhow::Result<Vec<T>> {
+    let parse = |name: &String| {
+        T::from_str(name, false).map_err(|_| {
+            let values = T::value_variants().iter().filter_map(T::to_possible_value);
+            let all: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
+            anyhow!("the config's `{key}` has {name:?}: choose from {}", all.join(", "))
+        })
+    };
+    names.iter().map(parse).collect()
+}
+
+/// Says the closing words, the last of which is where the run was saved.
+pub fn conclude(digest: &Digest) -> Outcome {
+    report::tell(digest);
+
+    say(format!("Saved in {}", digest.run.path.display()));
+    if !digest.problems().is_empty() {
+        Outcome::Trouble
+    } else if digest.count(Standing::New) > 0 {
+        Outcome::Findings
+    } else {
+        Outcome::Clean
+    }
+}
+
+fn is_out_of_room(error: &anyhow::Error) -> bool {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge))
+}

@@ -1,0 +1,58 @@
+//! Running a baseline's repros, which alone can show that a finding is fixed.
+
+use super::Attempt;
+use crate::{
+    baseline::{Repro, ReproNote},
+    case::Case,
+    judge::{JudgeOptions, judge},
+    run_folder::TargetRecord,
+    target::Target,
+    verdict::Verdict,
+};
+
+/// The entries of a target's baseline that have a repro.
+pub fn ids(record: &TargetRecord) -> impl Iterator<Item = String> + Send {
+    let has_repro = |id: &&String| repro(record, id).is_some_and(|repro| repro.case.exists());
+    record.expected.failures.keys().filter(has_repro).cloned()
+}
+
+fn repro(record: &TargetRecord, id: &str) -> Option<Repro> {
+    Repro::of(record.expected.file.as_deref()?, &record.info.label, id)
+}
+
+/// A note that cannot be read is left for [`attempt`] to report.
+pub fn note(record: &TargetRecord, id: &str) -> Option<ReproNote> {
+    repro(record, id)?.note().ok()?
+}
+
+/// The verdict is a pass only if the repro passed often enough to show that its fault is gone.
+pub fn attempt(
+    record: &TargetRecord,
+    id: &str,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Attempt> {
+    let repro =
+        repro(record, id).ok_or_else(|| anyhow::anyhow!("the baseline has no repro of it"))?;
+    let (case, note) = (Case::load(&repro.case)?, repro.note()?.unwrap_or_default());
+    let needed = note.passes_needed();
+    let mut judgement = judge(&case, target, options)?;
+    for _ in 1..needed.unwrap_or(note.tried) {
+        if judgement.verdict == Verdict::Pass {
+            judgement = judge(&case, target, options)?;
+        }
+    }
+    let doubt = if needed.is_none() {
+        Some("it passed, but it failed too seldom for that to show a fix")
+    } else if record.compile_only && note.verdict.is_none_or(|verdict| verdict == Verdict::Mismatch)
+    {
+        Some("it compiled, but only a run could show a fix")
+    } else {
+        None
+    };
+    if let (Verdict::Pass, Some(doubt)) = (judgement.verdict, doubt) {
+        (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, Some(doubt.to_owned()));
+    }
+    let keep = judgement.verdict == Verdict::Pass;
+    Ok(Attempt { case: Some(case), keep, ..judgement.into() })
+}

@@ -1,0 +1,237 @@
+//! One task, from its first line in the journal to its row.
+
+use super::{Attempt, engine::Engine, is_out_of_room, replay, watch::DeviceGone};
+use crate::{
+    baseline::row_name,
+    case::Case,
+    files,
+    reduce::Stop,
+    report::Standing,
+    run_folder::{CASES, Command, Event, Remark, Row, Task, Work},
+    target::Interrupted,
+    verdict::{Judgement, Verdict},
+};
+use anyhow::anyhow;
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::atomic::Ordering::Relaxed,
+    time::Instant,
+};
+
+/// So many errors on generated cases mean that the target or the machine is broken.
+const MOST_ERRORS_IN_A_ROW: u32 = 25;
+
+const DEADLY: &str = "it was in flight at two deaths of the run, so it may be what takes the machine down, \
+    and it was not run again";
+
+impl Engine<'_> {
+    /// `Err` ends the run.
+    pub fn perform(&self, task: &Task) -> anyhow::Result<()> {
+        let record = &self.manifest.targets[task.target];
+        let name = match &task.work {
+            Work::Case(index) => self.source.name(&record.info, *index),
+            Work::Replay(id) => id.clone(),
+        };
+        let mut row = Row::new(task.clone(), name, Verdict::Inconclusive);
+        if let Work::Replay(id) = &task.work {
+            row.repro_note = replay::note(record, id);
+        }
+        match self.fill(&mut row) {
+            Ok(()) => self.stations[task.target].errors_in_a_row.store(0, Relaxed),
+            Err(error) if is_out_of_room(&error) => return Err(error),
+            Err(error) if error.is::<Interrupted>() => {
+                self.has_leftovers.store(true, Relaxed);
+                return self.folder.journal.append(&Event::Leave(task.clone()));
+            }
+            // The task stays in flight, as at a death.
+            Err(error) if error.is::<DeviceGone>() => {
+                self.give_up_on(task.target, &DeviceGone.to_string());
+                return Ok(());
+            }
+            Err(error) => self.record_error(&mut row, &error),
+        }
+        row.at = self.elapsed().as_secs_f32();
+        self.progress.rows.fetch_add(u64::from(matches!(task.work, Work::Case(_))), Relaxed);
+        self.folder.journal.append(&Event::Done(Box::new(row)))
+    }
+
+    fn fill(&self, row: &mut Row) -> anyhow::Result<()> {
+        let task = row.task.clone();
+        if self.manifest.skips.matches(&row_name(self.manifest.label(task.target), &row.name)) {
+            (row.verdict, row.remark) = (Verdict::Unsupported, Some(Remark::Skipped));
+            row.reason = Some("the skip list names it".to_owned());
+            return Ok(());
+        }
+        let deaths = self.history.suspects.get(&task).copied().unwrap_or_default();
+        if deaths.forbid_running() {
+            (row.verdict, row.reason) = (Verdict::Crash, Some(DEADLY.to_owned()));
+            self.count_new(row, &row.name, DEADLY);
+            return self.case_alone(&task).map_or(Ok(()), |case| self.keep(row, &case));
+        }
+        self.note(&Event::Begin(task.clone()))?;
+        let began = Instant::now();
+        let Attempt { judgement, case, detail, keep } = self.attempt_twice(row)?;
+        row.seconds = began.elapsed().as_secs_f32();
+        row.detail = detail;
+        self.transcribe(row, &judgement, case.as_ref());
+        if let Some(case) = &case {
+            if row.is_failure() && deaths.forbid_examining() {
+                row.notes.push(
+                    "the run kept dying while it was reduced, so it is kept as it is".to_owned(),
+                );
+            } else if row.is_failure() {
+                self.examine(row, case, &judgement)?;
+            }
+            let is_in_no_finding = row.is_failure() && row.sightings.is_empty();
+            if keep || is_in_no_finding && !self.has_enough_findings() {
+                self.keep(row, case)?;
+            }
+        }
+        if let Work::Case(_) = task.work {
+            self.stations[task.target].count_coverage(&judgement);
+        }
+        Ok(())
+    }
+
+    /// A run that has died once may die with the machine, so its lines are made to outlast that.
+    fn note(&self, event: &Event) -> anyhow::Result<()> {
+        self.folder.journal.append(event)?;
+        if self.folder.is_resumed { self.folder.journal.sync() } else { Ok(()) }
+    }
+
+    /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
+    fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
+        let first = self.attempt(&row.task);
+        let deserves_another = match &first {
+            Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout,
+            Err(error) => !error.is::<Interrupted>() && !error.is::<DeviceGone>(),
+        };
+        if !deserves_another {
+            return first;
+        }
+        match (first, self.attempt(&row.task)) {
+            (first, Ok(second)) if !second.judgement.verdict.is_finding() => {
+                row.remark = Some(Remark::Flake);
+                row.notes.extend(
+                    first.as_ref().err().map(|error| format!("the first try failed: {error:#}")),
+                );
+                first.or(Ok(second))
+            }
+            (Ok(first), Err(error)) if error.is::<Interrupted>() && self.is_late() => Ok(first),
+            (_, second) => second,
+        }
+    }
+
+    fn attempt(&self, task: &Task) -> anyhow::Result<Attempt> {
+        self.stations[task.target].with_connection(|target| {
+            without_panic(|| match &task.work {
+                Work::Case(index) => self.source.attempt(*index, target, &self.options),
+                Work::Replay(id) => {
+                    replay::attempt(&self.manifest.targets[task.target], id, target, &self.options)
+                }
+            })
+        })
+    }
+
+    fn case_alone(&self, task: &Task) -> Option<Case> {
+        let Work::Case(index) = task.work else { return None };
+        self.source.case(&self.manifest.targets[task.target].info, index)
+    }
+
+    fn transcribe(&self, row: &mut Row, judgement: &Judgement, case: Option<&Case>) {
+        row.verdict = judgement.verdict;
+        (row.outputs, row.float_outputs) = (judgement.outputs, judgement.float_outputs);
+        // A night has millions of rows, and nobody reads the notes on generated cases.
+        if self.manifest.origin.command == Command::Run {
+            row.notes.extend(judgement.notes.iter().cloned());
+        }
+        row.reason = judgement.reason.clone();
+        if let Some(case) = case.filter(|_| judgement.outputs.checked() > 0) {
+            let required = self.manifest.require.iter().copied();
+            row.meets = required.filter(|requirement| requirement.is_checked_by(case)).collect();
+        }
+    }
+
+    fn examine(&self, row: &mut Row, case: &Case, judgement: &Judgement) -> anyhow::Result<()> {
+        let target = row.task.target;
+        self.note(&Event::Examine(row.task.clone()))?;
+        // A list of cases is resumed to the very same ids, and so keeps no half-reduced finding.
+        let keep_unfinished = self.manifest.targets[target].cases.is_none();
+        let stop = Stop { deadline: self.deadline, interrupt: &self.is_halting, keep_unfinished };
+        self.progress.examining.fetch_add(1, Relaxed);
+        let examined = self.stations[target].with_connection(|target| {
+            without_panic(|| self.registry.examine(case, judgement, target, &stop))
+        });
+        self.progress.examining.fetch_sub(1, Relaxed);
+        let is_unfinished = match examined {
+            Ok(examination) => {
+                for finding in &examination.new {
+                    if Standing::of_finding(self.manifest, finding) == Standing::New {
+                        self.count_new(row, &finding.id, &finding.summary);
+                    }
+                }
+                row.sightings = examination.sightings;
+                examination.unfinished
+            }
+            Err(error) if error.is::<Interrupted>() => true,
+            Err(error) if error.is::<DeviceGone>() => {
+                self.give_up_on(target, &DeviceGone.to_string());
+                row.notes.push("the device was lost before it could be reduced".to_owned());
+                false
+            }
+            Err(error) => return Err(error),
+        };
+        if is_unfinished && stop.is_interrupted() && !keep_unfinished {
+            return Err(Interrupted.into());
+        }
+        row.remark = is_unfinished.then_some(Remark::Unfinished);
+        Ok(())
+    }
+
+    fn count_new(&self, row: &Row, id: &str, summary: &str) {
+        self.progress.findings.fetch_add(1, Relaxed);
+        let name = row_name(self.manifest.label(row.task.target), id);
+        self.progress
+            .announce(&format!("found {name}: {}", summary.lines().next().unwrap_or_default()));
+    }
+
+    /// Saves a case that no finding holds.
+    fn keep(&self, row: &mut Row, case: &Case) -> anyhow::Result<()> {
+        const LONGEST_STEM: usize = 200;
+        let is_plain =
+            |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+        let mut stem = row.name.replace(|character| !is_plain(character), "_");
+        if let Work::Case(index) = row.task.work
+            && (stem != row.name || stem.len() > LONGEST_STEM)
+        {
+            stem.truncate(LONGEST_STEM);
+            stem += &format!("-{index}");
+        }
+        let folder = format!("{CASES}/{}", self.manifest.label(row.task.target));
+        files::create_folder(&self.folder.run.path.join(&folder))?;
+        let saved = format!("{folder}/{stem}.case");
+        case.save(&self.folder.run.path.join(&saved))?;
+        row.saved = Some(saved);
+        Ok(())
+    }
+
+    fn record_error(&self, row: &mut Row, error: &anyhow::Error) {
+        (row.remark, row.reason) = (Some(Remark::Error), Some(format!("{error:#}")));
+        let errors = self.stations[row.task.target].errors_in_a_row.fetch_add(1, Relaxed) + 1;
+        if errors == MOST_ERRORS_IN_A_ROW && self.manifest.origin.command != Command::Run {
+            self.give_up_on(
+                row.task.target,
+                &format!("{errors} cases in a row could not be judged"),
+            );
+        }
+    }
+}
+
+/// A bug of ours costs one case, and not the night.
+fn without_panic<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str);
+        let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        Err(anyhow!("this is a bug in spirv-assay; please report it ({message})"))
+    })
+}

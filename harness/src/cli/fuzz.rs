@@ -1,0 +1,54 @@
+//! `fuzz`: a campaign of generated cases.
+
+use super::{Outcome, generate::environments};
+use crate::{
+    campaign::{self, Campaign, CampaignArgs, Generated},
+    generate::Profile,
+};
+use assay_ir::Environment;
+use std::time::Duration;
+
+const DEFAULT_SEED: u64 = 1;
+const DEFAULT_TIME: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Make only this kind of module [default: every kind that a target takes]
+    #[arg(long = "env", value_name = "ENV", value_parser = environments())]
+    environment: Option<Environment>,
+
+    /// A family of checks; may be repeated [default: all, mixed]
+    #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',')]
+    profiles: Vec<Profile>,
+
+    /// Decides every case [default: 1]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
+    /// Run this many cases on each target [default: as many as fit in 30s]
+    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u64).range(1..))]
+    cases: Option<u64>,
+
+    #[command(flatten)]
+    campaign: CampaignArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let mut campaign = Campaign::new(&args.campaign)?;
+    let config = campaign.config();
+    let (cases, time) = match ((args.cases, args.campaign.time), (config.cases, config.time)) {
+        ((None, None), (None, None)) => (None, Some(DEFAULT_TIME)),
+        ((None, None), length) | (length, _) => length,
+    };
+    let source = Generated {
+        seed: args.seed.or(config.seed).unwrap_or(DEFAULT_SEED),
+        environment: args.environment,
+        profiles: match args.profiles.is_empty() {
+            true => campaign::from_config("profiles", &config.profiles)?,
+            false => args.profiles,
+        },
+        cases,
+    };
+    campaign.args_mut().time = time;
+    Ok(campaign::conclude(&campaign.run(&source)?))
+}

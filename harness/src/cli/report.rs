@@ -1,0 +1,51 @@
+//! `report`: merges shards, and sets a run beside earlier ones.
+
+use super::Outcome;
+use crate::{
+    baseline::Patterns,
+    campaign::{self, KnownArgs},
+    console::say,
+    report::{self, Gathered},
+    run_folder::RunFolder,
+};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shards of a campaign, or a whole run. Earlier runs among them give the trend
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+
+    /// A new or empty folder for the report
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+
+    #[command(flatten)]
+    known: KnownArgs,
+}
+
+pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
+    let Gathered { shards, history, problems, notes } = report::gather(&folders)?;
+    let mut manifest = report::merged_manifest(&shards);
+    for record in &mut manifest.targets {
+        // Without a flag, each target keeps the entries that it was run against.
+        if known.baseline.is_some() || known.update_baseline && record.expected.file.is_none() {
+            record.expected = known.expected(known.baseline.as_deref(), &record.info.label)?;
+        }
+    }
+    for (patterns, files) in
+        [(&mut manifest.skips, &known.skips), (&mut manifest.flakes, &known.flakes)]
+    {
+        if !files.is_empty() {
+            *patterns = Patterns::load(files)?;
+        }
+    }
+    let folder = RunFolder::open(&out, manifest, false)?;
+    notes.iter().for_each(say);
+    report::merge(&shards, problems, &folder)?;
+    let mut digest = report::write(&folder.run, &history)?;
+    if known.update_baseline {
+        report::update_baselines(&mut digest)?;
+    }
+    Ok(campaign::conclude(&digest))
+}

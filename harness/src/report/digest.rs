@@ -1,0 +1,160 @@
+//! One pass over a run's journal, from which each report is written.
+
+use super::{
+    ledger::{Ledger, LedgerDraft, Standing},
+    tally::{Reasons, Tally, counted},
+};
+use crate::{
+    baseline::row_name,
+    finding::Finding,
+    generate::Requirement,
+    run_folder::{Command, FINDINGS, IndexSet, Remark, Row, Run, TargetTotals, Totals, Work},
+    verdict::Verdict,
+};
+use std::{collections::BTreeSet, path::PathBuf};
+
+pub struct Digest {
+    pub run: Run,
+    pub totals: Totals,
+    /// Each counts once, however many targets it ran on.
+    pub cases: u64,
+    pub tally: Tally,
+    /// In the order of the manifest.
+    pub targets: Vec<TargetDigest>,
+    pub ledger: Ledger,
+    /// Every row of a user's files, by target and name. Other runs have too many to keep.
+    pub files: Vec<Row>,
+    /// The baselines that were rewritten to match the run.
+    pub updated: Vec<PathBuf>,
+    /// The first few, each with the name of its row.
+    errors: Vec<String>,
+    error_count: u64,
+    met: BTreeSet<Requirement>,
+}
+
+#[derive(Clone, Default)]
+pub struct TargetDigest {
+    pub tally: Tally,
+    pub reasons: Reasons,
+    pub totals: TargetTotals,
+    /// The cases and repros that said something of the compiler.
+    pub checked: u64,
+    skipped: u64,
+}
+
+const ERRORS_KEPT: usize = 20;
+
+impl Digest {
+    pub fn of(run: &Run) -> anyhow::Result<Self> {
+        let mut digest = Self {
+            run: run.clone(),
+            totals: run.totals()?,
+            cases: 0,
+            tally: Tally::default(),
+            targets: vec![TargetDigest::default(); run.manifest.targets.len()],
+            ledger: Ledger::default(),
+            files: Vec::new(),
+            updated: Vec::new(),
+            errors: Vec::new(),
+            error_count: 0,
+            met: BTreeSet::new(),
+        };
+        let mut ledger = LedgerDraft::new(&run.manifest);
+        let mut indices = IndexSet::default();
+        run.rows(|row| {
+            if let Work::Case(index) = row.task.work {
+                indices.insert(index);
+            }
+            ledger.take(&row);
+            digest.take(row);
+            Ok(())
+        })?;
+        for (target, record) in digest.targets.iter_mut().zip(&run.manifest.targets) {
+            target.totals = digest.totals.targets.remove(&record.info.label).unwrap_or_default();
+        }
+        digest.cases = indices.count();
+        digest.ledger = ledger.settle(Finding::load_all(&run.path.join(FINDINGS))?);
+        digest.files.sort_by(|a, b| (a.task.target, &a.name).cmp(&(b.task.target, &b.name)));
+        digest.errors.sort();
+        Ok(digest)
+    }
+
+    fn take(&mut self, row: Row) {
+        let record = &self.run.manifest.targets[row.task.target];
+        let target = &mut self.targets[row.task.target];
+        let reason = row.reason.as_deref().unwrap_or_default();
+        let is_error = row.remark == Some(Remark::Error);
+        let is_checked = row.verdict == Verdict::Pass || row.is_failure();
+        target.checked += u64::from(is_checked);
+        target.skipped += u64::from(row.remark == Some(Remark::Skipped));
+        self.met.extend(row.meets.iter().copied());
+        if is_error {
+            self.error_count += 1;
+            if self.errors.len() < ERRORS_KEPT {
+                self.errors.push(format!("{}: {reason}", row_name(&record.info.label, &row.name)));
+            }
+        }
+        if let Work::Case(_) = row.task.work {
+            self.tally.count(&row);
+            target.tally.count(&row);
+            if !is_checked {
+                target.reasons.count(row.verdict, reason);
+            }
+            if self.run.manifest.origin.command == Command::Run {
+                self.files.push(row);
+            }
+        }
+    }
+
+    pub fn count(&self, standing: Standing) -> u64 {
+        self.ledger.headlines_with(standing).count() as u64
+    }
+
+    /// Why the run cannot be trusted to have tested what it was asked to.
+    pub fn problems(&self) -> Vec<String> {
+        let mut problems = self.totals.problems.clone();
+        problems.extend(self.errors.iter().cloned());
+        if let Some(more @ 1..) = self.error_count.checked_sub(ERRORS_KEPT as u64) {
+            problems.push(format!("{} could not be judged", counted(more, "more case")));
+        }
+        problems.extend(self.unchecked());
+        let unmet = self.run.manifest.require.iter().filter(|&name| !self.met.contains(name));
+        problems.extend(unmet.map(|name| {
+            format!(
+                "{name} is required, and nothing of it was checked: try another target or profile"
+            )
+        }));
+        problems
+    }
+
+    fn unchecked(&self) -> Vec<String> {
+        let why = |target: &TargetDigest| match target.reasons.commonest_first().first() {
+            Some((reason, _)) => (*reason).to_owned(),
+            None => "no case was run".to_owned(),
+        };
+        let is_barren = self.targets.iter().all(|target| target.checked == 0);
+        // A user's files may suit only some of the targets, but generated cases are made to fit.
+        let is_generated = self.run.manifest.origin.command == Command::Fuzz;
+        (self.targets.iter().zip(&self.run.manifest.targets))
+            .filter(|(target, _)| {
+                let was_tried = target.tally.verdicts.total() > target.skipped;
+                is_barren || is_generated && was_tried && target.checked == 0
+            })
+            .map(|(target, record)| {
+                format!("nothing could be checked on {} ({})", record.info.label, why(target))
+            })
+            .collect()
+    }
+
+    /// Such as `2 new findings, 5 known, 1 fixed`.
+    pub fn headline(&self) -> String {
+        use Standing::*;
+        let others = [Known, Flaky, Skipped, Fixed, NotSeen].map(|s| (self.count(s), s.word()));
+        let others = others.into_iter().filter(|(count, _)| *count > 0);
+        let others: String = others.map(|(count, word)| format!(", {count} {word}")).collect();
+        match self.count(New) {
+            0 => format!("No new findings{others}"),
+            new => counted(new, "new finding") + &others,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! `summary.json`.
+
+use super::{
+    coverage::{self, Cell},
+    digest::Digest,
+    ledger::Standing,
+    tally::{Reasons, Tally},
+};
+use crate::{
+    files,
+    run_folder::{Origin, Shards},
+    target::TargetKind,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub const FILE: &str = "summary.json";
+
+/// The part of a summary that a trend needs, so that an earlier night need keep no other file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Night {
+    pub format: u32,
+    pub cases: u64,
+    pub findings: usize,
+    pub started: String,
+    pub new: Vec<String>,
+    pub known: Vec<String>,
+    pub fixed: Vec<String>,
+    pub not_seen: Vec<String>,
+    pub flaky: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    night: Night,
+    #[serde(flatten)]
+    tally: &'a Tally,
+    cpu_seconds: CpuSeconds,
+    seconds: f64,
+    finished: bool,
+    problems: Vec<String>,
+    version: &'a str,
+    #[serde(flatten)]
+    origin: &'a Origin,
+    shards: &'a Shards,
+    targets: Vec<TargetSummary<'a>>,
+}
+
+#[derive(Serialize)]
+struct CpuSeconds {
+    harness: f64,
+    target: f64,
+}
+
+#[derive(Serialize)]
+struct TargetSummary<'a> {
+    name: &'a str,
+    version: &'a str,
+    label: &'a str,
+    kind: TargetKind,
+    selector: &'a str,
+    library: Option<&'a str>,
+    environment: &'a BTreeMap<String, String>,
+    cases: u64,
+    findings: usize,
+    #[serde(flatten)]
+    tally: &'a Tally,
+    cpu_seconds: f64,
+    untestable: &'a [String],
+    reasons: &'a Reasons,
+    /// By operation, then by type.
+    coverage: BTreeMap<String, BTreeMap<String, Cell>>,
+}
+
+impl Night {
+    pub fn of(digest: &Digest) -> Self {
+        let names = |standing| {
+            digest.ledger.headlines_with(standing).map(|item| item.name.clone()).collect()
+        };
+        Self {
+            format: files::FORMAT,
+            cases: digest.cases,
+            findings: (0..digest.targets.len()).map(|target| findings_on(digest, target)).sum(),
+            started: digest.run.manifest.started.clone(),
+            new: names(Standing::New),
+            known: names(Standing::Known),
+            fixed: names(Standing::Fixed),
+            not_seen: names(Standing::NotSeen),
+            flaky: names(Standing::Flaky),
+        }
+    }
+
+    /// Adds another shard of the same campaign.
+    pub fn merge(&mut self, other: Self) {
+        self.cases += other.cases;
+        for (ours, theirs) in [
+            (&mut self.new, other.new),
+            (&mut self.known, other.known),
+            (&mut self.fixed, other.fixed),
+        ] {
+            ours.extend(theirs);
+            ours.sort();
+            ours.dedup();
+        }
+    }
+}
+
+pub fn findings_on(digest: &Digest, target: usize) -> usize {
+    let failing = digest.ledger.items().filter(|item| item.standing.is_failing());
+    failing.filter(|item| item.is_headline() && item.target == target).count()
+}
+
+pub fn write(digest: &Digest) -> anyhow::Result<()> {
+    let manifest = &digest.run.manifest;
+    let summary = Summary {
+        night: Night::of(digest),
+        tally: &digest.tally,
+        cpu_seconds: CpuSeconds {
+            harness: to_milliseconds(digest.totals.harness_cpu),
+            target: to_milliseconds(digest.targets.iter().map(|target| target.totals.cpu).sum()),
+        },
+        seconds: to_milliseconds(digest.totals.seconds),
+        finished: digest.totals.finished,
+        problems: digest.problems(),
+        version: &manifest.version,
+        origin: &manifest.origin,
+        shards: &manifest.shards,
+        targets: (0..digest.targets.len()).map(|target| target_summary(digest, target)).collect(),
+    };
+    files::write_json(&digest.run.path.join(FILE), &summary)
+}
+
+fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
+    let (record, target) = (&digest.run.manifest.targets[index], &digest.targets[index]);
+    let info = &record.info;
+    let table = coverage::table(info, &target.totals.coverage);
+    let coverage = table.into_iter().map(|row| {
+        let cells = coverage::columns().zip(row.cells);
+        let cells = cells.filter_map(|(ty, cell)| Some((ty.to_string(), cell?)));
+        (row.op.to_string(), cells.collect::<BTreeMap<_, _>>())
+    });
+    TargetSummary {
+        name: &info.name,
+        version: &info.version,
+        label: &info.label,
+        kind: info.kind,
+        selector: &info.selector,
+        library: info.library.as_deref(),
+        environment: &info.environment,
+        cases: target.tally.verdicts.total(),
+        findings: findings_on(digest, index),
+        tally: &target.tally,
+        cpu_seconds: to_milliseconds(target.totals.cpu),
+        untestable: &record.untestable,
+        reasons: &target.reasons,
+        coverage: coverage.filter(|(_, cells)| !cells.is_empty()).collect(),
+    }
+}
+
+fn to_milliseconds(seconds: f64) -> f64 {
+    (seconds * 1000.0).round() / 1000.0
+}

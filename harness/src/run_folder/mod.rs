@@ -1,0 +1,198 @@
+//! The folder of a run: its lock, and the state from which it is reported and resumed.
+
+mod journal;
+mod manifest;
+mod task_set;
+mod totals;
+
+pub use journal::{Event, Journal, Remark, Row, Task, Work};
+pub use manifest::{Command, Manifest, Origin, Shard, Shards, TargetRecord};
+pub use task_set::{IndexSet, TaskSet};
+pub use totals::{Coverage, TargetTotals, Totals};
+
+use crate::files;
+use anyhow::{Context, bail, ensure};
+use std::{
+    fs::{self, File, TryLockError},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+const STATE: &str = "state";
+const MANIFEST: &str = "state/run.json";
+const JOURNAL: &str = "state/journal.jsonl";
+const TOTALS: &str = "state/totals.json";
+const HALTED: &str = "state/halted";
+pub const FINDINGS: &str = "findings";
+/// Cases that are kept outside any finding.
+pub const CASES: &str = "cases";
+
+/// A run to read. It may still be going on.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub path: PathBuf,
+    pub manifest: Manifest,
+}
+
+/// A run to write. Nothing else can write it while this lives, and the lock ends with the process.
+pub struct RunFolder {
+    pub run: Run,
+    pub journal: Journal,
+    pub is_resumed: bool,
+}
+
+impl Run {
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MANIFEST).exists()
+    }
+
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        ensure!(Self::is_at(path), "{} holds no run: give a folder made by --out", path.display());
+        Ok(Self { path: path.to_owned(), manifest: files::read_json(&path.join(MANIFEST))? })
+    }
+
+    pub fn events(&self, visit: impl FnMut(Event) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        journal::read(&self.path.join(JOURNAL), self.manifest.targets.len(), visit).map(drop)
+    }
+
+    pub fn rows(&self, mut visit: impl FnMut(Row) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        self.events(|event| if let Event::Done(row) = event { visit(*row) } else { Ok(()) })
+    }
+
+    pub fn totals(&self) -> anyhow::Result<Totals> {
+        let path = self.path.join(TOTALS);
+        if path.exists() {
+            files::read_json(&path)
+        } else {
+            Ok(Totals { format: files::FORMAT, ..Totals::default() })
+        }
+    }
+}
+
+impl RunFolder {
+    /// Starts a run in a new or empty folder or, if `resume` allows it, goes on with the one there.
+    pub fn open(path: &Path, mut manifest: Manifest, resume: bool) -> anyhow::Result<Self> {
+        let shown = path.display();
+        ensure!(
+            Run::is_at(path) || is_unused(path)?,
+            "{shown} is not empty and holds no run: give --out a new or empty folder"
+        );
+        let file = lock(path)?;
+        let is_resumed = Run::is_at(path);
+        if is_resumed {
+            ensure!(
+                resume,
+                "{shown} already holds a run: give --out a new folder, or go on with --resume"
+            );
+            let earlier = Run::open(path)?.manifest;
+            if let Some(difference) = resume_obstacle(&earlier, &manifest) {
+                bail!(
+                    "cannot resume {shown}: {difference}. Repeat its flags, or give --out a new folder"
+                );
+            }
+            manifest.started = earlier.started;
+            remove_drafts(path);
+        }
+        let journal = Journal::continuing(&path.join(JOURNAL), file, manifest.targets.len())?;
+        files::write_json(&path.join(MANIFEST), &manifest)?;
+        Ok(Self { run: Run { path: path.to_owned(), manifest }, journal, is_resumed })
+    }
+
+    /// A run that stops for a full disk cannot write down that its cases were not to blame. An empty
+    /// file takes no room, and says so.
+    pub fn mark_halted(&self, is_halted: bool) {
+        let mark = self.run.path.join(HALTED);
+        let _ = if is_halted { fs::write(mark, "") } else { fs::remove_file(mark) };
+    }
+
+    pub fn is_marked_halted(&self) -> bool {
+        self.run.path.join(HALTED).exists()
+    }
+
+    pub fn save_totals(&self, totals: &Totals) -> anyhow::Result<()> {
+        self.journal.sync()?;
+        files::write(&self.run.path.join(TOTALS), serde_json::to_vec(totals)?)
+    }
+}
+
+fn resume_obstacle(earlier: &Manifest, now: &Manifest) -> Option<String> {
+    let mut targets = earlier.targets.iter().zip(&now.targets);
+    earlier.difference(now).or_else(|| {
+        if earlier.is_merged {
+            return Some("it is a merged report".to_owned());
+        }
+        if earlier.shards != now.shards {
+            return Some(format!("the shard is {}, not {}", now.shards, earlier.shards));
+        }
+        let (earlier, _) = targets.find(|(earlier, now)| {
+            earlier.cases.zip(now.cases).is_some_and(|(earlier, now)| now < earlier)
+        })?;
+        Some(format!("it has {} cases, and can only grow", earlier.cases?))
+    })
+}
+
+/// Whether the folder is absent, or holds no more than a run that died before it had begun.
+fn is_unused(path: &Path) -> anyhow::Result<bool> {
+    let names = |path: &Path| match fs::read_dir(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>(),
+    };
+    let unusable = || format!("cannot use {} as a folder", path.display());
+    Ok(names(path).with_context(unusable)?.iter().all(|entry| entry.ends_with(STATE))
+        && (names(&path.join(STATE)).with_context(unusable)?.iter())
+            .all(|entry| entry.ends_with(JOURNAL) || is_draft(entry)))
+}
+
+/// Opens the journal, which is also the folder's lock.
+fn lock(path: &Path) -> anyhow::Result<File> {
+    files::create_folder(&path.join(STATE))?;
+    let journal = path.join(JOURNAL);
+    let file = (File::options().append(true).create(true).open(&journal))
+        .with_context(|| format!("cannot write {}", journal.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            bail!(
+                "{} is in use by another run: wait for it, or give --out a new folder",
+                path.display()
+            )
+        }
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}", journal.display()))
+        }
+    }
+}
+
+fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(files::DRAFT_PREFIX))
+}
+
+/// Tidies up after a death. A draft that stays does no harm.
+fn remove_drafts(path: &Path) {
+    let entries = walkdir::WalkDir::new(path).into_iter().flatten();
+    for entry in entries.filter(|entry| is_draft(entry.path())) {
+        let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+    }
+}
+
+/// Makes a new folder under `runs/`, named after the command and the time.
+pub fn fresh_path(command: Command) -> anyhow::Result<PathBuf> {
+    let runs = Path::new("runs");
+    files::create_folder(runs).context("name another place with --out")?;
+    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let stem = format!("{command}-{}", time.replace([':', '-', 'Z'], "").replace('T', "-"));
+    let mut path = runs.join(&stem);
+    for number in 2.. {
+        match fs::create_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                path = runs.join(format!("{stem}-{number}"));
+            }
+            result => {
+                result.with_context(|| format!("cannot create the folder {}", path.display()))?;
+                break;
+            }
+        }
+    }
+    Ok(path)
+}

@@ -1,0 +1,59 @@
+//! The running totals that would be too bulky to journal case by case. They are saved every few
+//! seconds, so those of a killed run fall short by that much.
+
+use crate::verdict::Outputs;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub format: u32,
+    /// Wall time, over every sitting of the run.
+    pub seconds: f64,
+    pub harness_cpu: f64,
+    /// The run did all that it was asked to.
+    pub finished: bool,
+    /// What went wrong outside any one case.
+    pub problems: Vec<String>,
+    /// By the target's label.
+    pub targets: BTreeMap<String, TargetTotals>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TargetTotals {
+    /// The compiler's CPU seconds, reduction included.
+    pub cpu: f64,
+    /// Jobs that met a lost device, and then ran well alone.
+    pub bystanders: u64,
+    pub coverage: Coverage,
+}
+
+/// The outputs that each operation fed, by its name and then by the name of a type.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Coverage(pub BTreeMap<String, BTreeMap<String, Outputs>>);
+
+impl Coverage {
+    pub fn add(&mut self, operation: String, ty: String, outputs: Outputs) {
+        *self.0.entry(operation).or_default().entry(ty).or_default() += outputs;
+    }
+}
+
+impl Totals {
+    /// Adds those of a shard that ran at the same time.
+    pub fn merge(&mut self, other: Self) {
+        self.seconds = self.seconds.max(other.seconds);
+        self.harness_cpu += other.harness_cpu;
+        self.finished &= other.finished;
+        self.problems.extend(other.problems);
+        for (label, theirs) in other.targets {
+            let ours = self.targets.entry(label).or_default();
+            ours.cpu += theirs.cpu;
+            ours.bystanders += theirs.bystanders;
+            for (operation, types) in theirs.coverage.0 {
+                for (ty, outputs) in types {
+                    ours.coverage.add(operation.clone(), ty, outputs);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Baselines, and the reports that a team reads in the morning.
+
+use crate::{
+    runs::{Desk, FAULTY},
+    support::{finish, repository, system_tool},
+};
+use serde_json::json;
+use std::{fs, process::Command};
+
+fn night(target: &str, flags: &str) -> String {
+    format!("fuzz --target {target} --profile convert --no-reduce --baseline known.csv {flags}")
+}
+
+#[test]
+fn a_baseline_tells_known_from_fixed_and_new() {
+    let desk = Desk::new();
+    desk.assay(&night(FAULTY, "--cases 12")).exits(2).says("--update-baseline");
+    desk.assay(&night(FAULTY, "--cases 12 --update-baseline --out first")).exits(1);
+    let found = desk.summary("first")["new"].clone();
+    assert_eq!(desk.read("known.csv"), desk.read("first/failures.csv"));
+
+    desk.assay(&night(FAULTY, "--cases 12 --out second")).exits(0);
+    assert_eq!(desk.summary("second")["known"], found);
+    assert!(desk.read("second/results.csv").contains(",ExpectedFail,"));
+    assert!(!desk.read("second/junit.xml").contains("<failure"));
+
+    // Cases that miss a bug do not fix it.
+    desk.assay(&night(FAULTY, "--cases 1 --out missed").replace("profile convert", "profile ids"));
+    assert_eq!(desk.summary("missed")["fixed"], json!([]));
+    // Nor does a run in which no output is looked at.
+    desk.assay(&night(FAULTY, "--cases 1 --compile-only --out compiled")).exits(0);
+    assert_eq!(desk.summary("compiled")["fixed"], json!([]));
+
+    desk.write("known.csv", &format!("# by hand\nbuiltin/no-repro,Fail\n{}", desk.read("known.csv")));
+    desk.assay(&night("builtin", "--cases 1 --update-baseline --out third")).exits(0);
+    assert_eq!(desk.summary("third")["fixed"], found);
+    assert_eq!(desk.summary("third")["not_seen"], json!(["builtin/no-repro"]));
+    assert_eq!(desk.read("known.csv"), "# by hand\nbuiltin/no-repro,Fail\n");
+    assert_eq!(fs::read_dir(desk.path("known.csv.cases/builtin")).unwrap().count(), 0);
+
+    desk.assay("report first second third --out trend").exits(0);
+    assert_eq!(desk.summary("trend")["fixed"], found);
+    assert_eq!(desk.read("trend/index.html").matches("<td class=\"date\">").count(), 3);
+}
+
+#[test]
+fn skip_and_flake_lists_match_rows() {
+    let desk = Desk::new();
+    desk.write("skips.txt", "# too slow\n\n-0*2$\n");
+    desk.write("flakes.txt", "^builtin/\n");
+    desk.write("night.toml", &format!("cases = 12\nprofiles = [\"convert\"]\nskips = \"skips.txt\"\n[targets.builtin]\ntarget = \"{FAULTY}\""));
+    desk.assay("fuzz --config night.toml --no-reduce --flakes flakes.txt --out run").exits(0);
+    let results = desk.results("run");
+    assert_eq!(results.iter().filter(|row| row.ends_with(",Skip")).count(), 1);
+    assert!(results.iter().any(|row| row.ends_with(",Flake")));
+    desk.write("skips.txt", "\n(\n");
+    desk.assay("fuzz --config night.toml").exits(2).says("skips.txt:2");
+}
+
+const AWKWARD: &str = "=1+1,\"<img src=x onerror=alert(1)>'&\u{1b}[2J\n";
+
+/// A run with a finding of each of two targets, and awkward text in a name and in a message.
+fn awkward_run() -> Desk {
+    let desk = Desk::new();
+    desk.assay("generate --env vulkan --profile convert --cases 12 --out tests").exits(0);
+    let first = spirv_assay::generate::name(assay_ir::Environment::Vulkan, 1, 0);
+    fs::rename(desk.path(&format!("tests/{first}.case")), desk.path(&format!("tests/{AWKWARD}.case"))).unwrap();
+    fs::read_dir(desk.path("tests")).unwrap().flatten().map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "spv"))
+        .for_each(|path| fs::remove_file(path).unwrap());
+    desk.write("message", AWKWARD);
+    desk.write("tool", "cat message >&2; kill -ABRT $$");
+    let targets = format!("--target {FAULTY} --target 'cmd:sh tool {{in}} {{out}}'");
+    desk.assay(&format!("run tests {targets} --no-reduce --out run")).exits(1);
+    desk
+}
+
+#[test]
+fn awkward_text_stays_text_and_the_page_works_in_a_browser() {
+    let desk = awkward_run();
+    for file in ["index.html", "junit.xml", "summary.md"] {
+        let text = desk.read(&format!("run/{file}"));
+        assert!(text.contains("&lt;img") && !text.contains("<img") && !text.contains('\u{1b}'), "{file}");
+    }
+    for (file, fields) in [("results.csv", 3), ("failures.csv", 2)] {
+        let text = desk.read(&format!("run/{file}"));
+        assert!(text.contains("cmd/%3D1+1%2C%22<img"), "{text}");
+        assert!(text.lines().all(|line| line.split(',').count() == fields), "{text}");
+    }
+
+    let Some(chromium) = system_tool("chromium") else { return };
+    let script = format!("<script>{}</script></body>", include_str!("use_the_page.js"));
+    desk.write("run/driven.html", &desk.read("run/index.html").replace("</body>", &script));
+    let mut browser = Command::new(chromium);
+    browser.args(["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr", "--dump-dom"]);
+    browser.args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]);
+    browser.arg(format!("--user-data-dir={}", desk.path("profile").display()));
+    let seen = finish(browser.arg(desk.path("run/driven.html"))).exits(0);
+    let console: Vec<_> = seen.stderr.lines().filter(|line| line.contains(":CONSOLE")).collect();
+    assert!(matches!(console[..], [only] if only.contains("the page works")), "{console:#?}");
+}
+
+#[test]
+fn the_nightly_script_is_red_only_at_the_merge() {
+    let desk = Desk::new();
+    desk.write("night.toml", &format!("cases = 12\nprofiles = [\"convert\"]\n[targets.ours]\ntarget = \"{FAULTY}\""));
+    let script = |line: &str| {
+        let mut script = Command::new(repository().join("reports/nightly.sh"));
+        script.env("SPIRV_ASSAY", crate::support::PROGRAM).env("SPIRV_ASSAY_CONFIG", "night.toml");
+        finish(script.current_dir(desk.root()).args(line.split(' ')))
+    };
+    script("shard night 1/2 1 --no-reduce").exits(0);
+    script("merge night").exits(2).says("shard 2/2 is missing");
+    script("shard night 2/2 1 --no-reduce").exits(0);
+    script("merge night").exits(1);
+    script("shard night 3/2 1").exits(2);
+}

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# One night, in shards. Slurm, GitLab and GitHub all run this; docs/nightly.md says how.
+#
+#   nightly.sh shard DIR K/N SEED [FLAG...]   runs a shard into DIR/shard-K, or goes on with it
+#   nightly.sh merge DIR [EARLIER|FLAG...]    merges DIR/shard-* into DIR/report
+#
+# A shard that finds bugs has done its job, so only the merge exits with 1 for what is new.
+#
+#   SPIRV_ASSAY          the program (default: spirv-assay)
+#   SPIRV_ASSAY_CONFIG   the night's targets, time and baselines (default: nightly.toml, beside this)
+set -euo pipefail
+
+program=${SPIRV_ASSAY:-spirv-assay}
+config=${SPIRV_ASSAY_CONFIG:-$(dirname "$0")/nightly.toml}
+
+usage() {
+    echo "usage: $0 shard DIR K/N SEED [FLAG...] | merge DIR [EARLIER|FLAG...]" >&2
+    exit 2
+}
+
+shard() {
+    local night=$1 shard=$2 seed=$3 status=0
+    shift 3
+    "$program" fuzz --config "$config" --seed "$seed" --shard "$shard" \
+        --resume --out "$night/shard-${shard%/*}" "$@" &
+    # A scheduler may signal this script alone. The run then writes its report, and we wait for it.
+    local run=$!
+    trap 'kill -TERM "$run"; wait "$run" || true; exit 143' TERM INT
+    wait "$run" || status=$?
+    ((status == 1)) || exit "$status"
+}
+
+merge() {
+    local night=$1
+    shift
+    # The shards hold all that an earlier merge does.
+    rm -rf "${night:?}/report"
+    exec "$program" report --out "$night/report" "$night"/shard-*/ "$@"
+}
+
+case ${1:-} in
+shard) (($# >= 4)) || usage ;;
+merge) (($# >= 2)) || usage ;;
+*) usage ;;
+esac
+"$@"
