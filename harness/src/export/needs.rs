@@ -133,9 +133,11 @@ impl Needs {
             let offers = answer.offers.clone();
             (OpenClNeed::Answer(answer), offers)
         });
-        // The program checks the size of subgroups apart.
+        // The program checks the version of SPIR-V and the size of subgroups apart.
+        let implied =
+            [Capability::UniformDecoration, Capability::SubgroupDispatch].map(Offer::Capability);
         let mut needs = self.choose(extensions.chain(answers).collect(), |offer| {
-            BASE.contains(offer) || *offer == Offer::Capability(Capability::SubgroupDispatch)
+            BASE.contains(offer) || implied.contains(offer)
         })?;
         if self.nearest_halves && self.capabilities.contains(&Capability::Float16) {
             needs.push(OpenClNeed::Answer(opencl::catalogue::nearest_halves()));

@@ -41,7 +41,7 @@ pub fn construct_name(construct: &Construct) -> String {
     }
 }
 
-pub(super) fn construct_named(name: &str) -> Option<Construct> {
+fn construct_named(name: &str) -> Option<Construct> {
     match name.split_once(':') {
         Some(("BuiltIn", rest)) => rest.parse().ok().map(Construct::BuiltIn),
         Some(("Decoration", rest)) => rest.parse().ok().map(Construct::Decoration),
@@ -52,7 +52,7 @@ pub(super) fn construct_named(name: &str) -> Option<Construct> {
 }
 
 impl Switch {
-    fn parse(name: &str) -> anyhow::Result<Self> {
+    pub fn parse(name: &str) -> anyhow::Result<Self> {
         let version =
             (1..=Version::LATEST.minor).map(Version::v1).find(|each| name == format!("spv{each}"));
         let found = (name.parse().ok().map(Self::Capability))
@@ -95,7 +95,7 @@ pub(super) fn drop_dependents(features: &mut Features) {
     }
 }
 
-fn needs(feature: Feature) -> Vec<Capability> {
+pub(super) fn needs(feature: Feature) -> Vec<Capability> {
     use Capability as C;
     let by_format = |format, [half, single, double]: [C; 3]| match format {
         FloatFormat::F16 => vec![half, C::Float16],
@@ -118,6 +118,8 @@ fn needs(feature: Feature) -> Vec<Capability> {
             format,
             [C::AtomicFloat16MinMaxEXT, C::AtomicFloat32MinMaxEXT, C::AtomicFloat64MinMaxEXT],
         ),
+        Feature::Atomic(AtomicKind::FloatExchange(FloatFormat::F16), _) => vec![C::Float16],
+        Feature::Atomic(AtomicKind::FloatExchange(FloatFormat::F64), _) => vec![C::Float64],
         _ => Vec::new(),
     }
 }

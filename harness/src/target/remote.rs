@@ -141,7 +141,11 @@ impl Target for Remote {
                     lengths: lengths(job),
                     robust: job.case.requires.contains(&Feature::RobustBufferAccess),
                 }));
-                self.perform(&task, job.buffers)
+                let mut reply = self.perform(&task, job.buffers)?;
+                if let Response::Refused(ending) = &reply.response {
+                    reply.response = messages::refusal(ending, &reply.stderr);
+                }
+                Ok(reply)
             }
             (Ok(None), TargetKind::SpirvOpt) => self.optimise(job),
             // naga folds specialization constants away, so it gets their values as the defaults.

@@ -7,8 +7,9 @@ mod survey;
 
 use super::{
     Response, admit,
-    worker::{Description, Dispatch, DriverOptions, Exchange, messages},
+    worker::{Description, Dispatch, DriverOptions, Exchange},
 };
+use crate::console;
 use anyhow::{anyhow, ensure};
 use assay_ir::{Argument, Environment, binary::bytes_from_words};
 use opencl3::{
@@ -24,6 +25,7 @@ use opencl3::{
 };
 use std::{
     collections::{BTreeMap, btree_map::Entry},
+    ffi::{CStr, c_char, c_void},
     ptr,
 };
 use survey::Survey;
@@ -66,6 +68,17 @@ fn unsupported(lack: String) -> Halt {
     Halt::With(Response::Unsupported(lack))
 }
 
+/// Some runtimes say only here why they refuse a module.
+unsafe extern "C" fn print_notice(
+    message: *const c_char,
+    _: *const c_void,
+    _: usize,
+    _: *mut c_void,
+) {
+    // SAFETY: the runtime passes a C string.
+    console::complain(unsafe { CStr::from_ptr(message) }.to_string_lossy());
+}
+
 pub(super) fn list_devices() -> anyhow::Result<Vec<String>> {
     Ok(survey_all()?.iter().map(Survey::title).collect())
 }
@@ -102,7 +115,8 @@ impl Driver {
             library: survey.library(),
             features: vec![survey.features()?],
         };
-        let context = Context::from_device(&survey.device)?;
+        let context =
+            Context::from_devices(&[survey.device.id()], &[], Some(print_notice), ptr::null_mut())?;
         // The newer call is missing from runtimes older than 2.0.
         let queue = CommandQueue::create_default(&context, 0)?;
         Ok((Self { survey, options: options.clone(), context, queue, last: None }, description))
@@ -147,13 +161,8 @@ impl Driver {
         }
         let flags = if self.options.optimise { "" } else { "-cl-opt-disable" };
         if let Err(error) = program.build(&[device], flags) {
-            let log = program.get_build_log(device).unwrap_or_default();
-            crate::console::complain(&log);
-            let why =
-                messages::complaint(&log).map_or_else(String::new, |line| format!(": {line}"));
-            return Err(Halt::With(Response::Refused(format!(
-                "clBuildProgram returned {error}{why}"
-            ))));
+            console::complain(program.get_build_log(device).unwrap_or_default());
+            return Err(refused("clBuildProgram")(error));
         }
         let kernel =
             Kernel::create(&program, &job.launch.entry).map_err(refused("clCreateKernel"))?;

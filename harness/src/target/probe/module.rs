@@ -48,8 +48,8 @@ fn section(line: &str) -> Section {
         "OpExtension" => Section::Extensions,
         "OpExtInstImport" => Section::Imports,
         "OpMemoryModel" | "OpEntryPoint" => Section::Header,
-        "OpExecutionMode" => Section::Modes,
-        "OpDecorate" | "OpMemberDecorate" => Section::Annotations,
+        "OpExecutionMode" | "OpExecutionModeId" => Section::Modes,
+        "OpDecorate" | "OpDecorateId" | "OpMemberDecorate" => Section::Annotations,
         "OpFunction" | "OpLabel" => Section::Start,
         "OpVariable" if words.nth(1) == Some("Function") => Section::Variables,
         opcode
@@ -92,8 +92,10 @@ pub(super) fn assemble(features: &Features, probes: &[Probe]) -> anyhow::Result<
     let variables =
         code.split(';').map(str::trim).filter(is_listed).filter_map(|line| line.split(' ').next());
     let interface = variables.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" ");
+    let size =
+        if code.contains("LocalSizeId") { "" } else { "OpExecutionMode %main LocalSize 4 1 1" };
     let all = format!(
-        "{header}; OpEntryPoint {model} %main \"main\" {interface}; OpExecutionMode %main LocalSize 4 1 1; \
+        "{header}; OpEntryPoint {model} %main \"main\" {interface}; {size}; \
          {TYPES}; %main = OpFunction %void None %signature; %entry = OpLabel; {VALUES}; {code}"
     );
     let mut seen = BTreeSet::new();

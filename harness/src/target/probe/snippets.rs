@@ -3,10 +3,11 @@
 use super::module::Probe;
 use crate::target::overrides::{self, Switch};
 use assay_ir::{
-    Class, Construct, Encoding, Environment, Family, Features, Op, Signature, spirv::Capability,
+    AtomicKind, AtomicMemory, Class, Construct, Encoding, Environment, Family, Feature, Features,
+    Op, Signature, spirv::Capability,
 };
 
-/// `NAME: code` for what no signature describes. A name is an extension, a capability or a construct.
+/// `NAME: code` for what no signature describes. A name is as `enable` in a config takes it.
 const WRITTEN: &str = include_str!("snippets.txt");
 
 fn written() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -40,22 +41,31 @@ pub(super) fn capabilities(features: &Features) -> Vec<Probe> {
     features.capabilities.iter().map(probe).collect()
 }
 
-/// A capability may need any one of several extensions, and a tool has been seen to take these.
+/// A capability may need any one of several extensions, and a tool has been seen to take these. A
+/// vendor's is left out, or it would stand in for the later one that modules declare.
 fn with_extensions(features: &Features, code: String) -> String {
-    features.extensions.iter().fold(code, |code, name| code + "; OpExtension \"" + name + "\"")
+    let usual = features.extensions.iter().filter(|name| !name.starts_with("SPV_NV_"));
+    usual.fold(code, |code, name| code + "; OpExtension \"" + name + "\"")
 }
 
 /// Leaves out what needs a capability that is already off.
 pub(super) fn constructs(features: &Features) -> Vec<Probe> {
     let environment = features.environment;
+    let is_vulkan = environment == Environment::Vulkan;
     let regular = Op::ALL.iter().flat_map(|&op| by_signature(op));
+    let regular = regular.map(|(construct, code)| (Switch::Construct(construct), code));
     let irregular = written().filter_map(|(name, code)| {
-        let (name, only_vulkan) = name.strip_suffix('*').map_or((name, false), |name| (name, true));
-        let construct = overrides::construct_named(name)?;
-        (!only_vulkan || environment == Environment::Vulkan).then(|| (construct, expand(code)))
+        let switch = Switch::parse(name.trim_end_matches('*')).ok()?;
+        let is_construct = matches!(switch, Switch::Construct(_) | Switch::Feature(_));
+        (is_construct && (is_vulkan || !name.ends_with('*'))).then(|| (switch, expand(code)))
     });
-    let probe = |(construct, mut code): (Construct, String)| {
-        if let Construct::Op(op) | Construct::Scan(op) = construct {
+    let atomics = features
+        .features
+        .iter()
+        .filter(|_| is_vulkan)
+        .filter_map(|&feature| Some((Switch::Feature(feature), atomic(feature)?)));
+    let probe = |(switch, mut code): (Switch, String)| {
+        if let Switch::Construct(Construct::Op(op) | Construct::Scan(op)) = switch {
             op.is_legal_in(environment).then_some(())?;
             code = code.replace("@", &spelling(op));
             code += &enabling(op, features)
@@ -63,14 +73,32 @@ pub(super) fn constructs(features: &Features) -> Vec<Probe> {
         }
         let mut declared =
             code.split(';').filter_map(|line| line.trim().strip_prefix("OpCapability "));
-        (declared.all(|name| name.parse().is_ok_and(|each| features.has_capability(each)))).then(
-            || Probe {
-                switch: Switch::Construct(construct),
-                code: with_extensions(features, code),
-            },
-        )
+        (declared.all(|name| name.parse().is_ok_and(|each| features.has_capability(each))))
+            .then(|| Probe { switch, code: with_extensions(features, code) })
     };
-    regular.chain(irregular).filter_map(probe).collect()
+    regular.chain(irregular).chain(atomics).filter_map(probe).collect()
+}
+
+fn atomic(feature: Feature) -> Option<String> {
+    let Feature::Atomic(kind, memory) = feature else { return None };
+    let (operation, format) = match kind {
+        AtomicKind::Int64 => ("IAdd", None),
+        AtomicKind::FloatExchange(format) => ("Exchange", Some(format)),
+        AtomicKind::FloatAdd(format) => ("FAddEXT", Some(format)),
+        AtomicKind::FloatMinMax(format) => ("FMinEXT", Some(format)),
+    };
+    let (ty, declaration) = match format.map(|format| format.bits()) {
+        None => ("%U64".into(), "OpTypeInt 64 0".into()),
+        Some(32) => ("%F".into(), "OpTypeFloat 32".into()),
+        Some(bits) => (format!("%F{bits}"), format!("OpTypeFloat {bits}")),
+    } as (String, String);
+    let place = if memory == AtomicMemory::Buffer { "+in-buffer" } else { "+in-workgroup" };
+    let capabilities: String =
+        overrides::needs(feature).iter().map(|each| format!("OpCapability {each:?};")).collect();
+    let code = format!(
+        "{capabilities} %T = {declaration}; {place}; %_x = OpConstant %T 1; %_r = OpAtomic{operation} %T %_p %c2 %c0 %_x"
+    );
+    Some(expand(&code).replace("%T", &ty))
 }
 
 /// The instruction up to its operands, with `@ TYPE` standing for it in a snippet.

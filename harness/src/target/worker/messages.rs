@@ -61,17 +61,28 @@ pub(in crate::target) fn failure_of_program(ending: &str, printed: &str) -> Resp
     if FATAL.is_match(printed) {
         return crash(ending, printed);
     }
+    refusal(ending, printed)
+}
+
+/// A refusal, with the line in which the compiler says why.
+pub(in crate::target) fn refusal(ending: &str, printed: &str) -> Response {
     Response::Refused(match complaint(printed) {
         Some(line) => format!("{ending}: {line}"),
         None => ending.to_owned(),
     })
 }
 
-/// The first line that speaks of an error, or else the last.
-pub(in crate::target) fn complaint(printed: &str) -> Option<String> {
-    let lines = || printed.lines().filter(|line| !line.trim().is_empty());
-    let error = lines().find(|line| line.to_lowercase().contains("error"));
-    error.or_else(|| lines().next_back()).map(one_line)
+/// The first line that speaks of an error, or else the last. One that ends in a colon only
+/// introduces the next.
+fn complaint(printed: &str) -> Option<String> {
+    let is_place = |line: &str| line.starts_with("In file ");
+    let lines: Vec<_> =
+        printed.lines().map(str::trim).filter(|line| !line.is_empty() && !is_place(line)).collect();
+    let is_error =
+        |line: &&str| ["error", "fail"].iter().any(|word| line.to_lowercase().contains(word));
+    let first = lines.iter().position(is_error).or(lines.len().checked_sub(1))?;
+    let length = if lines[first].ends_with(':') { 2 } else { 1 };
+    Some(one_line(&lines[first..(first + length).min(lines.len())].join(" ")))
 }
 
 fn one_line(text: &str) -> String {
@@ -99,6 +110,13 @@ mod tests {
             "noise\nopt: ../src/fold.cpp:12: int f(): Assertion `w == 32' failed.\n#0 f\n";
         let named = "SIGABRT: fold.cpp:12: int f(): Assertion `w == 32' failed.";
         assert_eq!(crash("SIGABRT", printed), Response::Crashed(named.into()));
+    }
+
+    #[test]
+    fn a_heading_is_followed_to_its_reason() {
+        let log = "WARNING: slow\nparsing FAILED:\n    In file a.c:3\n    Unhandled opcode\n  88 bytes in\n";
+        assert_eq!(complaint(log).unwrap(), "parsing FAILED: Unhandled opcode");
+        assert_eq!(complaint("reading\nConstant 7 is missing\n").unwrap(), "Constant 7 is missing");
     }
 
     #[test]

@@ -32,6 +32,9 @@ pub fn serve() -> anyhow::Result<Infallible> {
     ensure!(channel.local_addr().is_ok(), "only spirv-assay itself starts a worker");
     os::become_worker()?;
     let Start { backend, scratch } = receive(&mut channel)?;
+    if let Backend::Driver(_) = backend {
+        os::print_stack_on_crash();
+    }
     let (watched, folder) = (channel.try_clone()?, scratch.clone());
     // The main thread may be stuck in a compiler when the harness goes.
     thread::spawn(move || {
