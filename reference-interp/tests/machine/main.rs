@@ -1,0 +1,13 @@
+//! Whole programs through `run`. Each rule is tested from both sides: what it allows is accepted,
+//! and the nearest thing that it forbids is refused.
+
+mod atomics;
+mod flow;
+mod kernels;
+mod layout;
+mod limits;
+mod matrices;
+mod memory;
+mod races;
+mod subgroups;
+mod support;

@@ -1,0 +1,47 @@
+//! Cooperative matrices of 2 by 3 and 3 by 2, over subgroups of four. Layout 0 is by rows.
+
+use crate::support::*;
+use assay_reference::DoubtKind;
+
+fn matrices(body: &str) -> Test {
+    shader(4, &format!("%from = AT %a %c0 | %to = AT %b %c0 | %m = OpCooperativeMatrixLoadKHR %A %from %c0 %c3 | {body}"))
+        .with("%A = OpTypeCooperativeMatrixKHR %uint %c3 %c2 %c3 %c0 | %B = OpTypeCooperativeMatrixKHR %uint %c3 %c3 %c2 %c1
+            %C = OpTypeCooperativeMatrixKHR %uint %c3 %c2 %c2 %c2 | %Bytes = OpTypeCooperativeMatrixKHR %uchar %c3 %c2 %c3 %c0")
+        .model("Logical Vulkan")
+        .input(&[1, 2, 3, 4, 5, 255])
+}
+
+#[test]
+fn a_store_follows_its_layout_and_stride() {
+    matrices("OpCooperativeMatrixStoreKHR %to %m %c0 %c4").run().gives("1 2 3 0 4 5 255 0");
+    matrices("OpCooperativeMatrixStoreKHR %to %m %c1 %c2").run().gives("1 4 2 5 3 255");
+    matrices("OpCooperativeMatrixStoreKHR %to %m %c0 %c62").undefined("outside");
+}
+
+#[test]
+fn a_multiply_add_sums_rows_times_columns() {
+    matrices("%t = OpCooperativeMatrixLoadKHR %B %from %c1 %c3 | %c = OpCompositeConstruct %C %c1000
+        %r = OpCooperativeMatrixMulAddKHR %C %m %t %c | OpCooperativeMatrixStoreKHR %to %r %c0 %c2")
+    .run().gives("1014 1779 1779 66066");
+}
+
+#[test]
+fn the_opcode_gives_a_conversion_its_signedness() {
+    for (op, last) in [("OpSConvert", u32::MAX), ("OpUConvert", 255)] {
+        matrices(&format!("%narrow = OpUConvert %Bytes %m | %wide = {op} %A %narrow | OpCooperativeMatrixStoreKHR %to %wide %c0 %c3"))
+            .run().gives(&format!("1 2 3 4 5 {last}"));
+    }
+}
+
+#[test]
+fn all_lanes_must_be_active_with_uniform_operands() {
+    matrices(&when("some", "OpULessThan %bool %i %c3", "OpCooperativeMatrixStoreKHR %to %m %c0 %c3")).undefined("only 3 of the 4");
+    matrices("%own_word = AT %b %i | OpCooperativeMatrixStoreKHR %own_word %m %c0 %c3").undefined("not the same");
+    matrices("").local([3, 1, 1]).undefined("all 4 lanes");
+}
+
+#[test]
+fn which_lane_holds_an_element_is_left_open() {
+    assert_eq!(matrices("%x = OpCompositeExtract %uint %m 0").doubt(), DoubtKind::MatrixElement);
+    matrices("%n = OpCooperativeMatrixLengthKHR %uint %A | PUT %b %i %n").run().gives("any");
+}

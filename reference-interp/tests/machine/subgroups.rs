@@ -1,0 +1,173 @@
+//! Lanes, reconvergence, subgroup operations and derivatives, in subgroups of four.
+
+use crate::support::*;
+use assay_ir::ScalarType;
+use assay_reference::{Lane, Lanes, RecordFault, Stop};
+
+const MAXIMAL: &str = "OpExecutionMode %main MaximallyReconvergesKHR";
+const PER_SUBGROUP: &str = "OpExecutionMode %main SubgroupUniformControlFlowKHR";
+const COUNT: &str = "%count = OpGroupNonUniformIAdd %uint %c3 Reduce %c1 | PUT %b %i %count";
+
+/// Stores `%y`, which `operation` computes from `%x`: 3, 1, 4, 1, 5, 9, 2, 6.
+fn over_digits(invocations: u32, operation: &str) -> Test {
+    shader(invocations, &format!("%x = GET %a %i | {operation} | PUT %b %i %y")).input(&[3, 1, 4, 1, 5, 9, 2, 6])
+}
+
+#[test]
+fn scans_and_shuffles_follow_lane_order_in_a_partly_filled_subgroup() {
+    for (operation, expected) in [
+        ("IAdd %uint %c3 Reduce %x", "9 9 9 9 16 16 16"),
+        ("IAdd %uint %c3 InclusiveScan %x", "3 4 8 9 5 14 16"),
+        ("IMul %uint %c3 ExclusiveScan %x", "1 3 3 12 1 5 45"),
+        ("SMin %uint %c3 ExclusiveScan %x", "2147483647 3 1 1 2147483647 5 5"),
+        ("UMax %uint %c3 ClusteredReduce %x %c2", "3 3 4 4 9 9 2"),
+        ("BroadcastFirst %uint %c3 %x", "3 3 3 3 5 5 5"),
+        ("Broadcast %uint %c3 %x %c3", "1 1 1 1 poison poison poison"),
+        ("Shuffle %uint %c3 %x %x", "1 1 poison 1 poison poison 2"),
+        ("ShuffleXor %uint %c3 %x %c1", "1 3 1 4 9 5 poison"),
+        ("ShuffleUp %uint %c3 %x %c1", "poison 3 1 4 poison 5 9"),
+        ("ShuffleDown %uint %c3 %x %c1", "1 4 1 poison 9 2 poison"),
+        ("RotateKHR %uint %c3 %x %c1", "1 4 1 3 9 2 poison"),
+        ("RotateKHR %uint %c3 %x %c3 %c2", "1 3 1 4 9 5 poison"),
+        ("QuadBroadcast %uint %c3 %x %c2", "4 4 4 4 2 2 2"),
+        ("QuadSwap %uint %c3 %x %c1", "4 1 3 1 2 poison 5"),
+    ] {
+        over_digits(7, &format!("%y = OpGroupNonUniform{operation}")).run().gives(expected);
+    }
+}
+
+#[test]
+fn votes_and_ballots() {
+    let start = "%big = OpUGreaterThan %bool %x %c1 | %ballot = OpGroupNonUniformBallot %uint4 %c3 %big";
+    for (operation, expected) in [
+        ("Elect %bool %c3", "1 0 0 0 1"),
+        ("All %bool %c3 %big", "0 0 0 0 1"),
+        ("Any %bool %c3 %big", "1 1 1 1 1"),
+        ("AllEqual %bool %c3 %x", "0 0 0 0 1"),
+        ("InverseBallot %bool %c3 %ballot", "1 0 1 0 1"),
+        ("BallotBitExtract %bool %c3 %ballot %x", "0 0 poison 0 poison"),
+    ] {
+        over_digits(5, &format!("{start} | %t = OpGroupNonUniform{operation} | %y = OpSelect %uint %t %c1 %c0")).run().gives(expected);
+    }
+    for (operation, expected) in [
+        ("BitCount %uint %c3 ExclusiveScan %ballot", "0 1 1 2"),
+        ("FindMSB %uint %c3 %ballot", "2 2 2 2"),
+        ("BitCount %uint %c3 Reduce %high", "0 0 0 0"),
+        ("FindLSB %uint %c3 %high", "poison poison poison poison"),
+    ] {
+        over_digits(4, &format!("{start} | %high = OpCompositeConstruct %uint4 %c16 %c1 %c1 %c1 | %y = OpGroupNonUniformBallot{operation}")).run().gives(expected);
+    }
+}
+
+#[test]
+fn operands_that_must_be_uniform_or_fit_the_subgroup() {
+    over_digits(4, "%y = OpGroupNonUniformIAdd %uint %c3 ClusteredReduce %x %c8").undefined("cluster");
+    assert!(!over_digits(4, "%y = OpGroupNonUniformBroadcast %uint %c3 %x %i").undefined("uniform").ambiguous);
+    assert!(over_digits(8, "%s = OpUDiv %uint %i %c4 | %y = OpGroupNonUniformBroadcast %uint %c3 %x %s").undefined("uniform").ambiguous);
+    shader(2, "%v = OpCompositeConstruct %uint4 %i %c0 %c0 %c0 | %t = OpGroupNonUniformInverseBallot %bool %c3 %v").undefined("not the same");
+}
+
+#[test]
+fn the_ge_mask_stops_at_the_subgroup_size() {
+    shader(4, "%m = OpLoad %uint4 %mask | %y = OpCompositeExtract %uint %m 0 | PUT %b %i %y")
+        .with("OpDecorate %mask BuiltIn SubgroupGeMask | %to_mask = OpTypePointer Input %uint4 | %mask = OpVariable %to_mask Input")
+        .run().gives("15 14 12 8");
+}
+
+#[test]
+fn inside_a_divergent_branch_only_maximal_reconvergence_fixes_the_active_lanes() {
+    let test = shader(4, &when("some", "OpULessThan %bool %i %c3", COUNT));
+    test.run().gives("any any any 0");
+    test.clone().with(PER_SUBGROUP).run().gives("any any any 0");
+    test.with(MAXIMAL).run().gives("3 3 3 0");
+}
+
+#[test]
+fn lanes_rejoin_at_a_merge_if_their_whole_scope_entered_together() {
+    let inner = when("odd", "OpIEqual %bool %i %c1", "") + "|" + COUNT;
+    shader(8, &inner).run().gives("4 4 4 4 4 4 4 4");
+    let nested = shader(8, &when("low", "OpULessThan %bool %i %c4", &inner));
+    nested.run().gives("any any any any 0");
+    nested.with(PER_SUBGROUP).run().gives("4 4 4 4 0");
+}
+
+#[test]
+fn a_lane_that_continues_is_sure_to_rejoin_only_after_the_loop() {
+    let skip = when("skips", "OpIEqual %bool %n %i", "OpBranch %again | %dead = OpLabel");
+    let last = when("last", "OpIEqual %bool %n %c4", COUNT);
+    let test = shader(4, &repeat("%c5", &format!("{skip} | {last}")));
+    test.run().gives("any any any any");
+    test.with(MAXIMAL).run().gives("4 4 4 4");
+    shader(4, &(repeat("%c5", &skip) + "|" + COUNT)).run().gives("4 4 4 4");
+}
+
+#[test]
+fn under_maximal_reconvergence_a_break_block_runs_once_for_each_iteration() {
+    let leave = when("leaves", "OpIEqual %bool %n %x", &format!("{COUNT} | OpBranch %done | %dead = OpLabel"));
+    shader(4, &format!("%x = GET %a %i | {}", repeat("%c9", &leave))).input(&[3, 1, 4, 1]).with(MAXIMAL).run().gives("1 2 1 2");
+}
+
+#[test]
+fn different_selectors_that_reach_one_case_may_or_may_not_run_together() {
+    let body = format!("%x = GET %a %i | OpSelectionMerge %end None | OpSwitch %x %end 1 %case 3 %case | %case = OpLabel | {COUNT} | OpBranch %end | %end = OpLabel");
+    shader(4, &body).with(MAXIMAL).input(&[0, 1, 4, 1]).run().gives("0 2 0 2");
+    shader(4, &body).with(MAXIMAL).input(&[3, 1, 4, 1]).run().gives("any any 0 any");
+}
+
+#[test]
+fn a_recorded_mapping_is_followed_if_it_is_legal() {
+    const fn at(lane: u32, size: u32) -> Lane {
+        Lane { subgroup: 0, lane, size }
+    }
+    let test = |lanes: &[Lane]| {
+        let mut test = over_digits(3, "%y = OpGroupNonUniformIAdd %uint %c3 InclusiveScan %x");
+        test.lanes = Lanes::Recorded(lanes.to_vec().leak());
+        test
+    };
+    test(&[at(7, 8), at(2, 8), at(0, 8)]).run().gives("8 5 4");
+    for (lanes, fault) in [
+        ([at(2, 8), at(2, 8), at(0, 8)], RecordFault::LaneMapping),
+        ([at(8, 8), at(2, 8), at(0, 8)], RecordFault::LaneMapping),
+        ([at(1, 6), at(2, 6), at(0, 6)], RecordFault::SubgroupSize),
+        ([at(1, 4), at(2, 8), at(0, 8)], RecordFault::SubgroupSize),
+    ] {
+        assert!(matches!(test(&lanes).stop(), Stop::IllegalRecord(record) if record.kind == fault));
+    }
+}
+
+#[test]
+fn a_kernel_collective_needs_its_whole_scope() {
+    let scan = "%y = OpGroupIAdd %uint %c2 InclusiveScan %i | PUT %b %i %y";
+    kernel(6, scan).run().gives("0 1 3 6 10 15");
+    kernel(6, &when("some", "OpULessThan %bool %i %c5", scan)).undefined("only 5 of the 6");
+    kernel(6, "%y = OpGroupBroadcast %uint %c2 %i %c5 | PUT %b %i %y").run().gives("5 5");
+    kernel(6, "%y = OpGroupBroadcast %uint %c2 %i %c6").undefined("out of range");
+    kernel(6, "%y = OpGroupBroadcast %uint %c2 %i %i").undefined("not the same");
+}
+
+/// A derivative of the squares of the indices 1 to 8, in a workgroup of 4 by 2.
+fn derivative(op: &str, groups: &str) -> Test {
+    let body = format!("%k = OpIAdd %uint %i %c1 | %square = OpIMul %uint %k %k | %f = OpConvertUToF %float %square
+        %d = Op{op} %float %f | %y = OpConvertFToU %uint %d | PUT %b %i %y");
+    shader(1, &body).local([4, 2, 1]).with(&format!("OpExecutionMode %main DerivativeGroup{groups}KHR"))
+}
+
+#[test]
+fn derivatives_take_differences_within_a_quad() {
+    derivative("DPdxFine", "Quads").run().gives("3 3 7 7 11 11 15 15");
+    derivative("DPdyFine", "Quads").run().gives("24 32 40 48 24 32 40 48");
+    derivative("DPdyFine", "Linear").run().gives("8 12 8 12 24 28 24 28");
+    let coarse = derivative("DPdxCoarse", "Quads").run().word(1, 0);
+    assert_eq!([2, 3, 11, 12].map(|bits| coarse.admits(ScalarType::U32, bits)), [false, true, true, false]);
+}
+
+#[test]
+fn a_derivative_in_non_uniform_control_flow_is_undefined() {
+    let test = |limit| {
+        let body = when("some", &format!("OpULessThan %bool %i %c{limit}"), "%f = OpConvertUToF %float %i | %d = OpDPdx %float %f");
+        shader(8, &body).with("OpExecutionMode %main DerivativeGroupLinearKHR")
+    };
+    test(8).run();
+    assert!(test(4).undefined("non-uniform").ambiguous);
+    assert!(!test(3).undefined("non-uniform").ambiguous);
+}
