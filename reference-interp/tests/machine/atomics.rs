@@ -28,8 +28,13 @@ fn a_repeated_ticket_a_lost_update_and_a_skipped_start_are_refused() {
 
 /// Invocations 0 and 1 store 0x11111111 and 0x22222222, and all four then load.
 fn stores_then_loads() -> Test {
-    let store = "%k = OpIAdd %uint %i %c1 | %v = OpIMul %uint %k %c286331153 | OpAtomicStore %p %c1 %c0 %v";
-    recorded(4, &(when("writer", "OpULessThan %bool %i %c2", store) + "| %old = OpAtomicLoad %uint %p %c1 %c0"))
+    let store =
+        "%k = OpIAdd %uint %i %c1 | %v = OpIMul %uint %k %c286331153 | OpAtomicStore %p %c1 %c0 %v";
+    recorded(
+        4,
+        &(when("writer", "OpULessThan %bool %i %c2", store)
+            + "| %old = OpAtomicLoad %uint %p %c1 %c0"),
+    )
 }
 
 const ONES: u32 = 0x1111_1111;
@@ -38,8 +43,14 @@ const TWOS: u32 = 0x2222_2222;
 #[test]
 fn lanes_may_load_different_values_but_never_a_torn_one() {
     stores_then_loads().replay(&[ONES], &[ONES, TWOS, 0, TWOS]).unwrap();
-    assert_eq!(stores_then_loads().replay(&[ONES], &[ONES, TWOS, 0x1111_2222, TWOS]).err(), Some(TornValue));
-    assert_eq!(stores_then_loads().replay(&[0x1111_2222], &[ONES, TWOS, 0, TWOS]).err(), Some(TornValue));
+    assert_eq!(
+        stores_then_loads().replay(&[ONES], &[ONES, TWOS, 0x1111_2222, TWOS]).err(),
+        Some(TornValue)
+    );
+    assert_eq!(
+        stores_then_loads().replay(&[0x1111_2222], &[ONES, TWOS, 0, TWOS]).err(),
+        Some(TornValue)
+    );
 }
 
 #[test]
@@ -53,8 +64,13 @@ fn an_invocation_never_sees_the_order_run_backwards() {
 #[test]
 fn a_barrier_ties_the_order() {
     let test = |between| {
-        shader(2, &format!("%p = AT %a %c0 | %x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | PUT %b %i %x | {between}
-            %y = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %j = OpIAdd %uint %i %c2 | PUT %b %j %y"))
+        shader(
+            2,
+            &format!(
+                "%p = AT %a %c0 | %x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | PUT %b %i %x | {between}
+            %y = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %j = OpIAdd %uint %i %c2 | PUT %b %j %y"
+            ),
+        )
     };
     let barrier = "OpControlBarrier %c2 %c2 %c72";
     test("").replay(&[4], &[0, 2, 1, 3]).unwrap();
@@ -64,23 +80,37 @@ fn a_barrier_ties_the_order() {
 
 #[test]
 fn one_compare_exchange_wins_and_none_fails_spuriously() {
-    let test = recorded(3, "%v = OpIAdd %uint %i %c1 | %old = OpAtomicCompareExchange %uint %p %c1 %c0 %c0 %v %c0");
+    let test = recorded(
+        3,
+        "%v = OpIAdd %uint %i %c1 | %old = OpAtomicCompareExchange %uint %p %c1 %c0 %c0 %v %c0",
+    );
     test.replay(&[3], &[3, 3, 0]).unwrap();
     assert_eq!(test.replay(&[3], &[0, 3, 0]).err(), Some(RepeatedTicket));
-    assert!(recorded(1, "%old = OpAtomicCompareExchange %uint %p %c1 %c0 %c0 %c5 %c0").replay(&[0], &[0]).is_err());
+    assert!(
+        recorded(1, "%old = OpAtomicCompareExchange %uint %p %c1 %c0 %c0 %c5 %c0")
+            .replay(&[0], &[0])
+            .is_err()
+    );
 }
 
 /// Invocation 1 writes the data and then the flag; invocation 0, in another workgroup, reads both.
 fn message(release: u32, acquire: u32, write: &str, read: &str) -> Test {
-    let receive = format!("%seen = OpAtomicLoad %uint %flag %c1 %c{acquire} | PUT %b %c0 %seen | {read}");
+    let receive =
+        format!("%seen = OpAtomicLoad %uint %flag %c1 %c{acquire} | PUT %b %c0 %seen | {read}");
     let send = format!("{write} | OpAtomicStore %flag %c1 %c{release} %c1");
-    let parts = [when("reader", "OpIEqual %bool %g %c0", &receive), when("writer", "OpIEqual %bool %g %c1", &send)];
+    let parts = [
+        when("reader", "OpIEqual %bool %g %c0", &receive),
+        when("writer", "OpIEqual %bool %g %c1", &send),
+    ];
     shader(1, &format!("%flag = AT %a %c0 | %data = AT %a %c1 | {}", parts.join("|"))).groups(2)
 }
 
 #[test]
 fn only_acquire_and_release_tie_the_orders_of_two_locations() {
-    let (write, read) = ("OpAtomicStore %data %c1 %c0 %c7", "%x = OpAtomicLoad %uint %data %c1 %c0 | PUT %b %c1 %x");
+    let (write, read) = (
+        "OpAtomicStore %data %c1 %c0 %c7",
+        "%x = OpAtomicLoad %uint %data %c1 %c0 | PUT %b %c1 %x",
+    );
     message(0, 0, write, read).replay(&[1, 7], &[1, 0]).unwrap();
     message(68, 66, write, read).replay(&[1, 7], &[1, 7]).unwrap();
     message(68, 66, write, read).replay(&[1, 7], &[0, 0]).unwrap();
@@ -90,7 +120,10 @@ fn only_acquire_and_release_tie_the_orders_of_two_locations() {
 #[test]
 fn an_acquire_makes_a_released_plain_write_visible() {
     let read = when("ready", "OpIEqual %bool %seen %c1", "%x = OpLoad %uint %data | PUT %a %c2 %x");
-    message(68, 66, "OpStore %data %c7", &read).replay(&[1, 7, 7], &[1]).unwrap().leaves(0, "1 7 7");
+    message(68, 66, "OpStore %data %c7", &read)
+        .replay(&[1, 7, 7], &[1])
+        .unwrap()
+        .leaves(0, "1 7 7");
     for (release, acquire, is_ordered) in [(68, 66, true), (0, 66, false), (68, 0, false)] {
         let mut test = message(release, acquire, "OpStore %data %c7", &read);
         test.schedule = 1;
@@ -103,7 +136,9 @@ fn unrecorded_results_are_unchecked_but_a_commuting_total_is_exact() {
     let outcome = tickets().run();
     outcome.gives("any any any any");
     outcome.leaves(0, "4");
-    recorded(2, "%x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %old = OpAtomicXor %uint %p %c1 %c0 %c1").run().leaves(0, "any");
+    recorded(2, "%x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %old = OpAtomicXor %uint %p %c1 %c0 %c1")
+        .run()
+        .leaves(0, "any");
 }
 
 #[test]
@@ -118,7 +153,9 @@ fn atomics_that_nothing_contends_with_are_exact() {
 
 #[test]
 fn racing_exchanges_leave_one_of_their_values() {
-    let test = recorded(2, "%v = OpIMul %uint %i %c10 | %old = OpAtomicExchange %uint %p %c1 %c0 %v").input(&[5]);
+    let test =
+        recorded(2, "%v = OpIMul %uint %i %c10 | %old = OpAtomicExchange %uint %p %c1 %c0 %v")
+            .input(&[5]);
     let end = test.run().word(0, 0);
     assert_eq!([0, 5, 10].map(|bits| end.admits(ScalarType::U32, bits)), [true, false, true]);
 }
@@ -130,13 +167,15 @@ fn a_float_total_depends_on_the_order() {
         .with("%to_float = OpTypePointer CrossWorkgroup %float")
         .input(&[16_777_216f32, 1.0, 1.0].map(f32::to_bits));
     let total = test.run().word(1, 0);
-    let admitted = [16_777_216f32, 16_777_218.0, 16_777_300.0].map(|sum| total.admits(ScalarType::F32, sum.to_bits().into()));
+    let admitted = [16_777_216f32, 16_777_218.0, 16_777_300.0]
+        .map(|sum| total.admits(ScalarType::F32, sum.to_bits().into()));
     assert_eq!(admitted, [true, true, false]);
 }
 
 #[test]
 fn a_branch_on_an_open_result_is_a_doubt() {
-    let body = "%p = AT %a %c0 | %old = OpAtomicIIncrement %uint %p %c1 %c0 |".to_string() + &when("won", "OpIEqual %bool %old %c0", "PUT %b %c0 %i");
+    let body = "%p = AT %a %c0 | %old = OpAtomicIIncrement %uint %p %c1 %c0 |".to_string()
+        + &when("won", "OpIEqual %bool %old %c0", "PUT %b %c0 %i");
     assert_eq!(shader(2, &body).doubt(), DoubtKind::Branch);
 }
 
@@ -149,7 +188,9 @@ fn every_scheduled_run_is_explained() {
         for schedule in 0..6 {
             test.schedule = schedule;
             let ran = test.try_with(Atomics::Scheduled).unwrap();
-            let [a, b] = [0, 1].map(|buffer| (0..WORDS).map(|index| ran.word(buffer, index).bits() as u32).collect::<Vec<_>>());
+            let [a, b] = [0, 1].map(|buffer| {
+                (0..WORDS).map(|index| ran.word(buffer, index).bits() as u32).collect::<Vec<_>>()
+            });
             test.schedule = 0;
             assert!(test.replay(&a, &b).is_ok(), "{op}, schedule {schedule}");
             assert!(test.replay(&[a[0] ^ 0x100], &b).is_err(), "{op}, schedule {schedule}");

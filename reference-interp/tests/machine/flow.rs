@@ -14,19 +14,28 @@ fn poison_spreads_by_component_and_arithmetic_does_not_clean_it() {
 
 #[test]
 fn unwritten_variables_are_poison_and_initialized_ones_are_not() {
-    shader(1, "%bare = OpVariable %own Function | %set = OpVariable %own Function %c5
+    shader(
+        1,
+        "%bare = OpVariable %own Function | %set = OpVariable %own Function %c5
         %x = OpLoad %uint %bare | %y = OpLoad %uint %set | %z = GET %shared %c0
-        PUT %b %c0 %x | PUT %b %c1 %y | PUT %b %c2 %z")
-    .run().gives("poison 5 poison");
+        PUT %b %c0 %x | PUT %b %c1 %y | PUT %b %c2 %z",
+    )
+    .run()
+    .gives("poison 5 poison");
 }
 
 #[test]
 fn poison_is_undefined_only_where_it_decides_something() {
-    let branch = shader(1, &when("odd", "OpIEqual %bool %undef %c0", "")).undefined("poison decides a branch");
+    let branch = shader(1, &when("odd", "OpIEqual %bool %undef %c0", ""))
+        .undefined("poison decides a branch");
     assert!(branch.other.unwrap().name.contains("OpUndef"));
-    shader(1, "OpSelectionMerge %end None | OpSwitch %undef %end | %end = OpLabel").undefined("decides a branch");
+    shader(1, "OpSelectionMerge %end None | OpSwitch %undef %end | %end = OpLabel")
+        .undefined("decides a branch");
     shader(1, "%x = GET %a %undef").undefined("index");
-    assert!(matches!(shader(1, "%x = OpUDiv %uint %c1 %undef").stop(), assay_reference::Stop::Undefined(_)));
+    assert!(matches!(
+        shader(1, "%x = OpUDiv %uint %c1 %undef").stop(),
+        assay_reference::Stop::Undefined(_)
+    ));
     shader(1, "%x = OpUDiv %uint %undef %c1 | PUT %b %c0 %x").run().gives("poison");
 }
 
@@ -42,8 +51,13 @@ fn select_and_phi_pass_on_only_what_they_choose() {
 fn a_branch_on_a_set_is_a_doubt_and_never_undefined() {
     // 2^24 + 1 converts to either neighbour.
     let test = |number: u32| {
-        let body = "%x = GET %a %c0 | %f = OpConvertUToF %float %x | %y = OpConvertFToU %uint %f |".to_string();
-        shader(1, &(body + &when("low", "OpIEqual %bool %y %c16777216", "%bad = OpUDiv %uint %c1 %c0"))).input(&[number])
+        let body = "%x = GET %a %c0 | %f = OpConvertUToF %float %x | %y = OpConvertFToU %uint %f |"
+            .to_string();
+        shader(
+            1,
+            &(body + &when("low", "OpIEqual %bool %y %c16777216", "%bad = OpUDiv %uint %c1 %c0")),
+        )
+        .input(&[number])
     };
     assert_eq!(test(16_777_217).doubt(), DoubtKind::Branch);
     test(16_777_218).run();
@@ -51,7 +65,8 @@ fn a_branch_on_a_set_is_a_doubt_and_never_undefined() {
 
 #[test]
 fn undefined_behaviour_names_the_instruction_the_invocation_and_the_operands() {
-    let behaviour = shader(4, "%x = GET %a %i | %q = OpUDiv %uint %c9 %x").input(&[1, 2, 0, 3]).undefined("");
+    let behaviour =
+        shader(4, "%x = GET %a %i | %q = OpUDiv %uint %c9 %x").input(&[1, 2, 0, 3]).undefined("");
     assert!(behaviour.site.name.contains("OpUDiv"));
     assert_eq!(behaviour.site.invocation, Some([2, 0, 0]));
     assert!(behaviour.operands[0].contains('9') && behaviour.operands.len() == 2);
@@ -68,11 +83,15 @@ fn phis_take_their_values_at_once() {
 
 #[test]
 fn a_switch_falls_through_and_has_a_default() {
-    shader(4, "OpSelectionMerge %end None | OpSwitch %i %other 2 %two 0 %zero
+    shader(
+        4,
+        "OpSelectionMerge %end None | OpSwitch %i %other 2 %two 0 %zero
         %two = OpLabel | PUT %b %i %c10 | OpBranch %zero
         %zero = OpLabel | %x = GET %b %i | %y = OpIAdd %uint %x %c1 | PUT %b %i %y | OpBranch %end
-        %other = OpLabel | PUT %b %i %c7 | OpBranch %end | %end = OpLabel")
-    .run().gives("1 7 11 7");
+        %other = OpLabel | PUT %b %i %c7 | OpBranch %end | %end = OpLabel",
+    )
+    .run()
+    .gives("1 7 11 7");
 }
 
 #[test]
@@ -87,18 +106,25 @@ fn a_callee_writes_through_pointers_and_its_variables_start_afresh() {
 
 #[test]
 fn a_dynamic_vector_index_must_be_in_bounds() {
-    let test = |invocations| shader(invocations, "%v = OpCompositeConstruct %uint3 %c4 %c5 %c6
-        %w = OpVectorInsertDynamic %uint3 %v %c9 %c1 | %x = OpVectorExtractDynamic %uint %w %i | PUT %b %i %x");
+    let test = |invocations| {
+        shader(invocations, "%v = OpCompositeConstruct %uint3 %c4 %c5 %c6
+        %w = OpVectorInsertDynamic %uint3 %v %c9 %c1 | %x = OpVectorExtractDynamic %uint %w %i | PUT %b %i %x")
+    };
     test(3).run().gives("4 9 6");
     test(4).undefined("outside a vector");
 }
 
 #[test]
 fn ids_follow_the_index_formula() {
-    shader(1, "%y = OpCompositeExtract %uint %gid 1 | %z = OpCompositeExtract %uint %gid 2
+    shader(
+        1,
+        "%y = OpCompositeExtract %uint %gid 1 | %z = OpCompositeExtract %uint %gid 2
         %tens = OpIMul %uint %y %c10 | %hundreds = OpIMul %uint %z %c100
-        %low = OpIAdd %uint %g %tens | %all = OpIAdd %uint %low %hundreds | PUT %b %i %all")
-    .local([3, 2, 2]).run().gives("0 1 2 10 11 12 100 101 102 110 111 112");
+        %low = OpIAdd %uint %g %tens | %all = OpIAdd %uint %low %hundreds | PUT %b %i %all",
+    )
+    .local([3, 2, 2])
+    .run()
+    .gives("0 1 2 10 11 12 100 101 102 110 111 112");
 }
 
 const SPECIALIZED: &str = "OpDecorate %s SpecId 1 | %s = OpSpecConstant %uint 2";
@@ -135,6 +161,8 @@ fn a_trace_holds_each_instance_of_one_invocation() {
     let mut test = shader(4, &repeat("%i", "%x = OpIMul %uint %n %c5 | PUT %b %i %x"));
     test.trace = Traced::Invocation([3, 0, 0]);
     let instances = test.run().run.trace.instances;
-    let stores = instances.iter().filter_map(|instance| Some((instance.address?, instance.operands[1][0].bits())));
+    let stores = instances
+        .iter()
+        .filter_map(|instance| Some((instance.address?, instance.operands[1][0].bits())));
     assert_eq!(stores.collect::<Vec<_>>(), [((1, 12), 0), ((1, 12), 5), ((1, 12), 10)]);
 }

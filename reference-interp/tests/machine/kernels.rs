@@ -45,7 +45,9 @@ fn halves_are_converted_on_their_way_to_and_from_memory() {
 
 #[test]
 fn a_second_result_goes_through_its_pointer() {
-    kernel(1, "%x = OpConvertUToF %float %c12 | %fraction = OpExtInst %float %std frexp %x %b").run().gives("4");
+    kernel(1, "%x = OpConvertUToF %float %c12 | %fraction = OpExtInst %float %std frexp %x %b")
+        .run()
+        .gives("4");
 }
 
 #[test]
@@ -75,7 +77,11 @@ fn arguments_may_overlap_unless_one_is_restricted() {
 
 #[test]
 fn wrong_arguments_are_a_bad_launch() {
-    for arguments in [vec![Argument::Buffer(0)], vec![Argument::Buffer(0), Argument::Local(4)], vec![Argument::Buffer(0), Argument::Buffer(2)]] {
+    for arguments in [
+        vec![Argument::Buffer(0)],
+        vec![Argument::Buffer(0), Argument::Local(4)],
+        vec![Argument::Buffer(0), Argument::Buffer(2)],
+    ] {
         let mut test = kernel(1, "");
         test.launch.arguments = arguments;
         assert!(matches!(test.stop(), Stop::BadLaunch(_)));

@@ -23,7 +23,9 @@ fn huge_variables_values_and_workgroups_are_refused() {
     let huge = "%huge = OpTypeArray %uint %c2147483647 | %to_huge = OpTypePointer Function %huge";
     for test in [
         shader(1, "%v = OpVariable %to_huge Function | %p = OpAccessChain %own %v %i").with(huge),
-        shader(1, "%x = OpCompositeExtract %uint %zeros 0").with(huge).with("%zeros = OpConstantNull %huge"),
+        shader(1, "%x = OpCompositeExtract %uint %zeros 0")
+            .with(huge)
+            .with("%zeros = OpConstantNull %huge"),
         shader(1 << 20, ""),
     ] {
         assert!(matches!(test.stop(), Stop::Unsupported(limit) if limit.contains("more than")));

@@ -20,9 +20,12 @@ fn a_store_follows_its_layout_and_stride() {
 
 #[test]
 fn a_multiply_add_sums_rows_times_columns() {
-    matrices("%t = OpCooperativeMatrixLoadKHR %B %from %c1 %c3 | %c = OpCompositeConstruct %C %c1000
-        %r = OpCooperativeMatrixMulAddKHR %C %m %t %c | OpCooperativeMatrixStoreKHR %to %r %c0 %c2")
-    .run().gives("1014 1779 1779 66066");
+    matrices(
+        "%t = OpCooperativeMatrixLoadKHR %B %from %c1 %c3 | %c = OpCompositeConstruct %C %c1000
+        %r = OpCooperativeMatrixMulAddKHR %C %m %t %c | OpCooperativeMatrixStoreKHR %to %r %c0 %c2",
+    )
+    .run()
+    .gives("1014 1779 1779 66066");
 }
 
 #[test]
@@ -35,8 +38,14 @@ fn the_opcode_gives_a_conversion_its_signedness() {
 
 #[test]
 fn all_lanes_must_be_active_with_uniform_operands() {
-    matrices(&when("some", "OpULessThan %bool %i %c3", "OpCooperativeMatrixStoreKHR %to %m %c0 %c3")).undefined("only 3 of the 4");
-    matrices("%own_word = AT %b %i | OpCooperativeMatrixStoreKHR %own_word %m %c0 %c3").undefined("not the same");
+    matrices(&when(
+        "some",
+        "OpULessThan %bool %i %c3",
+        "OpCooperativeMatrixStoreKHR %to %m %c0 %c3",
+    ))
+    .undefined("only 3 of the 4");
+    matrices("%own_word = AT %b %i | OpCooperativeMatrixStoreKHR %own_word %m %c0 %c3")
+        .undefined("not the same");
     matrices("").local([3, 1, 1]).undefined("all 4 lanes");
 }
 

@@ -27,8 +27,17 @@ fn robust_buffers_make_a_stray_load_unchecked_and_a_stray_store_a_doubt() {
 
 #[test]
 fn a_descriptor_has_an_offset_a_dynamic_offset_and_a_range() {
-    let mut test = shader(1, "%x = GET %a %c0 | PUT %b %c0 %x | %n = OpArrayLength %uint %a 0 | PUT %b %c1 %n").input(&[0, 1, 2, 3]);
-    test.launch.descriptors[0] = Descriptor { offset: 4, dynamic_offset: Some(8), range: Some(22), ..Descriptor::storage(0, 0) };
+    let mut test = shader(
+        1,
+        "%x = GET %a %c0 | PUT %b %c0 %x | %n = OpArrayLength %uint %a 0 | PUT %b %c1 %n",
+    )
+    .input(&[0, 1, 2, 3]);
+    test.launch.descriptors[0] = Descriptor {
+        offset: 4,
+        dynamic_offset: Some(8),
+        range: Some(22),
+        ..Descriptor::storage(0, 0)
+    };
     test.run().gives("3 5");
     test.launch.descriptors[0].range = Some(256);
     assert!(matches!(test.stop(), Stop::BadLaunch(_)));
@@ -40,7 +49,10 @@ fn a_missing_binding_is_a_bad_launch_only_if_it_is_used() {
         let mut test = shader(1, body);
         test.launch.descriptors.pop();
         let outcome = test.try_with(assay_reference::Atomics::Open);
-        assert_eq!(matches!(outcome, Err(Stop::BadLaunch(why)) if why.contains("binding 1")), is_used);
+        assert_eq!(
+            matches!(outcome, Err(Stop::BadLaunch(why)) if why.contains("binding 1")),
+            is_used
+        );
     }
 }
 
@@ -52,7 +64,10 @@ fn an_array_of_descriptors_is_indexed_by_element() {
                 %to_blocks = OpTypePointer StorageBuffer %blocks | %many = OpVariable %to_blocks StorageBuffer")
             .input(&[0, 5]);
         test.buffers.push(bytes(&[0, 6]));
-        test.launch.descriptors.extend([Descriptor::storage(2, 2), Descriptor { element: 1, ..Descriptor::storage(2, 0) }]);
+        test.launch.descriptors.extend([
+            Descriptor::storage(2, 2),
+            Descriptor { element: 1, ..Descriptor::storage(2, 0) },
+        ]);
         test
     };
     test(2).run().gives("6 5");
@@ -62,8 +77,16 @@ fn an_array_of_descriptors_is_indexed_by_element() {
 #[test]
 fn a_matrix_follows_its_stride_and_order_in_uniform_and_pushed_blocks() {
     let floats: Vec<u32> = (1..=8).map(|number| (number as f32).to_bits()).collect();
-    for (class, order, expected) in [("Uniform", "ColMajor", "5 5"), ("Uniform", "RowMajor", "2 2"), ("PushConstant", "RowMajor", "2 2")] {
-        let binding = if class == "Uniform" { "OpDecorate %u DescriptorSet 0 | OpDecorate %u Binding 2" } else { "" };
+    for (class, order, expected) in [
+        ("Uniform", "ColMajor", "5 5"),
+        ("Uniform", "RowMajor", "2 2"),
+        ("PushConstant", "RowMajor", "2 2"),
+    ] {
+        let binding = if class == "Uniform" {
+            "OpDecorate %u DescriptorSet 0 | OpDecorate %u Binding 2"
+        } else {
+            ""
+        };
         let mut test = shader(1, "%p = OpAccessChain %to_matrix %u %c0 | %m = OpLoad %matrix %p | %x = OpCompositeExtract %float %m 1 0
             %q = OpAccessChain %to_float %u %c0 %c1 %c0 | %y = OpLoad %float %q
             %xi = OpConvertFToU %uint %x | %yi = OpConvertFToU %uint %y | PUT %b %c0 %xi | PUT %b %c1 %yi")
@@ -72,7 +95,9 @@ fn a_matrix_follows_its_stride_and_order_in_uniform_and_pushed_blocks() {
                 %holder = OpTypeStruct %matrix | %to_holder = OpTypePointer {class} %holder | %to_matrix = OpTypePointer {class} %matrix
                 %to_float = OpTypePointer {class} %float | %u = OpVariable %to_holder {class}"))
             .input(&floats);
-        test.launch.descriptors.push(Descriptor { kind: DescriptorKind::Uniform, ..Descriptor::storage(2, 0) });
+        test.launch
+            .descriptors
+            .push(Descriptor { kind: DescriptorKind::Uniform, ..Descriptor::storage(2, 0) });
         test.launch.push_constants = Some(0);
         test.run().gives(expected);
     }
@@ -113,6 +138,12 @@ fn overlapping_declarations_must_both_be_aliased() {
 #[test]
 fn outputs_name_their_writer() {
     let outcome = shader(2, "PUT %b %g %i").groups(2).run();
-    let outputs = outcome.memory.outputs().map(|output| (output.buffer, output.offset, output.invocation[0], output.value.bits()));
-    assert_eq!(outputs.collect::<Vec<_>>(), [(1, 0, 0, 0), (1, 4, 1, 1), (1, 8, 2, 0), (1, 12, 3, 1)]);
+    let outputs = outcome
+        .memory
+        .outputs()
+        .map(|output| (output.buffer, output.offset, output.invocation[0], output.value.bits()));
+    assert_eq!(
+        outputs.collect::<Vec<_>>(),
+        [(1, 0, 0, 0), (1, 4, 1, 1), (1, 8, 2, 0), (1, 12, 3, 1)]
+    );
 }

@@ -9,7 +9,12 @@ const SUBGROUP_BARRIER: &str = "OpControlBarrier %c3 %c3 %c264";
 
 /// Each invocation writes its own word, and reads that of the one whose index differs by `bit`.
 fn exchange(memory: &str, between: &str, bit: u32) -> Test {
-    shader(8, &format!("PUT {memory} %g %g | {between} | %j = OpBitwiseXor %uint %g %c{bit} | %x = GET {memory} %j | PUT %b %g %x"))
+    shader(
+        8,
+        &format!(
+            "PUT {memory} %g %g | {between} | %j = OpBitwiseXor %uint %g %c{bit} | %x = GET {memory} %j | PUT %b %g %x"
+        ),
+    )
 }
 
 #[test]
@@ -44,12 +49,23 @@ fn subgroup_operations_order_no_memory() {
 fn a_race_names_both_accesses_even_if_they_store_equal_values() {
     let race = shader(2, "PUT %b %c0 %c1").undefined("race");
     assert!(race.is_race);
-    assert_eq!([race.site.invocation, race.other.unwrap().invocation], [Some([1, 0, 0]), Some([0, 0, 0])]);
+    assert_eq!(
+        [race.site.invocation, race.other.unwrap().invocation],
+        [Some([1, 0, 0]), Some([0, 0, 0])]
+    );
 }
 
 #[test]
 fn a_write_must_wait_for_every_earlier_read() {
-    let test = |barrier: &str| shader(4, &format!("%x = GET %a %c0 | {barrier} | {}", when("last", "OpIEqual %bool %i %c3", "PUT %a %c0 %c1")));
+    let test = |barrier: &str| {
+        shader(
+            4,
+            &format!(
+                "%x = GET %a %c0 | {barrier} | {}",
+                when("last", "OpIEqual %bool %i %c3", "PUT %a %c0 %c1")
+            ),
+        )
+    };
     test(BUFFER_BARRIER).run();
     test("").undefined("race");
 }
@@ -73,8 +89,12 @@ fn atomics_race_with_plain_accesses_other_widths_and_beyond_their_scope() {
     shader(2, &add(1)).groups(2).run().leaves(0, "4");
     shader(2, &(add(1) + "| %x = GET %a %c0")).undefined("race");
     let mixed = |invocations| {
-        kernel(invocations, &(add(1) + "| %q = OpBitcast %to_long %a | %wide = OpAtomicIIncrement %ulong %q %c1 %c0"))
-            .with("%to_long = OpTypePointer CrossWorkgroup %ulong")
+        kernel(
+            invocations,
+            &(add(1)
+                + "| %q = OpBitcast %to_long %a | %wide = OpAtomicIIncrement %ulong %q %c1 %c0"),
+        )
+        .with("%to_long = OpTypePointer CrossWorkgroup %ulong")
     };
     mixed(1).run().leaves(0, "2 0");
     mixed(2).undefined("width");
@@ -82,11 +102,14 @@ fn atomics_race_with_plain_accesses_other_widths_and_beyond_their_scope() {
 
 #[test]
 fn the_whole_workgroup_must_reach_the_same_instance_of_a_barrier() {
-    let guarded = |limit| shader(4, &when("some", &format!("OpULessThan %bool %i %c{limit}"), SHARED_BARRIER));
+    let guarded = |limit| {
+        shader(4, &when("some", &format!("OpULessThan %bool %i %c{limit}"), SHARED_BARRIER))
+    };
     guarded(4).run();
     guarded(3).undefined("only 3 of the 4");
     shader(2, &repeat("%c2", SHARED_BARRIER)).run();
-    shader(2, &repeat("%c2", &when("mine", "OpIEqual %bool %n %i", SHARED_BARRIER))).undefined("only 1 of the 2");
+    shader(2, &repeat("%c2", &when("mine", "OpIEqual %bool %n %i", SHARED_BARRIER)))
+        .undefined("only 1 of the 2");
 }
 
 #[test]
@@ -104,7 +127,13 @@ fn the_vulkan_memory_model_needs_non_private_pointers_made_available_and_visible
         .model("Logical Vulkan")
     };
     let (plain, flushing) = (264, 264 + 0x6000);
-    test("MakePointerAvailable+NonPrivatePointer %c2", "MakePointerVisible+NonPrivatePointer %c2", plain).run().gives("1 0");
+    test(
+        "MakePointerAvailable+NonPrivatePointer %c2",
+        "MakePointerVisible+NonPrivatePointer %c2",
+        plain,
+    )
+    .run()
+    .gives("1 0");
     test("NonPrivatePointer", "NonPrivatePointer", flushing).run().gives("1 0");
     test("NonPrivatePointer", "NonPrivatePointer", plain).undefined("available");
     test("", "", flushing).undefined("NonPrivatePointer");

@@ -10,7 +10,8 @@ const COUNT: &str = "%count = OpGroupNonUniformIAdd %uint %c3 Reduce %c1 | PUT %
 
 /// Stores `%y`, which `operation` computes from `%x`: 3, 1, 4, 1, 5, 9, 2, 6.
 fn over_digits(invocations: u32, operation: &str) -> Test {
-    shader(invocations, &format!("%x = GET %a %i | {operation} | PUT %b %i %y")).input(&[3, 1, 4, 1, 5, 9, 2, 6])
+    shader(invocations, &format!("%x = GET %a %i | {operation} | PUT %b %i %y"))
+        .input(&[3, 1, 4, 1, 5, 9, 2, 6])
 }
 
 #[test]
@@ -38,7 +39,8 @@ fn scans_and_shuffles_follow_lane_order_in_a_partly_filled_subgroup() {
 
 #[test]
 fn votes_and_ballots() {
-    let start = "%big = OpUGreaterThan %bool %x %c1 | %ballot = OpGroupNonUniformBallot %uint4 %c3 %big";
+    let start =
+        "%big = OpUGreaterThan %bool %x %c1 | %ballot = OpGroupNonUniformBallot %uint4 %c3 %big";
     for (operation, expected) in [
         ("Elect %bool %c3", "1 0 0 0 1"),
         ("All %bool %c3 %big", "0 0 0 0 1"),
@@ -47,7 +49,14 @@ fn votes_and_ballots() {
         ("InverseBallot %bool %c3 %ballot", "1 0 1 0 1"),
         ("BallotBitExtract %bool %c3 %ballot %x", "0 0 poison 0 poison"),
     ] {
-        over_digits(5, &format!("{start} | %t = OpGroupNonUniform{operation} | %y = OpSelect %uint %t %c1 %c0")).run().gives(expected);
+        over_digits(
+            5,
+            &format!(
+                "{start} | %t = OpGroupNonUniform{operation} | %y = OpSelect %uint %t %c1 %c0"
+            ),
+        )
+        .run()
+        .gives(expected);
     }
     for (operation, expected) in [
         ("BitCount %uint %c3 ExclusiveScan %ballot", "0 1 1 2"),
@@ -61,9 +70,21 @@ fn votes_and_ballots() {
 
 #[test]
 fn operands_that_must_be_uniform_or_fit_the_subgroup() {
-    over_digits(4, "%y = OpGroupNonUniformIAdd %uint %c3 ClusteredReduce %x %c8").undefined("cluster");
-    assert!(!over_digits(4, "%y = OpGroupNonUniformBroadcast %uint %c3 %x %i").undefined("uniform").ambiguous);
-    assert!(over_digits(8, "%s = OpUDiv %uint %i %c4 | %y = OpGroupNonUniformBroadcast %uint %c3 %x %s").undefined("uniform").ambiguous);
+    over_digits(4, "%y = OpGroupNonUniformIAdd %uint %c3 ClusteredReduce %x %c8")
+        .undefined("cluster");
+    assert!(
+        !over_digits(4, "%y = OpGroupNonUniformBroadcast %uint %c3 %x %i")
+            .undefined("uniform")
+            .ambiguous
+    );
+    assert!(
+        over_digits(
+            8,
+            "%s = OpUDiv %uint %i %c4 | %y = OpGroupNonUniformBroadcast %uint %c3 %x %s"
+        )
+        .undefined("uniform")
+        .ambiguous
+    );
     shader(2, "%v = OpCompositeConstruct %uint4 %i %c0 %c0 %c0 | %t = OpGroupNonUniformInverseBallot %bool %c3 %v").undefined("not the same");
 }
 
@@ -103,13 +124,23 @@ fn a_lane_that_continues_is_sure_to_rejoin_only_after_the_loop() {
 
 #[test]
 fn under_maximal_reconvergence_a_break_block_runs_once_for_each_iteration() {
-    let leave = when("leaves", "OpIEqual %bool %n %x", &format!("{COUNT} | OpBranch %done | %dead = OpLabel"));
-    shader(4, &format!("%x = GET %a %i | {}", repeat("%c9", &leave))).input(&[3, 1, 4, 1]).with(MAXIMAL).run().gives("1 2 1 2");
+    let leave = when(
+        "leaves",
+        "OpIEqual %bool %n %x",
+        &format!("{COUNT} | OpBranch %done | %dead = OpLabel"),
+    );
+    shader(4, &format!("%x = GET %a %i | {}", repeat("%c9", &leave)))
+        .input(&[3, 1, 4, 1])
+        .with(MAXIMAL)
+        .run()
+        .gives("1 2 1 2");
 }
 
 #[test]
 fn different_selectors_that_reach_one_case_may_or_may_not_run_together() {
-    let body = format!("%x = GET %a %i | OpSelectionMerge %end None | OpSwitch %x %end 1 %case 3 %case | %case = OpLabel | {COUNT} | OpBranch %end | %end = OpLabel");
+    let body = format!(
+        "%x = GET %a %i | OpSelectionMerge %end None | OpSwitch %x %end 1 %case 3 %case | %case = OpLabel | {COUNT} | OpBranch %end | %end = OpLabel"
+    );
     shader(4, &body).with(MAXIMAL).input(&[0, 1, 4, 1]).run().gives("0 2 0 2");
     shader(4, &body).with(MAXIMAL).input(&[3, 1, 4, 1]).run().gives("any any 0 any");
 }
@@ -149,7 +180,9 @@ fn a_kernel_collective_needs_its_whole_scope() {
 fn derivative(op: &str, groups: &str) -> Test {
     let body = format!("%k = OpIAdd %uint %i %c1 | %square = OpIMul %uint %k %k | %f = OpConvertUToF %float %square
         %d = Op{op} %float %f | %y = OpConvertFToU %uint %d | PUT %b %i %y");
-    shader(1, &body).local([4, 2, 1]).with(&format!("OpExecutionMode %main DerivativeGroup{groups}KHR"))
+    shader(1, &body)
+        .local([4, 2, 1])
+        .with(&format!("OpExecutionMode %main DerivativeGroup{groups}KHR"))
 }
 
 #[test]
@@ -158,13 +191,20 @@ fn derivatives_take_differences_within_a_quad() {
     derivative("DPdyFine", "Quads").run().gives("24 32 40 48 24 32 40 48");
     derivative("DPdyFine", "Linear").run().gives("8 12 8 12 24 28 24 28");
     let coarse = derivative("DPdxCoarse", "Quads").run().word(1, 0);
-    assert_eq!([2, 3, 11, 12].map(|bits| coarse.admits(ScalarType::U32, bits)), [false, true, true, false]);
+    assert_eq!(
+        [2, 3, 11, 12].map(|bits| coarse.admits(ScalarType::U32, bits)),
+        [false, true, true, false]
+    );
 }
 
 #[test]
 fn a_derivative_in_non_uniform_control_flow_is_undefined() {
     let test = |limit| {
-        let body = when("some", &format!("OpULessThan %bool %i %c{limit}"), "%f = OpConvertUToF %float %i | %d = OpDPdx %float %f");
+        let body = when(
+            "some",
+            &format!("OpULessThan %bool %i %c{limit}"),
+            "%f = OpConvertUToF %float %i | %d = OpDPdx %float %f",
+        );
         shader(8, &body).with("OpExecutionMode %main DerivativeGroupLinearKHR")
     };
     test(8).run();

@@ -6,7 +6,8 @@
 
 use assay_ir::{Argument, Descriptor, Environment, Features, Launch, ScalarType, Version, text};
 use assay_reference::{
-    Atomics, Lanes, Memory, RecordFault, Region, Run, Scalar, Settings, Stop, Traced, UndefinedBehaviour,
+    Atomics, Lanes, Memory, RecordFault, Region, Run, Scalar, Settings, Stop, Traced,
+    UndefinedBehaviour,
 };
 use std::collections::BTreeSet;
 
@@ -30,9 +31,11 @@ const SHADER_GLOBALS: &str = "%words = OpTypeRuntimeArray %uint | %block = OpTyp
 
 const SHADER_START: &str = "%i = OpLoad %uint %index | %gid = OpLoad %uint3 %global | %g = OpCompositeExtract %uint %gid 0";
 
-const KERNEL_DECORATIONS: &str = "OpDecorate %local BuiltIn LocalInvocationId | OpDecorate %global BuiltIn GlobalInvocationId";
+const KERNEL_DECORATIONS: &str =
+    "OpDecorate %local BuiltIn LocalInvocationId | OpDecorate %global BuiltIn GlobalInvocationId";
 
-const KERNEL_GLOBALS: &str = "%in_buffer = OpTypePointer CrossWorkgroup %uint | %ulong3 = OpTypeVector %ulong 3
+const KERNEL_GLOBALS: &str =
+    "%in_buffer = OpTypePointer CrossWorkgroup %uint | %ulong3 = OpTypeVector %ulong 3
     %kernel = OpTypeFunction %void %in_buffer %in_buffer | %ids = OpTypePointer Input %ulong3
     %global = OpVariable %ids Input | %local = OpVariable %ids Input";
 
@@ -88,7 +91,12 @@ pub fn shader(invocations: u32, body: &str) -> Test {
 pub fn kernel(invocations: u32, body: &str) -> Test {
     let arguments = vec![Argument::Buffer(0), Argument::Buffer(1)];
     let launch = Launch { arguments, ..Launch::new("main", [1; 3]) };
-    Test { environment: Environment::OpenCl, memory_model: "Physical64 OpenCL", launch, ..shader(invocations, body) }
+    Test {
+        environment: Environment::OpenCl,
+        memory_model: "Physical64 OpenCL",
+        launch,
+        ..shader(invocations, body)
+    }
 }
 
 impl Test {
@@ -118,11 +126,20 @@ impl Test {
 
     pub fn try_with(&self, atomics: Atomics) -> Result<Outcome, Stop> {
         let text = self.text();
-        let words = text::assemble(&text, Version::v1(5)).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let words = text::assemble(&text, Version::LATEST)
+            .unwrap_or_else(|error| panic!("{error}\n{text}"));
         let module = assay_ir::read(&words).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let features = Features::everything(self.environment);
         let Self { lanes, fuel, schedule, robust, trace, .. } = *self;
-        let settings = Settings { lanes, fuel, schedule, atomics, trace, robust_buffers: robust, ..Settings::new(&features) };
+        let settings = Settings {
+            lanes,
+            fuel,
+            schedule,
+            atomics,
+            trace,
+            robust_buffers: robust,
+            ..Settings::new(&features)
+        };
         let mut memory = Memory::new(&self.buffers);
         let run = assay_reference::run(&module, &self.launch, &mut memory, &settings)?;
         Ok(Outcome { run, memory })
@@ -171,40 +188,85 @@ impl Test {
         let is_kernel = self.environment == Environment::OpenCl;
         let [model, decorations, globals, signature, start] = match is_kernel {
             false => ["GLCompute", SHADER_DECORATIONS, SHADER_GLOBALS, "%action", SHADER_START],
-            true => ["Kernel", KERNEL_DECORATIONS, KERNEL_GLOBALS, "%kernel | %a = OpFunctionParameter %in_buffer | %b = OpFunctionParameter %in_buffer", KERNEL_START],
+            true => [
+                "Kernel",
+                KERNEL_DECORATIONS,
+                KERNEL_GLOBALS,
+                "%kernel | %a = OpFunctionParameter %in_buffer | %b = OpFunctionParameter %in_buffer",
+                KERNEL_START,
+            ],
         };
-        let functions = self.sections.iter().position(|line| line.contains("OpFunction ")).unwrap_or(self.sections.len());
+        let functions = self
+            .sections
+            .iter()
+            .position(|line| line.contains("OpFunction "))
+            .unwrap_or(self.sections.len());
         let (declared, functions) = self.sections.split_at(functions);
-        let (modes, rest): (Vec<_>, Vec<_>) = declared.iter().map(String::as_str).partition(|line| line.starts_with("OpExecutionMode"));
-        let (own_decorations, own_globals): (Vec<_>, Vec<_>) = rest.into_iter().partition(|line| line.contains("Decorate "));
-        let (variables, body): (Vec<_>, Vec<_>) = instructions(&self.body).partition(|line| line.contains("OpVariable"));
+        let (modes, rest): (Vec<_>, Vec<_>) = declared
+            .iter()
+            .map(String::as_str)
+            .partition(|line| line.starts_with("OpExecutionMode"));
+        let (own_decorations, own_globals): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(|line| line.contains("Decorate "));
+        let (variables, body): (Vec<_>, Vec<_>) =
+            instructions(&self.body).partition(|line| line.contains("OpVariable"));
         let globals = format!(
             "{globals} | %row = OpTypeArray %uint %c64 | %to_row = OpTypePointer Workgroup %row
-            %shared = OpVariable %to_row Workgroup | {}", own_globals.join("|"));
+            %shared = OpVariable %to_row Workgroup | {}",
+            own_globals.join("|")
+        );
         let code = [
             &format!("%main = OpFunction %void None {signature} | %entry = OpLabel"),
-            &variables.join("|"), start, &body.join("|"), "OpReturn | OpFunctionEnd", &functions.join("|"),
-        ].join("|");
-        let interface: Vec<_> = instructions(&globals).filter(|line| line.contains("Variable")).filter_map(|line| line.split(' ').next()).collect();
+            &variables.join("|"),
+            start,
+            &body.join("|"),
+            "OpReturn | OpFunctionEnd",
+            &functions.join("|"),
+        ]
+        .join("|");
+        let interface: Vec<_> = instructions(&globals)
+            .filter(|line| line.contains("Variable"))
+            .filter_map(|line| line.split(' ').next())
+            .collect();
         let [x, y, z] = self.local;
-        let (set, version) = if is_kernel { ("OpenCL.std", 4) } else { ("GLSL.std.450", 5) };
+        let set = if is_kernel { "OpenCL.std" } else { "GLSL.std.450" };
         let text = format!(
             "%std = OpExtInstImport \"{set}\" | OpMemoryModel {} | OpEntryPoint {model} %main \"main\" {}
             OpExecutionMode %main LocalSize {x} {y} {z} | {} | {decorations} | {} | {TYPES} | CONSTANTS | {globals} | {code}",
             self.memory_model, interface.join(" "), modes.join("|"), own_decorations.join("|"),
         );
-        let numbers: BTreeSet<u32> = text.split([' ', '|', '\n']).filter_map(|word| word.strip_prefix("%c")?.parse().ok()).chain([0]).collect();
-        let constants: Vec<_> = numbers.iter().map(|number| format!("%c{number} = OpConstant %uint {number}")).collect();
+        let numbers: BTreeSet<u32> = text
+            .split([' ', '|', '\n'])
+            .filter_map(|word| word.strip_prefix("%c")?.parse().ok())
+            .chain([0])
+            .collect();
+        let constants: Vec<_> = numbers
+            .iter()
+            .map(|number| format!("%c{number} = OpConstant %uint {number}"))
+            .collect();
         let text = text.replace("CONSTANTS", &constants.join("|"));
-        let lines = instructions(&text).enumerate().map(|(number, line)| expand(number, line, is_kernel));
-        format!("; Version: 1.{version}\n{}{}", requirements(self.environment), lines.collect::<String>())
+        let lines =
+            instructions(&text).enumerate().map(|(number, line)| expand(number, line, is_kernel));
+        self.requirements() + &lines.collect::<String>()
     }
-}
 
-fn requirements(environment: Environment) -> String {
-    let features = Features::everything(environment);
-    let capabilities = features.capabilities.iter().map(|capability| format!("OpCapability {capability:?}\n"));
-    capabilities.chain(features.extensions.iter().map(|extension| format!("OpExtension \"{extension}\"\n"))).collect()
+    /// Every capability that goes with the memory model, and every extension.
+    fn requirements(&self) -> String {
+        let features = Features::everything(self.environment);
+        let capabilities =
+            features.capabilities.iter().map(|capability| format!("OpCapability {capability:?}\n"));
+        let capabilities = capabilities.filter(|line| {
+            self.memory_model.ends_with("Vulkan") || !line.contains("VulkanMemoryModel")
+        });
+        capabilities
+            .chain(
+                features
+                    .extensions
+                    .iter()
+                    .map(|extension| format!("OpExtension \"{extension}\"\n")),
+            )
+            .collect()
+    }
 }
 
 fn instructions(text: &str) -> impl Iterator<Item = &str> {
@@ -219,8 +281,12 @@ fn expand(number: usize, line: &str, is_kernel: bool) -> String {
     };
     match line.split(' ').collect::<Vec<_>>()[..] {
         [to, "=", "AT", array, index] => format!("{to} = {}\n", at(array, index)),
-        [to, "=", "GET", array, index] => format!("%at{number} = {}\n{to} = OpLoad %uint %at{number}\n", at(array, index)),
-        ["PUT", array, index, value] => format!("%at{number} = {}\nOpStore %at{number} {value}\n", at(array, index)),
+        [to, "=", "GET", array, index] => {
+            format!("%at{number} = {}\n{to} = OpLoad %uint %at{number}\n", at(array, index))
+        }
+        ["PUT", array, index, value] => {
+            format!("%at{number} = {}\nOpStore %at{number} {value}\n", at(array, index))
+        }
         _ => format!("{}\n", line.replace('+', "|")),
     }
 }
