@@ -222,7 +222,10 @@ impl Types {
         *self.interned.entry(ty).or_insert_with_key(|ty| self.arena.push(ty.clone()))
     }
 
-    /// Makes room for a pointer whose pointee is not declared yet, and may refer back to it.
+    /// Adds a type that equals no other, whatever it is made of.
+pub(crate) fn add_twin(&mut self, ty: Type) -> TypeId { self.arena.push(ty) }
+
+/// Makes room for a pointer whose pointee is not declared yet, and may refer back to it.
     pub(crate) fn reserve_pointer(&mut self, class: StorageClass) -> TypeId {
         self.arena.push(Type::Pointer { class, pointee: None, stride: None })
     }

@@ -2,8 +2,7 @@
 
 use super::{Attempt, Source};
 use crate::{
-    case::Case,
-    judge::JudgeOptions,
+    files, import::{self, Inputs, Unsupported}, judge::{JudgeOptions, judge}, verdict::{Judgement, Verdict},
     run_folder::{Command, Origin, Run},
     target::{Target, TargetInfo},
 };
@@ -19,16 +18,25 @@ use walkdir::{DirEntry, WalkDir};
 pub struct Given {
     /// Sorted by name.
     files: Vec<GivenFile>,
+inputs: Inputs,
+dump: Option<Dump>,
+}
+
+/// Where the buffers go after the run.
+struct Dump {
+    folder: PathBuf,
+    /// The label of the target that writes into the folder itself. Each other gets a folder in it.
+    first_target: String,
 }
 
 struct GivenFile {
     /// Its path from the folder that was given, so that a baseline holds wherever that folder is.
-    name: String,
-    path: PathBuf,
-}
+    name: String, path: PathBuf,
+/// The folder that was given, or else the file's own.
+root: PathBuf }
 
 impl Given {
-    pub fn find(paths: &[PathBuf]) -> anyhow::Result<Self> {
+    pub fn find(paths: &[PathBuf], inputs: Inputs) -> anyhow::Result<Self> {
         let mut files = Vec::new();
         for path in paths {
             let found = files_at(path)?;
@@ -47,15 +55,31 @@ impl Given {
             file.name = file.path.display().to_string();
         }
         files.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self { files })
+        Ok(Self { files, inputs, dump: None }) }
+
+pub fn dump_to(&mut self, folder: PathBuf, first_target: &TargetInfo) -> anyhow::Result<()> {
+    ensure!(self.files.len() == 1, "--dump takes one file, and {} were found", self.files.len());
+    files::create_folder(&folder)?;
+    self.dump = Some(Dump { folder, first_target: first_target.label.clone() });
+    Ok(())
+} }
+
+impl Dump {
+fn write(&self, label: &str, judgement: &Judgement) -> anyhow::Result<()> {
+    if !matches!(judgement.verdict, Verdict::Pass | Verdict::Mismatch | Verdict::Inconclusive) {
+        return Ok(());
     }
+    let folder = self.folder.join(if label == self.first_target { "" } else { label });
+    files::create_folder(&folder)?;
+    (0..).zip(&judgement.buffers).try_for_each(|(index, bytes): (u32, _)| files::write(&folder.join(format!("{index}.bin")), bytes))
+}
 }
 
 fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = |path: &Path, root: &Path| GivenFile {
         name: path.strip_prefix(root).unwrap_or(path).display().to_string(),
-        path: path.to_owned(),
+        path: path.to_owned(), root: root.to_owned(),
     };
     if !fs::metadata(path).with_context(unreadable)?.is_dir() {
         return Ok(vec![file(path, path.parent().unwrap_or(Path::new("")))]);
@@ -69,7 +93,7 @@ fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     for entry in WalkDir::new(path).into_iter().filter_entry(is_wanted) {
         let entry = entry.with_context(unreadable)?;
         if entry.path().is_file()
-            && entry.path().extension().is_some_and(|extension| extension == "case")
+            && import::is_input(entry.path())
         {
             files.push(file(entry.path(), path));
         }
@@ -86,7 +110,12 @@ impl Source for Given {
             all => format!("of {} (#{:08x})", all.len(), hasher.finish() as u32),
         };
         let name = if self.files.len() == 1 { "file" } else { "list" };
-        Origin { command: Command::Run, settings: [(name.to_owned(), files)].into() }
+        let mut settings = BTreeMap::from([(name.to_owned(), files)]);
+if self.inputs != Inputs::default() {
+    self.inputs.hash(&mut hasher);
+    settings.insert("inputs".to_owned(), format!("#{:08x}", hasher.finish() as u32));
+}
+Origin { command: Command::Run, settings }
     }
 
     fn count(&self, _: &TargetInfo) -> Option<u64> {
@@ -103,6 +132,21 @@ impl Source for Given {
         target: &mut dyn Target,
         options: &JudgeOptions,
     ) -> anyhow::Result<Attempt> {
-        Attempt::judged(Case::load(&self.files[index as usize].path)?, target, options)
+        let file = &self.files[index as usize];
+let imported = match import::load(&file.path, &file.root, &self.inputs) {
+    Ok(imported) => imported,
+    Err(error) => {
+        let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
+        return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
     }
+};
+let mut judgement = judge(&imported.case, target, options)?;
+if let Some(features) = target.info().features(imported.case.environment) {
+    imported.name_source_lines(&mut judgement, features, options)?;
+}
+if let Some(dump) = &self.dump {
+    dump.write(&target.info().label, &judgement)?;
+}
+Ok(Attempt { case: Some(imported.case), keep: imported.is_drawn, ..judgement.into() })
+}
 }

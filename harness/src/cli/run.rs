@@ -1,23 +1,30 @@
 //! `run`: judges the user's own files.
 
 use super::Outcome;
-use crate::campaign::{self, Campaign, CampaignArgs, Given};
+use crate::{campaign::{self, Campaign, CampaignArgs, Given}, import::Inputs};
 use std::path::PathBuf;
 
 const DEFAULT_FUEL: u64 = 200_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Case files, and folders of them
+    /// Cases, Amber and VkRunner scripts, SPIR-V binaries and assembly, GLSL, and folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    #[command(flatten)]
-    campaign: CampaignArgs,
+    /// Write the buffers after the run into this folder, as 0.bin, 1.bin...
+#[arg(long, value_name = "DIR")]
+dump: Option<PathBuf>,
+
+#[command(flatten)] campaign: CampaignArgs,
+
+#[command(flatten)] inputs: Inputs,
 }
 
 pub fn run(mut args: Args) -> anyhow::Result<Outcome> {
-    let source = Given::find(&args.paths)?;
+    let mut source = Given::find(&args.paths, args.inputs)?;
     args.campaign.fuel.get_or_insert(DEFAULT_FUEL);
-    Ok(campaign::conclude(&Campaign::new(&args.campaign)?.run(&source)?))
+    let campaign = Campaign::new(&args.campaign)?;
+if let Some((folder, first)) = args.dump.zip(campaign.targets().first()) { source.dump_to(folder, first.info())?; }
+Ok(campaign::conclude(&campaign.run(&source)?))
 }

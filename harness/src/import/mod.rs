@@ -12,7 +12,8 @@ mod vkscript;
 pub use bare::Inputs;
 pub use kind::is_input;
 
-use crate::case::{Case, CaseModule, MAX_FILE_BYTES};
+use crate::{case::{Case, CaseModule, MAX_FILE_BYTES}, judge::{self, JudgeOptions}, verdict::{Judgement, Verdict}};
+use assay_ir::Features;
 use anyhow::{Context, ensure};
 use kind::Kind;
 use shader::{Language, Shader, Source};
@@ -46,15 +47,22 @@ impl Imported {
         Self { case, is_drawn: false, with_lines }
     }
 
-    /// A case that computes the same, and whose diagnostics name lines of the user's assembly.
-    pub fn with_source_lines(&self) -> Option<Case> {
-        self.with_lines.iter().any(Option::is_some).then(|| {
-            let mut case = self.case.clone();
-            for (module, words) in case.modules.iter_mut().zip(&self.with_lines) {
-                words.iter().for_each(|words| module.words.clone_from(words));
-            }
-            case
-        })
+    /// Has the reason for an undefined or inconclusive case name lines of the user's assembly.
+    /// Targets get the module as it was written, so a second one, with lines, is interpreted for this.
+    pub fn name_source_lines(&self, judgement: &mut Judgement, features: &Features, options: &JudgeOptions) -> anyhow::Result<()> {
+        let is_the_modules_doing = matches!(judgement.verdict, Verdict::Undefined | Verdict::Inconclusive);
+        if !is_the_modules_doing || self.with_lines.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let mut case = self.case.clone();
+        for (module, words) in case.modules.iter_mut().zip(&self.with_lines) {
+            words.iter().for_each(|words| module.words.clone_from(words));
+        }
+        let again = judge::reference(&case, features, options)?;
+        if again.verdict == judgement.verdict {
+            judgement.reason = again.reason;
+        }
+        Ok(())
     }
 }
 

@@ -1,8 +1,6 @@
 //! The checker: the rules of SPIR-V, Vulkan and OpenCL that later code relies on.
 //!
-//! It refuses nothing that `spirv-val` takes. It is more lenient in three ways: structs or arrays
-//! that are declared alike count as one type, layout decorations may be on memory that has no
-//! layout, and memory semantics need only be well formed.
+//! It is tested against `spirv-val`. `docs/inputs.md` lists where it is the more lenient.
 
 mod arithmetic;
 mod composite;
@@ -25,7 +23,7 @@ use crate::{
     error::{invalid, require},
     requirements,
 };
-use spirv::{AddressingModel, LinkageType, StorageClass};
+use spirv::{AddressingModel, Capability, LinkageType, StorageClass};
 
 // SPIR-V's universal limits (2.17).
 const MOST_GLOBAL_VARIABLES: usize = 65_535;
@@ -39,7 +37,9 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
         is_physical == (module.environment() == Environment::OpenCl),
         "the addressing model does not go with the memory model"
     );
-    let facts = types::Facts::of(module)?;
+    let foreign: &[_] = if is_physical { &[Capability::Shader] } else { &[Capability::Kernel, Capability::Addresses] };
+for capability in foreign { require!(!module.capabilities.contains(capability), "{} does not have the {capability:?} capability", module.environment()); }
+let facts = types::Facts::of(module)?;
     let mut values = values::Values::new(module, &facts);
     for value in module.values.handles() {
         values.check(value).map_err(|error| at_value(module, value, error))?;

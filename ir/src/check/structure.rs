@@ -33,10 +33,6 @@ struct Structure<'a> {
 }
 
 pub(super) fn check(function: &Function) -> Result<(), Error> {
-    let mut merges = HashSet::new();
-    for merge in function.order.iter().filter_map(|&block| function.blocks[block].merge.as_ref()) {
-        require!(merges.insert(merge.merge_block()), "two headers have the same merge block");
-    }
     let mut structure = Structure {
         function,
         cfg: Cfg::structural(function),
@@ -129,9 +125,7 @@ impl Structure<'_> {
             "a continue construct does not lead to its back edge"
         );
         let exits = from.innermost_loop.and_then(|header| self.loop_of(header));
-        let continues = from.innermost_loop.zip(exits).is_some_and(|(header, (_, continuing))| {
-            header != continuing && self.cfg.dominates(continuing, block)
-        });
+        let continues = exits.is_some_and(|(_, continuing)| self.cfg.dominates(continuing, block));
         let goes_back = from.innermost_loop.is_some_and(|header| targets.contains(&header));
         for &target in &targets {
             if self.cfg.dominates(target, block) {

@@ -15,6 +15,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Each entry point's interface takes a walk over the call graph.
 const MOST_ENTRY_POINTS: usize = 4096;
 
+/// More than there are modes and widths, so one of them is there twice.
+const MOST_MODES: usize = 256;
+
 #[derive(Clone, Default)]
 struct Modes {
     local_size: Option<LocalSize>,
@@ -111,7 +114,9 @@ impl<'a> Reader<'a> {
                 return Err(Error::unsupported(format_args!("the {mode:?} execution mode")));
             }
             (_, literals) => {
-                modes.others.push(ExecutionMode::Plain(mode, literals.into()));
+                let mode = ExecutionMode::Plain(mode, literals.into());
+require!(modes.others.len() < MOST_MODES && !modes.others.contains(&mode), "the entry point has this mode already");
+modes.others.push(mode);
                 return Ok(());
             }
         };

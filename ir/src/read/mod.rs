@@ -43,14 +43,31 @@ impl Deref for Checked {
 
 /// Reads and checks a compute module. Each value comes after its operands, but for those of a phi.
 pub fn read(words: &[u32]) -> Result<Checked, Error> {
+    let (module, has_twins) = read_with(words, Twins::Merged)?;
+    if has_twins {
+        read_with(words, Twins::Apart)?;
+    }
+    Ok(Checked(module))
+}
+
+/// What becomes of types that are declared alike. To the IR they are one type. To SPIR-V they are
+/// not, so a module that has some is checked a second time with them kept apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Twins {
+    Merged,
+    Apart,
+}
+
+fn read_with(words: &[u32], twins: Twins) -> Result<(Module, bool), Error> {
     let mut parser = Parser::new(words)?;
-    let mut reader = Reader::new(&parser, words.len());
+    let mut reader = Reader::new(&parser, words.len(), twins);
     while let Some(instruction) = parser.next_instruction()? {
         reader.instruction(&instruction).map_err(|error| at(&instruction, error))?;
     }
+    let has_twins = reader.has_twins;
     let module = reader.finish().map_err(|error| error.or_at(Place::Word(words.len() as u32)))?;
     crate::check::module(&module)?;
-    Ok(Checked(module))
+    Ok((module, has_twins))
 }
 
 fn at(instruction: &Instruction, error: Error) -> Error {
@@ -91,11 +108,11 @@ struct Reader<'a> {
     unique_types: HashSet<(Op, &'a [u32])>,
     line: Option<SourceLine>,
     open: Option<function::Open<'a>>,
-    has_memory_model: bool,
+    has_memory_model: bool, twins: Twins, has_twins: bool,
 }
 
 impl<'a> Reader<'a> {
-    fn new(parser: &Parser, size: usize) -> Self {
+    fn new(parser: &Parser, size: usize, twins: Twins) -> Self {
         let mut module = Module::new(Environment::Vulkan, parser.version);
         let void = module.types.void();
         let functions = (parser.ahead().filter(|&(opcode, _)| opcode == Op::Function as u32))
@@ -113,7 +130,7 @@ impl<'a> Reader<'a> {
             unique_types: HashSet::new(),
             line: None,
             open: None,
-            has_memory_model: false,
+            has_memory_model: false, twins, has_twins: false,
         }
     }
 

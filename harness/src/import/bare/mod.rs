@@ -15,7 +15,7 @@ use assay_ir::{
 use std::path::{Path, PathBuf};
 
 /// What a bare module runs on.
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[command(next_help_heading = "Inputs of a bare module")]
 pub struct Inputs {
     /// Raw bytes, bound in order to set 0 or passed as the kernel's arguments [default: drawn]
