@@ -223,9 +223,11 @@ impl Types {
     }
 
     /// Adds a type that equals no other, whatever it is made of.
-pub(crate) fn add_twin(&mut self, ty: Type) -> TypeId { self.arena.push(ty) }
+    pub(crate) fn add_twin(&mut self, ty: Type) -> TypeId {
+        self.arena.push(ty)
+    }
 
-/// Makes room for a pointer whose pointee is not declared yet, and may refer back to it.
+    /// Makes room for a pointer whose pointee is not declared yet, and may refer back to it.
     pub(crate) fn reserve_pointer(&mut self, class: StorageClass) -> TypeId {
         self.arena.push(Type::Pointer { class, pointee: None, stride: None })
     }

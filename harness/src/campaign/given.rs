@@ -2,9 +2,12 @@
 
 use super::{Attempt, Source};
 use crate::{
-    files, import::{self, Inputs, Unsupported}, judge::{JudgeOptions, judge}, verdict::{Judgement, Verdict},
+    files,
+    import::{self, Inputs, Unsupported},
+    judge::{JudgeOptions, judge},
     run_folder::{Command, Origin, Run},
     target::{Target, TargetInfo},
+    verdict::{Judgement, Verdict},
 };
 use anyhow::{Context, ensure};
 use std::{
@@ -18,8 +21,8 @@ use walkdir::{DirEntry, WalkDir};
 pub struct Given {
     /// Sorted by name.
     files: Vec<GivenFile>,
-inputs: Inputs,
-dump: Option<Dump>,
+    inputs: Inputs,
+    dump: Option<Dump>,
 }
 
 /// Where the buffers go after the run.
@@ -31,9 +34,11 @@ struct Dump {
 
 struct GivenFile {
     /// Its path from the folder that was given, so that a baseline holds wherever that folder is.
-    name: String, path: PathBuf,
-/// The folder that was given, or else the file's own.
-root: PathBuf }
+    name: String,
+    path: PathBuf,
+    /// The folder that was given, or else the file's own.
+    root: PathBuf,
+}
 
 impl Given {
     pub fn find(paths: &[PathBuf], inputs: Inputs) -> anyhow::Result<Self> {
@@ -55,31 +60,40 @@ impl Given {
             file.name = file.path.display().to_string();
         }
         files.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self { files, inputs, dump: None }) }
+        Ok(Self { files, inputs, dump: None })
+    }
 
-pub fn dump_to(&mut self, folder: PathBuf, first_target: &TargetInfo) -> anyhow::Result<()> {
-    ensure!(self.files.len() == 1, "--dump takes one file, and {} were found", self.files.len());
-    files::create_folder(&folder)?;
-    self.dump = Some(Dump { folder, first_target: first_target.label.clone() });
-    Ok(())
-} }
+    pub fn dump_to(&mut self, folder: PathBuf, first_target: &TargetInfo) -> anyhow::Result<()> {
+        ensure!(
+            self.files.len() == 1,
+            "--dump takes one file, and {} were found",
+            self.files.len()
+        );
+        files::create_folder(&folder)?;
+        self.dump = Some(Dump { folder, first_target: first_target.label.clone() });
+        Ok(())
+    }
+}
 
 impl Dump {
-fn write(&self, label: &str, judgement: &Judgement) -> anyhow::Result<()> {
-    if !matches!(judgement.verdict, Verdict::Pass | Verdict::Mismatch | Verdict::Inconclusive) {
-        return Ok(());
+    fn write(&self, label: &str, judgement: &Judgement) -> anyhow::Result<()> {
+        if !matches!(judgement.verdict, Verdict::Pass | Verdict::Mismatch | Verdict::Inconclusive) {
+            return Ok(());
+        }
+        let folder = self.folder.join(if label == self.first_target { "" } else { label });
+        files::create_folder(&folder)?;
+        (0..).zip(&judgement.buffers).try_for_each(|(index, bytes): (u32, _)| {
+            files::write(&folder.join(format!("{index}.bin")), bytes)
+        })
     }
-    let folder = self.folder.join(if label == self.first_target { "" } else { label });
-    files::create_folder(&folder)?;
-    (0..).zip(&judgement.buffers).try_for_each(|(index, bytes): (u32, _)| files::write(&folder.join(format!("{index}.bin")), bytes))
-}
 }
 
 fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = |path: &Path, root: &Path| GivenFile {
         name: path.strip_prefix(root).unwrap_or(path).display().to_string(),
-        path: path.to_owned(), root: root.to_owned(),
+        path: path.to_owned(),
+        root: root.to_owned(),
     };
     if !fs::metadata(path).with_context(unreadable)?.is_dir() {
         return Ok(vec![file(path, path.parent().unwrap_or(Path::new("")))]);
@@ -92,9 +106,7 @@ fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(path).into_iter().filter_entry(is_wanted) {
         let entry = entry.with_context(unreadable)?;
-        if entry.path().is_file()
-            && import::is_input(entry.path())
-        {
+        if entry.path().is_file() && import::is_input(entry.path()) {
             files.push(file(entry.path(), path));
         }
     }
@@ -111,11 +123,11 @@ impl Source for Given {
         };
         let name = if self.files.len() == 1 { "file" } else { "list" };
         let mut settings = BTreeMap::from([(name.to_owned(), files)]);
-if self.inputs != Inputs::default() {
-    self.inputs.hash(&mut hasher);
-    settings.insert("inputs".to_owned(), format!("#{:08x}", hasher.finish() as u32));
-}
-Origin { command: Command::Run, settings }
+        if self.inputs != Inputs::default() {
+            self.inputs.hash(&mut hasher);
+            settings.insert("inputs".to_owned(), format!("#{:08x}", hasher.finish() as u32));
+        }
+        Origin { command: Command::Run, settings }
     }
 
     fn count(&self, _: &TargetInfo) -> Option<u64> {
@@ -133,20 +145,20 @@ Origin { command: Command::Run, settings }
         options: &JudgeOptions,
     ) -> anyhow::Result<Attempt> {
         let file = &self.files[index as usize];
-let imported = match import::load(&file.path, &file.root, &self.inputs) {
-    Ok(imported) => imported,
-    Err(error) => {
-        let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
-        return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
+        let imported = match import::load(&file.path, &file.root, &self.inputs) {
+            Ok(imported) => imported,
+            Err(error) => {
+                let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
+                return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
+            }
+        };
+        let mut judgement = judge(&imported.case, target, options)?;
+        if let Some(features) = target.info().features(imported.case.environment) {
+            imported.name_source_lines(&mut judgement, features, options)?;
+        }
+        if let Some(dump) = &self.dump {
+            dump.write(&target.info().label, &judgement)?;
+        }
+        Ok(Attempt { case: Some(imported.case), keep: imported.is_drawn, ..judgement.into() })
     }
-};
-let mut judgement = judge(&imported.case, target, options)?;
-if let Some(features) = target.info().features(imported.case.environment) {
-    imported.name_source_lines(&mut judgement, features, options)?;
-}
-if let Some(dump) = &self.dump {
-    dump.write(&target.info().label, &judgement)?;
-}
-Ok(Attempt { case: Some(imported.case), keep: imported.is_drawn, ..judgement.into() })
-}
 }

@@ -1,7 +1,10 @@
 //! `run`: judges the user's own files.
 
 use super::Outcome;
-use crate::{campaign::{self, Campaign, CampaignArgs, Given}, import::Inputs};
+use crate::{
+    campaign::{self, Campaign, CampaignArgs, Given},
+    import::Inputs,
+};
 use std::path::PathBuf;
 
 const DEFAULT_FUEL: u64 = 200_000_000;
@@ -13,18 +16,22 @@ pub struct Args {
     paths: Vec<PathBuf>,
 
     /// Write the buffers after the run into this folder, as 0.bin, 1.bin...
-#[arg(long, value_name = "DIR")]
-dump: Option<PathBuf>,
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
 
-#[command(flatten)] campaign: CampaignArgs,
+    #[command(flatten)]
+    campaign: CampaignArgs,
 
-#[command(flatten)] inputs: Inputs,
+    #[command(flatten)]
+    inputs: Inputs,
 }
 
 pub fn run(mut args: Args) -> anyhow::Result<Outcome> {
     let mut source = Given::find(&args.paths, args.inputs)?;
     args.campaign.fuel.get_or_insert(DEFAULT_FUEL);
     let campaign = Campaign::new(&args.campaign)?;
-if let Some((folder, first)) = args.dump.zip(campaign.targets().first()) { source.dump_to(folder, first.info())?; }
-Ok(campaign::conclude(&campaign.run(&source)?))
+    if let Some((folder, first)) = args.dump.zip(campaign.targets().first()) {
+        source.dump_to(folder, first.info())?;
+    }
+    Ok(campaign::conclude(&campaign.run(&source)?))
 }

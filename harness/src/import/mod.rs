@@ -12,9 +12,13 @@ mod vkscript;
 pub use bare::Inputs;
 pub use kind::is_input;
 
-use crate::{case::{Case, CaseModule, MAX_FILE_BYTES}, judge::{self, JudgeOptions}, verdict::{Judgement, Verdict}};
-use assay_ir::Features;
+use crate::{
+    case::{Case, CaseModule, MAX_FILE_BYTES},
+    judge::{self, JudgeOptions},
+    verdict::{Judgement, Verdict},
+};
 use anyhow::{Context, ensure};
+use assay_ir::Features;
 use kind::Kind;
 use shader::{Language, Shader, Source};
 use std::{fs::File, io::Read, path::Path};
@@ -49,8 +53,14 @@ impl Imported {
 
     /// Has the reason for an undefined or inconclusive case name lines of the user's assembly.
     /// Targets get the module as it was written, so a second one, with lines, is interpreted for this.
-    pub fn name_source_lines(&self, judgement: &mut Judgement, features: &Features, options: &JudgeOptions) -> anyhow::Result<()> {
-        let is_the_modules_doing = matches!(judgement.verdict, Verdict::Undefined | Verdict::Inconclusive);
+    pub fn name_source_lines(
+        &self,
+        judgement: &mut Judgement,
+        features: &Features,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<()> {
+        let is_the_modules_doing =
+            matches!(judgement.verdict, Verdict::Undefined | Verdict::Inconclusive);
         if !is_the_modules_doing || self.with_lines.iter().all(Option::is_none) {
             return Ok(());
         }

@@ -32,14 +32,19 @@ impl Bench {
     fn assay(&self, arguments: &[&str]) -> Finished {
         let mut command = command(self.0.path(), arguments);
         if let Some(tools) = tool("glslangValidator") {
-            command.env("PATH", format!("{}:{}", tools.parent().unwrap().display(), env::var("PATH").unwrap()));
+            command.env(
+                "PATH",
+                format!("{}:{}", tools.parent().unwrap().display(), env::var("PATH").unwrap()),
+            );
         }
         finish(&mut command)
     }
 
     fn run_on(&self, target: &str, arguments: &[&str]) -> Finished {
         let _ = fs::remove_dir_all(self.0.path().join("out"));
-        self.assay(&[&["run", "--target", target, "--no-reduce", "--out", "out"], arguments].concat())
+        self.assay(
+            &[&["run", "--target", target, "--no-reduce", "--out", "out"], arguments].concat(),
+        )
     }
 
     fn run(&self, arguments: &[&str]) -> Finished {
@@ -52,7 +57,8 @@ impl Bench {
 
     /// A count from the last run's summary.
     fn count(&self, group: &str, name: &str) -> u64 {
-        let summary: serde_json::Value = serde_json::from_slice(&self.read("out/summary.json")).unwrap();
+        let summary: serde_json::Value =
+            serde_json::from_slice(&self.read("out/summary.json")).unwrap();
         summary[group][name].as_u64().unwrap()
     }
 }
@@ -63,7 +69,8 @@ fn words(values: &[u32]) -> Vec<u8> {
 
 /// The script with the first number of its last expectation changed.
 fn with_wrong_expectation(script: &str) -> String {
-    let start = [" EQ ", " == "].iter().filter_map(|operator| script.rfind(operator)).max().unwrap() + 4;
+    let start =
+        [" EQ ", " == "].iter().filter_map(|operator| script.rfind(operator)).max().unwrap() + 4;
     let rest = script[start..].trim_start_matches([' ', '\\', '\n']);
     format!("{}12345{}", &script[..start], rest.trim_start_matches(|c: char| !c.is_whitespace()))
 }
@@ -73,8 +80,18 @@ fn scripts_pass_however_they_are_saved_and_fail_once_a_value_is_changed() {
     let Some(_) = tool("glslangValidator") else { return };
     for name in ["everything.amber", "layouts.vk_shader_test"] {
         let script = fs::read_to_string(sample(name)).unwrap();
-        let windows = format!("\u{feff}{}", script.trim_end().replace(' ', "\t").replace("[compute\t", "[compute ").replace('\n', " \r\n"));
-        let bench = Bench::new().with(&format!("good/{name}"), &script).with(&format!("good/windows/{name}"), windows).with(name, with_wrong_expectation(&script));
+        let windows = format!(
+            "\u{feff}{}",
+            script
+                .trim_end()
+                .replace(' ', "\t")
+                .replace("[compute\t", "[compute ")
+                .replace('\n', " \r\n")
+        );
+        let bench = Bench::new()
+            .with(&format!("good/{name}"), &script)
+            .with(&format!("good/windows/{name}"), windows)
+            .with(name, with_wrong_expectation(&script));
         bench.run(&["good"]).exits(0);
         assert_eq!(bench.count("verdicts", "pass"), 2, "{name}");
         bench.run(&[name]).exits(1).says("12345");
@@ -83,9 +100,12 @@ fn scripts_pass_however_they_are_saved_and_fail_once_a_value_is_changed() {
 
 #[test]
 fn scripts_pass_on_a_driver() {
-    let (Some(_), Some(driver)) = (tool("glslangValidator"), Driver::Lavapipe26.target()) else { return };
+    let (Some(_), Some(driver)) = (tool("glslangValidator"), Driver::Lavapipe26.target()) else {
+        return;
+    };
     let bench = Bench::new();
-    let scripts = ["everything.amber", "layouts.vk_shader_test"].map(|name| sample(name).display().to_string());
+    let scripts = ["everything.amber", "layouts.vk_shader_test"]
+        .map(|name| sample(name).display().to_string());
     bench.run_on(&driver, &[&scripts[0], &scripts[1]]).exits(0);
     assert_eq!(bench.count("verdicts", "pass"), 2);
 }
@@ -94,10 +114,31 @@ fn scripts_pass_on_a_driver() {
 fn a_module_runs_on_given_buffers_as_text_and_in_either_byte_order() {
     let module = text::assemble(DIVIDE, Version::v1(0)).unwrap();
     let swapped: Vec<_> = module.iter().map(|word| word.swap_bytes()).collect();
-    let bench = Bench::new().with("text", DIVIDE).with("little", words(&module)).with("big", words(&swapped)).with("data", words(&[10, 20, 30, 40])).with("by", words(&[5]));
+    let bench = Bench::new()
+        .with("text", DIVIDE)
+        .with("little", words(&module))
+        .with("big", words(&swapped))
+        .with("data", words(&[10, 20, 30, 40]))
+        .with("by", words(&[5]));
     for file in ["text", "little", "big"] {
-        bench.run(&[file, "--buffer", "data", "by", "--groups", "3", "--spec", "7=100", "--dump", file.to_uppercase().as_str()]).exits(0);
-        assert_eq!(bench.read(&format!("{}/0.bin", file.to_uppercase())), words(&[102, 104, 106, 40]));
+        bench
+            .run(&[
+                file,
+                "--buffer",
+                "data",
+                "by",
+                "--groups",
+                "3",
+                "--spec",
+                "7=100",
+                "--dump",
+                file.to_uppercase().as_str(),
+            ])
+            .exits(0);
+        assert_eq!(
+            bench.read(&format!("{}/0.bin", file.to_uppercase())),
+            words(&[102, 104, 106, 40])
+        );
     }
     bench.run(&["text", "--buffer", "data"]).exits(2).says("takes 2 arguments");
     bench.run(&["text", "--spec", "8=1"]).exits(2).says("no such constant");
@@ -107,29 +148,51 @@ fn a_module_runs_on_given_buffers_as_text_and_in_either_byte_order() {
 #[test]
 fn undefined_behaviour_names_the_line_of_the_assembly() {
     let line = DIVIDE.lines().position(|line| line.contains("OpUDiv")).unwrap() + 1;
-    let bench = Bench::new().with("divide.spvasm", DIVIDE).with("data", words(&[10])).with("by", words(&[0]));
-    bench.run(&["divide.spvasm", "--buffer", "data", "by"]).says(&format!("OpUDiv (divide.spvasm:{line})"));
+    let bench = Bench::new()
+        .with("divide.spvasm", DIVIDE)
+        .with("data", words(&[10]))
+        .with("by", words(&[0]));
+    bench
+        .run(&["divide.spvasm", "--buffer", "data", "by"])
+        .says(&format!("OpUDiv (divide.spvasm:{line})"));
     assert_eq!(bench.count("verdicts", "undefined"), 1);
 }
 
 #[test]
 fn drawn_inputs_keep_a_module_and_a_library_defined() {
-    let bench = Bench::new().with("in/divide.spvasm", DIVIDE).with("in/library.spvasm", fs::read(sample("library.spvasm")).unwrap()).with("in/notes.txt", "not a test");
+    let bench = Bench::new()
+        .with("in/divide.spvasm", DIVIDE)
+        .with("in/library.spvasm", fs::read(sample("library.spvasm")).unwrap())
+        .with("in/notes.txt", "not a test");
     bench.run(&["in"]).exits(0);
     assert_eq!((bench.count("verdicts", "pass"), bench.count("outputs", "unchecked")), (2, 0));
     let saved = walkdir::WalkDir::new(bench.0.path().join("out")).into_iter().flatten();
-    assert_eq!(saved.filter(|entry| entry.path().extension().is_some_and(|extension| extension == "case")).count(), 2);
-    bench.assay(&["export", "in/library.spvasm", "--format", "spvasm"]).exits(0).says("OpEntryPoint Kernel");
+    assert_eq!(
+        saved
+            .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "case"))
+            .count(),
+        2
+    );
+    bench
+        .assay(&["export", "in/library.spvasm", "--format", "spvasm"])
+        .exits(0)
+        .says("OpEntryPoint Kernel");
 }
 
 fn glsl(statement: &str) -> String {
-    format!("#version 450\nlayout(set = 1, binding = 3) buffer B {{ int i; uint u; }};\nlayout(push_constant) uniform P {{ float f; }};\nvoid main() {{\n{statement}\n}}\n")
+    format!(
+        "#version 450\nlayout(set = 1, binding = 3) buffer B {{ int i; uint u; }};\nlayout(push_constant) uniform P {{ float f; }};\nvoid main() {{\n{statement}\n}}\n"
+    )
 }
 
 #[test]
 fn two_public_bug_reports_are_no_compiler_bugs() {
     let Some(_) = tool("glslangValidator") else { return };
-    let bench = Bench::new().with("rem.comp", glsl("u = i % 2;")).with("convert.comp", glsl("u = uint(f);")).with("data", words(&[-7i32 as u32, 0])).with("push", (-1f32).to_le_bytes());
+    let bench = Bench::new()
+        .with("rem.comp", glsl("u = i % 2;"))
+        .with("convert.comp", glsl("u = uint(f);"))
+        .with("data", words(&[-7i32 as u32, 0]))
+        .with("push", (-1f32).to_le_bytes());
     let inputs = ["--bind", "1:3=data", "--push", "push"];
     bench.run(&[&["rem.comp"], &inputs[..]].concat()).says("OpSMod (rem.comp:5)");
     assert_eq!((bench.count("outputs", "unchecked"), bench.count("outputs", "exact")), (1, 0));
@@ -152,7 +215,14 @@ fn a_broken_file_is_named_and_the_rest_of_the_folder_runs() {
         .with("in/out.amber", "#!amber\nBUFFER b DATA_TYPE int32 SIZE 1 FILE TEXT ../secret")
         .with("in/draw.amber", "#!amber\nSHADER vertex v PASSTHROUGH")
         .with("secret", "1");
-    let causes = ["cut.spv: word 7", "typo.spvasm: line 2", "word.amber: line 3", "limit of 1 GiB", "limit of 100000 steps", "outside the folder"];
+    let causes = [
+        "cut.spv: word 7",
+        "typo.spvasm: line 2",
+        "word.amber: line 3",
+        "limit of 1 GiB",
+        "limit of 100000 steps",
+        "outside the folder",
+    ];
     causes.into_iter().fold(bench.run(&["in"]).exits(2), Finished::says);
     assert_eq!((bench.count("verdicts", "pass"), bench.count("verdicts", "unsupported")), (1, 1));
 }
@@ -173,12 +243,17 @@ fn an_error_in_glsl_names_the_line_of_the_script() {
 
 #[test]
 fn the_field_scripts_pass_and_fail_once_a_value_is_changed() {
-    let (Some(folder), Some(_)) = (shared("conformance/field"), tool("glslangValidator")) else { return };
+    let (Some(folder), Some(_)) = (shared("conformance/field"), tool("glslangValidator")) else {
+        return;
+    };
     let mut bench = Bench::new();
     bench.run(&[folder.to_str().unwrap()]).exits(0);
     assert_eq!(bench.count("verdicts", "pass"), 4);
     for file in fs::read_dir(folder).unwrap().flatten() {
-        bench = bench.with(&format!("wrong/{}", file.file_name().display()), with_wrong_expectation(&fs::read_to_string(file.path()).unwrap()));
+        bench = bench.with(
+            &format!("wrong/{}", file.file_name().display()),
+            with_wrong_expectation(&fs::read_to_string(file.path()).unwrap()),
+        );
     }
     bench.run(&["wrong"]).exits(1);
     assert_eq!(bench.count("verdicts", "mismatch"), 4);
@@ -191,6 +266,9 @@ fn the_conformance_files_pass_on_the_interpreter() {
     for (set, percent) in [("amber", 95), ("kernel", 75)] {
         bench.run(&[folder.join(set).to_str().unwrap()]).exits(0);
         let results = String::from_utf8(bench.read("out/results.csv")).unwrap();
-        assert!(bench.count("verdicts", "pass") * 100 >= results.lines().count() as u64 * percent, "{results}");
+        assert!(
+            bench.count("verdicts", "pass") * 100 >= results.lines().count() as u64 * percent,
+            "{results}"
+        );
     }
 }

@@ -1,3 +1,4 @@
 //! The tests of the whole program. They share one binary, because linking is slow.
 
+mod inputs;
 mod support;

@@ -30,11 +30,11 @@ pub(crate) fn control_flow(module: &Module, function: &Function) -> Result<(), E
         placed[block.index()] = true;
         flow.block(block)?;
     }
-        let mut merges = BTreeSet::new();
+    let mut merges = BTreeSet::new();
     for merge in function.order.iter().filter_map(|&block| function.blocks[block].merge.as_ref()) {
         require!(merges.insert(merge.merge_block()), "two headers have the same merge block");
     }
-match module.environment() {
+    match module.environment() {
         Environment::Vulkan => structure::check(function),
         Environment::OpenCl => Ok(()),
     }

@@ -37,9 +37,19 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
         is_physical == (module.environment() == Environment::OpenCl),
         "the addressing model does not go with the memory model"
     );
-    let foreign: &[_] = if is_physical { &[Capability::Shader] } else { &[Capability::Kernel, Capability::Addresses] };
-for capability in foreign { require!(!module.capabilities.contains(capability), "{} does not have the {capability:?} capability", module.environment()); }
-let facts = types::Facts::of(module)?;
+    let foreign: &[_] = if is_physical {
+        &[Capability::Shader]
+    } else {
+        &[Capability::Kernel, Capability::Addresses]
+    };
+    for capability in foreign {
+        require!(
+            !module.capabilities.contains(capability),
+            "{} does not have the {capability:?} capability",
+            module.environment()
+        );
+    }
+    let facts = types::Facts::of(module)?;
     let mut values = values::Values::new(module, &facts);
     for value in module.values.handles() {
         values.check(value).map_err(|error| at_value(module, value, error))?;

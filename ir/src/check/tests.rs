@@ -123,12 +123,16 @@ fn a_selection_may_break_or_continue_but_not_jump_back() {
 
 #[test]
 fn types_that_are_declared_alike_are_still_two() {
-    let twins = ("%half = ", "%a = OpTypeStruct %u32\n%b = OpTypeStruct %u32\n%some = OpUndef %a\n%half = ");
+    let twins = (
+        "%half = ",
+        "%a = OpTypeStruct %u32\n%b = OpTypeStruct %u32\n%some = OpUndef %a\n%half = ",
+    );
     assert!(edited(&[twins, ("%sum = ", "%copy = OpCopyObject %a %some\n%sum = ")]).is_ok());
     assert!(edited(&[twins, ("%sum = ", "%copy = OpCopyObject %b %some\n%sum = ")]).is_err());
 }
 
-#[test] fn an_error_names_its_line() {
+#[test]
+fn an_error_names_its_line() {
     let line = SHADER.lines().position(|line| line.starts_with("%sum")).unwrap() as u32 + 1;
     assert_eq!(edited(&[("%x %x", "%x %half")]).unwrap_err().place(), Some(Place::Line(line)));
 }

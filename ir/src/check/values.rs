@@ -350,7 +350,10 @@ impl<'a> Values<'a> {
                 | Kind::ColMajor
                 | Kind::CPacked => false,
                 Kind::FPRoundingMode if self.is_vulkan() => op == Some(FConvert),
-Kind::FPRoundingMode => op.is_some_and(|op| op.row().family == Family::Conversion || !matches!(op.row().encoding, Encoding::Core(_))),
+                Kind::FPRoundingMode => op.is_some_and(|op| {
+                    op.row().family == Family::Conversion
+                        || !matches!(op.row().encoding, Encoding::Core(_))
+                }),
                 Kind::NoSignedWrap | Kind::NoUnsignedWrap => op.is_some_and(|op| {
                     matches!(op, IAdd | ISub | IMul | ShiftLeftLogical | SNegate)
                         || !matches!(op.row().encoding, Encoding::Core(_))

@@ -115,8 +115,11 @@ impl<'a> Reader<'a> {
             }
             (_, literals) => {
                 let mode = ExecutionMode::Plain(mode, literals.into());
-require!(modes.others.len() < MOST_MODES && !modes.others.contains(&mode), "the entry point has this mode already");
-modes.others.push(mode);
+                require!(
+                    modes.others.len() < MOST_MODES && !modes.others.contains(&mode),
+                    "the entry point has this mode already"
+                );
+                modes.others.push(mode);
                 return Ok(());
             }
         };

@@ -108,17 +108,21 @@ impl<'a> Reader<'a> {
     fn declare_type(&mut self, instruction: &Instruction<'a>) -> Result<(), Error> {
         let id = instruction.result.ok_or_else(|| unknown(instruction.opcode))?;
         let placed = self.annotations.take(id);
-for (_, decoration) in placed.iter().filter(|(member, _)| member.is_none()) {
-    use spirv::Decoration::*;
-    let kind = decoration.kind();
-    require!(!matches!(kind, SpecId | Binding | DescriptorSet | BuiltIn | FPRoundingMode), "a type cannot be decorated with {kind:?}");
-}
+        for (_, decoration) in placed.iter().filter(|(member, _)| member.is_none()) {
+            use spirv::Decoration::*;
+            let kind = decoration.kind();
+            require!(
+                !matches!(kind, SpecId | Binding | DescriptorSet | BuiltIn | FPRoundingMode),
+                "a type cannot be decorated with {kind:?}"
+            );
+        }
         let ty = match instruction.opcode {
             Op::TypeStruct => self.structure(instruction.words, placed)?,
             _ => self.plain_type(instruction, placed)?,
         };
-        let may_repeat = matches!(ty, Type::Struct { .. } | Type::Array { .. } | Type::Pointer { .. });
-if !may_repeat {
+        let may_repeat =
+            matches!(ty, Type::Struct { .. } | Type::Array { .. } | Type::Pointer { .. });
+        if !may_repeat {
             self.require_unique(instruction)?;
         }
         if let Some(&Entity::Forward(reserved)) = self.entities.get(id) {
@@ -130,8 +134,12 @@ if !may_repeat {
             return Ok(());
         }
         let (count, types) = (self.module.types.len(), &mut self.module.types);
-let ty = if may_repeat && self.twins == Twins::Apart { types.add_twin(ty) } else { types.intern(ty) };
-self.has_twins |= may_repeat && ty.index() < count;
+        let ty = if may_repeat && self.twins == Twins::Apart {
+            types.add_twin(ty)
+        } else {
+            types.intern(ty)
+        };
+        self.has_twins |= may_repeat && ty.index() < count;
         crate::check::declared_type(&self.module, ty)?;
         self.define(instruction, Entity::Type(ty))
     }

@@ -108,7 +108,9 @@ struct Reader<'a> {
     unique_types: HashSet<(Op, &'a [u32])>,
     line: Option<SourceLine>,
     open: Option<function::Open<'a>>,
-    has_memory_model: bool, twins: Twins, has_twins: bool,
+    has_memory_model: bool,
+    twins: Twins,
+    has_twins: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -130,7 +132,9 @@ impl<'a> Reader<'a> {
             unique_types: HashSet::new(),
             line: None,
             open: None,
-            has_memory_model: false, twins, has_twins: false,
+            has_memory_model: false,
+            twins,
+            has_twins: false,
         }
     }
 
