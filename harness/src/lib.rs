@@ -14,6 +14,8 @@ pub mod console;
 
 pub mod export;
 
+pub mod eval;
+
 pub mod files;
 
 pub mod finding;

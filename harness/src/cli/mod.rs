@@ -1,5 +1,6 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
+mod eval;
 mod export;
 mod fuzz;
 mod generate;
@@ -41,6 +42,9 @@ enum Command {
     /// Write a case as a C program, a script or a test that runs without spirv-assay
     Export(Box<export::Args>),
 
+    /// Convert the values in a table, each rounded once
+    Eval(eval::Args),
+
     /// Write generated cases to files, without running them
     Generate(generate::Args),
 
@@ -58,6 +62,8 @@ impl Command {
             Self::Targets(args) => targets::run(args),
 
             Self::Export(args) => export::run(*args),
+
+            Self::Eval(args) => eval::run(args),
 
             Self::Generate(args) => generate::run(args),
 

@@ -8,6 +8,7 @@ mod float;
 mod floats;
 mod format;
 mod history;
+mod ieee;
 mod integer;
 mod moves;
 mod operation;
@@ -16,9 +17,12 @@ mod prepare;
 mod real;
 mod rules;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 pub use combiner::Combiner;
 pub use format::{Rounding, decode_float, encode_float};
+pub use ieee::{Conversion, Converted};
 pub use moves::Move;
 pub use operation::{Operation, Trap};
 pub use rules::{Choices, Rules};

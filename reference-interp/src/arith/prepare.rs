@@ -72,6 +72,10 @@ impl Site<'_> {
                 }
             }
             UConvert | SConvert | SatConvertSToU | SatConvertUToS => Kind::Integer(self.integer()?),
+            // A cooperative matrix may hold integers.
+            MatrixTimesScalar if self.result()?.class() == Class::Int => {
+                Kind::Integer(Integer { op: IMul, ..self.integer()? })
+            }
             GlslPackDouble2x32 | GlslUnpackDouble2x32 => self.packer(FloatFormat::F64)?,
             _ if matches!(row.signature, Signature::Pack(_) | Signature::Unpack(_)) => {
                 self.packer(FloatFormat::F32)?

@@ -195,6 +195,11 @@ impl Scalar {
         self
     }
 
+    /// Whether both allow the same values, whatever their concrete ones.
+    pub fn allows_the_same(&self, other: &Self) -> bool {
+        self.settled().set == other.settled().set && (!self.is_exact() || self.bits == other.bits)
+    }
+
     /// The gravest loss among some values, with its cause.
     pub(super) fn worst<'a>(values: impl IntoIterator<Item = &'a Self>) -> Option<Set> {
         let unbounded = values.into_iter().filter(|value| value.is_unbounded());

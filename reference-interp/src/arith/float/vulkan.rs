@@ -72,7 +72,10 @@ impl Policy {
                 result
             }
             GlslSqrt => self.square_root(x),
-            GlslFma => self.add(&self.multiply(x, y), z),
+            GlslFma if [x, y, z].iter().any(|operand| operand.history.is_tree()) => {
+                self.add(&self.multiply(x, y), z)
+            }
+            GlslFma => self.add(&self.multiply(x, y).leaf(), z),
             GlslRadians => self.multiply(x, &constant(PI / 180.0)),
             GlslDegrees => self.multiply(x, &constant(180.0 / PI)),
             GlslTan => self.divide(&self.wave(true, x), &self.wave(false, x)),

@@ -1,0 +1,223 @@
+use super::*;
+use Op::*;
+
+fn nearest() -> Bench {
+    Bench::strict().mode(Mode::RoundingModeRTE, &[32])
+}
+
+fn compare(bench: &Bench, op: Op, a: Scalar, b: Scalar) -> Scalar {
+    bench.scalar(op, BOOL, F32, &[a, b])
+}
+
+#[test]
+fn correctly_rounded_means_either_neighbour_unless_a_mode_says_which() {
+    let (up, sum) = (step(1.0, 1), [1.0, 1e-7]);
+    assert_only(Bench::strict().f32(FAdd, &sum), &[1.0, up]);
+    assert_only(Bench::strict().f32(FMul, &[1.5, 2.0]), &[3.0]);
+    assert_only(nearest().f32(FAdd, &sum), &[up]);
+    assert_only(Bench::strict().mode(Mode::RoundingModeRTZ, &[32]).f32(FAdd, &sum), &[1.0]);
+    assert_only(Bench::strict().mode(Mode::RoundingModeRTZ, &[16]).f32(FAdd, &sum), &[1.0, up]);
+    assert_only(Bench::strict().f32(FMul, &[f32::MAX, 2.0]), &[f32::MAX, INF]);
+    assert_only(
+        Bench::strict().f32(FmaKHR, &[up, up, -step(1.0, 2)]),
+        &[f32::EPSILON * f32::EPSILON],
+    );
+}
+
+#[test]
+fn by_default_nan_and_infinity_are_poison_and_a_zero_has_either_sign() {
+    let bench = Bench::vulkan();
+    assert!(bench.f32(FAdd, &[NAN, 1.0]).is_surely_poison());
+    assert!(bench.f32(GlslFMin, &[INF, 1.0]).is_surely_poison());
+    let overflow = bench.f32(FMul, &[f32::MAX, 2.0]);
+    assert!(overflow.is_poison() && !overflow.is_surely_poison());
+    assert_only(bench.f32(FMul, &[0.0, 2.0]), &[0.0, -0.0]);
+    assert!(is_any(bench.moved(float(INF))));
+    assert_only(bench.moved(float(SUBNORMAL)), &[SUBNORMAL]);
+}
+
+#[test]
+fn the_preserve_mode_covers_only_its_listed_opcodes() {
+    let bench = Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[32]);
+    assert_only(bench.f32(FAdd, &[INF, 1.0]), &[INF]);
+    assert_only(bench.f32(FMul, &[-0.0, 2.0]), &[-0.0]);
+    assert_only(bench.moved(float(-0.0)), &[-0.0]);
+    assert_nan(bench.f32(FAdd, &[NAN, 1.0]));
+    assert_nan(bench.moved(float(NAN)));
+    assert!(bench.f32(GlslNMin, &[NAN, 1.0]).is_poison());
+    assert!(is_any(bench.scalar(Bitcast, U32, F32, &[float(INF)])));
+}
+
+#[test]
+fn a_decoration_wins_over_the_default_flags_and_a_type_with_none_adds_none() {
+    let mut bench = Bench::vulkan();
+    bench.modes.push(ExecutionMode::FastMathDefault(F16, Flags::NOT_INF));
+    assert_only(bench.f32(GlslFAbs, &[-INF]), &[INF]);
+    assert!(bench.scalar(FConvert, F16, F32, &[float(INF)]).is_poison());
+    assert_members(
+        bench.flags(Flags::NSZ).scalar(FConvert, F16, F32, &[float(INF)]),
+        F16,
+        &[0x7c00],
+    );
+}
+
+#[test]
+fn undefined_mathematics_is_poison() {
+    let rows: [(Op, &[f32]); 12] = [
+        (FDiv, &[0.0, 0.0]),
+        (FSub, &[INF, INF]),
+        (GlslSqrt, &[-1.0]),
+        (GlslLog, &[0.0]),
+        (GlslInverseSqrt, &[0.0]),
+        (FRem, &[1.0, 0.0]),
+        (GlslPow, &[-1.0, 2.0]),
+        (GlslPow, &[0.0, 0.0]),
+        (GlslAtan2, &[0.0, 0.0]),
+        (GlslAsin, &[1.5]),
+        (GlslSmoothStep, &[1.0, 1.0, 0.0]),
+        (GlslFClamp, &[0.0, 2.0, 1.0]),
+    ];
+    for (op, operands) in rows {
+        assert!(Bench::strict().f32(op, operands).is_poison(), "{op}");
+    }
+    let scaled = |x, exponent| {
+        Bench::strict()
+            .evaluate(GlslLdexp, (F32, 1), &[(F32, &[float(x)]), (U32, &[Scalar::exact(exponent)])])
+            .unwrap()[0]
+    };
+    assert_only(scaled(0.5, 128), &[2f32.powi(127)]);
+    assert!(scaled(1.0, 128).is_poison() && scaled(0.125, 129).is_poison());
+}
+
+#[test]
+fn subnormals_may_flush_unless_a_mode_that_lists_the_opcode_decides() {
+    let (keep, flush) = (
+        Bench::strict().mode(Mode::DenormPreserve, &[32]),
+        Bench::strict().mode(Mode::DenormFlushToZero, &[32]),
+    );
+    assert_only(Bench::strict().f32(FMul, &[SUBNORMAL, 1.0]), &[SUBNORMAL, 0.0, -0.0]);
+    assert_only(keep.f32(FMul, &[SUBNORMAL, 1.0]), &[SUBNORMAL]);
+    assert_only(flush.f32(FMul, &[SUBNORMAL, 1.0]), &[0.0, -0.0]);
+    assert_only(flush.f32(FMul, &[SUBNORMAL, 1024.0]), &[SUBNORMAL * 1024.0, 0.0, -0.0]);
+    assert_splits(keep.f32(GlslCeil, &[SUBNORMAL]), &[0.0, 1.0], &[2.0]);
+    assert!(is_any(compare(&Bench::strict(), FOrdEqual, float(SUBNORMAL), float(0.0))));
+    assert_members(compare(&keep, FOrdEqual, float(SUBNORMAL), float(0.0)), BOOL, &[0]);
+    // It would round up to the least normal, but its real value is below that.
+    assert_only(
+        nearest().f32(FMul, &[f32::MIN_POSITIVE, step(1.0, -1)]),
+        &[f32::MIN_POSITIVE, 0.0, -0.0],
+    );
+}
+
+#[test]
+fn contraction_needs_a_flag_on_only_one_link() {
+    let (x, loose) = (step(1.0, 1), nearest().flags(Flags::ALLOW_CONTRACT));
+    let fused = x.mul_add(x, -step(1.0, 2));
+    let chain = |first: &Bench, second: &Bench| {
+        second.chain(FSub, &[first.f32(FMul, &[x, x]), float(step(1.0, 2))])
+    };
+    assert_only(chain(&nearest(), &nearest()), &[0.0]);
+    assert_splits(chain(&nearest(), &loose), &[0.0, fused], &[-fused, 1e-6]);
+    assert_splits(chain(&loose, &nearest()), &[0.0, fused], &[-fused, 1e-6]);
+    assert_only(
+        loose.chain(FSub, &[nearest().f32(FMul, &[x, x]).settled(), float(step(1.0, 2))]),
+        &[0.0],
+    );
+}
+
+#[test]
+fn reassociation_allows_other_groupings_but_small_whole_numbers_stay_exact() {
+    let sum = |bench: &Bench, [a, b, c]: [f32; 3]| {
+        bench.chain(FAdd, &[bench.f32(FAdd, &[a, b]), float(c)])
+    };
+    assert_only(sum(&Bench::strict(), [1e3, -1e3, 1e-6]), &[1e-6]);
+    assert_splits(sum(&Bench::vulkan(), [1e3, -1e3, 1e-6]), &[1e-6, 0.0], &[1e-3]);
+    assert_only(sum(&Bench::vulkan(), [1000.0, 0.5, 3.0]), &[1003.5]);
+    assert!(is_any(sum(&Bench::vulkan(), [-3e38, 3e38, 3e38])));
+}
+
+#[test]
+fn division_has_its_bound_only_for_moderate_divisors() {
+    assert_steps(Bench::strict().f32(FDiv, &[3.0, 2.0]), 1.5, 2, 2);
+    // At a power of two, one ULP is the gap below.
+    assert_steps(Bench::strict().f32(FDiv, &[4.0, 2.0]), 2.0, 2, 1);
+    assert_only(Bench::strict().f32(FDiv, &[1.0, -0.0]), &[-INF]);
+    assert!(is_any(Bench::strict().f32(FDiv, &[1.0, step(2f32.powi(126), 1)])));
+    let by_reciprocal = 1.9 * step(1.0 / 0.9375, 2);
+    assert_splits(
+        Bench::strict().flags(Flags::ALLOW_RECIP).f32(FDiv, &[1.9, 0.9375]),
+        &[by_reciprocal],
+        &[step(by_reciprocal, 4)],
+    );
+    assert_splits(Bench::strict().f32(FDiv, &[1.75, 0.9375]), &[], &[1.75 * step(1.0 / 0.9375, 2)]);
+}
+
+#[test]
+fn functions_have_the_bounds_of_the_table() {
+    let bench = Bench::strict();
+    assert_steps(bench.f32(GlslInverseSqrt, &[1.0 / 2.25]), 1.5, 2, 1);
+    assert_steps(bench.f32(GlslExp, &[1.0]), std::f32::consts::E, 4, 5);
+    assert_steps(bench.f32(GlslLog2, &[8.0]), 3.0, 3, 3);
+    assert_splits(bench.f32(GlslLog, &[1.0]), &[4.7e-7, -4.7e-7], &[4.8e-7]);
+    assert_splits(bench.f32(GlslSin, &[0.0]), &[4.88e-4], &[4.89e-4]);
+    assert!(is_any(bench.f32(GlslCos, &[3.2])));
+    assert_steps(bench.f32(GlslAtan, &[1.0]), std::f32::consts::FRAC_PI_4, 4096, 4095);
+    assert_splits(bench.f32(GlslRound, &[2.5]), &[2.0, 3.0], &[1.0, 4.0]);
+    assert_only(bench.f32(GlslRoundEven, &[2.5]), &[2.0]);
+    assert_only(bench.f32(GlslFract, &[-1e-10]), &[step(1.0, -1), 1.0]);
+}
+
+#[test]
+fn an_inherited_error_counts_on_both_sides() {
+    let bench = Bench::strict();
+    assert_splits(bench.f32(FMod, &[3.0, 3.0]), &[0.0, 3.0, -3.0], &[7.0]);
+    assert_only(bench.f32(FMod, &[-7.0, 3.0]), &[2.0]);
+    assert_only(bench.f32(FRem, &[-7.0, 3.0]), &[-1.0]);
+    assert_splits(bench.f32(GlslSqrt, &[9.0]), &[step(3.0, 4), step(3.0, -4)], &[step(3.0, 6)]);
+    let x = step(1.0, 1);
+    assert_splits(bench.f32(GlslFma, &[x, x, -step(1.0, 2)]), &[0.0, f32::EPSILON, -1e-7], &[3e-7]);
+    assert_splits(bench.f32(GlslPow, &[2.0, 3.0]), &[8.0, 8.00001], &[8.001]);
+    let dot = |a: &[f32], b: &[f32]| {
+        bench.evaluate(Dot, (F32, 1), &[(F32, &floats(a)), (F32, &floats(b))]).unwrap()[0]
+    };
+    assert_only(dot(&[1.0, 2.0, 3.0], &[4.0, 5.0, 6.0]), &[32.0]);
+    assert_splits(dot(&[1e8, 1.0, -1e8], &[1.0; 3]), &[0.0, 1.0, 8.0], &[1e3]);
+    assert_only(dot(&[INF, 1.0], &[1.0, 1.0]), &[INF]);
+}
+
+#[test]
+fn f64_need_only_be_as_precise_as_f32() {
+    let sum = Bench::strict().scalar(
+        FAdd,
+        F64,
+        F64,
+        &[1.0, 1e-10].map(|x: f64| Scalar::exact(x.to_bits())),
+    );
+    let up = f64::from(step(1.0, 1));
+    let admitted = [1.0, 1.0 + 1e-10, up, up.next_up(), 1f64.next_down()]
+        .map(|x| sum.admits(F64, x.to_bits()));
+    assert_eq!(admitted, [true, true, true, false, false]);
+}
+
+#[test]
+fn minimum_and_maximum_differ_in_what_they_make_of_nan() {
+    let bench = Bench::strict();
+    assert_splits(bench.f32(GlslFMin, &[NAN, 1.0]), &[NAN, 1.0], &[step(1.0, 1)]);
+    assert_only(bench.f32(GlslNMin, &[NAN, 1.0]), &[1.0]);
+    assert_nan(bench.f32(GlslNMax, &[NAN, NAN]));
+    assert_only(bench.f32(GlslFMin, &[0.0, -0.0]), &[-0.0]);
+    assert_only(bench.f32(GlslNMax, &[-0.0, 0.0]), &[0.0]);
+    assert_only(bench.f32(GlslNClamp, &[NAN, 1.0, 2.0]), &[1.0]);
+    assert_splits(bench.f32(GlslNMin, &[f32::from_bits(0x7f80_0001), 1.0]), &[NAN, 1.0], &[0.0]);
+    assert_only(bench.chain(GlslNMin, &[bench.f32(FAdd, &[NAN, 1.0]), float(1.0)]), &[1.0]);
+}
+
+#[test]
+fn a_comparison_is_open_only_where_the_sets_overlap() {
+    let bench = Bench::strict();
+    let either = bench.f32(FAdd, &[1.0, 1e-7]);
+    assert!(is_any(compare(&bench, FOrdLessThan, float(1.0), either)));
+    assert_members(compare(&bench, FOrdLessThanEqual, float(1.0), either), BOOL, &[1]);
+    assert_members(compare(&bench, FOrdNotEqual, float(NAN), either), BOOL, &[0]);
+    assert_members(compare(&bench, FUnordLessThan, float(NAN), either), BOOL, &[1]);
+}
