@@ -20,7 +20,7 @@ pub mod swarm {
         Profile,
         dice::{Odds, Weights},
     };
-    use assay_ir::Class;
+    use assay_ir::{Class, FloatFormat};
 
     /// How often a profile is drawn for the default mix.
     pub fn profile(profile: Profile) -> usize {
@@ -44,8 +44,15 @@ pub mod swarm {
     /// Of each quirk.
     pub const QUIRKS: Weights<Odds> = &[(Odds(0, 1), 3), (Odds(1, 6), 4), (Odds(1, 2), 1)];
     pub const OLDER_VERSION: Odds = Odds(1, 4);
-    /// Of each integer width and float format.
-    pub const TYPE: Weights<Odds> = &[(Odds(1, 4), 2), (Odds(1, 2), 2), (Odds(1, 1), 1)];
+    /// How many integer widths and float formats are drawn. One may come up twice.
+    pub const TYPES: Weights<usize> = &[(1, 3), (2, 4), (6, 1)];
+    pub const WIDTHS: Weights<u32> = &[(32, 3), (8, 2), (16, 2), (64, 2)];
+    pub const FORMATS: Weights<FloatFormat> =
+        &[(FloatFormat::F32, 3), (FloatFormat::F16, 2), (FloatFormat::F64, 2)];
+    pub const NARROW_FORMATS: Weights<FloatFormat> =
+        &[(FloatFormat::Bf16, 3), (FloatFormat::E4M3, 1), (FloatFormat::E5M2, 1)];
+    /// Of operands and types from profiles that the case did not draw.
+    pub const FOREIGN_OPERANDS: Odds = Odds(1, 2);
     pub const COUNTS: Weights<u32> = &[(1, 16), (2, 4), (3, 3), (4, 3), (8, 1), (16, 1)];
     /// Of each length of vector.
     pub const COUNT: Odds = Odds(1, 2);
@@ -55,8 +62,10 @@ pub mod swarm {
     /// Of each operation as an operand: those that optimisers have rules for, and the others.
     pub const COMMON_OPS: Weights<Odds> = &[(Odds(1, 1), 1), (Odds(1, 2), 2), (Odds(1, 5), 1)];
     pub const RARE_OPS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 4), 1)];
-    /// Of each kind of check.
-    pub const KIND: Odds = Odds(3, 4);
+    /// Of each kind of check, and of the first of each profile.
+    pub const KIND: Odds = Odds(1, 2);
+    pub const FIRST_KIND: Odds = Odds(5, 6);
+    pub const NESTED_SUBGROUP_OPERATIONS: Odds = Odds(1, 2);
     pub const HOME: Odds = Odds(1, 2);
     pub const DETOUR: Odds = Odds(1, 2);
     /// Of a detour for each operand.
@@ -319,6 +328,8 @@ pub mod atomic {
     pub const SHARED: Odds = Odds(1, 3);
     pub const ORDERED: Odds = Odds(1, 4);
     pub const DIVERGENT: Odds = Odds(1, 4);
+    /// How many invocations take several steps on shared locations. The search for an order grows fast with it.
+    pub const CONTENDERS: usize = 8;
     pub const ROUNDS: u32 = 3;
     pub const SPLIT_BARRIER: Odds = Odds(1, 5);
     pub const ZEROED: Odds = Odds(1, 5);

@@ -63,6 +63,21 @@ pub trait Dice {
         found.map(|(item, _)| item)
     }
 
+    /// The distinct items among so many draws.
+    fn several<T: Copy + PartialEq>(
+        &mut self,
+        draws: usize,
+        items: &[(T, usize)],
+        keep: impl Fn(T) -> bool,
+    ) -> Vec<T> {
+        let mut drawn = Vec::new();
+        for _ in 0..draws {
+            let item = self.weighted_where(items, &keep).filter(|item| !drawn.contains(item));
+            drawn.extend(item);
+        }
+        drawn
+    }
+
     /// Keeps each item at these odds, and at least one if there are any.
     fn subset<T: Copy>(&mut self, items: &[T], odds: Odds) -> Vec<T> {
         let mut kept: Vec<T> = items.iter().copied().filter(|_| self.chance(odds)).collect();

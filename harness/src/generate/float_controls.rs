@@ -125,6 +125,12 @@ impl FloatControls {
         }
     }
 
+    /// Whether they also survive operations that `SignedZeroInfNanPreserve` does not cover.
+    pub fn always_keeps_specials(&self, support: Support, format: FloatFormat) -> bool {
+        self.keeps_specials(format)
+            && (!support.is_vulkan() || self.regime == Regime::FastMathDefault)
+    }
+
     pub fn keeps_specials(&self, format: FloatFormat) -> bool {
         self.with_specials.contains(&format)
     }

@@ -82,6 +82,9 @@ pub struct Swarm {
     pub detours: Vec<Detour>,
     pub detour_odds: Odds,
     pub spec_constants: bool,
+    /// Checks that only move data use floats too.
+    moves_floats: bool,
+    pub nested_subgroup_operations: bool,
 
     /// Branches name their merge blocks, which only Vulkan demands.
     pub structured: bool,
@@ -115,9 +118,10 @@ impl Swarm {
     pub fn draw(dice: &mut impl Dice, support: Support, asked: &[Profile]) -> Self {
         let profiles = draw_profiles(dice, support, asked);
         let has = |profile| profiles.contains(&profile);
-        let type_odds = dice.weighted(config::TYPE);
-        let widths = draw_widths(dice, support, type_odds);
-        let formats = draw_formats(dice, support, &profiles, type_odds);
+        let types = dice.weighted(config::TYPES) + usize::from(has(Profile::Convert));
+        let widths = dice
+            .several(types, config::WIDTHS, |bits| support.has_type(ScalarType::unsigned(bits)));
+        let formats = draw_formats(dice, support, &profiles, types);
         let mut controlled = formats.clone();
         if !controlled.contains(&FloatFormat::F32) {
             controlled.push(FloatFormat::F32);
@@ -130,7 +134,8 @@ impl Swarm {
         let homes: Vec<Home> = Home::ALL.into_iter().filter(|home| home.exists(support)).collect();
         let (mut quirks, quirk_odds) = (Quirk::ALL.to_vec(), dice.weighted(config::QUIRKS));
         quirks.retain(|quirk| quirk.is_legal(support) && dice.chance(quirk_odds));
-        let mut ops = operations(support, profile::meant(asked));
+        let foreign = dice.chance(config::FOREIGN_OPERANDS);
+        let mut ops = operations(support, if foreign { profile::meant(asked) } else { &profiles });
         let mut roots = ops.clone();
         roots.extend(ops.iter().filter(|&&op| expression::is_common(op)));
         // Bulk dice, or these choices would take the first kilobyte of a fuzzer's input.
@@ -146,6 +151,8 @@ impl Swarm {
             detours: dice.subset(Detour::ALL, config::DETOUR),
             detour_odds: dice.weighted(config::DETOUR_ODDS),
             spec_constants: has(Profile::Spec),
+            moves_floats: foreign || has(Profile::Float) || has(Profile::Bf16),
+            nested_subgroup_operations: dice.chance(config::NESTED_SUBGROUP_OPERATIONS),
 
             // Only a merge block promises that the lanes of a subgroup rejoin.
             structured: vulkan || has(Profile::Subgroup) || dice.chance(config::STRUCTURED_KERNEL),
@@ -236,7 +243,8 @@ impl Swarm {
 
     /// A shape that a buffer can hold.
     pub fn numeric(&self, dice: &mut impl Dice) -> Shape {
-        let class = dice.weighted(config::NUMERIC_CLASSES);
+        let class =
+            if self.moves_floats { dice.weighted(config::NUMERIC_CLASSES) } else { Class::Int };
         self.shape(dice, class)
     }
 
@@ -249,40 +257,22 @@ impl Swarm {
 fn draw_profiles(dice: &mut impl Dice, support: Support, asked: &[Profile]) -> Vec<Profile> {
     let weights: Vec<_> =
         profile::meant(asked).iter().map(|&profile| (profile, config::profile(profile))).collect();
-    let mut profiles = Vec::new();
-    for _ in 0..dice.weighted(config::PROFILES) {
-        // Where nothing that was asked for can be tested, the case still has to be a valid one.
-        let profile = dice
-            .weighted_where(&weights, |profile| profile.fits(support))
-            .unwrap_or(Profile::Integer);
-        if !profiles.contains(&profile) {
-            profiles.push(profile);
-        }
-    }
-    profiles
-}
-
-fn draw_widths(dice: &mut impl Dice, support: Support, odds: Odds) -> Vec<u32> {
-    let mut widths = vec![32, 8, 16, 64];
-    widths.retain(|&bits| support.has_type(ScalarType::unsigned(bits)));
-    dice.subset(&widths, odds)
+    let draws = dice.weighted(config::PROFILES);
+    let profiles = dice.several(draws, &weights, |profile| profile.fits(support));
+    // Where nothing that was asked for can be tested, the case still has to be a valid one.
+    if profiles.is_empty() { vec![Profile::Integer] } else { profiles }
 }
 
 fn draw_formats(
     dice: &mut impl Dice,
     support: Support,
     profiles: &[Profile],
-    odds: Odds,
+    draws: usize,
 ) -> Vec<FloatFormat> {
-    use FloatFormat::*;
-    let mut draw = |formats: [FloatFormat; 3]| {
-        let mut formats = formats.to_vec();
-        formats.retain(|&format| support.has_type(ScalarType::Float(format)));
-        dice.subset(&formats, odds)
-    };
-    let mut formats = draw([F32, F16, F64]);
+    let offered = |format| support.has_type(ScalarType::Float(format));
+    let mut formats = dice.several(draws, config::FORMATS, offered);
     if profiles.contains(&Profile::Bf16) {
-        formats.extend(draw([Bf16, E4M3, E5M2]));
+        formats.extend(dice.several(draws, config::NARROW_FORMATS, offered));
     }
     formats
 }

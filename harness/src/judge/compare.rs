@@ -43,7 +43,7 @@ impl Comparison {
         let mut stores: BTreeMap<ValueId, Outputs> = BTreeMap::new();
         let flow = Flow::new(oracle.module, &allowed.run);
         let mut copies = BTreeMap::new();
-        for output in allowed.memory.outputs() {
+        for output in allowed.memory.outputs().filter(|output| !is_padding(output)) {
             let tightness = if allowed.run.doubt.is_some() {
                 Tightness::Unchecked
             } else {
@@ -96,6 +96,13 @@ impl Comparison {
         comparison.wrong = failed.map(|(group, values)| (group.check(), values)).collect();
         comparison
     }
+}
+
+/// A byte that a store of an aggregate may clobber. No other integer is made poison by being stored.
+fn is_padding(output: &Output) -> bool {
+    output.ty == ScalarType::unsigned(8)
+        && output.value.is_poison()
+        && output.value.cause() == Some(output.writer)
 }
 
 fn why_unchecked(oracle: &Oracle, output: &Output) -> String {

@@ -12,7 +12,7 @@ use crate::generate::{
 };
 use assay_ir::{
     AtomicKind, AtomicMemory, Class, Feature, Op, ScalarType, ValueId,
-    spirv::{MemorySemantics, Scope, StorageClass},
+    spirv::{Capability, MemorySemantics, Scope, StorageClass},
 };
 
 /// Those whose final value does not depend on their order.
@@ -54,11 +54,13 @@ struct Site {
     domain: Domain,
     /// Its atomics order the plain accesses around them.
     publishes: bool,
+    /// Several invocations may work on one location.
+    contended: bool,
 }
 
 impl Support<'_> {
     fn has_atomic_type(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {
-        use Op::*;
+        use {Capability::*, Op::*};
         let kind = match (op, scalar) {
             (AtomicFAddEXT, ScalarType::Float(format)) => AtomicKind::FloatAdd(format),
             (AtomicFMinEXT | AtomicFMaxEXT, ScalarType::Float(format)) => {
@@ -72,7 +74,21 @@ impl Support<'_> {
             (_, ScalarType::Int { bits: 64, .. }) => AtomicKind::Int64,
             _ => return false,
         };
+        let by_width = |all: [Capability; 3]| all[scalar.bits().ilog2() as usize - 4];
+        let capability = match kind {
+            AtomicKind::Int64 => Some(Int64Atomics),
+            AtomicKind::FloatExchange(_) => None,
+            AtomicKind::FloatAdd(_) => {
+                Some(by_width([AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT]))
+            }
+            AtomicKind::FloatMinMax(_) => Some(by_width([
+                AtomicFloat16MinMaxEXT,
+                AtomicFloat32MinMaxEXT,
+                AtomicFloat64MinMaxEXT,
+            ])),
+        };
         self.has(Feature::Atomic(kind, memory))
+            && capability.is_none_or(|capability| self.can(capability))
     }
 
     fn has_atomic(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {
@@ -136,6 +152,7 @@ impl Generator<'_> {
             scope,
             domain,
             publishes: false,
+            contended: count < everyone,
         })
     }
 
@@ -213,16 +230,31 @@ impl Generator<'_> {
         match shape.class() {
             // Sums of whole numbers are the same in any order.
             Class::Float if ops.contains(&Op::AtomicFAddEXT) => Domain::Whole,
+            Class::Float
+                if !shape.format().is_some_and(|format| {
+                    self.swarm.floats.always_keeps_specials(self.support, format)
+                }) =>
+            {
+                Domain::Whole
+            }
             Class::Int if compares && self.dice.coin() => Domain::Whole,
             _ => Domain::Any,
         }
     }
 
-    fn perhaps_divergent(&mut self, body: impl FnOnce(&mut Self)) {
-        if !self.dice.chance(config::DIVERGENT) {
+    /// Has all invocations run `body`, or some. `few` keeps the search for their order short.
+    fn take_part(&mut self, few: bool, body: impl FnOnce(&mut Self)) {
+        let everyone = self.grid.invocations() as usize;
+        let condition = if few && everyone > config::CONTENDERS {
+            let mut chosen: Vec<u64> =
+                (0..everyone).map(|index| (index < config::CONTENDERS).into()).collect();
+            self.dice.fork().shuffle(&mut chosen);
+            self.lane_input(Shape::BOOL, &chosen)
+        } else if self.dice.chance(config::DIVERGENT) {
+            self.draw_lane(Shape::BOOL, Domain::Any)
+        } else {
             return body(self);
-        }
-        let condition = self.draw_lane(Shape::BOOL, Domain::Any);
+        };
         self.when(condition, body);
     }
 
@@ -239,7 +271,7 @@ impl Generator<'_> {
         }
         let domain = self.atomic_domain(shape, &ops);
         let site = self.site(shape, memory, domain)?;
-        self.perhaps_divergent(|g| {
+        self.take_part(site.contended && ops.len() > 1, |g| {
             let mut seen = None;
             for &op in &ops {
                 let operands = g.atomic_operands(op, site, seen);
@@ -272,7 +304,7 @@ impl Generator<'_> {
         let (op, shape, memory) = self.atomic_form(&COMMUTING)?;
         let domain = self.atomic_domain(shape, &[op]);
         let site = self.site(shape, memory, domain)?;
-        self.perhaps_divergent(|g| {
+        self.take_part(false, |g| {
             let operands = g.atomic_operands(op, site, None);
             g.atomic(op, site, &operands);
         });
@@ -290,7 +322,7 @@ impl Generator<'_> {
         let site = self.site(shape, memory, Domain::Any)?;
         let amount = self.draw_input(shape, Domain::Tame);
         let loads = self.support.has_atomic(Op::AtomicLoad, shape.scalar, memory);
-        self.repeat(config::ROUNDS, |g, round| {
+        let attempt = |g: &mut Self, round| {
             let old = if loads {
                 g.recorded(Op::AtomicLoad, site, &[], Some(round))
             } else {
@@ -300,7 +332,8 @@ impl Generator<'_> {
             let new = g.mix(old, amount);
             let found = g.recorded(exchange, site, &[new, old], Some(round));
             Some(g.op(Op::IEqual, Shape::BOOL, &[found, old]))
-        });
+        };
+        self.take_part(site.contended, |g| g.repeat(config::ROUNDS, attempt));
         self.read_back(site);
         Some(format!("retry {shape}"))
     }
@@ -328,6 +361,7 @@ impl Generator<'_> {
                 scope: Scope::Workgroup,
                 domain,
                 publishes: true,
+                contended: true,
             }
         };
         let message = self.draw_lane(shape, Domain::Any);
@@ -358,6 +392,7 @@ impl Generator<'_> {
             scope: Scope::Workgroup,
             domain: Domain::Any,
             publishes: false,
+            contended: false,
         };
         self.atomic(Op::AtomicFlagClear, site, &[]);
         let sets = self.draw_lane(Shape::BOOL, Domain::Any);

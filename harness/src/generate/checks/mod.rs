@@ -107,16 +107,18 @@ static KINDS: &[Kind] = {
 };
 
 impl Generator<'_> {
-    /// The kinds of check of this case, with their weights. The first of each profile always stays.
+    /// The kinds of check of this case, with their weights: at least one of each of its profiles.
     pub fn check_kinds(&mut self) -> Vec<(&'static Kind, usize)> {
-        let mut kinds: Vec<(&Kind, usize)> = Vec::new();
-        for kind in KINDS.iter().filter(|kind| self.swarm.has(kind.profile)) {
-            let first = kinds.last().is_none_or(|(last, _)| last.profile != kind.profile);
-            if first || self.dice.chance(config::swarm::KIND) {
-                kinds.push((kind, kind.weight));
+        let mut kinds = Vec::new();
+        for &profile in &self.swarm.profiles {
+            let mut own = KINDS.iter().filter(|kind| kind.profile == profile);
+            let (first, before) = (own.next(), kinds.len());
+            kinds.extend(own.filter(|_| self.dice.chance(config::swarm::KIND)));
+            if kinds.len() == before || self.dice.chance(config::swarm::FIRST_KIND) {
+                kinds.extend(first);
             }
         }
-        kinds
+        kinds.into_iter().map(|kind| (kind, kind.weight)).collect()
     }
 
     /// Writes one check and gives its name. `late` says that the program is nearly complete.

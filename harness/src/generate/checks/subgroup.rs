@@ -116,7 +116,9 @@ impl Generator<'_> {
     /// A built-in that speaks of lanes.
     fn lane_built_in(&mut self) -> Option<ValueId> {
         require(self.support.has_subgroups())?;
-        let masks = self.support.can(Capability::GroupNonUniformBallot) && self.dice.coin();
+        let masks = self.support.can(Capability::GroupNonUniformBallot)
+            && self.swarm.nested_subgroup_operations
+            && self.dice.coin();
         let ids = [BuiltIn::SubgroupLocalInvocationId, BuiltIn::SubgroupId, self.subgroup_size()];
         let choices = if masks { &MASKS[..] } else { &ids };
         let built_in =
@@ -131,7 +133,8 @@ impl Generator<'_> {
         if shape.class() == Class::Int && self.dice.chance(config::LANE_OPERAND) {
             let value = self.lane_built_in().unwrap_or_else(|| self.local_index());
             let value = self.adapt(value, Shape::U32);
-            let value = if self.dice.coin() { self.exact_subgroup_result(value) } else { value };
+            let nested = self.swarm.nested_subgroup_operations && self.dice.coin();
+            let value = if nested { self.exact_subgroup_result(value) } else { value };
             return self.adapt(value, shape);
         }
         match shape.class() {
