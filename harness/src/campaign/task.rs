@@ -156,7 +156,8 @@ impl Engine<'_> {
         let target = row.task.target;
         self.note(&Event::Examine(row.task.clone()))?;
         // A list of cases is resumed to the very same ids, and so keeps no half-reduced finding.
-        let keep_unfinished = self.manifest.targets[target].cases.is_none();
+        // A single case has nothing else to show for its time.
+        let keep_unfinished = self.manifest.targets[target].cases.is_none_or(|cases| cases == 1);
         let stop = Stop { deadline: self.deadline, interrupt: &self.is_halting, keep_unfinished };
         self.progress.examining.fetch_add(1, Relaxed);
         let examined = self.stations[target].with_connection(|target| {

@@ -4,6 +4,7 @@ mod eval;
 mod export;
 mod fuzz;
 mod generate;
+mod reduce;
 mod report;
 mod run;
 pub mod target_args;
@@ -33,6 +34,9 @@ enum Command {
     /// Judge your own cases, scripts and modules
     Run(run::Args),
 
+    /// Make a failing case small, and write its report
+    Reduce(Box<reduce::Args>),
+
     /// Merge shards into one report, with the trend over earlier runs
     Report(report::Args),
 
@@ -57,6 +61,7 @@ impl Command {
         match self {
             Self::Fuzz(args) => fuzz::run(args),
             Self::Run(args) => run::run(args),
+            Self::Reduce(args) => reduce::run(*args),
             Self::Report(args) => report::run(args),
 
             Self::Targets(args) => targets::run(args),

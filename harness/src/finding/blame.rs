@@ -4,9 +4,10 @@ use crate::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
     reduce::{Specimen, judge_as_output},
-    target::{Target, TargetKind, builtin, spirv_opt},
+    target::{Job, Target, TargetKind, builtin, spirv_opt},
     verdict::Verdict,
 };
+use assay_compiler::Stage;
 
 pub fn blame(repro: &Specimen, target: &mut dyn Target, options: &JudgeOptions) -> Option<String> {
     match target.info().kind {
@@ -29,21 +30,20 @@ fn blame_builtin(repro: &Specimen, target: &dyn Target, options: &JudgeOptions) 
         &dispatch.launch,
         builtin::faults_of(target.info())?,
     );
-    let is_wrong = |stage: &&assay_compiler::Stage| {
+    let verdict = |stage: &Stage| {
         let words = assay_ir::write(&stage.module);
-        let output = |job: &crate::target::Job| {
-            if job.words == source { words.clone() } else { job.words.to_vec() }
-        };
+        let output =
+            |job: &Job| if job.words == source { words.clone() } else { job.words.to_vec() };
         judge_as_output(&repro.case, target.info(), options, output)
-            .is_ok_and(|judgement| judgement.verdict.is_finding())
+            .ok()
+            .map(|judgement| judgement.verdict)
     };
-    Some(
-        stages
-            .iter()
-            .find(is_wrong)
-            .map_or(assay_compiler::BACK_END, |stage| stage.pass)
-            .to_owned(),
-    )
+    let verdicts: Vec<_> = stages.iter().map(verdict).collect();
+    // A pass that leaves a checked result undefined has lost it, even where no one reading calls that wrong.
+    let lost = || verdicts.iter().position(|&verdict| verdict == Some(Verdict::Inconclusive));
+    let wrong =
+        verdicts.iter().position(|verdict| verdict.is_some_and(Verdict::is_finding)).or_else(lost);
+    Some(wrong.map_or(assay_compiler::BACK_END, |stage| stages[stage].pass).to_owned())
 }
 
 /// Runs ever longer prefixes of the passes. A later pass can hide a fault, so no bisection would do.

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     case::{Case, Step},
-    export::{Format, export},
+    export::{Format, export_failure},
     files,
     judge::{JudgeOptions, explain, judge},
     reduce::{Goal, Observed, Specimen, Stop},
@@ -74,10 +74,11 @@ impl Dossier<'_> {
         let mut exports = Vec::new();
         if matches!(finding.target.kind, TargetKind::Vulkan | TargetKind::OpenCl) {
             for (file, format) in [("repro.c", Format::C), ("repro.amber", Format::Amber)] {
-                let refusal = match export(&repro, format, self.features) {
-                    Ok(source) => files::write(&folder.join(file), source).map(|()| None)?,
-                    Err(reason) => Some(format!("{reason:#}")),
-                };
+                let refusal =
+                    match export_failure(&repro, format, self.features, &self.repro.judgement) {
+                        Ok(source) => files::write(&folder.join(file), source).map(|()| None)?,
+                        Err(reason) => Some(format!("{reason:#}")),
+                    };
                 exports.push((file, refusal));
             }
         }

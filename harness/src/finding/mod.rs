@@ -13,6 +13,8 @@ mod registry;
 mod report;
 mod signs;
 mod suspect;
+#[cfg(test)]
+mod tests;
 
 pub use record::{Finding, Reduction, Repeats, Triage};
 pub use registry::{Examination, Options, Registry, Sighting};

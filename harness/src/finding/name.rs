@@ -16,6 +16,9 @@ const MOST_OPERATIONS: usize = 3;
 const LONGEST_ID: usize = 72;
 /// A message with fewer words than this, such as the name of a signal, does not tell one bug from another.
 const FEWEST_TELLING_WORDS: usize = 4;
+/// How the names start of the operations to which a set top bit is no sign.
+const UNSIGNED_NAMES: [&str; 10] =
+    ["UC", "UD", "UG", "UL", "UM", "u_", "ConvertU", "SatConvertU", "GroupU", "GroupNonUniformU"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name {
@@ -288,13 +291,16 @@ fn describe_operations(
     if qualities.contains(&Quality::Infinite) {
         qualities.remove(&Quality::Large);
     }
-    let words: Vec<_> =
-        qualities.iter().map(|quality| format!("{quality:?}").to_lowercase()).collect();
-    phrase.add_if(
-        !words.is_empty(),
-        &words.join(" "),
-        &format!("for a {} operand", words.join(", ").replace("nan", "NaN")),
-    );
+    let is_unsigned = module[operations[0]]
+        .op()
+        .is_some_and(|op| UNSIGNED_NAMES.iter().any(|part| op.row().name.starts_with(part)));
+    let spell = |quality: &Quality| match quality {
+        Quality::Negative if is_unsigned => "high-bit".to_owned(),
+        Quality::Nan => "NaN".to_owned(),
+        other => format!("{other:?}").to_lowercase(),
+    };
+    let words: Vec<_> = qualities.iter().map(spell).collect();
+    phrase.add_if(!words.is_empty(), &words.join(" "), &format!("for {} input", words.join(", ")));
 }
 
 fn op_word(op: Op) -> String {

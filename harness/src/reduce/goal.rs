@@ -126,16 +126,29 @@ fn rule_in(description: &str) -> &str {
 /// that differ between two sightings of one bug.
 fn signature(message: &str) -> String {
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"[\w.+-]*/|'?\d+\[%\w+\]'?|%[\w.]+|<\d+ x \w+>|\b0x[0-9a-fA-F]+\b|\b_Z\w+|\b(v\d+)?[a-z]?\d\w*";
+        let pattern = r"[\w.+-]*/|'?\d+\[%\w+\]'?|%[\w.]+|<\d+ x \w+>|\b0x[0-9a-fA-F]+\b|\b(v\d+)?[a-z]?\d\w*";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    let plain = VARYING.replace_all(message, " ").to_ascii_lowercase();
-    let words = plain.split(|c: char| !c.is_ascii_alphanumeric());
-    let words: Vec<_> = words
-        .map(|word| word.trim_matches(|c: char| c.is_ascii_digit()))
-        .filter(|word| !word.is_empty())
-        .collect();
-    words.join(" ")
+    static TYPE_OR_MODE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^(r?(u?(char|short|int|long)|half|float|double)|rt[eznp]|)$")
+            .expect("the pattern is valid")
+    });
+    let plain = VARYING.replace_all(&up_to_first_symbol(message), " ").to_ascii_lowercase();
+    let words = plain
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .map(|word| word.trim_matches(|c: char| c.is_ascii_digit()));
+    words.filter(|word| !TYPE_OR_MODE.is_match(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// A linker lists every function that it lacks, each with the types of its parameters. This ends the
+/// message with the bare name of the first.
+fn up_to_first_symbol(message: &str) -> String {
+    let demangled = message.split_once("_Z").and_then(|(before, mangled)| {
+        let name = mangled.trim_start_matches(|c: char| c.is_ascii_digit());
+        let length: usize = mangled[..mangled.len() - name.len()].parse().ok()?;
+        Some(format!("{before}{}", name.get(..length)?))
+    });
+    demangled.unwrap_or_else(|| message.to_owned())
 }
 
 #[cfg(test)]
@@ -155,6 +168,18 @@ mod tests {
         assert_ne!(
             first,
             signature("SIGABRT: ../src/fold.c:12: lower: Assertion `w == 32' failed")
+        );
+    }
+
+    #[test]
+    fn a_missing_symbol_is_known_by_its_name_at_any_type() {
+        assert_eq!(
+            signature("Symbols not found: [ _Z21convert_uchar_sat_rtpf, _Z3absi ]"),
+            "symbols not found convert sat"
+        );
+        assert_eq!(
+            signature("Symbols not found: [ _Z17convert_long4_satDv4_d ]"),
+            "symbols not found convert sat"
         );
     }
 

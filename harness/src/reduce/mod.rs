@@ -67,11 +67,12 @@ impl Search<'_> {
                 self.shrink_writes();
             }
             let is_flaky = self.notice_flakiness();
-            if is_lifted || !is_flaky {
-                break;
+            if is_lifted {
+                return self.trim();
+            } else if !is_flaky {
+                return self.shrink();
             }
         }
-        self.shrink();
     }
 }
 

@@ -37,7 +37,7 @@ fn edit<'a>(edit: impl Fn(&mut Draft) + 'a) -> Edit<'a> {
 
 const WRITES: [Pass; 3] = [code::slice_to_culprit, code::drop_lane_record, code::drop_writes];
 
-const ALL: [Pass; 19] = [
+const CODE: [Pass; 14] = [
     code::slice_to_outputs,
     launch::one_workgroup,
     code::skip_regions,
@@ -52,6 +52,9 @@ const ALL: [Pass; 19] = [
     code::drop_unused,
     launch::plain_size,
     launch::smaller,
+];
+
+const DECLARATIONS: [Pass; 5] = [
     trimmings::options,
     trimmings::decorations,
     buffers::unbind,
@@ -67,10 +70,15 @@ impl Search<'_> {
 
     pub(super) fn shrink(&mut self) {
         for _ in 0..MOST_ROUNDS {
-            if !self.run_passes(&ALL) {
+            if !(self.run_passes(&CODE) | self.run_passes(&DECLARATIONS)) {
                 break;
             }
         }
+    }
+
+    /// Leaves the code as it is.
+    pub(super) fn trim(&mut self) {
+        self.run_passes(&DECLARATIONS);
     }
 
     /// Whether any of them changed the best case.

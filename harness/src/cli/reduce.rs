@@ -1,0 +1,107 @@
+//! `reduce`: turns one failing file into findings.
+
+use super::{Outcome, target_args::TargetArgs};
+use crate::{
+    campaign::{self, Attempt, Campaign, CampaignArgs, Source},
+    case::Case,
+    config::parse_duration,
+    import,
+    judge::{JudgeOptions, judge},
+    run_folder::{Command, Origin},
+    target::{Target, TargetInfo},
+    verdict::{Judgement, Verdict},
+};
+use anyhow::{bail, ensure};
+use std::{path::PathBuf, time::Duration};
+
+/// How often a case that passes is run, in case its failure comes and goes.
+const MOST_ATTEMPTS: u32 = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A case, a script or a module that fails on the target
+    path: PathBuf,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    /// Stop after this long, such as 90s or 10m, and keep the smallest case so far
+    #[arg(long, value_parser = parse_duration)]
+    time: Option<Duration>,
+
+    /// The most instructions that are interpreted for one run of the case
+    #[arg(long, value_name = "N", default_value_t = JudgeOptions::default().fuel, value_parser = clap::value_parser!(u64).range(1..))]
+    fuel: u64,
+
+    /// Where the findings are saved [default: a new folder under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    inputs: import::Inputs,
+}
+
+/// One case that has been seen to fail.
+struct Failing {
+    case: Case,
+    judgement: Judgement,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    ensure!(
+        args.target.targets.len() == 1,
+        "give one --target: the compiler on which the case fails"
+    );
+    let case = import::load_case(&args.path, &args.inputs)?;
+    let (targets, time, fuel, out) = (args.target, args.time, Some(args.fuel), args.out);
+    let campaign =
+        Campaign::new(&CampaignArgs { targets, time, fuel, out, ..CampaignArgs::default() })?;
+    let judgement = first_failure(
+        &case,
+        &mut *campaign.targets()[0].connect()?,
+        &JudgeOptions { fuel: args.fuel },
+    )?;
+    Ok(campaign::conclude(&campaign.run(&Failing { case, judgement })?))
+}
+
+fn first_failure(
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    let start = format!(
+        "{} does not fail on {}, so there is nothing to reduce",
+        case.name,
+        target.info().label
+    );
+    for _ in 0..MOST_ATTEMPTS {
+        let judgement = judge(case, target, options)?;
+        match judgement.verdict {
+            Verdict::Pass => {}
+            verdict if verdict.is_finding() => return Ok(judgement),
+            verdict => bail!("{start}: it is {verdict}: {}", judgement.reason.unwrap_or_default()),
+        }
+    }
+    bail!("{start}: it passed {MOST_ATTEMPTS} times")
+}
+
+impl Source for Failing {
+    fn origin(&self) -> Origin {
+        Origin {
+            command: Command::Run,
+            settings: [("file".to_owned(), self.case.name.clone())].into(),
+        }
+    }
+
+    fn count(&self, _: &TargetInfo) -> Option<u64> {
+        Some(1)
+    }
+
+    fn name(&self, _: &TargetInfo, _: u64) -> String {
+        self.case.name.clone()
+    }
+
+    fn attempt(&self, _: u64, _: &mut dyn Target, _: &JudgeOptions) -> anyhow::Result<Attempt> {
+        Ok(Attempt { case: Some(self.case.clone()), ..self.judgement.clone().into() })
+    }
+}

@@ -1,0 +1,190 @@
+use super::*;
+use crate::{
+    case::Case,
+    generate::{self, Profile},
+    judge::{JudgeOptions, judge},
+    reduce::Stop,
+    target::{Job, Reply, Target, TargetFactory, TargetInfo, builtin},
+    verdict::Verdict,
+};
+use assay_compiler::Fault;
+use assay_ir::Environment;
+use std::{
+    collections::BTreeSet,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+};
+use tempfile::TempDir;
+
+/// A faulty compiler that counts its jobs, and hands some of them to a sound one.
+struct Watched {
+    faulty: Box<dyn Target>,
+    sound: Box<dyn Target>,
+    jobs: u32,
+    /// Given the number of a job, says whether the fault shows in it.
+    shows: Box<dyn FnMut(u32) -> bool + Send>,
+}
+
+impl Target for Watched {
+    fn info(&self) -> &TargetInfo {
+        self.faulty.info()
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        self.jobs += 1;
+        if (self.shows)(self.jobs) { self.faulty.submit(job) } else { self.sound.submit(job) }
+    }
+}
+
+struct Bench {
+    folder: TempDir,
+    factory: TargetFactory,
+    registry: Registry,
+    target: Watched,
+    interrupt: &'static AtomicBool,
+}
+
+const OPTIONS: Options = Options { reduce: true, fuel: 10_000_000, max_findings: None };
+
+fn sound() -> Box<dyn Target> {
+    builtin::factory("sound", "").unwrap().connect().unwrap()
+}
+
+fn verdict(case: &Case, target: &mut dyn Target) -> Verdict {
+    judge(case, target, &JudgeOptions::default()).unwrap().verdict
+}
+
+fn smallest_program(fault: &str) -> Case {
+    Case::load(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../corpus/faults/{fault}.case")),
+    )
+    .unwrap()
+}
+
+impl Bench {
+    fn new(faults: &str) -> Self {
+        let (folder, factory) =
+            (TempDir::new().unwrap(), builtin::factory("builtin", faults).unwrap());
+        let registry =
+            Registry::open(folder.path(), std::slice::from_ref(&factory), OPTIONS).unwrap();
+        let target = Watched {
+            faulty: factory.connect().unwrap(),
+            sound: sound(),
+            jobs: 0,
+            shows: Box::new(|_| true),
+        };
+        Self { folder, factory, registry, target, interrupt: Box::leak(Box::default()) }
+    }
+
+    fn examine(&mut self, case: &Case) -> Examination {
+        let judgement = judge(case, &mut *self.target.faulty, &JudgeOptions::default()).unwrap();
+        let stop = Stop { deadline: None, interrupt: self.interrupt, keep_unfinished: true };
+        self.registry.examine(case, &judgement, &mut self.target, &stop).unwrap()
+    }
+
+    fn cases(&self, seed: u64, profile: Profile) -> impl Iterator<Item = Case> + use<> {
+        let features = self.factory.info().features(Environment::OpenCl).unwrap().clone();
+        (0..).map(move |index| generate::nth(seed, index, &[profile], &features))
+    }
+
+    fn first_failing(&mut self, profile: Profile) -> Case {
+        let mut cases = self.cases(1, profile).take(500);
+        cases
+            .find(|case| verdict(case, &mut *self.target.faulty).is_finding())
+            .expect("the fault shows")
+    }
+
+    fn repro(&self, finding: &Finding) -> Case {
+        Case::load(&self.folder.path().join(&finding.folder).join("reduced.case")).unwrap()
+    }
+}
+
+#[test]
+fn the_repro_of_every_fault_fails_with_it_and_passes_without_it() {
+    for fault in Fault::ALL.iter().filter(|fault| fault.is_wrong_code()) {
+        let mut bench = Bench::new(fault.id());
+        let findings = bench.examine(&smallest_program(fault.id())).new;
+        assert!(!findings.is_empty(), "{}", fault.id());
+        for finding in findings {
+            let repro = bench.repro(&finding);
+            assert_eq!(verdict(&repro, &mut bench.target), finding.verdict, "{}", fault.id());
+            assert_eq!(verdict(&repro, &mut *sound()), Verdict::Pass, "{}", fault.id());
+        }
+    }
+}
+
+#[test]
+fn a_fault_is_blamed_on_its_pass_or_on_the_back_end() {
+    let blame = |fault: &str| {
+        Bench::new(fault).examine(&smallest_program(fault)).new.remove(0).blame.unwrap()
+    };
+    for fault in
+        ["remainder-pow2-negative-multiple", "spec-convert-wrong-width", "convert-saturate-dropped"]
+    {
+        assert_eq!(blame(fault), fault.parse::<Fault>().unwrap().pass());
+    }
+    assert_eq!(blame("scratch-location-lost"), assay_compiler::BACK_END);
+}
+
+#[test]
+fn two_bugs_in_one_opcode_get_the_same_two_ids_from_any_seed() {
+    for seed in [1, 2] {
+        let mut bench = Bench::new("convert-sat-nan-not-zero,convert-sat-clamps-in-float");
+        let mut ids = BTreeSet::new();
+        for case in bench.cases(seed, Profile::Convert).take(40) {
+            ids.extend(bench.examine(&case).new.into_iter().map(|finding| finding.id));
+        }
+        assert_eq!(
+            Vec::from_iter(&ids),
+            ["convertftos-f32-i32-sat-large", "convertftos-f32-i32-sat-nan"]
+        );
+    }
+}
+
+#[test]
+fn a_known_finding_costs_no_compile_even_after_a_restart() {
+    let mut bench = Bench::new("convert-saturate-dropped");
+    let case = bench.first_failing(Profile::Convert);
+    let first = bench.examine(&case);
+    let reduction = first.new[0].reduction.unwrap();
+    assert!(
+        reduction.instructions_after <= 16 && reduction.instructions_before > 16,
+        "{reduction:?}"
+    );
+    bench.registry = Registry::open(bench.folder.path(), &[], OPTIONS).unwrap();
+    let jobs = bench.target.jobs;
+    let again = bench.examine(&case);
+    assert_eq!((again.new.len(), bench.target.jobs), (0, jobs));
+    assert!(!again.sightings.is_empty());
+}
+
+#[test]
+fn a_failure_that_comes_and_goes_is_reduced_and_counted() {
+    let mut bench = Bench::new("convert-saturate-dropped");
+    let case = bench.first_failing(Profile::Convert);
+    bench.target.shows = Box::new(|job| job % 3 == 0);
+    let finding = bench.examine(&case).new.remove(0);
+    assert!(finding.reduction.unwrap().instructions_after <= 16, "{}", finding.listing);
+    assert!(
+        finding.repeats.tried == 20 && (6..=7).contains(&finding.repeats.failed),
+        "{}",
+        finding.repeats
+    );
+}
+
+#[test]
+fn an_interrupted_reduction_keeps_the_best_case_so_far() {
+    let mut bench = Bench::new("convert-saturate-dropped");
+    let (case, interrupt) = (bench.first_failing(Profile::Convert), bench.interrupt);
+    bench.target.shows = Box::new(move |job| {
+        interrupt.store(job >= 2, Ordering::Relaxed);
+        true
+    });
+    let finding = bench.examine(&case).new.remove(0);
+    let reduction = finding.reduction.unwrap();
+    assert!(
+        !reduction.finished && reduction.instructions_after < reduction.instructions_before,
+        "{reduction:?}"
+    );
+    assert_eq!(verdict(&bench.repro(&finding), &mut bench.target), Verdict::Mismatch);
+}
