@@ -1,6 +1,6 @@
 //! Subgroup operations, workgroup collectives and derivatives, from ballots, shuffles and scans.
 
-use super::Backend;
+use super::{Backend, scratch::grow};
 use crate::{
     Error,
     alu::{Alu, FloatOp, Integer, IntegerOp, Relation, Width},
@@ -182,10 +182,11 @@ impl Backend<'_> {
         Some(emitter.and(number, site.result_scalar().mask()))
     }
 
-    /// The address of slots that hold this many values, for lanes to pass them to each other.
+    /// The address of this many slots, for lanes to pass values to each other. Each instruction has
+    /// its own, since subgroups may be at different ones.
     pub(super) fn exchange(&mut self, slots: u64) -> Operand {
-        self.footprint.exchange = self.footprint.exchange.max(slots * u64::from(SLOT.bytes));
-        Segment::Exchange.address(0).into()
+        let offset = grow(&mut self.footprint.exchange, slots * u64::from(SLOT.bytes));
+        Segment::Exchange.address(offset).into()
     }
 
     pub(super) fn slot(&self, first: Operand, index: Operand) -> Operand {

@@ -9,15 +9,12 @@ use assay_ir::{
     Inst, Launch, Module, Op,
     Op::*,
     ScalarType, ValueId,
-    spirv::{AddressingModel, Capability, StorageClass},
+    spirv::{Capability, StorageClass},
 };
 
 pub fn admit(module: &mut Module, launch: &Launch, faults: Faults) -> Result<(), Error> {
     if let Some(lack) = features(module.environment()).lacks(module) {
         return Err(Error::Unsupported(lack));
-    }
-    if !matches!(module.addressing, AddressingModel::Logical | AddressingModel::Physical64) {
-        return Err(Error::Unsupported(format!("{:?} addressing", module.addressing)));
     }
     let is_known = |capability| {
         capability != Capability::UniformDecoration || !faults.has(Fault::UniformDecorationRejected)

@@ -55,7 +55,7 @@ fn component(site: Site, ints: Ints, [a, b, c, d]: [Operand; 4]) -> Option<Opera
         Not => emitter.xor(a, ones),
         IAdd => ints.add(a, b),
         ISub => ints.sub(a, b),
-        IMul | ClSMul24 | ClUMul24 => ints.mul(a, b),
+        IMul | MatrixTimesScalar | ClSMul24 | ClUMul24 => ints.mul(a, b),
         ClSMad24 | ClUMad24 => ints.mul_add(a, b, c),
         BitwiseOr => emitter.or(a, b),
         BitwiseXor => emitter.xor(a, b),

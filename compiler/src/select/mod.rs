@@ -43,6 +43,10 @@ impl<'a> Site<'a> {
     /// An operation that gives a second result through a pointer has it after its first.
     pub fn select(self) -> Result<Parts, Error> {
         let parts = match self.inst.op.row().family {
+            // Of a cooperative matrix, which may hold integers.
+            _ if self.op() == Op::MatrixTimesScalar && self.floats_of(0).is_none() => {
+                integer::select(self)
+            }
             Family::Integer => integer::select(self),
             Family::Logic => integer::select_logic(self),
             Family::Composite => composite::select(self)?,

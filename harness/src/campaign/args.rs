@@ -74,7 +74,7 @@ pub struct KnownArgs {
 /// More threads than this would only exhaust the machine's processes.
 pub const MOST_JOBS: usize = 4096;
 
-fn parse_jobs(text: &str) -> Result<NonZeroUsize, String> {
+pub fn parse_jobs(text: &str) -> Result<NonZeroUsize, String> {
     let jobs = text.parse().ok().filter(|jobs: &NonZeroUsize| jobs.get() <= MOST_JOBS);
     jobs.ok_or_else(|| format!("give a number from 1 to {MOST_JOBS}"))
 }

@@ -16,7 +16,7 @@ mod task;
 mod tests;
 mod watch;
 
-pub use args::{CampaignArgs, KnownArgs};
+pub use args::{CampaignArgs, KnownArgs, parse_jobs};
 pub use generated::Generated;
 pub use given::Given;
 pub use source::{Attempt, Source};

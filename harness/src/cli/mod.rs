@@ -2,6 +2,7 @@
 
 mod eval;
 mod export;
+mod faults;
 mod fuzz;
 mod generate;
 mod reduce;
@@ -52,6 +53,9 @@ enum Command {
     /// Write generated cases to files, without running them
     Generate(generate::Args),
 
+    /// Measure how soon a campaign finds each fault of the built-in compiler
+    Faults(faults::Args),
+
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -60,6 +64,7 @@ impl Command {
     fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Fuzz(args) => fuzz::run(args),
+            Self::Faults(args) => faults::run(args),
             Self::Run(args) => run::run(args),
             Self::Reduce(args) => reduce::run(*args),
             Self::Report(args) => report::run(args),

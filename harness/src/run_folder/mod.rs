@@ -177,7 +177,7 @@ fn remove_drafts(path: &Path) {
 }
 
 /// Makes a new folder under `runs/`, named after the command and the time.
-pub fn fresh_path(command: Command) -> anyhow::Result<PathBuf> {
+pub fn fresh_path(command: impl std::fmt::Display) -> anyhow::Result<PathBuf> {
     let runs = Path::new("runs");
     files::create_folder(runs).context("name another place with --out")?;
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
