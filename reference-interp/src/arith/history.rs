@@ -48,7 +48,8 @@ impl Ceiling {
     #[inline]
     fn new(value: f64) -> Self {
         // A NaN comes from zero times infinity.
-        Self(((value.min(f64::INFINITY).to_bits() + u64::from(u32::MAX)) >> 32) as u32)
+        let value = if value < f64::INFINITY { value } else { f64::INFINITY };
+        Self(((value.to_bits() + u64::from(u32::MAX)) >> 32) as u32)
     }
 
     #[inline]
@@ -99,16 +100,17 @@ impl History {
             return self;
         }
         let size = if set.has(super::floats::NAN) { f64::INFINITY } else { set.size() };
-        let grain = if size == 0.0 {
-            i8::MAX
-        } else if set.lo == set.hi {
-            let zeros = (size.to_bits() | 1 << 52).trailing_zeros() as i32;
-            clamp_grain(exponent(size) - 52 + zeros)
-        } else {
-            NO_GRAIN
-        };
-        let (magnitude, reach) = (Ceiling::new(size), Ceiling::new(size.max(1.0)));
-        Self { magnitude, reach, grain, ..Self::NONE }
+        let term = Self::of_number(size, set.lo == set.hi);
+        if size == 0.0 { Self { grain: i8::MAX, ..term } } else { term }
+    }
+
+    /// The history of a term that is no tree, and whose greatest magnitude is `size`.
+    #[inline(always)]
+    pub fn of_number(size: f64, is_point: bool) -> Self {
+        let zeros = (size.to_bits() | 1 << 52).trailing_zeros() as i32;
+        let grain = if is_point { clamp_grain(exponent(size) - 52 + zeros) } else { NO_GRAIN };
+        let reach = Ceiling::new(if size > 1.0 { size } else { 1.0 });
+        Self { magnitude: Ceiling::new(size), reach, grain, ..Self::NONE }
     }
 
     /// The history of `1 / value` as a factor. A rewriting may multiply divisors together.

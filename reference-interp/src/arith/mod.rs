@@ -14,6 +14,7 @@ mod moves;
 mod operation;
 mod packed;
 mod prepare;
+mod quick;
 mod real;
 mod rules;
 mod scalar;

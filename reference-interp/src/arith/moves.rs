@@ -81,22 +81,22 @@ impl Move {
 
     #[inline]
     pub fn apply(&self, value: Scalar) -> Scalar {
-        if let Kind::Float { format, .. } = self.kind {
-            let ordinary = match value.set {
-                Set::Floats { format: own, extras: 0, lo, hi, .. } if own == format => {
-                    lo.is_finite() && hi.is_finite()
-                }
-                Set::Exact | Set::Computed(_) => {
-                    let all_ones = (1 << format.exponent_bits()) - 1;
-                    (1..all_ones).contains(&(value.bits >> format.fraction_bits() & all_ones))
-                }
-                _ => false,
-            };
-            if ordinary {
-                return value;
+        if self.surely_keeps(&value) { value } else { self.apply_to_unusual(value) }
+    }
+
+    #[inline]
+    pub(crate) fn surely_keeps(&self, value: &Scalar) -> bool {
+        let Kind::Float { format, .. } = self.kind else { return false };
+        match value.set {
+            Set::Floats { format: own, extras: 0, lo, hi, .. } if own == format => {
+                lo.is_finite() && hi.is_finite()
             }
+            Set::Exact | Set::Computed(_) => {
+                let all_ones = (1 << format.exponent_bits()) - 1;
+                (1..all_ones).contains(&(value.bits >> format.fraction_bits() & all_ones))
+            }
+            _ => false,
         }
-        self.apply_to_unusual(value)
     }
 
     fn apply_to_unusual(&self, value: Scalar) -> Scalar {

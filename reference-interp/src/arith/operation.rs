@@ -1,6 +1,7 @@
 //! An instruction that computes a value from values, prepared once and evaluated many times.
 
 use super::{
+    quick::{Interval, Shortcut},
     Move, Rules, Scalar,
     convert::{Converter, Packer, Whole},
     float::{Number, Policy},
@@ -45,6 +46,7 @@ pub struct Operation {
     /// Nothing but the operands' values decides an ordinary result.
     undecorated: bool,
     relaxed: Option<Move>,
+    shortcut: Option<Shortcut>,
 }
 
 #[derive(Clone, Debug)]
@@ -107,8 +109,10 @@ impl Operation {
         let relaxed = site.and_then(Site::relaxed);
         let forbids_wrapping =
             matches!(&kind, Kind::Integer(integer) if integer.forbids_wrapping());
+        let op = site.map_or(Op::CopyObject, |site| site.inst.op);
         Self {
-            op: site.map_or(Op::CopyObject, |site| site.inst.op),
+            op,
+            shortcut: Shortcut::of(op, &kind).filter(|_| relaxed.is_none()),
             kind,
             instruction,
             arity: site.map_or(0, Site::arity),
@@ -126,16 +130,30 @@ impl Operation {
     /// Evaluates a simple operation. With one operand, `b` must be that operand too.
     #[inline(always)]
     pub fn apply(&self, a: &Scalar, b: &Scalar, out: &mut Scalar) -> Result<(), Trap> {
-        if let Kind::Integer(integer) = &self.kind
-            && self.undecorated
-            && a.is_exact()
-            && b.is_exact()
-            && let Some(bits) = integer.quick(a.bits, b.bits)
-        {
+        if let Some(bits) = self.quick_integer(a, b) {
             *out = Scalar::exact(bits);
             return Ok(());
         }
         self.apply_slowly(a, b, out)
+    }
+
+    /// The result of a simple integer operation, if it is exact and easy.
+    #[inline(always)]
+    pub(crate) fn quick_integer(&self, a: &Scalar, b: &Scalar) -> Option<u64> {
+        match &self.kind {
+            Kind::Integer(integer) if self.undecorated && a.is_exact() && b.is_exact() => integer.quick(a.bits, b.bits),
+            _ => None,
+        }
+    }
+
+    /// The result of a simple float operation, if it is easy.
+    #[inline(always)]
+    pub(crate) fn quick_float(&self, a: &Scalar, b: &Scalar) -> Option<Interval> {
+        self.shortcut?.apply(a, b)
+    }
+
+    pub(crate) fn has_quick_float(&self) -> bool {
+        self.shortcut.is_some()
     }
 
     fn apply_slowly(&self, a: &Scalar, b: &Scalar, out: &mut Scalar) -> Result<(), Trap> {

@@ -62,7 +62,7 @@ impl Machine<'_> {
         alignment: u32,
         kind: Kind,
     ) -> Result<Option<Place>, Stop> {
-        let address = Address::from_bits(self.decided(pointer, DoubtKind::Index)?);
+        let address = Address::from_bits(self.decided(&pointer, DoubtKind::Index)?);
         let (object, offset) = (*self.object(address), address.offset);
         if object.home == Home::Nowhere {
             return Err(self.undefined("the pointer is null, or points to nothing that is bound"));
@@ -167,7 +167,7 @@ impl Machine<'_> {
         size: Scalar,
         manners: [Manner; 2],
     ) -> Result<(), Stop> {
-        let size = self.decided(size, DoubtKind::Index)?;
+        let size = self.decided(&size, DoubtKind::Index)?;
         let target = self.locate(pointers[0], size, manners[0].alignment, Kind::Write)?;
         let source = self.locate(pointers[1], size, manners[1].alignment, Kind::Read)?;
         let (Some(target), Some(source)) = (target, source) else {

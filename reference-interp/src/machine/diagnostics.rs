@@ -51,9 +51,9 @@ impl Machine<'_> {
 
     /// The bits of a value that decides a branch or an address.
     #[inline]
-    pub(super) fn decided(&mut self, value: Scalar, kind: DoubtKind) -> Result<u64, Stop> {
+    pub(super) fn decided(&mut self, value: &Scalar, kind: DoubtKind) -> Result<u64, Stop> {
         if !value.is_exact() {
-            self.undecided(value, kind)?;
+            self.undecided(*value, kind)?;
         }
         Ok(value.bits())
     }

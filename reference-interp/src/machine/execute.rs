@@ -6,6 +6,7 @@ use crate::{
     mix::mix,
     program::{Action, Label, Plan, Registers, Slot, Span, Step},
 };
+use assay_ir::ValueId;
 use smallvec::SmallVec;
 
 /// Why an invocation stopped running.
@@ -36,6 +37,7 @@ impl Machine<'_> {
         Ok(target.step as usize)
     }
 
+    #[inline(never)]
     fn steps(&mut self, invocation: &mut Invocation) -> Result<Pause, Stop> {
         let steps = &self.program.code.steps[..];
         let mut next = invocation.step as usize;
@@ -47,23 +49,32 @@ impl Machine<'_> {
             let registers = &mut invocation.registers;
             match &step.action {
                 &Action::Copy { from, to } => registers[to] = registers[from],
-                Action::Move { from, to, rule } => registers[*to] = rule.apply(registers[*from]),
+                Action::Move { from, to, rule } => {
+                    if from != to || !rule.surely_keeps(&registers[*to]) {
+                        registers[*to] = rule.apply(registers[*from]);
+                    }
+                }
                 Action::Simple { operation, a, b, to } => {
-                    let (a, b) = (registers[*a], registers[*b]);
-                    if let Err(trap) = operation.apply(&a, &b, &mut registers[*to]) {
-                        self.here.0 = step.value;
-                        self.trap(trap, &[a, b])?;
+                    match operation.quick_integer(&registers[*a], &registers[*b]) {
+                        Some(bits) => registers[*to] = Scalar::exact(bits),
+                        None => self.simple(registers, step.value, operation, [*a, *b, *to])?,
+                    }
+                }
+                Action::Float { operation, a, b, to } => {
+                    match operation.quick_float(&registers[*a], &registers[*b]) {
+                        Some(interval) => interval.write_to(&mut registers[*to]),
+                        None => self.simple(registers, step.value, operation, [*a, *b, *to])?,
                     }
                 }
                 &Action::Jump(label) => next = self.enter(label)?,
                 &Action::Branch { condition, accept, reject } => {
                     self.here.0 = step.value;
-                    let is_accepted = self.decided(registers[condition], DoubtKind::Branch)? != 0;
+                    let is_accepted = self.decided(&registers[condition], DoubtKind::Branch)? != 0;
                     next = self.enter(if is_accepted { accept } else { reject })?;
                 }
                 Action::Switch { selector, default, cases } => {
                     self.here.0 = step.value;
-                    let bits = self.decided(registers[*selector], DoubtKind::Branch)?;
+                    let bits = self.decided(&registers[*selector], DoubtKind::Branch)?;
                     let case = cases.binary_search_by_key(&bits, |case| case.0);
                     next = self.enter(case.map_or(*default, |case| cases[case].1))?;
                 }
@@ -164,6 +175,17 @@ impl Machine<'_> {
         Ok(())
     }
 
+    #[inline(never)]
+    fn simple(&mut self, registers: &mut Registers, instruction: ValueId, operation: &Operation, [a, b, to]: [Slot; 3]) -> Result<(), Stop> {
+        let mut result = Scalar::POISON;
+        if let Err(trap) = operation.apply(&registers[a], &registers[b], &mut result) {
+            self.here.0 = instruction;
+            self.trap(trap, &[registers[a], registers[b]])?;
+        }
+        registers[to] = result;
+        Ok(())
+    }
+
     fn compute(
         &mut self,
         registers: &mut Registers,
@@ -203,7 +225,7 @@ impl Machine<'_> {
     }
 
     fn component(&mut self, vector: Span, index: Scalar) -> Result<Slot, Stop> {
-        match self.decided(index, DoubtKind::Index)? {
+        match self.decided(&index, DoubtKind::Index)? {
             index if index < vector.len.into() => Ok(vector.at(index as u32)),
             _ => Err(self.undefined(format!("the index is outside a vector of {}", vector.len))),
         }

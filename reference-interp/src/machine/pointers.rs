@@ -16,7 +16,7 @@ impl Machine<'_> {
         for index in &chain.indices {
             let value = registers[index.slot];
             if index.bound.is_some() {
-                self.decided(value, DoubtKind::Index)?;
+                self.decided(&value, DoubtKind::Index)?;
             } else {
                 loose = depending_on(loose, value);
             }

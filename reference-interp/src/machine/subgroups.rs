@@ -172,7 +172,7 @@ impl Machine<'_> {
     }
 
     fn cluster_size(&mut self, size: Scalar, team: &Team) -> Result<u32, Stop> {
-        match self.decided(size, DoubtKind::Index)? {
+        match self.decided(&size, DoubtKind::Index)? {
             size if size.is_power_of_two() && size <= team.size.into() => Ok(size as u32),
             _ => Err(self.undefined(format!(
                 "the cluster size is no power of two up to the subgroup's {}",
@@ -254,7 +254,7 @@ impl Machine<'_> {
     ) -> Result<(), Stop> {
         let first = members[0].registers[slot].bits();
         for member in members {
-            if self.decided(member.registers[slot], DoubtKind::Index)? != first {
+            if self.decided(&member.registers[slot], DoubtKind::Index)? != first {
                 self.here.1 = member.id;
                 return Err(
                     self.undefined(format!("the {what} is not the same for all the invocations"))

@@ -23,6 +23,8 @@ pub struct Step {
 #[derive(Clone, Copy, Debug)]
 pub struct Label(pub u32);
 
+/// Its tag is a plain byte, which is quicker to dispatch on than a niche.
+#[repr(u8)]
 pub enum Action {
     Copy {
         from: Slot,
@@ -55,6 +57,8 @@ pub enum Action {
         b: Slot,
         to: Slot,
     },
+    /// Likewise, with a short cut for ordinary floats.
+    Float { operation: Box<Operation>, a: Slot, b: Slot, to: Slot },
     Compute {
         operation: Box<Operation>,
         args: Box<[Span]>,

@@ -18,6 +18,8 @@ pub struct Survey {
     /// Whether any instruction waits for other invocations.
     pub converges: bool,
     values: Vec<Facts>,
+    time: u32,
+    last_call: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,6 +33,14 @@ struct Facts {
     written: bool,
     /// Of an atomic: the pointer through which its block first stores its result.
     record: Option<ValueId>,
+    /// The pointer through which the very next instruction stores it, and that store.
+    stored: Option<(ValueId, ValueId)>,
+    /// Of a root, when it was last stored to; of a load, when it ran. Counted in instructions.
+    time: u32,
+    /// Of a load: what it read may have been overwritten before some use.
+    outlives_source: bool,
+    /// Of a root: some access is decorated, so its loads may change what its stores did not.
+    decorated: bool,
 }
 
 /// How long a value needs its registers.
@@ -52,6 +62,8 @@ impl Survey {
             functions: Vec::new(),
             globals: Vec::new(),
             converges: false,
+            time: 0,
+            last_call: 0,
             values: vec![Facts::default(); module.values.len()],
         };
         for (id, value) in module.values.iter() {
@@ -80,6 +92,21 @@ impl Survey {
         self.values[atomic.index()].record
     }
 
+    /// The pointer to registers that a value is stored through at once, if that is its only use.
+    pub fn stored_at_once(&self, value: ValueId) -> Option<ValueId> {
+        let (pointer, store) = self.values[value.index()].stored?;
+        (self.life(value) == Life::Until(store) && self.in_registers(pointer)).then_some(pointer)
+    }
+
+    /// Whether a load's users may read the variable's own registers.
+    pub fn may_read_in_place(&self, load: ValueId, pointer: ValueId) -> bool {
+        let (facts, root) = (&self.values[load.index()], self.values[pointer.index()].root);
+        matches!(facts.life, Life::Until(_))
+            && !facts.outlives_source
+            && self.in_registers(pointer)
+            && root.is_some_and(|root| !self.values[root.index()].decorated)
+    }
+
     /// Whether the pointer stands for registers, and has no address.
     pub fn in_registers(&self, pointer: ValueId) -> bool {
         self.values[pointer.index()].root.is_some_and(|root| !self.values[root.index()].addressed)
@@ -106,6 +133,7 @@ impl Survey {
 
     fn note_uses(&mut self, module: &Module, function: &Function, flow: &Flow, layouts: &Layouts) {
         for &block in &flow.order {
+            let mut previous = None;
             for &user in &function.blocks[block].body {
                 let is_phi = matches!(module[user].def, Def::Phi(_));
                 // An atomic may be run later than it stands.
@@ -118,11 +146,14 @@ impl Survey {
                         _ => Life::Until(user),
                     };
                     self.extend(operand, block, life);
+                    self.note_read(module, operand);
                     self.note_pointer_use(operand, pointer_use(module, layouts, user, position));
                 }
                 for term in address_terms(module, user).into_iter().flatten() {
                     self.extend(term, block, Life::Until(user));
+                    self.note_read(module, term);
                 }
+                self.note_order(module, user, previous.replace(user));
             }
             if let Some(operand) = function.blocks[block].terminator.operand() {
                 self.extend(operand, block, Life::Block);
@@ -139,6 +170,37 @@ impl Survey {
             Life::Block => Life::Block,
             _ => life,
         };
+    }
+
+    fn note_read(&mut self, module: &Module, value: ValueId) {
+        if let Some(load) = module[value].inst().filter(|inst| inst.op == Op::Load)
+            && let Some(root) = self.values[load.args[0].index()].root
+        {
+            let changed = self.values[root.index()].time.max(self.last_call);
+            let facts = &mut self.values[value.index()];
+            facts.outlives_source |= changed > facts.time;
+        }
+    }
+
+    fn note_order(&mut self, module: &Module, id: ValueId, previous: Option<ValueId>) {
+        self.time += 1;
+        self.values[id.index()].time = self.time;
+        let inst = match &module[id].def {
+            Def::Inst(inst) if inst.op.row().family == Family::Memory => inst,
+            Def::Call(..) => {
+ self.last_call = self.time;
+ return;
+ }
+            _ => return,
+        };
+        let Some(root) = self.values[inst.args[0].index()].root else { return };
+        self.values[root.index()].decorated |= !module[id].decorations.is_empty();
+        if inst.op == Op::Store {
+            self.values[root.index()].time = self.time;
+            if previous == Some(inst.args[1]) {
+                self.values[inst.args[1].index()].stored = Some((inst.args[0], id));
+            }
+        }
     }
 
     fn note_record(&mut self, module: &Module, user: ValueId, block: BlockId) {

@@ -166,3 +166,13 @@ fn a_trace_holds_each_instance_of_one_invocation() {
         .filter_map(|instance| Some((instance.address?, instance.operands[1][0].bits())));
     assert_eq!(stores.collect::<Vec<_>>(), [((1, 12), 0), ((1, 12), 5), ((1, 12), 10)]);
 }
+
+#[test]
+fn a_loaded_value_outlives_stores_to_its_variable() {
+    shader(1, "%v = OpVariable %own Function %c3 | %old = OpLoad %uint %v | %twice = OpIAdd %uint %old %old | OpStore %v %twice
+        %new = OpLoad %uint %v | PUT %b %c0 %old | PUT %b %c1 %new
+        %before = OpLoad %uint %counter | %none = OpFunctionCall %void %reset | PUT %b %c2 %before")
+    .with("%to_private = OpTypePointer Private %uint | %counter = OpVariable %to_private Private %c9
+        %reset = OpFunction %void None %action | %start = OpLabel | OpStore %counter %c0 | OpReturn | OpFunctionEnd")
+    .run().gives("3 6 9");
+}

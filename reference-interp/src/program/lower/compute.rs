@@ -38,22 +38,32 @@ impl Builder<'_, '_> {
                 self.store(pointer, both.part(to.len, both.len - to.len), second, Manner::PLAIN)
             }
             (_, None) => {
-                let (args, to) = (self.spans(&inst.args)?, self.result()?);
+                let (args, to) = (self.spans(&inst.args)?, self.result_in_place()?);
                 self.operation(args, to);
                 Ok(())
             }
         }
     }
 
+    /// A result that is only stored to a variable in registers, and at once, is computed there.
+    fn result_in_place(&mut self) -> Result<Span, Stop> {
+        let variable = self.input.survey.stored_at_once(self.current).filter(|_| !self.input.is_traced);
+        let Some(pointer) = variable else { return self.result() };
+        let span = self.span(pointer)?;
+        self.values.place(self.current, span);
+        Ok(span)
+    }
+
     pub(super) fn operation(&mut self, args: Box<[Span]>, to: Span) {
         let operation = Box::new(Operation::prepare(self.module, self.current, self.input.rules));
         self.emit(match args[..] {
-            [a] | [a, _] if operation.is_simple() && to.len == 1 => Action::Simple {
-                operation,
-                a: a.start,
-                b: args[args.len() - 1].start,
-                to: to.start,
-            },
+            [a] | [a, _] if operation.is_simple() && to.len == 1 => {
+                let (a, b, to) = (a.start, args[args.len() - 1].start, to.start);
+                match operation.has_quick_float() {
+                    true => Action::Float { operation, a, b, to },
+                    false => Action::Simple { operation, a, b, to },
+                }
+            }
             _ => Action::Compute { operation, args, to },
         });
     }

@@ -23,6 +23,10 @@ impl Builder<'_, '_> {
         let (id, args) = (self.current, &inst.args[..]);
         let ty = self.module[id].ty;
         match inst.op {
+            Load if self.input.survey.may_read_in_place(id, args[0]) && !self.input.is_traced => {
+                self.values.place(id, self.span(args[0])?);
+                Ok(())
+            }
             Load => {
                 let to = self.result()?;
                 self.load(args[0], to, ty, self.manner(&inst.literals).0)

@@ -197,6 +197,7 @@ impl Builder<'_, '_> {
     fn copy(&mut self, from: Span, to: Span) {
         match from.len {
             0 => {}
+            _ if from == to => {}
             1 => self.emit(Action::Copy { from: from.start, to: to.start }),
             _ => self.emit(Action::Gather { parts: Box::new([from]), to: to.start }),
         }
