@@ -1,12 +1,12 @@
 //! An instruction that computes a value from values, prepared once and evaluated many times.
 
 use super::{
-    quick::{Interval, Shortcut},
     Move, Rules, Scalar,
     convert::{Converter, Packer, Whole},
     float::{Number, Policy},
     integer::{DotProduct, Integer, signed},
     prepare::Site,
+    quick::{Interval, Shortcut},
     scalar::{Loss, Set},
 };
 use assay_ir::{Family, Module, Op, ScalarType, ValueId};
@@ -141,7 +141,9 @@ impl Operation {
     #[inline(always)]
     pub(crate) fn quick_integer(&self, a: &Scalar, b: &Scalar) -> Option<u64> {
         match &self.kind {
-            Kind::Integer(integer) if self.undecorated && a.is_exact() && b.is_exact() => integer.quick(a.bits, b.bits),
+            Kind::Integer(integer) if self.undecorated && a.is_exact() && b.is_exact() => {
+                integer.quick(a.bits, b.bits)
+            }
             _ => None,
         }
     }

@@ -42,7 +42,9 @@ impl Shortcut {
             (Op::FAdd, Kind::Float(policy)) => (Self::Add, policy),
             (Op::FSub, Kind::Float(policy)) => (Self::Subtract, policy),
             (Op::FMul, Kind::Float(policy)) => (Self::Multiply, policy),
-            (_, Kind::Convert(Converter::FromInteger { from, to })) => (Self::FromInteger(*from), to),
+            (_, Kind::Convert(Converter::FromInteger { from, to })) => {
+                (Self::FromInteger(*from), to)
+            }
             _ => return None,
         };
         let is_strict = policy.contraction == Contraction::Never && !policy.regroups();
@@ -61,9 +63,15 @@ impl Shortcut {
             Self::Multiply => Interval::of(a)?.times(Interval::of(b)?),
             Self::FromInteger(Whole { width, signed }) => {
                 let whole = i32::try_from(widened(a.bits, width, signed)).ok()?;
-                let is_exact = a.is_exact() && (1..1 << f32::MANTISSA_DIGITS).contains(&whole.unsigned_abs());
+                let is_exact =
+                    a.is_exact() && (1..1 << f32::MANTISSA_DIGITS).contains(&whole.unsigned_abs());
                 let point = f64::from(whole);
-                is_exact.then_some(Interval { value: whole as f32, lo: point, hi: point, history: History::NONE })
+                is_exact.then_some(Interval {
+                    value: whole as f32,
+                    lo: point,
+                    hi: point,
+                    history: History::NONE,
+                })
             }
         }
     }
@@ -129,7 +137,8 @@ impl Interval {
     #[inline(always)]
     pub fn write_to(self, out: &mut Scalar) {
         let Self { value, lo, hi, history } = self;
-        *out = Scalar::of_floats(value.to_bits().into(), F32, Floats { lo, hi, extras: 0 }, history);
+        *out =
+            Scalar::of_floats(value.to_bits().into(), F32, Floats { lo, hi, extras: 0 }, history);
     }
 }
 

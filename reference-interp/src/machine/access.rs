@@ -7,7 +7,7 @@ use crate::{
     ordering::{Access, AtomicShape, Class, Kind},
     program::{Home, Leaf, Manner, Object, Plan, Span},
 };
-use assay_ir::{ScalarType, spirv::StorageClass};
+use assay_ir::{Op, ScalarType, spirv::StorageClass};
 
 const BYTE: ScalarType = ScalarType::unsigned(8);
 
@@ -122,9 +122,10 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// A pointer's bits become unchecked when it is stored, and name that store as the cause.
     fn is_stored_pointer(&self, value: Scalar) -> bool {
-        let stores_pointer = |store: &assay_ir::Value| !matches!(store.op(), Some(op) if op != assay_ir::Op::Store && op != assay_ir::Op::CopyMemory);
-        !value.is_poison() && value.cause().is_some_and(|cause| stores_pointer(&self.module[cause]))
+        let is_store = |cause| matches!(self.module[cause].op(), None | Some(Op::Store | Op::CopyMemory));
+        !value.is_poison() && value.cause().is_some_and(is_store)
     }
 
     pub(super) fn store(

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     Atomics, DoubtKind, Scalar, Stop,
-    memory::{Address, Writer, little_endian},
-    ordering::{AtomicShape, Event, History, Kind, Reach, Refusal, explain},
+    memory::{Address, Contents, Writer, little_endian},
+    ordering::{AtomicShape, Class, Clock, Event, History, Kind, Reach, Refusal, explain},
     program::{Atomic, Home, Manner},
 };
 use assay_ir::{Environment, Op};
@@ -66,6 +66,8 @@ impl Machine<'_> {
         }
         invocation.is_impatient = false;
         self.atomics_run += 1;
+// Events and publications keep the clocks that were joined for them.
+self.held_bytes += self.joiner.work as usize * size_of::<[u32; 2]>();
         self.pay_for_joins()?;
         invocation.atomics_run += 1;
         let yields = match self.settings.schedule {
@@ -133,7 +135,7 @@ impl Machine<'_> {
         event: &Event,
         place: Place,
         written: Option<u64>,
-    ) -> Result<crate::ordering::Clock, Stop> {
+    ) -> Result<Clock, Stop> {
         let Home::Shared(space) = place.home else { return Ok(Default::default()) };
         let (atomic, offset) = (&event.atomic, place.offset);
         let semantics = if event.writes() { atomic.semantics } else { atomic.unequal };
@@ -148,7 +150,11 @@ impl Machine<'_> {
             offset: offset as u32,
             size: atomic.ty.bytes() as u8,
             reference: if is_kernel { 0 } else { place.object },
-            reach: semantics.reach,
+            reach: match self.class_of(space) {
+                Class::Workgroup => semantics.reach.min(Reach::Workgroup),
+                Class::Buffer => semantics.reach,
+            },
+            needs_equal_reach: is_kernel,
             team: self.team(invocation.id, Reach::Subgroup),
         };
         let kind = if atomic.writes() { Kind::Write } else { Kind::Read };
@@ -331,7 +337,7 @@ fn event(invocation: &Invocation, atomic: &Rc<Atomic>, recorded: Option<u64>) ->
     }
 }
 
-fn leave(contents: &mut crate::memory::Contents, offset: usize, history: &History, value: Scalar) {
+fn leave(contents: &mut Contents, offset: usize, history: &History, value: Scalar) {
     if let Some(last) = history.last_write() {
         let writer = Writer { instruction: last.atomic.instruction, invocation: last.invocation };
         contents.write(offset, last.atomic.ty, value, writer);

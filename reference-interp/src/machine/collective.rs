@@ -4,7 +4,7 @@ use super::{Invocation, Machine, subgroups::Team};
 use crate::{
     Combiner, Scalar, Stop, UndefinedBehaviour,
     ordering::Reach,
-    program::{Action, Collective, Detail, Reconvergence},
+    program::{Action, Collective, Detail, Reconvergence, Span}, mix::mix,
 };
 use assay_ir::{Environment, Op};
 use std::collections::BTreeMap;
@@ -117,6 +117,27 @@ impl Machine<'_> {
         Err(self.undefined(format!(
             "only {present} of the {all} invocations of the {scope} reach this instance of it"
         )))
+    }
+
+    /// Invocations at one instance need not be one that a target runs together, hence ambiguous.
+    pub(super) fn check_uniform(&mut self, invocation: &mut Invocation, value: Span, scope: Reach) -> Result<(), Stop> {
+        self.note_position(invocation)?;
+        let scalars = &invocation.registers[value];
+        if !scalars.iter().all(Scalar::is_exact) {
+            return Ok(());
+        }
+        let team = if scope == Reach::Device { [0; 2] } else { self.team(invocation.id, scope) };
+        let instance = invocation.position.iter().copied().chain(team.map(u64::from)).fold(0, mix);
+        let found = scalars.iter().map(Scalar::bits).fold(0, mix);
+        match self.uniform_values.insert(instance, found) {
+            None => self.held_bytes += 4 * size_of::<u64>(),
+            Some(earlier) if earlier == found => {}
+            Some(_) => {
+                let behaviour = self.behaviour("it is decorated as uniform, but differs between invocations");
+                return Err(UndefinedBehaviour { ambiguous: true, ..behaviour }.into());
+            }
+        }
+        self.spend(u64::from(value.len) / 4)
     }
 
     /// Vulkan asks for an id that is uniform in the subgroup or quad, and SPIR-V in the workgroup.

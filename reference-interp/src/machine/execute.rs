@@ -160,7 +160,8 @@ impl Machine<'_> {
             }
             &Action::Fence(semantics) => self.fence(invocation, semantics)?,
             Action::ReadBallot(reading) => self.read_ballot(invocation, reading),
-            Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
+            &Action::Uniform { value, scope } => self.check_uniform(invocation, value, scope)?,
+Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
             &Action::Count(counter) => {
                 registers[counter] = Scalar::exact(registers[counter].bits() + 1)
             }
@@ -176,7 +177,13 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn simple(&mut self, registers: &mut Registers, instruction: ValueId, operation: &Operation, [a, b, to]: [Slot; 3]) -> Result<(), Stop> {
+    fn simple(
+        &mut self,
+        registers: &mut Registers,
+        instruction: ValueId,
+        operation: &Operation,
+        [a, b, to]: [Slot; 3],
+    ) -> Result<(), Stop> {
         let mut result = Scalar::POISON;
         if let Err(trap) = operation.apply(&registers[a], &registers[b], &mut result) {
             self.here.0 = instruction;

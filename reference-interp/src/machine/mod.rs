@@ -41,7 +41,9 @@ pub struct Machine<'a> {
     joiner: Joiner,
     search_budget: u64,
     used_records: HashSet<(usize, usize)>,
-    tracer: trace::Tracer,
+    /// Fingerprints of the values decorated as uniform, by those of their instance and scope.
+uniform_values: HashMap<u64, u64>,
+tracer: trace::Tracer,
     /// Invocations that have ended, whose storage the next ones use.
     spare: Vec<Invocation<'a>>,
     created: usize,
@@ -125,7 +127,8 @@ impl<'a> Machine<'a> {
             joiner: Joiner::default(),
             search_budget: limits::SEARCH_STEPS,
             used_records: HashSet::new(),
-            tracer: trace::Tracer::default(),
+            uniform_values: HashMap::new(),
+tracer: trace::Tracer::default(),
             spare: Vec::new(),
             created: 0,
             held_bytes: 0,
@@ -162,9 +165,7 @@ impl<'a> Machine<'a> {
             cut_short,
             executed: self.settings.fuel - self.fuel,
             workgroup_size: self.program.grid.local,
-            reached: targets
-                .filter_map(|(target, &reached)| target.block.filter(|_| reached))
-                .collect(),
+            reached: targets.filter(|entry| *entry.1).flat_map(|(target, _)| target.blocks.iter().copied()).collect(),
             used_lanes: self.program.code.uses_lanes,
             trace: self.finish_trace(),
             doubt: self.doubt,

@@ -152,7 +152,7 @@ impl<'a> Machine<'a> {
     }
 
     /// For each call, outermost first: the loops around it with their iterations, then its step.
-    fn note_position(&mut self, invocation: &mut Invocation) -> Result<(), Stop> {
+    pub(super) fn note_position(&mut self, invocation: &mut Invocation) -> Result<(), Stop> {
         let (code, position) = (&self.program.code, &mut invocation.position);
         position.clear();
         for &step in invocation.calls.iter().chain([&invocation.step]).rev() {

@@ -2,7 +2,7 @@
 
 use super::{Invocation, Machine};
 use crate::{
-    Instance, Trace, Traced, limits,
+    Instance, Scalar, Trace, Traced, limits,
     memory::Address,
     program::{Home, TracePoint},
 };
@@ -40,7 +40,9 @@ impl Machine<'_> {
         let tracer = &mut self.tracer;
         tracer.turn += 1;
         if tracer.instances.len() < limits::TRACED_INSTANCES {
-            tracer.instances.push(instance);
+            let scalars: usize = instance.operands.iter().map(|operand| operand.len() + 1).sum();
+self.held_bytes += (scalars + instance.result.len()) * size_of::<Scalar>();
+tracer.instances.push(instance);
         } else {
             tracer.latest.insert(instance.instruction, (tracer.turn, instance));
         }

@@ -38,6 +38,8 @@ pub struct AtomicShape {
     /// The descriptor or variable. A kernel's atomics need not share one.
     pub reference: u32,
     pub reach: Reach,
+/// Before OpenCL 3.1, scopes that include each other must also be equal.
+pub needs_equal_reach: bool,
     /// Which workgroup and subgroup ran it.
     pub team: [u32; 2],
 }
@@ -144,7 +146,11 @@ impl Cell {
         *work += crowd.atomics.len() as u64;
         crowd.atomics.iter().find_map(|(earlier, other)| match shape {
             None => plain(earlier),
-            Some(shape) if shape.is_atomic_with(*other) => None,
+            Some(shape) if shape.is_atomic_with(*other) => {
+                let differs = shape.needs_equal_reach && shape.reach != other.reach;
+                let conflict = access.conflict(earlier, known, "a data race between atomics of different scopes");
+                conflict.filter(|_| differs).map(|conflict| Conflict { ambiguous: true, ..conflict })
+            }
             Some(_) => access.conflict(earlier, known, "a data race between atomics that differ in width or descriptor, or lie outside each other's scope"),
         })
     }

@@ -3,7 +3,7 @@
 //! In this order a construct comes before its merge block and a loop's body before its continue
 //! target. So of the invocations that wait, those that are earliest cannot be joined by any other.
 
-use assay_ir::{BlockId, Function, Merge};
+use assay_ir::{BlockId, Function, Merge, Terminator};
 
 pub struct Flow {
     /// The reachable blocks.
@@ -14,7 +14,9 @@ pub struct Flow {
 #[derive(Clone, Default)]
 pub struct Facts {
     rank: Option<usize>,
-    pub is_header: bool,
+    /// Its one predecessor comes just before it, and has no other successor.
+ pub runs_on: bool,
+ pub is_header: bool,
     /// The header of the innermost loop around it, not counting a loop that it heads.
     pub outer: Option<BlockId>,
     /// The header that names it as its merge block, and as its continue target.
@@ -38,6 +40,7 @@ impl Flow {
         flow.order.reverse();
         flow.rank_blocks();
         flow.note_merges(function);
+flow.note_runs(function);
         if structured {
             flow.nest_constructs(function)
         } else {
@@ -68,6 +71,17 @@ impl Flow {
             if let Merge::Loop { continuing, .. } = merge {
                 self.blocks[continuing.index()].continues = Some(block);
             }
+        }
+    }
+
+    fn note_runs(&mut self, function: &Function) {
+        let mut entries = vec![0; self.blocks.len()];
+        for &block in &self.order {
+            function.blocks[block].terminator.successors().iter().for_each(|to| entries[to.index()] += 1);
+        }
+        for &[before, block] in self.order.array_windows() {
+            self.blocks[block.index()].runs_on =
+                entries[block.index()] == 1 && function.blocks[before].terminator == Terminator::Branch(block);
         }
     }
 

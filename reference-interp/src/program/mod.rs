@@ -56,12 +56,13 @@ pub struct Code {
 }
 
 /// What a label stands for.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Target {
     pub step: u32,
     /// The fuel for the steps from here to the next jump.
     pub cost: u64,
-    pub block: Option<(FunctionId, BlockId)>,
+    /// A block that only one jump leads to runs on from the block before.
+ pub blocks: smallvec::SmallVec<[(FunctionId, BlockId); 2]>,
 }
 
 pub struct Loop {

@@ -58,7 +58,12 @@ pub enum Action {
         to: Slot,
     },
     /// Likewise, with a short cut for ordinary floats.
-    Float { operation: Box<Operation>, a: Slot, b: Slot, to: Slot },
+    Float {
+        operation: Box<Operation>,
+        a: Slot,
+        b: Slot,
+        to: Slot,
+    },
     Compute {
         operation: Box<Operation>,
         args: Box<[Span]>,
@@ -128,7 +133,9 @@ pub enum Action {
     Meet(Box<Collective>),
     /// Reads a ballot, which needs no other invocation.
     ReadBallot(Box<Collective>),
-    TouchMatrixElement,
+    /// Checks a value that is decorated as uniform.
+Uniform { value: Span, scope: Reach },
+TouchMatrixElement,
     /// Counts an iteration of a loop.
     Count(Slot),
     /// Folds the outcome of a branch into the fingerprint of the path taken.

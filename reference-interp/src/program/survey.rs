@@ -3,8 +3,7 @@
 use super::{Layouts, flow::Flow};
 use crate::Stop;
 use assay_ir::{
-    BlockId, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op, Type,
-    ValueId, spirv::StorageClass,
+    BlockId, Decoration, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op, Type, Value, ValueId, spirv::{self, StorageClass},
 };
 
 /// A variable of up to this many scalars is kept in registers, if nothing needs its address.
@@ -116,7 +115,8 @@ impl Survey {
         for &block in &flow.order {
             for &id in &function.blocks[block].body {
                 self.values[id.index()].block = Some(block);
-                let Some(inst) = module[id].inst() else { continue };
+                self.converges |= uniform_scope(&module[id]).is_some();
+let Some(inst) = module[id].inst() else { continue };
                 self.converges |= inst.op.row().effect == Effect::Convergent
                     || matches!(
                         inst.op,
@@ -188,9 +188,9 @@ impl Survey {
         let inst = match &module[id].def {
             Def::Inst(inst) if inst.op.row().family == Family::Memory => inst,
             Def::Call(..) => {
- self.last_call = self.time;
- return;
- }
+                self.last_call = self.time;
+                return;
+            }
             _ => return,
         };
         let Some(root) = self.values[inst.args[0].index()].root else { return };
@@ -300,6 +300,15 @@ pub fn fixed_position(module: &Module, layouts: &Layouts, chain: &Inst) -> Optio
         return None;
     }
     layouts.position(pointee, indices?)
+}
+
+/// If the value is decorated as uniform: the scope, which is the subgroup if none is given.
+pub fn uniform_scope(value: &Value) -> Option<Option<ValueId>> {
+    value.decorations.iter().find_map(|decoration| match *decoration {
+        Decoration::Flag(spirv::Decoration::Uniform) => Some(None),
+        Decoration::Id(spirv::Decoration::UniformId, scope) => Some(Some(scope)),
+        _ => None,
+    })
 }
 
 fn is_atomic(module: &Module, value: ValueId) -> bool {

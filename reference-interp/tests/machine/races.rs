@@ -138,3 +138,10 @@ fn the_vulkan_memory_model_needs_non_private_pointers_made_available_and_visible
     test("NonPrivatePointer", "NonPrivatePointer", plain).undefined("available");
     test("", "", flushing).undefined("NonPrivatePointer");
 }
+
+#[test]
+fn atomics_of_different_scopes_race_only_in_a_kernel() {
+    let body = "%p = AT %a %c0 | %x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %y = OpAtomicIAdd %uint %p %c2 %c0 %c1";
+    shader(2, body).run().leaves(0, "4");
+    assert!(kernel(2, body).undefined("different scopes").ambiguous);
+}

@@ -47,7 +47,8 @@ impl Builder<'_, '_> {
 
     /// A result that is only stored to a variable in registers, and at once, is computed there.
     fn result_in_place(&mut self) -> Result<Span, Stop> {
-        let variable = self.input.survey.stored_at_once(self.current).filter(|_| !self.input.is_traced);
+        let variable =
+            self.input.survey.stored_at_once(self.current).filter(|_| !self.input.is_traced);
         let Some(pointer) = variable else { return self.result() };
         let span = self.span(pointer)?;
         self.values.place(self.current, span);

@@ -114,8 +114,8 @@ impl Builder<'_, '_> {
         for &block in &flow.order {
             let plan = frame.blocks[block.index()];
             self.nest = flow.innermost(block).and_then(|header| frame.blocks[header.index()].nest);
-            self.begin(plan.label);
-            self.code.targets[plan.label.0 as usize].block = Some((id, block));
+            if flow[block].runs_on { self.charge(1) } else { self.begin(plan.label) }
+self.code.targets[self.label.0 as usize].blocks.push((id, block));
             if let Some(nest) = plan.nest {
                 self.emit(Action::Count(self.code.loops[nest as usize].counter));
             }
@@ -269,7 +269,7 @@ impl Builder<'_, '_> {
         {
             self.copy(path, entered.span());
         }
-        self.emit(Action::Jump(plan.label));
+        if !facts.runs_on { self.emit(Action::Jump(plan.label)); }
         Ok(())
     }
 

@@ -260,8 +260,9 @@ impl Builder<'_, '_> {
             },
             _ => {}
         }
-        self.trace(id);
-        self.vacate_scratch();
+        self.uniformity(id)?;
+self.trace(id);
+self.vacate_scratch();
         let operands = value
             .def
             .operands()
