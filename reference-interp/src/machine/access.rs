@@ -124,7 +124,8 @@ impl Machine<'_> {
 
     /// A pointer's bits become unchecked when it is stored, and name that store as the cause.
     fn is_stored_pointer(&self, value: Scalar) -> bool {
-        let is_store = |cause| matches!(self.module[cause].op(), None | Some(Op::Store | Op::CopyMemory));
+        let is_store =
+            |cause| matches!(self.module[cause].op(), None | Some(Op::Store | Op::CopyMemory));
         !value.is_poison() && value.cause().is_some_and(is_store)
     }
 

@@ -66,8 +66,8 @@ impl Machine<'_> {
         }
         invocation.is_impatient = false;
         self.atomics_run += 1;
-// Events and publications keep the clocks that were joined for them.
-self.held_bytes += self.joiner.work as usize * size_of::<[u32; 2]>();
+        // Events and publications keep the clocks that were joined for them.
+        self.held_bytes += self.joiner.work as usize * size_of::<[u32; 2]>();
         self.pay_for_joins()?;
         invocation.atomics_run += 1;
         let yields = match self.settings.schedule {

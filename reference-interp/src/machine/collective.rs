@@ -3,8 +3,9 @@
 use super::{Invocation, Machine, subgroups::Team};
 use crate::{
     Combiner, Scalar, Stop, UndefinedBehaviour,
+    mix::mix,
     ordering::Reach,
-    program::{Action, Collective, Detail, Reconvergence, Span}, mix::mix,
+    program::{Action, Collective, Detail, Reconvergence, Span},
 };
 use assay_ir::{Environment, Op};
 use std::collections::BTreeMap;
@@ -120,7 +121,12 @@ impl Machine<'_> {
     }
 
     /// Invocations at one instance need not be one that a target runs together, hence ambiguous.
-    pub(super) fn check_uniform(&mut self, invocation: &mut Invocation, value: Span, scope: Reach) -> Result<(), Stop> {
+    pub(super) fn check_uniform(
+        &mut self,
+        invocation: &mut Invocation,
+        value: Span,
+        scope: Reach,
+    ) -> Result<(), Stop> {
         self.note_position(invocation)?;
         let scalars = &invocation.registers[value];
         if !scalars.iter().all(Scalar::is_exact) {
@@ -133,7 +139,8 @@ impl Machine<'_> {
             None => self.held_bytes += 4 * size_of::<u64>(),
             Some(earlier) if earlier == found => {}
             Some(_) => {
-                let behaviour = self.behaviour("it is decorated as uniform, but differs between invocations");
+                let behaviour =
+                    self.behaviour("it is decorated as uniform, but differs between invocations");
                 return Err(UndefinedBehaviour { ambiguous: true, ..behaviour }.into());
             }
         }

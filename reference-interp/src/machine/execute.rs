@@ -161,7 +161,7 @@ impl Machine<'_> {
             &Action::Fence(semantics) => self.fence(invocation, semantics)?,
             Action::ReadBallot(reading) => self.read_ballot(invocation, reading),
             &Action::Uniform { value, scope } => self.check_uniform(invocation, value, scope)?,
-Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
+            Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
             &Action::Count(counter) => {
                 registers[counter] = Scalar::exact(registers[counter].bits() + 1)
             }

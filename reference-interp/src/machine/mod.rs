@@ -42,8 +42,8 @@ pub struct Machine<'a> {
     search_budget: u64,
     used_records: HashSet<(usize, usize)>,
     /// Fingerprints of the values decorated as uniform, by those of their instance and scope.
-uniform_values: HashMap<u64, u64>,
-tracer: trace::Tracer,
+    uniform_values: HashMap<u64, u64>,
+    tracer: trace::Tracer,
     /// Invocations that have ended, whose storage the next ones use.
     spare: Vec<Invocation<'a>>,
     created: usize,
@@ -128,7 +128,7 @@ impl<'a> Machine<'a> {
             search_budget: limits::SEARCH_STEPS,
             used_records: HashSet::new(),
             uniform_values: HashMap::new(),
-tracer: trace::Tracer::default(),
+            tracer: trace::Tracer::default(),
             spare: Vec::new(),
             created: 0,
             held_bytes: 0,
@@ -165,7 +165,10 @@ tracer: trace::Tracer::default(),
             cut_short,
             executed: self.settings.fuel - self.fuel,
             workgroup_size: self.program.grid.local,
-            reached: targets.filter(|entry| *entry.1).flat_map(|(target, _)| target.blocks.iter().copied()).collect(),
+            reached: targets
+                .filter(|entry| *entry.1)
+                .flat_map(|(target, _)| target.blocks.iter().copied())
+                .collect(),
             used_lanes: self.program.code.uses_lanes,
             trace: self.finish_trace(),
             doubt: self.doubt,

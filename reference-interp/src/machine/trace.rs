@@ -41,8 +41,8 @@ impl Machine<'_> {
         tracer.turn += 1;
         if tracer.instances.len() < limits::TRACED_INSTANCES {
             let scalars: usize = instance.operands.iter().map(|operand| operand.len() + 1).sum();
-self.held_bytes += (scalars + instance.result.len()) * size_of::<Scalar>();
-tracer.instances.push(instance);
+            self.held_bytes += (scalars + instance.result.len()) * size_of::<Scalar>();
+            tracer.instances.push(instance);
         } else {
             tracer.latest.insert(instance.instruction, (tracer.turn, instance));
         }

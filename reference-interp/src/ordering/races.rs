@@ -38,8 +38,8 @@ pub struct AtomicShape {
     /// The descriptor or variable. A kernel's atomics need not share one.
     pub reference: u32,
     pub reach: Reach,
-/// Before OpenCL 3.1, scopes that include each other must also be equal.
-pub needs_equal_reach: bool,
+    /// Before OpenCL 3.1, scopes that include each other must also be equal.
+    pub needs_equal_reach: bool,
     /// Which workgroup and subgroup ran it.
     pub team: [u32; 2],
 }

@@ -15,8 +15,8 @@ pub struct Flow {
 pub struct Facts {
     rank: Option<usize>,
     /// Its one predecessor comes just before it, and has no other successor.
- pub runs_on: bool,
- pub is_header: bool,
+    pub runs_on: bool,
+    pub is_header: bool,
     /// The header of the innermost loop around it, not counting a loop that it heads.
     pub outer: Option<BlockId>,
     /// The header that names it as its merge block, and as its continue target.
@@ -40,7 +40,7 @@ impl Flow {
         flow.order.reverse();
         flow.rank_blocks();
         flow.note_merges(function);
-flow.note_runs(function);
+        flow.note_runs(function);
         if structured {
             flow.nest_constructs(function)
         } else {
@@ -77,11 +77,15 @@ flow.note_runs(function);
     fn note_runs(&mut self, function: &Function) {
         let mut entries = vec![0; self.blocks.len()];
         for &block in &self.order {
-            function.blocks[block].terminator.successors().iter().for_each(|to| entries[to.index()] += 1);
+            function.blocks[block]
+                .terminator
+                .successors()
+                .iter()
+                .for_each(|to| entries[to.index()] += 1);
         }
         for &[before, block] in self.order.array_windows() {
-            self.blocks[block.index()].runs_on =
-                entries[block.index()] == 1 && function.blocks[before].terminator == Terminator::Branch(block);
+            self.blocks[block.index()].runs_on = entries[block.index()] == 1
+                && function.blocks[before].terminator == Terminator::Branch(block);
         }
     }
 

@@ -62,7 +62,7 @@ pub struct Target {
     /// The fuel for the steps from here to the next jump.
     pub cost: u64,
     /// A block that only one jump leads to runs on from the block before.
- pub blocks: smallvec::SmallVec<[(FunctionId, BlockId); 2]>,
+    pub blocks: smallvec::SmallVec<[(FunctionId, BlockId); 2]>,
 }
 
 pub struct Loop {

@@ -134,8 +134,11 @@ pub enum Action {
     /// Reads a ballot, which needs no other invocation.
     ReadBallot(Box<Collective>),
     /// Checks a value that is decorated as uniform.
-Uniform { value: Span, scope: Reach },
-TouchMatrixElement,
+    Uniform {
+        value: Span,
+        scope: Reach,
+    },
+    TouchMatrixElement,
     /// Counts an iteration of a loop.
     Count(Slot),
     /// Folds the outcome of a branch into the fingerprint of the path taken.

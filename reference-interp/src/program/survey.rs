@@ -3,7 +3,9 @@
 use super::{Layouts, flow::Flow};
 use crate::Stop;
 use assay_ir::{
-    BlockId, Decoration, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op, Type, Value, ValueId, spirv::{self, StorageClass},
+    BlockId, Decoration, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op,
+    Type, Value, ValueId,
+    spirv::{self, StorageClass},
 };
 
 /// A variable of up to this many scalars is kept in registers, if nothing needs its address.
@@ -116,7 +118,7 @@ impl Survey {
             for &id in &function.blocks[block].body {
                 self.values[id.index()].block = Some(block);
                 self.converges |= uniform_scope(&module[id]).is_some();
-let Some(inst) = module[id].inst() else { continue };
+                let Some(inst) = module[id].inst() else { continue };
                 self.converges |= inst.op.row().effect == Effect::Convergent
                     || matches!(
                         inst.op,

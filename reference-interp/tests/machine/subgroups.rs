@@ -214,7 +214,10 @@ fn a_derivative_in_non_uniform_control_flow_is_undefined() {
 
 #[test]
 fn a_value_decorated_as_uniform_must_be_so_in_its_scope() {
-    let test = |decoration| shader(8, &repeat("%c2", "%s = OpUDiv %uint %i %c4 | %x = OpIAdd %uint %s %n")).with(decoration);
+    let test = |decoration| {
+        shader(8, &repeat("%c2", "%s = OpUDiv %uint %i %c4 | %x = OpIAdd %uint %s %n"))
+            .with(decoration)
+    };
     test("OpDecorate %x Uniform").run();
     test("OpDecorateId %x UniformId %c2").undefined("uniform");
 }

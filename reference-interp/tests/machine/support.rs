@@ -207,7 +207,7 @@ impl Test {
             .map(String::as_str)
             .partition(|line| line.starts_with("OpExecutionMode"));
         let (own_decorations, own_globals): (Vec<_>, Vec<_>) =
-            rest.into_iter().partition(|line| line.contains("Decorate "));
+            rest.into_iter().partition(|line| line.contains("Decorate"));
         let (variables, body): (Vec<_>, Vec<_>) =
             instructions(&self.body).partition(|line| line.contains("OpVariable"));
         let globals = format!(

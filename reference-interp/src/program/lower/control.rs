@@ -114,8 +114,12 @@ impl Builder<'_, '_> {
         for &block in &flow.order {
             let plan = frame.blocks[block.index()];
             self.nest = flow.innermost(block).and_then(|header| frame.blocks[header.index()].nest);
-            if flow[block].runs_on { self.charge(1) } else { self.begin(plan.label) }
-self.code.targets[self.label.0 as usize].blocks.push((id, block));
+            if flow[block].runs_on {
+                self.charge(1)
+            } else {
+                self.begin(plan.label)
+            }
+            self.code.targets[self.label.0 as usize].blocks.push((id, block));
             if let Some(nest) = plan.nest {
                 self.emit(Action::Count(self.code.loops[nest as usize].counter));
             }
@@ -269,7 +273,9 @@ self.code.targets[self.label.0 as usize].blocks.push((id, block));
         {
             self.copy(path, entered.span());
         }
-        if !facts.runs_on { self.emit(Action::Jump(plan.label)); }
+        if !facts.runs_on {
+            self.emit(Action::Jump(plan.label));
+        }
         Ok(())
     }
 

@@ -261,8 +261,8 @@ impl Builder<'_, '_> {
             _ => {}
         }
         self.uniformity(id)?;
-self.trace(id);
-self.vacate_scratch();
+        self.trace(id);
+        self.vacate_scratch();
         let operands = value
             .def
             .operands()

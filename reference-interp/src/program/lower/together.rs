@@ -4,7 +4,10 @@ use super::Builder;
 use crate::{
     Combiner, Scalar, Stop,
     ordering::{Class, Reach, Semantics},
-    program::{Action, Atomic, Collective, Detail, MatrixTransfer, Plan, Span, survey::{Life, uniform_scope}},
+    program::{
+        Action, Atomic, Collective, Detail, MatrixTransfer, Plan, Span,
+        survey::{Life, uniform_scope},
+    },
 };
 use assay_ir::{
     Inst, Op, ScalarType, Signature, Type, TypeId, ValueId,
@@ -134,10 +137,14 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn uniformity(&mut self, id: ValueId) -> Result<(), Stop> {
-        let Some(scope) = uniform_scope(&self.module[id]).filter(|_| !self.is_pointer(id)) else { return Ok(()) };
+        let Some(scope) = uniform_scope(&self.module[id]).filter(|_| !self.is_pointer(id)) else {
+            return Ok(());
+        };
         let scope = scope.map_or(Ok(Reach::Subgroup), |scope| self.reach(scope))?;
         self.code.uses_lanes |= scope == Reach::Subgroup;
-        if scope != Reach::Invocation && let Ok(value) = self.span(id) {
+        if scope != Reach::Invocation
+            && let Ok(value) = self.span(id)
+        {
             self.emit(Action::Uniform { value, scope });
         }
         Ok(())
