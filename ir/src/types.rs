@@ -1,6 +1,6 @@
 //! Types. They are interned with their layout decorations, so equal handles mean equal types.
 
-use crate::{Arena, Class, Decoration, Handle, ValueId};
+use crate::{Arena, Class, Decoration, Decorations, Handle, ValueId};
 use serde::{Deserialize, Serialize};
 use spirv::{CooperativeMatrixUse, Scope, StorageClass};
 use std::{collections::HashMap, fmt, ops};
@@ -212,12 +212,16 @@ impl Type {
 pub struct Types {
     arena: Arena<Type>,
     interned: HashMap<Type, TypeId>,
+    has_workgroup_blocks: bool,
 }
 
 impl Types {
     pub fn intern(&mut self, ty: Type) -> TypeId {
         if let Some(part) = ty.inline_part() {
             self.intern(part);
+        }
+        if let Type::Pointer { class: StorageClass::Workgroup, pointee: Some(pointee), .. } = ty {
+            self.has_workgroup_blocks |= matches!(&self[pointee], Type::Struct { decorations, .. } if decorations.has(spirv::Decoration::Block));
         }
         *self.interned.entry(ty).or_insert_with_key(|ty| self.arena.push(ty.clone()))
     }
@@ -312,6 +316,19 @@ impl Types {
     pub fn pointee(&self, ty: TypeId) -> Option<TypeId> {
         match self[ty] {
             Type::Pointer { pointee, .. } => pointee,
+            _ => None,
+        }
+    }
+
+    /// A pointer's `ArrayStride`, if it counts: workgroup memory has a layout only when it is made of blocks.
+    pub fn pointer_stride(&self, ty: TypeId) -> Option<u32> {
+        match self[ty] {
+            Type::Pointer { class: StorageClass::Workgroup, pointee: Some(_), .. }
+                if !self.has_workgroup_blocks =>
+            {
+                None
+            }
+            Type::Pointer { stride, .. } => stride,
             _ => None,
         }
     }

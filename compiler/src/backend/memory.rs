@@ -132,8 +132,10 @@ impl Backend<'_> {
             {
                 shapes.unpadded_size(module, element)
             }
-            (&Type::Pointer { stride: Some(stride), .. }, _) => stride.into(),
-            (_, element) => element.map_or(1, |element| shapes.aligned_size(element)),
+            _ => match module.types.pointer_stride(module[pointer].ty) {
+                Some(stride) => stride.into(),
+                None => element.map_or(1, |element| shapes.aligned_size(element)),
+            },
         }
     }
 

@@ -228,6 +228,31 @@ fn a_broken_file_is_named_and_the_rest_of_the_folder_runs() {
 }
 
 #[test]
+fn amber_sizes_a_buffer_in_elements_and_vkrunner_in_bytes() {
+    let Some(_) = tool("glslangValidator") else { return };
+    let shader = "#version 450\nlayout(binding = 0) buffer B { int all[]; };\nvoid main() { all[0] = all.length(); }";
+    let script = |length| {
+        format!(
+            "[compute shader]\n{shader}\n[test]\nssbo 0 16\ncompute 1 1 1\nprobe ssbo int 0 0 == {length}"
+        )
+    };
+    let bench = Bench::new().with("in/a.amber", script(16)).with("in/b.vk_shader_test", script(4));
+    bench.run(&["in"]).exits(0);
+    assert_eq!(bench.count("verdicts", "pass"), 2);
+}
+
+#[test]
+fn a_kernel_that_prints_is_still_checked() {
+    let printing = DIVIDE
+        .replace("OpMemoryModel", "OpCapability Int8\n%cl = OpExtInstImport \"OpenCL.std\"\nOpMemoryModel")
+        .replace("%bias =", "%u8 = OpTypeInt 8 0\n%nul = OpConstant %u8 0\n%text = OpTypePointer UniformConstant %u8\n%format = OpVariable %text UniformConstant %nul\n%bias =")
+        .replace("OpReturn", "%status = OpExtInst %u32 %cl printf %format %new\nOpReturn");
+    let bench = Bench::new().with("print.spvasm", printing);
+    bench.run(&["print.spvasm"]).exits(0);
+    assert_eq!(bench.count("verdicts", "pass"), 1);
+}
+
+#[test]
 fn a_file_past_the_size_limit_is_refused() {
     let bench = Bench::new();
     fs::File::create(bench.0.path().join("big.spv")).unwrap().set_len((64 << 20) + 1).unwrap();

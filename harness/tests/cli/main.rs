@@ -1,5 +1,5 @@
 //! The tests of the whole program. They share one binary, because linking is slow.
 
-mod inputs;
 mod eval;
+mod inputs;
 mod support;

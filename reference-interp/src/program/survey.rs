@@ -369,7 +369,11 @@ fn reachable(module: &Module, entry: FunctionId) -> Result<Vec<(FunctionId, Flow
     while let Some(id) = work.pop() {
         let function = &module.functions[id];
         if function.order.is_empty() {
-            let name = function.name.as_deref().unwrap_or("with no name");
+            let linked = function.decorations.iter().find_map(|decoration| match decoration {
+                assay_ir::Decoration::Linkage(name, _) => Some(name.as_str()),
+                _ => None,
+            });
+            let name = linked.unwrap_or_default();
             return Err(Stop::Unsupported(format!("a call to the imported function {name}")));
         }
         let flow = Flow::new(function, module.environment() == Environment::Vulkan);

@@ -43,6 +43,9 @@ struct Bound {
     role: Role,
     /// Whether a step has had the buffer, so that its first contents are settled.
     is_used: bool,
+    /// The size that the script asked for, and the bytes in each unit of it, once those are known.
+    size: usize,
+    unit: Option<usize>,
 }
 
 /// A byte offset, and what to write there.
@@ -96,8 +99,9 @@ impl Test {
                 self.layouts[role as usize] = layout(role, settings)?
             }
             ["ssbo" | "ubo", slot, size] => {
-                let (bound, size) = (self.bound(self.slot(slot)?, role)?, self.count(size)?);
-                self.script.grow(bound.buffer, size)?;
+                let (slot, size) = (self.slot(slot)?, self.count(size)?);
+                self.bound(slot, role)?;
+                self.resize(slot, size, None)?;
             }
             ["ssbo" | "ubo", slot, "subdata", ty, offset, ref values @ ..] => {
                 self.write(self.slot(slot)?, role, ty, offset, values)?
@@ -144,10 +148,25 @@ impl Test {
                 (Slot::Binding(set, binding), Role::Uniform) => format!("ubo {set}:{binding}"),
                 (Slot::Binding(set, binding), _) => format!("ssbo {set}:{binding}"),
             };
-            Bound { buffer: self.script.add_buffer(name, ScalarType::U32), role, is_used: false }
+            Bound {
+                buffer: self.script.add_buffer(name, ScalarType::U32),
+                role,
+                is_used: false,
+                size: 0,
+                unit: None,
+            }
         });
         ensure!(bound.role == role, "the binding is used for both a uniform and a storage buffer");
         Ok(bound)
+    }
+
+    /// VkRunner counts a buffer's size in bytes. Amber counts it in elements of the first type that
+    /// is written or probed there, and some of its scripts rely on the room that this leaves.
+    fn resize(&mut self, slot: Slot, size: usize, stride: Option<usize>) -> anyhow::Result<()> {
+        let bound = self.slots.get_mut(&slot).context("no buffer has this binding")?;
+        bound.size = bound.size.max(size);
+        bound.unit = bound.unit.or(stride.filter(|_| self.dialect == Dialect::Amber));
+        self.script.grow(bound.buffer, bound.size.saturating_mul(bound.unit.unwrap_or(1))).map(drop)
     }
 
     fn write(
@@ -178,6 +197,8 @@ impl Test {
                 .max()
                 .unwrap_or(0),
         };
+        self.bound(slot, role)?;
+        self.resize(slot, 0, Some(format.stride))?;
         let mut bound = self.bound(slot, role)?;
         if bound.is_used && role == Role::Storage {
             return self.patch(bound.buffer, size, &writes);
@@ -193,7 +214,7 @@ impl Test {
             bound = Bound {
                 buffer: self.script.add_buffer(name, earlier.element),
                 is_used: false,
-                role,
+                ..bound
             };
             self.script.grow(bound.buffer, earlier.bytes.len())?.copy_from_slice(&earlier.bytes);
             self.slots.insert(slot, bound);
@@ -298,9 +319,9 @@ impl Test {
             };
             expected.push((offset, ty, comparison, self.dialect.expected(word, ty)?));
         }
-        let bound = self.slots.get_mut(&slot).context("no buffer has this binding")?;
-        bound.is_used = true;
-        let buffer = bound.buffer;
+        self.resize(slot, 0, Some(format.stride))?;
+        self.slots.entry(slot).and_modify(|bound| bound.is_used = true);
+        let buffer = self.slots[&slot].buffer;
         claims(&expected).try_for_each(|claim| self.script.expect(buffer, claim, line))
     }
 

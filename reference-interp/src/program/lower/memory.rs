@@ -10,7 +10,7 @@ use crate::{
     },
 };
 use assay_ir::{
-    FloatFormat, Inst, Op, ScalarType, Type, TypeId, ValueId,
+    FloatFormat, Inst, Op, ScalarType, TypeId, ValueId,
     spirv::{MemoryAccess, MemoryModel, StorageClass},
 };
 use std::rc::Rc;
@@ -231,9 +231,9 @@ impl Builder<'_, '_> {
 
     /// The bytes between the elements that a pointer steps over.
     fn pointer_stride(&self, pointer: ValueId, element: Option<TypeId>) -> u64 {
-        match self.module.types[self.module[pointer].ty] {
-            Type::Pointer { stride: Some(stride), .. } => stride.into(),
-            _ => element.map_or(1, |element| self.layouts.size(element)),
+        match self.module.types.pointer_stride(self.module[pointer].ty) {
+            Some(stride) => stride.into(),
+            None => element.map_or(1, |element| self.layouts.size(element)),
         }
     }
 
