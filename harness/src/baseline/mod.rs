@@ -53,6 +53,10 @@ pub struct ReproNote {
     /// In how many of `tried` runs the repro failed when it was found.
     pub failed: u32,
     pub tried: u32,
+    /// The [`crate::finding::Patterns`] by which it was recognised. They only save work and keep ids
+    /// steady, so those of another version of spirv-assay may fail to read.
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub patterns: serde_json::Value,
 }
 
 /// The files of one entry in `FILE.cases/`, whether or not they exist.

@@ -25,7 +25,7 @@ impl Deaths {
 
     /// A run spends long in each reduction, so a death there says less of the case.
     pub fn forbid_examining(self) -> bool {
-        self.examining >= 3
+        self.examining >= 5
     }
 }
 
@@ -66,7 +66,11 @@ impl Reader {
                     self.blame(task, phase);
                 }
             }
-            Event::Examine(task) => drop(self.in_flight.insert(task, Phase::Examining)),
+            Event::Examine(task) => {
+                // It has run to its end, so running it was not what killed.
+                self.history.suspects.entry(task.clone()).and_modify(|deaths| deaths.running = 0);
+                self.in_flight.insert(task, Phase::Examining);
+            }
             Event::Leave(task) => drop(self.in_flight.remove(&task)),
             Event::Done(row) => {
                 self.in_flight.remove(&row.task);

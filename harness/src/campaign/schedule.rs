@@ -1,8 +1,9 @@
 //! Which task runs next. Each target goes through its own cases in order, and the targets share
 //! the threads' time equally, so that a slow compiler does not starve a fast one.
 
-use crate::run_folder::Task;
+use crate::run_folder::{Task, Work};
 use std::{
+    iter::Peekable,
     sync::{Condvar, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -17,7 +18,8 @@ pub struct Schedule<'a> {
 /// One target's work.
 struct Lane<'a> {
     /// `None` once there are no more.
-    tasks: Option<Tasks<'a>>,
+    tasks: Option<Peekable<Tasks<'a>>>,
+    is_replaying: bool,
     most_busy: usize,
     /// When each running task began.
     busy: Vec<Instant>,
@@ -32,6 +34,13 @@ pub struct Turn<'s, 'a> {
 }
 
 impl Lane<'_> {
+    /// The cases wait for the baseline's repros, which teach how the known bugs look.
+    fn is_ready(&mut self) -> bool {
+        let Some(tasks) = &mut self.tasks else { return false };
+        let next_is_case = tasks.peek().is_some_and(|task| matches!(task.work, Work::Case(_)));
+        self.busy.len() < if self.is_replaying && next_is_case { 1 } else { self.most_busy }
+    }
+
     fn load(&self) -> Duration {
         self.spent + self.busy.iter().map(Instant::elapsed).sum::<Duration>()
     }
@@ -40,8 +49,9 @@ impl Lane<'_> {
 impl<'a> Schedule<'a> {
     /// Takes each target's tasks, and how many of them may run at once.
     pub fn new(targets: impl Iterator<Item = (Tasks<'a>, usize)>) -> Self {
-        let lane = |(tasks, most_busy)| Lane {
-            tasks: Some(tasks),
+        let lane = |(tasks, most_busy): (Tasks<'a>, usize)| Lane {
+            tasks: Some(tasks.peekable()),
+            is_replaying: false,
             most_busy,
             busy: Vec::new(),
             spent: Duration::ZERO,
@@ -53,9 +63,7 @@ impl<'a> Schedule<'a> {
     pub fn next(&self) -> Option<Turn<'_, 'a>> {
         let mut lanes = self.lanes();
         while lanes.iter().any(|lane| lane.tasks.is_some()) {
-            let free = lanes
-                .iter_mut()
-                .filter(|lane| lane.tasks.is_some() && lane.busy.len() < lane.most_busy);
+            let free = lanes.iter_mut().filter_map(|lane| lane.is_ready().then_some(lane));
             let Some(lane) = free.min_by_key(|lane| lane.load()) else {
                 lanes = self.freed.wait(lanes).expect("nothing panics while choosing a task");
                 continue;
@@ -65,6 +73,9 @@ impl<'a> Schedule<'a> {
                 Some(task) => {
                     let began = Instant::now();
                     lane.busy.push(began);
+                    lane.is_replaying = matches!(task.work, Work::Replay(_));
+                    // Threads that waited for the repros may go on.
+                    self.freed.notify_all();
                     return Some(Turn { task, began, schedule: self });
                 }
             }
@@ -97,7 +108,6 @@ impl Drop for Turn<'_, '_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run_folder::Work;
 
     #[test]
     fn a_target_at_its_limit_leaves_the_threads_to_the_others() {

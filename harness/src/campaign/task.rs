@@ -81,6 +81,7 @@ impl Engine<'_> {
                 );
             } else if row.is_failure() {
                 self.examine(row, case, &judgement)?;
+                self.recall_patterns(row)?;
             }
             let is_in_no_finding = row.is_failure() && row.sightings.is_empty();
             if keep || is_in_no_finding && !self.has_enough_findings() {
@@ -187,6 +188,19 @@ impl Engine<'_> {
         }
         row.remark = is_unfinished.then_some(Remark::Unfinished);
         Ok(())
+    }
+
+    /// Once a baseline's repro has failed again, whatever was put down to its bug before still is.
+    fn recall_patterns(&self, row: &mut Row) -> anyhow::Result<()> {
+        let patterns = row.repro_note.as_mut().map(|note| note.patterns.take());
+        let ids = row.ids();
+        let id = ids.get(row.name.as_str()).or(ids.first());
+        match (id, patterns.and_then(|patterns| serde_json::from_value(patterns).ok())) {
+            (Some(id), Some(patterns)) => {
+                self.registry.teach(self.manifest.label(row.task.target), id, patterns)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn count_new(&self, row: &Row, id: &str, summary: &str) {

@@ -5,8 +5,10 @@ use super::{
     signs::{Sign, Signs},
     suspect::Suspect,
 };
-use crate::reduce::Goal;
+use crate::{files, reduce::Goal};
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 
 /// After this many reductions have ended at one id, what they have in common is taken to be its pattern.
 const ENOUGH_REPROS: usize = 3;
@@ -23,8 +25,30 @@ pub struct Pattern {
 pub struct Patterns(Vec<Pattern>);
 
 impl Patterns {
+    const FILE: &str = "patterns.json";
+
+    /// Reads those in a finding's folder.
+    pub fn load(folder: &Path) -> anyhow::Result<Self> {
+        let path = folder.join(Self::FILE);
+        serde_json::from_str(&files::read_text(&path)?)
+            .with_context(|| format!("{} is damaged", path.display()))
+    }
+
+    pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
+        files::write(&folder.join(Self::FILE), serde_json::to_string(self)? + "\n")
+    }
+
+    /// Adds those that another run learned of the same finding.
+    pub fn absorb(&mut self, other: Self) {
+        for pattern in other.0 {
+            if !self.0.contains(&pattern) {
+                self.0.push(pattern);
+            }
+        }
+    }
+
     /// Notes that `first` was reduced to `repro`.
-    pub fn learn(&mut self, first: &Suspect, repro: &Suspect) {
+    pub(super) fn learn(&mut self, first: &Suspect, repro: &Suspect) {
         // Where the reducer could change a type or a mode and still see the bug, these do not matter.
         let mut signs = repro.signs.clone();
         signs.retain(|sign| !sign.is_incidental() || first.signs.contains(sign));
@@ -61,7 +85,7 @@ impl Patterns {
     }
 
     /// The fullest pattern that the suspect has.
-    pub fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
+    pub(super) fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
         let alike = self.0.iter().filter(|pattern| pattern.goal == suspect.goal);
         alike
             .filter(|pattern| pattern.signs.is_subset(&suspect.signs))
@@ -69,7 +93,7 @@ impl Patterns {
     }
 
     /// Whether the suspect has this finding's message, and that message leaves no doubt.
-    pub fn has_message_of(&self, suspect: &Suspect) -> bool {
+    pub(super) fn has_message_of(&self, suspect: &Suspect) -> bool {
         is_told_by_message(&suspect.goal)
             && self.0.iter().any(|pattern| pattern.goal == suspect.goal)
     }

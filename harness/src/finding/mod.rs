@@ -16,5 +16,6 @@ mod suspect;
 #[cfg(test)]
 mod tests;
 
+pub use known::Patterns;
 pub use record::{Finding, Reduction, Repeats, Triage};
 pub use registry::{Examination, Options, Registry, Sighting};

@@ -25,7 +25,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-const PATTERNS: &str = "patterns.json";
 /// How often a case is run again without the checks that set off a known crash or refusal.
 const MOST_DETOURS: usize = 3;
 /// How long a reduction may take in a run with a time limit, which has other bugs to find.
@@ -92,9 +91,7 @@ impl Registry {
     ) -> anyhow::Result<Self> {
         let mut entries = BTreeMap::new();
         for finding in Finding::load_all(folder)? {
-            let path = folder.join(&finding.folder).join(PATTERNS);
-            let patterns = serde_json::from_str(&files::read_text(&path)?)
-                .with_context(|| format!("{} is damaged", path.display()))?;
+            let patterns = Patterns::load(&folder.join(&finding.folder))?;
             let entry =
                 Entry { folder: finding.folder, patterns, count: finding.count, is_written: true };
             entries.insert((finding.target.label, finding.id), entry);
@@ -165,6 +162,17 @@ impl Registry {
         Ok(())
     }
 
+    /// Adds to a finding's patterns those that an earlier run learned of it.
+    pub fn teach(&self, label: &str, id: &str, patterns: Patterns) -> anyhow::Result<()> {
+        if let Some(entry) = self.entries().get_mut(&(label.to_owned(), id.to_owned())) {
+            entry.patterns.absorb(patterns);
+            if entry.is_written {
+                entry.patterns.save(&self.folder.join(&entry.folder))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The id of a known finding that explains the suspect, with the signs that it goes by.
     fn recognise(&self, label: &str, suspect: &Suspect) -> Option<(String, Signs)> {
         let entries = self.entries();
@@ -200,7 +208,7 @@ impl Registry {
         if let Some(entry) = entries.get_mut(&key) {
             entry.patterns.learn(first, repro);
             if entry.is_written {
-                save_patterns(&self.folder.join(&entry.folder), &entry.patterns)?;
+                entry.patterns.save(&self.folder.join(&entry.folder))?;
             }
             return Ok(true);
         }
@@ -223,16 +231,12 @@ impl Registry {
         let mut entries = self.entries();
         let entry = entries.remove(&key).context("a finding went missing")?;
         written?;
-        save_patterns(&draft, &entry.patterns)?;
+        entry.patterns.save(&draft)?;
         std::fs::rename(&draft, self.folder.join(&folder))
             .with_context(|| format!("cannot rename {}", draft.display()))?;
         entries.insert(key, Entry { is_written: true, ..entry });
         Ok(true)
     }
-}
-
-fn save_patterns(folder: &Path, patterns: &Patterns) -> anyhow::Result<()> {
-    files::write(&folder.join(PATTERNS), serde_json::to_string(patterns)? + "\n")
 }
 
 impl Inquiry<'_> {

@@ -61,3 +61,11 @@ fn text(raw: &str) -> String {
     }
     escaped
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_stays_text_on_one_line() {
+        assert_eq!(super::text("<b>[a](b)|\n*&\u{1b}"), r"&lt;b\>\[a\](b)\| \*&amp;\\u{1b}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::{
     files,
-    finding::Finding,
+    finding::{Finding, Patterns},
     run_folder::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work},
     verdict::Verdict,
 };
@@ -37,7 +37,7 @@ pub fn merge(shards: &[Run], problems: Vec<String>, out: &RunFolder) -> anyhow::
 }
 
 /// A finding is one id on one target.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct FindingName {
     id: String,
     label: String,
@@ -64,13 +64,16 @@ fn merge_rows(shards: &[Run], out: &RunFolder) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Keeps the smallest repro of each finding.
+/// Keeps the smallest repro of each finding, and all that the shards learned of it.
 fn merge_findings(shards: &[Run], out: &Path) -> anyhow::Result<()> {
     let size = |finding: &Finding| finding.reduction.map_or(usize::MAX, |r| r.instructions_after);
     let mut best: BTreeMap<FindingName, (&Run, Finding)> = BTreeMap::new();
+    let mut patterns: BTreeMap<FindingName, Patterns> = BTreeMap::new();
     for shard in shards {
         for finding in Finding::load_all(&shard.path.join(FINDINGS))? {
             let name = FindingName { id: finding.id.clone(), label: finding.target.label.clone() };
+            let learned = Patterns::load(&shard.path.join(FINDINGS).join(&finding.folder))?;
+            patterns.entry(name.clone()).or_default().absorb(learned);
             if best.get(&name).is_none_or(|(_, kept)| size(&finding) < size(kept)) {
                 best.insert(name, (shard, finding));
             }
@@ -84,6 +87,7 @@ fn merge_findings(shards: &[Run], out: &Path) -> anyhow::Result<()> {
         let to = out.join(FINDINGS).join(&finding.folder);
         copy_tree(&from, &to)?;
         finding.save(&to)?;
+        patterns[&name].save(&to)?;
         taken.insert(finding.folder);
     }
     Ok(())

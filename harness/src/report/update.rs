@@ -7,6 +7,7 @@ use super::{
 use crate::{
     baseline::{Baseline, Repro, ReproNote},
     files,
+    finding::Patterns,
     run_folder::FINDINGS,
 };
 use anyhow::Context;
@@ -57,6 +58,7 @@ fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()>
     if item.standing == Standing::Known && item.was_replayed && repro.case.exists() {
         return Ok(());
     }
+    let folder = digest.run.path.join(FINDINGS).join(&finding.folder);
     let note = ReproNote {
         format: files::FORMAT,
         verdict: Some(finding.verdict),
@@ -65,7 +67,7 @@ fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()>
         listing: finding.listing.clone(),
         failed: finding.repeats.failed,
         tried: finding.repeats.tried,
+        patterns: serde_json::to_value(Patterns::load(&folder)?)?,
     };
-    let folder = digest.run.path.join(FINDINGS).join(&finding.folder);
     repro.save(&folder.join("reduced.case"), &note)
 }

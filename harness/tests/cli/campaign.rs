@@ -2,7 +2,7 @@
 
 use crate::{
     runs::{Desk, FAULTY},
-    support::{PROGRAM, command, finish},
+    support::{PROGRAM, command, fake_device, finish},
 };
 use std::process::{Child, Command, Stdio};
 
@@ -37,7 +37,9 @@ fn a_run_that_checks_too_little_exits_with_2() {
     let convert = "fuzz --target builtin --profile convert --cases 10 --require saturation";
     desk.assay(&format!("{convert} --env vulkan")).exits(2).says("saturation is required");
     desk.assay(&format!("{convert} --env opencl")).exits(0);
-    desk.assay("fuzz --target naga --env opencl --cases 2").exits(2).says("nothing could be checked");
+    desk.assay("fuzz --target naga --env opencl --cases 2")
+        .exits(2)
+        .says("nothing could be checked");
 }
 
 #[test]
@@ -58,11 +60,15 @@ fn jobs_and_shards_change_no_result() {
 fn report_names_the_shards_that_are_missing_repeated_or_stray() {
     let desk = Desk::new();
     for (out, shard, seed) in [("a", 1, 1), ("b", 2, 1), ("again", 2, 1), ("stray", 3, 2)] {
-        let line = format!("fuzz --target builtin --cases 3 --seed {seed} --shard {shard}/3 --out {out}");
+        let line =
+            format!("fuzz --target builtin --cases 3 --seed {seed} --shard {shard}/3 --out {out}");
         desk.assay(&line).exits(0);
     }
     let report = desk.assay("report a b again stray --out merged").exits(2);
-    report.says("shard 3/3 is missing").says("shard 2/3 is repeated").says("stray is from another campaign (the seed is 2");
+    report
+        .says("shard 3/3 is missing")
+        .says("shard 2/3 is repeated")
+        .says("stray is from another campaign (the seed is 2");
     assert_eq!(desk.results("merged").len(), 2);
 }
 
@@ -104,7 +110,9 @@ fn a_folder_with_another_run_is_left_alone() {
     desk.assay("fuzz --target builtin --cases 2 --out run").exits(0);
     let results = desk.read("run/results.csv");
     desk.assay("fuzz --target builtin --cases 2 --out run").exits(2).says("--resume");
-    desk.assay("fuzz --target builtin --cases 2 --out run --resume --seed 2").exits(2).says("the seed is 2, not 1");
+    desk.assay("fuzz --target builtin --cases 2 --out run --resume --seed 2")
+        .exits(2)
+        .says("the seed is 2, not 1");
     desk.assay("fuzz --target naga --cases 2 --out run --resume").exits(2).says("target 1 is naga");
     assert_eq!(desk.read("run/results.csv"), results);
     desk.write("mine/notes.txt", "");
@@ -134,10 +142,24 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let limited = format!("ulimit -f 16; exec \"$0\" {line} run");
     for _ in 0..3 {
         let mut shell = Command::new("sh");
-        finish(shell.current_dir(desk.root()).args(["-c", &limited, PROGRAM])).exits(2).says("The disk is full");
+        finish(shell.current_dir(desk.root()).args(["-c", &limited, PROGRAM]))
+            .exits(2)
+            .says("The disk is full");
     }
     desk.assay(&format!("{line} run")).exits(0);
     desk.assert_same_results("whole", "run");
+}
+
+#[test]
+fn a_worker_that_loses_its_device_once_blames_no_case() {
+    let desk = Desk::new();
+    let Some(device) = fake_device(desk.root(), "..L.") else { return };
+    desk.write("tests/a.case", include_str!("add-one.case"));
+    desk.write("tests/b.case", include_str!("add-one.case"));
+    desk.assay(&format!("run tests --target {device} --out run"))
+        .exits(0)
+        .says("met a lost device");
+    assert_eq!(desk.results("run"), ["vulkan/a.case,Pass", "vulkan/b.case,Pass"]);
 }
 
 #[test]
@@ -151,7 +173,10 @@ fn max_findings_stops_the_run() {
 fn a_broken_file_is_named_and_the_rest_still_run() {
     let desk = Desk::new();
     desk.assay("generate --env vulkan --cases 1 --out made").exits(0);
-    desk.write("tests/good.case", &desk.read(&format!("made/{}.case", name(0))).replace("vulkan-1-0", "good"));
+    desk.write(
+        "tests/good.case",
+        &desk.read(&format!("made/{}.case", name(0))).replace("vulkan-1-0", "good"),
+    );
     desk.write("tests/deep/bad.case", "format = 1\nnonsense\n");
     desk.assay("run tests --target reference --out run").exits(2).says("bad.case").says("line 2");
     assert_eq!(desk.results("run"), ["reference/deep/bad.case,Warn", "reference/good.case,Pass"]);

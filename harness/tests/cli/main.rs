@@ -2,4 +2,9 @@
 
 mod eval;
 mod inputs;
+mod campaign;
+mod eval;
+mod inputs;
+mod nightly;
+mod runs;
 mod support;

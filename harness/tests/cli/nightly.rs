@@ -31,7 +31,10 @@ fn a_baseline_tells_known_from_fixed_and_new() {
     desk.assay(&night(FAULTY, "--cases 1 --compile-only --out compiled")).exits(0);
     assert_eq!(desk.summary("compiled")["fixed"], json!([]));
 
-    desk.write("known.csv", &format!("# by hand\nbuiltin/no-repro,Fail\n{}", desk.read("known.csv")));
+    desk.write(
+        "known.csv",
+        &format!("# by hand\nbuiltin/no-repro,Fail\n{}", desk.read("known.csv")),
+    );
     desk.assay(&night("builtin", "--cases 1 --update-baseline --out third")).exits(0);
     assert_eq!(desk.summary("third")["fixed"], found);
     assert_eq!(desk.summary("third")["not_seen"], json!(["builtin/no-repro"]));
@@ -41,6 +44,36 @@ fn a_baseline_tells_known_from_fixed_and_new() {
     desk.assay("report first second third --out trend").exits(0);
     assert_eq!(desk.summary("trend")["fixed"], found);
     assert_eq!(desk.read("trend/index.html").matches("<td class=\"date\">").count(), 3);
+}
+
+#[test]
+fn a_second_night_recognises_the_first_night_s_findings_once_merged() {
+    let desk = Desk::new();
+    let fuzz = format!("fuzz --target {FAULTY} --profile convert --cases 8");
+    for shard in 1..=2 {
+        desk.assay(&format!("{fuzz} --shard {shard}/2 --out s{shard}"));
+    }
+    desk.assay("report s1 s2 --baseline known.csv --update-baseline --out first").exits(1);
+    desk.assay(&format!("{fuzz} --baseline known.csv --out second")).exits(0);
+    assert_eq!(desk.summary("second")["known"], desk.summary("first")["new"]);
+}
+
+#[test]
+fn a_page_stays_small_however_much_failed() {
+    let desk = Desk::new();
+    desk.assay("fuzz --target builtin --cases 1 --out run").exits(0);
+    let outputs = json!({ "exact": 1, "bounded": 0, "unchecked": 0 });
+    let rows = (1..5000).map(|index| {
+        let row = json!({
+            "task": { "target": 0, "case": index }, "name": format!("case-{index}"), "verdict": "crash",
+            "seconds": 1, "at": index, "outputs": outputs, "reason": "a long message ".repeat(100),
+        });
+        format!("{}\n", json!({ "done": row }))
+    });
+    desk.write("run/state/journal.jsonl", &rows.collect::<String>());
+    desk.assay("report run --out report").exits(1);
+    let page = desk.read("report/index.html");
+    assert!(page.len() < 5_000_000 && page.contains("more are in"), "{} bytes", page.len());
 }
 
 #[test]
@@ -64,8 +97,15 @@ fn awkward_run() -> Desk {
     let desk = Desk::new();
     desk.assay("generate --env vulkan --profile convert --cases 12 --out tests").exits(0);
     let first = spirv_assay::generate::name(assay_ir::Environment::Vulkan, 1, 0);
-    fs::rename(desk.path(&format!("tests/{first}.case")), desk.path(&format!("tests/{AWKWARD}.case"))).unwrap();
-    fs::read_dir(desk.path("tests")).unwrap().flatten().map(|entry| entry.path())
+    fs::rename(
+        desk.path(&format!("tests/{first}.case")),
+        desk.path(&format!("tests/{AWKWARD}.case")),
+    )
+    .unwrap();
+    fs::read_dir(desk.path("tests"))
+        .unwrap()
+        .flatten()
+        .map(|entry| entry.path())
         .filter(|path| path.extension().is_some_and(|extension| extension == "spv"))
         .for_each(|path| fs::remove_file(path).unwrap());
     desk.write("message", AWKWARD);
@@ -78,9 +118,12 @@ fn awkward_run() -> Desk {
 #[test]
 fn awkward_text_stays_text_and_the_page_works_in_a_browser() {
     let desk = awkward_run();
-    for file in ["index.html", "junit.xml", "summary.md"] {
+    for file in ["index.html", "junit.xml"] {
         let text = desk.read(&format!("run/{file}"));
-        assert!(text.contains("&lt;img") && !text.contains("<img") && !text.contains('\u{1b}'), "{file}");
+        assert!(
+            text.contains("&lt;img") && !text.contains("<img") && !text.contains('\u{1b}'),
+            "{file}"
+        );
     }
     for (file, fields) in [("results.csv", 3), ("failures.csv", 2)] {
         let text = desk.read(&format!("run/{file}"));
@@ -92,7 +135,13 @@ fn awkward_text_stays_text_and_the_page_works_in_a_browser() {
     let script = format!("<script>{}</script></body>", include_str!("use_the_page.js"));
     desk.write("run/driven.html", &desk.read("run/index.html").replace("</body>", &script));
     let mut browser = Command::new(chromium);
-    browser.args(["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr", "--dump-dom"]);
+    browser.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--enable-logging=stderr",
+        "--dump-dom",
+    ]);
     browser.args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]);
     browser.arg(format!("--user-data-dir={}", desk.path("profile").display()));
     let seen = finish(browser.arg(desk.path("run/driven.html"))).exits(0);
@@ -103,7 +152,10 @@ fn awkward_text_stays_text_and_the_page_works_in_a_browser() {
 #[test]
 fn the_nightly_script_is_red_only_at_the_merge() {
     let desk = Desk::new();
-    desk.write("night.toml", &format!("cases = 12\nprofiles = [\"convert\"]\n[targets.ours]\ntarget = \"{FAULTY}\""));
+    desk.write(
+        "night.toml",
+        &format!("cases = 12\nprofiles = [\"convert\"]\n[targets.ours]\ntarget = \"{FAULTY}\""),
+    );
     let script = |line: &str| {
         let mut script = Command::new(repository().join("reports/nightly.sh"));
         script.env("SPIRV_ASSAY", crate::support::PROGRAM).env("SPIRV_ASSAY_CONFIG", "night.toml");

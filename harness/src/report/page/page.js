@@ -22,7 +22,16 @@ function openLinkedFinding() {
   if (linked?.matches(".finding")) linked.open = true;
 }
 
+// A listing starts with declarations, and the fault is further down.
+function showWrongLine({ target: finding }) {
+  const listing = finding.matches(".finding[open]") && finding.querySelector(".listing");
+  if (!listing) return;
+  const wrong = listing.querySelector("mark")?.offsetTop ?? listing.scrollHeight;
+  listing.scrollTop = wrong - listing.clientHeight * 0.75;
+}
+
 filters.hidden = false;
+document.addEventListener("toggle", showWrongLine, true);
 filters.addEventListener("input", applyFilters);
 filters.addEventListener("change", applyFilters);
 filters.addEventListener("submit", (event) => event.preventDefault());
