@@ -31,9 +31,9 @@ pub mod swarm {
             Profile::Layout => 6,
             Profile::Atomic | Profile::Spec => 5,
             Profile::Ids => 4,
-            Profile::Bf16 => 3,
+            Profile::Bf16 => 4,
             // It dictates the shape of the launch, and is slow to compile.
-            Profile::Matrix => 1,
+            Profile::Matrix => 2,
         }
     }
 
@@ -68,6 +68,8 @@ pub mod swarm {
     pub const NESTED_SUBGROUP_OPERATIONS: Odds = Odds(1, 2);
     pub const HOME: Odds = Odds(1, 2);
     pub const DETOUR: Odds = Odds(1, 2);
+    /// Of each operand being converted from another width.
+    pub const MIXED_WIDTHS: Weights<Odds> = &[(Odds(0, 1), 1), (Odds(1, 4), 1)];
     /// Of a detour for each operand.
     pub const DETOUR_ODDS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 6), 1)];
 
@@ -221,10 +223,15 @@ pub mod expression {
     pub const IDENTITY: Odds = Odds(3, 5);
     /// Of a zero, an infinity or a NaN where a check has only one float to try.
     pub const SPECIAL: Odds = Odds(1, 4);
+    pub const MAIN_SPECIAL: Odds = Odds(1, 2);
+    /// How many sets of constants a folded expression is written for.
+    pub const FOLDINGS: Weights<usize> = &[(1, 1), (2, 1), (3, 1)];
     pub const SPLAT: Odds = Odds(1, 2);
 
     pub const CHOICE: Odds = Odds(1, 12);
-    pub const CHOICE_ON_EQUALITY: Odds = Odds(1, 3);
+    pub const CHOICE_ON_EQUALITY: Odds = Odds(1, 2);
+    /// Of a choice on equality that gives one value a result of its own.
+    pub const SPECIAL_CASE: Odds = Odds(2, 3);
     pub const NEGATED_CONDITION: Odds = Odds(1, 4);
 
     pub const OTHER_WIDTH: Odds = Odds(2, 3);
@@ -311,7 +318,8 @@ pub mod subgroup {
     use crate::generate::dice::Odds;
 
     /// Of combining a scan with the lane's own value.
-    pub const WITH_OWN_VALUE: Odds = Odds(1, 3);
+    pub const WITH_OWN_VALUE: Odds = Odds(1, 2);
+    pub const FLOAT_SCAN: Odds = Odds(2, 5);
     /// Of an operand that is a built-in, or the result of another subgroup operation.
     pub const LANE_OPERAND: Odds = Odds(1, 3);
     /// Of a float sum or product over values for which its order matters.

@@ -26,7 +26,7 @@ pub struct FloatControls {
     decorated: bool,
 }
 
-type Control = (fn(FloatFormat) -> Feature, spirv::ExecutionMode);
+type Control = (fn(FloatFormat) -> Feature, spirv::ExecutionMode, Capability);
 
 impl FloatControls {
     /// `formats` are those that the program may use.
@@ -58,12 +58,16 @@ impl FloatControls {
         use spirv::ExecutionMode as Mode;
         if support.core_or(4, "SPV_KHR_float_controls") {
             let rounding: [Control; 2] = [
-                (Feature::RoundingModeRte, Mode::RoundingModeRTE),
-                (Feature::RoundingModeRtz, Mode::RoundingModeRTZ),
+                (Feature::RoundingModeRte, Mode::RoundingModeRTE, Capability::RoundingModeRTE),
+                (Feature::RoundingModeRtz, Mode::RoundingModeRTZ, Capability::RoundingModeRTZ),
             ];
             let subnormals: [Control; 2] = [
-                (Feature::DenormPreserve, Mode::DenormPreserve),
-                (Feature::DenormFlushToZero, Mode::DenormFlushToZero),
+                (Feature::DenormPreserve, Mode::DenormPreserve, Capability::DenormPreserve),
+                (
+                    Feature::DenormFlushToZero,
+                    Mode::DenormFlushToZero,
+                    Capability::DenormFlushToZero,
+                ),
             ];
             controls.choose(dice, support, &ieee, rounding, Feature::IndependentRoundingModes);
             controls.choose(dice, support, &ieee, subnormals, Feature::IndependentDenormModes);
@@ -116,8 +120,10 @@ impl FloatControls {
         let apart = support.has(independent) && dice.chance(config::WIDTHS_APART);
         let groups = formats.chunks(if apart { 1 } else { formats.len().max(1) });
         for group in groups {
-            let offered = |(feature, _): Control| group.iter().all(|&f| support.has(feature(f)));
-            if let Some((_, mode)) = dice.pick_where(&rivals, offered) {
+            let offered = |(feature, _, capability): Control| {
+                support.can(capability) && group.iter().all(|&f| support.has(feature(f)))
+            };
+            if let Some((_, mode, _)) = dice.pick_where(&rivals, offered) {
                 let modes =
                     group.iter().map(|format| ExecutionMode::Plain(mode, vec![format.bits()]));
                 self.modes.extend(modes);

@@ -81,6 +81,7 @@ pub struct Swarm {
     pub homes: Vec<Home>,
     pub detours: Vec<Detour>,
     pub detour_odds: Odds,
+    pub mixed_widths: Odds,
     pub spec_constants: bool,
     /// Checks that only move data use floats too.
     moves_floats: bool,
@@ -150,6 +151,7 @@ impl Swarm {
             homes: dice.subset(&homes, config::HOME),
             detours: dice.subset(Detour::ALL, config::DETOUR),
             detour_odds: dice.weighted(config::DETOUR_ODDS),
+            mixed_widths: dice.weighted(config::MIXED_WIDTHS),
             spec_constants: has(Profile::Spec),
             moves_floats: foreign || has(Profile::Float) || has(Profile::Bf16),
             nested_subgroup_operations: dice.chance(config::NESTED_SUBGROUP_OPERATIONS),

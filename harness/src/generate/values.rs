@@ -138,7 +138,12 @@ impl Domain {
                 sign | nudge(dice, step.max(2))
             }
             Self::Special => {
-                let kind = dice.pick(&[FloatKind::Zero, FloatKind::Infinity, FloatKind::Nan]);
+                let kind = dice.pick(&[
+                    FloatKind::Zero,
+                    FloatKind::Infinity,
+                    FloatKind::Nan,
+                    FloatKind::Nan,
+                ]);
                 sign | magnitude(dice, format, kind)
             }
             Self::Moderate => sign | everyday(dice, format),
@@ -249,7 +254,7 @@ fn magnitude(dice: &mut impl Dice, format: FloatFormat, kind: FloatKind) -> u64 
         FloatKind::Zero => 0,
         FloatKind::Infinity => largest(format) + 1,
         FloatKind::Nan => {
-            let payloads = [normal / 2, normal / 2, 1, normal - 1, dice.bits() % normal];
+            let payloads = [normal / 2, normal / 2, 1, 1, normal - 1, dice.bits() % normal];
             (largest(format) + 1) | dice.pick(&payloads).max(1)
         }
         FloatKind::Limit => {

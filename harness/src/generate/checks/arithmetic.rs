@@ -79,7 +79,10 @@ impl Generator<'_> {
     ) -> Option<String> {
         require(self.allows(op, stage))?;
         let (form, shape) = (0..config::SHAPE_TRIES).find_map(|attempt| {
-            let shape = self.result_shape(op, attempt >= config::OWN_SHAPE_TRIES)?;
+            let mut shape = self.result_shape(op, attempt >= config::OWN_SHAPE_TRIES)?;
+            if attempt == 0 && stage == Stage::Folded && self.dice.coin() {
+                shape.count = 4;
+            }
             self.form(op, shape).filter(|form| suits(form, shape)).map(|form| (form, shape))
         })?;
         let deep = self.dice.weighted(config::DEPTHS);
@@ -95,7 +98,10 @@ impl Generator<'_> {
             if demand == Demand::Tight && self.dice.chance(config::INNER_ROOT) {
                 self.add_inner_root(&mut plan);
             }
-            self.output_plan(&plan, demand)
+            // A folded expression meets one set of values, where others meet one for each invocation.
+            let copies =
+                if stage == Stage::Folded { self.dice.weighted(config::FOLDINGS) } else { 1 };
+            (0..copies).filter_map(|_| self.output_plan(&plan, demand)).reduce(|(), ()| ())
         })?;
         Some(format!("{} {shape}", op.row().name))
     }
@@ -200,6 +206,7 @@ impl Generator<'_> {
     fn rounded_store(&mut self, source: Shape) -> Option<String> {
         require(
             self.swarm.formats.contains(&FloatFormat::F16)
+                && self.support.offers(Op::FConvert)
                 && self.support.takes_decoration(spirv::Decoration::FPRoundingMode),
         )?;
         let value = self.operand(source, Domain::ToFloat(FloatFormat::F16));

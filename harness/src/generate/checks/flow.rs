@@ -54,6 +54,9 @@ struct Scope {
     result: Option<Shape>,
     /// Which lanes of a subgroup run together is open, even under maximal reconvergence.
     in_switch: bool,
+    /// A construct lies around the statement, at whose merge all invocations rejoin.
+    enclosed: bool,
+    may_return: bool,
     repeats: u32,
     budget: u32,
 }
@@ -132,11 +135,12 @@ impl Generator<'_> {
     }
 
     fn statements(&mut self, scope: &mut Scope) {
-        let known = scope.fixed.len();
+        let (known, enclosed) = (scope.fixed.len(), std::mem::replace(&mut scope.enclosed, true));
         for _ in 0..self.dice.within(config::BLOCK).min(scope.budget.max(1)) {
             self.statement(scope);
         }
         scope.fixed.truncate(known);
+        scope.enclosed = enclosed;
     }
 
     fn statement(&mut self, scope: &mut Scope) {
@@ -147,7 +151,7 @@ impl Generator<'_> {
             Statement::If | Statement::Switch => nests,
             Statement::Call => nests && scope.result.is_none(),
             Statement::Loop => nests && scope.repeats * 2 <= config::MOST_REPEATS,
-            Statement::Leave => !scope.exits.is_empty() || scope.result.is_some(),
+            Statement::Leave => !scope.exits.is_empty() || scope.may_return,
             Statement::Table => scope.table.is_some(),
             Statement::Output => scope.result.is_none(),
             Statement::Subgroup => {
@@ -244,7 +248,7 @@ impl Generator<'_> {
 
     fn leave(&mut self, scope: &mut Scope) {
         let condition = self.condition(&scope.pool());
-        let exit = self.dice.below(scope.exits.len() + usize::from(scope.result.is_some()));
+        let exit = self.dice.below(scope.exits.len() + usize::from(scope.may_return));
         let (accept, mut rest) = (self.new_block(), self.label());
         let reject = rest.reach(self.block, &scope.cells);
         match scope.exits.get_mut(exit) {
@@ -428,6 +432,8 @@ impl Generator<'_> {
                 cells: cells.to_vec(),
                 fixed: fixed.to_vec(),
                 result: Some(result),
+                // Nothing promises that invocations which return apart rejoin after the call.
+                may_return: scope.enclosed || !g.has_joint_checks(),
                 table: None,
                 exits: Vec::new(),
                 ..*scope

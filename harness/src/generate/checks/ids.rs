@@ -71,7 +71,10 @@ impl Generator<'_> {
         if self.dice.coin() {
             self.test_range(value, axis);
         }
-        self.output_exact(value);
+        match MASKS.contains(&built_in) && !self.exact_masks().contains(&built_in) {
+            true => self.output(value),
+            false => self.output_exact(value),
+        }
         Some(format!("{built_in:?}"))
     }
 

@@ -38,6 +38,12 @@ enum Company {
     Last,
 }
 
+impl Company {
+    fn is_joint(self) -> bool {
+        matches!(self, Self::Subgroup | Self::Workgroup)
+    }
+}
+
 /// The control flow around a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
@@ -73,7 +79,7 @@ static KINDS: &[Kind] = {
         kind(P::Integer, 4, Alone, |g| g.choice_check(assay_ir::Class::Int)),
         kind(P::Integer, 1, Alone, |g| g.assumption_check()),
         kind(P::Float, 44, Alone, |g| g.family_check(&[Family::Floating])),
-        kind(P::Float, 8, Alone, |g| g.choice_check(assay_ir::Class::Float)),
+        kind(P::Float, 14, Alone, |g| g.choice_check(assay_ir::Class::Float)),
         kind(P::Convert, 32, Alone, |g| g.family_check(&[Family::Conversion])),
         kind(P::Convert, 5, Alone, |g| g.half_storage_check()),
         kind(P::Bf16, 32, Alone, |g| g.narrow_float_check()),
@@ -84,7 +90,7 @@ static KINDS: &[Kind] = {
         kind(P::Flow, 1, Last, |g| g.early_return()),
         kind(P::Subgroup, 22, Subgroup, |g| g.scan_check()),
         kind(P::Subgroup, 12, Subgroup, |g| g.lane_move_check()),
-        kind(P::Subgroup, 6, Subgroup, |g| g.vote_check()),
+        kind(P::Subgroup, 9, Subgroup, |g| g.vote_check()),
         kind(P::Subgroup, 6, Subgroup, |g| g.ballot_check()),
         kind(P::Subgroup, 1, Subgroup, |g| g.waterfall_check()),
         kind(P::Atomic, 10, Workgroup, |g| g.atomic_check()),
@@ -121,10 +127,14 @@ impl Generator<'_> {
         kinds.into_iter().map(|kind| (kind, kind.weight)).collect()
     }
 
+    /// Whether the case may have checks that invocations must run together.
+    fn has_joint_checks(&self) -> bool {
+        KINDS.iter().any(|kind| kind.company.is_joint() && self.swarm.has(kind.profile))
+    }
+
     /// Writes one check and gives its name. `late` says that the program is nearly complete.
     pub fn check(&mut self, kind: &Kind, late: bool) -> Option<String> {
-        let together = matches!(kind.company, Company::Subgroup | Company::Workgroup);
-        if together && self.scattered || kind.company == Company::Last && !late {
+        if kind.company.is_joint() && self.scattered || kind.company == Company::Last && !late {
             return None;
         }
         let settings = if kind.company == Company::Subgroup {

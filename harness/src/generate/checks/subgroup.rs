@@ -20,10 +20,10 @@ const SCANS: [GroupOperation; 3] =
 
 pub const MASKS: [BuiltIn; 5] = [
     BuiltIn::SubgroupEqMask,
-    BuiltIn::SubgroupGeMask,
-    BuiltIn::SubgroupGtMask,
     BuiltIn::SubgroupLeMask,
     BuiltIn::SubgroupLtMask,
+    BuiltIn::SubgroupGeMask,
+    BuiltIn::SubgroupGtMask,
 ];
 
 /// Whether it is an `OpGroup*`, which every invocation of its scope must reach.
@@ -113,6 +113,11 @@ impl Generator<'_> {
         shape
     }
 
+    /// OpenCL does not say where the Ge and Gt masks end.
+    pub(super) fn exact_masks(&self) -> &'static [BuiltIn] {
+        if self.support.is_vulkan() { &MASKS } else { &MASKS[..3] }
+    }
+
     /// A built-in that speaks of lanes.
     fn lane_built_in(&mut self) -> Option<ValueId> {
         require(self.support.has_subgroups())?;
@@ -120,7 +125,7 @@ impl Generator<'_> {
             && self.swarm.nested_subgroup_operations
             && self.dice.coin();
         let ids = [BuiltIn::SubgroupLocalInvocationId, BuiltIn::SubgroupId, self.subgroup_size()];
-        let choices = if masks { &MASKS[..] } else { &ids };
+        let choices = if masks { self.exact_masks() } else { &ids };
         let built_in =
             self.dice.pick_where(choices, |built_in| self.support.takes_built_in(built_in))?;
         self.record_lanes();
@@ -186,8 +191,12 @@ impl Generator<'_> {
     }
 
     pub(super) fn scan_check(&mut self) -> Option<String> {
-        let is_scan =
-            |op: Op| matches!(op.row().signature, Signature::Scan(_)) && self.support.offers(op);
+        // Few scans are of floats, and they have the most rules.
+        let floats = self.dice.chance(config::FLOAT_SCAN);
+        let is_scan = |op: Op| {
+            matches!(op.row().signature, Signature::Scan(class) if (class == Class::Float) == floats)
+                && self.support.offers(op)
+        };
         let op = self.swarm.pick(&mut self.dice, Op::ALL, is_scan)?;
         let Signature::Scan(class) = op.row().signature else { return None };
         let scope = self.group_scope(op);
@@ -200,6 +209,7 @@ impl Generator<'_> {
                 self.draw_lane(shape, Domain::Tame)
             }
             Class::Float if rounds => self.draw_input(shape, Domain::Whole),
+            Class::Float if self.dice.coin() => self.draw_lane(shape, Domain::Special),
             _ => self.group_operand(shape, Domain::Any),
         };
         let cluster = if is_collective(op) { None } else { self.cluster() };

@@ -3,6 +3,7 @@
 use super::{
     Form, Kind, Leaf, NodeId, Operand, Plan, Source, Stage,
     circle::{self, Circle},
+    require,
 };
 use crate::generate::{
     config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
@@ -56,6 +57,9 @@ impl Generator<'_> {
             let earlier = stages.map(|stage| possible(stage).then_some(stage));
             site.stage = self.dice.pick(&earlier).unwrap_or(site.stage);
         }
+        if let Some(converted) = self.converted(plan, wanted, site) {
+            return converted;
+        }
         let grown = match wanted.domain {
             _ if site.depth == 0 => None,
             Domain::Below(bound) => self.bounded(plan, wanted.shape, bound, site),
@@ -66,6 +70,19 @@ impl Generator<'_> {
                 .map(|form| self.apply_at(plan, form, wanted.shape, site)),
         };
         grown.unwrap_or_else(|| self.leaf(plan, wanted, site))
+    }
+
+    /// Sometimes an operand that was another width a moment ago, as in programs of mixed precision.
+    fn converted(&mut self, plan: &mut Plan, wanted: Operand, mut site: Site) -> Option<NodeId> {
+        let computes = site.consumer.is_some_and(|op| op.row().family != Family::Conversion);
+        require(
+            computes && !wanted.domain.is_binding() && self.dice.chance(self.swarm.mixed_widths),
+        )?;
+        let ops = vec![Op::FConvert, Op::SConvert, Op::UConvert];
+        let mut form = self.form_among(ops, wanted.shape, site.stage)?;
+        form.decorations.clear();
+        site.depth = site.depth.max(1);
+        Some(self.apply_at(plan, form, wanted.shape, site))
     }
 
     fn may_specialize(&self) -> bool {
@@ -119,7 +136,7 @@ impl Generator<'_> {
         if is_float
             && source != Source::Lane
             && !domain.is_binding()
-            && self.dice.chance(config::SPECIAL)
+            && self.dice.chance(if site.main { config::MAIN_SPECIAL } else { config::SPECIAL })
         {
             domain = Domain::Special;
         }
@@ -246,7 +263,8 @@ impl Generator<'_> {
         let sides = if self.dice.chance(config::FIRST_IS_MAIN) { [x, y] } else { [y, x] };
         let mut condition =
             self.node(plan, Form::new(compare, &[same; 2]), flag, site.stage, &sides);
-        if self.dice.chance(config::NEGATED_CONDITION) {
+        let negated = self.dice.chance(config::NEGATED_CONDITION);
+        if negated {
             condition = self.node(
                 plan,
                 Form::new(Op::LogicalNot, &[flag.any()]),
@@ -255,7 +273,17 @@ impl Generator<'_> {
                 &[condition],
             );
         }
-        let [accept, reject] = [(); 2].map(|()| self.alternative(plan, shape, site.stage, [x, y]));
+        let [accept, reject] = if equality && self.dice.chance(config::SPECIAL_CASE) {
+            let own = Self::literal(plan, shape, Domain::Identity);
+            let usual = self.simple_function(plan, shape, site.stage, &[x]);
+            if compare.row().name.contains("NotEqual") == negated {
+                [own, usual]
+            } else {
+                [usual, own]
+            }
+        } else {
+            [(); 2].map(|()| self.alternative(plan, shape, site.stage, [x, y]))
+        };
         let form = Form::new(Op::Select, &[flag.any(), same, same]);
         Some(self.node(plan, form, shape, site.stage, &[condition, accept, reject]))
     }
@@ -268,14 +296,23 @@ impl Generator<'_> {
         stage: Stage,
         compared: [NodeId; 2],
     ) -> NodeId {
-        let arity = match self.dice.below(7) {
-            0 | 1 => return Self::literal(plan, shape, Domain::Identity),
-            2 => return compared[0],
-            3 => return compared[1],
-            4 | 5 => 1,
-            _ => 2,
-        };
-        let signature = Signature::Same(shape.class(), arity);
+        match self.dice.below(7) {
+            0 | 1 => Self::literal(plan, shape, Domain::Identity),
+            2 => compared[0],
+            3 => compared[1],
+            4 | 5 => self.simple_function(plan, shape, stage, &compared[..1]),
+            _ => self.simple_function(plan, shape, stage, &compared),
+        }
+    }
+
+    fn simple_function(
+        &mut self,
+        plan: &mut Plan,
+        shape: Shape,
+        stage: Stage,
+        args: &[NodeId],
+    ) -> NodeId {
+        let signature = Signature::Same(shape.class(), args.len() as u8);
         let simple =
             |&op: &Op| op.row().signature == signature && op.row().family != Family::Conversion;
         let ops = Op::ALL
@@ -284,8 +321,8 @@ impl Generator<'_> {
             .filter(simple)
             .filter(|&op| circle::is_common(op) && self.allows(op, stage));
         match self.form_among(ops.collect(), shape, stage) {
-            Some(form) => self.node(plan, form, shape, stage, &compared[..arity.into()]),
-            None => compared[0],
+            Some(form) => self.node(plan, form, shape, stage, args),
+            None => args[0],
         }
     }
 
