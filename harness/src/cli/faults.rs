@@ -82,7 +82,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     );
     say(format!("{:36}{:>8}{:>9}", "fault", "cases", "seconds"));
     let mut hunts = Vec::new();
-    for fault in faults {
+    for &fault in &faults {
         let hunt = hunt(fault, &args, &out.join(fault.id()))?;
         if target::is_interrupted() && !hunt.found {
             break;
@@ -96,6 +96,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     files::write(&out.join("faults.csv"), table.into_inner()?)?;
     say(summary(&hunts));
     say(format!("Saved in {}", out.display()));
+    ensure!(hunts.len() == faults.len(), "interrupted before every fault was hunted");
     Ok(if hunts.iter().all(|hunt| hunt.found) { Outcome::Clean } else { Outcome::Findings })
 }
 

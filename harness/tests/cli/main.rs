@@ -1,9 +1,10 @@
 //! The tests of the whole program. They share one binary, because linking is slow.
 
-mod eval;
-mod inputs;
+mod builtin;
 mod campaign;
 mod eval;
+mod eval;
+mod inputs;
 mod inputs;
 mod nightly;
 mod runs;

@@ -1,0 +1,111 @@
+//! The built-in compiler and its faults.
+
+use crate::support::{assay, repository};
+use assay_compiler::Fault;
+use spirv_assay::{
+    case::Case,
+    finding::Finding,
+    judge::{JudgeOptions, judge},
+    target::builtin,
+    verdict::{Judgement, Verdict},
+};
+use tempfile::tempdir;
+
+fn smallest_program(fault: Fault) -> Case {
+    Case::load(&repository().join(format!("corpus/faults/{fault}.case"))).unwrap()
+}
+
+fn on_builtin(case: &Case, faults: &str) -> Judgement {
+    let mut target = builtin::factory("builtin", faults).unwrap().connect().unwrap();
+    judge(case, &mut *target, &JudgeOptions::default()).unwrap()
+}
+
+#[test]
+fn each_smallest_program_passes_with_its_fault_off_and_fails_with_it_on() {
+    let mut wrong = Vec::new();
+    for &fault in Fault::ALL {
+        let case = smallest_program(fault);
+        let due = match fault {
+            Fault::UniformDecorationRejected => Verdict::Rejected,
+            _ if fault.is_wrong_code() => Verdict::Mismatch,
+            _ => Verdict::Crash,
+        };
+        let (off, on) = (on_builtin(&case, ""), on_builtin(&case, fault.id()));
+        if (off.verdict, on.verdict) != (Verdict::Pass, due) {
+            wrong.push(format!(
+                "{fault}: off {:?} {:?}, on {:?} {:?}",
+                off.verdict, off.reason, on.verdict, on.reason
+            ));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// The interpreter finds the module right before the fault's pass, and wrong after it.
+#[test]
+fn each_wrong_code_fault_is_blamed_on_its_own_pass() {
+    let folder = tempdir().unwrap();
+    let mut wrong = Vec::new();
+    for fault in Fault::ALL.iter().filter(|fault| fault.is_wrong_code()) {
+        let case = repository().join(format!("corpus/faults/{fault}.case"));
+        let target = format!("builtin:{fault}");
+        assay(
+            folder.path(),
+            [
+                "run",
+                case.to_str().unwrap(),
+                "--no-reduce",
+                "--target",
+                &target,
+                "--out",
+                fault.id(),
+            ],
+        )
+        .exits(1);
+        let findings = Finding::load_all(&folder.path().join(fault.id()).join("findings")).unwrap();
+        if findings[0].blame.as_deref() != Some(fault.pass()) {
+            wrong.push(format!("{fault} is blamed on {:?}", findings[0].blame));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_campaign_with_no_fault_finds_nothing() {
+    let folder = tempdir().unwrap();
+    assay(folder.path(), ["fuzz", "--target", "builtin", "--cases", "200", "--no-reduce"]).exits(0);
+}
+
+#[test]
+fn an_unknown_fault_is_answered_with_the_nearest_ids() {
+    let folder = tempdir().unwrap();
+    for arguments in
+        [&["fuzz", "--target", "builtin:isnan-folded"][..], &["faults", "isnan-folded"]]
+    {
+        assay(folder.path(), arguments).exits(2).says("the nearest are isnan-folded-away, ");
+    }
+}
+
+#[test]
+fn faults_reports_each_hunt_and_keeps_an_earlier_report() {
+    let folder = tempdir().unwrap();
+    let arguments =
+        ["faults", "convert-sign-from-type", "local-id-64-not-extended", "--out", "hunt"];
+    assay(folder.path(), arguments).exits(0).says("Found 2 of 2.");
+    assay(folder.path(), arguments).exits(2).says("is not empty");
+    let table = std::fs::read_to_string(folder.path().join("hunt/faults.csv")).unwrap();
+    assert!(
+        table
+            .starts_with("fault,wrong_code,found,cases,seconds\nconvert-sign-from-type,true,true,"),
+        "{table}"
+    );
+}
+
+#[test]
+fn the_manual_gives_each_fault_its_pass() {
+    let manual =
+        std::fs::read_to_string(repository().join("docs/builtin.md")).unwrap().replace('`', "");
+    for fault in Fault::ALL {
+        assert!(manual.contains(&format!("| {fault} | {} |", fault.pass())), "{fault}");
+    }
+}
