@@ -6,16 +6,20 @@
 use super::signs::{Sign, Signs, types};
 use crate::reduce::{Goal, Quality, kin};
 use assay_ir::{
-    Decorations, Family, Module, Op, ScalarType, Signature, ValueId,
+    Decorations, Effect, Family, Module, Op, ScalarType, Signature, ValueId,
     spirv::{self, BuiltIn, GroupOperation, StorageClass},
 };
+use assay_reference::RecordFault;
 use std::collections::BTreeSet;
 
 const MOST_OPERATIONS: usize = 3;
 /// A longer id is cut short, and ends in a hash of the whole.
 const LONGEST_ID: usize = 72;
 /// A message with fewer words than this, such as the name of a signal, does not tell one bug from another.
-const FEWEST_TELLING_WORDS: usize = 4;
+const FEWEST_TELLING_WORDS: usize = 3;
+/// Words that the messages of unrelated bugs share.
+const FILLER: &str = "a an the is was by of to at s t while error invalid function expression word failed failure exit status killed returned \
+    vk cl build program clbuildprogram clcreateprogramwithil clcreatekernel vkcreatecomputepipelines";
 /// How the names start of the operations to which a set top bit is no sign.
 const UNSIGNED_NAMES: [&str; 10] =
     ["UC", "UD", "UG", "UL", "UM", "u_", "ConvertU", "SatConvertU", "GroupU", "GroupNonUniformU"];
@@ -27,6 +31,13 @@ pub struct Name {
     pub family: String,
     /// What fails, as a noun phrase.
     pub subject: String,
+}
+
+impl Name {
+    /// A repro whose reduction was cut short says little, and must not take the id of one that was not.
+    pub fn mark_unfinished(&mut self) {
+        self.id += "-partly-reduced";
+    }
 }
 
 /// Part of a name.
@@ -61,17 +72,25 @@ impl Phrase {
     }
 }
 
-/// Whether the message of a failure is enough to tell its bug from others.
+fn telling_words(message: &str) -> Vec<&str> {
+    let mut seen: BTreeSet<_> = FILLER.split(' ').collect();
+    message.split(' ').filter(|word| seen.insert(word)).collect()
+}
+
+/// Whether the symptom of a failure is enough to tell its bug from others.
 pub fn is_told_by_message(goal: &Goal) -> bool {
-    let is_telling = |word: &&str| {
-        !["error", "failed", "failure", "exit", "status", "vk", "cl", "the", "was"].contains(word)
-    };
     match goal {
         Goal::Crash(message) | Goal::Refusal(message) | Goal::InvalidOutput(message) => {
-            message.split(' ').filter(is_telling).count() >= FEWEST_TELLING_WORDS
+            telling_words(message).len() >= FEWEST_TELLING_WORDS
         }
+        // Which invocation is which lane does not depend on what the program goes on to do.
+        Goal::IllegalRecord(kind) => is_about_lanes(kind),
         _ => false,
     }
+}
+
+fn is_about_lanes(kind: &str) -> bool {
+    [RecordFault::SubgroupSize, RecordFault::LaneMapping].iter().any(|fault| fault.to_string() == kind)
 }
 
 /// `code` is a module with the operations of it that matter.
@@ -79,18 +98,20 @@ pub fn name(goal: &Goal, code: Option<(&Module, &[ValueId])>, signs: &Signs) -> 
     let phrase = code
         .map(|(module, operations)| describe(goal, module, operations, signs))
         .unwrap_or_default();
+    let told = |what: &str, message| format!("{what} {}", telling_words(message).join(" "));
     let (prefix, family) = match goal {
         Goal::WrongValue => (String::new(), None),
         Goal::Poison => ("poison".into(), None),
         Goal::StrayWrite => ("stray write".into(), Some("memory")),
+        Goal::IllegalRecord(kind) if is_about_lanes(kind) => (format!("illegal {kind}"), Some("subgroup")),
         Goal::IllegalRecord(kind) => (kind.clone(), None),
         Goal::Expectation => ("expectation".into(), Some("other")),
-        Goal::InvalidOutput(why) => (format!("invalid {why}"), Some("invalid output")),
+        Goal::InvalidOutput(why) => (told("invalid", why), Some("invalid output")),
         Goal::UndefinedOutput(_) => ("undefined".into(), Some("undefined output")),
-        Goal::Crash(how) => (format!("crash {how}"), Some("crash")),
+        Goal::Crash(how) => (told("crash", how), Some("crash")),
         Goal::Timeout => ("hang".into(), Some("hang")),
         Goal::Refusal(why) => {
-            (format!("refused {}", why.trim_start_matches("exit status ")), Some("refusal"))
+            (told("refused", why), Some("refusal"))
         }
     };
     let words = if is_told_by_message(goal) {
@@ -122,7 +143,10 @@ fn describe(goal: &Goal, module: &Module, operations: &[ValueId], signs: &Signs)
     }
     let mut phrase = Phrase::default();
     let last = &telling[telling.len().saturating_sub(MOST_OPERATIONS)..];
-    if goal.is_in_values() {
+    if signs.contains(&Sign::Company) {
+        phrase.add_operations(ops.last().copied().map(kin));
+        phrase.add("interference", "beside other code");
+    } else if goal.is_in_values() {
         describe_operations(module, last, signs, &mut phrase);
     } else {
         phrase.add_operations(last.iter().filter_map(|&value| module[value].op()).map(kin));
@@ -132,6 +156,16 @@ fn describe(goal: &Goal, module: &Module, operations: &[ValueId], signs: &Signs)
         phrase.family = Some("memory");
     }
     phrase
+}
+
+/// Whether an operation, such as `frexp` or `vstore_half`, computes and also takes a pointer.
+fn computes_through_memory(op: Op) -> bool {
+    matches!(op.row().family, Family::Floating | Family::Conversion) && op.row().effect != Effect::Pure
+}
+
+fn built_in_word(built_in: BuiltIn) -> String {
+    let name = format!("{built_in:?}");
+    if name.ends_with("Mask") { "builtin subgroup mask".into() } else { format!("builtin {name}") }
 }
 
 fn is_plain_index(built_in: BuiltIn) -> bool {
@@ -179,8 +213,11 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
         );
         "matrix"
     } else if let Some(op) = of_family(Family::Atomic).next_back() {
-        phrase.add_operations([op]);
+        phrase.add_operations([kin(op)]);
         "atomic"
+    } else if let Some(op) = ops.iter().copied().rfind(|&op| computes_through_memory(op)) {
+        phrase.add_operations([op]);
+        family_name(op.row().family)
     } else if has(Sign::Memory(StorageClass::Workgroup)) {
         phrase.add("workgroup memory", "workgroup memory");
         phrase.add_if(has(Sign::AliasedMemory), "aliased", "with aliased blocks");
@@ -198,7 +235,7 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
     } else if let Some(built_in) =
         built_ins.first().or(indices.first().filter(|_| ops.len() <= 1 && flow.is_none()))
     {
-        phrase.add(format!("builtin {built_in:?}"), format!("the built-in {built_in:?}"));
+        phrase.add(built_in_word(*built_in), format!("the built-in {built_in:?}"));
         "built-in"
     } else if of_family(Family::Barrier).next().is_some() {
         phrase.add("barrier", "a barrier");

@@ -4,6 +4,7 @@ use super::{
     Finding,
     dossier::Dossier,
     known::Patterns,
+    name::is_told_by_message,
     signs::Signs,
     suspect::{Scene, Suspect},
 };
@@ -329,7 +330,13 @@ impl Inquiry<'_> {
             return Ok(None);
         }
         let repro_scene = Scene::of(&repro, &self.features, &self.options);
-        let culprit = reduction.map(|_| repro_scene.culprit(&repro));
+        let culprit = reduction.map(|reduction| {
+            let mut culprit = repro_scene.culprit(&repro);
+            if !reduction.finished && !is_told_by_message(&culprit.goal) {
+                culprit.name.mark_unfinished();
+            }
+            culprit
+        });
         let culprit = culprit.as_ref().unwrap_or(suspect);
         let write = |folder: &Path, folder_name| {
             let dossier = Dossier {

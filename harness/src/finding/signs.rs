@@ -47,6 +47,8 @@ pub enum Sign {
     SeveralRows,
     /// The output still holds what it held before.
     Unwritten,
+    /// The repro needs operations that do not feed its wrong value.
+    Company,
 }
 
 pub type Signs = BTreeSet<Sign>;
@@ -64,7 +66,7 @@ impl Sign {
                 | Feeds(..)
                 | ConstantOperand(_)
                 | Addressing(_)
-                | Unwritten
+                | Unwritten | Company
         )
     }
 }
@@ -146,7 +148,7 @@ impl<'a> Trail<'a> {
 }
 
 /// Whether an instruction does more than fetch an operand or put a result away.
-fn is_telling(module: &Module, value: ValueId) -> bool {
+pub fn is_telling(module: &Module, value: ValueId) -> bool {
     let Some(inst) = module[value].inst() else { return false };
     let is_loaded = |value: ValueId| module[value].op() == Some(Op::Load);
     match inst.op {

@@ -2,7 +2,7 @@
 
 use super::{
     name::{self, Name},
-    signs::{Sign, Signs, Trail},
+    signs::{Sign, Signs, Trail, is_telling},
 };
 use crate::{
     case::{Case, bits_at},
@@ -83,10 +83,21 @@ impl<'a> Scene<'a> {
         all
     }
 
-    /// The one failure of a repro. All that is left in a repro belongs to it.
+    /// The one failure of a repro. All that is left in a repro belongs to it, but for its record of the lanes.
     pub fn culprit(&self, specimen: &Specimen) -> Suspect {
-        let slicer = self.observed.as_ref().map(|observed| Slicer::new(observed.module()));
-        self.suspect(self.trail(slicer.as_ref(), None).as_ref(), specimen.failure, specimen.example)
+        let trail = self.observed.as_ref().map(|observed| {
+            let (module, recorders) = (observed.module(), observed.lane_recorders());
+            let slicer = Slicer::new(module);
+            let roots: Vec<_> = slicer.writes().filter(|write| !recorders.contains(write)).collect();
+            let mut trail = Trail::new(observed, &slicer, &roots);
+            if let Some((store, _)) = specimen.wrong_value().and_then(|wrong| wrong.writer) {
+                let needed = slicer.slice(recorders.into_iter().chain([store])).values;
+                let is_company = |value| !needed.contains(&value) && is_telling(module, value);
+                trail.signs.extend(module.reachable_values().into_iter().any(is_company).then_some(Sign::Company));
+            }
+            trail
+        });
+        self.suspect(trail.as_ref(), specimen.failure, specimen.example)
     }
 
     /// The code behind one write, or behind all of them.

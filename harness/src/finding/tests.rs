@@ -101,7 +101,7 @@ impl Bench {
 
 #[test]
 fn the_repro_of_every_fault_fails_with_it_and_passes_without_it() {
-    for fault in Fault::ALL.iter().filter(|fault| fault.is_wrong_code()) {
+    for fault in Fault::ALL {
         let mut bench = Bench::new(fault.id());
         let findings = bench.examine(&smallest_program(fault.id())).new;
         assert!(!findings.is_empty(), "{}", fault.id());
@@ -156,6 +156,18 @@ fn a_known_finding_costs_no_compile_even_after_a_restart() {
     let again = bench.examine(&case);
     assert_eq!((again.new.len(), bench.target.jobs), (0, jobs));
     assert!(!again.sightings.is_empty());
+}
+
+#[test]
+fn a_known_crash_does_not_hide_a_wrong_value_in_the_same_program() {
+    let (crash, wrong) = ("convert-printed-wrongly", "convert-sign-from-type");
+    let mut bench = Bench::new(&format!("{crash},{wrong}"));
+    let mut alone = builtin::factory("alone", wrong).unwrap().connect().unwrap();
+    let mut faulty = bench.factory.connect().unwrap();
+    let has_both = |case: &Case| verdict(case, &mut *faulty) == Verdict::Crash && verdict(case, &mut *alone) == Verdict::Mismatch;
+    let cases = bench.cases(1, Profile::Convert).take(300).filter(has_both);
+    let mut findings = cases.flat_map(|case| bench.examine(&case).new);
+    assert!(findings.any(|finding| finding.verdict == Verdict::Mismatch));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use assay_ir::Op::{self, *};
 
-/// The operations of a row take the same operands. The first of them that shows a bug names it.
+/// The first operation of a row that shows a bug names it.
 const KINS: &[&[Op]] = &[
     &[ConvertFToS, ConvertFToU],
     &[ConvertSToF, ConvertUToF],
@@ -47,6 +47,10 @@ const KINS: &[&[Op]] = &[
     &[ClSHadd, ClUHadd, ClSRhadd, ClURhadd],
     &[ClSMulHi, ClUMulHi],
     &[ClSMadSat, ClUMadSat],
+    &[AtomicIAdd, AtomicISub, AtomicIIncrement, AtomicIDecrement],
+    &[AtomicSMin, AtomicSMax, AtomicUMin, AtomicUMax],
+    &[AtomicAnd, AtomicOr, AtomicXor],
+    &[AtomicFMinEXT, AtomicFMaxEXT],
     &[GroupNonUniformAll, GroupNonUniformAny],
     &[
         GroupNonUniformIAdd,

@@ -17,6 +17,7 @@ mod shrink;
 mod slice;
 mod stand_in;
 mod stop;
+mod validity;
 
 pub use stop::Stop;
 

@@ -1,6 +1,6 @@
 //! Holds the best case so far, and puts candidates to the interpreter and then to the target.
 
-use super::{Goal, Observed, Specimen, Stop, judge_as_output};
+use super::{Goal, Observed, Specimen, Stop, judge_as_output, validity::is_strictly_valid};
 use crate::{
     case::Case,
     judge::{self, JudgeOptions},
@@ -36,6 +36,8 @@ pub struct Search<'a> {
     stop: &'a Stop<'a>,
     /// Whether the interpreter finds something to check in the first case, as it then must in all.
     is_checked: bool,
+    /// Likewise for the rules that only `spirv-val` holds a module to.
+    is_strict: bool,
     attempts: u32,
     compiles: u32,
     tried: HashSet<u64>,
@@ -64,6 +66,7 @@ impl<'a> Search<'a> {
         let is_checked = !goal.is_in_values()
             && judge::reference(&start.case, &features, options)?.verdict == Verdict::Pass;
         Ok(Self {
+            is_strict: is_strictly_valid(&start.case),
             best: start.clone(),
             start,
             goal,
@@ -126,15 +129,17 @@ impl<'a> Search<'a> {
         last
     }
 
-    pub fn has_tried(&self, case: &Case) -> bool {
-        self.tried.contains(&fingerprint(case))
+    /// Whether a case is new, and no less valid than the first.
+    pub fn is_eligible(&self, case: &Case) -> bool {
+        !self.tried.contains(&fingerprint(case)) && (!self.is_strict || is_strictly_valid(case))
     }
 
     /// Makes the case the best one if it fails in the same way.
     pub fn offer(&mut self, case: &Case) -> bool {
-        if self.is_due() || *case == self.best.case || !self.tried.insert(fingerprint(case)) {
+        if self.is_due() || *case == self.best.case || !self.is_eligible(case) {
             return false;
         }
+        self.tried.insert(fingerprint(case));
         if self.is_checked && self.interpret(case).is_none_or(|own| own.verdict != Verdict::Pass) {
             return false;
         }
@@ -163,7 +168,7 @@ impl<'a> Search<'a> {
     /// before that was known get another chance.
     pub fn notice_flakiness(&mut self) -> bool {
         let case = self.best.case.clone();
-        let is_known = self.attempts > 1 || self.goal == Goal::Timeout;
+        let is_known = self.attempts > 1 || matches!(self.goal, Goal::Timeout | Goal::Refusal(_));
         if is_known || (0..CONFIRMATIONS).all(|_| self.fails(&case)) || self.is_due() {
             return false;
         }

@@ -235,7 +235,7 @@ impl Search<'_> {
         let is_offered = assay_ir::read(&case.modules[0].words)
             .is_ok_and(|module| self.features.lacks(&module).is_none());
         is_offered
-            && !self.has_tried(&case)
+            && self.is_eligible(&case)
             && self.interpret(&case).is_some_and(|own| own.verdict == Verdict::Pass)
     }
 

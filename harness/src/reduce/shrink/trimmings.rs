@@ -3,7 +3,7 @@
 use super::{Edit, Subject, edit};
 use crate::{reduce::draft::instructions, target::TargetKind};
 use assay_ir::{
-    Decoration, Decorations, ExecutionMode, Feature, LocalSize, Merge, Op,
+    Decoration, Decorations, ExecutionMode, Feature, LocalSize, Merge, Op, ValueId,
     spirv::{self, FunctionControl, LoopControl, SelectionControl},
 };
 use std::collections::BTreeSet;
@@ -100,6 +100,11 @@ pub fn decorations<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
             }
         }),
     ];
+    // Without `Aliased`, several blocks in workgroup memory would no longer be the same memory.
+    let is_shared = |&value: &ValueId| module.is_global_variable(value) && module.types.storage_class(module[value].ty) == Some(spirv::StorageClass::Workgroup);
+    if let [only] = module.reachable_values().into_iter().filter(is_shared).collect::<Vec<_>>()[..] {
+        edits.push(edit(move |draft| draft.module[only].decorations.retain(|decoration| *decoration != Decoration::Flag(spirv::Decoration::Aliased))));
+    }
     for value in module.reachable_values() {
         let optional =
             module[value].decorations.iter().filter(|decoration| !is_structural(decoration));
