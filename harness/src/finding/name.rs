@@ -90,29 +90,37 @@ pub fn is_told_by_message(goal: &Goal) -> bool {
 }
 
 fn is_about_lanes(kind: &str) -> bool {
-    [RecordFault::SubgroupSize, RecordFault::LaneMapping].iter().any(|fault| fault.to_string() == kind)
+    [RecordFault::SubgroupSize, RecordFault::LaneMapping]
+        .iter()
+        .any(|fault| fault.to_string() == kind)
 }
 
-/// `code` is a module with the operations of it that matter.
-pub fn name(goal: &Goal, code: Option<(&Module, &[ValueId])>, signs: &Signs) -> Name {
-    let phrase = code
-        .map(|(module, operations)| describe(goal, module, operations, signs))
-        .unwrap_or_default();
+/// A module with the operations of it that matter.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    pub module: &'a Module,
+    pub operations: &'a [ValueId],
+    /// Until it is, nothing says which of its types and operands matter, and a name leaves them out.
+    pub is_reduced: bool,
+}
+
+pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
+    let phrase = code.map(|code| describe(goal, code, signs)).unwrap_or_default();
     let told = |what: &str, message| format!("{what} {}", telling_words(message).join(" "));
     let (prefix, family) = match goal {
         Goal::WrongValue => (String::new(), None),
         Goal::Poison => ("poison".into(), None),
         Goal::StrayWrite => ("stray write".into(), Some("memory")),
-        Goal::IllegalRecord(kind) if is_about_lanes(kind) => (format!("illegal {kind}"), Some("subgroup")),
+        Goal::IllegalRecord(kind) if is_about_lanes(kind) => {
+            (format!("illegal {kind}"), Some("subgroup"))
+        }
         Goal::IllegalRecord(kind) => (kind.clone(), None),
         Goal::Expectation => ("expectation".into(), Some("other")),
         Goal::InvalidOutput(why) => (told("invalid", why), Some("invalid output")),
         Goal::UndefinedOutput(_) => ("undefined".into(), Some("undefined output")),
         Goal::Crash(how) => (told("crash", how), Some("crash")),
         Goal::Timeout => ("hang".into(), Some("hang")),
-        Goal::Refusal(why) => {
-            (told("refused", why), Some("refusal"))
-        }
+        Goal::Refusal(why) => (told("refused", why), Some("refusal")),
     };
     let words = if is_told_by_message(goal) {
         prefix
@@ -128,7 +136,8 @@ pub fn name(goal: &Goal, code: Option<(&Module, &[ValueId])>, signs: &Signs) -> 
     }
 }
 
-fn describe(goal: &Goal, module: &Module, operations: &[ValueId], signs: &Signs) -> Phrase {
+fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
+    let Code { module, operations, is_reduced } = code;
     let is_composite = |&value: &ValueId| {
         module[value].op().is_some_and(|op| op.row().family == Family::Composite)
     };
@@ -143,7 +152,9 @@ fn describe(goal: &Goal, module: &Module, operations: &[ValueId], signs: &Signs)
     }
     let mut phrase = Phrase::default();
     let last = &telling[telling.len().saturating_sub(MOST_OPERATIONS)..];
-    if signs.contains(&Sign::Company) {
+    if !is_reduced {
+        phrase.add_operations(ops.last().copied().map(kin));
+    } else if signs.contains(&Sign::Company) {
         phrase.add_operations(ops.last().copied().map(kin));
         phrase.add("interference", "beside other code");
     } else if goal.is_in_values() {
@@ -160,7 +171,8 @@ fn describe(goal: &Goal, module: &Module, operations: &[ValueId], signs: &Signs)
 
 /// Whether an operation, such as `frexp` or `vstore_half`, computes and also takes a pointer.
 fn computes_through_memory(op: Op) -> bool {
-    matches!(op.row().family, Family::Floating | Family::Conversion) && op.row().effect != Effect::Pure
+    matches!(op.row().family, Family::Floating | Family::Conversion)
+        && op.row().effect != Effect::Pure
 }
 
 fn built_in_word(built_in: BuiltIn) -> String {

@@ -67,7 +67,6 @@ pub struct Registry {
 struct Entry {
     folder: String,
     patterns: Patterns,
-    count: u64,
     /// Whether its folder is whole.
     is_written: bool,
 }
@@ -93,8 +92,7 @@ impl Registry {
         let mut entries = BTreeMap::new();
         for finding in Finding::load_all(folder)? {
             let patterns = Patterns::load(&folder.join(&finding.folder))?;
-            let entry =
-                Entry { folder: finding.folder, patterns, count: finding.count, is_written: true };
+            let entry = Entry { folder: finding.folder, patterns, is_written: true };
             entries.insert((finding.target.label, finding.id), entry);
         }
         Ok(Self {
@@ -109,12 +107,8 @@ impl Registry {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn count(&self) -> usize {
-        self.entries().len()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.options.max_findings.is_some_and(|most| self.count() >= most)
+    fn is_full(&self) -> bool {
+        self.options.max_findings.is_some_and(|most| self.entries().len() >= most)
     }
 
     /// Gives each failure of a case its id, and reduces and writes up those that are new.
@@ -139,28 +133,10 @@ impl Registry {
             examination: Examination::default(),
         };
         inquiry.examine(case, judgement, MOST_DETOURS)?;
-        let Inquiry { label, mut examination, .. } = inquiry;
+        let mut examination = inquiry.examination;
         examination.sightings.sort();
         examination.sightings.dedup();
-        let mut entries = self.entries();
-        for id in examination
-            .sightings
-            .iter()
-            .map(|sighting| sighting.id.clone())
-            .collect::<BTreeSet<_>>()
-        {
-            entries.entry((label.clone(), id)).and_modify(|entry| entry.count += 1);
-        }
         Ok(examination)
-    }
-
-    /// Writes into each `finding.json` in how many cases it has been seen.
-    pub fn save_counts(&self) -> anyhow::Result<()> {
-        for entry in self.entries().values().filter(|entry| entry.is_written) {
-            let folder = self.folder.join(&entry.folder);
-            Finding { count: entry.count.max(1), ..Finding::load(&folder)? }.save(&folder)?;
-        }
-        Ok(())
     }
 
     /// Adds to a finding's patterns those that an earlier run learned of it.
@@ -221,10 +197,7 @@ impl Registry {
         });
         let mut patterns = Patterns::default();
         patterns.learn(first, repro);
-        entries.insert(
-            key.clone(),
-            Entry { folder: folder.clone(), patterns, count: 0, is_written: false },
-        );
+        entries.insert(key.clone(), Entry { folder: folder.clone(), patterns, is_written: false });
         drop(entries);
         // Triage takes a while, and other threads can meanwhile count the finding.
         let draft = self.folder.join(format!("{}{folder}", files::DRAFT_PREFIX));

@@ -66,7 +66,8 @@ impl Sign {
                 | Feeds(..)
                 | ConstantOperand(_)
                 | Addressing(_)
-                | Unwritten | Company
+                | Unwritten
+                | Company
         )
     }
 }

@@ -1,7 +1,7 @@
 //! From a judgement to the failures in it that may each have another cause.
 
 use super::{
-    name::{self, Name},
+    name::{self, Code, Name},
     signs::{Sign, Signs, Trail, is_telling},
 };
 use crate::{
@@ -74,7 +74,7 @@ impl<'a> Scene<'a> {
                 found.extend(
                     examples
                         .into_iter()
-                        .map(|example| self.suspect(trail.as_ref(), index, example)),
+                        .map(|example| self.suspect(trail.as_ref(), index, example, false)),
                 );
             }
             found.sort_by_key(|suspect| suspect.signs.len());
@@ -88,16 +88,19 @@ impl<'a> Scene<'a> {
         let trail = self.observed.as_ref().map(|observed| {
             let (module, recorders) = (observed.module(), observed.lane_recorders());
             let slicer = Slicer::new(module);
-            let roots: Vec<_> = slicer.writes().filter(|write| !recorders.contains(write)).collect();
+            let roots: Vec<_> =
+                slicer.writes().filter(|write| !recorders.contains(write)).collect();
             let mut trail = Trail::new(observed, &slicer, &roots);
             if let Some((store, _)) = specimen.wrong_value().and_then(|wrong| wrong.writer) {
                 let needed = slicer.slice(recorders.into_iter().chain([store])).values;
                 let is_company = |value| !needed.contains(&value) && is_telling(module, value);
-                trail.signs.extend(module.reachable_values().into_iter().any(is_company).then_some(Sign::Company));
+                trail.signs.extend(
+                    module.reachable_values().into_iter().any(is_company).then_some(Sign::Company),
+                );
             }
             trail
         });
-        self.suspect(trail.as_ref(), specimen.failure, specimen.example)
+        self.suspect(trail.as_ref(), specimen.failure, specimen.example, true)
     }
 
     /// The code behind one write, or behind all of them.
@@ -107,7 +110,13 @@ impl<'a> Scene<'a> {
         Some(Trail::new(observed, slicer, &roots))
     }
 
-    fn suspect(&self, trail: Option<&Trail>, failure: usize, example: usize) -> Suspect {
+    fn suspect(
+        &self,
+        trail: Option<&Trail>,
+        failure: usize,
+        example: usize,
+        is_reduced: bool,
+    ) -> Suspect {
         let symptom = &self.judgement.failures[failure].symptom;
         let mut signs = trail.map(|trail| trail.signs.clone()).unwrap_or_default();
         if let (Symptom::WrongValues(values), Some(trail)) = (symptom, trail)
@@ -127,11 +136,11 @@ impl<'a> Scene<'a> {
             signs.extend((before == wrong.actual).then_some(Sign::Unwritten));
         }
         let goal = Goal::of(symptom, example);
-        let code = self
-            .observed
-            .as_ref()
-            .zip(trail)
-            .map(|(observed, trail)| (observed.module(), &trail.operations[..]));
+        let code = self.observed.as_ref().zip(trail).map(|(observed, trail)| Code {
+            module: observed.module(),
+            operations: &trail.operations,
+            is_reduced,
+        });
         Suspect { name: name::name(&goal, code, &signs), failure, example, goal, signs }
     }
 

@@ -164,7 +164,10 @@ fn a_known_crash_does_not_hide_a_wrong_value_in_the_same_program() {
     let mut bench = Bench::new(&format!("{crash},{wrong}"));
     let mut alone = builtin::factory("alone", wrong).unwrap().connect().unwrap();
     let mut faulty = bench.factory.connect().unwrap();
-    let has_both = |case: &Case| verdict(case, &mut *faulty) == Verdict::Crash && verdict(case, &mut *alone) == Verdict::Mismatch;
+    let has_both = |case: &Case| {
+        verdict(case, &mut *faulty) == Verdict::Crash
+            && verdict(case, &mut *alone) == Verdict::Mismatch
+    };
     let cases = bench.cases(1, Profile::Convert).take(300).filter(has_both);
     let mut findings = cases.flat_map(|case| bench.examine(&case).new);
     assert!(findings.any(|finding| finding.verdict == Verdict::Mismatch));

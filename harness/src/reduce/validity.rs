@@ -8,8 +8,13 @@ use assay_ir::{
 };
 
 pub fn is_strictly_valid(case: &Case) -> bool {
-    let obeys = |module: &Module| module.environment() != Environment::Vulkan || (rounds_legally(module) && shares_legally(module));
-    case.modules.iter().all(|module| assay_ir::read(&module.words).is_ok_and(|module| obeys(&module)))
+    let obeys = |module: &Module| {
+        module.environment() != Environment::Vulkan
+            || (rounds_legally(module) && shares_legally(module))
+    };
+    case.modules
+        .iter()
+        .all(|module| assay_ir::read(&module.words).is_ok_and(|module| obeys(&module)))
 }
 
 /// A shader may state a rounding mode only for a 16-bit result, and only two of the four
@@ -17,7 +22,8 @@ pub fn is_strictly_valid(case: &Case) -> bool {
 fn rounds_legally(module: &Module) -> bool {
     module.values.iter().all(|(_, value)| {
         value.decorations.rounding().is_none_or(|mode| {
-            matches!(mode, FPRoundingMode::RTE | FPRoundingMode::RTZ) && module.types.component(value.ty).is_some_and(|ty| ty.bits() <= 16)
+            matches!(mode, FPRoundingMode::RTE | FPRoundingMode::RTZ)
+                && module.types.component(value.ty).is_some_and(|ty| ty.bits() <= 16)
         })
     })
 }
@@ -27,8 +33,13 @@ fn rounds_legally(module: &Module) -> bool {
 fn shares_legally(module: &Module) -> bool {
     let is_block = |ty| matches!(&module.types[ty], Type::Struct { decorations, .. } if decorations.has(Decoration::Block));
     let variables = module.values.iter().filter(|&(id, value)| {
-        module.is_global_variable(id) && module.types.storage_class(value.ty) == Some(StorageClass::Workgroup) && module.types.pointee(value.ty).is_some_and(is_block)
+        module.is_global_variable(id)
+            && module.types.storage_class(value.ty) == Some(StorageClass::Workgroup)
+            && module.types.pointee(value.ty).is_some_and(is_block)
     });
-    let aliased: Vec<_> = variables.map(|(_, value)| value.decorations.has(Decoration::Aliased)).collect();
-    aliased.len() <= 1 || !aliased.contains(&false) || module.capabilities.contains(&Capability::UntypedPointersKHR)
+    let aliased: Vec<_> =
+        variables.map(|(_, value)| value.decorations.has(Decoration::Aliased)).collect();
+    aliased.len() <= 1
+        || !aliased.contains(&false)
+        || module.capabilities.contains(&Capability::UntypedPointersKHR)
 }

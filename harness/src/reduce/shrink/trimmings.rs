@@ -101,9 +101,17 @@ pub fn decorations<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         }),
     ];
     // Without `Aliased`, several blocks in workgroup memory would no longer be the same memory.
-    let is_shared = |&value: &ValueId| module.is_global_variable(value) && module.types.storage_class(module[value].ty) == Some(spirv::StorageClass::Workgroup);
-    if let [only] = module.reachable_values().into_iter().filter(is_shared).collect::<Vec<_>>()[..] {
-        edits.push(edit(move |draft| draft.module[only].decorations.retain(|decoration| *decoration != Decoration::Flag(spirv::Decoration::Aliased))));
+    let is_shared = |&value: &ValueId| {
+        module.is_global_variable(value)
+            && module.types.storage_class(module[value].ty) == Some(spirv::StorageClass::Workgroup)
+    };
+    if let [only] = module.reachable_values().into_iter().filter(is_shared).collect::<Vec<_>>()[..]
+    {
+        edits.push(edit(move |draft| {
+            draft.module[only]
+                .decorations
+                .retain(|decoration| *decoration != Decoration::Flag(spirv::Decoration::Aliased))
+        }));
     }
     for value in module.reachable_values() {
         let optional =
