@@ -8,6 +8,7 @@ use crate::arith::{
     real::Real,
     scalar::Loss,
 };
+use smallvec::SmallVec;
 
 /// What a specification says of a function at one point.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +57,8 @@ impl Policy {
         Estimate::Near(real, ulps * self.grid.ulp(real))
     }
 
-    /// Evaluates a function that is monotonic in each operand while their signs stay the same.
+    /// Evaluates a function that is monotonic in each operand, or NaN throughout, between any two
+    /// of -inf, -1, 0, 1 and +inf.
     pub fn map<const N: usize>(
         &self,
         operands: [&Number; N],
@@ -79,7 +81,7 @@ impl Policy {
             self.note_residual(&mut result, concrete.real());
             return result;
         }
-        let pieces = operands.map(|operand| operand.set.pieces());
+        let pieces = operands.map(|operand| stretches(&operand.set));
         for mut index in 0..pieces.iter().map(|pieces| pieces.len()).product() {
             let stretches: [_; N] = std::array::from_fn(|operand| {
                 let count = pieces[operand].len();
@@ -249,6 +251,20 @@ impl Policy {
         }
         Some(result)
     }
+}
+
+/// The pieces of a set, cut again at -1 and 1, where the domains of such as `acos` and `log1p` end.
+fn stretches(set: &Floats) -> SmallVec<[(f64, f64); 5]> {
+    let mut pieces = set.pieces();
+    for index in 0..pieces.len() {
+        let (lo, hi) = pieces[index];
+        let edge = 1f64.copysign(lo);
+        if lo < edge && edge < hi {
+            pieces[index].1 = edge;
+            pieces.push((edge, hi));
+        }
+    }
+    pieces
 }
 
 fn without_subnormals(set: Floats, normal: f64) -> Floats {

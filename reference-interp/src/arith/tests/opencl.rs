@@ -65,6 +65,13 @@ fn functions_have_the_bounds_of_the_table() {
 }
 
 #[test]
+fn a_set_that_crosses_the_edge_of_a_domain_reaches_the_value_at_the_edge() {
+    let about_one = Bench::opencl().f32(ClTanh, &[10.0]);
+    assert_splits(Bench::opencl().chain(ClAcos, &[about_one]), &[0.0, 3.5e-4, NAN], &[0.01]);
+    assert_splits(Bench::opencl().chain(ClAtanh, &[about_one]), &[8.0, INF, NAN], &[1.0]);
+}
+
+#[test]
 fn edge_cases_and_exact_functions_have_one_result() {
     let rows: [(Op, &[f32], f32); 22] = [
         (ClSin, &[-0.0], -0.0),

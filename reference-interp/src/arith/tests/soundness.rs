@@ -71,10 +71,13 @@ fn assert_covers(bench: &Bench, op: Op, float: ScalarType, drawn: &[((f64, Optio
     let (mut sets, mut points) = (Vec::new(), Vec::new());
     for &(ty, count) in &operands {
         let pair = |&(operand, distance): &(_, u64)| {
-            let [near, middle, far] = [0, distance / 2, distance]
-                .map(|by| Scalar::exact(bits_of(operand, ty).wrapping_add(by) & ty.mask()));
+            let [near, middle, far] = [0, distance / 2, distance].map(|by| {
+                Scalar::exact(
+                    bits_of(operand, ty).wrapping_add(by).wrapping_sub(distance / 2) & ty.mask(),
+                )
+            });
             let set = near.join(far, ty);
-            (set, if set.admits(ty, middle.bits()) && distance < 1000 { middle } else { far })
+            (set, if set.admits(ty, middle.bits()) { middle } else { far })
         };
         let (set, point): (Vec<_>, Vec<_>) = drawn.by_ref().take(count).map(pair).unzip();
         sets.push(set);
@@ -131,7 +134,7 @@ const HOST: [(Op, Op, Host); 16] = [
 ];
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(40))]
 
     #[test]
     fn the_result_on_sets_covers_the_result_on_their_members(
