@@ -3,12 +3,7 @@
 mod builtin;
 mod campaign;
 mod eval;
-mod eval;
-mod campaign;
-mod eval;
-mod eval;
 mod findings;
-mod inputs;
 mod inputs;
 mod nightly;
 mod runs;
