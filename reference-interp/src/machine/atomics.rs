@@ -300,7 +300,7 @@ impl Machine<'_> {
     ) -> Result<(), Stop> {
         self.held_bytes -= history.events.len() * 3 * size_of::<Event>();
         let mut value = history.outcome();
-        if self.doubt.is_none() && history.events.iter().any(|event| event.recorded.is_some()) {
+        if self.doubt.is_none() && history.recorded_part().is_some() {
             match explain(&history, end, &mut self.search_budget) {
                 Ok(()) => value = end.filter(|_| !value.is_poison()).map_or(value, Scalar::exact),
                 Err(Refusal::OutOfBudget) => {
@@ -340,6 +340,13 @@ fn event(invocation: &Invocation, atomic: &Rc<Atomic>, recorded: Option<u64>) ->
 fn leave(contents: &mut Contents, offset: usize, history: &History, value: Scalar) {
     if let Some(last) = history.last_write() {
         let writer = Writer { instruction: last.atomic.instruction, invocation: last.invocation };
+        // How a flag is stored is the target's choice.
+        let is_flag = matches!(last.atomic.op, Op::AtomicFlagTestAndSet | Op::AtomicFlagClear);
+        let value = if is_flag {
+            value.unbounded_like(value.bits()).caused_by(writer.instruction)
+        } else {
+            value
+        };
         contents.write(offset, last.atomic.ty, value, writer);
     }
 }

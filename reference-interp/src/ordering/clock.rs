@@ -47,14 +47,16 @@ impl Clock {
 
     /// Whether the two are one allocation, which is a quick way to tell that they are equal.
     pub fn is(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Some(a), Some(b)) => Rc::ptr_eq(a, b),
-            (a, b) => a.is_none() && b.is_none(),
-        }
+        self.identity() == other.identity()
+    }
+
+    /// Equal for clocks that are one allocation.
+    pub fn identity(&self) -> Option<usize> {
+        self.0.as_ref().map(|entries| entries.as_ptr().addr())
     }
 
     #[inline]
-    fn entries(&self) -> &[(u32, u32)] {
+    pub fn entries(&self) -> &[(u32, u32)] {
         self.0.as_deref().unwrap_or_default()
     }
 }

@@ -42,7 +42,7 @@ struct Phase {
 }
 
 impl Event {
-    pub fn happens_before(&self, later: &Self) -> bool {
+    fn happens_before(&self, later: &Self) -> bool {
         self.invocation == later.invocation || later.known.covers(self.invocation, self.epoch)
     }
 
@@ -152,6 +152,13 @@ impl History {
             _ => last_written(phase.start, &writes)
                 .unwrap_or_else(|| any_like(self.serial).caused_by(first.instruction)),
         }
+    }
+
+    /// The events from the first phase with a recorded one, and the value before them.
+    pub fn recorded_part(&self) -> Option<(Scalar, &[Event])> {
+        let first = self.events.iter().position(|event| event.recorded.is_some())?;
+        let phase = self.phases.iter().rfind(|phase| phase.first <= first)?;
+        Some((phase.start, &self.events[phase.first..]))
     }
 
     pub fn last_write(&self) -> Option<&Event> {

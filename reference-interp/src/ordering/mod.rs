@@ -5,14 +5,15 @@
 //! takes availability and visibility operations to cover the whole module if it has any.
 
 mod clock;
+mod explain;
 mod history;
 mod races;
 mod search;
 
 pub use clock::{Clock, Joiner, View};
+pub use explain::{Refusal, explain};
 pub use history::{Event, History};
 pub use races::{Access, AtomicShape, Conflict, Kind, Shadow};
-pub use search::{Refusal, explain};
 
 use assay_ir::spirv::MemorySemantics;
 

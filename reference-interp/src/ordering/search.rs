@@ -1,307 +1,284 @@
-//! The search for an order of one location's atomics that explains what a target recorded.
+//! The search for an order of steps in which each reads the value that the one before left.
 //!
-//! Counting comes first: it refutes most faulty records at once, and names the fault. Then a
-//! depth-first search takes one event at a time, in each invocation's own order.
+//! The problem is NP-complete, so this is a depth-first search with counting to prune it, a memory
+//! of dead ends, and restarts in shuffled order, since one early mistake may take long to undo.
 
-use super::{Event, History};
-use crate::{IllegalRecord, RecordFault, Scalar, mix::mix};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use crate::mix::mix;
+use std::collections::HashSet;
 
-pub enum Refusal {
-    Illegal(IllegalRecord),
-    OutOfBudget,
+/// What reaching a new point in the search costs, in steps looked at.
+const NODE_COST: usize = 32;
+
+/// Stands for what a location holds. The keys come first: the values that some step must read.
+pub type Value = usize;
+
+/// One atomic. A step comes after every step that must precede it.
+pub struct Step {
+    /// The invocation, numbered from 0.
+    pub chain: usize,
+    pub reads: Option<Value>,
+    pub leaves: Leaves,
+    /// The keys that it may leave, unless it leaves what it found.
+    pub supplies: Vec<Value>,
+    /// The gate that it waits at, and the gates that wait for it.
+    pub gate: Option<usize>,
+    pub opens: Vec<usize>,
 }
 
-/// Finds an order in which each recorded atomic reads what it returned, and which leaves `end`.
-pub fn explain(history: &History, end: Option<u64>, budget: &mut u64) -> Result<(), Refusal> {
-    let events: Vec<&Event> =
-        history.events.iter().filter(|event| event.recorded.is_some() || event.writes()).collect();
-    let Some(first) = events.first() else { return Ok(()) };
-    let start = events.iter().fold(history.start, |start, event| {
-        if start.is_exact() { event.atomic.moved(start) } else { start }
-    });
-    let ledger = Ledger::new(start, &events);
-    if let Some(ledger) = &ledger {
-        ledger.balance(&events, end).map_err(Refusal::Illegal)?;
-    }
-    if Search::new(&events, ledger.clone(), end).run(start, budget)? {
-        return Ok(());
-    }
-    let count = events.len();
-    Err(Refusal::Illegal(match end {
-        Some(end) if Search::new(&events, ledger, None).run(start, budget).unwrap_or(false) => {
-            lost_update(first, end)
-        }
-        _ => illegal(
-            first,
-            RecordFault::NoOrder,
-            format!("no order of its {count} atomics explains what they returned"),
-        ),
-    }))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaves {
+    Same,
+    Value(Value),
+    /// It depends on what the step finds.
+    Unknown,
 }
 
-fn illegal(event: &Event, kind: RecordFault, explanation: String) -> IllegalRecord {
-    IllegalRecord { about: Some(event.atomic.instruction), kind, explanation }
+pub trait Values {
+    fn admits(&self, value: Value, key: Value) -> bool;
+    fn apply(&mut self, step: usize, value: Value) -> Value;
 }
 
-fn lost_update(event: &Event, end: u64) -> IllegalRecord {
-    let explanation =
-        format!("it ends as {end:#x}, which no order that explains the returned values leaves");
-    illegal(event, RecordFault::LostUpdate, explanation)
+pub struct Puzzle {
+    pub steps: Vec<Step>,
+    pub keys: usize,
+    pub gates: usize,
+    pub start: Value,
+    pub end: Option<Value>,
 }
 
-/// For each value, the events that are yet to write and to read it. Kept if all values are known.
-#[derive(Clone)]
-struct Ledger {
-    start: u64,
-    accounts: HashMap<u64, Account>,
+/// No step reads this value, which is exact.
+pub const fn unread(keys: usize) -> Value {
+    keys
 }
 
+pub struct OutOfBudget;
+
+/// For one key, among the steps not yet taken.
 #[derive(Clone, Copy, Default)]
 struct Account {
-    writers: i64,
-    readers: i64,
+    suppliers: i32,
+    loads: i32,
+    /// Those that read it and leave another value.
+    consumers: i32,
 }
 
-impl Ledger {
-    fn new(start: Scalar, events: &[&Event]) -> Option<Self> {
-        let is_known = |event: &&Event| event.written().is_some_and(|value| value.is_exact());
-        let mut ledger = Self { start: start.bits(), accounts: HashMap::new() };
-        (start.is_exact() && events.iter().all(is_known)).then(|| {
-            events.iter().for_each(|event| ledger.post(event, 1));
-            ledger
-        })
-    }
-
-    fn post(&mut self, event: &Event, amount: i64) {
-        if let Some(read) = event.recorded {
-            self.accounts.entry(read).or_default().readers += amount;
-        }
-        if let Some(written) = event.written().filter(|_| event.writes()) {
-            self.accounts.entry(written.bits()).or_default().writers += amount;
-        }
-    }
-
-    fn account(&self, value: u64) -> Account {
-        self.accounts.get(&value).copied().unwrap_or_default()
-    }
-
-    /// Every value that is read was written, and no write is replaced twice.
-    fn balance(&self, events: &[&Event], end: Option<u64>) -> Result<(), IllegalRecord> {
-        let supply = |value| self.account(value).writers + i64::from(value == self.start);
-        let reads = || events.iter().filter_map(|event| Some((*event, event.recorded?)));
-        let mut replaced: HashMap<u64, i64> = HashMap::new();
-        for (event, value) in reads().filter(|(event, _)| event.writes()) {
-            let count = replaced.entry(value).or_default();
-            *count += 1;
-            if supply(value) > 0 && *count > supply(value) {
-                let explanation = format!(
-                    "{count} atomics replaced the value {value:#x}, which it held at most {} times",
-                    supply(value)
-                );
-                return Err(illegal(event, RecordFault::RepeatedTicket, explanation));
-            }
-        }
-        if let Some((event, value)) = reads().find(|&(_, value)| supply(value) == 0) {
-            return Err(illegal(
-                event,
-                RecordFault::TornValue,
-                format!("an atomic returned {value:#x}, which nothing wrote"),
-            ));
-        }
-        match end {
-            Some(end)
-                if supply(end) == 0
-                    && events.iter().all(|event| !event.writes() || event.atomic.overwrites()) =>
-            {
-                Err(illegal(
-                    events[0],
-                    RecordFault::TornValue,
-                    format!("it ends as {end:#x}, which nothing wrote"),
-                ))
-            }
-            Some(end) if supply(end) <= replaced.get(&end).copied().unwrap_or(0) => {
-                Err(lost_update(events[0], end))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-struct Search<'e> {
-    events: &'e [&'e Event],
-    /// For each invocation, its events that are not yet taken, the next one last.
+struct Search<'p, V> {
+    puzzle: &'p Puzzle,
+    values: &'p mut V,
+    budget: &'p mut u64,
+    /// For each chain, its steps that are not yet taken, the next one last.
     chains: Vec<Vec<usize>>,
-    chain_of: Vec<usize>,
-    /// The events that need the location to hold one value, and the others.
-    readers: HashMap<u64, Vec<usize>>,
-    free: Vec<usize>,
-    ledger: Option<Ledger>,
-    end: Option<u64>,
+    readers: Vec<Vec<usize>>,
+    blind: Vec<usize>,
+    accounts: Vec<Account>,
+    unknown: i32,
+    closed: Vec<i32>,
     taken: Vec<usize>,
     fingerprint: u64,
-    visited: HashSet<u64>,
+    dead_ends: HashSet<u64>,
 }
 
-/// A point at which several events could come next.
+/// A point at which several steps could come next.
 struct Fork {
-    value: Scalar,
+    value: Value,
     depth: usize,
+    state: u64,
     untried: Vec<usize>,
 }
 
-impl<'e> Search<'e> {
-    fn new(events: &'e [&'e Event], ledger: Option<Ledger>, end: Option<u64>) -> Self {
-        let mut search = Self {
-            events,
-            chains: Vec::new(),
-            chain_of: vec![0; events.len()],
-            readers: HashMap::new(),
-            free: Vec::new(),
-            ledger,
-            end,
-            taken: Vec::new(),
+impl Puzzle {
+    /// Whether some order takes every step, and leaves `end`.
+    pub fn solve(&self, values: &mut impl Values, budget: &mut u64) -> Result<bool, OutOfBudget> {
+        let mut search = Search {
+            puzzle: self,
+            values,
+            budget,
+            chains: vec![
+                Vec::new();
+                self.steps.iter().map(|step| step.chain + 1).max().unwrap_or(0)
+            ],
+            readers: vec![Vec::new(); self.keys],
+            blind: Vec::new(),
+            accounts: vec![Account::default(); self.keys],
+            unknown: 0,
+            closed: vec![0; self.gates],
+            taken: (0..self.steps.len()).collect(),
             fingerprint: 0,
-            visited: HashSet::new(),
+            dead_ends: HashSet::new(),
         };
-        let mut by_invocation: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
-        for (index, event) in events.iter().enumerate().rev() {
-            by_invocation.entry(event.invocation).or_default().push(index);
-            match required(event) {
-                Some(value) => search.readers.entry(value).or_default().push(index),
-                None => search.free.push(index),
-            }
+        for (index, step) in self.steps.iter().enumerate() {
+            step.reads.map_or(&mut search.blind, |key| &mut search.readers[key]).push(index);
         }
-        search.chains = by_invocation.into_values().collect();
-        for (number, chain) in search.chains.iter().enumerate() {
-            chain.iter().for_each(|&index| search.chain_of[index] = number);
-        }
-        search
-    }
-
-    fn run(mut self, start: Scalar, budget: &mut u64) -> Result<bool, Refusal> {
-        let (mut forks, mut value): (Vec<Fork>, _) = (Vec::new(), start);
+        let mut attempt: u64 = 0;
         loop {
-            let untried = self.candidates(value, budget)?;
-            let ty = self.events[0].atomic.ty;
-            if self.taken.len() == self.events.len()
-                && self.end.is_none_or(|end| value.admits(ty, end))
-            {
-                return Ok(true);
+            attempt += 1;
+            search.undo_to(0);
+            // Most attempts are short, and every so often one is twice as long.
+            let patience = (self.steps.len() as u64 / 2 + 16) << attempt.trailing_zeros();
+            if let Some(found) = search.attempt(attempt, patience)? {
+                return Ok(found);
             }
-            if !value.is_exact() || self.visited.insert(mix(self.fingerprint, value.bits())) {
-                forks.push(Fork { value, depth: self.taken.len(), untried });
+        }
+    }
+}
+
+impl<V: Values> Search<'_, V> {
+    /// `None` if it gives up after `patience` dead ends.
+    fn attempt(&mut self, attempt: u64, mut patience: u64) -> Result<Option<bool>, OutOfBudget> {
+        let (mut forks, mut value): (Vec<Fork>, _) = (Vec::new(), self.puzzle.start);
+        loop {
+            self.take_loads(value)?;
+            if self.taken.len() == self.puzzle.steps.len()
+                && self.puzzle.end.is_none_or(|end| self.admits(value, end))
+            {
+                return Ok(Some(true));
+            }
+            let state = mix(self.fingerprint, value as u64);
+            if !self.dead_ends.contains(&state) {
+                let untried = self.candidates(value, attempt)?;
+                forks.push(Fork { value, depth: self.taken.len(), state, untried });
             }
             let (before, next) = loop {
-                let Some(fork) = forks.last_mut() else { return Ok(false) };
-                match fork.untried.pop() {
-                    Some(next) => {
-                        self.undo_to(fork.depth);
-                        break (fork.value, next);
-                    }
-                    None => drop(forks.pop()),
+                let Some(fork) = forks.last_mut() else { return Ok(Some(false)) };
+                if let Some(next) = fork.untried.pop() {
+                    self.undo_to(fork.depth);
+                    break (fork.value, next);
                 }
+                self.dead_ends.insert(fork.state);
+                forks.pop();
+                let Some(left) = patience.checked_sub(1) else { return Ok(None) };
+                patience = left;
             };
-            self.take(next);
-            value = self.after(next, before);
+            let step = &self.puzzle.steps[next];
+            if step.reads.is_none() && matches!(step.leaves, Leaves::Value(_)) {
+                self.take_unread_stores()?;
+            }
+            if self.is_ready(next) {
+                self.take(next);
+            }
+            value = match step.leaves {
+                Leaves::Same => before,
+                Leaves::Value(value) => value,
+                Leaves::Unknown => self.values.apply(next, before),
+            };
         }
     }
 
-    /// Takes the events that read `value` and leave it, since no order is worse for having them
-    /// early. Returns the other events that could come next.
-    fn candidates(&mut self, value: Scalar, budget: &mut u64) -> Result<Vec<usize>, Refusal> {
-        let matching = match value.is_exact() {
-            true => self.readers.get(&value.bits()).cloned().unwrap_or_default(),
-            false => {
-                let heads = self.chains.iter().rev().filter_map(|chain| chain.last().copied());
-                let reads = |event: &Event| {
-                    required(event).is_some_and(|bits| value.admits(event.atomic.ty, bits))
-                };
-                heads.filter(|&index| reads(self.events[index])).collect()
-            }
-        };
-        spend(budget, 1 + matching.len() + if value.is_exact() { 0 } else { self.chains.len() })?;
-        // An event comes after all that happen before it, so one pass in that order is enough.
-        for &index in matching.iter().rev().filter(|_| value.is_exact()) {
-            if self.is_next(index)
-                && self.after(index, value) == value
-                && self.is_ready(index, budget)?
-            {
+    /// No order is worse for having a load as early as it can be.
+    fn take_loads(&mut self, value: Value) -> Result<(), OutOfBudget> {
+        let count = self.readers.get(value).map_or(0, Vec::len);
+        self.spend(NODE_COST + count)?;
+        for reader in 0..count {
+            let index = self.readers[value][reader];
+            if self.puzzle.steps[index].leaves == Leaves::Same && self.is_ready(index) {
                 self.take(index);
             }
         }
-        let is_awaited = self
-            .ledger
-            .as_ref()
-            .map(|ledger| ledger.account(value.bits()))
-            .filter(|account| account.writers == 0);
-        let mut candidates = Vec::new();
-        spend(budget, self.free.len())?;
-        for &index in self.free.iter().chain(&matching) {
-            // Replacing a value for good would strand those who have yet to read it.
-            let strands = is_awaited.is_some_and(|account| {
-                account.readers > i64::from(self.events[index].recorded.is_some())
-                    || self.end == Some(value.bits())
-            });
-            if self.is_next(index) && !strands && self.is_ready(index, budget)? {
-                candidates.push(index);
+        Ok(())
+    }
+
+    /// Just before a store, those that nothing reads can go unseen, unless one must come last.
+    fn take_unread_stores(&mut self) -> Result<(), OutOfBudget> {
+        self.spend(self.blind.len())?;
+        for blind in 0..self.blind.len() {
+            let index = self.blind[blind];
+            let is_unread =
+                self.puzzle.steps[index].leaves == Leaves::Value(unread(self.puzzle.keys));
+            if is_unread && self.unknown == 0 && self.is_ready(index) {
+                self.take(index);
             }
         }
+        Ok(())
+    }
+
+    /// The steps that could come next, the most promising last.
+    fn candidates(&mut self, value: Value, attempt: u64) -> Result<Vec<usize>, OutOfBudget> {
+        let steps = &self.puzzle.steps;
+        let mut candidates: Vec<usize> = if value <= unread(self.puzzle.keys) {
+            self.spend(self.blind.len())?;
+            self.readers
+                .get(value)
+                .into_iter()
+                .flatten()
+                .chain(&self.blind)
+                .copied()
+                .filter(|&index| self.is_ready(index))
+                .collect()
+        } else {
+            self.spend(4 * self.chains.len())?;
+            let heads = self.chains.iter().filter_map(|chain| chain.last().copied());
+            heads
+                .filter(|&index| {
+                    self.is_ready(index)
+                        && steps[index].reads.is_none_or(|key| self.admits(value, key))
+                })
+                .collect()
+        };
+        candidates.retain(|&index| !self.strands(value, &steps[index]));
+        self.spend(4 * candidates.len())?;
+        if let Some(&load) = candidates.iter().find(|&&index| steps[index].leaves == Leaves::Same) {
+            return Ok(vec![load]);
+        }
         // Invocations with the most left to do go first, as others may wait on what they write.
-        candidates.sort_by_key(|&index| {
-            (self.events[index].recorded.is_some(), self.chains[self.chain_of[index]].len())
+        candidates.sort_by_cached_key(|&index| {
+            let noise = mix(mix(attempt, self.fingerprint), index as u64);
+            (steps[index].reads.is_some(), self.chains[steps[index].chain].len(), noise)
         });
         Ok(candidates)
     }
 
-    fn after(&self, index: usize, before: Scalar) -> Scalar {
-        let event = self.events[index];
-        event.written().unwrap_or_else(|| event.applied_to(before))
+    /// Whether replacing `value` now leaves too few writes of it for those who have yet to read it.
+    fn strands(&self, value: Value, step: &Step) -> bool {
+        let Some(account) = self.accounts.get(value).filter(|_| self.unknown == 0) else {
+            return false;
+        };
+        let needed = account.consumers - i32::from(step.reads.is_some())
+            + i32::from(self.puzzle.end == Some(value));
+        account.suppliers < needed.max(account.loads.min(1))
     }
 
-    fn is_next(&self, index: usize) -> bool {
-        self.chains[self.chain_of[index]].last() == Some(&index)
+    fn admits(&self, value: Value, key: Value) -> bool {
+        value == key || (value > unread(self.puzzle.keys) && self.values.admits(value, key))
     }
 
-    /// Whether all that happens before the event has been taken.
-    fn is_ready(&self, index: usize, budget: &mut u64) -> Result<bool, Refusal> {
-        let event = self.events[index];
-        if event.known.is_empty() {
-            return Ok(true);
-        }
-        let mut heads = self.chains.iter().filter_map(|chain| chain.last());
-        let waits = heads.position(|&head| head < index && self.events[head].happens_before(event));
-        spend(budget, waits.unwrap_or(self.chains.len()) / 16)?;
-        Ok(waits.is_none())
+    fn is_ready(&self, index: usize) -> bool {
+        let step = &self.puzzle.steps[index];
+        self.chains[step.chain].last() == Some(&index)
+            && step.gate.is_none_or(|gate| self.closed[gate] == 0)
     }
 
     fn take(&mut self, index: usize) {
-        self.chains[self.chain_of[index]].pop();
+        self.chains[self.puzzle.steps[index].chain].pop();
         self.taken.push(index);
         self.post(index, -1);
     }
 
     fn undo_to(&mut self, depth: usize) {
-        for index in self.taken.split_off(depth).into_iter().rev() {
-            self.chains[self.chain_of[index]].push(index);
+        while self.taken.len() > depth
+            && let Some(index) = self.taken.pop()
+        {
+            self.chains[self.puzzle.steps[index].chain].push(index);
             self.post(index, 1);
         }
     }
 
-    fn post(&mut self, index: usize, amount: i64) {
+    fn post(&mut self, index: usize, amount: i32) {
+        let step = &self.puzzle.steps[index];
         self.fingerprint ^= mix(0, index as u64);
-        if let Some(ledger) = &mut self.ledger {
-            ledger.post(self.events[index], amount);
+        *self.budget =
+            self.budget.saturating_sub((1 + step.supplies.len() + step.opens.len()) as u64);
+        match (step.reads, step.leaves) {
+            (Some(key), Leaves::Same) => self.accounts[key].loads += amount,
+            (Some(key), _) => self.accounts[key].consumers += amount,
+            (None, _) => {}
         }
+        self.unknown += amount * i32::from(step.leaves == Leaves::Unknown);
+        step.supplies.iter().for_each(|&key| self.accounts[key].suppliers += amount);
+        step.opens.iter().for_each(|&gate| self.closed[gate] += amount);
     }
-}
 
-/// What the location must have held. A float that the instruction need not preserve tells nothing.
-fn required(event: &Event) -> Option<u64> {
-    event.recorded.filter(|&bits| event.atomic.moved(Scalar::exact(bits)).is_exact())
-}
-
-fn spend(budget: &mut u64, steps: usize) -> Result<(), Refusal> {
-    *budget = budget.checked_sub(steps as u64).ok_or(Refusal::OutOfBudget)?;
-    Ok(())
+    fn spend(&mut self, work: usize) -> Result<(), OutOfBudget> {
+        *self.budget = self.budget.checked_sub(work as u64).ok_or(OutOfBudget)?;
+        Ok(())
+    }
 }

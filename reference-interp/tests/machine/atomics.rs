@@ -197,3 +197,59 @@ fn every_scheduled_run_is_explained() {
         }
     }
 }
+
+#[test]
+fn a_recorded_load_after_a_barrier_must_see_the_whole_total() {
+    let test = recorded(
+        32,
+        "%unused = OpAtomicIAdd %uint %p %c1 %c0 %c2 | OpControlBarrier %c2 %c2 %c72 | %old = OpAtomicLoad %uint %p %c1 %c0",
+    );
+    test.replay(&[64], &[64; 32]).unwrap();
+    assert!(test.replay(&[64], &[62; 32]).is_err());
+}
+
+#[test]
+fn a_recorded_load_may_see_some_of_the_unrecorded_additions() {
+    let test = recorded(
+        3,
+        "%unused = OpAtomicIAdd %uint %p %c1 %c0 %c2 | %old = OpAtomicLoad %uint %p %c1 %c0",
+    );
+    test.replay(&[6], &[6, 2, 6]).unwrap();
+    assert!(test.replay(&[6], &[4, 2, 4]).is_err());
+    assert!(test.replay(&[6], &[6, 3, 6]).is_err());
+}
+
+#[test]
+fn a_float_atomic_need_not_keep_the_sign_of_zero_or_a_nan() {
+    let test = |start: f32| {
+        shader(2, "%p = OpAccessChain %to_float %floats %c0 | %one = OpConvertUToF %float %c1
+            %f = OpAtomicExchange %float %p %c1 %c0 %one | %old = OpBitcast %uint %f | PUT %b %g %old")
+        .with("OpDecorate %floats DescriptorSet 0 | OpDecorate %floats Binding 0 | OpDecorate %Floats Block | OpMemberDecorate %Floats 0 Offset 0
+            %Floats = OpTypeStruct %float | %to_floats = OpTypePointer StorageBuffer %Floats
+            %to_float = OpTypePointer StorageBuffer %float | %floats = OpVariable %to_floats StorageBuffer")
+        .input(&[start.to_bits()])
+    };
+    for (start, returned, is_legal) in
+        [(0.0, -0f32, true), (0.0, 2.0, false), (f32::NAN, 2.0, true), (3.0, f32::NAN, false)]
+    {
+        let one = 1f32.to_bits();
+        assert_eq!(
+            test(start).replay(&[one], &[one, returned.to_bits()]).is_ok(),
+            is_legal,
+            "{start} as {returned}"
+        );
+    }
+}
+
+#[test]
+fn a_flag_answers_exactly_but_its_bits_are_unchecked() {
+    let outcome = kernel(
+        1,
+        "OpAtomicFlagClear %a %c1 %c0 | %first = OpAtomicFlagTestAndSet %bool %a %c1 %c0
+        %second = OpAtomicFlagTestAndSet %bool %a %c1 %c0 | %x = OpSelect %uint %first %c1 %c0
+        %y = OpSelect %uint %second %c1 %c0 | PUT %b %c0 %x | PUT %b %c1 %y",
+    )
+    .run();
+    outcome.gives("0 1");
+    outcome.leaves(0, "any");
+}

@@ -4,6 +4,7 @@ mod conversions;
 mod groups;
 mod integers;
 mod opencl;
+mod quick;
 mod rounding;
 mod soundness;
 mod vulkan;

@@ -24,12 +24,9 @@ impl Builder<'_, '_> {
         let compares = matches!(inst.op, AtomicCompareExchange | AtomicCompareExchangeWeak);
         let values = &args[if compares { 4 } else { 3 }..];
         let (ty, operand) = match (inst.op, values.first()) {
-            // How a flag is stored is the implementation's choice.
-            (AtomicFlagTestAndSet | AtomicFlagClear, _) => (
-                ScalarType::U32,
-                self.values
-                    .add_one(Scalar::any((inst.op != AtomicFlagClear).into()).caused_by(id))?,
-            ),
+            (AtomicFlagTestAndSet | AtomicFlagClear, _) => {
+                (ScalarType::U32, self.exact((inst.op != AtomicFlagClear).into())?)
+            }
             (_, Some(&value)) => (self.component(value)?, self.slot(value)?),
             (_, None) => (self.component(id)?, self.exact(1)?),
         };
