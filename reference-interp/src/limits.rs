@@ -17,5 +17,5 @@ pub const SHADOW_BYTES: usize = 1 << 31;
 /// A trace leaves out larger values, and past this many instances keeps the last of each instruction.
 pub const TRACED_SCALARS: u32 = 64;
 pub const TRACED_INSTANCES: usize = 1 << 18;
-/// Candidates that the search for one dispatch's orders of atomics may look at.
-pub const SEARCH_STEPS: u64 = 1 << 24;
+/// Steps that the search for one dispatch's orders of atomics may look at.
+pub const SEARCH_STEPS: u64 = 1 << 22;

@@ -105,6 +105,7 @@ impl Machine<'_> {
         let (offset, size) = (place.offset, atomic.ty.bytes());
         self.close_histories(space, offset, size, Some(size))?;
         let mut event = event(invocation, atomic, recorded);
+        let leaves_poison = event.written().is_some_and(|value| value.is_poison());
         let written = event.written().filter(|value| value.is_exact()).map(|value| value.bits());
         event.known = self.synchronize(invocation, &event, place, written)?;
         let is_exposed = self.lessons.trust_nothing
@@ -120,8 +121,13 @@ impl Machine<'_> {
         self.lessons.exposed.extend(exposed);
         self.held_bytes += 3 * size_of::<Event>();
         self.spend(work / 16)?;
+        if matches!(self.settings.atomics, Atomics::Observed { .. })
+            && (leaves_poison || old.is_poison())
+        {
+            self.lessons.tainted.insert((space, offset));
+        }
         Ok(match recorded {
-            Some(bits) if old.is_poison() => old.unbounded_like(bits),
+            Some(bits) if self.lessons.tainted.contains(&(space, offset)) => Scalar::any(bits),
             Some(bits) => Scalar::exact(bits),
             None => old,
         })
@@ -302,6 +308,9 @@ impl Machine<'_> {
         let mut value = history.outcome();
         if self.doubt.is_none() && history.recorded_part().is_some() {
             match explain(&history, end, &mut self.search_budget) {
+                Ok(()) if self.lessons.tainted.contains(&(space, offset)) => {
+                    value = value.unbounded_like(value.bits())
+                }
                 Ok(()) => value = end.filter(|_| !value.is_poison()).map_or(value, Scalar::exact),
                 Err(Refusal::OutOfBudget) => {
                     let (here, first) = (self.here, &history.events[0]);

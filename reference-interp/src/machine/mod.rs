@@ -61,6 +61,8 @@ pub struct Lessons {
     exposed: HashSet<(ValueId, u32)>,
     /// Locations where a value that was read does not tell which write it came from.
     vague: HashSet<(usize, usize)>,
+    /// Locations that hold poison at some time, which any recorded atomic may then have read.
+    tainted: HashSet<(usize, usize)>,
     pub trust_nothing: bool,
 }
 
@@ -95,7 +97,7 @@ struct Invocation<'a> {
 
 impl Lessons {
     pub fn count(&self) -> usize {
-        self.exposed.len() + self.vague.len()
+        self.exposed.len() + self.vague.len() + self.tainted.len()
     }
 }
 

@@ -253,3 +253,14 @@ fn a_flag_answers_exactly_but_its_bits_are_unchecked() {
     outcome.gives("0 1");
     outcome.leaves(0, "any");
 }
+
+#[test]
+fn a_record_is_unchecked_if_poison_passes_through_its_location() {
+    let test = recorded(
+        2,
+        "%last = OpIEqual %bool %i %c1 | %v = OpSelect %uint %last %undef %c5 | %old = OpAtomicExchange %uint %p %c1 %c0 %v",
+    );
+    let outcome = test.replay(&[5], &[77, 0]).unwrap();
+    outcome.gives("any any");
+    assert!(outcome.word(0, 0).is_unbounded());
+}
