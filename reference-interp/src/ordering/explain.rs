@@ -34,11 +34,20 @@ struct Table<'e> {
 /// Finds an order in which each recorded atomic reads what it returned, and which leaves `end`.
 pub fn explain(history: &History, end: Option<u64>, budget: &mut u64) -> Result<(), Refusal> {
     let Some((start, events)) = history.recorded_part() else { return Ok(()) };
+    let is_whole = events.len() == history.events.len();
     let events: Vec<_> =
         events.iter().filter(|event| event.recorded.is_some() || event.writes()).collect();
     let mut table = Table::new(events, end);
     let mut puzzle = table.puzzle(start, end, budget)?;
-    table.balance(&puzzle).map_err(Refusal::Illegal)?;
+    match table.balance(&puzzle) {
+        // The value may be one from an earlier phase, which is stale but not torn.
+        Err(record) if record.kind == RecordFault::TornValue && !is_whole => {
+            let explanation = format!("{} at a time when it could be seen", record.explanation);
+            let record = IllegalRecord { kind: RecordFault::NoOrder, explanation, ..record };
+            return Err(Refusal::Illegal(record));
+        }
+        balanced => balanced.map_err(Refusal::Illegal)?,
+    }
     if puzzle.solve(&mut table, budget)? {
         return Ok(());
     }

@@ -87,3 +87,19 @@ fn wrong_arguments_are_a_bad_launch() {
         assert!(matches!(test.stop(), Stop::BadLaunch(_)));
     }
 }
+
+#[test]
+fn three_halves_may_clobber_a_fourth_only_if_they_are_aligned() {
+    for (op, clobbers) in [("vstorea_halfn", true), ("vstore_halfn", false)] {
+        let body = format!(
+            "%x = OpConvertUToF %float %c1 | %v = OpCompositeConstruct %float3 %x %x %x
+            %to = OpBitcast %to_half %b | %none = OpExtInst %void %std {op} %v %gx %to"
+        );
+        let types = "%float3 = OpTypeVector %float 3 | %half = OpTypeFloat 16
+            %to_half = OpTypePointer CrossWorkgroup %half";
+        let memory = kernel(1, &body).with(types).run().memory;
+        let [third, fourth] =
+            [4, 6].map(|offset| memory.load(1, offset, assay_ir::ScalarType::unsigned(16)));
+        assert_eq!((third.bits(), fourth.is_poison()), (0x3c00, clobbers));
+    }
+}

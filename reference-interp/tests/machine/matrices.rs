@@ -3,10 +3,12 @@
 use crate::support::*;
 use assay_reference::DoubtKind;
 
+pub const MATRIX_TYPES: &str = "%A = OpTypeCooperativeMatrixKHR %uint %c3 %c2 %c3 %c0 | %B = OpTypeCooperativeMatrixKHR %uint %c3 %c3 %c2 %c1
+            %C = OpTypeCooperativeMatrixKHR %uint %c3 %c2 %c2 %c2 | %Bytes = OpTypeCooperativeMatrixKHR %uchar %c3 %c2 %c3 %c0";
+
 fn matrices(body: &str) -> Test {
     shader(4, &format!("%from = AT %a %c0 | %to = AT %b %c0 | %m = OpCooperativeMatrixLoadKHR %A %from %c0 %c3 | {body}"))
-        .with("%A = OpTypeCooperativeMatrixKHR %uint %c3 %c2 %c3 %c0 | %B = OpTypeCooperativeMatrixKHR %uint %c3 %c3 %c2 %c1
-            %C = OpTypeCooperativeMatrixKHR %uint %c3 %c2 %c2 %c2 | %Bytes = OpTypeCooperativeMatrixKHR %uchar %c3 %c2 %c3 %c0")
+        .with(MATRIX_TYPES)
         .model("Logical Vulkan")
         .input(&[1, 2, 3, 4, 5, 255])
 }
@@ -53,4 +55,14 @@ fn all_lanes_must_be_active_with_uniform_operands() {
 fn which_lane_holds_an_element_is_left_open() {
     assert_eq!(matrices("%x = OpCompositeExtract %uint %m 0").doubt(), DoubtKind::MatrixElement);
     matrices("%n = OpCooperativeMatrixLengthKHR %uint %A | PUT %b %i %n").run().gives("any");
+}
+
+#[test]
+fn a_matrix_that_is_passed_by_value_is_a_copy() {
+    matrices("%v = OpVariable %to_A Function | OpStore %v %m | %held = OpLoad %A %v
+        %r = OpFunctionCall %A %clear %held %v | OpCooperativeMatrixStoreKHR %to %r %c0 %c3")
+    .with("%to_A = OpTypePointer Function %A | %zeros = OpConstantComposite %A %c0 | %clears = OpTypeFunction %A %A %to_A
+        %clear = OpFunction %A None %clears | %value = OpFunctionParameter %A | %place = OpFunctionParameter %to_A
+        %start = OpLabel | OpStore %place %zeros | OpReturnValue %value | OpFunctionEnd")
+    .run().gives("1 2 3 4 5 255");
 }

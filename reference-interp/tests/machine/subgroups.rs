@@ -221,3 +221,26 @@ fn a_value_decorated_as_uniform_must_be_so_in_its_scope() {
     test("OpDecorate %x Uniform").run();
     test("OpDecorateId %x UniformId %c2").undefined("uniform");
 }
+
+#[test]
+fn subgroups_must_be_full_and_of_the_required_size_only_where_that_is_promised() {
+    let halves: &[Lane] = (0..4)
+        .map(|index| Lane { subgroup: index / 2, lane: index % 2, size: 4 })
+        .collect::<Vec<_>>()
+        .leak();
+    let fault = |mut test: Test| {
+        test.lanes = Lanes::Recorded(halves);
+        match test.try_with(assay_reference::Atomics::Open) {
+            Err(Stop::IllegalRecord(record)) => Some(record.kind),
+            outcome => outcome.map(|outcome| outcome.gives("2 2 2 2")).map(|()| None).unwrap(),
+        }
+    };
+    let mut square = shader(4, COUNT).local([2, 2, 1]);
+    assert_eq!(fault(square.clone()), None);
+    assert_eq!(fault(shader(4, COUNT)), Some(RecordFault::LaneMapping));
+    assert_eq!(fault(kernel(4, COUNT)), Some(RecordFault::LaneMapping));
+    let in_quads = square.clone().with("OpExecutionMode %main DerivativeGroupQuadsKHR");
+    assert_eq!(fault(in_quads), Some(RecordFault::LaneMapping));
+    square.launch.subgroups.size = Some(assay_ir::SubgroupSize::Exactly(8));
+    assert_eq!(fault(square), Some(RecordFault::SubgroupSize));
+}

@@ -124,11 +124,22 @@ impl Test {
         Self { memory_model, ..self }
     }
 
-    pub fn try_with(&self, atomics: Atomics) -> Result<Outcome, Stop> {
+    pub fn words(&self) -> Vec<u32> {
         let text = self.text();
-        let words = text::assemble(&text, Version::LATEST)
-            .unwrap_or_else(|error| panic!("{error}\n{text}"));
-        let module = assay_ir::read(&words).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        text::assemble(&text, Version::LATEST).unwrap_or_else(|error| panic!("{error}\n{text}"))
+    }
+
+    pub fn try_with(&self, atomics: Atomics) -> Result<Outcome, Stop> {
+        let module = assay_ir::read(&self.words())
+            .unwrap_or_else(|error| panic!("{error}\n{}", self.text()));
+        self.try_module(&module, atomics)
+    }
+
+    pub fn try_module(
+        &self,
+        module: &assay_ir::Checked,
+        atomics: Atomics,
+    ) -> Result<Outcome, Stop> {
         let features = Features::everything(self.environment);
         let Self { lanes, fuel, schedule, robust, trace, .. } = *self;
         let settings = Settings {
@@ -141,7 +152,7 @@ impl Test {
             ..Settings::new(&features)
         };
         let mut memory = Memory::new(&self.buffers);
-        let run = assay_reference::run(&module, &self.launch, &mut memory, &settings)?;
+        let run = assay_reference::run(module, &self.launch, &mut memory, &settings)?;
         Ok(Outcome { run, memory })
     }
 

@@ -165,25 +165,34 @@ impl Builder<'_, '_> {
 
     /// An atomic is put off past pure instructions, so that the place of its record is known by then.
     fn body(&mut self, body: &[ValueId]) -> Result<(), Stop> {
-        let mut put_off: Option<ValueId> = None;
+        let mut put_off: Vec<ValueId> = Vec::new();
         for &id in body {
-            if let Some(atomic) = put_off.take_if(|&mut atomic| !self.may_overtake(id, atomic)) {
-                self.instruction(atomic, self.input.survey.record_of(atomic))?;
+            let inst = self.module[id].inst();
+            let recasts = inst.is_some_and(|inst| {
+                matches!(inst.op, Op::Bitcast | Op::CopyObject) && inst.args[..] == put_off[..]
+            });
+            if !recasts && !self.may_overtake(id, &put_off) {
+                self.catch_up(&mut put_off)?;
             }
-            match self.module[id].op() {
-                Some(op) if op.row().family == Family::Atomic => put_off = Some(id),
-                _ => self.instruction(id, None)?,
+            if recasts || inst.is_some_and(|inst| inst.op.row().family == Family::Atomic) {
+                put_off.push(id);
+            } else {
+                self.instruction(id, None)?;
             }
         }
-        put_off.map_or(Ok(()), |atomic| self.instruction(atomic, None))
+        self.catch_up(&mut put_off)
     }
 
-    fn may_overtake(&self, id: ValueId, atomic: ValueId) -> bool {
+    fn catch_up(&mut self, put_off: &mut Vec<ValueId>) -> Result<(), Stop> {
+        put_off.drain(..).try_for_each(|id| self.instruction(id, self.input.survey.record_of(id)))
+    }
+
+    fn may_overtake(&self, id: ValueId, put_off: &[ValueId]) -> bool {
         self.module[id].inst().is_some_and(|inst| {
             let reads_registers =
                 inst.op == Op::Load && self.input.survey.in_registers(inst.args[0]);
             (inst.op.row().effect == Effect::Pure || reads_registers)
-                && !inst.args.contains(&atomic)
+                && !inst.args.iter().any(|arg| put_off.contains(arg))
         })
     }
 

@@ -366,7 +366,12 @@ impl Builder<'_, '_> {
         room: u32,
     ) -> Result<(), Stop> {
         let (pointer, manner) = self.vector_address(index, base, ty, room)?;
-        self.emit(Action::Store { pointer, plan: Rc::new(Plan::run(ty, from.len)), manner, from });
+        let mut plan = Plan::run(ty, from.len);
+        // Three aligned halves take the room of four, like any vector of three.
+        let extent = ty.bytes() as u64 * u64::from(room);
+        plan.padding.extend((plan.extent < extent).then_some(plan.extent..extent));
+        plan.extent = extent;
+        self.emit(Action::Store { pointer, plan: Rc::new(plan), manner, from });
         Ok(())
     }
 
