@@ -42,7 +42,7 @@ impl Kind {
     }
 
     fn by_extension(path: &Path, head: &str) -> Option<Self> {
-        Some(match path.extension()?.to_str()? {
+        Some(match extension(path).as_str() {
             "amber" | "vkscript" | "vk_shader_test" => Self::VkScript,
             "spv" => Self::Binary,
             extension if extension.starts_with("spvasm") => Self::Assembly,
@@ -56,14 +56,18 @@ impl Kind {
     }
 }
 
+/// In lower case, and empty if there is none.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
 /// Whether a file that was found in a folder is one to run.
 pub fn is_input(path: &Path) -> bool {
-    // `generate` writes each case's module beside it.
-    let beside = path.with_extension("case");
-    if beside == path
-        || path.extension().is_some_and(|extension| extension == "spv") && beside.is_file()
-    {
-        return beside == path;
+    match extension(path).as_str() {
+        "case" => return true,
+        // `generate` writes each case's module beside it.
+        "spv" if path.with_extension("case").is_file() => return false,
+        _ => {}
     }
     let mut head = Vec::new();
     // A file that cannot be read is judged by its name, and then reported when it is loaded.

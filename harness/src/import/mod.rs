@@ -79,7 +79,7 @@ impl Imported {
 /// Reads a file of any kind. A script may name other files, but only those inside `root`.
 /// An error that holds an [`Unsupported`] is about a file that is not broken.
 pub fn load(path: &Path, root: &Path, inputs: &Inputs) -> anyhow::Result<Imported> {
-    if path.extension().is_some_and(|extension| extension == "case") {
+    if kind::extension(path) == "case" {
         inputs.refuse_for(path, "a case")?;
         return Ok(Imported::new(Case::load(path)?, Vec::new()));
     }

@@ -5,6 +5,7 @@ use assay_ir::{Version, binary, text};
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 use tempfile::TempDir;
 
@@ -179,6 +180,34 @@ fn drawn_inputs_keep_a_module_and_a_library_defined() {
         .says("OpEntryPoint Kernel");
 }
 
+#[test]
+fn the_checker_agrees_with_spirv_val_when_a_line_is_dropped_or_moved() {
+    let Some(validator) = tool("spirv-val") else { return };
+    let lines: Vec<_> = DIVIDE.lines().skip(1).collect();
+    let mut bench = Bench::new();
+    let mut refused = 0;
+    for (index, is_dropped) in (1..lines.len()).flat_map(|index| [(index, true), (index, false)]) {
+        let mut changed = lines.clone();
+        changed.swap(index - 1, index);
+        if is_dropped {
+            changed.remove(index - 1);
+        }
+        let Ok(module) = text::assemble(&changed.join("\n"), Version::v1(0)) else { continue };
+        bench = bench.with("changed.spv", words(&module));
+        let theirs = finish(Command::new(&validator).arg(bench.0.path().join("changed.spv")));
+        let ours = assay_ir::read(&module).err();
+        assert_eq!(
+            ours.is_none(),
+            theirs.status == Some(0),
+            "{}: {ours:?} {}",
+            lines[index],
+            theirs.stderr
+        );
+        refused += usize::from(ours.is_some());
+    }
+    assert!(refused > lines.len());
+}
+
 fn glsl(statement: &str) -> String {
     format!(
         "#version 450\nlayout(set = 1, binding = 3) buffer B {{ int i; uint u; }};\nlayout(push_constant) uniform P {{ float f; }};\nvoid main() {{\n{statement}\n}}\n"
@@ -236,7 +265,7 @@ fn amber_sizes_a_buffer_in_elements_and_vkrunner_in_bytes() {
             "[compute shader]\n{shader}\n[test]\nssbo 0 16\ncompute 1 1 1\nprobe ssbo int 0 0 == {length}"
         )
     };
-    let bench = Bench::new().with("in/a.amber", script(16)).with("in/b.vk_shader_test", script(4));
+    let bench = Bench::new().with("in/A.AMBER", script(16)).with("in/b.vk_shader_test", script(4));
     bench.run(&["in"]).exits(0);
     assert_eq!(bench.count("verdicts", "pass"), 2);
 }

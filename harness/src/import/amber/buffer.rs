@@ -23,6 +23,13 @@ pub(super) struct Struct {
     std140: Format,
 }
 
+/// `SERIES_FROM`, or with no step `FILL`.
+pub(super) struct Series {
+    buffer: usize,
+    start: Number,
+    step: Option<Number>,
+}
+
 /// What may follow the name of a struct's member.
 #[derive(Default)]
 struct Placement {
@@ -224,29 +231,40 @@ impl Parser<'_> {
     }
 
     fn initialize(&mut self, buffer: usize, format: &Format, count: usize) -> anyhow::Result<()> {
-        let size = count.saturating_mul(format.stride);
-        self.script.grow(buffer, size)?;
+        self.script.grow(buffer, count.saturating_mul(format.stride))?;
         let (start, step) = match self.words.required("FILL, SERIES_FROM or FILE")? {
-            "FILL" => (self.words.number()?, Number::Integer(0)),
+            "FILL" => (self.words.number()?, None),
             "SERIES_FROM" => {
                 ensure!(format.components.len() == 1, "SERIES_FROM is for scalars");
                 let start = self.words.number()?;
                 self.words.keyword("INC_BY")?;
-                (start, self.words.number()?)
+                (start, Some(self.words.number()?))
             }
             "FILE" => return self.read_file(buffer, format),
             other => bail!("expected FILL, SERIES_FROM or FILE, but found {}", quote(other)),
         };
-        let bytes = self.script.grow(buffer, size)?;
-        let mut value = start;
-        for (offset, ty) in format.places(0).take(count * format.components.len()) {
-            put(bytes, offset, ty, bits(of_kind(value, ty), ty)?);
-            value = match (of_kind(value, ty), of_kind(step, ty)) {
-                _ if format.components.len() > 1 => start,
-                (Number::Integer(value), Number::Integer(step)) => Number::Integer(value + step),
-                (value, step) if step.real() == 0.0 => value,
-                (value, step) => Number::Float(value.real() + step.real()),
-            };
+        self.series.push(Series { buffer, start, step });
+        Ok(())
+    }
+
+    /// Left to the end, so that a script that is past a limit is refused before it costs anything.
+    pub(super) fn write_series(&mut self) -> anyhow::Result<()> {
+        for &Series { buffer, start, step } in &self.series {
+            let (format, bytes) =
+                (&self.formats[buffer], &mut self.script.case.buffers[buffer].bytes);
+            let mut value = start;
+            for (offset, ty) in
+                format.places(0).take(bytes.len() / format.stride * format.components.len())
+            {
+                put(bytes, offset, ty, bits(of_kind(value, ty), ty)?);
+                value = match step.map(|step| (of_kind(value, ty), of_kind(step, ty))) {
+                    None => start,
+                    Some((Number::Integer(value), Number::Integer(step))) => {
+                        Number::Integer(value + step)
+                    }
+                    Some((value, step)) => Number::Float(value.real() + step.real()),
+                };
+            }
         }
         Ok(())
     }

@@ -30,6 +30,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
         pipelines: Names::of("pipeline"),
         virtual_files: Names::of("virtual file"),
         formats: Vec::new(),
+        series: Vec::new(),
     };
     // Requirements may come after the shaders that they matter to.
     for line in text.lines() {
@@ -45,6 +46,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
             _ => error.context(format!("line {}", parser.words.line)),
         })?;
     }
+    parser.write_series()?;
     parser.script.finish()
 }
 
@@ -93,6 +95,7 @@ struct Parser<'a> {
     virtual_files: Names<'a, (&'a str, u32)>,
     /// By buffer.
     formats: Vec<Format>,
+    series: Vec<buffer::Series>,
 }
 
 impl Parser<'_> {

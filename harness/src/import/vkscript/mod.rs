@@ -72,10 +72,7 @@ fn sections(text: &str) -> anyhow::Result<Vec<Section<'_>>> {
 }
 
 pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
-    let is_amber = place
-        .path
-        .extension()
-        .is_some_and(|extension| extension == "amber" || extension == "vkscript");
+    let is_amber = matches!(super::kind::extension(place.path).as_str(), "amber" | "vkscript");
     let sections = sections(text)?;
     let (mut script, mut launch) = (Script::new(), Launch::new("main", [0; 3]));
     let (file, mut language, mut sources) = (place.file_name(), None, Vec::new());
