@@ -1,5 +1,6 @@
 //! Answers a table of conversions, each rounded once from the real value.
 
+use crate::case::numbers::hexadecimal;
 use anyhow::{anyhow, bail};
 use assay_ir::ScalarType;
 use assay_reference::{Conversion, Converted, Rounding};
@@ -40,20 +41,15 @@ pub fn answer(table: &str) -> anyhow::Result<String> {
         })?;
         let Conversion { from, to, rounding, saturates } = conversion;
         let result = match conversion.apply(input) {
-            Converted::Bits(bits) => pattern(bits, to),
+            Converted::Bits(bits) => hexadecimal(bits, to),
             Converted::Nan => "nan".into(),
             Converted::Undefined => "undef".into(),
         };
         let (rounding, saturates, input) =
-            (rounding.name(), u8::from(saturates), pattern(input, from));
+            (rounding.name(), u8::from(saturates), hexadecimal(input, from));
         writeln!(answers, "{from},{to},{rounding},{saturates},{input},{result}")?;
     }
     Ok(answers)
-}
-
-/// A bit pattern, with all the digits of its type.
-pub(crate) fn pattern(bits: u64, ty: ScalarType) -> String {
-    format!("{bits:#0digits$x}", digits = 2 + 2 * ty.bytes())
 }
 
 fn records(table: &str, separator: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
@@ -164,7 +160,7 @@ fn input(text: &str, from: ScalarType) -> Result<u64, String> {
     }) else {
         return Err(format!(
             "{text:?} is not a bit pattern: write 0x and hexadecimal digits, as in {}",
-            pattern(0x3c, from)
+            hexadecimal(0x3c, from)
         ));
     };
     let bits = u64::from_str_radix(digits, 16).ok().filter(|&bits| bits <= from.mask());

@@ -32,6 +32,8 @@ pub mod report;
 
 pub mod run_folder;
 
+pub mod sweep;
+
 pub mod target;
 
 pub mod verdict;

@@ -182,10 +182,14 @@ impl Symptom {
 
 impl Outputs {
     pub fn one(tightness: Tightness) -> Self {
+        Self::many(tightness, 1)
+    }
+
+    pub fn many(tightness: Tightness, count: u64) -> Self {
         match tightness {
-            Tightness::Exact => Self { exact: 1, ..Self::default() },
-            Tightness::Bounded => Self { bounded: 1, ..Self::default() },
-            Tightness::Unchecked => Self { unchecked: 1, ..Self::default() },
+            Tightness::Exact => Self { exact: count, ..Self::default() },
+            Tightness::Bounded => Self { bounded: count, ..Self::default() },
+            Tightness::Unchecked => Self { unchecked: count, ..Self::default() },
         }
     }
 

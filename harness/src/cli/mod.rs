@@ -8,6 +8,7 @@ mod generate;
 mod reduce;
 mod report;
 mod run;
+mod sweep;
 pub mod target_args;
 mod targets;
 mod worker;
@@ -50,6 +51,9 @@ enum Command {
     /// Convert the values in a table, each rounded once
     Eval(eval::Args),
 
+    /// Check every input of every conversion on compilers
+    Sweep(sweep::Args),
+
     /// Write generated cases to files, without running them
     Generate(generate::Args),
 
@@ -74,6 +78,8 @@ impl Command {
             Self::Export(args) => export::run(*args),
 
             Self::Eval(args) => eval::run(args),
+
+            Self::Sweep(args) => sweep::run(args),
 
             Self::Generate(args) => generate::run(args),
 

@@ -7,6 +7,7 @@ use crate::{
     console::say,
     report::{self, Gathered},
     run_folder::RunFolder,
+    sweep,
 };
 use std::path::PathBuf;
 
@@ -47,5 +48,6 @@ pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
     if known.update_baseline {
         report::update_baselines(&mut digest)?;
     }
+    sweep::write_ranges(&digest.run)?;
     Ok(campaign::conclude(&digest))
 }

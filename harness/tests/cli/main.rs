@@ -2,13 +2,14 @@
 
 mod builtin;
 mod campaign;
-mod eval;
-mod findings;
 mod campaign;
 mod eval;
 mod eval;
+mod eval;
+mod findings;
 mod inputs;
 mod inputs;
 mod nightly;
 mod runs;
 mod support;
+mod sweep;

@@ -51,8 +51,10 @@ impl Policy {
             GlslFSign => self
                 .map([a], |[x]| if x.is_nan() { Estimate::Lost(0.0, Loss::Any) } else { sign(x) })
                 .with_either_zero(),
-            ClSign if a.set.has(NAN) => self.map([a], |[x]| sign(x)).with_either_zero(),
-            ClSign => self.map([a], |[x]| sign(x)),
+            ClSign => {
+                let result = self.or_unflushed(self.map([a], |[x]| sign(x)), a);
+                if a.set.has(NAN) { result.with_either_zero() } else { result }
+            }
             GlslStep | ClStep => self.step(a, b),
             GlslFMin => self.extreme(Min, Either, a, b),
             GlslFMax => self.extreme(Max, Either, a, b),
@@ -162,7 +164,23 @@ impl Policy {
             }
             _ => {}
         }
+        if a.set.has(ZEROS) && b.set.has(ZEROS) {
+            result = self.or_unflushed(self.or_unflushed(result, a), b);
+        }
         result.history = History::either(a.term(), b.term());
+        result
+    }
+
+    /// An operation made of a comparison and a select may take a subnormal operand for zero, and
+    /// still return it as it is.
+    fn or_unflushed(&self, mut result: Number, operand: &Number) -> Number {
+        if self.flush == Flush::May && operand.set.has_subnormals(self.grid) {
+            let limit = self.grid.min_normal - self.grid.tiny;
+            let (lo, hi) = (operand.set.lo.max(-limit), operand.set.hi.min(limit));
+            if lo <= hi {
+                result.set = result.set.union(Floats { lo, hi, extras: ZEROS });
+            }
+        }
         result
     }
 
@@ -195,7 +213,11 @@ impl Policy {
                 _ => x.min(y),
             })
         });
-        if a.set.has(ZEROS) && b.set.has(ZEROS) { result.with_either_zero() } else { result }
+        if a.set.has(ZEROS) && b.set.has(ZEROS) {
+            self.or_unflushed(self.or_unflushed(result.with_either_zero(), a), b)
+        } else {
+            result
+        }
     }
 
     fn next_after(&self, x: f64, y: f64) -> Estimate {

@@ -208,6 +208,10 @@ fn minimum_and_maximum_differ_in_what_they_make_of_nan() {
     assert_only(bench.f32(GlslFMin, &[0.0, -0.0]), &[-0.0]);
     assert_only(bench.f32(GlslNMax, &[-0.0, 0.0]), &[0.0]);
     assert_only(bench.f32(GlslNClamp, &[NAN, 1.0, 2.0]), &[1.0]);
+    assert_only(bench.f32(GlslNMax, &[-SUBNORMAL, 0.0]), &[-SUBNORMAL, 0.0, -0.0]);
+    assert_only(bench.f32(GlslNMax, &[-SUBNORMAL, 1.0]), &[1.0]);
+    let keep = Bench::strict().mode(Mode::DenormPreserve, &[32]);
+    assert_only(keep.f32(GlslNMax, &[-SUBNORMAL, 0.0]), &[0.0]);
     assert_splits(bench.f32(GlslNMin, &[f32::from_bits(0x7f80_0001), 1.0]), &[NAN, 1.0], &[0.0]);
     assert_only(bench.chain(GlslNMin, &[bench.f32(FAdd, &[NAN, 1.0]), float(1.0)]), &[1.0]);
 }

@@ -1,0 +1,30 @@
+//! `sweep`: every input of every conversion.
+
+use super::Outcome;
+use crate::{
+    campaign::{self, Campaign, CampaignArgs},
+    sweep::{self, Filter, Sweep},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this pair of types, such as f32:f16, or one form of it, such as f32:f16:rtz; may be repeated
+    #[arg(long, value_name = "SRC:DST[:FORM]", value_delimiter = ',')]
+    only: Vec<Filter>,
+
+    /// Sample the 32-bit sources too, so that all pairs take about a minute
+    #[arg(long)]
+    quick: bool,
+
+    #[command(flatten)]
+    campaign: CampaignArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let campaign = Campaign::new(&args.campaign)?;
+    let targets = campaign.targets().iter().map(|target| target.info());
+    let digest =
+        campaign.run(&Sweep::new(targets, args.only.into_iter().collect(), args.quick)?)?;
+    sweep::write_ranges(&digest.run)?;
+    Ok(campaign::conclude(&digest))
+}

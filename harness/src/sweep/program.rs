@@ -1,0 +1,271 @@
+//! The module that converts one buffer into another, one value an invocation.
+
+use super::variant::Variant;
+use crate::case::{Buffer, Case, CaseModule, Dispatch, Step};
+use assay_ir::{
+    Argument, Block, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode, Feature,
+    Features, FloatFormat, Function, Inst, Launch, Length, LocalSize, Member, Module, Op,
+    ScalarType, Terminator, Type, TypeId, ValueId, Version,
+    spirv::{
+        self, BuiltIn, Capability, ExecutionMode as Mode, FPFastMathMode, FPRoundingMode,
+        StorageClass,
+    },
+};
+use assay_reference::Rounding;
+
+pub const WORKGROUP: usize = 64;
+const ENTRY: &str = "convert";
+
+/// Fills the output beforehand, so that a dropped store shows.
+const UNWRITTEN: u8 = 0xa5;
+
+/// The module for a variant, as strict about special values as the target can be.
+pub fn build(variant: &Variant, features: &Features) -> Vec<u32> {
+    let version =
+        if variant.environment == Environment::Vulkan { Version::v1(3) } else { Version::v1(0) };
+    let mut module = Module::new(variant.environment, version.min(features.version));
+    let function = Function::new(module.types.void());
+    let mut builder = Builder { module, function, body: Vec::new() };
+    builder.convert(variant);
+    let Builder { mut module, mut function, body } = builder;
+    let block =
+        function.blocks.push(Block { body, merge: None, terminator: Terminator::Return(None) });
+    function.order.push(block);
+    let function = module.functions.push(function);
+    let local_size = LocalSize::Fixed([WORKGROUP as u32, 1, 1]);
+    module.entry_points.push(EntryPoint {
+        name: ENTRY.into(),
+        function,
+        local_size,
+        modes: modes(variant, features),
+    });
+    module.capabilities = features.capabilities.clone();
+    module.declare_requirements();
+    assay_ir::write(&module)
+}
+
+fn modes(variant: &Variant, features: &Features) -> Vec<ExecutionMode> {
+    let mut modes = Vec::new();
+    if variant.environment != Environment::Vulkan {
+        return modes;
+    }
+    let in_module = |&format: &FloatFormat| variant.stored().contains(&ScalarType::Float(format));
+    let formats: Vec<_> = variant.formats().filter(in_module).collect();
+    let ieee = || formats.iter().copied().filter(|format| format.is_ieee());
+    let offered =
+        |feature: fn(FloatFormat) -> Feature| ieee().all(|format| features.has(feature(format)));
+    let for_each_width =
+        |mode| ieee().map(move |format| ExecutionMode::Plain(mode, vec![format.bits()]));
+    if offered(Feature::SignedZeroInfNanPreserve)
+        && features.has_capability(Capability::FloatControls2)
+    {
+        let strict = |&format| {
+            ExecutionMode::FastMathDefault(ScalarType::Float(format), FPFastMathMode::NONE)
+        };
+        modes.extend(formats.iter().map(strict));
+    } else if offered(Feature::SignedZeroInfNanPreserve) {
+        modes.extend(for_each_width(Mode::SignedZeroInfNanPreserve));
+    }
+    if offered(Feature::DenormPreserve) {
+        modes.extend(for_each_width(Mode::DenormPreserve));
+    }
+    match variant.rounding.filter(|_| variant.by_mode) {
+        Some(Rounding::TowardZero) => modes.extend(for_each_width(Mode::RoundingModeRTZ)),
+        Some(_) => modes.extend(for_each_width(Mode::RoundingModeRTE)),
+        None => {}
+    }
+    modes
+}
+
+fn rounding_mode(rounding: Rounding) -> FPRoundingMode {
+    match rounding {
+        Rounding::NearestEven => FPRoundingMode::RTE,
+        Rounding::TowardZero => FPRoundingMode::RTZ,
+        Rounding::Up => FPRoundingMode::RTP,
+        Rounding::Down => FPRoundingMode::RTN,
+    }
+}
+
+struct Builder {
+    module: Module,
+    function: Function,
+    body: Vec<ValueId>,
+}
+
+impl Builder {
+    fn is_vulkan(&self) -> bool {
+        self.module.environment() == Environment::Vulkan
+    }
+
+    fn emit(&mut self, ty: TypeId, op: Op, args: &[ValueId], literals: &[u32]) -> ValueId {
+        let value = self.module.add(ty, Def::Inst(Inst::with_literals(op, args, literals)));
+        self.body.push(value);
+        value
+    }
+
+    fn variable(
+        &mut self,
+        class: StorageClass,
+        data: TypeId,
+        decorations: Vec<Decoration>,
+    ) -> ValueId {
+        let ty = self.module.types.pointer(class, data);
+        let variable = self.module.add(ty, Def::Variable { data: Some(data), initializer: None });
+        self.module[variable].decorations = decorations;
+        variable
+    }
+
+    fn global_id(&mut self) -> ValueId {
+        let size = ScalarType::unsigned(if self.is_vulkan() { 32 } else { 64 });
+        let [scalar, vector] = [1, 3].map(|count| self.module.types.vector(size, count));
+        let built_in = self.variable(
+            StorageClass::Input,
+            vector,
+            vec![Decoration::BuiltIn(BuiltIn::GlobalInvocationId)],
+        );
+        let ids = self.emit(vector, Op::Load, &[built_in], &[]);
+        self.emit(scalar, Op::CompositeExtract, &[ids], &[0])
+    }
+
+    /// A block with one array on Vulkan, and a kernel's parameter on OpenCL.
+    fn buffer(&mut self, binding: u32, scalar: ScalarType) -> ValueId {
+        let (is_vulkan, types) = (self.is_vulkan(), &mut self.module.types);
+        let element = types.scalar(scalar);
+        if !is_vulkan {
+            let ty = types.pointer(StorageClass::CrossWorkgroup, element);
+            let parameter = self.module.add(ty, Def::Parameter);
+            self.function.parameters.push(parameter);
+            return parameter;
+        }
+        let array = types.intern(Type::Array {
+            element,
+            length: Length::Runtime,
+            stride: Some(scalar.bytes() as u32),
+        });
+        let members = vec![Member { ty: array, offset: Some(0), decorations: Vec::new() }];
+        let block = types.intern(Type::Struct {
+            members,
+            decorations: vec![Decoration::Flag(spirv::Decoration::Block)],
+        });
+        let place = [(spirv::Decoration::DescriptorSet, 0), (spirv::Decoration::Binding, binding)];
+        self.variable(
+            StorageClass::StorageBuffer,
+            block,
+            place.map(|(kind, number)| Decoration::Number(kind, number)).into(),
+        )
+    }
+
+    fn element(&mut self, buffer: ValueId, element: TypeId, index: ValueId) -> ValueId {
+        if !self.is_vulkan() {
+            return self.emit(
+                self.module[buffer].ty,
+                Op::InBoundsPtrAccessChain,
+                &[buffer, index],
+                &[],
+            );
+        }
+        let ty = self.module.types.pointer(StorageClass::StorageBuffer, element);
+        let member = self.module.constant(ScalarType::U32, 0);
+        self.emit(ty, Op::AccessChain, &[buffer, member, index], &[])
+    }
+
+    fn convert(&mut self, variant: &Variant) {
+        let (op, stored) = (variant.op, variant.stored());
+        let (input, output) = (self.buffer(0, stored[0]), self.buffer(1, stored[1]));
+        let [from, to] = stored.map(|ty| self.module.types.scalar(ty));
+        let (void, index) = (self.module.types.void(), self.global_id());
+        let rounding = variant.rounding.filter(|_| !variant.by_mode).map(rounding_mode);
+        let result = if op == Op::ClVloadHalf {
+            self.emit(to, op, &[index, input], &[])
+        } else {
+            let place = self.element(input, from, index);
+            let operand = self.emit(from, Op::Load, &[place], &[]);
+            if matches!(op, Op::ClVstoreHalf | Op::ClVstoreHalfR) {
+                self.emit(
+                    void,
+                    op,
+                    &[operand, index, output],
+                    rounding.map(|mode| mode as u32).as_slice(),
+                );
+                return;
+            }
+            self.apply(op, operand, to)
+        };
+        let saturation = match variant.environment {
+            Environment::Vulkan => spirv::Decoration::SaturatedToLargestFloat8NormalConversionEXT,
+            Environment::OpenCl => spirv::Decoration::SaturatedConversion,
+        };
+        let decorated = variant.saturates && !matches!(op, Op::SatConvertSToU | Op::SatConvertUToS);
+        let decorations =
+            [rounding.map(Decoration::Rounding), decorated.then_some(Decoration::Flag(saturation))];
+        self.module[result].decorations = decorations.into_iter().flatten().collect();
+        let place = self.element(output, to, index);
+        self.emit(void, Op::Store, &[place, result], &[]);
+    }
+
+    /// A pack gets the operand twice, and of an unpack only the first half is kept.
+    fn apply(&mut self, op: Op, operand: ValueId, to: TypeId) -> ValueId {
+        let pair = self.module.types.vector(ScalarType::F32, 2);
+        match op {
+            Op::GlslPackHalf2x16 => {
+                let both = self.emit(pair, Op::CompositeConstruct, &[operand, operand], &[]);
+                self.emit(to, op, &[both], &[])
+            }
+            Op::GlslUnpackHalf2x16 => {
+                let both = self.emit(pair, op, &[operand], &[]);
+                self.emit(to, Op::CompositeExtract, &[both], &[0])
+            }
+            _ => self.emit(to, op, &[operand], &[]),
+        }
+    }
+}
+
+/// Fills the two buffers for these inputs, and pads them to whole workgroups with the last.
+pub fn fill(variant: &Variant, inputs: &[u64], buffers: &mut [Vec<u8>; 2]) -> Launch {
+    fn store<const BYTES: usize>(inputs: &[u64], bytes: &mut [u8]) {
+        let (places, padding) = bytes.as_chunks_mut::<BYTES>().0.split_at_mut(inputs.len());
+        let cut = |input: &u64| std::array::from_fn(|byte| input.to_le_bytes()[byte]);
+        places.iter_mut().zip(inputs).for_each(|(place, input)| *place = cut(input));
+        padding.fill(cut(inputs.last().unwrap_or(&0)));
+    }
+    let (groups, stored) = (inputs.len().div_ceil(WORKGROUP), variant.stored());
+    for (buffer, ty) in buffers.iter_mut().zip(stored) {
+        buffer.resize(groups * WORKGROUP * ty.bytes(), UNWRITTEN);
+    }
+    match stored[0].bytes() {
+        1 => store::<1>(inputs, &mut buffers[0]),
+        2 => store::<2>(inputs, &mut buffers[0]),
+        4 => store::<4>(inputs, &mut buffers[0]),
+        _ => store::<8>(inputs, &mut buffers[0]),
+    }
+    let mut launch = Launch::new(ENTRY, [groups as u32, 1, 1]);
+    match variant.environment {
+        Environment::Vulkan => {
+            launch.descriptors = vec![Descriptor::storage(0, 0), Descriptor::storage(1, 1)]
+        }
+        Environment::OpenCl => launch.arguments = vec![Argument::Buffer(0), Argument::Buffer(1)],
+    }
+    launch
+}
+
+/// A case that converts these inputs.
+pub fn case(variant: &Variant, words: &[u32], inputs: &[u64]) -> Case {
+    let mut buffers = Default::default();
+    let launch = fill(variant, inputs, &mut buffers);
+    let mut case = Case::new(variant.to_string(), variant.environment);
+    case.about = Some(format!(
+        "Converts {} to {} with {}, in the form `{}`.",
+        variant.from,
+        variant.to,
+        variant.op,
+        variant.form()
+    ));
+    case.modules.push(CaseModule { name: ENTRY.into(), words: words.to_vec() });
+    for ((name, element), bytes) in
+        ["input", "output"].into_iter().zip(variant.stored()).zip(buffers)
+    {
+        case.buffers.push(Buffer { name: name.into(), element, bytes });
+    }
+    case.steps.push(Step::Dispatch(Dispatch::new(0, launch)));
+    case
+}

@@ -1,0 +1,188 @@
+//! Sends one part of a sweep through a target, batch by batch, and judges what comes back.
+
+use super::{
+    checker::Checker,
+    program::{self, WORKGROUP},
+    variant::Variant,
+    wrong::{Kind, Wrong},
+};
+use crate::{
+    campaign::Attempt,
+    case::{Case, Check, Region},
+    judge::{JudgeOptions, judge, show},
+    target::{Job, Response, Target},
+    verdict::{Judgement, Outputs, Symptom, Verdict},
+};
+use anyhow::Context;
+use assay_ir::Class;
+use std::time::Duration;
+
+/// The inputs of one dispatch: few enough to stay in the processor's cache.
+pub const BATCH: usize = 1 << 18;
+
+pub struct Stream<'a> {
+    variant: &'a Variant,
+    words: &'a [u32],
+    checker: &'a Checker,
+    /// A job names a case, though all that it needs of ours is the environment.
+    header: Case,
+    buffers: [Vec<u8>; 2],
+    outputs: Outputs,
+    cpu: Duration,
+    wrong: Wrong,
+    /// The first batch that went wrong, or that did not run.
+    suspect: Option<Vec<u64>>,
+    /// What came back in place of results.
+    stop: Option<Response>,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(variant: &'a Variant, words: &'a [u32], checker: &'a Checker) -> Self {
+        Self {
+            variant,
+            words,
+            checker,
+            header: Case::new(variant.to_string(), variant.environment),
+            buffers: Default::default(),
+            outputs: Outputs::default(),
+            cpu: Duration::ZERO,
+            wrong: Wrong::new(variant),
+            suspect: None,
+            stop: None,
+        }
+    }
+
+    /// Converts and checks sorted inputs. It does nothing once the target has failed to run a batch.
+    pub fn send(&mut self, inputs: &[u64], target: &mut dyn Target) -> anyhow::Result<()> {
+        if self.stop.is_some() {
+            return Ok(());
+        }
+        let launch = program::fill(self.variant, inputs, &mut self.buffers);
+        let reply = target.submit(&Job {
+            case: &self.header,
+            words: self.words,
+            launch: &launch,
+            buffers: &self.buffers,
+        })?;
+        self.cpu += reply.cpu;
+        match reply.response {
+            Response::Ran(buffers) => {
+                let results =
+                    buffers.get(1).filter(|results| results.len() == self.buffers[1].len());
+                self.check(
+                    inputs,
+                    results.context("the target returned other buffers than it was given")?,
+                );
+            }
+            other => self.stop = Some(other),
+        }
+        if self.suspect.is_none() && (self.stop.is_some() || !self.wrong.is_empty()) {
+            self.suspect = Some(inputs.to_vec());
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, inputs: &[u64], results: &[u8]) {
+        let (checker, ty) = (self.checker, self.variant.stored()[1]);
+        self.outputs += checker.check(inputs, results, |index, actual| {
+            let input = inputs[index];
+            let before =
+                index.checked_sub(1).map_or(input.wrapping_sub(1), |before| inputs[before]);
+            let allowed =
+                || checker.allowed(input).map(|allowed| allowed.describe(ty)).unwrap_or_default();
+            self.wrong.add(Kind::of(self.variant, input), input, before, || {
+                (show(actual, ty), allowed())
+            });
+        });
+    }
+
+    /// A tool's output runs in the interpreter, so the judge gets all of a small sample.
+    pub fn translate(
+        mut self,
+        inputs: &[u64],
+        target: &mut dyn Target,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Attempt> {
+        let whole =
+            Attempt::judged(program::case(self.variant, self.words, inputs), target, options)?;
+        let judgement = &whole.judgement;
+
+        let has_values = judgement
+            .failures
+            .iter()
+            .any(|failure| matches!(failure.symptom, Symptom::WrongValues(_)));
+        if let Some(results) = judgement.buffers.get(1).filter(|_| has_values) {
+            self.check(inputs, results);
+        }
+        if self.wrong.is_empty() {
+            return Ok(whole);
+        }
+        (self.cpu, self.suspect) = (judgement.target_cpu, Some(inputs.to_vec()));
+        self.conclude(target, options)
+    }
+
+    /// Has the judge confirm whatever went wrong, on as small a case as shows it.
+    pub fn conclude(
+        self,
+        target: &mut dyn Target,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Attempt> {
+        let mut attempt = Attempt::from(Judgement::new(Verdict::Pass, None));
+        let mut cpu = self.cpu;
+        if let Some(suspect) = &self.suspect {
+            for case in [self.small_case(suspect), program::case(self.variant, self.words, suspect)]
+            {
+                attempt.judgement = judge(&case, target, options)?;
+                attempt.case = Some(case);
+                cpu += attempt.judgement.target_cpu;
+                if attempt.judgement.verdict != Verdict::Pass
+                    || self.stop == Some(Response::Compiled)
+                {
+                    break;
+                }
+            }
+        }
+        let judgement = &mut attempt.judgement;
+        let trouble = match &self.stop {
+            Some(Response::Compiled) => None,
+            Some(stop) => {
+                Some(format!("a batch ended in {stop:?}, but not when it was sent again"))
+            }
+            None if !self.wrong.is_empty() => Some(format!(
+                "{} inputs were wrong, but not when they were sent again",
+                self.wrong.count()
+            )),
+            None => (self.outputs.checked() == 0)
+                .then(|| "none of these inputs has a result that can be checked".into()),
+        };
+        if judgement.verdict == Verdict::Pass && trouble.is_some() {
+            (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, trouble);
+        }
+        let to = self.variant.stored()[1];
+        (judgement.outputs, judgement.target_cpu) = (self.outputs, cpu);
+        judgement.float_outputs =
+            if to.class() == Class::Float { self.outputs } else { Outputs::default() };
+        judgement.coverage = [((self.variant.op, to), self.outputs)].into();
+        attempt.detail =
+            (!self.wrong.is_empty()).then(|| serde_json::to_value(&self.wrong)).transpose()?;
+        Ok(attempt)
+    }
+
+    /// One workgroup and one check for each kind of wrong input.
+    fn small_case(&self, suspect: &[u64]) -> Case {
+        let (mut inputs, mut checks) = (Vec::new(), Vec::new());
+        let bytes = self.variant.stored()[1].bytes();
+        for (kind, ranges) in self.wrong.kinds() {
+            let outputs =
+                vec![Region { buffer: 1, offset: inputs.len() * bytes, length: WORKGROUP * bytes }];
+            checks.push(Check { name: kind.name().into(), outputs });
+            inputs.extend(
+                ranges.iter().flat_map(|range| [range.first, range.last]).cycle().take(WORKGROUP),
+            );
+        }
+        if inputs.is_empty() {
+            inputs.extend(suspect.iter().take(WORKGROUP));
+        }
+        Case { checks, ..program::case(self.variant, self.words, &inputs) }
+    }
+}
