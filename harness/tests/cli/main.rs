@@ -2,12 +2,8 @@
 
 mod builtin;
 mod campaign;
-mod campaign;
-mod eval;
-mod eval;
 mod eval;
 mod findings;
-mod inputs;
 mod inputs;
 mod nightly;
 mod runs;
