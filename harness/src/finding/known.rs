@@ -38,6 +38,16 @@ impl Patterns {
         files::write(&folder.join(Self::FILE), serde_json::to_string(self)? + "\n")
     }
 
+    /// Whether these would recognise every failure that `other` does.
+    pub fn cover(&self, other: &Self) -> bool {
+        let is_covered = |theirs: &Pattern| {
+            self.0
+                .iter()
+                .any(|ours| ours.goal == theirs.goal && ours.signs.is_subset(&theirs.signs))
+        };
+        !other.0.is_empty() && other.0.iter().all(is_covered)
+    }
+
     /// Adds those that another run learned of the same finding.
     pub fn absorb(&mut self, other: Self) {
         for pattern in other.0 {

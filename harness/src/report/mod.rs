@@ -5,6 +5,7 @@ mod chart;
 mod closing;
 mod coverage;
 mod digest;
+mod fold;
 mod gather;
 mod heat_map;
 mod junit;
@@ -35,6 +36,7 @@ use crate::{
 
 /// Writes every report into the run's folder. `history` gives the trend.
 pub fn write(run: &Run, history: &[Night]) -> anyhow::Result<Digest> {
+    fold::fold_findings(run)?;
     let digest = Digest::of(run)?;
     recount_findings(&digest)?;
     tables::write_results(&digest)?;

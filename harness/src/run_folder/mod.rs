@@ -1,10 +1,12 @@
 //! The folder of a run: its lock, and the state from which it is reported and resumed.
 
+mod folds;
 mod journal;
 mod manifest;
 mod task_set;
 mod totals;
 
+pub use folds::Folds;
 pub use journal::{Event, Journal, Remark, Row, Task, Work};
 pub use manifest::{Command, Manifest, Origin, Shard, Shards, TargetRecord};
 pub use task_set::{IndexSet, TaskSet};
@@ -23,6 +25,7 @@ const STATE: &str = "state";
 const MANIFEST: &str = "state/run.json";
 const JOURNAL: &str = "state/journal.jsonl";
 const TOTALS: &str = "state/totals.json";
+const FOLDS: &str = "state/folds.json";
 const HALTED: &str = "state/halted";
 pub const FINDINGS: &str = "findings";
 /// Cases that are kept outside any finding.
@@ -57,7 +60,21 @@ impl Run {
     }
 
     pub fn rows(&self, mut visit: impl FnMut(Row) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        self.events(|event| if let Event::Done(row) = event { visit(*row) } else { Ok(()) })
+        let folds = self.folds()?;
+        self.events(|event| {
+            let Event::Done(mut row) = event else { return Ok(()) };
+            folds.apply(&mut row);
+            visit(*row)
+        })
+    }
+
+    pub fn folds(&self) -> anyhow::Result<Folds> {
+        let path = self.path.join(FOLDS);
+        if path.exists() { files::read_json(&path) } else { Ok(Folds::none()) }
+    }
+
+    pub fn save_folds(&self, folds: &Folds) -> anyhow::Result<()> {
+        files::write_json(&self.path.join(FOLDS), folds)
     }
 
     pub fn totals(&self) -> anyhow::Result<Totals> {

@@ -7,7 +7,7 @@ use crate::{
 use std::process::{Child, Command, Stdio};
 
 fn faulty(flags: &str) -> String {
-    format!("fuzz --target {FAULTY} --profile convert --seed 5 --no-reduce {flags}")
+    format!("fuzz --target {FAULTY} --profile convert --seed 5 {flags}")
 }
 
 fn start(desk: &Desk, line: &str) -> Child {
@@ -45,15 +45,36 @@ fn a_run_that_checks_too_little_exits_with_2() {
 #[test]
 fn jobs_and_shards_change_no_result() {
     let desk = Desk::new();
-    let reducing = |flags: &str| faulty(&format!("--cases 18 {flags}")).replace("--no-reduce", "");
-    desk.assay(&reducing("--jobs 1 --out one")).exits(1);
-    desk.assay(&reducing("--jobs 2 --out two")).exits(1);
+    let line = |flags: &str| faulty(&format!("--cases 18 {flags}"));
+    desk.assay(&line("--jobs 1 --out one")).exits(1);
+    desk.assay(&line("--jobs 2 --out two")).exits(1);
     desk.assert_same_results("one", "two");
     for shard in 1..=3 {
-        desk.assay(&reducing(&format!("--shard {shard}/3 --out s{shard}")));
+        desk.assay(&line(&format!("--shard {shard}/3 --out s{shard}")));
     }
     desk.assay("report s3 s1 s2 --out merged").exits(1);
     desk.assert_same_results("one", "merged");
+}
+
+#[test]
+fn a_finding_that_another_explains_is_folded_into_it() {
+    let desk = Desk::new();
+    desk.assay(&faulty("--cases 4 --out whole")).exits(1);
+    desk.assay("report whole --out split").exits(1);
+    // One case is put down to a copy of its finding, as if it had been reduced to another id.
+    let new = desk.summary("whole")["new"].clone();
+    let id = new[0].as_str().unwrap().strip_prefix("builtin/").unwrap();
+    let [broad, narrow] = [format!("\"{id}\""), format!("\"{id}-zero\"")];
+    for file in ["finding.json", "patterns.json"] {
+        let text = desk.read(&format!("split/findings/{id}/{file}")).replace(&broad, &narrow);
+        desk.write(&format!("split/findings/{id}-zero/{file}"), &text);
+    }
+    let journal = desk.read("split/state/journal.jsonl");
+    let [broad, narrow] = [broad, narrow].map(|id| format!("\"id\":{id}"));
+    desk.write("split/state/journal.jsonl", &journal.replacen(&broad, &narrow, 1));
+    desk.assay("report split --out merged").exits(1);
+    desk.assert_same_results("whole", "merged");
+    assert!(!desk.path(&format!("merged/findings/{id}-zero")).exists());
 }
 
 #[test]
@@ -75,9 +96,9 @@ fn report_names_the_shards_that_are_missing_repeated_or_stray() {
 #[test]
 fn a_killed_run_resumes_to_the_results_of_an_unbroken_one() {
     let desk = Desk::new();
-    desk.assay(&faulty("--cases 60 --out whole")).exits(1);
-    let resume = faulty("--cases 60 --jobs 2 --resume --out broken");
-    for rows in [0, 5, 25, 45] {
+    desk.assay(&faulty("--cases 40 --out whole")).exits(1);
+    let resume = faulty("--cases 40 --jobs 2 --resume --out broken");
+    for rows in [0, 2, 14, 28] {
         let mut run = start(&desk, &resume);
         desk.await_rows("broken", rows);
         run.kill().unwrap();

@@ -1,0 +1,38 @@
+//! The ids in the journal whose findings have since been folded into others.
+
+use super::Row;
+use crate::files;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Folds {
+    format: u32,
+    /// For each target, the id that stands for each folded one.
+    into: BTreeMap<usize, BTreeMap<String, String>>,
+}
+
+impl Folds {
+    pub(super) fn none() -> Self {
+        Self { format: files::FORMAT, into: BTreeMap::new() }
+    }
+
+    pub fn has(&self, target: usize, id: &str) -> bool {
+        self.into.get(&target).is_some_and(|ids| ids.contains_key(id))
+    }
+
+    pub fn add(&mut self, target: usize, narrow: &str, broad: &str) {
+        let ids = self.into.entry(target).or_default();
+        ids.values_mut().filter(|id| *id == narrow).for_each(|id| broad.clone_into(id));
+        ids.insert(narrow.to_owned(), broad.to_owned());
+    }
+
+    pub(super) fn apply(&self, row: &mut Row) {
+        let Some(ids) = self.into.get(&row.task.target) else { return };
+        for sighting in &mut row.sightings {
+            if let Some(broad) = ids.get(&sighting.id) {
+                sighting.id.clone_from(broad);
+            }
+        }
+    }
+}
