@@ -1,5 +1,6 @@
 /* A Vulkan driver that passes everything on to REAL, and misbehaves as SCRIPT says.
  * Submissions are counted across processes by the length of the file TALLY. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,6 +10,8 @@
 
 static PFN_vkGetDeviceProcAddr real_device_function;
 static PFN_vkQueueSubmit real_submit;
+static PFN_vkCreateShaderModule real_create_module;
+static int is_victim;
 
 static void *real(const char *name)
 {
@@ -26,17 +29,32 @@ static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submis
     case 'K':
         return raise(SIGKILL);
     case 'H':
-        for (;;)
+        is_victim = 1;
+        /* falls through */
+    case 'V':
+        while (is_victim)
             pause();
+        /* falls through */
     default:
         return real_submit(queue, count, submissions, fence);
     }
+}
+
+static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkShaderModule *module)
+{
+    is_victim = memmem(info->pCode, info->codeSize, "victim", strlen("victim")) != NULL;
+    return real_create_module(device, info, allocator, module);
 }
 
 static PFN_vkVoidFunction device_function(VkDevice device, const char *name)
 {
     if (!strcmp(name, "vkGetDeviceProcAddr"))
         return (PFN_vkVoidFunction)device_function;
+    if (!strcmp(name, "vkCreateShaderModule")) {
+        real_create_module = (PFN_vkCreateShaderModule)real_device_function(device, name);
+        return (PFN_vkVoidFunction)create_module;
+    }
     if (strcmp(name, "vkQueueSubmit"))
         return real_device_function(device, name);
     real_submit = (PFN_vkQueueSubmit)real_device_function(device, name);
