@@ -5,6 +5,7 @@ mod campaign;
 mod eval;
 mod export;
 mod findings;
+mod generate;
 mod inputs;
 mod nightly;
 mod runs;

@@ -19,6 +19,13 @@ impl Survey<'_> {
             self.computes_with(result);
             inst.args.iter().for_each(|&argument| self.computes_with(module[argument].ty));
         }
+        if matches!(inst.op, Load | Store | CopyObject) {
+            // The storage capabilities move only scalars, vectors and matrices.
+            let moved = inst.args.iter().map(|&argument| module[argument].ty).chain([result]);
+            let is_aggregate =
+                |&ty: &TypeId| matches!(module.types[ty], Type::Array { .. } | Type::Struct { .. });
+            moved.filter(is_aggregate).for_each(|ty| self.computes_with(ty));
+        }
         if inst.op == CopyMemory {
             let copied =
                 inst.args.iter().filter_map(|&pointer| module.types.pointee(module[pointer].ty));
