@@ -4,6 +4,7 @@ use super::{
     Finding,
     dossier::Dossier,
     known::Patterns,
+    name::is_told_by_message,
     signs::Signs,
     suspect::{Scene, Suspect},
 };
@@ -66,7 +67,6 @@ pub struct Registry {
 struct Entry {
     folder: String,
     patterns: Patterns,
-    count: u64,
     /// Whether its folder is whole.
     is_written: bool,
 }
@@ -92,8 +92,7 @@ impl Registry {
         let mut entries = BTreeMap::new();
         for finding in Finding::load_all(folder)? {
             let patterns = Patterns::load(&folder.join(&finding.folder))?;
-            let entry =
-                Entry { folder: finding.folder, patterns, count: finding.count, is_written: true };
+            let entry = Entry { folder: finding.folder, patterns, is_written: true };
             entries.insert((finding.target.label, finding.id), entry);
         }
         Ok(Self {
@@ -108,12 +107,8 @@ impl Registry {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn count(&self) -> usize {
-        self.entries().len()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.options.max_findings.is_some_and(|most| self.count() >= most)
+    fn is_full(&self) -> bool {
+        self.options.max_findings.is_some_and(|most| self.entries().len() >= most)
     }
 
     /// Gives each failure of a case its id, and reduces and writes up those that are new.
@@ -138,28 +133,10 @@ impl Registry {
             examination: Examination::default(),
         };
         inquiry.examine(case, judgement, MOST_DETOURS)?;
-        let Inquiry { label, mut examination, .. } = inquiry;
+        let mut examination = inquiry.examination;
         examination.sightings.sort();
         examination.sightings.dedup();
-        let mut entries = self.entries();
-        for id in examination
-            .sightings
-            .iter()
-            .map(|sighting| sighting.id.clone())
-            .collect::<BTreeSet<_>>()
-        {
-            entries.entry((label.clone(), id)).and_modify(|entry| entry.count += 1);
-        }
         Ok(examination)
-    }
-
-    /// Writes into each `finding.json` in how many cases it has been seen.
-    pub fn save_counts(&self) -> anyhow::Result<()> {
-        for entry in self.entries().values().filter(|entry| entry.is_written) {
-            let folder = self.folder.join(&entry.folder);
-            Finding { count: entry.count.max(1), ..Finding::load(&folder)? }.save(&folder)?;
-        }
-        Ok(())
     }
 
     /// Adds to a finding's patterns those that an earlier run learned of it.
@@ -220,10 +197,7 @@ impl Registry {
         });
         let mut patterns = Patterns::default();
         patterns.learn(first, repro);
-        entries.insert(
-            key.clone(),
-            Entry { folder: folder.clone(), patterns, count: 0, is_written: false },
-        );
+        entries.insert(key.clone(), Entry { folder: folder.clone(), patterns, is_written: false });
         drop(entries);
         // Triage takes a while, and other threads can meanwhile count the finding.
         let draft = self.folder.join(format!("{}{folder}", files::DRAFT_PREFIX));
@@ -329,7 +303,13 @@ impl Inquiry<'_> {
             return Ok(None);
         }
         let repro_scene = Scene::of(&repro, &self.features, &self.options);
-        let culprit = reduction.map(|_| repro_scene.culprit(&repro));
+        let culprit = reduction.map(|reduction| {
+            let mut culprit = repro_scene.culprit(&repro);
+            if !reduction.finished && !is_told_by_message(&culprit.goal) {
+                culprit.name.mark_unfinished();
+            }
+            culprit
+        });
         let culprit = culprit.as_ref().unwrap_or(suspect);
         let write = |folder: &Path, folder_name| {
             let dossier = Dossier {

@@ -3,9 +3,13 @@
 mod builtin;
 mod campaign;
 mod eval;
-mod eval;
-mod inputs;
+mod export;
+mod findings;
+mod generate;
 mod inputs;
 mod nightly;
 mod runs;
 mod support;
+mod sweep;
+mod targets;
+mod workers;

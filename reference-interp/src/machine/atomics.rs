@@ -105,6 +105,7 @@ impl Machine<'_> {
         let (offset, size) = (place.offset, atomic.ty.bytes());
         self.close_histories(space, offset, size, Some(size))?;
         let mut event = event(invocation, atomic, recorded);
+        let leaves_poison = event.written().is_some_and(|value| value.is_poison());
         let written = event.written().filter(|value| value.is_exact()).map(|value| value.bits());
         event.known = self.synchronize(invocation, &event, place, written)?;
         let is_exposed = self.lessons.trust_nothing
@@ -120,8 +121,13 @@ impl Machine<'_> {
         self.lessons.exposed.extend(exposed);
         self.held_bytes += 3 * size_of::<Event>();
         self.spend(work / 16)?;
+        if matches!(self.settings.atomics, Atomics::Observed { .. })
+            && (leaves_poison || old.is_poison())
+        {
+            self.lessons.tainted.insert((space, offset));
+        }
         Ok(match recorded {
-            Some(bits) if old.is_poison() => old.unbounded_like(bits),
+            Some(bits) if self.lessons.tainted.contains(&(space, offset)) => Scalar::any(bits),
             Some(bits) => Scalar::exact(bits),
             None => old,
         })
@@ -300,8 +306,11 @@ impl Machine<'_> {
     ) -> Result<(), Stop> {
         self.held_bytes -= history.events.len() * 3 * size_of::<Event>();
         let mut value = history.outcome();
-        if self.doubt.is_none() && history.events.iter().any(|event| event.recorded.is_some()) {
+        if self.doubt.is_none() && history.recorded_part().is_some() {
             match explain(&history, end, &mut self.search_budget) {
+                Ok(()) if self.lessons.tainted.contains(&(space, offset)) => {
+                    value = value.unbounded_like(value.bits())
+                }
                 Ok(()) => value = end.filter(|_| !value.is_poison()).map_or(value, Scalar::exact),
                 Err(Refusal::OutOfBudget) => {
                     let (here, first) = (self.here, &history.events[0]);
@@ -340,6 +349,13 @@ fn event(invocation: &Invocation, atomic: &Rc<Atomic>, recorded: Option<u64>) ->
 fn leave(contents: &mut Contents, offset: usize, history: &History, value: Scalar) {
     if let Some(last) = history.last_write() {
         let writer = Writer { instruction: last.atomic.instruction, invocation: last.invocation };
+        // How a flag is stored is the target's choice.
+        let is_flag = matches!(last.atomic.op, Op::AtomicFlagTestAndSet | Op::AtomicFlagClear);
+        let value = if is_flag {
+            value.unbounded_like(value.bits()).caused_by(writer.instruction)
+        } else {
+            value
+        };
         contents.write(offset, last.atomic.ty, value, writer);
     }
 }
