@@ -20,6 +20,8 @@ pub mod files;
 
 pub mod finding;
 
+pub mod fuzzing;
+
 pub mod generate;
 
 pub mod import;
