@@ -6,7 +6,7 @@ use super::{
     Event, History,
     search::{Leaves, OutOfBudget, Puzzle, Step, Value, Values, unread},
 };
-use crate::{IllegalRecord, RecordFault, Scalar, program::Atomic};
+use crate::{IllegalRecord, RecordFault, Scalar, Tightness, program::Atomic};
 use assay_ir::ScalarType;
 use std::collections::{BTreeMap, HashMap};
 
@@ -37,7 +37,7 @@ pub fn explain(history: &History, end: Option<u64>, budget: &mut u64) -> Result<
     let is_whole = events.len() == history.events.len();
     let events: Vec<_> =
         events.iter().filter(|event| event.recorded.is_some() || event.writes()).collect();
-    let mut table = Table::new(events, end);
+    let mut table = Table::new(events, start, end);
     let mut puzzle = table.puzzle(start, end, budget)?;
     match table.balance(&puzzle) {
         // The value may be one from an earlier phase, which is stale but not torn.
@@ -69,7 +69,7 @@ impl From<OutOfBudget> for Refusal {
 }
 
 impl<'e> Table<'e> {
-    fn new(events: Vec<&'e Event>, end: Option<u64>) -> Self {
+    fn new(events: Vec<&'e Event>, start: Scalar, end: Option<u64>) -> Self {
         let atomics =
             events.iter().map(|event| &*event.atomic).filter(|atomic| atomic.rule.is_some());
         let movers: BTreeMap<_, _> = atomics.map(|atomic| (atomic.instruction, atomic)).collect();
@@ -96,6 +96,13 @@ impl<'e> Table<'e> {
             }
             table.by_bits.insert(bits, key);
         }
+        // A NaN that was returned quiet may have been a signalling one in memory.
+        for source in table.events.iter().map(|event| event.operand).chain([start]) {
+            let source = table.loosened(source);
+            if let Some(key) = table.class_of(source) {
+                table.values[key] = table.values[key].join(source, table.ty);
+            }
+        }
         table.keys = table.values.len();
         table.values.push(Scalar::POISON);
         table
@@ -106,7 +113,11 @@ impl<'e> Table<'e> {
     }
 
     fn class_of(&self, value: Scalar) -> Option<Value> {
-        self.classes.iter().copied().find(|&key| self.values[key].allows_the_same(&value))
+        let is_nan =
+            |value: Scalar| !value.is_exact() && value.tightness(self.ty) == Tightness::Exact;
+        self.classes.iter().copied().find(|&key| {
+            self.values[key].allows_the_same(&value) || (is_nan(self.values[key]) && is_nan(value))
+        })
     }
 
     fn number(&mut self, value: Scalar) -> Value {
@@ -126,6 +137,13 @@ impl<'e> Table<'e> {
             self.values.push(value);
             self.values.len() - 1
         })
+    }
+
+    fn written(&self, event: &Event, reads: Option<Value>) -> Option<Scalar> {
+        match reads.filter(|key| self.classes.contains(key)) {
+            Some(key) => Some(event.applied_to(self.values[key])),
+            None => event.written(),
+        }
     }
 
     fn keys_in(&self, value: Value) -> Vec<Value> {
@@ -151,12 +169,15 @@ impl<'e> Table<'e> {
         for index in 0..self.events.len() {
             let event = self.events[index];
             let reads = event.recorded.map(|bits| self.by_bits[&bits]);
-            let leaves =
-                match event.written().filter(|_| event.writes()).map(|value| self.number(value)) {
-                    Some(value) if Some(value) != reads => Leaves::Value(value),
-                    _ if reads.is_some() => Leaves::Same,
-                    _ => Leaves::Unknown,
-                };
+            let leaves = match self
+                .written(event, reads)
+                .filter(|_| event.writes())
+                .map(|value| self.number(value))
+            {
+                Some(value) if Some(value) != reads => Leaves::Value(value),
+                _ if reads.is_some() => Leaves::Same,
+                _ => Leaves::Unknown,
+            };
             let supplies =
                 if let Leaves::Value(value) = leaves { self.keys_in(value) } else { Vec::new() };
             spend(if matches!(leaves, Leaves::Value(value) if value > self.keys) {

@@ -264,3 +264,22 @@ fn a_record_is_unchecked_if_poison_passes_through_its_location() {
     outcome.gives("any any");
     assert!(outcome.word(0, 0).is_unbounded());
 }
+
+#[test]
+fn all_nans_are_one_value_and_only_a_signalling_one_may_outlast_a_minimum() {
+    const QUIET: u32 = 0x7fc0_0000;
+    const SIGNALLING: u32 = 0x7f80_0001;
+    let body = "%p = OpBitcast %to_float %a | %one = OpConvertUToF %float %c1
+        %f = OpAtomicFMinEXT %float %p %c1 %c0 %one | %old = OpBitcast %uint %f | PUT %b %g %old";
+    let test = kernel(2, body).with("%to_float = OpTypePointer CrossWorkgroup %float");
+    let one = 1f32.to_bits();
+    for (start, returned, end, is_legal) in [
+        (QUIET, [one, SIGNALLING], one, true),
+        (QUIET, [QUIET, QUIET], one, false),
+        (SIGNALLING, [SIGNALLING, QUIET], one, true),
+        (SIGNALLING, [QUIET, QUIET], QUIET, true),
+    ] {
+        let outcome = test.clone().input(&[start]).replay(&[end], &returned);
+        assert_eq!(outcome.is_ok(), is_legal, "{start:#x} as {returned:x?}");
+    }
+}
