@@ -97,6 +97,8 @@ pub fn explain(
     )?;
     let instances = &replay.run.trace.instances;
     let source = source_of(&replay.module, instances, store, wrong);
+    let specialization = source.and_then(|source| specialization_behind(&replay, source));
+    let source = specialization.as_ref().or(source);
     let instruction = source.map_or(store, |instance| instance.instruction);
     explanation.instruction = Site::new(&replay.module, instruction, None).to_string();
     explanation.invocation = Some(invocation);
@@ -165,16 +167,7 @@ fn source_of<'a>(
         instances.iter().enumerate().rev().filter(|(_, instance)| instance.instruction == store);
     let (mut at, _) = stores.min_by_key(|(_, instance)| distance(instance))?;
     loop {
-        let passed_on = module[instances[at].instruction].inst().and_then(|inst| match inst.op {
-            Op::Store => inst.args.get(1),
-            Op::CopyObject | Op::CompositeExtract | Op::Bitcast => inst.args.first(),
-            // A Boolean is stored as a choice between two constants.
-            Op::Select if inst.args[1..].iter().all(|&arm| module[arm].def.is_constant()) => {
-                inst.args.first()
-            }
-            _ => None,
-        });
-        let earlier = passed_on.and_then(|&value| {
+        let earlier = passed_on(module, instances[at].instruction).and_then(|value| {
             instances[..at].iter().rposition(|instance| instance.instruction == value)
         });
         match earlier {
@@ -182,6 +175,35 @@ fn source_of<'a>(
             None => return Some(&instances[at]),
         }
     }
+}
+
+/// The operand that an instruction only repackages.
+fn passed_on(module: &Module, instruction: ValueId) -> Option<ValueId> {
+    let inst = module[instruction].inst()?;
+    let operand = match inst.op {
+        Op::Store => inst.args.get(1),
+        Op::CopyObject | Op::CompositeExtract | Op::Bitcast => inst.args.first(),
+        // A Boolean is stored as a choice between two constants.
+        Op::Select if inst.args[1..].iter().all(|&arm| module[arm].def.is_constant()) => {
+            inst.args.first()
+        }
+        _ => None,
+    };
+    operand.copied()
+}
+
+/// The `OpSpecConstantOp` whose value an instance passes on. It ran before any invocation did.
+fn specialization_behind(replay: &Replay, instance: &Instance) -> Option<Instance> {
+    let instruction = passed_on(&replay.module, instance.instruction)?;
+    let Def::SpecOp(inst) = &replay.module[instruction].def else { return None };
+    let value = |constant| replay.run.trace.constants.get(constant).cloned().unwrap_or_default();
+    Some(Instance {
+        instruction,
+        invocation: instance.invocation,
+        operands: inst.args.iter().map(value).collect(),
+        result: value(&instruction),
+        address: None,
+    })
 }
 
 fn operands(module: &Module, instance: &Instance) -> Vec<String> {

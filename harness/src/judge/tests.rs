@@ -96,6 +96,20 @@ fn a_wrong_value_is_traced_to_its_instruction_and_operands() {
 }
 
 #[test]
+fn a_wrong_specialization_is_traced_to_its_operation() {
+    let constants = "%s = OpSpecConstant %u32 5\n%t = OpSpecConstantOp %u32 IMul %s %s\n%words =";
+    let case = edited(&[("%words =", constants), ("OpStore %p %y", "OpStore %p %t")]);
+    let judgement = on(&mut driver(&[25, 25, 24, 25]), &case);
+    let Symptom::WrongValues(values) = &judgement.failures[0].symptom else {
+        panic!("{judgement:?}")
+    };
+    let explanation =
+        explain(&case, &judgement, &values.examples[0], &JudgeOptions::default()).unwrap();
+    assert!(explanation.instruction.contains("OpSpecConstantOp IMul"), "{explanation}");
+    assert_eq!(explanation.operands, ["0x00000005 (5)"; 2]);
+}
+
+#[test]
 fn a_store_to_bytes_that_nothing_writes_is_a_mismatch() {
     let case = edited(&[("7*2", "7*3")]);
     assert_eq!(on(&mut driver(&[6, 2, 14, 14, 7]), &case).verdict, Verdict::Pass);
