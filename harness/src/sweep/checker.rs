@@ -75,7 +75,9 @@ impl Checker {
     ) -> Outputs {
         let (ty, mut counts, mut at) = (self.variant.stored()[1], Outputs::default(), 0);
         let output = |index: usize| {
-            u64::from_le_bytes(std::array::from_fn(|byte| *outputs[index].get(byte).unwrap_or(&0)))
+            let mut bytes = [0; 8];
+            bytes[..BYTES].copy_from_slice(&outputs[index]);
+            u64::from_le_bytes(bytes)
         };
         while let Some(&input) = inputs.get(at) {
             if let Some(expected) =

@@ -224,9 +224,10 @@ impl Builder {
 pub fn fill(variant: &Variant, inputs: &[u64], buffers: &mut [Vec<u8>; 2]) -> Launch {
     fn store<const BYTES: usize>(inputs: &[u64], bytes: &mut [u8]) {
         let (places, padding) = bytes.as_chunks_mut::<BYTES>().0.split_at_mut(inputs.len());
-        let cut = |input: &u64| std::array::from_fn(|byte| input.to_le_bytes()[byte]);
-        places.iter_mut().zip(inputs).for_each(|(place, input)| *place = cut(input));
-        padding.fill(cut(inputs.last().unwrap_or(&0)));
+        for (place, input) in places.iter_mut().zip(inputs) {
+            place.copy_from_slice(&input.to_le_bytes()[..BYTES]);
+        }
+        padding.fill(*places.last().unwrap_or(&[0; BYTES]));
     }
     let (groups, stored) = (inputs.len().div_ceil(WORKGROUP), variant.stored());
     for (buffer, ty) in buffers.iter_mut().zip(stored) {
