@@ -40,6 +40,8 @@ pub(crate) const EXTENSIONS: &[(&str, &[Offer])] = &[
     ("cl_khr_spirv_no_integer_wrap_decoration", &[Ext("SPV_KHR_no_integer_wrap_decoration")]),
     ("cl_khr_spirv_linkonce_odr", &[Ext("SPV_KHR_linkonce_odr")]),
     ("cl_intel_bfloat16_conversions", &[Cap(C::BFloat16ConversionINTEL), Ext("SPV_INTEL_bfloat16_conversion")]),
+    // The same extension, as Intel's CPU runtime names it.
+    ("cl_intel_bfloat16", &[Cap(C::BFloat16ConversionINTEL), Ext("SPV_INTEL_bfloat16_conversion")]),
 ];
 
 /// The numbers of the device queries that came after OpenCL 1.2.
