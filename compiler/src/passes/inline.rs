@@ -158,18 +158,24 @@ impl Renaming {
         *value = self.values.get(value).copied().unwrap_or(*value);
     }
 
+    /// Renames an operand of what comes next in a block.
+    fn use_in(&self, body: &mut Vec<ValueId>, module: &mut Module, operand: &mut ValueId) {
+        let reloads = self.shared.contains(operand);
+        self.rename(operand);
+        if reloads {
+            *operand = module.values.push(module[*operand].clone());
+            body.push(*operand);
+        }
+    }
+
     fn block(&self, module: &mut Module, old: &Block) -> Block {
         let mut block = Block { body: Vec::new(), ..old.clone() };
         for value in old.body.iter().map(|value| self.values[value]) {
             let mut def = mem::replace(&mut module[value].def, Def::Undef);
             let is_phi = matches!(def, Def::Phi(_));
-            def.for_each_operand_mut(|operand| {
-                let reloads = !is_phi && self.shared.contains(operand);
-                self.rename(operand);
-                if reloads {
-                    *operand = module.values.push(module[*operand].clone());
-                    block.body.push(*operand);
-                }
+            def.for_each_operand_mut(|operand| match is_phi {
+                true => self.rename(operand),
+                false => self.use_in(&mut block.body, module, operand),
             });
             if let Def::Phi(incoming) = &mut def {
                 incoming.iter_mut().for_each(|(from, _)| *from = self.blocks[from]);
@@ -177,7 +183,9 @@ impl Renaming {
             module[value].def = def;
             block.body.push(value);
         }
-        block.terminator.operand_mut().into_iter().for_each(|operand| self.rename(operand));
+        if let Some(operand) = block.terminator.operand_mut() {
+            self.use_in(&mut block.body, module, operand);
+        }
         block.terminator.for_each_successor_mut(|target| *target = self.blocks[target]);
         match &mut block.merge {
             Some(Merge::Selection { merge, .. }) => *merge = self.blocks[merge],
