@@ -160,17 +160,10 @@ fn a_known_finding_costs_no_compile_even_after_a_restart() {
 
 #[test]
 fn a_known_crash_does_not_hide_a_wrong_value_in_the_same_program() {
-    let (crash, wrong) = ("convert-printed-wrongly", "convert-sign-from-type");
-    let mut bench = Bench::new(&format!("{crash},{wrong}"));
-    let mut alone = builtin::factory("alone", wrong).unwrap().connect().unwrap();
-    let mut faulty = bench.factory.connect().unwrap();
-    let has_both = |case: &Case| {
-        verdict(case, &mut *faulty) == Verdict::Crash
-            && verdict(case, &mut *alone) == Verdict::Mismatch
-    };
-    let cases = bench.cases(1, Profile::Convert).take(300).filter(has_both);
-    let mut findings = cases.flat_map(|case| bench.examine(&case).new);
-    assert!(findings.any(|finding| finding.verdict == Verdict::Mismatch));
+    let mut bench = Bench::new("convert-printed-wrongly,remainder-pow2-negative-multiple");
+    let case = Case::parse(include_str!("crash-and-wrong-value.case")).unwrap();
+    let verdicts: Vec<_> = bench.examine(&case).new.iter().map(|found| found.verdict).collect();
+    assert_eq!(verdicts, [Verdict::Crash, Verdict::Mismatch]);
 }
 
 #[test]

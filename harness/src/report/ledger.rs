@@ -236,7 +236,8 @@ impl<'a> LedgerDraft<'a> {
         item.verdict = row.verdict.is_finding().then_some(row.verdict);
         item.count = u64::from(row.verdict.is_finding());
         item.first_seen = item.verdict.map(|_| row.at);
-        item.led_to_findings = !row.sightings.is_empty();
+        // A repro is named after its finding, and the two are then one item.
+        item.led_to_findings = !row.sightings.is_empty() && item.finding.is_none();
         (item.reason, item.saved) = (row.reason, row.saved);
     }
 

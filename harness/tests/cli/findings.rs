@@ -136,10 +136,10 @@ fn repro_tells_apart(case: &str, [faulty, sound]: [Driver; 2], library: &str, va
 
 #[test]
 fn a_vulkan_repro_fails_only_on_the_driver_with_the_bug() {
-    let case = "corpus/findings/lavapipe-22/fconvert-f64-f16-rtz-constant.case";
+    let case = "corpus/findings/lavapipe-26/fconvert-f64-f16-rte-subnormal.case";
     repro_tells_apart(
         case,
-        [Driver::Lavapipe22, Driver::Lavapipe26],
+        [Driver::Lavapipe26, Driver::Lavapipe22],
         "-lvulkan",
         "VK_ICD_FILENAMES",
     );
