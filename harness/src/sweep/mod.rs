@@ -120,11 +120,10 @@ impl Sweep {
     fn cut(&self, Program { variant, checker, .. }: &Program, for_tool: bool) -> Vec<Inputs> {
         let defined = || inputs::defined(variant, checker);
         match variant.from.bits() {
-            ..=8 => vec![Inputs::Every(defined().into())],
-            _ if for_tool => vec![Inputs::Drawn(DRAWN_FOR_TOOLS)],
+            9.. if for_tool => vec![Inputs::Drawn(DRAWN_FOR_TOOLS)],
             ..=16 => vec![Inputs::Every(defined().into())],
             _ if self.quick => vec![Inputs::Drawn(DRAWN_WHEN_QUICK)],
-            ..=32 => {
+            17..=32 => {
                 let parts = |range: Range<u64>| {
                     range
                         .clone()
