@@ -9,5 +9,6 @@ mod limits;
 mod matrices;
 mod memory;
 mod races;
+mod specialization;
 mod subgroups;
 mod support;

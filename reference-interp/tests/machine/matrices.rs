@@ -66,3 +66,14 @@ fn a_matrix_that_is_passed_by_value_is_a_copy() {
         %start = OpLabel | OpStore %place %zeros | OpReturnValue %value | OpFunctionEnd")
     .run().gives("1 2 3 4 5 255");
 }
+
+#[test]
+fn a_stride_counts_the_elements_of_the_pointer_not_of_the_matrix() {
+    matrices(
+        "%bytes = OpCooperativeMatrixLoadKHR %Bytes %from %c0 %c2 | %wide = OpUConvert %A %bytes
+        OpCooperativeMatrixStoreKHR %to %wide %c0 %c3",
+    )
+    .input(&[0x0403_0201, 9, 0x0807_0605])
+    .run()
+    .gives("1 2 3 5 6 7");
+}

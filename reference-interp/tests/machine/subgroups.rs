@@ -31,7 +31,9 @@ fn scans_and_shuffles_follow_lane_order_in_a_partly_filled_subgroup() {
         ("RotateKHR %uint %c3 %x %c1", "1 4 1 3 9 2 poison"),
         ("RotateKHR %uint %c3 %x %c3 %c2", "1 3 1 4 9 5 poison"),
         ("QuadBroadcast %uint %c3 %x %c2", "4 4 4 4 2 2 2"),
+        ("QuadSwap %uint %c3 %x %c0", "1 3 1 4 9 5 poison"),
         ("QuadSwap %uint %c3 %x %c1", "4 1 3 1 2 poison 5"),
+        ("QuadSwap %uint %c3 %x %c2", "1 4 1 3 poison 2 9"),
     ] {
         over_digits(7, &format!("%y = OpGroupNonUniform{operation}")).run().gives(expected);
     }
@@ -46,6 +48,8 @@ fn votes_and_ballots() {
         ("All %bool %c3 %big", "0 0 0 0 1"),
         ("Any %bool %c3 %big", "1 1 1 1 1"),
         ("AllEqual %bool %c3 %x", "0 0 0 0 1"),
+        ("LogicalAnd %bool %c3 ExclusiveScan %big", "1 1 0 0 1"),
+        ("LogicalXor %bool %c3 ExclusiveScan %big", "0 1 1 0 0"),
         ("InverseBallot %bool %c3 %ballot", "1 0 1 0 1"),
         ("BallotBitExtract %bool %c3 %ballot %x", "0 0 poison 0 poison"),
     ] {
@@ -60,6 +64,8 @@ fn votes_and_ballots() {
     }
     for (operation, expected) in [
         ("BitCount %uint %c3 ExclusiveScan %ballot", "0 1 1 2"),
+        ("FindLSB %uint %c3 %ballot", "0 0 0 0"),
+        ("FindMSB %uint %c3 %high", "poison poison poison poison"),
         ("FindMSB %uint %c3 %ballot", "2 2 2 2"),
         ("BitCount %uint %c3 Reduce %high", "0 0 0 0"),
         ("FindLSB %uint %c3 %high", "poison poison poison poison"),
@@ -243,4 +249,25 @@ fn subgroups_must_be_full_and_of_the_required_size_only_where_that_is_promised()
     assert_eq!(fault(in_quads), Some(RecordFault::LaneMapping));
     square.launch.subgroups.size = Some(assay_ir::SubgroupSize::Exactly(8));
     assert_eq!(fault(square), Some(RecordFault::SubgroupSize));
+}
+
+#[test]
+fn the_first_lane_is_the_lowest_active_one() {
+    let body =
+        "%e = OpGroupNonUniformElect %bool %c3 | %f = OpGroupNonUniformBroadcastFirst %uint %c3 %i
+        %y = OpSelect %uint %e %c9 %f | PUT %b %i %y";
+    shader(4, &when("late", "OpUGreaterThan %bool %i %c1", body))
+        .with(MAXIMAL)
+        .run()
+        .gives("0 0 9 2");
+}
+
+#[test]
+fn a_cluster_is_a_power_of_two_up_to_the_whole_subgroup() {
+    let test = |size| {
+        over_digits(4, &format!("%y = OpGroupNonUniformIAdd %uint %c3 ClusteredReduce %x %c{size}"))
+    };
+    test(1).run().gives("3 1 4 1");
+    test(4).run().gives("9 9 9 9");
+    test(3).undefined("cluster");
 }

@@ -93,7 +93,11 @@ impl Policy {
             Op::ClMix => {
                 let (lo, hi) = c.set.hull();
                 let undefined = lo < 0.0 || hi > 1.0 || c.set.has(NAN);
-                let result = self.within_absolute(self.inherit(|steps| steps.mix(a, b, c)), 1e-3);
+                // OpenCL.std defines it as a + (b - a) * c, which loses a small b beside a large a.
+                let defined =
+                    self.inherit(|steps| steps.add(a, &steps.multiply(&steps.subtract(b, a), c)));
+                let blended = self.inherit(|steps| steps.mix(a, b, c));
+                let result = self.within_absolute(blended.or(defined), 1e-3);
                 return result.losing(undefined.then_some(Loss::MaybePoison));
             }
             Op::ClSmoothstep => {

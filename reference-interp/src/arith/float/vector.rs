@@ -118,10 +118,11 @@ impl Policy {
     }
 
     /// The absolute error that OpenCL allows `dot` and `cross`: the largest operand squared, times
-    /// `steps` epsilons.
+    /// `steps` epsilons. For f64 its table names the epsilon of f32.
     fn within_squares(&self, result: Number, a: &[Number], b: &[Number], steps: usize) -> Number {
         let largest = a.iter().chain(b).map(|x| x.set.size()).fold(0.0, f64::max);
-        self.widened(result, Some(largest * largest * steps as f64 * self.grid.epsilon))
+        let epsilon = self.grid.epsilon.max(f32::EPSILON.into());
+        self.widened(result, Some(largest * largest * steps as f64 * epsilon))
     }
 
     fn opencl_dot(&self, a: &[Number], b: &[Number]) -> Number {

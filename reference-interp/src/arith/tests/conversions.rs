@@ -164,3 +164,44 @@ fn opencl_rounds_halves_and_bf16_once() {
     let down = Bench { literals: vec![RTN as u32], ..Bench::opencl() };
     assert_members(down.scalar(ClVstoreHalfR, F16, F64, &off_a_tie), F16, &[0x3c00]);
 }
+
+#[test]
+fn a_rounding_mode_governs_conversions_from_integers_but_not_to_them_nor_packs() {
+    let bench = Bench::strict().mode(Mode::RoundingModeRTE, &[16, 32]);
+    let tie = [Scalar::exact((1 << 24) + 3)];
+    assert_only(bench.scalar(ConvertSToF, F32, U32, &tie), &[16_777_220.0]);
+    assert_members(convert(&bench, ConvertFToS, U32, 1.9), U32, &[1]);
+    assert!(bench.try_scalar(ConvertFToS, U32, F32, &[float(INF)]).unwrap_err().certain);
+    let pack = bench.evaluate(GlslPackHalf2x16, (U32, 1), &[(F32, &floats(&[1.0007, 1.0]))]);
+    assert_members(pack.unwrap()[0], U32, &[0x3c00_3c00, 0x3c00_3c01]);
+    assert_nan(bench.f32(QuantizeToF16, &[NAN]));
+}
+
+#[test]
+fn widening_is_exact_but_a_subnormal_may_flush_unless_both_widths_keep_it() {
+    let widen = |widths: &[u32], bits| {
+        let bench = Bench::strict().mode(Mode::DenormPreserve, widths);
+        bench.scalar(FConvert, F32, F16, &[Scalar::exact(bits)])
+    };
+    let least = 2f32.powi(-24);
+    assert_only(widen(&[32], 0x3c01), &[1.0 + 2f32.powi(-10)]);
+    assert_only(widen(&[32], 1), &[least, 0.0, -0.0]);
+    assert_only(widen(&[16, 32], 1), &[least]);
+}
+
+#[test]
+fn bf16_gives_either_neighbour_from_any_source_and_under_a_decoration() {
+    let bench = Bench::strict();
+    assert_members(
+        convert(&rounding(Bench::strict(), RTZ), FConvert, BF16, 1.001),
+        BF16,
+        &[0x3f80, 0x3f81],
+    );
+    let from = |op, ty, bits| bench.scalar(op, BF16, ty, &[Scalar::exact(bits)]);
+    assert_members(from(FConvert, F64, 1.001f64.to_bits()), BF16, &[0x3f80, 0x3f81]);
+    assert_members(from(ConvertUToF, U32, 257), BF16, &[0x4380, 0x4381]);
+    assert_members(convert(&bench, FConvert, E4M3, 448.0), E4M3, &[0x7e]);
+    assert_members(convert(&bench, FConvert, E5M2, 57344.0), E5M2, &[0x7b]);
+    let subnormal = convert(&Bench::opencl(), ConvertFToBF16INTEL, U16, f32::from_bits(0x2_0000));
+    assert_eq!([0, 2, 3].map(|bits| subnormal.admits(U16, bits)), [true, true, false]);
+}

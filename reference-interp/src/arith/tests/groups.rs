@@ -26,7 +26,10 @@ fn an_exclusive_scan_starts_from_the_identity_of_its_width() {
         (GroupNonUniformSMin, [0x7f, 0x90, 0x90]),
         (GroupNonUniformSMax, [0x80, 0x90, 3]),
         (GroupNonUniformUMin, [0xff, 0x90, 3]),
+        (GroupNonUniformUMax, [0, 0x90, 0x90]),
         (GroupNonUniformBitwiseAnd, [0xff, 0x90, 0]),
+        (GroupNonUniformBitwiseOr, [0, 0x90, 0x93]),
+        (GroupNonUniformBitwiseXor, [0, 0x90, 0x93]),
     ];
     for (op, expected) in rows {
         assert_eq!(
@@ -135,4 +138,26 @@ fn a_multiply_add_takes_signedness_from_its_operands_and_saturates_only_at_the_e
     assert_eq!(element(both_signed, 0xff, 0), Scalar::exact(2));
     assert_eq!(element(saturating, 1, 0xff00), Scalar::exact(0xffff));
     assert!(element(saturating, 0xff, 0).is_poison());
+}
+
+#[test]
+fn two_nans_give_nan_and_an_atomic_leaves_the_zeros_unordered() {
+    let update = |old, operand| {
+        combiner(&Bench::strict(), AtomicFMinEXT, F32).update(float(old), float(operand))
+    };
+    assert_only(update(0.0, -0.0), &[0.0, -0.0]);
+    assert_nan(update(NAN, NAN));
+    assert_nan(Bench::strict().f32(GlslFMax, &[NAN, NAN]));
+    assert_nan(Bench::opencl().f32(ClFmax, &[NAN, NAN]));
+    assert_only(Bench::opencl().f32(ClFmaxCommon, &[2.0, 1.0]), &[2.0]);
+    assert!(Bench::opencl().f32(ClFmaxCommon, &[NAN, 1.0]).is_poison());
+    assert!(Bench::opencl().f32(ClFclamp, &[0.0, 2.0, 1.0]).is_poison());
+}
+
+#[test]
+fn a_float_multiply_add_has_no_bound_even_for_whole_numbers() {
+    let shapes = [(F32, 1); 3];
+    let combiner =
+        Bench::strict().prepare(CooperativeMatrixMulAddKHR, (F32, 1), &shapes, Combiner::prepare);
+    assert!(is_any(combiner.multiply_add(&[float(2.0)], &[float(3.0)], float(1.0))));
 }

@@ -116,8 +116,14 @@ fn wrapping_under_a_no_wrap_decoration_is_undefined_behaviour() {
 #[test]
 fn operands_out_of_their_domain_give_poison() {
     let bench = Bench::vulkan().without(Feature::Maintenance8);
-    let rows: [(Op, &[u64], &[u64]); 6] = [
+    let rows: [(Op, &[u64], &[u64]); 12] = [
         (ShiftLeftLogical, &[1, 32], &[1, 31]),
+        (ShiftRightLogical, &[1, 32], &[1, 31]),
+        (ShiftRightArithmetic, &[1, 0xffff_ffff], &[1, 31]),
+        (BitFieldInsert, &[1, 1, 30, 3], &[1, 1, 30, 2]),
+        (BitFieldSExtract, &[1, 33, 0], &[1, 32, 0]),
+        (GlslSClamp, &[1, 0, 0xffff_ffff], &[1, 0xffff_ffff, 0]),
+        (ClUMad24, &[0x100_0000, 1, 0], &[0xff_ffff, 1, 0xffff_ffff]),
         (SRem, &[0xffff_fff9, 3], &[7, 3]),
         (SMod, &[7, 0xffff_fffd], &[7, 3]),
         (BitFieldUExtract, &[1, 0xffff_ffff, 2], &[1, 30, 2]),
@@ -129,6 +135,7 @@ fn operands_out_of_their_domain_give_poison() {
         assert!(result.is_surely_poison() && result.cause().is_some(), "{op}");
         assert!(bench.scalar(op, U32, U32, &exact(inside)).is_exact(), "{op}");
     }
+    assert_members(Bench::vulkan().scalar(SMod, U32, U32, &exact(&[0xffff_fff9, 3])), U32, &[2]);
 }
 
 #[test]

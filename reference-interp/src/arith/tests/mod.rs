@@ -1,5 +1,6 @@
 //! Each rule in both directions: an allowed result is accepted, and the nearest other is refused.
 
+mod bounds;
 mod conversions;
 mod groups;
 mod integers;

@@ -225,3 +225,51 @@ fn a_comparison_is_open_only_where_the_sets_overlap() {
     assert_members(compare(&bench, FOrdNotEqual, float(NAN), either), BOOL, &[0]);
     assert_members(compare(&bench, FUnordLessThan, float(NAN), either), BOOL, &[1]);
 }
+
+#[test]
+fn no_contraction_keeps_the_grouping_but_not_the_special_values() {
+    let bench = Bench::vulkan().flagged(spirv::Decoration::NoContraction);
+    assert_only(bench.chain(FAdd, &[bench.f32(FAdd, &[1e3, -1e3]), float(1e-6)]), &[1e-6]);
+    assert!(bench.f32(FAdd, &[INF, 1.0]).is_poison());
+}
+
+#[test]
+fn only_cleared_flags_make_infinity_checkable_in_the_opcodes_that_the_preserve_mode_omits() {
+    let preserving = Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[16, 32]);
+    let rows: [(Op, &[f32]); 3] =
+        [(FmaKHR, &[INF, 1.0, 1.0]), (QuantizeToF16, &[INF]), (GlslFAbs, &[INF])];
+    for (op, operands) in rows {
+        assert!(preserving.f32(op, operands).is_poison(), "{op}");
+        assert_only(Bench::strict().f32(op, operands), &[INF]);
+    }
+    let other_width = Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[16]);
+    assert!(other_width.f32(FAdd, &[INF, 1.0]).is_poison());
+}
+
+#[test]
+fn moves_never_flush_and_the_preserve_mode_does_not_bind_a_division() {
+    let flush = Bench::strict().mode(Mode::DenormFlushToZero, &[32]);
+    assert_only(flush.moved(float(SUBNORMAL)), &[SUBNORMAL]);
+    assert_only(flush.scalar(Bitcast, U32, F32, &[float(SUBNORMAL)]), &[SUBNORMAL]);
+    assert_only(flush.f32(FNegate, &[SUBNORMAL]), &[0.0, -0.0]);
+    let keep = Bench::strict().mode(Mode::DenormPreserve, &[32]);
+    assert_splits(keep.f32(FDiv, &[SUBNORMAL, 1.0]), &[SUBNORMAL, 0.0], &[2.0 * SUBNORMAL]);
+    assert_only(keep.f32(GlslFAbs, &[-SUBNORMAL]), &[SUBNORMAL]);
+    let double = Bench::strict().scalar(FNegate, F64, F64, &[Scalar::exact(1)]);
+    assert_eq!([0, 1 << 63 | 1, 1].map(|bits| double.admits(F64, bits)), [true, true, false]);
+}
+
+#[test]
+fn signs_whole_numbers_and_fractions_are_exact() {
+    let rows: [(Op, &[f32], f32); 6] = [
+        (GlslFSign, &[-2.5], -1.0),
+        (GlslFloor, &[-2.5], -3.0),
+        (GlslCeil, &[-2.5], -2.0),
+        (GlslTrunc, &[-2.5], -2.0),
+        (GlslStep, &[2.0, 2.0], 1.0),
+        (GlslFClamp, &[5.0, 2.0, 2.0], 2.0),
+    ];
+    for (op, operands, expected) in rows {
+        assert_only(Bench::strict().f32(op, operands), &[expected]);
+    }
+}
