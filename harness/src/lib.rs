@@ -1,41 +1,32 @@
 //! Finds miscompilations in SPIR-V compilers.
-
-pub mod baseline;
-
-pub mod campaign;
+//!
+//! The library lets a project test a translator in its own process: draw a [`case`] with [`generate`],
+//! wrap the translator with [`target::function`], and get a [`verdict`] from [`judge`].
+//! What is hidden from these pages serves the program, its fuzz targets and its tests, and may change.
 
 pub mod case;
+pub mod generate;
+pub mod judge;
+pub mod target;
+pub mod verdict;
 
+#[doc(hidden)]
 pub mod cli;
-
-pub mod config;
-
-pub mod console;
-
+#[doc(hidden)]
 pub mod export;
-
-pub mod eval;
-
-pub mod files;
-
+#[doc(hidden)]
 pub mod finding;
-
+#[doc(hidden)]
 pub mod fuzzing;
 
-pub mod generate;
-
-pub mod import;
-
-pub mod judge;
-
-pub mod reduce;
-
-pub mod report;
-
-pub mod run_folder;
-
-pub mod sweep;
-
-pub mod target;
-
-pub mod verdict;
+mod baseline;
+mod campaign;
+mod config;
+mod console;
+mod eval;
+mod files;
+mod import;
+mod reduce;
+mod report;
+mod run_folder;
+mod sweep;

@@ -36,6 +36,7 @@ pub struct Outputs {
 }
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Judgement {
     pub verdict: Verdict,
     /// Why, for every verdict but a pass.
@@ -55,8 +56,8 @@ pub struct Judgement {
     pub target_cpu: Duration,
     /// The device was lost, which may be the doing of another case that ran on it.
     pub device_lost: bool,
-    /// Kept when the oracle fails a dispatch, for [`crate::judge::replay`].
-    pub scene: Option<Scene>,
+    /// Kept when the oracle fails a dispatch, so that it can be run again.
+    pub(crate) scene: Option<Scene>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +70,7 @@ pub struct Failure {
 }
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Symptom {
     WrongValues(WrongValues),
     /// No legal run explains the lanes or the atomic results that the program recorded.

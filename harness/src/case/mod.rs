@@ -1,6 +1,6 @@
 //! A case: modules, named buffers, and the steps that run over them.
 
-pub mod numbers;
+pub(crate) mod numbers;
 mod parse;
 mod print;
 mod schema;

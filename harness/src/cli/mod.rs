@@ -9,7 +9,7 @@ mod reduce;
 mod report;
 mod run;
 mod sweep;
-pub mod target_args;
+pub(crate) mod target_args;
 mod targets;
 mod worker;
 

@@ -17,7 +17,6 @@ use std::fmt;
 pub struct Replay {
     pub module: Checked,
     pub run: Run,
-    pub memory: Memory,
     /// The features whose rules it followed.
     pub rules: Features,
 }
@@ -41,7 +40,7 @@ pub fn replay(
     let rules = scene.map_or_else(|| rules_of(case, features), |scene| scene.rules.clone());
     let mut oracle = Oracle::new(&module, dispatch, &rules, options.fuel);
     oracle.settings.trace = trace;
-    let Allowed { memory, run } = match scene {
+    let Allowed { run, .. } = match scene {
         // An illegal record stops the replay, so the values then come from a legal run.
         Some(scene) => oracle
             .replay(&scene.before, &scene.after, &scene.mapping)
@@ -51,7 +50,7 @@ pub fn replay(
             oracle.foresee(Memory::new(&reference(&earlier, features, options)?.buffers))?
         }
     };
-    Ok(Replay { module, run, memory, rules })
+    Ok(Replay { module, run, rules })
 }
 
 /// A wrong value, traced to the last instruction that computed it.

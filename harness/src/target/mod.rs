@@ -1,13 +1,14 @@
 //! The compilers under test, each behind one small trait.
 
 pub(crate) mod admit;
+#[doc(hidden)]
 pub mod builtin;
 mod command;
 mod environment;
 mod factory;
 mod function;
 mod health;
-pub mod naga;
+pub(crate) mod naga;
 pub(crate) mod offer;
 pub(crate) mod opencl;
 mod overrides;
@@ -16,16 +17,16 @@ mod remote;
 mod resolve;
 mod selector;
 mod specialize;
-pub mod spirv_opt;
+pub(crate) mod spirv_opt;
 pub(crate) mod vulkan;
 mod worker;
 
-pub use factory::TargetFactory;
+pub(crate) use factory::TargetFactory;
 pub use function::function;
-pub use health::is_healthy;
-pub use overrides::construct_name;
-pub use resolve::{Options, device_selectors, resolve, resolve_each};
-pub use worker::{Interrupted, interrupt, is_interrupted, os::own_cpu_time, serve};
+pub(crate) use health::is_healthy;
+pub(crate) use overrides::construct_name;
+pub(crate) use resolve::{Options, device_selectors, resolve, resolve_each};
+pub(crate) use worker::{Interrupted, interrupt, is_interrupted, os::own_cpu_time, serve};
 
 use crate::case::Case;
 use assay_ir::{Environment, Features, Launch};

@@ -25,8 +25,6 @@ use std::{
 };
 use tempfile::TempDir;
 
-/// Names the `spirv-assay` program, for a process that only links the library.
-const PROGRAM_VARIABLE: &str = "SPIRV_ASSAY_WORKER";
 /// Unlike our path, this stays good when the file is replaced during a run.
 const OWN_PROGRAM: &str = "/proc/self/exe";
 
@@ -114,8 +112,7 @@ impl Worker {
         let (channel, their_channel) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
         let exchange = os::memory_file()?;
-        let program = std::env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| OWN_PROGRAM.into());
-        let mut command = Command::new(program);
+        let mut command = Command::new(OWN_PROGRAM);
         command.arg0("spirv-assay").arg("worker").process_group(0);
         // PoCL leaves files behind even with its cache off.
         command.env("POCL_CACHE_DIR", scratch.path()).envs(&recipe.variables);
