@@ -14,9 +14,10 @@ mod oracle;
 mod tests;
 mod tool;
 
-pub use explain::{Explanation, Replay, explain, replay, show};
-pub use lanes::Probe as LaneProbe;
-pub use oracle::{Mapping, Oracle, Scene};
+pub use explain::{Explanation, explain};
+pub(crate) use explain::{Replay, replay, show};
+pub(crate) use lanes::Probe as LaneProbe;
+pub(crate) use oracle::{Mapping, Oracle, Scene};
 
 use crate::{
     case::{Case, Dispatch, Expectation, Step},
@@ -24,7 +25,7 @@ use crate::{
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
 use anyhow::anyhow;
-use assay_ir::{Checked, Feature, Features};
+use assay_ir::{Checked, Environment, Feature, Features};
 use assay_reference::{Memory, Settings, Stop};
 use compare::Comparison;
 use oracle::Allowed;
@@ -223,7 +224,7 @@ impl<'a> Trial<'a> {
                 Err(Halt::Verdict(Verdict::Pass, "it compiled, and nothing ran".into()))
             }
             Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
-            Response::Refused(message) => Err(Halt::Failure(Symptom::Refusal(message))),
+            Response::Refused(message) => Err(refusal(message, module, target)),
             Response::Crashed(how) => Err(foreseen.excuse(Symptom::Crash(how))),
             Response::TimedOut => Err(foreseen.excuse(Symptom::Timeout)),
             Response::DeviceLost => {
@@ -310,6 +311,18 @@ impl<'a> Trial<'a> {
             self.judgement.reason = Some(format!("nothing was checked: {why}"));
         }
         self.judgement
+    }
+}
+
+/// An extension that a later SPIR-V took in is worth trying on OpenCL, but only Vulkan promises to know its name.
+fn refusal(message: String, module: &Checked, target: &dyn Target) -> Halt {
+    let offered = target.info().features(module.environment());
+    let unlisted = offered
+        .filter(|features| features.environment == Environment::OpenCl)
+        .and_then(|features| module.extensions.difference(&features.extensions).next());
+    match unlisted {
+        Some(name) => Halt::Verdict(Verdict::Unsupported, format!("the target lacks {name}")),
+        None => Halt::Failure(Symptom::Refusal(message)),
     }
 }
 

@@ -211,3 +211,27 @@ fn each_way_of_not_finishing_has_its_verdict() {
         assert_eq!(on(&mut fixed(TargetKind::Cmd, response), &edited(&[])).verdict, verdict);
     }
 }
+
+#[test]
+fn opencl_may_refuse_an_extension_that_it_does_not_list_though_its_spirv_has_taken_it_in() {
+    const EXTENSION: &str = "SPV_KHR_no_integer_wrap_decoration";
+    let case = Case::parse(&format!(
+        r#"format = 1
+        environment = "opencl"
+        step = [{{ dispatch = {{ module = "m", entry = "k", groups = [1, 1, 1], local = [1, 1, 1] }} }}]
+        [[module]]
+        name = "m"
+        assembly = """
+        OpCapability Addresses OpCapability Kernel OpExtension "{EXTENSION}"
+        OpMemoryModel Physical64 OpenCL OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid %fn = OpTypeFunction %void
+        %k = OpFunction %void None %fn %entry = OpLabel OpReturn OpFunctionEnd
+        """"#
+    ))
+    .unwrap();
+    let mut runtime = fixed(TargetKind::OpenCl, Response::Refused("no".into()));
+    runtime.info.features = vec![Features::everything(Environment::OpenCl)];
+    assert_eq!(on(&mut runtime, &case).verdict, Verdict::Rejected);
+    runtime.info.features[0].extensions.remove(EXTENSION);
+    assert_eq!((on(&mut runtime, &case).verdict, runtime.jobs), (Verdict::Unsupported, 2));
+}

@@ -214,10 +214,7 @@ impl Features {
         if let Some(capability) = module.capabilities.difference(&offered).next() {
             return Some(format!("the {capability:?} capability"));
         }
-        let is_offered = |name: &&String| {
-            self.has_extension(name)
-                || (self.environment == Environment::Vulkan && is_core(name, self.version))
-        };
+        let is_offered = |name: &&String| self.has_extension(name) || is_core(name, self.version);
         (module.extensions.iter().find(|name| !is_offered(name)).cloned())
             .or_else(|| {
                 module.required_features().difference(&self.features).next().map(Feature::to_string)

@@ -130,7 +130,8 @@ fn opencl_dot_and_cross_get_the_epsilon_of_f32_even_in_f64() {
 #[test]
 fn opencl_lengths_and_directions_have_no_less_than_their_bounds() {
     let (vector, origin): (&[f64], &[f64]) = (&[3.0, 4.0], &[0.0, 0.0]);
-    let rows: [(Op, usize, &[&[f64]], f32, i32); 6] = [
+    type Row<'a> = (Op, usize, &'a [&'a [f64]], f32, i32);
+    let rows: [Row; 6] = [
         (ClLength, 1, &[vector], 5.0, 3),
         (ClDistance, 1, &[vector, origin], 5.0, 6),
         (ClNormalize, 2, &[vector], 0.6, 4),
