@@ -20,6 +20,17 @@ pub struct Pattern {
     pub signs: Signs,
 }
 
+impl Pattern {
+    fn explains(&self, goal: &Goal, signs: &Signs) -> bool {
+        // Every wrong value is stored somewhere, so that alone must not account for all the others.
+        let is_blank = *goal == Goal::WrongValue
+            && self.signs.iter().all(|sign| matches!(sign, Sign::Addressing(_)));
+        self.goal == *goal
+            && self.signs.is_subset(signs)
+            && !(is_blank && signs.iter().any(is_headline))
+    }
+}
+
 /// The patterns of one finding, as `patterns.json` keeps them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Patterns(Vec<Pattern>);
@@ -40,11 +51,8 @@ impl Patterns {
 
     /// Whether these would recognise every failure that `other` does.
     pub fn cover(&self, other: &Self) -> bool {
-        let is_covered = |theirs: &Pattern| {
-            self.0
-                .iter()
-                .any(|ours| ours.goal == theirs.goal && ours.signs.is_subset(&theirs.signs))
-        };
+        let is_covered =
+            |theirs: &Pattern| self.0.iter().any(|ours| ours.explains(&theirs.goal, &theirs.signs));
         !other.0.is_empty() && other.0.iter().all(is_covered)
     }
 
@@ -96,9 +104,8 @@ impl Patterns {
 
     /// The fullest pattern that the suspect has.
     pub(super) fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
-        let alike = self.0.iter().filter(|pattern| pattern.goal == suspect.goal);
-        alike
-            .filter(|pattern| pattern.signs.is_subset(&suspect.signs))
+        (self.0.iter())
+            .filter(|pattern| pattern.explains(&suspect.goal, &suspect.signs))
             .max_by_key(|pattern| pattern.signs.len())
     }
 
@@ -142,6 +149,18 @@ mod tests {
         kept.learn(&conversion(8, Quality::Nan), &conversion(8, Quality::Nan));
         assert!(changed.best_match(&conversion(16, Quality::Nan)).is_some());
         assert!(kept.best_match(&conversion(16, Quality::Nan)).is_none());
+    }
+
+    #[test]
+    fn a_repro_with_nothing_to_tell_it_by_hides_no_other_bug() {
+        let converts = conversion(32, Quality::Nan);
+        let plain = Suspect { signs: Signs::new(), ..conversion(32, Quality::Nan) };
+        let (mut blank, mut telling) = (Patterns::default(), Patterns::default());
+        blank.learn(&plain, &plain);
+        telling.learn(&converts, &converts);
+        assert!(blank.best_match(&plain).is_some());
+        assert!(blank.best_match(&converts).is_none());
+        assert!(!blank.cover(&telling));
     }
 
     #[test]

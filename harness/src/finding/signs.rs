@@ -155,6 +155,7 @@ pub fn is_telling(module: &Module, value: ValueId) -> bool {
     match inst.op {
         Op::CopyObject => false,
         Op::CompositeExtract => !is_loaded(inst.args[0]),
+        Op::Select if module[value].def.is_constant() => true,
         // This is how a Boolean goes into a buffer and comes out of one.
         Op::Select => !inst.args[1..].iter().all(|&arm| module[arm].def.is_constant()),
         Op::INotEqual => {
