@@ -1,9 +1,12 @@
 //! Judges the buffers that a driver left.
 
 use super::{Allowed, Comparison, Halt, Mapping, Oracle, Scene, Trial, compare::Actual, lanes};
-use crate::target::{Job, Response, Target};
+use crate::{
+    target::{Job, Response, Target},
+    verdict::Verdict,
+};
 use anyhow::anyhow;
-use assay_reference::{Lane, Stop};
+use assay_reference::{Lane, RecordFault, Stop};
 
 impl Trial<'_> {
     pub(super) fn judge_run(
@@ -34,6 +37,15 @@ impl Trial<'_> {
         if is_probed && !passes(&outcome) {
             let mut others = lanes::other_sizes(oracle).map(|size| replay(&Mapping::Size(size)));
             outcome = others.find(passes).unwrap_or(outcome);
+        }
+        // The fault is then in the probe's built-ins, which this module may not use at all.
+        if let (Mapping::Probed(_), Err(Stop::IllegalRecord(record))) = (&mapping, &outcome)
+            && matches!(record.kind, RecordFault::SubgroupSize | RecordFault::LaneMapping)
+        {
+            let reason = format!(
+                "the lanes are unknown, since another shader reported illegal ones: {record}"
+            );
+            return Err(Halt::Verdict(Verdict::Inconclusive, reason));
         }
         if !passes(&outcome) {
             let (rules, after) = (self.rules.clone(), after.clone());

@@ -235,3 +235,18 @@ fn opencl_may_refuse_an_extension_that_it_does_not_list_though_its_spirv_has_tak
     runtime.info.features[0].extensions.remove(EXTENSION);
     assert_eq!((on(&mut runtime, &case).verdict, runtime.jobs), (Verdict::Unsupported, 2));
 }
+
+#[test]
+fn illegal_lanes_from_the_probe_are_not_blamed_on_the_module() {
+    let mut case = edited(&[
+        ("OpCapability Shader", "OpCapability Shader\nOpCapability GroupNonUniformArithmetic"),
+        ("%words =", "%subgroup = OpConstant %u32 3\n%words ="),
+        ("OpIAdd %u32 %x %x", "OpGroupNonUniformUMin %u32 %subgroup Reduce %x"),
+        ("7*2", "7*10"),
+    ]);
+    case.steps.truncate(1);
+    // The probe gets the same answer: four invocations that all call themselves lane 0.
+    let judgement = on(&mut driver(&[[0, 0, 4]; 4].concat()), &case);
+    assert_eq!(judgement.verdict, Verdict::Inconclusive);
+    assert!(judgement.reason.unwrap().contains("the lanes are unknown"));
+}
