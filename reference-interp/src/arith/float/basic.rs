@@ -3,6 +3,7 @@
 use super::{Estimate, Number, Policy};
 use crate::arith::{
     Scalar,
+    floats::{NAN, ZEROS},
     format::power_of_two,
     history::{APPROXIMATE, History, REGROUPS},
     real::Real,
@@ -35,8 +36,11 @@ impl Policy {
         } else {
             None
         };
-        let result =
-            quick.unwrap_or_else(|| self.map([a, b], |[a, b]| Estimate::Rounded(Real::sum(a, b))));
+        let result = quick.unwrap_or_else(|| {
+            let sum = self.map([a, b], |[a, b]| Estimate::Rounded(Real::sum(a, b)));
+            let may_cancel = sum.set.has(ZEROS) || x.has(NAN) && y.has(NAN);
+            self.simplified(sum, may_cancel, &[0.0, -0.0])
+        });
         self.grown(result, History::sum(a.term(), b.term()))
     }
 
@@ -56,9 +60,20 @@ impl Policy {
         } else {
             None
         };
-        let result = quick
-            .unwrap_or_else(|| self.map([a, b], |[a, b]| Estimate::Rounded(Real::product(a, b))));
+        let result = quick.unwrap_or_else(|| {
+            let product = self.map([a, b], |[a, b]| Estimate::Rounded(Real::product(a, b)));
+            self.simplified(product, x.has(ZEROS) || y.has(ZEROS), &[0.0, -0.0])
+        });
         self.grown(result, History::product(a.term(), b.term()))
+    }
+
+    /// Also allows `simpler` if an identity of real numbers, such as `x * 0 = 0` or `x - x = 0`, may
+    /// apply. Preserving NaNs and signs keeps those that a rewritten expression gives, and forbids no rewriting.
+    fn simplified(&self, result: Number, applies: bool, simpler: &[f64]) -> Number {
+        if !applies || !self.regroups() || result.loss.is_some() {
+            return result;
+        }
+        simpler.iter().copied().map(Number::exact).fold(result, Number::or)
     }
 
     /// Makes `tree` the history of a result, and allows for every other grouping of it.
@@ -94,6 +109,8 @@ impl Policy {
             result = result
                 .or(self.map([a, &reciprocal], |[a, b]| Estimate::Rounded(Real::product(a, b))));
         }
+        result = self.simplified(result, a.set.has(ZEROS), &[0.0, -0.0]);
+        result = self.simplified(result, a.set.has(NAN) && b.set.has(NAN), &[1.0, -1.0]);
         let tree = History::product(a.term(), History::reciprocal(&b.set));
         // The tree counts the division's error, and OpenCL fuses only true products.
         let flags = result.history.flags & !APPROXIMATE;

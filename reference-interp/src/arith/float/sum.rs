@@ -60,7 +60,12 @@ impl Policy {
     pub fn dot<'a>(&self, pairs: impl IntoIterator<Item = (&'a Number, &'a Number)>) -> Number {
         let (ideal, mut sum) = (self.idealised(), Running::new(self, false));
         pairs.into_iter().for_each(|(a, b)| sum.push(ideal.multiply(a, b)));
-        sum.result()
+        match sum.result() {
+            // An identity such as `x * 0 = 0` may drop a NaN, or the sign of a zero.
+            sum if self.regroups() && sum.set.has(NAN) => sum.losing(Some(Loss::Any)),
+            sum if self.regroups() => sum.with_either_zero(),
+            sum => sum,
+        }
     }
 
     /// Vulkan's inherited precision: the worst error of the formula, on both sides of the real result.

@@ -40,12 +40,34 @@ fn by_default_nan_and_infinity_are_poison_and_a_zero_has_either_sign() {
 fn the_preserve_mode_covers_only_its_listed_opcodes() {
     let bench = Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[32]);
     assert_only(bench.f32(FAdd, &[INF, 1.0]), &[INF]);
-    assert_only(bench.f32(FMul, &[-0.0, 2.0]), &[-0.0]);
+    assert_only(bench.f32(FNegate, &[0.0]), &[-0.0]);
     assert_only(bench.moved(float(-0.0)), &[-0.0]);
     assert_nan(bench.f32(FAdd, &[NAN, 1.0]));
     assert_nan(bench.moved(float(NAN)));
     assert!(bench.f32(GlslNMin, &[NAN, 1.0]).is_poison());
     assert!(is_any(bench.scalar(Bitcast, U32, F32, &[float(INF)])));
+}
+
+#[test]
+fn identities_of_real_numbers_may_drop_a_nan_unless_contraction_is_forbidden() {
+    let preserving = || Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[32]);
+    let (loose, precise) = (preserving(), preserving().flagged(spirv::Decoration::NoContraction));
+    let rows = [
+        (FSub, [NAN, NAN], 0.0),
+        (FMul, [NAN, 0.0], 0.0),
+        (FMul, [-0.0, 2.0], 0.0),
+        (FAdd, [-0.0, 0.0], -0.0),
+        (FDiv, [0.0, NAN], 0.0),
+        (FDiv, [NAN, NAN], 1.0f32),
+    ];
+    for (op, operands, simpler) in rows {
+        let admits = |bench: &Bench| bench.f32(op, &operands).admits(F32, simpler.to_bits().into());
+        assert!(admits(&loose) && !admits(&precise), "{op} {operands:?}");
+    }
+    assert_nan(loose.f32(FMul, &[NAN, 2.0]));
+    let vectors = [floats(&[0.0, 1.0]), floats(&[NAN, 3.0])];
+    let dot = loose.evaluate(Dot, (F32, 1), &[(F32, &vectors[0]), (F32, &vectors[1])]).unwrap();
+    assert!(dot[0].admits(F32, 3f32.to_bits().into()));
 }
 
 #[test]
