@@ -6,7 +6,7 @@ use crate::{
     generate::{self, Profile},
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{Environment, Features, binary};
+use assay_ir::{Environment, Feature, Features, binary};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
 use std::{fs, path::PathBuf};
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     cases: u64,
 
-    /// Stay inside what this target offers, as `fuzz` would [default: use everything]
+    /// Stay inside what this target offers, as `fuzz` would [default: all that spirv-val takes]
     #[arg(long, value_name = "TARGET")]
     target: Option<String>,
 
@@ -80,7 +80,12 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
 
 impl Args {
     fn features(&self) -> anyhow::Result<Features> {
-        let Some(target) = &self.target else { return Ok(Features::everything(self.environment)) };
+        let Some(target) = &self.target else {
+            let mut features = Features::everything(self.environment);
+            // No module can declare it, so spirv-val would refuse what needs it.
+            features.features.remove(&Feature::Maintenance9);
+            return Ok(features);
+        };
         let chosen = TargetArgs {
             targets: vec![target.clone()],
             config: self.config.clone(),
