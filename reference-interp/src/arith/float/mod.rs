@@ -149,7 +149,9 @@ impl Policy {
     pub fn read(&self, operand: &Scalar) -> Number {
         let value = decode_float(self.format, operand.bits);
         if let Some(loss) = operand.loss() {
-            return Number::lost(value, loss);
+            // A value with no bound may be just what the flags rule out.
+            let assumes = self.flags.intersects(Flags::NOT_NAN.union(Flags::NOT_INF));
+            return Number::lost(value, loss).losing(assumes.then_some(Loss::MaybePoison));
         }
         let (set, history) = operand.floats(self.format);
         let mut number = Number { value, set, loss: None, history };

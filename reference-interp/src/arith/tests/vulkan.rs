@@ -71,6 +71,16 @@ fn identities_of_real_numbers_may_drop_a_nan_unless_contraction_is_forbidden() {
 }
 
 #[test]
+fn an_operand_with_no_bound_may_be_a_nan_that_the_flags_rule_out() {
+    let operands = [Scalar::any(0), float(1.0)];
+    let assumed = Bench::vulkan().chain(FAdd, &operands);
+    assert!(assumed.is_poison() && !assumed.is_surely_poison());
+    assert!(is_any(Bench::strict().chain(FAdd, &operands)));
+    let packed = Bench::vulkan().evaluate(GlslPackHalf2x16, (U32, 1), &[(F32, &operands)]).unwrap();
+    assert!(packed[0].is_poison());
+}
+
+#[test]
 fn a_decoration_wins_over_the_default_flags_and_a_type_with_none_adds_none() {
     let mut bench = Bench::vulkan();
     bench.modes.push(ExecutionMode::FastMathDefault(F16, Flags::NOT_INF));
