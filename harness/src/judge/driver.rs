@@ -38,9 +38,10 @@ impl Trial<'_> {
             let mut others = lanes::other_sizes(oracle).map(|size| replay(&Mapping::Size(size)));
             outcome = others.find(passes).unwrap_or(outcome);
         }
-        // The fault is then in the probe's built-ins, which this module may not use at all.
+        // A module that reads none of the probe's built-ins would not show what is wrong with them.
         if let (Mapping::Probed(_), Err(Stop::IllegalRecord(record))) = (&mapping, &outcome)
             && matches!(record.kind, RecordFault::SubgroupSize | RecordFault::LaneMapping)
+            && !lanes::reads_lanes(oracle.module)
         {
             let reason = format!(
                 "the lanes are unknown, since another shader reported illegal ones: {record}"

@@ -67,6 +67,14 @@ pub fn other_sizes(oracle: &Oracle) -> impl Iterator<Item = u32> + use<> {
         .filter(move |size| may_vary && size.is_power_of_two())
 }
 
+/// Whether a module has one of the built-ins that the probe records.
+pub fn reads_lanes(module: &Module) -> bool {
+    use BuiltIn::*;
+    module.values.iter().filter_map(|(_, value)| value.decorations.built_in()).any(|built_in| {
+        matches!(built_in, SubgroupId | SubgroupLocalInvocationId | SubgroupSize | SubgroupMaxSize)
+    })
+}
+
 struct Recorder<'a> {
     module: &'a mut Module,
     body: Vec<ValueId>,
