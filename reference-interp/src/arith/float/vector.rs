@@ -1,7 +1,7 @@
 //! Operations that mix the components of vectors and matrices. Matrices are laid out by column.
 
 use super::{Estimate, Number, Policy};
-use crate::arith::{Scalar, real::Real, scalar::Loss};
+use crate::arith::{Scalar, floats::NAN, real::Real, scalar::Loss};
 use assay_ir::Op;
 use smallvec::{SmallVec, smallvec};
 
@@ -60,7 +60,11 @@ impl Policy {
 
     fn geometry(&self, op: Op, a: &[Number], b: &[Number], c: &[Number]) -> Numbers {
         use Op::*;
-        let dot = |a: &[Number], b: &[Number]| self.dot(a.iter().zip(b));
+        let dot = |a: &[Number], b: &[Number]| {
+            let sum = self.dot(a.iter().zip(b));
+            // A formula that meets a NaN has no bound, even if a comparison then hides it.
+            sum.losing(sum.set.has(NAN).then_some(Loss::Any))
+        };
         let length = |a: &[Number]| self.square_root(&self.sum_of_squares(a));
         let (zero, one) = (Number::exact(0.0), Number::exact(1.0));
         match op {

@@ -81,6 +81,17 @@ fn an_operand_with_no_bound_may_be_a_nan_that_the_flags_rule_out() {
 }
 
 #[test]
+fn a_direction_that_rests_on_a_nan_has_no_bound() {
+    let facing = |incident: f32| {
+        let [normal, incident] = [1.0, incident].map(|x| floats(&[x, 1.0]));
+        let operands = [(F32, &normal[..]), (F32, &incident[..]), (F32, &normal[..])];
+        Bench::strict().evaluate(GlslFaceForward, (F32, 2), &operands).unwrap()[0]
+    };
+    assert_only(facing(2.0), &[-1.0]);
+    assert!(is_any(facing(NAN)));
+}
+
+#[test]
 fn a_decoration_wins_over_the_default_flags_and_a_type_with_none_adds_none() {
     let mut bench = Bench::vulkan();
     bench.modes.push(ExecutionMode::FastMathDefault(F16, Flags::NOT_INF));
