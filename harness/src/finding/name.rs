@@ -321,7 +321,8 @@ fn describe_operations(
     let has = |sign| signs.contains(&sign);
     let is_elementwise =
         !matches!(first.row().signature, Signature::Fold(..) | Signature::Pack(_) | Signature::Own);
-    phrase.add_if(has(Sign::Vector(first)) && is_elementwise, "vector", "on vectors");
+    // Whether a repro keeps its vector depends on where reduction began, so the id leaves it out.
+    phrase.add_if(has(Sign::Vector(first)) && is_elementwise, "", "on vectors");
     phrase.add_if(has(Sign::Branch), "divergent", "in a divergent branch");
     phrase.add_if(has(Sign::Specialized(first)), "spec", "at specialization");
     phrase.add_if(

@@ -2,8 +2,8 @@
 
 use super::Oracle;
 use assay_ir::{
-    Argument, Block, Decoration, Def, Descriptor, Environment, Function, Inst, Launch, Length,
-    Member, Module, Op, ScalarType, Terminator, Type, TypeId, ValueId, Version,
+    Argument, Block, Decoration, Decorations, Def, Descriptor, Environment, Function, Inst, Launch,
+    Length, Member, Module, Op, ScalarType, Terminator, Type, TypeId, ValueId, Version,
     spirv::{self, AddressingModel, BuiltIn, ExecutionMode, StorageClass},
 };
 

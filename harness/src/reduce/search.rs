@@ -63,7 +63,7 @@ impl<'a> Search<'a> {
         if goal == Goal::Timeout {
             target.set_time_limit(Some(HANG));
         }
-        let is_checked = !goal.is_in_values()
+        let is_checked = !matches!(goal, Goal::WrongValue | Goal::Poison)
             && judge::reference(&start.case, &features, options)?.verdict == Verdict::Pass;
         Ok(Self {
             is_strict: is_strictly_valid(&start.case),
