@@ -63,9 +63,10 @@ fn oclgrind(folder: &Path) -> Option<f64> {
 }
 
 pub fn growth(folder: &Path) -> Option<()> {
+    fs::write(folder.join("data.bin"), [0; 4]).expect("the folder is writable");
     let [short, long] = [10_000, 100_000].map(|links| {
         fs::write(folder.join("chain.spvasm"), chain(links)).expect("the folder is writable");
-        assay(folder, &["run", "chain.spvasm", "--target", "reference", "--jobs", "1"]).0
+        assay(folder, &["run", "chain.spvasm", "--buffer", "data.bin", "--target", "reference"]).0
     });
     let times = format!("{:.2} s and {:.2} s", long.seconds, short.seconds);
     row("time, 100,000 / 10,000 branches", format!("{:.1}x", long.seconds / short.seconds), times);

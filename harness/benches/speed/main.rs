@@ -1,6 +1,6 @@
 //! Prints each speed figure as a ratio of two measurements from this run.
 //!
-//! `cargo bench` runs every part, and `cargo bench -- NAME...` the named ones. docs/figures.md gives the method.
+//! `cargo bench --bench speed` runs every part, and `-- NAME...` only the named ones.
 
 mod campaign;
 mod interpreter;
