@@ -40,22 +40,20 @@ pub fn sweep(folder: &Path) -> Option<()> {
     Some(())
 }
 
+/// Cases differ a hundredfold in cost, so both runs get the same ones.
 pub fn jobs(folder: &Path) -> Option<()> {
-    let cases =
-        |jobs| Some(fuzz(folder, Driver::Lavapipe26, &["--time", "20s", "--jobs", jobs])?.1.cases);
-    let (one, two) = (cases("1")?, cases("2")?);
-    let ratio = two as f64 / one as f64;
-    row(
-        "cases with --jobs 2 / --jobs 1",
-        format!("{ratio:.2}x"),
-        format!("{two} and {one} in 20 s"),
-    );
+    let seconds = |jobs| {
+        Some(fuzz(folder, Driver::Lavapipe22, &["--cases", "200", "--jobs", jobs])?.0.seconds)
+    };
+    let (one, two) = (seconds("1")?, seconds("2")?);
+    let detail = format!("200 cases in {two:.1} s and in {one:.1} s");
+    row("cases a second, --jobs 2 / --jobs 1", format!("{:.2}x", one / two), detail);
     Some(())
 }
 
 pub fn memory(folder: &Path) -> Option<()> {
     let peak =
-        |cases| Some(fuzz(folder, Driver::Lavapipe26, &["--cases", cases])?.0.peak_megabytes);
+        |cases| Some(fuzz(folder, Driver::SwiftShader, &["--cases", cases])?.0.peak_megabytes);
     let (short, long) = (peak("200")?, peak("2000")?);
     let detail = format!("{long:.0} MB and {short:.0} MB, without the workers");
     row("peak memory, 2,000 / 200 cases", format!("{:.2}x", long / short), detail);

@@ -21,7 +21,6 @@ pub struct Cost {
 /// The part of `summary.json` that the benchmark reads.
 #[derive(Deserialize)]
 pub struct Summary {
-    pub cases: u64,
     pub cpu_seconds: CpuSeconds,
 }
 

@@ -15,12 +15,15 @@ use anyhow::anyhow;
 use std::{
     panic::{self, AssertUnwindSafe},
     sync::atomic::Ordering::Relaxed,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 /// So many errors on generated cases mean that the target or the machine is broken.
 const MOST_ERRORS_IN_A_ROW: u32 = 25;
 
+const BRIEF_TIME_LIMIT: Duration = Duration::from_secs(4);
+
+const SLOW: &str = "it ran past the time limit, but is only slow: it ends if it is given longer";
 const DEADLY: &str = "it was in flight at two deaths of the run, so it may be what takes the machine down, \
     and it was not run again";
 
@@ -102,7 +105,10 @@ impl Engine<'_> {
 
     /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
     fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
-        let first = self.attempt(&row.task);
+        if let Some(attempt) = self.attempt_briefly(&row.task) {
+            return Ok(attempt);
+        }
+        let first = self.attempt(&row.task, None);
         let deserves_another = match &first {
             Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout,
             Err(error) => !error.is::<Interrupted>() && !error.is::<DeviceGone>(),
@@ -110,7 +116,7 @@ impl Engine<'_> {
         if !deserves_another {
             return first;
         }
-        match (first, self.attempt(&row.task)) {
+        match (first, self.attempt(&row.task, None)) {
             (first, Ok(second)) if !second.judgement.verdict.is_finding() => {
                 row.remark = Some(Remark::Flake);
                 row.notes.extend(
@@ -123,14 +129,37 @@ impl Engine<'_> {
         }
     }
 
-    fn attempt(&self, task: &Task) -> anyhow::Result<Attempt> {
+    /// A known hang would cost twice the time limit at each sighting, so a generated case is first
+    /// given less. `None` if that settles nothing.
+    fn attempt_briefly(&self, task: &Task) -> Option<Attempt> {
+        let target = &self.manifest.targets[task.target].info;
+        let is_generated =
+            self.manifest.origin.command == Command::Fuzz && matches!(task.work, Work::Case(_));
+        if !is_generated || !self.registry.knows_a_hang(&target.label) {
+            return None;
+        }
+        self.attempt(task, Some(BRIEF_TIME_LIMIT)).ok().filter(
+            |Attempt { judgement, case, .. }| {
+                judgement.verdict != Verdict::Timeout
+                    || case
+                        .as_ref()
+                        .is_some_and(|case| self.registry.explains(case, judgement, target))
+            },
+        )
+    }
+
+    /// No limit stands for the target's own.
+    fn attempt(&self, task: &Task, limit: Option<Duration>) -> anyhow::Result<Attempt> {
         self.stations[task.target].with_connection(|target| {
-            without_panic(|| match &task.work {
+            target.set_time_limit(limit);
+            let attempt = without_panic(|| match &task.work {
                 Work::Case(index) => self.source.attempt(*index, target, &self.options),
                 Work::Replay(id) => {
                     replay::attempt(&self.manifest.targets[task.target], id, target, &self.options)
                 }
-            })
+            });
+            target.set_time_limit(None);
+            attempt
         })
     }
 
@@ -173,6 +202,9 @@ impl Engine<'_> {
                     }
                 }
                 row.sightings = examination.sightings;
+                if examination.is_slow {
+                    (row.verdict, row.reason) = (Verdict::Inconclusive, Some(SLOW.to_owned()));
+                }
                 examination.unfinished
             }
             Err(error) if error.is::<Interrupted>() => true,

@@ -1,8 +1,6 @@
 //! Tries a repro again and elsewhere, and writes the folder of its finding.
 
-use super::{
-    Finding, Reduction, Repeats, Triage, blame::blame, listing::listing, name::Name, report::report,
-};
+use super::{Finding, Reduction, Repeats, Triage, listing::listing, name::Name, report::report};
 use crate::{
     case::{Case, Step},
     export::{Format, export_failure},
@@ -25,6 +23,7 @@ pub struct Dossier<'a> {
     pub observed: Option<&'a Observed>,
     pub name: &'a Name,
     pub reduction: Option<Reduction>,
+    pub blame: Option<String>,
     pub features: &'a Features,
     pub options: &'a JudgeOptions,
     pub stop: &'a Stop<'a>,
@@ -58,7 +57,7 @@ impl Dossier<'_> {
             count: 1,
             repeats: self.repeat(target),
             triage: self.triage(&info.label, targets),
-            blame: if self.stop.is_due() { None } else { blame(self.repro, target, self.options) },
+            blame: self.blame.clone(),
             reduction: self.reduction,
             target: info,
         };
@@ -127,8 +126,11 @@ impl Dossier<'_> {
     fn repeat(&self, target: &mut dyn Target) -> Repeats {
         let goal = self.repro.goal();
         let mut repeats = Repeats::default();
+        // Each run of a hang takes the whole time limit, and reduction ended with one.
+        if goal == Goal::Timeout && self.reduction.is_some_and(|reduction| reduction.finished) {
+            return Repeats { tried: 1, failed: 1 };
+        }
         let wanted = |repeats: Repeats| match (&goal, self.reduction) {
-            // Each run of a hang takes the whole time limit.
             (Goal::Timeout, _) | (_, None) => 1,
             _ if repeats.failed < repeats.tried => REPEATS_WHEN_FLAKY,
             _ => REPEATS,

@@ -8,26 +8,40 @@ use super::{
 use crate::{files, reduce::Goal};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 /// After this many reductions have ended at one id, what they have in common is taken to be its pattern.
 const ENOUGH_REPROS: usize = 3;
 
-/// A failure has a pattern if it fails in its way and shows all its signs.
+/// A failure has a pattern if it fails in its way, after its passes, and shows all its signs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pattern {
     pub goal: Goal,
     pub signs: Signs,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    passes: BTreeSet<String>,
 }
 
 impl Pattern {
-    fn explains(&self, goal: &Goal, signs: &Signs) -> bool {
-        // Every wrong value is stored somewhere, so that alone must not account for all the others.
-        let is_blank = *goal == Goal::WrongValue
-            && self.signs.iter().all(|sign| matches!(sign, Sign::Addressing(_)));
+    fn explains(&self, goal: &Goal, signs: &Signs, passes: &BTreeSet<String>) -> bool {
+        // A pattern that says nothing of what the code does would account for every other bug.
+        let is_blank = !self.signs.iter().any(is_headline)
+            && self.passes.is_empty()
+            && !is_told_by_message(goal);
         self.goal == *goal
             && self.signs.is_subset(signs)
+            && self.passes.is_subset(passes)
             && !(is_blank && signs.iter().any(is_headline))
+    }
+
+    /// Without the signs that no id speaks of, and in which two repros of one bug often differ.
+    fn blurred(&self) -> Self {
+        let blur = |&sign: &Sign| match sign {
+            Sign::Operand(op, _, quality) => Some(Sign::Operand(op, 0, quality)),
+            Sign::ConstantOperand(_) | Sign::Addressing(_) => None,
+            other => Some(other),
+        };
+        Self { signs: self.signs.iter().filter_map(blur).collect(), ..self.clone() }
     }
 }
 
@@ -49,11 +63,13 @@ impl Patterns {
         files::write(&folder.join(Self::FILE), serde_json::to_string(self)? + "\n")
     }
 
-    /// Whether these would recognise every failure that `other` does.
+    /// Whether these would recognise every failure that `other` does, of the kind that its repro has.
     pub fn cover(&self, other: &Self) -> bool {
-        let is_covered =
-            |theirs: &Pattern| self.0.iter().any(|ours| ours.explains(&theirs.goal, &theirs.signs));
-        !other.0.is_empty() && other.0.iter().all(is_covered)
+        let Some(first) = other.0.first() else { return false };
+        let is_covered = |Pattern { goal, signs, passes }: Pattern| {
+            self.0.iter().any(|ours| ours.blurred().explains(&goal, &signs, &passes))
+        };
+        other.0.iter().filter(|each| each.goal == first.goal).map(Pattern::blurred).all(is_covered)
     }
 
     /// Adds those that another run learned of the same finding.
@@ -70,43 +86,39 @@ impl Patterns {
         // Where the reducer could change a type or a mode and still see the bug, these do not matter.
         let mut signs = repro.signs.clone();
         signs.retain(|sign| !sign.is_incidental() || first.signs.contains(sign));
-        let goal = repro.goal.clone();
-        if !signs.is_subset(&first.signs) {
-            // The repro has drifted from where it was found, so the next sighting there would be reduced again.
-            self.0.push(Pattern {
-                goal: goal.clone(),
-                signs: signs
-                    .intersection(&first.signs)
-                    .copied()
-                    .chain(first.signs.iter().copied().filter(is_headline))
-                    .collect(),
-            });
+        let shared = &signs & &first.signs;
+        let pattern = |goal: &Goal, signs| Pattern {
+            goal: goal.clone(),
+            signs,
+            passes: repro.passes.clone(),
+        };
+        let has_drifted = shared != signs;
+        self.0.push(pattern(&repro.goal, signs));
+        if first.goal != repro.goal {
+            self.0.push(pattern(&first.goal, shared));
+        } else if has_drifted {
+            // The next sighting where the first was would else be reduced again.
+            let headlines = first.signs.iter().copied().filter(is_headline);
+            self.0.push(pattern(&repro.goal, shared.into_iter().chain(headlines).collect()));
         }
-        self.0.push(Pattern { goal: goal.clone(), signs });
-        let alike: Vec<_> = self
-            .0
-            .iter()
-            .filter(|pattern| pattern.goal == goal)
-            .map(|pattern| pattern.signs.clone())
-            .collect();
+        let alike = self.0.iter().filter(|other| other.goal == repro.goal);
+        let alike: Vec<_> = alike.map(|other| other.signs.clone()).collect();
         if alike.len() >= ENOUGH_REPROS {
-            let common = alike
-                .into_iter()
-                .reduce(|common, signs| &common & &signs)
-                .filter(|common| common.iter().any(is_headline));
-            self.0.extend(
-                common
-                    .map(|signs| Pattern { goal, signs })
-                    .filter(|pattern| !self.0.contains(pattern)),
-            );
+            let common = alike.into_iter().reduce(|common, signs| &common & &signs);
+            let common = common.filter(|common| common.iter().any(is_headline));
+            self.absorb(Self(Vec::from_iter(common.map(|signs| pattern(&repro.goal, signs)))));
         }
     }
 
     /// The fullest pattern that the suspect has.
     pub(super) fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
         (self.0.iter())
-            .filter(|pattern| pattern.explains(&suspect.goal, &suspect.signs))
+            .filter(|pattern| pattern.explains(&suspect.goal, &suspect.signs, &suspect.passes))
             .max_by_key(|pattern| pattern.signs.len())
+    }
+
+    pub(super) fn is_of_hang(&self) -> bool {
+        self.0.iter().any(|pattern| pattern.goal == Goal::Timeout)
     }
 
     /// Whether the suspect has this finding's message, and that message leaves no doubt.
@@ -139,6 +151,7 @@ mod tests {
             name: name(&Goal::WrongValue, None, &signs),
             goal: Goal::WrongValue,
             signs,
+            passes: BTreeSet::new(),
         }
     }
 
@@ -154,13 +167,26 @@ mod tests {
     #[test]
     fn a_repro_with_nothing_to_tell_it_by_hides_no_other_bug() {
         let converts = conversion(32, Quality::Nan);
-        let plain = Suspect { signs: Signs::new(), ..conversion(32, Quality::Nan) };
+        let plain = Suspect { signs: [Sign::SeveralRows].into(), ..conversion(32, Quality::Nan) };
+        let converts = Suspect { signs: &converts.signs | &plain.signs, ..converts };
         let (mut blank, mut telling) = (Patterns::default(), Patterns::default());
         blank.learn(&plain, &plain);
         telling.learn(&converts, &converts);
         assert!(blank.best_match(&plain).is_some());
         assert!(blank.best_match(&converts).is_none());
         assert!(!blank.cover(&telling));
+    }
+
+    #[test]
+    fn a_bug_of_one_pass_does_not_explain_a_failure_without_that_pass() {
+        let after = |passes: &[&str]| Suspect {
+            passes: passes.iter().map(|&pass| pass.to_owned()).collect(),
+            ..conversion(32, Quality::Nan)
+        };
+        let mut patterns = Patterns::default();
+        patterns.learn(&after(&["ccp", "loop-peeling"]), &after(&["loop-peeling"]));
+        assert!(patterns.best_match(&after(&["loop-peeling", "vector-dce"])).is_some());
+        assert!(patterns.best_match(&after(&["ccp"])).is_none());
     }
 
     #[test]

@@ -7,10 +7,10 @@ use super::signs::{Sign, Signs, types};
 use crate::reduce::{Goal, Quality, kin};
 use assay_ir::{
     Decorations, Effect, Family, Module, Op, ScalarType, Signature, ValueId,
-    spirv::{self, BuiltIn, GroupOperation, StorageClass},
+    spirv::{self, BuiltIn, FPRoundingMode, GroupOperation, StorageClass},
 };
 use assay_reference::RecordFault;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, convert::identity};
 
 const MOST_OPERATIONS: usize = 3;
 /// A longer id is cut short, and ends in a hash of the whole.
@@ -19,7 +19,7 @@ const LONGEST_ID: usize = 72;
 const FEWEST_TELLING_WORDS: usize = 3;
 /// Words that the messages of unrelated bugs share.
 const FILLER: &str = "a an the is was by of to at s t while error invalid function expression word failed failure exit status killed returned \
-    vk cl build program clbuildprogram clcreateprogramwithil clcreatekernel vkcreatecomputepipelines";
+    vk cl jit session device build program clbuildprogram clcreateprogramwithil clcreatekernel vkcreatecomputepipelines";
 /// How the names start of the operations to which a set top bit is no sign.
 const UNSIGNED_NAMES: [&str; 10] =
     ["UC", "UD", "UG", "UL", "UM", "u_", "ConvertU", "SatConvertU", "GroupU", "GroupNonUniformU"];
@@ -31,12 +31,19 @@ pub struct Name {
     pub family: String,
     /// What fails, as a noun phrase.
     pub subject: String,
+    /// It speaks of memory or control flow, and of no operation in particular.
+    pub is_structural: bool,
 }
 
 impl Name {
     /// A repro whose reduction was cut short says little, and must not take the id of one that was not.
     pub fn mark_unfinished(&mut self) {
         self.id += "-partly-reduced";
+    }
+
+    pub fn replace_with_pass(&mut self, goal: &Goal, pass: &str) {
+        let symptom = if goal.may_follow_wrong_value() { String::new() } else { symptom(goal).0 };
+        self.id = slug(&format!("{symptom} pass {pass}"));
     }
 }
 
@@ -46,6 +53,7 @@ struct Phrase {
     words: Vec<String>,
     prose: Vec<String>,
     family: Option<&'static str>,
+    is_structural: bool,
 }
 
 impl Phrase {
@@ -63,11 +71,12 @@ impl Phrase {
         }
     }
 
-    fn add_operations(&mut self, ops: impl IntoIterator<Item = Op>) {
+    /// In the id, `stand_in` gives the operation that stands for each.
+    fn add_operations(&mut self, ops: impl IntoIterator<Item = Op>, stand_in: fn(Op) -> Op) {
         for op in ops {
             let joint = if self.words.is_empty() { "" } else { "with " };
             self.family.get_or_insert(family_name(op.row().family));
-            self.add(op_word(op), format!("{joint}{op}"));
+            self.add(op_word(stand_in(op)), format!("{joint}{op}"));
         }
     }
 }
@@ -104,10 +113,10 @@ pub struct Code<'a> {
     pub is_reduced: bool,
 }
 
-pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
-    let phrase = code.map(|code| describe(goal, code, signs)).unwrap_or_default();
+/// How the ids of a kind of failure start, and its family if the code does not decide that.
+fn symptom(goal: &Goal) -> (String, Option<&'static str>) {
     let told = |what: &str, message| format!("{what} {}", telling_words(message).join(" "));
-    let (prefix, family) = match goal {
+    match goal {
         Goal::WrongValue => (String::new(), None),
         Goal::Poison => ("poison".into(), None),
         Goal::StrayWrite => ("stray write".into(), Some("memory")),
@@ -121,18 +130,27 @@ pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
         Goal::Crash(how) => (told("crash", how), Some("crash")),
         Goal::Timeout => ("hang".into(), Some("hang")),
         Goal::Refusal(why) => (told("refused", why), Some("refusal")),
-    };
+    }
+}
+
+pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
+    let phrase = code.map(|code| describe(goal, code, signs)).unwrap_or_default();
+    let (prefix, family) = symptom(goal);
     let words = if is_told_by_message(goal) {
         prefix
     } else {
         format!("{prefix} {}", phrase.words.join(" "))
     };
-    let subject =
-        if phrase.prose.is_empty() { "a store".to_owned() } else { phrase.prose.join(" ") };
+    let subject = match goal {
+        Goal::IllegalRecord(kind) if is_about_lanes(kind) => "the layout of subgroups".to_owned(),
+        _ if phrase.prose.is_empty() => "a store".to_owned(),
+        _ => phrase.prose.join(" "),
+    };
     Name {
         id: slug(&words),
         family: family.or(phrase.family).unwrap_or("other").to_owned(),
         subject,
+        is_structural: phrase.is_structural,
     }
 }
 
@@ -153,26 +171,29 @@ fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
     let mut phrase = Phrase::default();
     let last = &telling[telling.len().saturating_sub(MOST_OPERATIONS)..];
     if !is_reduced {
-        phrase.add_operations(ops.last().copied().map(kin));
+        phrase.add_operations(ops.last().copied(), kin);
     } else if signs.contains(&Sign::Company) {
-        phrase.add_operations(ops.last().copied().map(kin));
+        phrase.add_operations(ops.last().copied(), kin);
         phrase.add("interference", "beside other code");
     } else if goal.is_in_values() {
         describe_operations(module, last, signs, &mut phrase);
     } else {
-        phrase.add_operations(last.iter().filter_map(|&value| module[value].op()).map(kin));
+        phrase.add_operations(last.iter().filter_map(|&value| module[value].op()), kin);
+        let is_specialized = signs.iter().any(|sign| matches!(sign, Sign::Specialized(_)));
+        phrase.add_if(is_specialized, "spec", "at specialization");
     }
     if phrase.words.is_empty() {
         phrase.add("store", "a store");
-        phrase.family = Some("memory");
+        (phrase.family, phrase.is_structural) = (Some("memory"), true);
     }
     phrase
 }
 
-/// Whether an operation, such as `frexp` or `vstore_half`, computes and also takes a pointer.
+/// Whether an operation, such as `frexp` or `vstore_half`, computes and also takes a pointer, or has
+/// a twin that does.
 fn computes_through_memory(op: Op) -> bool {
     matches!(op.row().family, Family::Floating | Family::Conversion)
-        && op.row().effect != Effect::Pure
+        && (op.row().effect != Effect::Pure || matches!(kin(op), Op::GlslFrexp | Op::GlslModf))
 }
 
 fn built_in_word(built_in: BuiltIn) -> String {
@@ -225,10 +246,10 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
         );
         "matrix"
     } else if let Some(op) = of_family(Family::Atomic).next_back() {
-        phrase.add_operations([kin(op)]);
+        phrase.add_operations([op], kin);
         "atomic"
     } else if let Some(op) = ops.iter().copied().rfind(|&op| computes_through_memory(op)) {
-        phrase.add_operations([op]);
+        phrase.add_operations([op], kin);
         family_name(op.row().family)
     } else if has(Sign::Memory(StorageClass::Workgroup)) {
         phrase.add("workgroup memory", "workgroup memory");
@@ -260,7 +281,7 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
         .filter(|&(sign, _)| sign != Sign::Branch || of_family(Family::Subgroup).next().is_none())
     {
         phrase.add(word, format!("a {word}"));
-        phrase.add_operations(of_family(Family::Subgroup).next_back().map(kin));
+        phrase.add_operations(of_family(Family::Subgroup).next_back(), kin);
         "control flow"
     } else if ops.is_empty()
         && signs.iter().any(|sign| matches!(sign, Sign::Addressing(_)))
@@ -271,7 +292,7 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
     } else {
         return None;
     };
-    phrase.family = Some(family);
+    (phrase.family, phrase.is_structural) = (Some(family), true);
     Some(phrase)
 }
 
@@ -283,7 +304,7 @@ fn describe_operations(
 ) {
     for &value in operations {
         let Some(inst) = module[value].inst() else { continue };
-        phrase.add_operations([inst.op]);
+        phrase.add_operations([inst.op], identity);
         if let (Signature::Scan(_), Some(operation)) = (
             inst.op.row().signature,
             inst.literals.first().copied().and_then(GroupOperation::from_u32),
@@ -305,9 +326,13 @@ fn describe_operations(
             }
         }
         let decorations = &module[value].decorations;
-        decorations
-            .rounding()
-            .into_iter()
+        // Naming an execution mode as its decoration gives both spellings of a bug one id.
+        let by_mode = [
+            (spirv::ExecutionMode::RoundingModeRTE, FPRoundingMode::RTE),
+            (spirv::ExecutionMode::RoundingModeRTZ, FPRoundingMode::RTZ),
+        ];
+        let by_mode = by_mode.into_iter().find(|&(mode, _)| signs.contains(&Sign::Mode(mode)));
+        (decorations.rounding().or(by_mode.map(|(_, rounding)| rounding)).into_iter())
             .for_each(|mode| phrase.add(format!("{mode:?}"), format!("rounded {mode:?}")));
         phrase.add_if(
             decorations.has(spirv::Decoration::SaturatedConversion),
@@ -323,6 +348,11 @@ fn describe_operations(
         !matches!(first.row().signature, Signature::Fold(..) | Signature::Pack(_) | Signature::Own);
     // Whether a repro keeps its vector depends on where reduction began, so the id leaves it out.
     phrase.add_if(has(Sign::Vector(first)) && is_elementwise, "", "on vectors");
+    phrase.add_if(
+        has(Sign::Mode(spirv::ExecutionMode::DenormFlushToZero)),
+        "ftz",
+        "under DenormFlushToZero",
+    );
     phrase.add_if(has(Sign::Branch), "divergent", "in a divergent branch");
     phrase.add_if(has(Sign::Specialized(first)), "spec", "at specialization");
     phrase.add_if(

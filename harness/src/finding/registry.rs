@@ -2,6 +2,7 @@
 
 use super::{
     Finding,
+    blame::blame,
     dossier::Dossier,
     known::Patterns,
     name::is_told_by_message,
@@ -13,7 +14,7 @@ use crate::{
     files,
     judge::{JudgeOptions, judge},
     reduce::{self, Stop},
-    target::{Target, TargetFactory},
+    target::{Target, TargetFactory, TargetInfo, TargetKind},
     verdict::{Judgement, Verdict},
 };
 use anyhow::Context;
@@ -29,7 +30,7 @@ use std::{
 /// How often a case is run again without the checks that set off a known crash or refusal.
 const MOST_DETOURS: usize = 3;
 /// How long a reduction may take in a run with a time limit, which has other bugs to find.
-const LONGEST_TIMED_REDUCTION: Duration = Duration::from_secs(45);
+const LONGEST_TIMED_REDUCTION: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -54,6 +55,8 @@ pub struct Examination {
     pub new: Vec<Finding>,
     /// Some failure has no id, since time ran out or the registry is full.
     pub unfinished: bool,
+    /// The case ran past the time limit, but ends if it is given longer.
+    pub is_slow: bool,
 }
 
 pub struct Registry {
@@ -137,6 +140,20 @@ impl Registry {
         examination.sightings.sort();
         examination.sightings.dedup();
         Ok(examination)
+    }
+
+    pub fn knows_a_hang(&self, label: &str) -> bool {
+        self.entries()
+            .iter()
+            .any(|((owner, _), entry)| owner == label && entry.patterns.is_of_hang())
+    }
+
+    /// Whether known findings explain every failure of a case.
+    pub fn explains(&self, case: &Case, judgement: &Judgement, target: &TargetInfo) -> bool {
+        let Some(features) = target.features(case.environment) else { return false };
+        let options = JudgeOptions { fuel: self.options.fuel };
+        let suspects = Scene::new(case, judgement, [0; 3], features, &options).suspects();
+        suspects.iter().all(|suspect| self.recognise(&target.label, suspect).is_some())
     }
 
     /// Adds to a finding's patterns those that an earlier run learned of it.
@@ -233,7 +250,7 @@ impl Inquiry<'_> {
                 Some((id, _)) => Some(id),
                 None => self.take_up(&scene, &suspect)?,
             };
-            self.examination.unfinished |= id.is_none();
+            self.examination.unfinished |= id.is_none() && !self.examination.is_slow;
             self.examination
                 .sightings
                 .extend(id.map(|id| Sighting { key: suspect.name.id.clone(), id }));
@@ -272,15 +289,19 @@ impl Inquiry<'_> {
         }
     }
 
+    /// A repro that is cut short is most likely one more of a known bug, under an id that will never
+    /// come back. It is worth keeping only if the target has no other finding to show.
+    fn is_too_late(&self) -> bool {
+        let has_one = || self.registry.entries().keys().any(|(owner, _)| *owner == self.label);
+        self.registry.options.reduce
+            && self.stop.is_due()
+            && (!self.stop.keep_unfinished || has_one())
+    }
+
     /// Reduces a failure that nothing known explains, and gives its id.
     fn take_up(&mut self, scene: &Scene, suspect: &Suspect) -> anyhow::Result<Option<String>> {
         let registry = self.registry;
-        let has_one = !self.examination.new.is_empty();
-        if registry.is_full()
-            || (self.stop.is_due()
-                && registry.options.reduce
-                && (has_one || !self.stop.keep_unfinished))
-        {
+        if registry.is_full() || self.is_too_late() {
             return Ok(None);
         }
         let original = scene.specimen(suspect);
@@ -289,22 +310,27 @@ impl Inquiry<'_> {
                 .stop
                 .deadline
                 .map(|deadline| deadline.min(Instant::now() + LONGEST_TIMED_REDUCTION));
-            let (repro, reduction) = reduce::reduce(
-                &original,
-                self.target,
-                &self.options,
-                &Stop { deadline, ..*self.stop },
-            )?;
+            let stop = Stop { deadline, ..*self.stop };
+            let Some((repro, reduction)) =
+                reduce::reduce(&original, self.target, &self.options, &stop)?
+            else {
+                self.examination.is_slow = true;
+                return Ok(None);
+            };
             (repro, Some(reduction))
         } else {
             (original.clone(), None)
         };
-        if reduction.is_some() && self.stop.is_interrupted() && !self.stop.keep_unfinished {
+        if reduction.is_some_and(|reduction| !reduction.finished) && self.is_too_late() {
             return Ok(None);
         }
+        let blame =
+            if self.stop.is_due() { None } else { blame(&repro, self.target, &self.options) };
+        let is_optimiser = self.target.info().kind == TargetKind::SpirvOpt;
         let repro_scene = Scene::of(&repro, &self.features, &self.options);
         let culprit = reduction.map(|reduction| {
             let mut culprit = repro_scene.culprit(&repro);
+            culprit.put_down_to(blame.as_deref().filter(|_| is_optimiser));
             if !reduction.finished && !is_told_by_message(&culprit.goal) {
                 culprit.name.mark_unfinished();
             }
@@ -318,6 +344,7 @@ impl Inquiry<'_> {
                 observed: repro_scene.observed.as_ref(),
                 name: &culprit.name,
                 reduction,
+                blame,
                 features: &self.features,
                 options: &self.options,
                 stop: self.stop,

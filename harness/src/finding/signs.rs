@@ -1,9 +1,12 @@
 //! Signs: the facts about a failure by which it is named and recognised.
 
-use crate::reduce::{Observed, Quality, Slice, Slicer, Usage, kin};
+use crate::{
+    judge::is_boolean_as_integer,
+    reduce::{Observed, Quality, Slice, Slicer, Usage, kin},
+};
 use assay_ir::{
-    Decorations, Def, Effect, ExecutionMode, Family, LocalSize, Merge, Module, Op, ScalarType,
-    Signature, Terminator, Type, ValueId,
+    Block, Decorations, Def, Effect, ExecutionMode, Family, LocalSize, Merge, Module, Op,
+    ScalarType, Signature, Terminator, Type, ValueId,
     spirv::{self, BuiltIn, StorageClass},
 };
 use serde::{Deserialize, Serialize};
@@ -99,11 +102,12 @@ impl<'a> Trail<'a> {
                 .map(Sign::Addressing),
         );
         if let Some(entry) = module.entry_point(&observed.dispatch.launch.entry) {
-            signs.extend(entry.modes.iter().map(|mode| match mode {
-                ExecutionMode::Plain(mode, _) => Sign::Mode(*mode),
-                ExecutionMode::FastMathDefault(..) => {
-                    Sign::Mode(spirv::ExecutionMode::FPFastMathDefault)
-                }
+            // The modes that only make special values checkable stand in for each other.
+            use spirv::ExecutionMode::{ContractionOff, SignedZeroInfNanPreserve};
+            signs.extend(entry.modes.iter().filter_map(|mode| match mode {
+                ExecutionMode::Plain(ContractionOff | SignedZeroInfNanPreserve, _)
+                | ExecutionMode::FastMathDefault(..) => None,
+                ExecutionMode::Plain(mode, _) => Some(Sign::Mode(*mode)),
             }));
             signs.extend((entry.local_size == LocalSize::AtLaunch).then_some(Sign::SizeAtLaunch));
         }
@@ -111,6 +115,21 @@ impl<'a> Trail<'a> {
             (observed.replay.run.workgroup_size[1..] != [1, 1]).then_some(Sign::SeveralRows),
         );
         Self { observed, operations, signs }
+    }
+
+    /// The code behind these writes, and the code that no write needs, which can still upset a compiler.
+    pub fn with_dead_code(observed: &'a Observed, slicer: &Slicer, writes: &[ValueId]) -> Self {
+        let (module, live) = (observed.module(), slicer.slice(slicer.writes()));
+        let functions = module.reachable_functions();
+        let all = functions.iter().flat_map(|&function| module.functions[function].instructions());
+        let dead = all.filter(|value| !live.values.contains(value));
+        let roots: Vec<_> = writes.iter().copied().chain(dead).collect();
+        let mut trail = Self::new(observed, slicer, &roots);
+        for function in functions.iter().map(|&function| &module.functions[function]) {
+            let blocks = function.order.iter().map(|&block| &function.blocks[block]);
+            trail.signs.extend(blocks.filter(|block| block.merge.is_some()).map(flow_sign));
+        }
+        trail
     }
 
     /// The classes of the operands that one invocation's result depends on.
@@ -156,8 +175,8 @@ pub fn is_telling(module: &Module, value: ValueId) -> bool {
         Op::CopyObject => false,
         Op::CompositeExtract => !is_loaded(inst.args[0]),
         Op::Select if module[value].def.is_constant() => true,
-        // This is how a Boolean goes into a buffer and comes out of one.
-        Op::Select => !inst.args[1..].iter().all(|&arm| module[arm].def.is_constant()),
+        Op::Select => !is_boolean_as_integer(module, inst),
+        // This is how a Boolean comes out of a buffer.
         Op::INotEqual => {
             !(is_loaded(inst.args[0]) && module.constant_bits(inst.args[1]) == Some(0))
         }
@@ -268,11 +287,14 @@ fn structure_signs(module: &Module, slice: &Slice, signs: &mut Signs) {
         signs.extend(matches!(own.def, Def::Call(..)).then_some(Sign::Call));
     }
     for &(function, block) in &slice.branches {
-        let block = &module.functions[function].blocks[block];
-        signs.insert(match (&block.merge, &block.terminator) {
-            (Some(Merge::Loop { .. }), _) => Sign::Loop,
-            (_, Terminator::Switch { .. }) => Sign::Switch,
-            _ => Sign::Branch,
-        });
+        signs.insert(flow_sign(&module.functions[function].blocks[block]));
+    }
+}
+
+fn flow_sign(block: &Block) -> Sign {
+    match (&block.merge, &block.terminator) {
+        (Some(Merge::Loop { .. }), _) => Sign::Loop,
+        (_, Terminator::Switch { .. }) => Sign::Switch,
+        _ => Sign::Branch,
     }
 }

@@ -1,13 +1,14 @@
 //! From a judgement to the failures in it that may each have another cause.
 
 use super::{
-    name::{self, Code, Name},
+    name::{self, Code, Name, is_told_by_message},
     signs::{Sign, Signs, Trail, is_telling},
 };
 use crate::{
     case::{Case, bits_at},
     judge::JudgeOptions,
     reduce::{Draft, Goal, Observed, Slicer, Specimen},
+    target::spirv_opt,
     verdict::{Judgement, Symptom},
 };
 use assay_ir::{Features, ValueId};
@@ -22,8 +23,24 @@ pub struct Suspect {
     pub example: usize,
     pub goal: Goal,
     pub signs: Signs,
+    /// The `spirv-opt` passes that ran. Of a repro, only the one that its bug is known by, if any.
+    pub passes: BTreeSet<String>,
     /// What it would be called if it were reduced already.
     pub name: Name,
+}
+
+impl Suspect {
+    /// A bug of an optimiser's pass over memory or control flow shows in many shapes of program, so
+    /// the pass names it better than the repro does.
+    pub fn put_down_to(&mut self, pass: Option<&str>) {
+        let telling = pass.filter(|_| self.name.is_structural && !is_told_by_message(&self.goal));
+        let Some(pass) = telling.map(spirv_opt::name_of) else { return self.passes.clear() };
+        self.name.replace_with_pass(&self.goal, pass);
+        // A preset hides its passes, and is kept as it is.
+        if self.passes.contains(pass) {
+            self.passes.retain(|other| other == pass);
+        }
+    }
 }
 
 /// A failing case with the interpreter's trace of it.
@@ -90,7 +107,10 @@ impl<'a> Scene<'a> {
             let slicer = Slicer::new(module);
             let roots: Vec<_> =
                 slicer.writes().filter(|write| !recorders.contains(write)).collect();
-            let mut trail = Trail::new(observed, &slicer, &roots);
+            let mut trail = match specimen.goal().is_in_values() {
+                true => Trail::new(observed, &slicer, &roots),
+                false => Trail::with_dead_code(observed, &slicer, &roots),
+            };
             if let Some((store, _)) = specimen.wrong_value().and_then(|wrong| wrong.writer) {
                 let needed = slicer.slice(recorders.into_iter().chain([store])).values;
                 let is_company = |value| !needed.contains(&value) && is_telling(module, value);
@@ -106,8 +126,10 @@ impl<'a> Scene<'a> {
     /// The code behind one write, or behind all of them.
     fn trail(&self, slicer: Option<&Slicer>, write: Option<ValueId>) -> Option<Trail<'_>> {
         let (observed, slicer) = self.observed.as_ref().zip(slicer)?;
-        let roots: Vec<_> = write.map_or_else(|| slicer.writes().collect(), |write| vec![write]);
-        Some(Trail::new(observed, slicer, &roots))
+        Some(match write {
+            Some(write) => Trail::new(observed, slicer, &[write]),
+            None => Trail::with_dead_code(observed, slicer, &Vec::from_iter(slicer.writes())),
+        })
     }
 
     fn suspect(
@@ -141,7 +163,9 @@ impl<'a> Scene<'a> {
             operations: &trail.operations,
             is_reduced,
         });
-        Suspect { name: name::name(&goal, code, &signs), failure, example, goal, signs }
+        let flags = spirv_opt::flags(&self.case.passes).unwrap_or_default();
+        let passes = flags.iter().map(|flag| spirv_opt::name_of(flag).to_owned()).collect();
+        Suspect { name: name::name(&goal, code, &signs), failure, example, goal, signs, passes }
     }
 
     /// The case without the outputs whose code has all these signs, if it has both kinds.

@@ -1,18 +1,19 @@
 use super::*;
 use crate::{
-    case::Case,
+    case::{Case, Step},
     generate::{self, Profile},
     judge::{JudgeOptions, judge},
     reduce::Stop,
-    target::{Job, Reply, Target, TargetFactory, TargetInfo, builtin},
+    target::{Job, Reply, Response, Target, TargetFactory, TargetInfo, builtin},
     verdict::Verdict,
 };
 use assay_compiler::Fault;
-use assay_ir::Environment;
+use assay_ir::{Environment, Module, Op};
 use std::{
     collections::BTreeSet,
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
 use tempfile::TempDir;
 
@@ -34,6 +35,45 @@ impl Target for Watched {
         self.jobs += 1;
         if (self.shows)(self.jobs) { self.faulty.submit(job) } else { self.sound.submit(job) }
     }
+}
+
+/// A sound compiler that needs some time for each module, and overruns any limit that is shorter.
+struct Stalling {
+    compiler: Box<dyn Target>,
+    limit: Option<Duration>,
+    needs: fn(&Module) -> Duration,
+}
+
+impl Target for Stalling {
+    fn info(&self) -> &TargetInfo {
+        self.compiler.info()
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let needed = (self.needs)(&*assay_ir::read(job.words)?);
+        if needed > self.limit.unwrap_or(Duration::from_secs(20)) {
+            return Ok(Response::TimedOut.into());
+        }
+        self.compiler.submit(job)
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        self.limit = limit;
+    }
+}
+
+/// Examines the first generated case that overruns the time limit.
+fn examine_timeout(needs: fn(&Module) -> Duration) -> Examination {
+    let bench = Bench::new("");
+    let mut target = Stalling { compiler: sound(), limit: None, needs };
+    let mut cases = bench.cases(1, Profile::Integer).take(500);
+    let case = cases.find(|case| verdict(case, &mut target) == Verdict::Timeout).unwrap();
+    let judgement = judge(&case, &mut target, &JudgeOptions::default()).unwrap();
+    let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
+    let examination = bench.registry.examine(&case, &judgement, &mut target, &stop).unwrap();
+    assert_eq!(target.limit, None);
+    assert_eq!(bench.registry.explains(&case, &judgement, target.info()), !examination.is_slow);
+    examination
 }
 
 struct Bench {
@@ -195,4 +235,45 @@ fn an_interrupted_reduction_keeps_the_best_case_so_far() {
         "{reduction:?}"
     );
     assert_eq!(verdict(&bench.repro(&finding), &mut bench.target), Verdict::Mismatch);
+}
+
+#[test]
+fn a_hang_is_reduced_to_the_operation_that_sets_it_off() {
+    let examination = examine_timeout(|module| {
+        let multiplies = module.values.iter().any(|(_, value)| value.op() == Some(Op::ClSMulHi));
+        if multiplies { Duration::MAX } else { Duration::ZERO }
+    });
+    let [finding] = &examination.new[..] else { panic!("{examination:?}") };
+    assert_eq!(finding.id, "hang-smulhi");
+    assert!(finding.reduction.unwrap().instructions_after <= 16, "{}", finding.listing);
+}
+
+#[test]
+fn a_compiler_that_is_only_slow_on_long_modules_has_no_finding() {
+    let examination = examine_timeout(|module| {
+        Duration::from_millis(100 * module.reachable_values().len().min(300) as u64)
+    });
+    assert!(examination.is_slow && examination.new.is_empty() && !examination.unfinished);
+}
+
+#[test]
+fn a_script_is_cut_down_to_the_dispatch_that_fails() {
+    let mut bench = Bench::new("remainder-pow2-negative-multiple");
+    let mut case = Case::parse(include_str!("three-dispatches.case")).unwrap();
+    let finding = bench.examine(&case).new.remove(0);
+    let repro = bench.repro(&finding);
+    assert!(matches!(repro.steps[..], [Step::Dispatch(_)]) && repro.modules.len() == 1);
+    assert_eq!(verdict(&repro, &mut bench.target), Verdict::Mismatch);
+    assert_eq!(verdict(&repro, &mut *sound()), Verdict::Pass);
+    // The bad input exists only once the first dispatch has run.
+    case.steps.remove(0);
+    assert_eq!(verdict(&case, &mut bench.target), Verdict::Pass);
+}
+
+#[test]
+fn a_wrong_value_that_only_chose_a_branch_has_the_id_of_that_value() {
+    let id =
+        |case: &Case| Bench::new("remainder-pow2-negative-multiple").examine(case).new.remove(0).id;
+    let branching = Case::parse(include_str!("branch-on-remainder.case")).unwrap();
+    assert_eq!(id(&branching), id(&smallest_program("remainder-pow2-negative-multiple")));
 }

@@ -6,7 +6,7 @@ use crate::{
     verdict::{Judgement, WrongValue},
 };
 use anyhow::bail;
-use assay_ir::{Checked, Def, Family, Features, Module, Op, ScalarType, ValueId};
+use assay_ir::{Checked, Def, Family, Features, Inst, Module, Op, ScalarType, ValueId};
 use assay_reference::{
     Choices, Combiner, Instance, Memory, Operation, Rules, Run, Site, Traced, decode_float,
 };
@@ -123,13 +123,22 @@ impl Replay {
             (Some(op), Some(rules)) if Combiner::handles(op) => {
                 Combiner::prepare(module, instruction, rules).rule()
             }
-            (op, _) => rule_of_move(op.map(|op| op.row().family)).into(),
+            (op, _) => rule_of_move(op).into(),
         }
     }
 }
 
-fn rule_of_move(family: Option<Family>) -> &'static str {
-    match family {
+fn rule_of_move(op: Option<Op>) -> &'static str {
+    match op.map(|op| op.row().family) {
+        _ if op == Some(Op::Store) => {
+            "each invocation that reaches a store writes its value where the pointer points (SPIR-V 3.3.8)"
+        }
+        _ if matches!(op, Some(Op::PtrDiff | Op::PtrEqual | Op::PtrNotEqual)) => {
+            "pointers compare by address, and differ by the Element operand of the OpPtrAccessChain between them (SPIR-V 3.3.8)"
+        }
+        _ if matches!(op, Some(Op::ArrayLength | Op::UntypedArrayLengthKHR)) => {
+            "a run-time array is as long as fits the range that is bound (SPIR-V 3.3.8)"
+        }
         Some(Family::Subgroup) => {
             "the result follows from the active lanes and their operands (SPIR-V 3.3.21 and 3.3.24)"
         }
@@ -140,7 +149,7 @@ fn rule_of_move(family: Option<Family>) -> &'static str {
             "a load gives what was last stored there, and a built-in what the launch defines (SPIR-V 3.3.8)"
         }
         Some(Family::Matrix) => {
-            "matrix elements are loaded and stored by layout and stride (SPV_KHR_cooperative_matrix)"
+            "matrix elements are computed one by one as the opcode says, and are loaded and stored by layout and stride (SPV_KHR_cooperative_matrix)"
         }
         Some(Family::Composite) => {
             "composite instructions move their parts unchanged (SPIR-V 3.3.12)"
@@ -182,13 +191,23 @@ fn passed_on(module: &Module, instruction: ValueId) -> Option<ValueId> {
     let operand = match inst.op {
         Op::Store => inst.args.get(1),
         Op::CopyObject | Op::CompositeExtract | Op::Bitcast => inst.args.first(),
-        // A Boolean is stored as a choice between two constants.
-        Op::Select if inst.args[1..].iter().all(|&arm| module[arm].def.is_constant()) => {
-            inst.args.first()
-        }
+        Op::Select if is_boolean_as_integer(module, inst) => inst.args.first(),
         _ => None,
     };
     operand.copied()
+}
+
+/// Whether a selection is between the integers 1 and 0, which is how a Boolean goes into a buffer.
+pub fn is_boolean_as_integer(module: &Module, select: &Inst) -> bool {
+    let is_all = |arm: ValueId, bits| match &module[arm].def {
+        Def::Composite(parts) => parts.iter().all(|&part| module.constant_bits(part) == Some(bits)),
+        Def::Null => bits == 0,
+        _ => module.constant_bits(arm) == Some(bits),
+    };
+    let [_, accept, reject] = select.args[..] else { return false };
+    matches!(module.shape(accept), Some((ScalarType::Int { .. }, _)))
+        && is_all(accept, 1)
+        && is_all(reject, 0)
 }
 
 /// The `OpSpecConstantOp` whose value an instance passes on. It ran before any invocation did.

@@ -15,7 +15,7 @@ mod tests;
 mod tool;
 
 pub use explain::{Explanation, explain};
-pub(crate) use explain::{Replay, replay, show};
+pub(crate) use explain::{Replay, is_boolean_as_integer, replay, show};
 pub(crate) use lanes::Probe as LaneProbe;
 pub(crate) use oracle::{Mapping, Oracle, Scene};
 

@@ -7,7 +7,7 @@ use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
 /// Unrolling and lowering may lengthen a run, so only one far longer than the input's counts as endless.
 const FUEL_GROWTH: u64 = 100;
-const LEAST_FUEL: u64 = 10_000_000;
+const LEAST_FUEL: u64 = 1_000_000;
 
 impl Trial<'_> {
     pub(super) fn judge_translation(

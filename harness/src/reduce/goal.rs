@@ -60,6 +60,11 @@ impl Goal {
         matches!(self, Self::WrongValue | Self::Poison | Self::StrayWrite)
     }
 
+    /// Whether a wrong value that went on into a branch, an address or a bound would fail so.
+    pub fn may_follow_wrong_value(&self) -> bool {
+        matches!(self, Self::Poison | Self::StrayWrite | Self::UndefinedOutput(_))
+    }
+
     /// The index of a wrong value that shows this goal, or 0 for a failure that has none.
     pub fn shown_by(&self, failure: &Failure) -> Option<usize> {
         let examples = match &failure.symptom {
@@ -122,33 +127,34 @@ fn rule_in(description: &str) -> &str {
     rule.split("; ").next().unwrap_or(rule)
 }
 
-/// The words of a message, in lower case, without the folders, ids, addresses, numbers and type widths
-/// that differ between two sightings of one bug.
+/// The words of a message, in lower case, without the folders, ids, addresses, numbers, versions and
+/// type widths that differ between two sightings of one bug.
 fn signature(message: &str) -> String {
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"[\w.+-]*/|'?\d+\[%\w+\]'?|%[\w.]+|<\d+ x \w+>|\b0x[0-9a-fA-F]+\b|\b(v\d+)?[a-z]?\d\w*";
+        let pattern = r"\(Producer: .*|[\w.+-]*/|'?\d+\[%\w+\]'?|%[\w.]+|<\d+ x \w+>|\b0x[0-9a-fA-F]+\b|\b(v\d+)?[a-z]?\d\w*";
         Regex::new(pattern).expect("the pattern is valid")
     });
     static TYPE_OR_MODE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("^(r?(u?(char|short|int|long)|half|float|double)|rt[eznp]|)$")
             .expect("the pattern is valid")
     });
-    let plain = VARYING.replace_all(&up_to_first_symbol(message), " ").to_ascii_lowercase();
+    let plain = VARYING.replace_all(&up_to_one_symbol(message), " ").to_ascii_lowercase();
     let words = plain
         .split(|c: char| !c.is_ascii_alphanumeric())
         .map(|word| word.trim_matches(|c: char| c.is_ascii_digit()));
     words.filter(|word| !TYPE_OR_MODE.is_match(word)).collect::<Vec<_>>().join(" ")
 }
 
-/// A linker lists every function that it lacks, each with the types of its parameters. This ends the
-/// message with the bare name of the first.
-fn up_to_first_symbol(message: &str) -> String {
-    let demangled = message.split_once("_Z").and_then(|(before, mangled)| {
+/// A linker lists every function that it lacks, in no fixed order, each with the types of its
+/// parameters. This ends the message with the bare name that comes first in the alphabet.
+fn up_to_one_symbol(message: &str) -> String {
+    let mut parts = message.split("_Z");
+    let before = parts.next().unwrap_or_default();
+    let names = parts.filter_map(|mangled| {
         let name = mangled.trim_start_matches(|c: char| c.is_ascii_digit());
-        let length: usize = mangled[..mangled.len() - name.len()].parse().ok()?;
-        Some(format!("{before}{}", name.get(..length)?))
+        name.get(..mangled[..mangled.len() - name.len()].parse().ok()?)
     });
-    demangled.unwrap_or_else(|| message.to_owned())
+    names.min().map_or_else(|| message.to_owned(), |name| format!("{before}{name}"))
 }
 
 #[cfg(test)]
@@ -174,7 +180,7 @@ mod tests {
     #[test]
     fn a_missing_symbol_is_known_by_its_name_at_any_type() {
         assert_eq!(
-            signature("Symbols not found: [ _Z21convert_uchar_sat_rtpf, _Z3absi ]"),
+            signature("Symbols not found: [ _Z4fmodff, _Z21convert_uchar_sat_rtpf ]"),
             "symbols not found convert sat"
         );
         assert_eq!(

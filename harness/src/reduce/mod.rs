@@ -31,20 +31,22 @@ pub(crate) use stand_in::judge_as_output;
 
 use crate::{case::Case, finding::Reduction, judge::JudgeOptions, target::Target};
 use assay_ir::{spirv, text};
+use expression::Reach;
 use search::Search;
 use std::time::Instant;
 
 /// Gives the smallest case found that fails as `start` does, which at worst is `start` itself.
+/// `None` means that what seemed a hang was only slow.
 pub(crate) fn reduce(
     start: &Specimen,
     target: &mut dyn Target,
     options: &JudgeOptions,
     stop: &Stop,
-) -> anyhow::Result<(Specimen, Reduction)> {
+) -> anyhow::Result<Option<(Specimen, Reduction)>> {
     let began = Instant::now();
     let mut search = Search::new(start.clone(), target, options, stop)?;
     search.narrow();
-    let (best, compiles, finished) = search.finish();
+    let Some((best, compiles, finished)) = search.finish() else { return Ok(None) };
     let reduction = Reduction {
         instructions_before: instructions(&start.case),
         instructions_after: instructions(&best.case),
@@ -52,7 +54,7 @@ pub(crate) fn reduce(
         seconds: began.elapsed().as_secs_f64(),
         finished,
     };
-    Ok((best, reduction))
+    Ok(Some((best, reduction)))
 }
 
 impl Search<'_> {
@@ -63,7 +65,7 @@ impl Search<'_> {
             if self.best.wrong_value().is_none() {
                 self.shrink_writes();
             }
-            let is_lifted = self.lift();
+            let is_lifted = self.lift(Reach::Data);
             if !is_lifted {
                 self.shrink_writes();
             }
@@ -71,8 +73,24 @@ impl Search<'_> {
             if is_lifted {
                 return self.trim();
             } else if !is_flaky {
-                return self.shrink();
+                self.shrink();
+                return self.lift_cause();
             }
+        }
+    }
+
+    /// Shrinking can lay bare an operation that is wrong by itself: one whose constant operand came
+    /// through memory, or whose result only chose a branch or an address.
+    fn lift_cause(&mut self) {
+        let symptom = self.goal.clone();
+        if symptom.may_follow_wrong_value() {
+            self.goal = Goal::WrongValue;
+        }
+        // Each candidate that hangs costs seconds.
+        if symptom != Goal::Timeout && self.lift(Reach::DataAndAddresses) {
+            self.trim();
+        } else {
+            self.goal = symptom;
         }
     }
 }

@@ -24,6 +24,8 @@ const CONFIRMATIONS: u32 = 2;
 const ATTEMPTS_WHEN_FLAKY: u32 = 8;
 /// What counts as a hang while candidates are tried. The result must then outlast the full limit.
 const HANG: Duration = Duration::from_secs(2);
+/// A case that ends within this time, and has no part that hangs, is only slow.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Search<'a> {
     pub best: Specimen,
@@ -34,7 +36,7 @@ pub struct Search<'a> {
     options: JudgeOptions,
     fuel_limit: u64,
     stop: &'a Stop<'a>,
-    /// Whether the interpreter finds something to check in the first case, as it then must in all.
+    /// Whether the first case passes on `reference`, as all then must.
     is_checked: bool,
     /// Likewise for the rules that only `spirv-val` holds a module to.
     is_strict: bool,
@@ -63,10 +65,9 @@ impl<'a> Search<'a> {
         if goal == Goal::Timeout {
             target.set_time_limit(Some(HANG));
         }
-        let is_checked = !matches!(goal, Goal::WrongValue | Goal::Poison)
-            && judge::reference(&start.case, &features, options)?.verdict == Verdict::Pass;
         Ok(Self {
             is_strict: is_strictly_valid(&start.case),
+            is_checked: passes_on_reference(&start.case, options),
             best: start.clone(),
             start,
             goal,
@@ -75,7 +76,6 @@ impl<'a> Search<'a> {
             options: *options,
             fuel_limit: options.fuel,
             stop,
-            is_checked,
             attempts: 1,
             compiles: 0,
             tried: HashSet::new(),
@@ -140,7 +140,7 @@ impl<'a> Search<'a> {
             return false;
         }
         self.tried.insert(fingerprint(case));
-        if self.is_checked && self.interpret(case).is_none_or(|own| own.verdict != Verdict::Pass) {
+        if self.is_checked && !passes_on_reference(case, &self.options) {
             return false;
         }
         let found = self.run(case).and_then(|judgement| self.goal.find(case, judgement));
@@ -185,18 +185,36 @@ impl<'a> Search<'a> {
         self.run(case).is_some_and(|judgement| self.goal.find(case, judgement).is_some())
     }
 
-    /// The best case, the compiles that it took, and whether the search ran to its end.
-    pub fn finish(mut self) -> (Specimen, u32, bool) {
+    /// The best case, the compiles that it took, and whether the search ran to its end. `None` if the
+    /// first case was only slow.
+    pub fn finish(mut self) -> Option<(Specimen, u32, bool)> {
         let finished = !self.is_due();
         if self.goal == Goal::Timeout {
-            self.target.set_time_limit(None);
-            let case = self.best.case.clone();
-            if finished && case != self.start.case && !self.fails(&case) {
-                self.best = self.start;
+            let (best, start) = (self.best.case.clone(), self.start.case.clone());
+            if best == start || self.ends_within(&best, None) {
+                self.best = self.start.clone();
+                let is_slow = self.ends_within(&start, Some(PATIENCE));
+                self.target.set_time_limit(None);
+                if is_slow {
+                    return None;
+                }
             }
         }
-        (self.best, self.compiles, finished)
+        Some((self.best, self.compiles, finished))
     }
+
+    /// No limit stands for the target's own.
+    fn ends_within(&mut self, case: &Case, limit: Option<Duration>) -> bool {
+        self.target.set_time_limit(limit);
+        judge::judge(case, self.target, &self.options)
+            .is_ok_and(|judgement| judgement.verdict != Verdict::Timeout)
+    }
+}
+
+/// As `run --target reference` would judge it, whose subgroups may be of another size than the target's.
+fn passes_on_reference(case: &Case, options: &JudgeOptions) -> bool {
+    judge::reference(case, &Features::everything(case.environment), options)
+        .is_ok_and(|judgement| judgement.verdict == Verdict::Pass)
 }
 
 fn fingerprint(case: &Case) -> u64 {

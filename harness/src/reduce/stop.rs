@@ -9,8 +9,7 @@ use std::{
 pub struct Stop<'a> {
     pub deadline: Option<Instant>,
     pub interrupt: &'a AtomicBool,
-    /// Whether an interrupted reduction still gives a finding, with the best case so far. One that
-    /// meets its deadline always does.
+    /// Whether a reduction that is cut short may still give a finding, with the best case so far.
     pub keep_unfinished: bool,
 }
 

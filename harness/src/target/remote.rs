@@ -143,7 +143,9 @@ impl Target for Remote {
                 }));
                 let mut reply = self.perform(&task, job.buffers)?;
                 if let Response::Refused(ending) = &reply.response {
-                    reply.response = messages::refusal(ending, &reply.stderr);
+                    // The device's name would tie the finding's id to one machine.
+                    let printed = reply.stderr.replace(&format!("{} ", self.info.name), "");
+                    reply.response = messages::refusal(ending, &printed);
                 }
                 Ok(reply)
             }

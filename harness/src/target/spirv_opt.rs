@@ -100,6 +100,11 @@ pub fn draw_passes(seed: u64) -> Vec<String> {
     names.iter().map(|name| format!("--{name}")).collect()
 }
 
+/// A pass's flag without its hyphens and its number.
+pub fn name_of(flag: &str) -> &str {
+    flag.split_once('=').map_or(flag, |(name, _)| name).trim_start_matches('-')
+}
+
 /// The single passes that a case's flags stand for on this `spirv-opt`. Any prefix of them but the
 /// empty one can be given back as the case's passes.
 pub fn expand(info: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
@@ -128,7 +133,7 @@ fn listed_under(preset: &str, help: &str) -> Vec<String> {
 }
 
 /// A case's passes, checked: they come from a file, and go on a command line.
-pub(super) fn flags(passes: &[String]) -> anyhow::Result<Vec<String>> {
+pub(crate) fn flags(passes: &[String]) -> anyhow::Result<Vec<String>> {
     for flag in passes {
         ensure!(
             keeps_meaning(flag),

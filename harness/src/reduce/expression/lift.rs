@@ -10,6 +10,14 @@ use std::collections::BTreeMap;
 const MOST_ITERATIONS: usize = 6;
 const MOST_NODES: usize = 400;
 
+/// Which operations are suspected.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Data,
+    /// Also those that say where in a buffer a value lies.
+    DataAndAddresses,
+}
+
 struct Lifter<'a> {
     observed: &'a Observed,
     /// The global ids of the workgroup, in the order of the local index.
@@ -20,11 +28,13 @@ struct Lifter<'a> {
 
 /// Everything that the wrong invocation computed on its way to the wrong value, branch conditions
 /// included, so it may have several roots.
-pub fn graph(observed: &Observed, specimen: &Specimen) -> Expression {
+pub(super) fn graph(observed: &Observed, specimen: &Specimen, reach: Reach) -> Expression {
     let slicer = Slicer::new(observed.module());
-    let slice = match specimen.wrong_value().and_then(|wrong| wrong.writer) {
-        Some((store, _)) => slicer.without_addresses([store]),
-        None => slicer.without_addresses(slicer.writes()),
+    let writer = specimen.wrong_value().and_then(|wrong| wrong.writer);
+    let slice = match (reach, writer) {
+        (Reach::Data, Some((store, _))) => slicer.without_addresses([store]),
+        (Reach::Data, None) => slicer.without_addresses(slicer.writes()),
+        (Reach::DataAndAddresses, _) => slicer.slice(slicer.writes()),
     };
     let focus = specimen.invocation();
     let lanes = workgroup_of(focus, observed.replay.run.workgroup_size);

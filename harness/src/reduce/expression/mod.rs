@@ -9,6 +9,8 @@ mod emit;
 mod lift;
 mod simpler;
 
+pub use lift::Reach;
+
 use super::search::Search;
 use crate::verdict::{Symptom, Verdict};
 use assay_ir::{Decoration, Effect, Op, ScalarType};
@@ -170,13 +172,13 @@ impl Expression {
 
 impl Search<'_> {
     /// Tries to show the failure with no program around its operations, and then in its plainest form.
-    pub(super) fn lift(&mut self) -> bool {
+    pub(super) fn lift(&mut self, reach: Reach) -> bool {
         let Some(observed) = self.observe().filter(|_| self.best.case.dispatches().count() == 1)
         else {
             return false;
         };
         let frame = Frame::new(&self.best.case, &observed, &self.features);
-        let graph = lift::graph(&observed, &self.best);
+        let graph = lift::graph(&observed, &self.best, reach);
         let Some(mut best) = graph
             .first_guesses()
             .into_iter()

@@ -72,15 +72,14 @@ pub(in crate::target) fn refusal(ending: &str, printed: &str) -> Response {
     })
 }
 
-/// The first line that speaks of an error, or else the last. One that ends in a colon only
-/// introduces the next.
+/// The first line that speaks of an error, or else of a failure, or else the last. One that ends
+/// in a colon only introduces the next.
 fn complaint(printed: &str) -> Option<String> {
     let is_place = |line: &str| line.starts_with("In file ");
     let lines: Vec<_> =
         printed.lines().map(str::trim).filter(|line| !line.is_empty() && !is_place(line)).collect();
-    let is_error =
-        |line: &&str| ["error", "fail"].iter().any(|word| line.to_lowercase().contains(word));
-    let first = lines.iter().position(is_error).or(lines.len().checked_sub(1))?;
+    let saying = |word| lines.iter().position(|line| line.to_lowercase().contains(word));
+    let first = saying("error").or_else(|| saying("fail")).or(lines.len().checked_sub(1))?;
     let length = if lines[first].ends_with(':') { 2 } else { 1 };
     Some(one_line(&lines[first..(first + length).min(lines.len())].join(" ")))
 }
@@ -117,6 +116,12 @@ mod tests {
         let log = "WARNING: slow\nparsing FAILED:\n    In file a.c:3\n    Unhandled opcode\n  88 bytes in\n";
         assert_eq!(complaint(log).unwrap(), "parsing FAILED: Unhandled opcode");
         assert_eq!(complaint("reading\nConstant 7 is missing\n").unwrap(), "Constant 7 is missing");
+    }
+
+    #[test]
+    fn an_error_says_more_than_the_failure_that_it_led_to() {
+        let log = "Failed to build\nJIT session error: Symbols not found: [ f ]\nFailed to run\n";
+        assert_eq!(complaint(log).unwrap(), "JIT session error: Symbols not found: [ f ]");
     }
 
     #[test]
