@@ -10,14 +10,28 @@ use crate::{
 };
 
 impl Site<'_> {
+    /// SPV_KHR_bfloat16 and SPV_EXT_float8 add types to move and convert, and one dot product.
+    pub fn narrow_floats(&self) -> Result<(), Error> {
+        use Family::*;
+        let op = self.inst.op;
+        let is_refused = |ty| match self.module.types.component(ty) {
+            Some(ScalarType::Float(FloatFormat::Bf16)) => op != Dot,
+            Some(ScalarType::Float(format)) => !format.is_ieee(),
+            _ => false,
+        };
+        let computes = matches!(op.row().family, Floating | Derivative | Subgroup | Atomic);
+        let on_matrices = matches!(self.module.types[self.result], Type::CooperativeMatrix { .. });
+        require!(
+            !computes || on_matrices || !self.types().chain([self.result]).any(is_refused),
+            "it does not take bfloat16 or 8-bit floats"
+        );
+        Ok(())
+    }
+
     pub fn arithmetic(&self) -> Result<(), Error> {
         let op = self.inst.op;
         if let Type::CooperativeMatrix { .. } = self.module.types[self.result] {
             return self.elementwise_on_matrix();
-        }
-        if matches!(op.row().family, Family::Floating | Family::Derivative) && op != Dot {
-            let is_narrow = |ty| matches!(self.module.types.component(ty), Some(ScalarType::Float(format)) if !format.is_ieee());
-            require!(!self.types().any(is_narrow), "it does not take bfloat16 or 8-bit floats");
         }
         let first = self.arg(0)?;
         match op.row().signature {
@@ -94,6 +108,7 @@ impl Site<'_> {
             GlslRadians | GlslDegrees | GlslSin | GlslCos | GlslTan | GlslAsin | GlslAcos
             | GlslAtan | GlslSinh | GlslCosh | GlslTanh | GlslAsinh | GlslAcosh | GlslAtanh
             | GlslExp | GlslExp2 | GlslLog | GlslLog2 | GlslAtan2 | GlslPow => result.bits() <= 32,
+            _ if op.row().family == Family::Derivative => result.bits() == 32,
             GlslCross => result.count == 3,
             ClCross => matches!(result.count, 3 | 4),
             ClNormalize | ClFastNormalize => result.count <= 4,

@@ -23,6 +23,10 @@ impl Site<'_> {
             !self.is_vulkan() || scope != Some(Scope::Workgroup),
             "its scope must be Subgroup"
         );
+        require!(
+            matches!(scope, None | Some(Scope::Workgroup | Scope::Subgroup)),
+            "its scope must be Workgroup or Subgroup"
+        );
         if op == GroupNonUniformElect {
             return truth(result);
         }

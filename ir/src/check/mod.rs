@@ -7,7 +7,9 @@ mod composite;
 mod flow;
 mod group;
 mod memory;
+mod modes;
 mod site;
+mod strict;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -64,6 +66,7 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
         entry_point(module, entry)
             .map_err(|error| error.about(format_args!("entry point {:?}", entry.name)))?;
     }
+    modes::called_functions(module)?;
     match requirements::undeclared(module) {
         Some((error, Some(value))) => Err(at_value(module, value, error)),
         Some((error, None)) => Err(error.at(Place::Word(0))),
@@ -169,20 +172,5 @@ fn entry_point(module: &Module, entry: &EntryPoint) -> Result<(), Error> {
         LocalSize::AtLaunch => true,
     };
     require!(is_typed, "its workgroup size must be three 32-bit integer constants");
-    float_controls(entry)
-}
-
-fn float_controls(entry: &EntryPoint) -> Result<(), Error> {
-    use spirv::ExecutionMode::*;
-    for bits in [16, 32, 64] {
-        for pair in [[RoundingModeRTE, RoundingModeRTZ], [DenormPreserve, DenormFlushToZero]] {
-            require!(
-                !pair.iter().all(|&mode| entry.has_mode(mode, &[bits])),
-                "it has both {:?} and {:?} at {bits} bits",
-                pair[0],
-                pair[1]
-            );
-        }
-    }
-    Ok(())
+    modes::entry_point(entry)
 }

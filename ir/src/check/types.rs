@@ -28,7 +28,11 @@ pub(crate) fn declared_type(module: &Module, ty: TypeId) -> Result<(), Error> {
             );
         }
         Type::CooperativeMatrix { component, .. } => {
-            require!(component != ScalarType::Bool, "the components must be numbers")
+            require!(component != ScalarType::Bool, "the components must be numbers");
+            require!(
+                !is_vulkan || module.memory_model == spirv::MemoryModel::Vulkan,
+                "a cooperative matrix needs the Vulkan memory model"
+            );
         }
         Type::Array { element, stride, .. } => {
             require!(

@@ -1,6 +1,6 @@
 //! Constants, variables, calls and decorations; instructions are passed on by family.
 
-use super::{site::Site, types::Facts};
+use super::{modes, site::Site, strict::converts_floats, types::Facts};
 use crate::{
     Decoration, Decorations, Def, Encoding, Environment, Error, Family, FunctionId, Inst, Length,
     Module, Op, ScalarType, Type, TypeId, Value, ValueId, Version,
@@ -102,6 +102,7 @@ impl<'a> Values<'a> {
             self.chosen_pointer(result)?;
         }
         let site = self.site(result, inst);
+        site.narrow_floats()?;
         match inst.op.row().family {
             Family::Composite => site.composite(),
             Family::Memory => site.memory(),
@@ -351,8 +352,7 @@ impl<'a> Values<'a> {
                 | Kind::CPacked => false,
                 Kind::FPRoundingMode if self.is_vulkan() => op == Some(FConvert),
                 Kind::FPRoundingMode => op.is_some_and(|op| {
-                    op.row().family == Family::Conversion
-                        || !matches!(op.row().encoding, Encoding::Core(_))
+                    converts_floats(op) || !matches!(op.row().encoding, Encoding::Core(_))
                 }),
                 Kind::NoSignedWrap | Kind::NoUnsignedWrap => op.is_some_and(|op| {
                     matches!(op, IAdd | ISub | IMul | ShiftLeftLogical | SNegate)
@@ -361,8 +361,10 @@ impl<'a> Values<'a> {
                 _ => true,
             };
             require!(is_in_place, "it cannot be decorated with {kind:?}");
-            if let Decoration::BuiltIn(built_in) = *decoration {
-                self.built_in(value, built_in)?;
+            match *decoration {
+                Decoration::BuiltIn(built_in) => self.built_in(value, built_in)?,
+                Decoration::FastMath(flags) => modes::fast_math(flags)?,
+                _ => {}
             }
         }
         Ok(())

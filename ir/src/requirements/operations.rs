@@ -127,7 +127,16 @@ impl Survey<'_> {
             } else {
                 1..3
             };
-        self.ordering(inst.args.get(ordering).unwrap_or_default());
+        let ordering = inst.args.get(ordering).unwrap_or_default();
+        self.ordering(ordering);
+        let orders = MemorySemantics::ACQUIRE
+            | MemorySemantics::RELEASE
+            | MemorySemantics::ACQUIRE_RELEASE
+            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        let mut semantics = ordering.iter().skip(1).filter_map(|&word| module.constant_bits(word));
+        if !self.is_vulkan() && semantics.any(|bits| bits as u32 & orders.bits() != 0) {
+            self.feature(Feature::OrderedAtomics);
+        }
         let stored = inst
             .args
             .get(3)

@@ -6,7 +6,7 @@ use crate::{
     Length, LocalSize, Module, ScalarType, Type, TypeId, ValueId, Version, reach::Reach,
 };
 use rspirv::dr::Operand;
-use spirv::{Capability, Capability::*, StorageClass};
+use spirv::{Capability, Capability::*, FPFastMathMode, StorageClass};
 
 pub(crate) fn needs(module: &Module, reach: &Reach) -> Needs {
     let mut survey =
@@ -129,7 +129,8 @@ impl Survey<'_> {
         for mode in &entry.modes {
             let (mode, literals) = match mode {
                 ExecutionMode::Plain(mode, literals) => (mode, literals),
-                ExecutionMode::FastMathDefault(scalar, _) => {
+                ExecutionMode::FastMathDefault(scalar, flags) => {
+                    self.special_values(*scalar, *flags);
                     self.scalar(*scalar);
                     self.any_of(&[FloatControls2]);
                     self.since(2);
@@ -160,6 +161,19 @@ impl Survey<'_> {
         }
         if has(Mode::DenormPreserve) && has(Mode::DenormFlushToZero) {
             self.feature(Feature::IndependentDenormModes);
+        }
+    }
+
+    /// Vulkan lets these flags be cleared only where the device preserves what they give up.
+    fn special_values(&mut self, scalar: ScalarType, flags: FPFastMathMode) {
+        let assumed = FPFastMathMode::NOT_NAN | FPFastMathMode::NOT_INF | FPFastMathMode::NSZ;
+        let keeps_some = !flags.contains(assumed) && !flags.contains(FPFastMathMode::FAST);
+        if let ScalarType::Float(format) = scalar
+            && self.is_vulkan()
+            && format.is_ieee()
+            && keeps_some
+        {
+            self.feature(Feature::SignedZeroInfNanPreserve(format));
         }
     }
 
@@ -277,9 +291,9 @@ impl Survey<'_> {
             }
             Decoration::FastMath(flags) => {
                 self.any_of(&[Kernel, FloatControls2]);
-                let newer = spirv::FPFastMathMode::ALLOW_CONTRACT
-                    | spirv::FPFastMathMode::ALLOW_REASSOC
-                    | spirv::FPFastMathMode::ALLOW_TRANSFORM;
+                let newer = FPFastMathMode::ALLOW_CONTRACT
+                    | FPFastMathMode::ALLOW_REASSOC
+                    | FPFastMathMode::ALLOW_TRANSFORM;
                 if flags.intersects(newer) {
                     self.any_of(&[FloatControls2, FPFastMathModeINTEL]);
                 }
@@ -312,6 +326,12 @@ impl Survey<'_> {
         let module = self.module;
         let value = &module[handle];
         value.decorations.iter().for_each(|decoration| self.decoration(decoration));
+        if let Some(flags) = value.decorations.fast_math() {
+            for typed in value.def.operands().into_iter().chain([handle]) {
+                let scalar = module.types.component(module[typed].ty);
+                scalar.into_iter().for_each(|scalar| self.special_values(scalar, flags));
+            }
+        }
         let is_own = matches!(
             module.types.storage_class(value.ty),
             Some(StorageClass::Function | StorageClass::Private)

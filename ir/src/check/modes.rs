@@ -1,0 +1,135 @@
+//! What execution modes ask of each other, and of the functions that their entry point calls.
+
+use super::at_value;
+use crate::{
+    Decorations, Def, EntryPoint, Error, ExecutionMode, Family, Function, LocalSize, Merge, Module,
+    Terminator, ValueId, cfg::Cfg, error::require,
+};
+use spirv::{Decoration, ExecutionMode::*, FPFastMathMode};
+use std::collections::BTreeSet;
+
+pub(super) fn entry_point(entry: &EntryPoint) -> Result<(), Error> {
+    for bits in [16, 32, 64] {
+        for pair in [[RoundingModeRTE, RoundingModeRTZ], [DenormPreserve, DenormFlushToZero]] {
+            require!(
+                !pair.iter().all(|&mode| entry.has_mode(mode, &[bits])),
+                "it has both {:?} and {:?} at {bits} bits",
+                pair[0],
+                pair[1]
+            );
+        }
+    }
+    let has_defaults = has_default_flags(entry);
+    for mode in &entry.modes {
+        match *mode {
+            ExecutionMode::FastMathDefault(_, flags) => {
+                require!(!flags.contains(FPFastMathMode::FAST), "its default flags include Fast");
+                fast_math(flags)?;
+            }
+            ExecutionMode::Plain(older @ (ContractionOff | SignedZeroInfNanPreserve), _) => {
+                require!(!has_defaults, "it has both FPFastMathDefault and {older:?}")
+            }
+            ExecutionMode::Plain(..) => {}
+        }
+    }
+    // The interpreter checks a size that is specialized.
+    if let LocalSize::Fixed([x, y, z]) = entry.local_size {
+        let fills_squares = x.is_multiple_of(2) && y.is_multiple_of(2);
+        let fills_rows = x.wrapping_mul(y).wrapping_mul(z).is_multiple_of(4);
+        require!(
+            (fills_squares || !entry.has_mode(DerivativeGroupQuadsKHR, &[]))
+                && (fills_rows || !entry.has_mode(DerivativeGroupLinearKHR, &[])),
+            "its workgroup does not fill its derivative groups"
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn fast_math(flags: FPFastMathMode) -> Result<(), Error> {
+    require!(
+        !flags.contains(FPFastMathMode::ALLOW_TRANSFORM)
+            || flags.contains(FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::ALLOW_REASSOC),
+        "AllowTransform needs both AllowContract and AllowReassoc"
+    );
+    Ok(())
+}
+
+pub(super) fn called_functions(module: &Module) -> Result<(), Error> {
+    let each_instruction = |applies, rule: fn(&Module, ValueId) -> Result<(), Error>| {
+        called_from(module, applies).flat_map(Function::instructions).try_for_each(|value| {
+            rule(module, value).map_err(|error| at_value(module, value, error))
+        })
+    };
+    each_instruction(has_default_flags, under_default_flags)?;
+    each_instruction(lacks_derivative_groups, with_no_derivative_groups)?;
+    called_from(module, |entry| entry.has_mode(MaximallyReconvergesKHR, &[]))
+        .try_for_each(reconverges_maximally)
+}
+
+fn has_default_flags(entry: &EntryPoint) -> bool {
+    entry.modes.iter().any(|mode| matches!(mode, ExecutionMode::FastMathDefault(..)))
+}
+
+fn lacks_derivative_groups(entry: &EntryPoint) -> bool {
+    !entry.has_mode(DerivativeGroupQuadsKHR, &[]) && !entry.has_mode(DerivativeGroupLinearKHR, &[])
+}
+
+/// The functions of the entry points that a rule applies to, and all that those call.
+fn called_from(
+    module: &Module,
+    applies: fn(&EntryPoint) -> bool,
+) -> impl Iterator<Item = &Function> {
+    let entries = module.entry_points.iter().filter(|entry| applies(entry));
+    let mut pending = Vec::from_iter(entries.map(|entry| entry.function));
+    let mut seen = BTreeSet::new();
+    while let Some(function) = pending.pop() {
+        if seen.insert(function) {
+            for value in module.functions[function].instructions() {
+                if let Def::Call(callee, _) = module[value].def {
+                    pending.push(callee);
+                }
+            }
+        }
+    }
+    seen.into_iter().map(|function| &module.functions[function])
+}
+
+fn under_default_flags(module: &Module, value: ValueId) -> Result<(), Error> {
+    let decorations = &module[value].decorations;
+    require!(
+        !decorations.has(Decoration::NoContraction)
+            && !decorations.fast_math().is_some_and(|flags| flags.contains(FPFastMathMode::FAST)),
+        "under FPFastMathDefault it can have neither NoContraction nor the Fast flag"
+    );
+    Ok(())
+}
+
+fn with_no_derivative_groups(module: &Module, value: ValueId) -> Result<(), Error> {
+    require!(
+        module[value].op().is_none_or(|op| op.row().family != Family::Derivative),
+        "its entry point declares no derivative groups"
+    );
+    Ok(())
+}
+
+fn reconverges_maximally(function: &Function) -> Result<(), Error> {
+    let mut meeting_places = BTreeSet::new();
+    for &handle in &function.order {
+        let block = &function.blocks[handle];
+        meeting_places.extend(block.merge.as_ref().map(Merge::merge_block));
+        if let Some(Merge::Loop { continuing, .. }) = block.merge {
+            meeting_places.extend([handle, continuing]);
+        }
+        if let Terminator::Switch { .. } = block.terminator {
+            meeting_places.extend(block.terminator.successors());
+        }
+    }
+    let cfg = Cfg::new(function);
+    require!(
+        (function.order.iter())
+            .all(|block| cfg.predecessors(*block).len() < 2 || meeting_places.contains(block)),
+        "under maximal reconvergence only a loop header, a merge block, a continue target or a \
+         switch's target can have several predecessors"
+    );
+    Ok(())
+}

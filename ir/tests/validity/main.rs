@@ -1,0 +1,8 @@
+//! The static rules that the oracle rests on, each as a module that breaks it beside the nearest
+//! one that does not. `spirv-val`, if it is installed, is held to the same verdicts.
+
+mod arithmetic;
+mod concurrency;
+mod floats;
+mod matrices;
+mod support;
