@@ -160,6 +160,21 @@ impl Combiner {
         if result.is_unbounded() { blamed(result, operands(), self.instruction) } else { result }
     }
 
+    /// Whether this element of `A * B` may overflow in a saturating multiply-add, which leaves the
+    /// result of the whole instruction undefined (SPV_KHR_cooperative_matrix).
+    pub fn may_overflow(&self, row: &[Scalar], column: &[Scalar]) -> bool {
+        matches!(self.kind, Kind::IntegerMatrix(dot)
+            if dot.saturates && dot.apply(row, column, Scalar::exact(0)).is_poison())
+    }
+
+    /// What becomes of an element if any [may overflow](Self::may_overflow).
+    pub fn after_overflow(&self, element: Scalar) -> Scalar {
+        if element.is_poison() {
+            return element;
+        }
+        Scalar::lost(element.bits, Loss::MaybePoison).caused_by(self.instruction)
+    }
+
     fn extreme(&self) -> Option<Extreme> {
         match self.op {
             Op::GroupNonUniformFMin | Op::GroupFMin | Op::AtomicFMinEXT => Some(Extreme::Min),

@@ -74,14 +74,15 @@ impl Machine<'_> {
         let rows: Vec<Scalar> = (0..m * k).map(|index| element(a, index)).collect();
         let columns: Vec<Scalar> =
             (0..n * k).map(|index| element(b, index % k * n + index / k)).collect();
-        let product = |index| {
-            combiner.multiply_add(
-                &rows[index / n * k..][..k],
-                &columns[index % n * k..][..k],
-                element(c, index),
-            )
-        };
-        let results: Vec<Scalar> = (0..m * n).map(product).collect();
+        let row = |index: usize| &rows[index / n * k..][..k];
+        let column = |index: usize| &columns[index % n * k..][..k];
+        let product = |index| combiner.multiply_add(row(index), column(index), element(c, index));
+        let mut results: Vec<Scalar> = (0..m * n).map(product).collect();
+        if (0..m * n)
+            .any(|at| results[at].is_poison() && combiner.may_overflow(row(at), column(at)))
+        {
+            results.iter_mut().for_each(|result| *result = combiner.after_overflow(*result));
+        }
         for (place, &result) in
             results.iter().cycle().take(collective.to.len as usize * lanes).enumerate()
         {

@@ -77,3 +77,36 @@ fn a_stride_counts_the_elements_of_the_pointer_not_of_the_matrix() {
     .run()
     .gives("1 2 3 5 6 7");
 }
+
+#[test]
+fn a_bitcast_keeps_the_bits_of_each_element() {
+    matrices("%negated = OpSNegate %A %m | %signed = OpBitcast %Signed %negated | OpCooperativeMatrixStoreKHR %to %signed %c0 %c3")
+        .with("%int = OpTypeInt 32 1 | %Signed = OpTypeCooperativeMatrixKHR %int %c3 %c2 %c3 %c0")
+        .run().gives("4294967295 4294967294 4294967293 4294967292 4294967291 4294967041");
+}
+
+#[test]
+fn a_conversion_to_floats_gives_each_element_its_own_neighbours() {
+    let outcome =
+        matrices("%f = OpConvertUToF %Floats %m | OpCooperativeMatrixStoreKHR %to %f %c0 %c3")
+            .with("%Floats = OpTypeCooperativeMatrixKHR %float %c3 %c2 %c3 %c0")
+            .input(&[1, (1 << 24) + 1])
+            .run();
+    outcome.gives(&1f32.to_bits().to_string());
+    let admits =
+        |steps: u64| outcome.word(1, 1).admits(assay_ir::ScalarType::F32, 0x4b7f_ffff + steps);
+    assert_eq!([0, 1, 2, 3].map(admits), [false, true, true, false]);
+}
+
+#[test]
+fn one_sum_of_products_that_overflows_poisons_a_whole_saturating_multiply_add() {
+    let test = |last| {
+        matrices(
+            "%t = OpCooperativeMatrixLoadKHR %B %from %c1 %c3 | %c = OpCompositeConstruct %C %c1000000
+            %r = OpCooperativeMatrixMulAddKHR %C %m %t %c SaturatingAccumulationKHR | OpCooperativeMatrixStoreKHR %to %r %c0 %c2",
+        )
+        .input(&[1, 0, 0, 0, 0, last])
+    };
+    test(65535).run().gives("1000001 1000000 1000000 4294967295");
+    test(65536).run().gives("poison poison poison poison");
+}
