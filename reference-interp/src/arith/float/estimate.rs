@@ -179,7 +179,8 @@ impl Policy {
         } else if bound.value < -largest && !nearest {
             -largest
         } else {
-            self.grid.round(bound, Rounding::Down)
+            // Vulkan's f64 has the ULP of f32, but its results lie on the finer grid.
+            Grid::of(self.format).round(bound, Rounding::Down)
         }
     }
 
