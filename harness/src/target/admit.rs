@@ -366,3 +366,26 @@ impl Admission<'_> {
 pub(crate) fn invocations(size: [u32; 3]) -> u64 {
     size.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_is_given_in_the_bytes_of_its_type_and_a_boolean_in_four_only_on_vulkan() {
+        for (environment, truth) in [(Environment::Vulkan, 4), (Environment::OpenCl, 1)] {
+            let mut module = Module::new(environment, assay_ir::Version::LATEST);
+            let mut launch = Launch::new("main", [1; 3]);
+            let [byte, long] = [8, 64].map(ScalarType::unsigned);
+            for (id, scalar) in (0..).zip([ScalarType::Bool, byte, long]) {
+                let ty = module.types.scalar(scalar);
+                let value = module.add(ty, Def::SpecConstant(0));
+                module[value].decorations.push(Decoration::Number(spirv::Decoration::SpecId, id));
+                launch.specializations.insert(id, 0x0102);
+            }
+            let bytes = constants(&module, &launch).into_iter().map(|constant| constant.bytes);
+            let expected: [&[u8]; 3] = [&[1, 0, 0, 0][..truth], &[2], &[2, 1, 0, 0, 0, 0, 0, 0]];
+            assert_eq!(Vec::from_iter(bytes), expected);
+        }
+    }
+}

@@ -283,3 +283,25 @@ fn all_nans_are_one_value_and_only_a_signalling_one_may_outlast_a_minimum() {
         assert_eq!(outcome.is_ok(), is_legal, "{start:#x} as {returned:x?}");
     }
 }
+
+#[test]
+fn sequential_consistency_in_a_kernel_both_releases_and_acquires() {
+    let test = |semantics: u32| {
+        let receive = format!(
+            "%seen = OpAtomicLoad %uint %flag %c1 %c{semantics} | PUT %b %c0 %seen
+            %x = OpAtomicLoad %uint %data %c1 %c0 | PUT %b %c1 %x"
+        );
+        let send =
+            format!("OpAtomicStore %data %c1 %c0 %c7 | OpAtomicStore %flag %c1 %c{semantics} %c1");
+        let parts = [
+            when("reader", "OpIEqual %bool %g %c0", &receive),
+            when("writer", "OpIEqual %bool %g %c1", &send),
+        ];
+        kernel(1, &format!("%flag = AT %a %c0 | %data = AT %a %c1 | {}", parts.join("|"))).groups(2)
+    };
+    let (relaxed, consistent) = (512, 512 + 16);
+    test(relaxed).replay(&[1, 7], &[1, 0]).unwrap();
+    test(consistent).replay(&[1, 7], &[1, 7]).unwrap();
+    test(consistent).replay(&[1, 7], &[0, 0]).unwrap();
+    assert_eq!(test(consistent).replay(&[1, 7], &[1, 0]).err(), Some(NoOrder));
+}

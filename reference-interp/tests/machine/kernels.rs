@@ -103,3 +103,13 @@ fn three_halves_may_clobber_a_fourth_only_if_they_are_aligned() {
         assert_eq!((third.bits(), fourth.is_poison()), (0x3c00, clobbers));
     }
 }
+
+#[test]
+fn a_pointer_that_is_poison_may_be_chosen_but_not_followed() {
+    let test = |pointers: &str| {
+        kernel(1, &format!("%p = OpSelect %in_buffer %true {pointers} | OpStore %p %c1"))
+            .with("%nowhere = OpUndef %in_buffer")
+    };
+    test("%b %nowhere").run().gives("1");
+    test("%nowhere %b").undefined("poison");
+}

@@ -9,6 +9,7 @@ mod limits;
 mod matrices;
 mod memory;
 mod races;
+mod results;
 mod specialization;
 mod subgroups;
 mod support;

@@ -145,3 +145,30 @@ fn atomics_of_different_scopes_race_only_in_a_kernel() {
     shader(2, body).run().leaves(0, "4");
     assert!(kernel(2, body).undefined("different scopes").ambiguous);
 }
+
+#[test]
+fn atomics_race_through_two_descriptors_but_not_through_two_arguments() {
+    let body = "%p = AT %a %c0 | %q = AT %b %c0
+        %x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %y = OpAtomicIAdd %uint %q %c1 %c0 %c1";
+    let mut test = shader(2, body).with("OpDecorate %a Aliased | OpDecorate %b Aliased");
+    test.launch.descriptors[0].buffer = 1;
+    test.undefined("descriptor");
+    let mut test = kernel(2, body);
+    test.launch.arguments[0] = assay_ir::Argument::Buffer(1);
+    test.run().gives("4");
+}
+
+#[test]
+fn a_sequentially_consistent_barrier_orders_the_memory_that_it_names_in_a_kernel() {
+    let test = |semantics: u32| {
+        kernel(
+            2,
+            &format!(
+                "PUT %a %i %i | OpControlBarrier %c2 %c2 %c{semantics}
+            %j = OpBitwiseXor %uint %i %c1 | %x = GET %a %j | PUT %b %i %x"
+            ),
+        )
+    };
+    test(16 + 512).run().gives("1 0");
+    test(16 + 256).undefined("race");
+}

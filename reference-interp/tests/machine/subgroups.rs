@@ -95,10 +95,32 @@ fn operands_that_must_be_uniform_or_fit_the_subgroup() {
 }
 
 #[test]
-fn the_ge_mask_stops_at_the_subgroup_size() {
-    shader(4, "%m = OpLoad %uint4 %mask | %y = OpCompositeExtract %uint %m 0 | PUT %b %i %y")
-        .with("OpDecorate %mask BuiltIn SubgroupGeMask | %to_mask = OpTypePointer Input %uint4 | %mask = OpVariable %to_mask Input")
-        .run().gives("15 14 12 8");
+fn the_masks_stop_at_the_subgroup_size() {
+    for (mask, low) in [
+        ("Eq", "1 2 4 8"),
+        ("Ge", "15 14 12 8"),
+        ("Gt", "14 12 8 0"),
+        ("Le", "1 3 7 15"),
+        ("Lt", "0 1 3 7"),
+    ] {
+        for (word, expected) in [(0, low), (1, "0 0 0 0"), (3, "0 0 0 0")] {
+            shader(4, &format!("%m = OpLoad %uint4 %mask | %y = OpCompositeExtract %uint %m {word} | PUT %b %i %y"))
+                .with(&format!("OpDecorate %mask BuiltIn Subgroup{mask}Mask"))
+                .with("%to_mask = OpTypePointer Input %uint4 | %mask = OpVariable %to_mask Input")
+                .run().gives(expected);
+        }
+    }
+}
+
+#[test]
+fn subgroups_that_are_not_full_may_outnumber_the_rounded_up_quotient() {
+    let mut test = shader(1, "%n = OpLoad %uint %count | PUT %b %i %n")
+        .local([2, 2, 1])
+        .with("OpDecorate %count BuiltIn NumSubgroups | %count = OpVariable %in_uint Input");
+    test.run().gives("1 1 1 1");
+    let apart = (0..4).map(|subgroup| Lane { subgroup, lane: 3, size: 4 });
+    test.lanes = Lanes::Recorded(Vec::from_iter(apart).leak());
+    test.run().gives("4 4 4 4");
 }
 
 #[test]
@@ -270,4 +292,49 @@ fn a_cluster_is_a_power_of_two_up_to_the_whole_subgroup() {
     test(1).run().gives("3 1 4 1");
     test(4).run().gives("9 9 9 9");
     test(3).undefined("cluster");
+}
+
+#[test]
+fn a_quad_broadcast_needs_a_uniform_index() {
+    over_digits(4, "%y = OpGroupNonUniformQuadBroadcast %uint %c3 %x %i").undefined("uniform");
+    over_digits(
+        4,
+        "%k = OpUDiv %uint %i %c4 | %y = OpGroupNonUniformQuadBroadcast %uint %c3 %x %k",
+    )
+    .run()
+    .gives("3 3 3 3");
+}
+
+#[test]
+fn a_specialized_workgroup_must_fill_its_derivative_groups() {
+    for (groups, width, fills) in [("Quads", 2, true), ("Quads", 3, false), ("Linear", 3, false)] {
+        let mut test = shader(1, "%f = OpConvertUToF %float %i | %d = OpDPdx %float %f")
+            .with(&format!("OpExecutionMode %main DerivativeGroup{groups}KHR"))
+            .with("OpDecorate %size BuiltIn WorkgroupSize | OpDecorate %width SpecId 1
+                %width = OpSpecConstant %uint 4 | %size = OpSpecConstantComposite %uint3 %width %c2 %c1");
+        test.launch.specializations.insert(1, width);
+        match test.try_with(assay_reference::Atomics::Open) {
+            Ok(_) => assert!(fills),
+            Err(stop) => {
+                assert!(!fills && stop.to_string().contains("derivative groups"), "{stop}")
+            }
+        }
+    }
+}
+
+#[test]
+fn only_vulkan_promises_a_size_that_is_a_power_of_two_within_what_the_device_reports() {
+    let is_legal = |module: fn(u32, &str) -> Test, size| {
+        let mut test = module(1, COUNT);
+        test.lanes = Lanes::Recorded(vec![Lane { subgroup: 0, lane: 0, size }].leak());
+        match test.try_with(assay_reference::Atomics::Open) {
+            Err(Stop::IllegalRecord(record)) if record.kind == RecordFault::SubgroupSize => false,
+            outcome => outcome.unwrap().word(1, 0).bits() == 1,
+        }
+    };
+    assert_eq!(
+        [2, 4, 6, 64, 128].map(|size| is_legal(shader, size)),
+        [false, true, false, true, false]
+    );
+    assert!(is_legal(kernel, 6));
 }

@@ -15,7 +15,12 @@ fn position(ty: ScalarType, real: f64) -> f64 {
 fn assert_bound(bench: &Bench, op: Op, ty: ScalarType, operands: &[f64], real: f64, ulps: f64) {
     let operands: Vec<_> =
         operands.iter().map(|&x| Scalar::exact(position(ty, x) as u64)).collect();
-    let (result, centre) = (bench.scalar(op, ty, ty, &operands), position(ty, real));
+    assert_within(op, bench.scalar(op, ty, ty, &operands), ty, real, ulps);
+}
+
+#[track_caller]
+fn assert_within(op: Op, result: Scalar, ty: ScalarType, real: f64, ulps: f64) {
+    let centre = position(ty, real);
     let (lowest, highest) = ((centre - ulps).ceil() as u64, (centre + ulps).floor() as u64);
     assert_eq!(
         [lowest - 1, lowest, highest, highest + 1].map(|bits| result.admits(ty, bits)),
@@ -75,6 +80,24 @@ fn opencl_functions_have_their_bounds_in_f32_and_f16() {
         assert_bound(&Bench::opencl(), op, F16, operands, real, half);
     }
     assert!(is_any(Bench::opencl().f32(ClLgamma, &[2.5])));
+}
+
+#[test]
+fn opencl_powers_and_roots_by_an_integer_have_their_bounds_in_f32_and_f16() {
+    let x = 0.6875f64;
+    let rows =
+        [(ClPown, -7, x.powi(-7)), (ClRootn, 7, x.powf(1.0 / 7.0)), (ClRootn, -3, 1.0 / x.cbrt())];
+    for (op, n, real) in rows {
+        for (ty, ulps) in [(F32, 16.0), (F16, 4.0)] {
+            let result =
+                Bench::opencl().with_integer(op, ty, Scalar::exact(position(ty, x) as u64), n);
+            assert_within(op, result, ty, real, ulps);
+        }
+    }
+    let of_negative = |op, n| Bench::opencl().with_integer(op, F32, float(-27.0), n);
+    assert_steps(of_negative(ClRootn, 3), -3.0, 16, 16);
+    assert_nan(of_negative(ClRootn, 2));
+    assert_only(of_negative(ClPown, 0), &[1.0]);
 }
 
 #[test]

@@ -205,3 +205,46 @@ fn bf16_gives_either_neighbour_from_any_source_and_under_a_decoration() {
     let subnormal = convert(&Bench::opencl(), ConvertFToBF16INTEL, U16, f32::from_bits(0x2_0000));
     assert_eq!([0, 2, 3].map(|bits| subnormal.admits(U16, bits)), [true, true, false]);
 }
+
+#[test]
+fn unsaturated_opencl_truncates_in_range_and_is_undefined_only_by_the_lenient_reading_outside() {
+    let to_long = |value| Bench::opencl().try_scalar(ConvertFToS, U64, F32, &[float(value)]);
+    let limit = 2f32.powi(63);
+    assert_eq!(to_long(-1.9), Ok(Scalar::exact(u64::MAX)));
+    assert_eq!(to_long(-limit), Ok(Scalar::exact(1 << 63)));
+    assert_eq!(to_long(step(limit, -1)), Ok(Scalar::exact((1 << 63) - (1 << 39))));
+    for outside in [limit, step(-limit, 1), INF, NAN] {
+        assert!(to_long(outside).unwrap_err().ambiguous, "{outside}");
+    }
+}
+
+#[test]
+fn each_normalized_format_has_its_own_scale() {
+    let bench = Bench::strict();
+    let pack =
+        |op, values: &[f32]| bench.evaluate(op, (U32, 1), &[(F32, &floats(values))]).unwrap()[0];
+    assert_members(pack(GlslPackSnorm4x8, &[0.5, 1.0, -1.0, 0.0]), U32, &[0x81_7f3f, 0x81_7f40]);
+    assert_members(pack(GlslPackUnorm2x16, &[0.5, 1.0]), U32, &[0xffff_7fff, 0xffff_8000]);
+    let unpack = |op, count, word| {
+        bench.evaluate(op, (F32, count), &[(U32, &[Scalar::exact(word)])]).unwrap()[1]
+    };
+    for (op, count, word, real) in [
+        (GlslUnpackUnorm4x8, 4, 100 << 8, 100.0 / 255.0),
+        (GlslUnpackSnorm4x8, 4, 100 << 8, 100.0 / 127.0),
+        (GlslUnpackSnorm2x16, 2, 100 << 16, 100.0 / 32767.0),
+    ] {
+        let both_sides = |ulps: i32| [step(real, -ulps), step(real, ulps)];
+        assert_splits(unpack(op, count, word), &both_sides(2), &both_sides(4));
+    }
+    assert_only(unpack(GlslUnpackHalf2x16, 2, 1 << 16), &[2f32.powi(-24), 0.0, -0.0]);
+}
+
+#[test]
+fn e4m3_has_no_infinity_and_e5m2_has_the_specials_of_f16() {
+    let widen = |ty, bits| Bench::strict().scalar(FConvert, F32, ty, &[Scalar::exact(bits)]);
+    assert_only(widen(E4M3, 0x78), &[256.0]);
+    assert_only(widen(E4M3, 0xfe), &[-448.0]);
+    assert_nan(widen(E4M3, 0x7f));
+    assert_only(widen(E5M2, 0x7c), &[INF]);
+    assert_nan(widen(E5M2, 0x7d));
+}

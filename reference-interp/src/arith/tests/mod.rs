@@ -2,8 +2,11 @@
 
 mod bounds;
 mod conversions;
+mod doubles;
+mod formulas;
 mod groups;
 mod integers;
+mod modes;
 mod opencl;
 mod quick;
 mod rounding;
@@ -151,6 +154,11 @@ impl Bench {
 
     fn scalar(&self, op: Op, result: ScalarType, ty: ScalarType, operands: &[Scalar]) -> Scalar {
         self.try_scalar(op, result, ty, operands).unwrap()
+    }
+
+    fn with_integer(&self, op: Op, ty: ScalarType, x: Scalar, n: i32) -> Scalar {
+        let n = Scalar::exact(n.cast_unsigned().into());
+        self.evaluate(op, (ty, 1), &[(ty, &[x]), (U32, &[n])]).unwrap()[0]
     }
 
     /// An operation on sets of f32.

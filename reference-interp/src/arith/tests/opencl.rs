@@ -111,3 +111,11 @@ fn edge_cases_and_exact_functions_have_one_result() {
     assert_only(Bench::opencl().f32(ClCopysign, &[0.0, NAN]), &[0.0, -0.0]);
     assert!(Bench::opencl().f32(ClFminCommon, &[INF, 1.0]).is_poison());
 }
+
+#[test]
+fn fma_and_ldexp_round_once_to_nearest_even() {
+    let (bench, x) = (Bench::opencl(), step(1.0, 1));
+    assert_only(bench.f32(ClFma, &[x, x, -step(1.0, 2)]), &[f32::EPSILON * f32::EPSILON]);
+    assert_members(bench.with_integer(ClLdexp, F32, float(1.5), -149), F32, &[2]);
+    assert_only(bench.with_integer(ClLdexp, F32, float(1.0), 128), &[INF]);
+}

@@ -123,13 +123,6 @@ fn undefined_mathematics_is_poison() {
     for (op, operands) in rows {
         assert!(Bench::strict().f32(op, operands).is_poison(), "{op}");
     }
-    let scaled = |x, exponent| {
-        Bench::strict()
-            .evaluate(GlslLdexp, (F32, 1), &[(F32, &[float(x)]), (U32, &[Scalar::exact(exponent)])])
-            .unwrap()[0]
-    };
-    assert_only(scaled(0.5, 128), &[2f32.powi(127)]);
-    assert!(scaled(1.0, 128).is_poison() && scaled(0.125, 129).is_poison());
 }
 
 #[test]
@@ -315,4 +308,36 @@ fn signs_whole_numbers_and_fractions_are_exact() {
     for (op, operands, expected) in rows {
         assert_only(Bench::strict().f32(op, operands), &[expected]);
     }
+}
+
+#[test]
+fn ldexp_is_poison_past_the_largest_number_or_the_exponent_limit_of_its_width() {
+    // The bits of 1/4, 1/2 and 1, and of the greatest power of two.
+    let rows = [
+        (F16, 16, [0x3400, 0x3800, 0x3c00], 0x7800),
+        (F32, 128, [0.25, 0.5, 1.0].map(|x| float(x).bits()), 0x7f00_0000),
+        (F64, 1024, [0.25, 0.5, 1.0].map(f64::to_bits), 0x7fe << 52),
+    ];
+    for (ty, limit, [quarter, half, one], greatest) in rows {
+        let scaled = |x, n| Bench::strict().with_integer(GlslLdexp, ty, Scalar::exact(x), n);
+        assert_members(scaled(half, limit), ty, &[greatest]);
+        assert!(scaled(one, limit).is_poison() && scaled(quarter, limit + 1).is_poison(), "{ty}");
+    }
+}
+
+#[test]
+fn the_edge_of_a_domain_is_checked() {
+    let rows: [(Op, &[f32], &[f32], f32); 5] = [
+        (FMod, &[1.0, -0.0], &[1.0, 4.0], 1.0),
+        (GlslSqrt, &[-f32::MIN_POSITIVE], &[0.0], 0.0),
+        (GlslAtan2, &[-0.0, 0.0], &[0.0, 1.0], 0.0),
+        (GlslPow, &[-f32::MIN_POSITIVE, 1.0], &[1.0, 1.0], 1.0),
+        (GlslSmoothStep, &[2.0, 1.0, 4.0], &[1.0, 2.0, 4.0], 1.0),
+    ];
+    for (op, outside, inside, expected) in rows {
+        assert!(Bench::strict().f32(op, outside).is_poison(), "{op}");
+        assert_splits(Bench::strict().f32(op, inside), &[expected], &[expected + 0.001]);
+    }
+    assert!(Bench::strict().f32(GlslPow, &[0.0, -1.0]).is_poison());
+    assert!(!Bench::strict().f32(GlslPow, &[0.0, 1.0]).is_poison());
 }
