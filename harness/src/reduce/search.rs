@@ -12,7 +12,7 @@ use assay_ir::Features;
 use std::{
     collections::HashSet,
     hash::{DefaultHasher, Hash, Hasher},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 /// An edit can make a loop endless, so a candidate may run only this many times as long as the best.
@@ -24,6 +24,9 @@ const CONFIRMATIONS: u32 = 2;
 const ATTEMPTS_WHEN_FLAKY: u32 = 8;
 /// What counts as a hang while candidates are tried. The result must then outlast the full limit.
 const HANG: Duration = Duration::from_secs(2);
+/// A compiler can hang on a candidate too, so one may take only this many times as long as the best.
+const TIME_GROWTH: u32 = 4;
+const LEAST_TIME: Duration = Duration::from_secs(4);
 /// A case that ends within this time, and has no part that hangs, is only slow.
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -143,10 +146,15 @@ impl<'a> Search<'a> {
         if self.is_checked && !passes_on_reference(case, &self.options) {
             return false;
         }
+        let began = Instant::now();
         let found = self.run(case).and_then(|judgement| self.goal.find(case, judgement));
+        let took = began.elapsed();
         match found.filter(|_| self.records_truly(case)) {
             Some(specimen) => self.best = specimen,
             None => return false,
+        }
+        if self.goal != Goal::Timeout {
+            self.target.set_time_limit(Some(LEAST_TIME.max(took * TIME_GROWTH)));
         }
         true
     }
@@ -189,18 +197,16 @@ impl<'a> Search<'a> {
     /// first case was only slow.
     pub fn finish(mut self) -> Option<(Specimen, u32, bool)> {
         let finished = !self.is_due();
+        let mut is_slow = false;
         if self.goal == Goal::Timeout {
             let (best, start) = (self.best.case.clone(), self.start.case.clone());
             if best == start || self.ends_within(&best, None) {
                 self.best = self.start.clone();
-                let is_slow = self.ends_within(&start, Some(PATIENCE));
-                self.target.set_time_limit(None);
-                if is_slow {
-                    return None;
-                }
+                is_slow = self.ends_within(&start, Some(PATIENCE));
             }
         }
-        Some((self.best, self.compiles, finished))
+        self.target.set_time_limit(None);
+        (!is_slow).then_some((self.best, self.compiles, finished))
     }
 
     /// No limit stands for the target's own.
