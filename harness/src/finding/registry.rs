@@ -126,6 +126,13 @@ impl Registry {
         let features =
             info.features(case.environment).context("the target takes no such module")?.clone();
         let (label, options) = (info.label.clone(), JudgeOptions { fuel: self.options.fuel });
+        // A driver can lose the reason for a refusal from its log, and no reduction would meet that again.
+        let is_new_refusal = self.options.reduce
+            && judgement.verdict == Verdict::Rejected
+            && !self.explains(case, judgement, info);
+        let again = is_new_refusal.then(|| judge(case, target, &options).ok()).flatten();
+        let judgement =
+            again.as_ref().filter(|again| again.verdict == Verdict::Rejected).unwrap_or(judgement);
         let mut inquiry = Inquiry {
             registry: self,
             target,

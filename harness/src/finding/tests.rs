@@ -277,3 +277,25 @@ fn a_wrong_value_that_only_chose_a_branch_has_the_id_of_that_value() {
     let branching = Case::parse(include_str!("branch-on-remainder.case")).unwrap();
     assert_eq!(id(&branching), id(&smallest_program("remainder-pow2-negative-multiple")));
 }
+
+#[test]
+fn a_refusal_whose_reason_was_lost_is_named_by_the_reason_that_comes_back() {
+    struct Refusing(Box<dyn Target>, &'static str);
+
+    impl Target for Refusing {
+        fn info(&self) -> &TargetInfo {
+            self.0.info()
+        }
+
+        fn submit(&mut self, _: &Job) -> anyhow::Result<Reply> {
+            Ok(Response::Refused(self.1.to_owned()).into())
+        }
+    }
+
+    let (bench, case) = (Bench::new(""), smallest_program("convert-saturate-dropped"));
+    let lost = judge(&case, &mut Refusing(sound(), "failed"), &JudgeOptions::default()).unwrap();
+    let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
+    let mut target = Refusing(sound(), "cannot link anything");
+    let found = bench.registry.examine(&case, &lost, &mut target, &stop).unwrap().new;
+    assert_eq!(Vec::from_iter(found.iter().map(|each| &each.id)), ["refused-cannot-link-anything"]);
+}

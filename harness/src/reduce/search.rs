@@ -202,7 +202,9 @@ impl<'a> Search<'a> {
             let (best, start) = (self.best.case.clone(), self.start.case.clone());
             if best == start || self.ends_within(&best, None) {
                 self.best = self.start.clone();
-                is_slow = self.ends_within(&start, Some(PATIENCE));
+                // A run with other bugs to find takes a part that is slow as the answer.
+                let is_answered = best != start && self.stop.deadline.is_some();
+                is_slow = is_answered || self.ends_within(&start, Some(PATIENCE));
             }
         }
         self.target.set_time_limit(None);

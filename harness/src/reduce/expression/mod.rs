@@ -186,11 +186,12 @@ impl Search<'_> {
         else {
             return false;
         };
-        let stages: [fn(&Expression) -> Vec<Expression>; 6] = [
+        let stages: [fn(&Expression) -> Vec<Expression>; 7] = [
             Expression::smaller,
             Expression::with_fewer_lanes,
             Expression::plainer,
             Expression::with_plainer_values,
+            Expression::multiplications,
             Expression::canonical_forms,
             Expression::with_plainer_values,
         ];

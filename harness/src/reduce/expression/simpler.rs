@@ -1,6 +1,6 @@
 //! The forms of an expression that have less in them.
 
-use super::{Arrival, Expression, Form, Node, Shape, Source};
+use super::{Application, Arrival, Expression, Form, Node, Shape, Source};
 use assay_ir::Op;
 use std::{collections::BTreeSet, ops::Range};
 
@@ -95,6 +95,51 @@ impl Expression {
             all.extend(windows.map(|window| self.in_components(width, window)));
         }
         all
+    }
+
+    /// Each multiplication that a product of vectors or matrices is made of, by itself.
+    pub(super) fn multiplications(&self) -> Vec<Self> {
+        use Op::*;
+        let Some(product) = self.operations().find_map(|index| {
+            self.nodes[index].application().filter(|application| {
+                matches!(
+                    application.op,
+                    VectorTimesScalar
+                        | MatrixTimesScalar
+                        | OuterProduct
+                        | Dot
+                        | VectorTimesMatrix
+                        | MatrixTimesVector
+                        | MatrixTimesMatrix
+                )
+            })
+        }) else {
+            return Vec::new();
+        };
+        let [left, right] = [0, 1].map(|position| self.scalar_leaves(product.args[position]));
+        let times = Application { op: FMul, args: vec![0, 1], ..product.clone() };
+        let multiply = |a: &Node, b: &Node| {
+            let result = Node { source: Source::Apply(times.clone()), ..a.clone() };
+            Self { nodes: vec![a.clone(), b.clone(), result], lanes: 1, focus: 0 }
+        };
+        left.iter().flat_map(|a| right.iter().map(move |b| multiply(a, b))).collect()
+    }
+
+    /// An operand for each distinct scalar that a node holds in the lane that was wrong.
+    fn scalar_leaves(&self, index: usize) -> Vec<Node> {
+        let node = &self.nodes[index];
+        let Some((scalar, _)) = node.shape() else {
+            return node.args().iter().flat_map(|&column| self.scalar_leaves(column)).collect();
+        };
+        let mut whole = self.clone();
+        whole.cut(index, true);
+        let distinct: BTreeSet<_> = node.values[self.focus].iter().flatten().collect();
+        let leaf = |&bits| Node {
+            form: Form::Plain((scalar, 1)),
+            source: whole.nodes[index].source.clone(),
+            values: vec![Some(vec![bits])],
+        };
+        distinct.into_iter().map(leaf).collect()
     }
 
     fn redirect(&mut self, old: usize, new: usize) {
@@ -216,5 +261,39 @@ impl Form {
             Self::Pair(first, second) => Self::Pair(change(first), change(second)),
             Self::Matrix { column, columns } => Self::Matrix { column: change(column), columns },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use assay_ir::ScalarType;
+
+    fn node(source: Source, scalars: &[u64]) -> Node {
+        let form = Form::Plain((ScalarType::F32, scalars.len() as u32));
+        Node { form, source, values: vec![Some(scalars.to_vec())] }
+    }
+
+    #[test]
+    fn a_scaled_vector_falls_into_multiplications_whose_constant_stays_one() {
+        let product = |op, left: &[u64]| {
+            let (literals, decorations) = (Vec::new(), Vec::new());
+            let times = Application {
+                op,
+                args: vec![0, 1],
+                literals,
+                decorations,
+                at_specialization: false,
+            };
+            let nodes = vec![
+                node(Source::Leaf(Arrival::Uniform), left),
+                node(Source::Leaf(Arrival::Constant), &[0]),
+                node(Source::Apply(times), left),
+            ];
+            Expression { nodes, lanes: 1, focus: 0 }
+        };
+        let parts = product(Op::VectorTimesScalar, &[1, 2, 1]).multiplications();
+        assert_eq!(parts, [product(Op::FMul, &[1]), product(Op::FMul, &[2])]);
+        assert_eq!(parts[0].multiplications(), []);
     }
 }
