@@ -88,7 +88,7 @@ impl Real {
         Self::with_error(value, (-value).mul_add(value, a))
     }
 
-    /// `a * b + c`. The tail is sure only if the product is an f64, as it is for narrower formats.
+    /// `a * b + c`.
     pub fn fused(a: f64, b: f64, c: f64) -> Self {
         let product = Self::product(a, b);
         if product.tail.is_eq() {
@@ -98,8 +98,22 @@ impl Real {
         if !value.is_finite() {
             return Self::not_finite(value, c.is_finite());
         }
-        let (sum, error) = two_sum(product.value, c);
-        Self::with_error(value, (sum - value) + (error + a.mul_add(b, -product.value)))
+        // With the product's exponent set aside nothing underflows. An addend that is this many
+        // binary places away from it counts only by its sign, or leaves only the product's sign to count.
+        const FAR: i32 = 200;
+        let ((a, first), (b, second), (c, third)) =
+            (libm::frexp(a), libm::frexp(b), libm::frexp(c));
+        let distance = third - first - second;
+        if c != 0.0 && distance > FAR {
+            return Self::with_error(value, a * b);
+        }
+        let terms = [
+            a * b,
+            a.mul_add(b, -(a * b)),
+            libm::scalbn(c, distance.max(-FAR)),
+            -libm::scalbn(value, -first - second),
+        ];
+        Self::with_error(value, leading_part_of_sum(terms))
     }
 
     /// `a * 2^exponent`.
@@ -120,6 +134,16 @@ impl Real {
     pub fn is_zero(self) -> bool {
         self.value == 0.0 && self.tail.is_eq()
     }
+}
+
+/// A number with the sign of the exact sum (Shewchuk, "Adaptive Precision Floating-Point Arithmetic", 1997).
+fn leading_part_of_sum(mut parts: [f64; 4]) -> f64 {
+    for next in 1..parts.len() {
+        for lower in 0..next {
+            (parts[next], parts[lower]) = two_sum(parts[next], parts[lower]);
+        }
+    }
+    parts.into_iter().rfind(|&part| part != 0.0).unwrap_or(0.0)
 }
 
 #[inline]

@@ -133,14 +133,27 @@ proptest! {
             let [a, b, c] = bits.map(|bits| decode_float(format, bits));
             let reals = [(Op::FAdd, Real::sum(a, b)), (Op::FMul, Real::product(a, b)), (Op::FDiv, Real::quotient(a, b)), (Op::FmaKHR, Real::fused(a, b, c))];
             for ((op, real), rounding) in reals.into_iter().flat_map(|real| Rounding::ALL.map(|rounding| (real, rounding))) {
-                // No environment rounds a cancelled sum to -0, nor a fused f64 in a direction.
-                let cancels = real.is_zero() && rounding == Rounding::Down;
-                if cancels || op == Op::FmaKHR && format == FloatFormat::F64 && rounding != Rounding::NearestEven {
+                // No environment rounds a cancelled sum to -0.
+                if real.is_zero() && rounding == Rounding::Down {
                     continue;
                 }
                 let value = Grid::of(format).round(real, rounding);
                 let ours = if value.is_nan() { Converted::Nan } else { Converted::Bits(encode_float(format, value)) };
                 prop_assert_eq!(ours, with_format!(format, arithmetic(op, bits, direction(rounding))), "{} {:?} {:?}", op, format, rounding);
+            }
+        }
+    }
+
+    #[test]
+    fn a_fused_f64_rounds_as_apfloat_does_near_its_product(bits in [awkward_bits(), awkward_bits()], steps in -2..=2i64, distance in -260..260) {
+        let [a, b] = bits.map(f64::from_bits);
+        let cancelling = f64::from_bits((-a * b).to_bits().wrapping_add_signed(steps));
+        for c in [cancelling, libm::scalbn(cancelling, distance), f64::MIN_POSITIVE] {
+            let real = Real::fused(a, b, c);
+            for rounding in Rounding::ALL.into_iter().filter(|_| !real.is_zero() && !real.value.is_nan()) {
+                let ours = Converted::Bits(Grid::of(FloatFormat::F64).round(real, rounding).to_bits());
+                let bits = [a, b, c].map(f64::to_bits);
+                prop_assert_eq!(ours, with_format!(FloatFormat::F64, arithmetic(Op::FmaKHR, bits, direction(rounding))), "{:?} {:?}", [a, b, c], rounding);
             }
         }
     }
