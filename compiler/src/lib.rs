@@ -20,6 +20,7 @@ mod self_check;
 mod shapes;
 
 pub use device::features;
+pub use execute::STEP_BUDGET;
 pub use fault::{Fault, Faults, UnknownFault};
 pub use machine::Program;
 

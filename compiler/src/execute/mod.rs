@@ -14,8 +14,8 @@ use crate::{Error, machine::Program, random::Random};
 use memory::Memory;
 use subgroup::{Device, State, Subgroup, Workgroup};
 
-/// A dispatch that takes more steps is taken to hang. One step is one instruction for a subgroup.
-const STEP_BUDGET: u64 = 1 << 28;
+/// The usual budget of a dispatch. One step is one instruction for a subgroup.
+pub const STEP_BUDGET: u64 = 1 << 28;
 
 const RESIDENT_WORKGROUPS: u64 = 4;
 
@@ -27,16 +27,8 @@ const TURN_MAGNITUDES: usize = 12;
 
 impl Program {
     /// Runs the dispatch over the buffers. `schedule` seeds how subgroups interleave.
-    pub fn run(&self, buffers: &mut [Vec<u8>], schedule: u32) -> Result<(), Error> {
-        self.run_within(buffers, schedule, STEP_BUDGET)
-    }
-
-    pub(crate) fn run_within(
-        &self,
-        buffers: &mut [Vec<u8>],
-        schedule: u32,
-        budget: u64,
-    ) -> Result<(), Error> {
+    /// One that takes more than `budget` steps is taken to hang.
+    pub fn run(&self, buffers: &mut [Vec<u8>], schedule: u32, budget: u64) -> Result<(), Error> {
         let memory = Memory::new(self, buffers);
         let mut device = Device { memory, random: Random::new(schedule), steps: 0 };
         let outcome = self.dispatch(&mut device, budget);

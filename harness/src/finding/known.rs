@@ -12,6 +12,8 @@ use std::{collections::BTreeSet, path::Path};
 
 /// After this many reductions have ended at one id, what they have in common is taken to be its pattern.
 const ENOUGH_REPROS: usize = 3;
+/// After this many have ended at a pattern that says only how the program is launched or addressed, it is believed.
+const ENOUGH_BLANK_REPROS: usize = 16;
 
 /// A failure has a pattern if it fails in its way, after its passes, and shows all its signs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +22,9 @@ pub struct Pattern {
     pub signs: Signs,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     passes: BTreeSet<String>,
+    /// So many reductions ended at it that it needs no headline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_confirmed: bool,
 }
 
 impl Pattern {
@@ -27,6 +32,7 @@ impl Pattern {
         // A pattern that says nothing of what the code does would account for every other bug.
         let is_blank = !self.signs.iter().any(is_headline)
             && self.passes.is_empty()
+            && !self.is_confirmed
             && !is_told_by_message(goal);
         self.goal == *goal
             && self.signs.is_subset(signs)
@@ -66,7 +72,7 @@ impl Patterns {
     /// Whether these would recognise every failure that `other` does, of the kind that its repro has.
     pub fn cover(&self, other: &Self) -> bool {
         let Some(first) = other.0.first() else { return false };
-        let is_covered = |Pattern { goal, signs, passes }: Pattern| {
+        let is_covered = |Pattern { goal, signs, passes, .. }: Pattern| {
             self.0.iter().any(|ours| ours.blurred().explains(&goal, &signs, &passes))
         };
         other.0.iter().filter(|each| each.goal == first.goal).map(Pattern::blurred).all(is_covered)
@@ -91,9 +97,10 @@ impl Patterns {
             goal: goal.clone(),
             signs,
             passes: repro.passes.clone(),
+            is_confirmed: false,
         };
         let has_drifted = shared != signs;
-        self.0.push(pattern(&repro.goal, signs));
+        self.add_and_confirm(pattern(&repro.goal, signs));
         if first.goal != repro.goal {
             self.0.push(pattern(&first.goal, shared));
         } else if has_drifted {
@@ -107,6 +114,15 @@ impl Patterns {
             let common = alike.into_iter().reduce(|common, signs| &common & &signs);
             let common = common.filter(|common| common.iter().any(is_headline));
             self.absorb(Self(Vec::from_iter(common.map(|signs| pattern(&repro.goal, signs)))));
+        }
+    }
+
+    /// A bug in the launch or the ids spoils every check of a program, and each would be reduced in turn.
+    fn add_and_confirm(&mut self, pattern: Pattern) {
+        self.0.push(pattern.clone());
+        let repros = self.0.iter().filter(|&other| *other == pattern).count();
+        if !pattern.signs.is_empty() && repros == ENOUGH_BLANK_REPROS {
+            self.0.push(Pattern { is_confirmed: true, ..pattern });
         }
     }
 
@@ -175,6 +191,21 @@ mod tests {
         assert!(blank.best_match(&plain).is_some());
         assert!(blank.best_match(&converts).is_none());
         assert!(!blank.cover(&telling));
+    }
+
+    #[test]
+    fn a_bug_in_the_launch_is_believed_once_it_has_explained_many_checks() {
+        let elsewhere = conversion(32, Quality::Nan);
+        let plain = Suspect { signs: [Sign::SizeAtLaunch].into(), ..conversion(32, Quality::Nan) };
+        let spoiled =
+            Suspect { signs: &elsewhere.signs | &plain.signs, ..conversion(32, Quality::Nan) };
+        let mut patterns = Patterns::default();
+        for _ in 0..ENOUGH_BLANK_REPROS {
+            assert!(patterns.best_match(&spoiled).is_none());
+            patterns.learn(&spoiled, &plain);
+        }
+        assert!(patterns.best_match(&spoiled).is_some());
+        assert!(patterns.best_match(&elsewhere).is_none());
     }
 
     #[test]

@@ -4,9 +4,15 @@ use super::{
     Job, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind, admit,
     worker::os::thread_cpu_time,
 };
-use assay_compiler::{Error, Faults};
+use assay_compiler::{Error, Faults, STEP_BUDGET};
 use assay_ir::Environment;
-use std::panic::{self, AssertUnwindSafe};
+use std::{
+    panic::{self, AssertUnwindSafe},
+    time::Duration,
+};
+
+/// About what the whole budget of steps takes. Time is counted in steps, so that a verdict repeats.
+const TIME_FOR_BUDGET: Duration = Duration::from_secs(20);
 
 /// `faults` are ids with commas between them, or the empty string.
 pub fn factory(label: &str, faults: &str) -> anyhow::Result<TargetFactory> {
@@ -22,7 +28,7 @@ pub fn factory(label: &str, faults: &str) -> anyhow::Result<TargetFactory> {
         features: [Environment::Vulkan, Environment::OpenCl].map(assay_compiler::features).into(),
     };
     Ok(TargetFactory::new(info.clone(), move || {
-        Ok(Box::new(Builtin { info: info.clone(), faults: switches }))
+        Ok(Box::new(Builtin { info: info.clone(), faults: switches, steps: STEP_BUDGET }))
     }))
 }
 
@@ -35,6 +41,7 @@ pub fn faults_of(info: &TargetInfo) -> Option<Faults> {
 struct Builtin {
     info: TargetInfo,
     faults: Faults,
+    steps: u64,
 }
 
 impl Builtin {
@@ -47,8 +54,11 @@ impl Builtin {
             admit::launch(features, &module, job.launch, &lengths).map_err(Error::Unsupported)?;
         }
         let mut buffers = job.buffers.to_vec();
-        assay_compiler::compile(&module, job.launch, self.faults)?
-            .run(&mut buffers, job.case.schedule)?;
+        assay_compiler::compile(&module, job.launch, self.faults)?.run(
+            &mut buffers,
+            job.case.schedule,
+            self.steps,
+        )?;
         Ok(Response::Ran(buffers.into_iter().map(Into::into).collect()))
     }
 }
@@ -69,5 +79,10 @@ impl Target for Builtin {
             Err(_) => Response::Crashed("the compiler panicked".into()),
         };
         Ok(Reply { cpu: thread_cpu_time().saturating_sub(start), ..response.into() })
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        let share = limit.map_or(1.0, |limit| limit.div_duration_f64(TIME_FOR_BUDGET));
+        self.steps = (STEP_BUDGET as f64 * share) as u64;
     }
 }

@@ -114,10 +114,15 @@ pub fn use_traced_constants<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         .into_iter()
         .filter(|&value| matches!(module[value].def, Def::SpecConstant(_) | Def::SpecOp(_)));
     let freeze = |value: ValueId| {
-        let [bits] = observed.constant(value)?[..] else { return None };
+        let scalars = observed.constant(value)?;
         Some(edit(move |draft| {
-            draft.module[value].def = Def::Constant(bits);
-            draft.module[value].decorations.clear();
+            let ty = draft.module[value].ty;
+            if let [bits] = scalars[..] {
+                draft.module[value].def = Def::Constant(bits);
+                draft.module[value].decorations.clear();
+            } else if let Some(vector) = constant(&mut draft.module, ty, &scalars) {
+                replace_uses(&mut draft.module, value, vector);
+            }
         }))
     };
     editable(subject).filter_map(replace).chain(specialized.filter_map(freeze)).collect()
