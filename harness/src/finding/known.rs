@@ -43,9 +43,8 @@ impl Pattern {
     /// Without the signs that no id speaks of, and in which two repros of one bug often differ.
     fn blurred(&self) -> Self {
         let blur = |&sign: &Sign| match sign {
-            Sign::Operand(op, _, quality) => Some(Sign::Operand(op, 0, quality)),
             Sign::ConstantOperand(_) | Sign::Addressing(_) => None,
-            other => Some(other),
+            other => Some(anywhere(other)),
         };
         Self { signs: self.signs.iter().filter_map(blur).collect(), ..self.clone() }
     }
@@ -111,9 +110,16 @@ impl Patterns {
         let alike = self.0.iter().filter(|other| other.goal == repro.goal);
         let alike: Vec<_> = alike.map(|other| other.signs.clone()).collect();
         if alike.len() >= ENOUGH_REPROS {
-            let common = alike.into_iter().reduce(|common, signs| &common & &signs);
-            let common = common.filter(|common| common.iter().any(is_headline));
-            self.absorb(Self(Vec::from_iter(common.map(|signs| pattern(&repro.goal, signs)))));
+            // A class of input that they all need stays, even if each has it in another operand.
+            let is_common = |&sign: &Sign| {
+                let is_in =
+                    |signs: &Signs| signs.iter().any(|&own| anywhere(own) == anywhere(sign));
+                alike.iter().all(is_in)
+            };
+            let common: Signs = repro.signs.iter().copied().filter(is_common).collect();
+            if common.iter().any(is_headline) {
+                self.absorb(Self(vec![pattern(&repro.goal, common)]));
+            }
         }
     }
 
@@ -144,6 +150,14 @@ impl Patterns {
     }
 }
 
+/// The sign without the position of its operand.
+fn anywhere(sign: Sign) -> Sign {
+    match sign {
+        Sign::Operand(op, _, quality) => Sign::Operand(op, 0, quality),
+        other => other,
+    }
+}
+
 /// Whether a sign says what the code does, and not just how.
 fn is_headline(sign: &Sign) -> bool {
     matches!(
@@ -156,7 +170,10 @@ fn is_headline(sign: &Sign) -> bool {
 mod tests {
     use super::*;
     use crate::{finding::name::name, reduce::Quality};
-    use assay_ir::{Op::ConvertFToS, ScalarType};
+    use assay_ir::{
+        Op::{ConvertFToS, Select},
+        ScalarType,
+    };
 
     fn conversion(to: u32, quality: Quality) -> Suspect {
         let types = Sign::Types(ConvertFToS, Some(ScalarType::F32), Some(ScalarType::unsigned(to)));
@@ -218,6 +235,21 @@ mod tests {
         patterns.learn(&after(&["ccp", "loop-peeling"]), &after(&["loop-peeling"]));
         assert!(patterns.best_match(&after(&["loop-peeling", "vector-dce"])).is_some());
         assert!(patterns.best_match(&after(&["ccp"])).is_none());
+    }
+
+    #[test]
+    fn a_class_of_input_that_moves_between_operands_is_still_needed() {
+        let select = |operand: Sign| Suspect {
+            signs: [Sign::Kin(Select), operand].into(),
+            ..conversion(32, Quality::Nan)
+        };
+        let mut patterns = Patterns::default();
+        for position in [1, 2, 1, 2] {
+            let repro = select(Sign::Operand(Select, position, Quality::Zero));
+            patterns.learn(&repro, &repro);
+        }
+        assert!(patterns.best_match(&select(Sign::Operand(Select, 2, Quality::Zero))).is_some());
+        assert!(patterns.best_match(&select(Sign::Specialized(Select))).is_none());
     }
 
     #[test]
