@@ -5,6 +5,7 @@ mod engine;
 mod generated;
 mod given;
 mod history;
+mod pace;
 mod progress;
 mod replay;
 mod schedule;

@@ -1,6 +1,9 @@
 //! One target during a run: its idle connections, and what it has been given so far.
 
-use super::watch::{Pause, Watch};
+use super::{
+    pace::Pace,
+    watch::{Pause, Watch},
+};
 use crate::{
     report::column_of,
     run_folder::TargetTotals,
@@ -17,6 +20,7 @@ pub struct Station {
     pub factory: TargetFactory,
     pub watch: Arc<Watch>,
     pub errors_in_a_row: AtomicU32,
+    pub pace: Mutex<Pace>,
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
     idle: Mutex<Vec<Box<dyn Target>>>,
     coverage: Mutex<BTreeMap<(Op, ScalarType), Outputs>>,
@@ -25,8 +29,8 @@ pub struct Station {
 impl Station {
     pub fn new(factory: &TargetFactory, pause: &Pause) -> Self {
         let watch = Arc::new(Watch::new(pause.clone()));
-        let (errors_in_a_row, idle, coverage) = Default::default();
-        Self { factory: watch.over(factory), watch, errors_in_a_row, idle, coverage }
+        let (errors_in_a_row, pace, idle, coverage) = Default::default();
+        Self { factory: watch.over(factory), watch, errors_in_a_row, pace, idle, coverage }
     }
 
     /// A connection whose work ends in an error is not used again.

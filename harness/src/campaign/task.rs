@@ -1,6 +1,9 @@
 //! One task, from its first line in the journal to its row.
 
-use super::{Attempt, engine::Engine, is_out_of_room, replay, watch::DeviceGone};
+use super::{
+    Attempt, engine::Engine, is_out_of_room, pace::BRIEF_TIME_LIMIT, replay, station::locked,
+    watch::DeviceGone,
+};
 use crate::{
     baseline::row_name,
     case::Case,
@@ -21,8 +24,8 @@ use std::{
 /// So many errors on generated cases mean that the target or the machine is broken.
 const MOST_ERRORS_IN_A_ROW: u32 = 25;
 
-const BRIEF_TIME_LIMIT: Duration = Duration::from_secs(4);
-
+const DROPPED: &str =
+    "it was slow, and the run had no time to spare for it: --timeout makes every case wait";
 const SLOW: &str = "it ran past the time limit, but is only slow: it ends if it is given longer";
 const DEADLY: &str = "it was in flight at two deaths of the run, so it may be what takes the machine down, \
     and it was not run again";
@@ -73,8 +76,12 @@ impl Engine<'_> {
         }
         self.note(&Event::Begin(task.clone()))?;
         let began = Instant::now();
-        let Attempt { judgement, case, detail, keep } = self.attempt_twice(row)?;
-        row.seconds = began.elapsed().as_secs_f32();
+        let is_hurried = self.is_hurried(&task);
+        let brief = self.attempt_briefly(&task, is_hurried);
+        let Attempt { judgement, case, detail, keep } =
+            brief.map_or_else(|| self.attempt_twice(row), Ok)?;
+        let running = began.elapsed();
+        row.seconds = running.as_secs_f32();
         row.detail = detail;
         self.transcribe(row, &judgement, case.as_ref());
         if let Some(case) = &case {
@@ -92,7 +99,9 @@ impl Engine<'_> {
             }
         }
         if let Work::Case(_) = task.work {
-            self.stations[task.target].count_coverage(&judgement);
+            let station = &self.stations[task.target];
+            station.count_coverage(&judgement);
+            locked(&station.pace).count(running, began.elapsed(), is_hurried);
         }
         Ok(())
     }
@@ -105,9 +114,6 @@ impl Engine<'_> {
 
     /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
     fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
-        if let Some(attempt) = self.attempt_briefly(&row.task) {
-            return Ok(attempt);
-        }
         let first = self.attempt(&row.task, None);
         let deserves_another = match &first {
             Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout,
@@ -129,23 +135,38 @@ impl Engine<'_> {
         }
     }
 
+    fn is_generated(&self, task: &Task) -> bool {
+        self.manifest.origin.command == Command::Fuzz && matches!(task.work, Work::Case(_))
+    }
+
+    /// Telling a slow compile from a hang takes minutes, in which a thousand other cases could run.
+    fn is_hurried(&self, task: &Task) -> bool {
+        let station = &self.stations[task.target];
+        self.is_generated(task)
+            && self.manifest.targets[task.target].cases.is_none()
+            && !station.factory.has_timeout()
+            && self.registry.has_finding_of(self.manifest.label(task.target))
+            && locked(&station.pace).is_hurried()
+    }
+
     /// A known hang would cost twice the time limit at each sighting, so a generated case is first
-    /// given less. `None` if that settles nothing.
-    fn attempt_briefly(&self, task: &Task) -> Option<Attempt> {
+    /// given less, as is a hurried one. `None` if that settles nothing.
+    fn attempt_briefly(&self, task: &Task, is_hurried: bool) -> Option<Attempt> {
         let target = &self.manifest.targets[task.target].info;
-        let is_generated =
-            self.manifest.origin.command == Command::Fuzz && matches!(task.work, Work::Case(_));
-        if !is_generated || !self.registry.knows_a_hang(&target.label) {
+        let knows_a_hang = self.is_generated(task) && self.registry.knows_a_hang(&target.label);
+        if !is_hurried && !knows_a_hang {
             return None;
         }
-        self.attempt(task, Some(BRIEF_TIME_LIMIT)).ok().filter(
-            |Attempt { judgement, case, .. }| {
-                judgement.verdict != Verdict::Timeout
-                    || case
-                        .as_ref()
-                        .is_some_and(|case| self.registry.explains(case, judgement, target))
-            },
-        )
+        let mut attempt = self.attempt(task, Some(BRIEF_TIME_LIMIT)).ok()?;
+        let is_known = |case| self.registry.explains(case, &attempt.judgement, target);
+        if attempt.judgement.verdict != Verdict::Timeout
+            || attempt.case.as_ref().is_some_and(is_known)
+        {
+            return Some(attempt);
+        }
+        attempt.judgement.verdict = Verdict::Inconclusive;
+        attempt.judgement.reason = Some(DROPPED.to_owned());
+        is_hurried.then_some(attempt)
     }
 
     /// No limit stands for the target's own.

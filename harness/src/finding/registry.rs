@@ -31,6 +31,7 @@ use std::{
 const MOST_DETOURS: usize = 3;
 /// How long a reduction may take in a run with a time limit, which has other bugs to find.
 const LONGEST_TIMED_REDUCTION: Duration = Duration::from_secs(90);
+const LONGEST_TIMED_DETOUR: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -147,6 +148,10 @@ impl Registry {
         examination.sightings.sort();
         examination.sightings.dedup();
         Ok(examination)
+    }
+
+    pub fn has_finding_of(&self, label: &str) -> bool {
+        self.entries().keys().any(|(owner, _)| owner == label)
     }
 
     pub fn knows_a_hang(&self, label: &str) -> bool {
@@ -285,7 +290,10 @@ impl Inquiry<'_> {
         else {
             return Ok(());
         };
-        match judge(&rest, self.target, &self.options) {
+        self.target.set_time_limit(self.stop.deadline.map(|_| LONGEST_TIMED_DETOUR));
+        let judged = judge(&rest, self.target, &self.options);
+        self.target.set_time_limit(None);
+        match judged {
             Ok(judgement)
                 if judgement.verdict.is_finding() && judgement.verdict != Verdict::Timeout =>
             {
@@ -299,10 +307,9 @@ impl Inquiry<'_> {
     /// A repro that is cut short is most likely one more of a known bug, under an id that will never
     /// come back. It is worth keeping only if the target has no other finding to show.
     fn is_too_late(&self) -> bool {
-        let has_one = || self.registry.entries().keys().any(|(owner, _)| *owner == self.label);
         self.registry.options.reduce
             && self.stop.is_due()
-            && (!self.stop.keep_unfinished || has_one())
+            && (!self.stop.keep_unfinished || self.registry.has_finding_of(&self.label))
     }
 
     /// Reduces a failure that nothing known explains, and gives its id.

@@ -92,6 +92,11 @@ impl TargetFactory {
         self.settings.jobs.map(NonZeroUsize::get)
     }
 
+    /// Whether the user has said how long a job may take.
+    pub fn has_timeout(&self) -> bool {
+        self.settings.timeout.is_some()
+    }
+
     pub fn baseline(&self) -> Option<&Path> {
         self.settings.baseline.as_deref()
     }
