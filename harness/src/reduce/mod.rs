@@ -70,7 +70,10 @@ impl Search<'_> {
                 self.shrink_writes();
             }
             let is_flaky = self.notice_flakiness();
-            if is_lifted {
+            if is_lifted && self.goal.may_follow_wrong_value() {
+                self.trim();
+                return self.lift_cause();
+            } else if is_lifted {
                 return self.trim();
             } else if !is_flaky {
                 self.shrink();
@@ -80,7 +83,7 @@ impl Search<'_> {
     }
 
     /// Shrinking can lay bare an operation that is wrong by itself: one whose constant operand came
-    /// through memory, or whose result only chose a branch or an address.
+    /// through memory, or whose result only chose a branch, an address or a bound.
     fn lift_cause(&mut self) {
         let symptom = self.goal.clone();
         if symptom.may_follow_wrong_value() {

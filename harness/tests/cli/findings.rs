@@ -71,6 +71,14 @@ fn a_compilers_message_stays_text_in_the_report_and_the_folders_name() {
     }
 }
 
+#[test]
+fn poison_that_follows_from_a_wrong_value_has_the_id_of_that_value() {
+    let Some(target) = target_of("spirv-opt-2026") else { return };
+    let folder = TempDir::new().unwrap();
+    let finding = reduce(folder.path(), "harness/tests/cli/clamp-to-folded-bound.case", &target);
+    assert!(finding.ends_with("sconvert-i16-i32-constant-negative"), "{}", finding.display());
+}
+
 /// What to give `--target` for a folder of the corpus, if that compiler is installed.
 fn target_of(label: &str) -> Option<String> {
     match label {
