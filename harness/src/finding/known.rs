@@ -185,6 +185,7 @@ mod tests {
             goal: Goal::WrongValue,
             signs,
             passes: BTreeSet::new(),
+            stack: None,
         }
     }
 

@@ -12,6 +12,7 @@ mod record;
 mod registry;
 mod report;
 mod signs;
+mod stack;
 mod suspect;
 #[cfg(test)]
 mod tests;

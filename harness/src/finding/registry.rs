@@ -7,6 +7,7 @@ use super::{
     known::Patterns,
     name::is_told_by_message,
     signs::Signs,
+    stack::Stack,
     suspect::{Scene, Suspect},
 };
 use crate::{
@@ -71,8 +72,18 @@ pub struct Registry {
 struct Entry {
     folder: String,
     patterns: Patterns,
+    /// Those of its repros in this run.
+    stacks: BTreeSet<Stack>,
     /// Whether its folder is whole.
     is_written: bool,
+}
+
+impl Entry {
+    /// Whether the message or the stack shows that the suspect is this finding, whatever its code.
+    fn has_symptom_of(&self, suspect: &Suspect) -> bool {
+        self.patterns.has_message_of(suspect)
+            || suspect.stack.as_ref().is_some_and(|stack| self.stacks.contains(stack))
+    }
 }
 
 /// One case on one target.
@@ -96,7 +107,8 @@ impl Registry {
         let mut entries = BTreeMap::new();
         for finding in Finding::load_all(folder)? {
             let patterns = Patterns::load(&folder.join(&finding.folder))?;
-            let entry = Entry { folder: finding.folder, patterns, is_written: true };
+            let stacks = BTreeSet::new();
+            let entry = Entry { folder: finding.folder, patterns, stacks, is_written: true };
             entries.insert((finding.target.label, finding.id), entry);
         }
         Ok(Self {
@@ -185,20 +197,20 @@ impl Registry {
         let mut own = entries
             .iter()
             .filter(|((owner, _), _)| owner == label)
-            .map(|((_, id), entry)| (id, &entry.patterns));
+            .map(|((_, id), entry)| (id, entry));
         if !self.options.reduce {
             return own
                 .find(|(id, _)| **id == suspect.name.id)
                 .map(|(id, _)| (id.clone(), Signs::new()));
         }
-        let matches = own.clone().filter_map(|(id, patterns)| {
-            Some((id.clone(), patterns.best_match(suspect)?.signs.clone()))
+        let matches = own.clone().filter_map(|(id, entry)| {
+            Some((id.clone(), entry.patterns.best_match(suspect)?.signs.clone()))
         });
-        let by_message = || {
-            own.find(|(_, patterns)| patterns.has_message_of(suspect))
+        let by_symptom = || {
+            own.find(|(_, entry)| entry.has_symptom_of(suspect))
                 .map(|(id, _)| (id.clone(), Signs::new()))
         };
-        matches.max_by_key(|(_, signs)| signs.len()).or_else(by_message)
+        matches.max_by_key(|(_, signs)| signs.len()).or_else(by_symptom)
     }
 
     /// Files a repro under its id. `Ok(false)` if it is new and there is no room for it.
@@ -213,6 +225,7 @@ impl Registry {
         let mut entries = self.entries();
         if let Some(entry) = entries.get_mut(&key) {
             entry.patterns.learn(first, repro);
+            entry.stacks.extend(repro.stack.clone());
             if entry.is_written {
                 entry.patterns.save(&self.folder.join(&entry.folder))?;
             }
@@ -226,7 +239,9 @@ impl Registry {
         });
         let mut patterns = Patterns::default();
         patterns.learn(first, repro);
-        entries.insert(key.clone(), Entry { folder: folder.clone(), patterns, is_written: false });
+        let stacks = repro.stack.iter().cloned().collect();
+        let entry = Entry { folder: folder.clone(), patterns, stacks, is_written: false };
+        entries.insert(key.clone(), entry);
         drop(entries);
         // Triage takes a while, and other threads can meanwhile count the finding.
         let draft = self.folder.join(format!("{}{folder}", files::DRAFT_PREFIX));

@@ -3,6 +3,7 @@
 use super::{
     name::{self, Code, Name, is_told_by_message},
     signs::{Sign, Signs, Trail, is_telling},
+    stack::Stack,
 };
 use crate::{
     case::{Case, bits_at},
@@ -25,6 +26,8 @@ pub struct Suspect {
     pub signs: Signs,
     /// The `spirv-opt` passes that ran. Of a repro, only the one that its bug is known by, if any.
     pub passes: BTreeSet<String>,
+    /// Of a crash whose message does not tell it from others.
+    pub stack: Option<Stack>,
     /// What it would be called if it were reduced already.
     pub name: Name,
 }
@@ -165,7 +168,10 @@ impl<'a> Scene<'a> {
         });
         let flags = spirv_opt::flags(&self.case.passes).unwrap_or_default();
         let passes = flags.iter().map(|flag| spirv_opt::name_of(flag).to_owned()).collect();
-        Suspect { name: name::name(&goal, code, &signs), failure, example, goal, signs, passes }
+        let is_bare_crash = matches!(goal, Goal::Crash(_)) && !is_told_by_message(&goal);
+        let stack = is_bare_crash.then(|| Stack::within(&self.judgement.stderr)).flatten();
+        let name = name::name(&goal, code, &signs);
+        Suspect { name, failure, example, goal, signs, passes, stack }
     }
 
     /// The case without the outputs whose code has all these signs, if it has both kinds.

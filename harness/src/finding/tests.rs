@@ -299,3 +299,34 @@ fn a_refusal_whose_reason_was_lost_is_named_by_the_reason_that_comes_back() {
     let found = bench.registry.examine(&case, &lost, &mut target, &stop).unwrap().new;
     assert_eq!(Vec::from_iter(found.iter().map(|each| &each.id)), ["refused-cannot-link-anything"]);
 }
+
+#[test]
+fn crashes_with_one_stack_are_one_finding_and_those_with_two_are_two() {
+    /// Crashes on a conversion and on a remainder, each at its own offset.
+    struct Crashing(Box<dyn Target>, [u32; 2]);
+
+    impl Target for Crashing {
+        fn info(&self) -> &TargetInfo {
+            self.0.info()
+        }
+
+        fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+            let module = assay_ir::read(job.words)?;
+            let has = |op| module.values.iter().any(|(_, value)| value.op() == Some(op));
+            let Some(which) = [Op::ConvertFToS, Op::SRem].into_iter().position(has) else {
+                return self.0.submit(job);
+            };
+            let stderr = format!("a(+0x1)[0x1]\nb(+0x2)[0x2]\nc(+{:#x})[0x3]\n", self.1[which]);
+            Ok(Reply { stderr, ..Response::Crashed("killed by SIGSEGV".into()).into() })
+        }
+    }
+
+    let findings = |offsets| {
+        let (bench, mut target) = (Bench::new(""), Crashing(sound(), offsets));
+        let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
+        let case = Case::parse(include_str!("crash-and-wrong-value.case")).unwrap();
+        let judgement = judge(&case, &mut target, &JudgeOptions::default()).unwrap();
+        bench.registry.examine(&case, &judgement, &mut target, &stop).unwrap().new.len()
+    };
+    assert_eq!((findings([7, 7]), findings([7, 8])), (1, 2));
+}

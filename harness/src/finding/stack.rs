@@ -1,0 +1,50 @@
+//! The stack that a worker prints as it crashes.
+
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// The signal handler and the C library's way into it, which say nothing of the crash.
+const HANDLER_FRAMES: usize = 2;
+
+/// A line of `backtrace_symbols_fd`. Code that belongs to no file has only an address.
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^(.+\(\w*[+-]0x[0-9a-f]+\))? ?\[0x[0-9a-f]+\]$").expect("the pattern is valid")
+});
+
+/// Files and offsets. They hold for one build of a compiler, so they are no part of an id, and are not saved.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stack(Vec<String>);
+
+impl Stack {
+    /// `None` also if the stack runs through generated code, where unrelated crashes look alike.
+    pub fn within(printed: &str) -> Option<Self> {
+        let places = FRAME.captures_iter(printed).map(|frame| Some(frame.get(1)?.as_str().into()));
+        let places: Vec<_> = places.collect::<Option<_>>()?;
+        (places.len() > HANDLER_FRAMES).then_some(Self(places))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn below_handler(frames: &str) -> Option<Stack> {
+        Stack::within(&format!("noise\nassay(+0x7b)[0x557b]\nlibc.so.6(+0x3c)[0x7f3c]\n{frames}"))
+    }
+
+    #[test]
+    fn a_stack_is_the_same_wherever_its_library_was_loaded() {
+        let first = below_handler("/my drivers/a.so(+0x2a)[0x7f002a]\na.so(build+0x8)[0x7f0108]\n");
+        let moved = below_handler("/my drivers/a.so(+0x2a)[0x7e002a]\na.so(build+0x8)[0x7e0108]\n");
+        let other = below_handler("/my drivers/a.so(+0x2b)[0x7f002b]\na.so(build+0x8)[0x7f0108]\n");
+        assert!(first.is_some() && other.is_some());
+        assert_eq!(first, moved);
+        assert_ne!(first, other);
+    }
+
+    #[test]
+    fn a_crash_in_generated_code_has_no_stack() {
+        assert_eq!(below_handler("libc.so.6(memcpy+0x10)[0x7f10]\n[0x7f0e4a]\n"), None);
+        assert_eq!(below_handler(""), None);
+    }
+}
