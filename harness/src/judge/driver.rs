@@ -72,7 +72,11 @@ impl Trial<'_> {
             launch: &probe.launch,
             buffers: &probe.buffers,
         };
-        Ok(match self.submit(target, &job)? {
+        // What the compiler prints about the probe would pass for words about the module.
+        let printed = self.judgement.stderr.len();
+        let response = self.submit(target, &job)?;
+        self.judgement.stderr.truncate(printed);
+        Ok(match response {
             Response::Ran(buffers) if buffers.len() == 1 => {
                 let lanes = Lane::read_record(&buffers[0]);
                 let size = lanes.first().map_or(0, |lane| lane.size);

@@ -34,7 +34,7 @@ impl Probe {
             }
             Environment::OpenCl => launch.arguments.push(Argument::Buffer(0)),
         }
-        let recorder = Recorder { module: &mut module, body: Vec::new() }.build();
+        let recorder = Recorder { module: &mut module, body: Vec::new() }.build(workgroup_size);
         let function = module.functions.push(recorder);
         module.entry_points.retain(|entry| entry.name == original.entry);
         module.entry_points.iter_mut().for_each(|entry| entry.function = function);
@@ -81,7 +81,7 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    fn build(mut self) -> Function {
+    fn build(mut self, workgroup_size: [u32; 3]) -> Function {
         let void = self.module.types.void();
         let mut function = Function::new(void);
         let word = self.module.types.scalar(ScalarType::U32);
@@ -101,12 +101,12 @@ impl Recorder<'_> {
         };
         let wide = self.module.addressing == AddressingModel::Physical64;
         let index_type = ScalarType::unsigned(if wide { 64 } else { 32 });
-        let index = self.built_in(BuiltIn::LocalInvocationIndex, index_type);
+        let index = self.local_index(index_type, workgroup_size);
         let first = self.with_constant(Op::IMul, index, index_type, WORDS_PER_LANE.into());
         for (field, built_in) in
             (0..).zip([BuiltIn::SubgroupId, BuiltIn::SubgroupLocalInvocationId, size])
         {
-            let value = self.built_in(built_in, ScalarType::U32);
+            let value = self.built_in(built_in, word);
             let slot = self.with_constant(Op::IAdd, first, index_type, field);
             let address = self.emit(pointer, chain, &[&base[..], &[slot]].concat());
             self.emit(void, Op::Store, &[address, value]);
@@ -114,6 +114,18 @@ impl Recorder<'_> {
         let block = Block { body: self.body, merge: None, terminator: Terminator::Return(None) };
         function.order.push(function.blocks.push(block));
         function
+    }
+
+    /// From the local id, since some OpenCL runtimes refuse `LocalInvocationIndex`.
+    fn local_index(&mut self, scalar: ScalarType, [width, height, _]: [u32; 3]) -> ValueId {
+        let (ty, vector) = (self.module.types.scalar(scalar), self.module.types.vector(scalar, 3));
+        let id = self.built_in(BuiltIn::LocalInvocationId, vector);
+        let [x, y, z] = [0, 1, 2]
+            .map(|axis| self.push(ty, Inst::with_literals(Op::CompositeExtract, &[id], &[axis])));
+        [(y, height), (x, width)].into_iter().fold(z, |outer, (inner, length)| {
+            let start = self.with_constant(Op::IMul, outer, scalar, length.into());
+            self.emit(ty, Op::IAdd, &[start, inner])
+        })
     }
 
     fn storage_buffer(&mut self, word: TypeId) -> ValueId {
@@ -132,8 +144,7 @@ impl Recorder<'_> {
         )
     }
 
-    fn built_in(&mut self, built_in: BuiltIn, scalar: ScalarType) -> ValueId {
-        let ty = self.module.types.scalar(scalar);
+    fn built_in(&mut self, built_in: BuiltIn, ty: TypeId) -> ValueId {
         let variable = self.variable(StorageClass::Input, ty, vec![Decoration::BuiltIn(built_in)]);
         self.emit(ty, Op::Load, &[variable])
     }
@@ -157,7 +168,11 @@ impl Recorder<'_> {
     }
 
     fn emit(&mut self, ty: TypeId, op: Op, args: &[ValueId]) -> ValueId {
-        let value = self.module.add(ty, Def::Inst(Inst::new(op, args)));
+        self.push(ty, Inst::new(op, args))
+    }
+
+    fn push(&mut self, ty: TypeId, inst: Inst) -> ValueId {
+        let value = self.module.add(ty, Def::Inst(inst));
         self.body.push(value);
         value
     }

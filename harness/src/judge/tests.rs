@@ -23,7 +23,7 @@ impl Target for Fixed {
         self.jobs += 1;
         Ok(Reply {
             response: self.response.clone(),
-            stderr: String::new(),
+            stderr: format!("job {}\n", self.jobs),
             cpu: Default::default(),
         })
     }
@@ -249,4 +249,5 @@ fn illegal_lanes_from_the_probe_are_not_blamed_on_the_module() {
     let judgement = on(&mut driver(&[[0, 0, 4]; 4].concat()), &case);
     assert_eq!(judgement.verdict, Verdict::Inconclusive);
     assert!(judgement.reason.unwrap().contains("the lanes are unknown"));
+    assert_eq!(judgement.stderr, "job 1\n");
 }

@@ -109,3 +109,13 @@ fn the_manual_gives_each_fault_its_pass() {
         assert!(manual.contains(&format!("| {fault} | {} |", fault.pass())), "{fault}");
     }
 }
+
+#[test]
+fn lanes_are_probed_in_a_workgroup_of_three_dimensions() {
+    let text = include_str!("subgroup-sum.case")
+        .replace("LocalSize 16 1 1", "LocalSize 2 3 4")
+        .replace("15 16\"", "15 16 17 18 19 20 21 22 23 24\"");
+    let judgement = on_builtin(&Case::parse(&text).unwrap(), "");
+    assert_eq!(judgement.verdict, Verdict::Pass, "{:?}", judgement.reason);
+    assert!(judgement.notes.iter().any(|note| note.contains("were probed")), "{judgement:?}");
+}
