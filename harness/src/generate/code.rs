@@ -197,6 +197,8 @@ impl Generator<'_> {
         let pointee = self.module.types.pointee(self.module[pointer].ty);
         let alignment = (pointee.and_then(|ty| self.module.types.shape(ty)))
             .filter(|_| !self.support.is_vulkan() && self.dice.chance(config::ALIGNED))
+            // A boolean has no size in memory, so no alignment can be promised for it.
+            .filter(|&(scalar, _)| scalar != ScalarType::Bool)
             .map(|(scalar, count)| Shape::vector(scalar, count).stride() as u32);
         access.set(MemoryAccess::ALIGNED, alignment.is_some());
         (!access.is_empty()).then_some(access.bits()).into_iter().chain(alignment).collect()

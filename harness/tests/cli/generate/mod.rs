@@ -5,7 +5,7 @@ mod swaps;
 
 use crate::support::{assay, finish, tool};
 use arbitrary::Unstructured;
-use assay_ir::{Construct, Environment, Features, Op, Version, binary};
+use assay_ir::{Construct, Environment, Features, Op, ScalarType, Version, binary};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -163,4 +163,21 @@ fn saturation_is_checked_on_opencl_and_named_as_untestable_on_vulkan() {
         let gaps = generate::untestable(&profiles, &features);
         assert_eq!(gaps.iter().any(|gap| gap.what == "saturation"), !testable);
     }
+}
+
+#[test]
+fn no_alignment_is_promised_for_a_boolean() {
+    let mut loads = 0;
+    for case in cases(200, &[], &Features::everything(Environment::OpenCl)) {
+        let module = assay_ir::read(&case.modules[0].words).unwrap();
+        for (_, value) in module.values.iter() {
+            let is_boolean = module.types.component(value.ty) == Some(ScalarType::Bool);
+            if let Some(load) = value.inst().filter(|inst| inst.op == Op::Load && is_boolean) {
+                // An alignment is a literal after the mask.
+                assert!(load.literals.len() <= 1, "{}", case.name);
+                loads += 1;
+            }
+        }
+    }
+    assert!(loads >= 10, "{loads}");
 }
