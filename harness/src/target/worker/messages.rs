@@ -43,14 +43,15 @@ impl Tail {
 
     pub fn take(&mut self) -> String {
         let bytes = std::mem::take(&mut self.0);
-        String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]).into_owned()
+        let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+        CRATE_FOLDER.replace_all(&text, "").into_owned()
     }
 }
 
 /// How a compiler died, with its assertion if it printed one.
 pub(super) fn crash(ending: &str, printed: &str) -> Response {
     Response::Crashed(match FATAL.find(printed) {
-        Some(line) => format!("{ending}: {}", one_line(&CRATE_FOLDER.replace(line.as_str(), ""))),
+        Some(line) => format!("{ending}: {}", one_line(line.as_str())),
         None => ending.to_owned(),
     })
 }
@@ -101,6 +102,13 @@ mod tests {
         let kept = tail.take();
         assert_eq!((kept.len(), kept.ends_with("xlast")), (KEPT_BYTES, true));
         assert_eq!(tail.take(), "");
+    }
+
+    #[test]
+    fn the_folder_that_a_crate_was_built_in_is_left_out() {
+        let mut tail = Tail::default();
+        tail.push(b"panicked at /home/me/.cargo/registry/src/index-1f/naga-31.0.1/src/a.rs:2:6:");
+        assert_eq!(tail.take(), "panicked at naga-31.0.1/src/a.rs:2:6:");
     }
 
     #[test]
