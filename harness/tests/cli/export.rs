@@ -87,15 +87,17 @@ fn c_exits_77_where_the_device_lacks_something() {
 }
 
 #[test]
-fn c_exits_1_if_the_device_is_lost() {
+fn c_tells_a_lost_device_and_a_crash_from_being_killed() {
     let folder = tempdir().unwrap();
     let (Some(target), Some(repro)) =
-        (support::fake_device(folder.path(), "L."), Repro::of(&Case::parse(ADD_ONE).unwrap()))
+        (support::fake_device(folder.path(), "LBK."), Repro::of(&Case::parse(ADD_ONE).unwrap()))
     else {
         return;
     };
     let manifest = Path::new(target.strip_prefix("vulkan:").unwrap());
     repro.on(manifest, &[]).exits(1);
+    repro.on(manifest, &[]).exits(1).says("the driver crashed");
+    repro.on(manifest, &[]).exits(99).says("signal 9");
     repro.on(manifest, &[]).exits(0);
 }
 

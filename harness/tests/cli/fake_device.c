@@ -28,6 +28,12 @@ static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submis
         return VK_ERROR_DEVICE_LOST;
     case 'K':
         return raise(SIGKILL);
+    case 'B': {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        __builtin_trap();
+    }
     case 'H':
         is_victim = 1;
         /* falls through */

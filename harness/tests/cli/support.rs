@@ -154,8 +154,8 @@ fn report_skip(missing: &Path) {
 
 /// Builds a Vulkan driver that is SwiftShader but for its mishaps, and gives its target. The script
 /// has a letter for each dispatch of all workers together, and its last letter repeats: `.` runs,
-/// `L` loses the device, `K` is killed, `H` hangs, and `V` hangs in a module that holds the word
-/// "victim". Opening the target takes the first dispatch.
+/// `L` loses the device, `K` is killed, `B` crashes with signals blocked, `H` hangs, and `V` hangs
+/// in a module that holds the word "victim". Opening the target takes the first dispatch.
 pub fn fake_device(folder: &Path, script: &str) -> Option<String> {
     let real = Driver::SwiftShader.manifest()?.with_file_name("libvk_swiftshader.so");
     installed("/usr/include/vulkan/vulkan.h")?;

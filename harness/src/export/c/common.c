@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { ALLOWED = 0, FAULT = 1, SKIPPED = 77, TROUBLE = 99 };
@@ -164,34 +166,53 @@ static void check(const struct step *step, uint8_t *const before[])
         finish(FAULT, "%zu wrong value%s", wrong, wrong == 1 ? "" : "s");
 }
 
-static void on_signal(int number)
-{
-    const char *message = number == SIGALRM ? "FAULT: the driver did not finish\n" : "FAULT: the driver crashed\n";
-    (void)!write(STDOUT_FILENO, message, strlen(message));
-    _exit(FAULT);
-}
-
 static void on_exit_call(void)
 {
     finish(FAULT, "the driver ended the program");
 }
 
-static void catch_crashes(void)
+static bool is_debugged(void)
 {
-    static char stack[1 << 18];
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGALRM};
-    for (size_t i = 0; i < COUNT(signals); i++)
-        sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK}, NULL);
-    atexit(on_exit_call);
+    FILE *status = fopen("/proc/self/status", "r");
+    int tracer = 0;
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        sscanf(line, "TracerPid: %d", &tracer);
+    if (status)
+        fclose(status);
+    return tracer != 0;
+}
+
+/* Returns in a child, and waits for it. A handler would miss a crash in a thread that blocks signals. */
+static void watch_for_crashes(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        return;
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        finish(TROUBLE, "cannot run a child process");
+    if (WIFEXITED(status))
+        _exit(WEXITSTATUS(status));
+    switch (WTERMSIG(status)) {
+    case SIGALRM:
+        finish(FAULT, "the driver did not finish");
+    case SIGSEGV: case SIGBUS: case SIGILL: case SIGFPE: case SIGABRT: case SIGTRAP:
+        finish(FAULT, "the driver crashed");
+    default:
+        finish(TROUBLE, "stopped by signal %d", WTERMSIG(status));
+    }
 }
 
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     setenv("MESA_SHADER_CACHE_DISABLE", "true", 0);
+    if (!is_debugged())
+        watch_for_crashes();
     open_device(argc > 1 ? argv[1] : "");
-    catch_crashes();
+    atexit(on_exit_call);
     uint8_t *before[COUNT(buffers)];
     for (size_t i = 0; i < COUNT(buffers); i++)
         if (!(before[i] = malloc(buffers[i].length + 1)))
