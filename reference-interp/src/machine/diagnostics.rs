@@ -68,13 +68,7 @@ impl Machine<'_> {
             DoubtKind::Branch => "poison decides a branch",
             _ => "poison is used as an index or an address",
         };
-        let other = value.cause().map(|cause| Site::new(self.module, cause, None));
-        Err(UndefinedBehaviour {
-            other,
-            ambiguous: !value.is_surely_poison(),
-            ..self.behaviour(rule)
-        }
-        .into())
+        self.trap(Trap { rule, certain: value.is_surely_poison(), ambiguous: false }, &[value])
     }
 
     #[cold]

@@ -64,6 +64,16 @@ fn a_branch_on_a_set_is_a_doubt_and_never_undefined() {
 }
 
 #[test]
+fn a_branch_on_what_is_only_perhaps_poison_is_a_doubt() {
+    // Vulkan bounds no sine this far out, and a comparison may assume that it meets no NaN.
+    let body =
+        "%x = GET %a %c0 | %f = OpConvertUToF %float %x | %s = OpExtInst %float %std Sin %f |";
+    let test = shader(1, &(body.to_string() + &when("low", "OpFOrdLessThan %bool %s %f", "")));
+    let rule = "poison decides a branch".into();
+    assert_eq!(test.input(&[100]).doubt(), DoubtKind::PossiblyUndefined(rule));
+}
+
+#[test]
 fn undefined_behaviour_names_the_instruction_the_invocation_and_the_operands() {
     let behaviour =
         shader(4, "%x = GET %a %i | %q = OpUDiv %uint %c9 %x").input(&[1, 2, 0, 3]).undefined("");
