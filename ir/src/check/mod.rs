@@ -6,6 +6,7 @@ mod arithmetic;
 mod composite;
 mod flow;
 mod group;
+mod layouts;
 mod memory;
 mod modes;
 mod site;
@@ -17,6 +18,7 @@ mod types;
 mod values;
 
 pub(crate) use flow::control_flow;
+pub(crate) use layouts::flaw;
 pub(crate) use types::declared_type;
 
 use crate::{

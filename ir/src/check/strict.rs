@@ -10,6 +10,7 @@ use spirv::{Capability, Decoration, FPRoundingMode, MemorySemantics, StorageClas
 impl Checked {
     /// The first such rule that the module breaks. What we write ourselves should break none.
     pub fn check_strictly(&self) -> Result<(), Error> {
+        self.flaw().cloned().map_or(Ok(()), Err)?;
         let is_vulkan = self.environment() == Environment::Vulkan;
         for value in self.values.handles() {
             let checked =

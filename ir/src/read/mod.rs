@@ -24,12 +24,21 @@ use std::{
 
 /// A module that has passed the checker: its handles, types and operands can be relied on.
 #[derive(Clone, Debug)]
-pub struct Checked(Module);
+pub struct Checked {
+    module: Module,
+    flaw: Option<Error>,
+}
 
 impl Checked {
     /// The module, to edit. Write it and read it back to have it checked again.
     pub fn into_module(self) -> Module {
-        self.0
+        self.module
+    }
+
+    /// A broken rule that leaves no doubt of what the module means. Such a module can be run, but
+    /// it is invalid, so no compiler can be blamed for what it makes of it.
+    pub fn flaw(&self) -> Option<&Error> {
+        self.flaw.as_ref()
     }
 }
 
@@ -37,7 +46,7 @@ impl Deref for Checked {
     type Target = Module;
 
     fn deref(&self) -> &Module {
-        &self.0
+        &self.module
     }
 }
 
@@ -47,7 +56,8 @@ pub fn read(words: &[u32]) -> Result<Checked, Error> {
     if has_twins {
         read_with(words, Twins::Apart)?;
     }
-    Ok(Checked(module))
+    let flaw = crate::check::flaw(&module);
+    Ok(Checked { module, flaw })
 }
 
 /// What becomes of types that are declared alike. To the IR they are one type. To SPIR-V they are
