@@ -9,6 +9,8 @@ use assay_reference::Tightness;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, ops::AddAssign, time::Duration};
 
+const VALID_MODULE_REFUSED: &str = "a valid module was refused";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -25,6 +27,8 @@ pub enum Verdict {
     Undefined,
     /// Nothing could be checked.
     Inconclusive,
+    /// An expectation of the case's own fails, yet no result is forbidden. It is no finding.
+    Unmet,
 }
 
 /// Counts of the scalars that a program stored, by how tightly the oracle held them.
@@ -58,6 +62,8 @@ pub struct Judgement {
     pub device_lost: bool,
     /// Kept when the oracle fails a dispatch, so that it can be run again.
     pub(crate) scene: Option<Scene>,
+    /// The first expectation of the case's own that did not hold, whatever the verdict.
+    pub(crate) breach: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -144,6 +150,22 @@ impl Judgement {
             target_cpu: Duration::ZERO,
             device_lost: false,
             scene: None,
+            breach: None,
+        }
+    }
+
+    /// Takes back all blame, since nothing is asked of a compiler that is given an invalid module.
+    #[expect(dead_code)]
+    pub(crate) fn acquit(&mut self, flaw: &str) {
+        if self.verdict.is_finding() || self.verdict == Verdict::Unmet {
+            let (verdict, what) = match self.breach.clone() {
+                Some(breach) => (Verdict::Unmet, breach),
+                None => (Verdict::Inconclusive, self.reason.take().unwrap_or_default()),
+            };
+            let what = what.replace(VALID_MODULE_REFUSED, "it was refused");
+            self.verdict = verdict;
+            self.reason = Some(format!("{what}. We cannot tell who is wrong, since {flaw}"));
+            self.failures.clear();
         }
     }
 }
@@ -177,7 +199,7 @@ impl Symptom {
             Self::NewUndefinedBehaviour(what) => format!("the tool's output is undefined: {what}"),
             Self::Crash(how) => format!("the compiler crashed: {how}"),
             Self::Timeout => "the compiler or the program ran past the time limit".into(),
-            Self::Refusal(message) => format!("a valid module was refused: {message}"),
+            Self::Refusal(message) => format!("{VALID_MODULE_REFUSED}: {message}"),
         }
     }
 }

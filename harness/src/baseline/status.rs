@@ -50,7 +50,7 @@ impl From<Verdict> for Status {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Pass => Self::Pass,
-            Verdict::Mismatch | Verdict::Rejected => Self::Fail,
+            Verdict::Mismatch | Verdict::Rejected | Verdict::Unmet => Self::Fail,
             Verdict::Crash => Self::Crash,
             Verdict::Timeout => Self::Timeout,
             Verdict::Unsupported => Self::Skip,

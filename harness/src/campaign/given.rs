@@ -77,7 +77,8 @@ impl Given {
 
 impl Dump {
     fn write(&self, label: &str, judgement: &Judgement) -> anyhow::Result<()> {
-        if !matches!(judgement.verdict, Verdict::Pass | Verdict::Mismatch | Verdict::Inconclusive) {
+        use Verdict::*;
+        if !matches!(judgement.verdict, Pass | Mismatch | Inconclusive | Unmet) {
             return Ok(());
         }
         let folder = self.folder.join(if label == self.first_target { "" } else { label });

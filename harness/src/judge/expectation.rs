@@ -2,37 +2,42 @@
 
 use crate::case::{Case, Claim, Comparison, Expectation, Expected, bits_at};
 use assay_ir::ScalarType;
-use assay_reference::{Memory, Scalar, decode_float};
-use std::cmp::Ordering;
+use assay_reference::{Memory, Scalar, Tightness, decode_float};
+use std::{cmp::Ordering, ops::Range};
 
 /// Amber's `EQ` on floats allows this relative error, which only f64 can show.
 const RELATIVE_ERROR_OF_EQUAL: f64 = 1e-8;
 
-/// Says how the buffers break the expectation, if they do.
-pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Option<String> {
+/// How buffers break an expectation.
+pub struct Breach {
+    pub what: String,
+    /// The bytes that decide it, in each buffer that the expectation names.
+    bytes: Range<usize>,
+}
+
+pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Option<Breach> {
     let bytes = &buffers[expectation.buffer];
     let name = |buffer: usize| &case.buffers[buffer].name;
-    let what = match expectation.claim {
+    let (what, bytes) = match expectation.claim {
         Claim::Values { element, comparison, ref values } => {
             values.iter().find_map(|&(offset, expected)| {
                 let expected = Number::expected(expected, element);
+                let at = offset..offset.saturating_add(element.bytes());
                 let Some(actual) =
                     bits_at(bytes, offset, element).map(|bits| Number::of(bits, element))
                 else {
-                    return Some(format!("ends before byte {offset}"));
+                    return Some((format!("ends before byte {offset}"), at));
                 };
                 (!holds(comparison, actual, expected)).then(|| {
-                    format!(
-                        "holds {actual} at byte {offset}, which is not {}",
-                        relation(comparison, expected)
-                    )
+                    let relation = relation(comparison, expected);
+                    (format!("holds {actual} at byte {offset}, which is not {relation}"), at)
                 })
             })?
         }
         Claim::SameBytes { other } => {
             let differs = |offset: &usize| bytes.get(*offset) != buffers[other].get(*offset);
             let offset = (0..bytes.len().max(buffers[other].len())).find(differs)?;
-            format!("differs from `{}` at byte {offset}", name(other))
+            (format!("differs from `{}` at byte {offset}", name(other)), offset..offset + 1)
         }
         Claim::CloseTo { other, element, tolerance } => {
             let error = root_mean_square(bytes.len(), element, |offset| {
@@ -45,13 +50,31 @@ pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Op
             if error <= tolerance {
                 return None;
             }
-            format!(
+            let what = format!(
                 "differs from `{}` by {error} in the root mean square, over {tolerance}",
                 name(other)
-            )
+            );
+            (what, 0..bytes.len())
         }
     };
-    Some(format!("{}`{}` {what}", place(expectation), name(expectation.buffer)))
+    let what = format!("{}`{}` {what}", place(expectation), name(expectation.buffer));
+    Some(Breach { what, bytes })
+}
+
+impl Breach {
+    /// Whether the oracle held every value that decides the breach to some bound.
+    pub fn was_checked(&self, expectation: &Expectation, allowed: &Memory) -> bool {
+        let other = match expectation.claim {
+            Claim::Values { .. } => expectation.buffer,
+            Claim::SameBytes { other } | Claim::CloseTo { other, .. } => other,
+        };
+        !allowed.outputs().any(|output| {
+            [expectation.buffer, other].contains(&output.buffer)
+                && output.offset < self.bytes.end
+                && self.bytes.start < output.offset + output.ty.bytes()
+                && output.value.tightness(output.ty) == Tightness::Unchecked
+        })
+    }
 }
 
 /// Says where an allowed result would break the expectation, if one would.

@@ -28,6 +28,7 @@ use anyhow::anyhow;
 use assay_ir::{Checked, Environment, Feature, Features};
 use assay_reference::{Memory, Settings, Stop};
 use compare::Comparison;
+use expectation::Breach;
 use oracle::Allowed;
 
 #[derive(Clone, Copy, Debug)]
@@ -116,7 +117,11 @@ struct Trial<'a> {
     doubt: Option<String>,
     /// Why an output went unchecked.
     blind_spot: Option<String>,
+    /// Whether a compiler's buffers may hold unchecked values that `allowed` takes for exact.
+    has_inherited_blind_spot: bool,
     checked_anything: bool,
+    /// The first expectation that a compiler did not meet, with what we know of who is wrong.
+    unmet: Option<String>,
 }
 
 impl<'a> Trial<'a> {
@@ -138,7 +143,9 @@ impl<'a> Trial<'a> {
             allowed: None,
             doubt: None,
             blind_spot: None,
+            has_inherited_blind_spot: false,
             checked_anything: false,
+            unmet: None,
         }
     }
 
@@ -150,6 +157,10 @@ impl<'a> Trial<'a> {
         match self.run_steps(offered, compiler) {
             Ok(()) => {}
             Err(Halt::Failure(symptom)) => self.fail(symptom),
+            // Whatever ended the case, it does not undo what went wrong before.
+            Err(Halt::Verdict(_, reason)) if self.unmet.is_some() => {
+                self.note(format!("the steps ended early: {reason}"))
+            }
             Err(Halt::Verdict(verdict, reason)) => {
                 self.judgement.verdict = verdict;
                 self.judgement.reason = Some(reason);
@@ -205,6 +216,7 @@ impl<'a> Trial<'a> {
         module: &Checked,
         target: &mut dyn Target,
     ) -> Result<(), Halt> {
+        self.has_inherited_blind_spot = self.blind_spot.is_some() || self.doubt.is_some();
         let rules = self.rules.clone();
         let oracle = Oracle::new(module, dispatch, &rules, self.fuel_left);
         let before = std::mem::take(&mut self.judgement.buffers);
@@ -276,12 +288,33 @@ impl<'a> Trial<'a> {
             _ => None,
         };
         match expectation::breach(self.case, expectation, &self.judgement.buffers) {
-            None => self.checked_anything = true,
-            // Had the compiler broken a rule, the oracle would have failed it already.
-            Some(breach) if on_compiler => self.note(breach),
-            Some(breach) => return self.fail(Symptom::Expectation(breach)),
+            // Before the first dispatch, it says nothing of a compiler.
+            None => self.checked_anything |= !on_compiler || self.allowed.is_some(),
+            Some(breach) => {
+                self.judgement.breach.get_or_insert_with(|| breach.what.clone());
+                if !on_compiler {
+                    return self.fail(Symptom::Expectation(breach.what));
+                } else if self.unmet.is_none() && self.judgement.failures.is_empty() {
+                    let blame = self.who_is_wrong(expectation, &breach);
+                    self.unmet = Some(format!("{}. {blame}", breach.what));
+                } else {
+                    self.note(breach.what);
+                }
+            }
         }
         looseness.into_iter().for_each(|looseness| self.note(looseness));
+    }
+
+    /// For a breach by a compiler that has broken no rule, as far as the oracle saw.
+    fn who_is_wrong(&self, expectation: &Expectation, breach: &Breach) -> String {
+        let was_checked = !self.has_inherited_blind_spot
+            && self.allowed.iter().all(|allowed| breach.was_checked(expectation, allowed));
+        match self.doubt.as_ref().or(self.blind_spot.as_ref().filter(|_| !was_checked)) {
+            Some(why) => {
+                format!("We cannot tell whether the script or the compiler is wrong: {why}")
+            }
+            None => "The script asks too much: the specifications allow this result".into(),
+        }
     }
 
     fn fail(&mut self, symptom: Symptom) {
@@ -301,6 +334,8 @@ impl<'a> Trial<'a> {
         if let Some(failure) = self.judgement.failures.first() {
             self.judgement.verdict = failure.symptom.verdict();
             self.judgement.reason = Some(failure.symptom.describe(self.case));
+        } else if self.unmet.is_some() {
+            (self.judgement.verdict, self.judgement.reason) = (Verdict::Unmet, self.unmet);
         } else if self.checked_anything {
             unchecked
                 .into_iter()

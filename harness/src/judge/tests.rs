@@ -123,23 +123,60 @@ fn an_undefined_case_never_reaches_the_target() {
     assert_eq!((judgement.verdict, target.jobs), (Verdict::Undefined, 0));
 }
 
+#[track_caller]
+fn assert_unmet(judgement: Judgement, words: &[&str]) {
+    assert_eq!((judgement.verdict, judgement.failures.len()), (Verdict::Unmet, 0), "{judgement:?}");
+    let reason = judgement.reason.unwrap();
+    words.iter().for_each(|words| assert!(reason.contains(words), "{reason}"));
+}
+
 #[test]
-fn a_wrong_expectation_fails_the_reference_and_only_notes_a_right_driver() {
+fn a_wrong_expectation_fails_the_reference_and_is_unmet_on_a_right_compiler() {
     let case = edited(&[("6 2 14 14", "6 2 14 15")]);
     assert_eq!(on_reference(&case).verdict, Verdict::Mismatch);
-    let judgement = on(&mut driver(&[6, 2, 14, 14]), &case);
-    assert_eq!(judgement.verdict, Verdict::Pass);
-    assert!(
-        judgement.notes[0].contains("holds 14 at byte 12, which is not 15"),
-        "{:?}",
-        judgement.notes
-    );
+    for mut right in [driver(&[6, 2, 14, 14]), tool(&case)] {
+        let words = ["holds 14 at byte 12, which is not 15", "asks too much"];
+        assert_unmet(on(&mut right, &case), &words);
+    }
+    assert_eq!(on(&mut driver(&[6, 2, 14, 15]), &case).verdict, Verdict::Mismatch);
+}
+
+const REMAINDER: [(&str, &str); 2] =
+    [("OpIAdd %u32 %x %x", "OpSRem %u32 %x %x"), ("6 2 14 14", "0 0 0 0")];
+
+#[test]
+fn of_an_unmet_expectation_on_an_unchecked_value_we_cannot_tell() {
+    let mut target = driver(&[0, 9, 0, 0]);
+    assert_unmet(on(&mut target, &edited(&REMAINDER)), &["holds 9", "cannot tell", "OpSRem"]);
+    let beside_it = edited(&[REMAINDER[0], ("6 2 14 14", "1 9 0 0")]);
+    assert_unmet(on(&mut target, &beside_it), &["at byte 0", "asks too much"]);
+}
+
+#[test]
+fn a_later_dispatch_neither_hides_an_unmet_expectation_nor_vouches_for_its_value() {
+    // The second dispatch divides by the zeros of the first.
+    let mut case = edited(&REMAINDER);
+    case.steps.push(case.steps[0].clone());
+    assert_unmet(on(&mut driver(&[0, 9, 0, 0]), &case), &["holds 9"]);
+    let idle = edited(&[("OpStore %p %y", "")]);
+    case.modules.push(idle.modules[0].clone());
+    case.steps.swap(1, 2);
+    let Step::Dispatch(second) = &mut case.steps[1] else { panic!() };
+    second.module = 1;
+    assert_unmet(on(&mut driver(&[0, 9, 0, 0]), &case), &["holds 9", "cannot tell"]);
+}
+
+#[test]
+fn an_expectation_that_holds_before_anything_ran_checks_no_compiler() {
+    let mut case = edited(&[("6 2 14 14", "3 0x80000001 7 7")]);
+    case.steps.remove(0);
+    assert_eq!(on(&mut driver(&[]), &case).verdict, Verdict::Inconclusive);
 }
 
 #[test]
 fn a_negative_remainder_is_checked_only_with_maintenance8() {
-    let remainder = [("OpIAdd %u32 %x %x", "OpSRem %u32 %x %x"), ("6 2 14 14", "0 0 0 0")];
-    let mut case = edited(&remainder);
+    let mut case = edited(&REMAINDER);
+    case.steps.truncate(1);
     let judgement = on(&mut driver(&[0, 9, 0, 0]), &case);
     assert_eq!((judgement.verdict, judgement.outputs.unchecked), (Verdict::Pass, 1));
     assert!(judgement.notes.iter().any(|note| note.contains("OpSRem")), "{:?}", judgement.notes);

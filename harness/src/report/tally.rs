@@ -35,7 +35,8 @@ impl Tally {
 impl Default for Verdicts {
     fn default() -> Self {
         use Verdict::*;
-        let all = [Pass, Mismatch, Crash, Timeout, Rejected, Unsupported, Undefined, Inconclusive];
+        let all =
+            [Pass, Mismatch, Crash, Timeout, Rejected, Unsupported, Undefined, Inconclusive, Unmet];
         Self(all.map(|verdict| (verdict, 0)).into())
     }
 }
