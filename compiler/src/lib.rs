@@ -20,7 +20,7 @@ mod self_check;
 mod shapes;
 
 pub use device::features;
-pub use execute::STEP_BUDGET;
+pub use execute::{Budget, STEP_BUDGET};
 pub use fault::{Fault, Faults, UnknownFault};
 pub use machine::Program;
 
@@ -42,6 +42,8 @@ pub enum Error {
     Crashed(String),
     #[error("the dispatch did not end")]
     Hung,
+    #[error("interrupted")]
+    Interrupted,
 }
 
 impl Error {

@@ -37,6 +37,9 @@ pub enum Stop {
     BadLaunch(String),
     #[error("the run did not end within its fuel of {0} instructions; --fuel raises it")]
     OutOfFuel(u64),
+    /// Says nothing of the module.
+    #[error("interrupted")]
+    Interrupted,
     #[error("{0}")]
     IllegalRecord(Box<IllegalRecord>),
     #[error("a fault in the interpreter: {0}")]

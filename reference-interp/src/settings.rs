@@ -2,6 +2,7 @@
 
 use crate::Choices;
 use assay_ir::Features;
+use std::sync::atomic::AtomicBool;
 
 /// Everything that the specifications leave to a target is an explicit input here.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +18,8 @@ pub struct Settings<'a> {
     /// Whether the device was created with `robustBufferAccess`.
     pub robust_buffers: bool,
     pub trace: Traced,
+    /// Once this is set, a run that is past [`Self::SHORT_RUN`] ends with `Stop::Interrupted`.
+    pub interrupt: Option<&'a AtomicBool>,
 }
 
 /// The invocations whose values to keep.
@@ -73,6 +76,9 @@ pub struct Region {
 
 impl<'a> Settings<'a> {
     pub const DEFAULT_FUEL: u64 = 100_000_000;
+    /// This much fuel takes a moment, and is spent even after an interrupt, so that a failure that
+    /// has been found can still be explained.
+    pub const SHORT_RUN: u64 = 1 << 22;
 
     pub fn new(features: &'a Features) -> Self {
         Self {
@@ -84,6 +90,7 @@ impl<'a> Settings<'a> {
             atomics: Atomics::Open,
             robust_buffers: false,
             trace: Traced::Off,
+            interrupt: None,
         }
     }
 }

@@ -12,6 +12,7 @@ mod subgroup;
 
 use crate::{Error, machine::Program, random::Random};
 use memory::Memory;
+use std::sync::atomic::{AtomicBool, Ordering};
 use subgroup::{Device, State, Subgroup, Workgroup};
 
 /// The usual budget of a dispatch. One step is one instruction for a subgroup.
@@ -25,10 +26,17 @@ const RESIDENT_BYTES: u64 = 128 << 20;
 /// A turn lasts up to 2 to this power steps.
 const TURN_MAGNITUDES: usize = 12;
 
+/// When a dispatch is given up.
+#[derive(Clone, Copy)]
+pub struct Budget<'a> {
+    /// One that takes more is taken to hang.
+    pub steps: u64,
+    pub interrupt: &'a AtomicBool,
+}
+
 impl Program {
     /// Runs the dispatch over the buffers. `schedule` seeds how subgroups interleave.
-    /// One that takes more than `budget` steps is taken to hang.
-    pub fn run(&self, buffers: &mut [Vec<u8>], schedule: u32, budget: u64) -> Result<(), Error> {
+    pub fn run(&self, buffers: &mut [Vec<u8>], schedule: u32, budget: Budget) -> Result<(), Error> {
         let memory = Memory::new(self, buffers);
         let mut device = Device { memory, random: Random::new(schedule), steps: 0 };
         let outcome = self.dispatch(&mut device, budget);
@@ -36,7 +44,7 @@ impl Program {
         outcome
     }
 
-    fn dispatch(&self, device: &mut Device, budget: u64) -> Result<(), Error> {
+    fn dispatch(&self, device: &mut Device, budget: Budget) -> Result<(), Error> {
         let bytes = self.workgroup_bytes();
         let resident = (RESIDENT_BYTES / bytes.max(1)).min(RESIDENT_WORKGROUPS) as usize;
         if resident == 0 {
@@ -67,7 +75,7 @@ impl Program {
             .fold(8 * registers * u64::from(self.geometry.subgroups()), u64::saturating_add)
     }
 
-    fn run_wave(&self, ids: &[[u32; 3]], device: &mut Device, budget: u64) -> Result<(), Error> {
+    fn run_wave(&self, ids: &[[u32; 3]], device: &mut Device, budget: Budget) -> Result<(), Error> {
         device.memory.start_workgroups(self, ids.len());
         let count = self.geometry.subgroups();
         let mut ready = Vec::new();
@@ -78,8 +86,11 @@ impl Program {
         let mut unfinished = vec![count as usize; ids.len()];
         let mut at_barrier: Vec<Vec<_>> = ids.iter().map(|_| Vec::new()).collect();
         while !ready.is_empty() {
-            if device.steps > budget {
+            if device.steps > budget.steps {
                 return Err(Error::Hung);
+            }
+            if budget.interrupt.load(Ordering::Relaxed) {
+                return Err(Error::Interrupted);
             }
             let chosen = device.random.below(ready.len());
             let deadline = device.steps + (2 << device.random.below(TURN_MAGNITUDES));

@@ -241,6 +241,9 @@ impl<'a> Engine<'a> {
             }
             self.progress.show(self.elapsed());
         }
+        if !signals.were_received() {
+            target::end_interrupt();
+        }
     }
 
     fn finish(self) -> anyhow::Result<()> {

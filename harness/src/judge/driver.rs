@@ -36,7 +36,8 @@ impl Trial<'_> {
             if oracle.needs_replay(&mapping) { replay(&mapping) } else { Ok(compare(foreseen)) };
         if is_probed && !passes(&outcome) {
             let mut others = lanes::other_sizes(oracle).map(|size| replay(&Mapping::Size(size)));
-            outcome = others.find(passes).unwrap_or(outcome);
+            let settles = |other: &_| passes(other) || matches!(other, Err(Stop::Interrupted));
+            outcome = others.find(settles).unwrap_or(outcome);
         }
         // A module that reads none of the probe's built-ins would not show what is wrong with them.
         if let (Mapping::Probed(_), Err(Stop::IllegalRecord(record))) = (&mapping, &outcome)

@@ -98,6 +98,7 @@ impl From<Stop> for Halt {
                 kind: record.kind.to_string(),
                 explanation: record.explanation,
             }),
+            Stop::Interrupted => Self::Error(crate::target::Interrupted.into()),
             Stop::BadLaunch(_) | Stop::Internal(_) => Self::Error(stop.into()),
         }
     }
@@ -181,6 +182,11 @@ impl<'a> Trial<'a> {
             self.case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
         for (index, step) in self.case.steps.iter().enumerate() {
             self.step = index;
+            // Many short dispatches make a long case too.
+            let is_long = self.options.fuel - self.fuel_left > Settings::SHORT_RUN;
+            if is_long && matches!(step, Step::Dispatch(_)) && crate::target::is_interrupted() {
+                return Err(Stop::Interrupted.into());
+            }
             match (step, &mut compiler) {
                 // What follows a wrong dispatch would only show the same fault again.
                 (Step::Dispatch(_), Some(_)) if !self.judgement.failures.is_empty() => break,

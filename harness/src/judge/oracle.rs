@@ -48,10 +48,11 @@ impl<'a> Oracle<'a> {
         fuel: u64,
     ) -> Self {
         let robust_buffers = rules.has(Feature::RobustBufferAccess);
+        let interrupt = Some(&crate::target::INTERRUPT);
         Self {
             module,
             dispatch,
-            settings: Settings { fuel, robust_buffers, ..Settings::new(rules) },
+            settings: Settings { fuel, robust_buffers, interrupt, ..Settings::new(rules) },
         }
     }
 

@@ -1,10 +1,10 @@
 //! Our own compiler, which runs in this process.
 
 use super::{
-    Job, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind, admit,
-    worker::os::thread_cpu_time,
+    INTERRUPT, Interrupted, Job, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind,
+    admit, worker::os::thread_cpu_time,
 };
-use assay_compiler::{Error, Faults, STEP_BUDGET};
+use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
 use assay_ir::Environment;
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -57,7 +57,7 @@ impl Builtin {
         assay_compiler::compile(&module, job.launch, self.faults)?.run(
             &mut buffers,
             job.case.schedule,
-            self.steps,
+            Budget { steps: self.steps, interrupt: &INTERRUPT },
         )?;
         Ok(Response::Ran(buffers.into_iter().map(Into::into).collect()))
     }
@@ -76,6 +76,7 @@ impl Target for Builtin {
             Ok(Err(Error::Rejected(why))) => Response::Refused(why),
             Ok(Err(Error::Crashed(why))) => Response::Crashed(why),
             Ok(Err(Error::Hung)) => Response::TimedOut,
+            Ok(Err(Error::Interrupted)) => return Err(Interrupted.into()),
             Err(_) => Response::Crashed("the compiler panicked".into()),
         };
         Ok(Reply { cpu: thread_cpu_time().saturating_sub(start), ..response.into() })

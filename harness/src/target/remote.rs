@@ -1,8 +1,9 @@
 //! A connection to a compiler that runs in a worker.
 
 use super::{
-    Job, Reply, Response, Target, TargetInfo, TargetKind, admit, specialize, spirv_opt,
-    worker::{Dispatch, Interrupted, Recipe, Task, Worker, messages, os},
+    Interrupted, Job, Reply, Response, Target, TargetInfo, TargetKind, admit, specialize,
+    spirv_opt,
+    worker::{Dispatch, Recipe, Task, Worker, messages, os},
 };
 use anyhow::Context;
 use assay_ir::{Checked, Feature};

@@ -7,6 +7,7 @@ mod export;
 mod findings;
 mod generate;
 mod inputs;
+mod interruption;
 mod nightly;
 mod runs;
 mod support;

@@ -20,7 +20,10 @@ use crate::{
     program::{Program, Registers},
 };
 use assay_ir::{Module, ValueId};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::atomic::Ordering,
+};
 
 pub struct Machine<'a> {
     module: &'a Module,
@@ -200,6 +203,11 @@ impl<'a> Machine<'a> {
         const FUEL_BETWEEN_AUDITS: u64 = 1 << 16;
         self.fuel = fuel_left.ok_or(Stop::OutOfFuel(self.settings.fuel))?;
         self.next_audit = self.fuel.saturating_sub(FUEL_BETWEEN_AUDITS);
+        if self.settings.fuel - self.fuel > Settings::SHORT_RUN
+            && self.settings.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed))
+        {
+            return Err(Stop::Interrupted);
+        }
         if self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>()
             > limits::SHADOW_BYTES
         {

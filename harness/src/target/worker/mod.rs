@@ -14,7 +14,6 @@ mod protocol;
 mod serve;
 
 pub(super) use exchange::Exchange;
-pub use process::{Interrupted, interrupt, is_interrupted};
 pub(super) use process::{Recipe, Worker, list_devices, output_of};
 pub(super) use protocol::{Backend, Description, Dispatch, DriverOptions, Task};
 pub use serve::serve;

@@ -6,7 +6,7 @@ use super::{
     os,
     protocol::{self, Answer, Fallible, Start},
 };
-use crate::target::{Reply, Response, environment::Variables};
+use crate::target::{Interrupted, Reply, Response, environment::Variables, is_interrupted};
 use anyhow::{Context, anyhow, bail};
 use assay_ir::Environment;
 use serde::{Serialize, de::DeserializeOwned};
@@ -20,7 +20,6 @@ use std::{
     },
     path::PathBuf,
     process::{Command, ExitStatus},
-    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
@@ -35,21 +34,6 @@ const GRACE: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(100);
 /// What a pipe holds, so that one read empties it.
 const CHUNK_BYTES: usize = 64 << 10;
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Makes every job in a worker, now and from now on, end with [`Interrupted`].
-pub fn interrupt() {
-    INTERRUPTED.store(true, Ordering::Relaxed);
-}
-
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;
 
 /// All that it takes to start a worker.
 #[derive(Clone, Debug)]
