@@ -122,7 +122,8 @@ fn device_features(environment: Environment) -> Vec<Feature> {
             ],
         ),
         Environment::OpenCl => {
-            (vec![WorkgroupCollectives, SubgroupCollectives, OrderedAtomics], &[KeepsSubnormals])
+            let collectives = [WorkgroupCollectives, SubgroupCollectives];
+            ([&collectives[..], &Feature::ORDERS_AND_SCOPES].concat(), &[KeepsSubnormals])
         }
     };
     features.extend([SubgroupExtendedTypes, DynamicBroadcastId]);
@@ -133,6 +134,7 @@ fn device_features(environment: Environment) -> Vec<Feature> {
     {
         features.extend([AtomicMemory::Buffer, AtomicMemory::Workgroup].map(|at| Atomic(kind, at)));
     }
+    features.retain(|feature| feature.is_offered_in(environment));
     features
 }
 

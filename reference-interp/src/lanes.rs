@@ -176,17 +176,39 @@ impl<'a> LaneRules<'a> {
             let (subgroup, lane) = pair[0];
             return Err(format!("two invocations are lane {lane} of subgroup {subgroup}"));
         }
-        // On OpenCL only the last subgroup may be smaller, which comes to the same test.
-        let packed = self.environment == Environment::OpenCl
-            || (self.full_if_even && grid.local[0].is_multiple_of(size));
-        let mut expected = (0..).map(|place| (place / size, place % size));
-        if packed
-            && let Some((subgroup, lane)) =
+        if self.environment == Environment::OpenCl {
+            check_equal_sizes(&places, &populations(lanes))?;
+        } else if self.full_if_even && grid.local[0].is_multiple_of(size) {
+            let mut expected = (0..).map(|place| (place / size, place % size));
+            if let Some((subgroup, lane)) =
                 places.iter().find_map(|&place| expected.next().filter(|&due| due != place))
-        {
-            return Err(format!("subgroup {subgroup} must be full, but lacks lane {lane}"));
+            {
+                return Err(format!("subgroup {subgroup} must be full, but lacks lane {lane}"));
+            }
         }
         self.quads.map_or(Ok(()), |quads| check_quads(quads, grid, lanes, size))
+    }
+}
+
+/// All subgroups have one size, but the last may be smaller (OpenCL API, "Mapping Work-items Onto an
+/// ND-range"). That size may be below the maximum, and ids count from 0 without gaps.
+fn check_equal_sizes(places: &[(u32, u32)], populations: &[u32]) -> Result<(), String> {
+    let first = populations.first().copied().unwrap_or(0);
+    for (subgroup, &population) in populations.iter().enumerate() {
+        let is_last = subgroup + 1 == populations.len();
+        if population > first || population < first && !is_last {
+            return Err(format!(
+                "subgroup {subgroup} has {population} invocations and subgroup 0 has {first}, \
+                 but only the last may differ, by being smaller"
+            ));
+        }
+    }
+    match places.iter().find(|&&(subgroup, lane)| lane >= populations[subgroup as usize]) {
+        Some(&(subgroup, lane)) => Err(format!(
+            "subgroup {subgroup} has {} invocations, but one is lane {lane}",
+            populations[subgroup as usize]
+        )),
+        None => Ok(()),
     }
 }
 

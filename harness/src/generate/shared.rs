@@ -8,7 +8,7 @@ use super::{
     shape::Shape,
 };
 use assay_ir::{
-    Argument, Decoration, Member, Op, ScalarType, TypeId, ValueId,
+    Argument, Decoration, Feature, Member, Op, ScalarType, TypeId, ValueId,
     spirv::{self, MemorySemantics, Scope, StorageClass},
 };
 
@@ -89,14 +89,16 @@ impl Generator<'_> {
 
     /// Has the workgroup wait, and orders its accesses to this class.
     pub fn barrier(&mut self, class: StorageClass) {
-        let order = match (self.support.is_vulkan(), self.swarm.vulkan_memory_model) {
-            (false, _) => MemorySemantics::SEQUENTIALLY_CONSISTENT,
-            (true, false) => MemorySemantics::ACQUIRE_RELEASE,
-            (true, true) => {
-                MemorySemantics::ACQUIRE_RELEASE
-                    | MemorySemantics::MAKE_AVAILABLE
-                    | MemorySemantics::MAKE_VISIBLE
-            }
+        let order = if self.swarm.vulkan_memory_model {
+            MemorySemantics::ACQUIRE_RELEASE
+                | MemorySemantics::MAKE_AVAILABLE
+                | MemorySemantics::MAKE_VISIBLE
+        } else if !self.support.is_vulkan()
+            && self.support.has(Feature::SequentiallyConsistentFences)
+        {
+            MemorySemantics::SEQUENTIALLY_CONSISTENT
+        } else {
+            MemorySemantics::ACQUIRE_RELEASE
         };
         let semantics = self.word((order | self.class_semantics(class)).bits());
         let group = self.scope(Scope::Workgroup);

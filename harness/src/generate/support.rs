@@ -155,7 +155,14 @@ impl Support<'_> {
             FmaKHR => self.can(C::FMAKHR),
             LessOrGreater => !self.since(6),
             AtomicCompareExchangeWeak => !self.since(4),
-            AtomicFlagTestAndSet | AtomicFlagClear => self.has(Feature::OrderedAtomics),
+            AtomicFlagTestAndSet | AtomicFlagClear => {
+                self.has(Feature::OrderedAtomics) && self.has(Feature::WorkgroupScopeAtomics)
+            }
+            ControlBarrier | MemoryBarrier => {
+                self.is_vulkan()
+                    || self.has(Feature::SequentiallyConsistentFences)
+                    || self.has(Feature::AcquireReleaseFences)
+            }
             ConvertFToBF16INTEL | ConvertBF16ToFINTEL => self.can(C::BFloat16ConversionINTEL),
             CopyLogical => self.since(4),
             PtrEqual | PtrNotEqual | PtrDiff => self.since(4) && pointer_arithmetic,

@@ -83,8 +83,20 @@ pub enum Feature {
     KeepsSubnormals(FloatFormat),
     /// OpenCL: f16 arithmetic rounds toward zero.
     HalfRoundsTowardZero,
-    /// OpenCL: atomics beyond relaxed order at Device scope.
+    /// OpenCL: atomics that acquire and release.
     OrderedAtomics,
+    SequentiallyConsistentAtomics,
+    /// No device has it, since OpenCL keeps that scope for fences.
+    InvocationScopeAtomics,
+    WorkgroupScopeAtomics,
+    DeviceScopeAtomics,
+    AllDevicesScopeAtomics,
+    /// OpenCL: barriers that are relaxed, acquire or release. They all have Workgroup scope.
+    AcquireReleaseFences,
+    SequentiallyConsistentFences,
+    InvocationScopeFences,
+    DeviceScopeFences,
+    AllDevicesScopeFences,
     /// Atomics on anything but 32-bit integers.
     Atomic(AtomicKind, AtomicMemory),
 }

@@ -5,6 +5,20 @@ use crate::FloatFormat;
 use std::{fmt, str::FromStr};
 
 impl Feature {
+    /// The memory orders and scopes that an OpenCL device may report.
+    pub const ORDERS_AND_SCOPES: [Self; 10] = [
+        Self::OrderedAtomics,
+        Self::SequentiallyConsistentAtomics,
+        Self::WorkgroupScopeAtomics,
+        Self::DeviceScopeAtomics,
+        Self::AllDevicesScopeAtomics,
+        Self::AcquireReleaseFences,
+        Self::SequentiallyConsistentFences,
+        Self::InvocationScopeFences,
+        Self::DeviceScopeFences,
+        Self::AllDevicesScopeFences,
+    ];
+
     pub fn all() -> impl Iterator<Item = Self> {
         use Feature::*;
         let plain = [
@@ -23,7 +37,7 @@ impl Feature {
             IndependentRoundingModes,
             IndependentDenormModes,
             HalfRoundsTowardZero,
-            OrderedAtomics,
+            InvocationScopeAtomics,
         ];
         let controls = [
             SignedZeroInfNanPreserve,
@@ -42,6 +56,7 @@ impl Feature {
         let memories = [AtomicMemory::Buffer, AtomicMemory::Workgroup];
         plain
             .into_iter()
+            .chain(Self::ORDERS_AND_SCOPES)
             .chain(controls.into_iter().flat_map(|control| FloatFormat::IEEE.map(control)))
             .chain(atomics.flat_map(move |kind| memories.map(|memory| Atomic(kind, memory))))
     }

@@ -1,6 +1,6 @@
 //! The most and the least that a target can offer.
 
-use super::{Environment, Feature, Features, Limits, MatrixShape, Subgroups, Version};
+use super::{AtomicKind, Environment, Feature, Features, Limits, MatrixShape, Subgroups, Version};
 use crate::{FloatFormat, ScalarType, requirements};
 use spirv::Capability::{self, *};
 use std::collections::BTreeSet;
@@ -104,16 +104,22 @@ fn plain_extensions(environment: Environment) -> &'static [&'static str] {
     }
 }
 
-fn is_offered_in(environment: Environment, feature: Feature) -> bool {
-    use Feature::*;
-    match feature {
-        // A quirk of a device, and no ability.
-        HalfRoundsTowardZero => false,
-        SubgroupExtendedTypes | DynamicBroadcastId | Atomic(..) => true,
-        WorkgroupCollectives | SubgroupCollectives | KeepsSubnormals(_) | OrderedAtomics => {
-            environment == Environment::OpenCl
+impl Feature {
+    /// Whether the environment lets a target offer it.
+    pub fn is_offered_in(self, environment: Environment) -> bool {
+        use Feature::*;
+        let is_kernel = environment == Environment::OpenCl;
+        match self {
+            // The first is a quirk of a device, and no ability.
+            HalfRoundsTowardZero | InvocationScopeAtomics => false,
+            // OpenCL's "Validation Rules" admit integers, and `cl_ext_float_atomics` adds only f16.
+            Atomic(AtomicKind::FloatExchange(format), _) => {
+                !is_kernel || format == FloatFormat::F16
+            }
+            SubgroupExtendedTypes | DynamicBroadcastId | Atomic(..) => true,
+            WorkgroupCollectives | SubgroupCollectives | KeepsSubnormals(_) => is_kernel,
+            _ => Self::ORDERS_AND_SCOPES.contains(&self) == is_kernel,
         }
-        _ => environment == Environment::Vulkan,
     }
 }
 
@@ -146,9 +152,7 @@ impl Features {
                 .map(String::from)
                 .collect(),
             capabilities,
-            features: Feature::all()
-                .filter(|&feature| is_offered_in(environment, feature))
-                .collect(),
+            features: Feature::all().filter(|feature| feature.is_offered_in(environment)).collect(),
             subgroups: Subgroups {
                 usual: Some(8),
                 min: 4,
@@ -180,7 +184,10 @@ impl Features {
             version: Version::v1(0),
             capabilities: capabilities.iter().copied().collect(),
             extensions: extensions.iter().copied().map(String::from).collect(),
-            features: BTreeSet::new(),
+            features: [Feature::DeviceScopeAtomics, Feature::SequentiallyConsistentFences]
+                .into_iter()
+                .filter(|feature| feature.is_offered_in(environment))
+                .collect(),
             subgroups: Subgroups { usual: None, min: 1, max: 128, requirable: Vec::new() },
             limits: Limits {
                 workgroup_size: [128, 128, 64],

@@ -3,6 +3,7 @@
 //! One survey serves three readers: the checker, which holds a module to what it declares; the
 //! builders of modules, which have it declared for them; and targets, which may lack some of it.
 
+mod kernels;
 mod operations;
 mod survey;
 
@@ -218,6 +219,10 @@ impl Features {
         (module.extensions.iter().find(|name| !is_offered(name)).cloned())
             .or_else(|| {
                 module.required_features().difference(&self.features).next().map(Feature::to_string)
+            })
+            .or_else(|| match self.environment {
+                Environment::OpenCl => kernels::unlisted_group_type(module),
+                Environment::Vulkan => None,
             })
             .or_else(|| {
                 let shape = operations::matrix_shapes(module)

@@ -1,6 +1,6 @@
 //! The needs of instructions.
 
-use super::{Need, survey::Survey};
+use super::{Need, kernels, survey::Survey};
 use crate::{
     AtomicKind, AtomicMemory, Encoding, Family, Feature, FloatFormat, Inst, Length, MatrixShape,
     Module, Op, ScalarType, Signature, Type, TypeId, ValueId, grammar,
@@ -76,8 +76,13 @@ impl Survey<'_> {
             | CopyMemorySized
             | CooperativeMatrixLoadKHR
             | CooperativeMatrixStoreKHR => self.access(inst),
-            ControlBarrier => self.ordering(&inst.args[1..]),
-            MemoryBarrier => self.ordering(&inst.args),
+            ControlBarrier => {
+                if !self.is_vulkan() && self.scope(inst.args[0]) != Some(Scope::Workgroup) {
+                    self.feature(Feature::SubgroupCollectives);
+                }
+                self.fence(&inst.args[1..]);
+            }
+            MemoryBarrier => self.fence(&inst.args),
             _ => {}
         }
     }
@@ -95,6 +100,21 @@ impl Survey<'_> {
         }
         if mask.intersects(availability) {
             self.ordering(&inst.args[inst.args.len() - 1..]);
+        }
+    }
+
+    fn scope(&self, operand: ValueId) -> Option<Scope> {
+        Scope::from_u32(self.module.constant_bits(operand)? as u32)
+    }
+
+    fn semantics(&self, operand: ValueId) -> Option<MemorySemantics> {
+        Some(MemorySemantics::from_bits_retain(self.module.constant_bits(operand)? as u32))
+    }
+
+    fn fence(&mut self, operands: &[ValueId]) {
+        self.ordering(operands);
+        if let (false, &[scope, semantics]) = (self.is_vulkan(), operands) {
+            self.kernel_fence(self.scope(scope), self.semantics(semantics));
         }
     }
 
@@ -129,13 +149,9 @@ impl Survey<'_> {
             };
         let ordering = inst.args.get(ordering).unwrap_or_default();
         self.ordering(ordering);
-        let orders = MemorySemantics::ACQUIRE
-            | MemorySemantics::RELEASE
-            | MemorySemantics::ACQUIRE_RELEASE
-            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        let mut semantics = ordering.iter().skip(1).filter_map(|&word| module.constant_bits(word));
-        if !self.is_vulkan() && semantics.any(|bits| bits as u32 & orders.bits() != 0) {
-            self.feature(Feature::OrderedAtomics);
+        if let (false, [scope, semantics @ ..]) = (self.is_vulkan(), ordering) {
+            let semantics = Vec::from_iter(semantics.iter().map(|&each| self.semantics(each)));
+            self.kernel_atomic(self.scope(*scope), &semantics);
         }
         let stored = inst
             .args
@@ -174,21 +190,18 @@ impl Survey<'_> {
                     ],
                 ),
             ),
-            // OpenCL has loaded, stored and exchanged f32 from the start.
-            (Some(ScalarType::F32), _) if !self.is_vulkan() => return,
             (Some(ScalarType::Float(format)), _) => (AtomicKind::FloatExchange(format), None),
             _ => return,
         };
         self.any_of(capability.as_slice());
-        let memory = match inst
-            .args
-            .first()
-            .and_then(|&pointer| module.types.storage_class(module[pointer].ty))
-        {
-            Some(StorageClass::Workgroup) => AtomicMemory::Workgroup,
-            _ => AtomicMemory::Buffer,
+        let class =
+            inst.args.first().and_then(|&pointer| module.types.storage_class(module[pointer].ty));
+        let memories: &[_] = match class {
+            Some(StorageClass::Workgroup) => &[AtomicMemory::Workgroup],
+            Some(StorageClass::Generic) => &[AtomicMemory::Buffer, AtomicMemory::Workgroup],
+            _ => &[AtomicMemory::Buffer],
         };
-        self.feature(Feature::Atomic(kind, memory));
+        memories.iter().for_each(|&memory| self.feature(Feature::Atomic(kind, memory)));
     }
 
     fn group(&mut self, inst: &Inst) {
@@ -200,6 +213,9 @@ impl Survey<'_> {
             self.any_of(capabilities);
             let is_subgroup = inst.args.first().and_then(|&scope| module.constant_bits(scope))
                 == Some(Scope::Subgroup as u64);
+            if is_subgroup && kernels::has_extended_type(module, inst) {
+                self.feature(Feature::SubgroupExtendedTypes);
+            }
             return self.feature(if is_subgroup {
                 Feature::SubgroupCollectives
             } else {

@@ -101,15 +101,40 @@ fn a_shader_has_no_sequential_consistency_and_names_an_order_together_with_its_m
 
 #[test]
 fn a_kernel_orders_its_atomics_only_on_a_device_that_reports_it() {
-    let ordered = Needs(OrderedAtomics);
     kernel(SHARED, "%x = OpAtomicIAdd %u32 %v ? %c1").holds(&[
-        ("%c1 %c0", Valid),
-        ("%c1 %c256", Valid),
-        ("%c1 %c258", ordered),
-        ("%c1 %c264", ordered),
-        ("%c1 %c272", ordered),
+        ("%c1 %c0", Needs(DeviceScopeAtomics)),
+        ("%c2 %c256", Needs(WorkgroupScopeAtomics)),
+        ("%c3 %c0", Needs(SubgroupCollectives)),
+        ("%c0 %c0", Needs(AllDevicesScopeAtomics)),
+        ("%c4 %c0", Lacked("invocation-scope-atomics")),
+        ("%c1 %c258", Needs(OrderedAtomics)),
+        ("%c1 %c264", Needs(OrderedAtomics)),
+        ("%c1 %c272", Needs(SequentiallyConsistentAtomics)),
     ]);
-    kernel("", "OpControlBarrier %c2 %c2 %c272").is(Valid);
+    kernel("", "OpControlBarrier ?").holds(&[
+        ("%c2 %c2 %c272", Needs(SequentiallyConsistentFences)),
+        ("%c2 %c2 %c264", Needs(AcquireReleaseFences)),
+        ("%c2 %c2 %c0", Needs(AcquireReleaseFences)),
+        ("%c3 %c2 %c264", Needs(SubgroupCollectives)),
+    ]);
+    kernel("", "OpMemoryBarrier ? %c264").holds(&[
+        ("%c0", Needs(AllDevicesScopeFences)),
+        ("%c1", Needs(DeviceScopeFences)),
+        ("%c3", Needs(SubgroupCollectives)),
+        ("%c4", Needs(InvocationScopeFences)),
+    ]);
+}
+
+#[test]
+fn a_kernel_has_group_operations_only_on_the_types_that_an_extension_lists() {
+    kernel("", "%x = OpGroupIAdd %u8 ? Reduce %a_u8")
+        .holds(&[("%c3", Needs(SubgroupExtendedTypes)), ("%c2", Lacked("of u8 in a kernel"))]);
+    kernel("", "%x = OpGroupNonUniformShuffle %? %c3 %a_? %c0").holds(&[
+        ("u8", Valid),
+        ("f32x2", Lacked("f32x2")),
+        ("bool", Lacked("bool")),
+    ]);
+    kernel("", "%x = OpGroupNonUniformBroadcast %f32x2 %c3 %a_f32x2 %c0").is(Valid);
 }
 
 #[test]
@@ -139,9 +164,9 @@ fn a_load_cannot_release_a_store_cannot_acquire_and_a_failed_exchange_is_the_wea
 fn atomics_on_anything_but_32_bit_integers_need_a_feature() {
     let shared = SHARED.replace("%u32", "%?");
     let needs = |kind| Needs(Atomic(kind, Workgroup));
+    shader(SHARED, "%x = OpAtomicIAdd %u32 %v %c1 %c0 %c1").is(Valid);
     for module in [shader, kernel] {
-        module(&shared, "%x = OpAtomicIAdd %? %v %c1 %c0 %a_?")
-            .holds(&[("u32", Valid), ("u64", needs(Int64))]);
+        module(&shared, "%x = OpAtomicIAdd %? %v %c1 %c0 %a_?").holds(&[("u64", needs(Int64))]);
         module(&shared, "%x = OpAtomicFAddEXT %? %v %c1 %c0 %a_?")
             .holds(&[("f32", needs(FloatAdd(F32))), ("f64", needs(FloatAdd(F64)))]);
         module(&shared, "%x = OpAtomicFMinEXT %? %v %c1 %c0 %a_?")
@@ -149,6 +174,11 @@ fn atomics_on_anything_but_32_bit_integers_need_a_feature() {
     }
     shader(&shared, "%x = OpAtomicExchange %? %v %c1 %c0 %a_?")
         .holds(&[("f32", needs(FloatExchange(F32))), ("u16", Refused("do not go together"))]);
+    kernel(&shared, "%x = OpAtomicExchange %? %v %c1 %c0 %a_?").holds(&[
+        ("f16", needs(FloatExchange(F16))),
+        ("f32", Lacked("atomic-float-exchange-f32")),
+        ("f64", Lacked("atomic-float-exchange-f64")),
+    ]);
 }
 
 #[test]

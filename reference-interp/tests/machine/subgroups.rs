@@ -266,11 +266,36 @@ fn subgroups_must_be_full_and_of_the_required_size_only_where_that_is_promised()
     let mut square = shader(4, COUNT).local([2, 2, 1]);
     assert_eq!(fault(square.clone()), None);
     assert_eq!(fault(shader(4, COUNT)), Some(RecordFault::LaneMapping));
-    assert_eq!(fault(kernel(4, COUNT)), Some(RecordFault::LaneMapping));
+    assert_eq!(fault(kernel(4, COUNT)), None);
     let in_quads = square.clone().with("OpExecutionMode %main DerivativeGroupQuadsKHR");
     assert_eq!(fault(in_quads), Some(RecordFault::LaneMapping));
     square.launch.subgroups.size = Some(assay_ir::SubgroupSize::Exactly(8));
     assert_eq!(fault(square), Some(RecordFault::SubgroupSize));
+}
+
+#[test]
+fn the_subgroups_of_a_kernel_are_equal_but_for_the_last_and_need_not_be_full() {
+    let fault = |subgroups: &[std::ops::Range<u32>]| {
+        let lanes = (0..).zip(subgroups).flat_map(|(subgroup, lanes)| {
+            lanes.clone().map(move |lane| Lane { subgroup, lane, size: 8 })
+        });
+        let lanes = Vec::from_iter(lanes).leak();
+        let mut test = kernel(lanes.len() as u32, COUNT);
+        test.lanes = Lanes::Recorded(lanes);
+        match test.try_with(assay_reference::Atomics::Open) {
+            Err(Stop::IllegalRecord(record)) => Some(record.kind),
+            outcome => outcome.map(|_| None).unwrap(),
+        }
+    };
+    assert_eq!(fault(&[0..1, 0..1]), None);
+    assert_eq!(fault(&[0..8, 0..8, 0..4]), None);
+    assert_eq!(fault(&[0..6, 0..6, 0..6, 0..2]), None);
+    let illegal = Some(RecordFault::LaneMapping);
+    assert_eq!(fault(&[0..8, 0..2, 0..8, 0..2]), illegal);
+    assert_eq!(fault(&[0..2, 0..3]), illegal);
+    assert_eq!(fault(&[0..2, 0..0, 0..2]), illegal);
+    assert_eq!(fault(&[0..0, 0..4]), illegal);
+    assert_eq!(fault(&[0..2, 1..3]), illegal);
 }
 
 #[test]

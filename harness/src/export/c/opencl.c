@@ -18,8 +18,9 @@ struct dispatch {
     uint32_t subgroup_size;
 };
 
-/* With no query, `name` is an extension. Else the answer has all the bits of the mask, and is not 0. */
-struct need { const char *name; cl_device_info query; uint64_t mask; bool comes_with_opencl_2; };
+/* With no query, `name` is an extension. Else the answer has all the bits of the mask, and is not 0.
+   Before OpenCL 3 the version alone decides, if a major version is given since which it is promised. */
+struct need { const char *name; cl_device_info query; uint64_t mask; int promised_since; };
 struct requirements { int spirv_minor; size_t need_count; const struct need *needs; };
 
 /*@*/
@@ -92,10 +93,10 @@ static void open_device(const char *name)
     snprintf(language, sizeof language, "SPIR-V_1.%d", requirements.spirv_minor);
     REQUIRE(strstr(text(CL_DEVICE_IL_VERSION), language), language);
     REQUIRE(!strcmp(text(CL_DEVICE_PROFILE), "FULL_PROFILE") && number(CL_DEVICE_ADDRESS_BITS) == 64, "the full profile with 64-bit addresses");
-    bool is_opencl_2 = !strncmp(text(CL_DEVICE_VERSION), "OpenCL 2", 8);
+    int major = atoi(text(CL_DEVICE_VERSION) + strlen("OpenCL "));
     for (const struct need *need = requirements.needs; need < requirements.needs + requirements.need_count; need++) {
         uint64_t answer = need->query ? number(need->query) : has_extension(need->name);
-        REQUIRE((answer && (answer & need->mask) == need->mask) || (is_opencl_2 && need->comes_with_opencl_2), need->name);
+        REQUIRE(need->promised_since && major < 3 ? major >= need->promised_since : answer && (answer & need->mask) == need->mask, need->name);
     }
     cl_int error;
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);

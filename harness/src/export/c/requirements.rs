@@ -8,7 +8,6 @@ use crate::{
     },
     target::{
         offer::Offer,
-        opencl::catalogue::REQUIRED_BY_OPENCL_2,
         vulkan::catalogue::{self, GROUPS, Group, Structure},
     },
 };
@@ -123,7 +122,7 @@ fn opencl(needs: &Needs) -> anyhow::Result<Vec<String>> {
             string(&answer.name),
             answer.query,
             answer.mask,
-            REQUIRED_BY_OPENCL_2.contains(&answer.query)
+            answer.promised_since.unwrap_or(0)
         ),
     });
     Ok(vec![format!(".spirv_minor = {}", needs.version.minor), list("struct need", needed)])

@@ -87,14 +87,26 @@ impl Support<'_> {
                 AtomicFloat64MinMaxEXT,
             ])),
         };
-        self.has(Feature::Atomic(kind, memory))
+        let feature = Feature::Atomic(kind, memory);
+        self.has(feature)
+            && feature.is_offered_in(self.features.environment)
             && capability.is_none_or(|capability| self.can(capability))
     }
 
     fn has_atomic(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {
         // Atomic loads and stores came with the ordered atomics of OpenCL 2.
         let plain = !matches!(op, Op::AtomicLoad | Op::AtomicStore) || self.has_ordered_atomics();
-        plain && self.offers(op) && self.has_atomic_type(op, scalar, memory)
+        let scoped =
+            self.has_atomic_scope(Scope::Workgroup) || self.has_atomic_scope(Scope::Device);
+        plain && scoped && self.offers(op) && self.has_atomic_type(op, scalar, memory)
+    }
+
+    fn has_atomic_scope(self, scope: Scope) -> bool {
+        self.is_vulkan()
+            || self.has(match scope {
+                Scope::Workgroup => Feature::WorkgroupScopeAtomics,
+                _ => Feature::DeviceScopeAtomics,
+            })
     }
 
     fn has_ordered_atomics(self) -> bool {
@@ -120,7 +132,14 @@ impl Generator<'_> {
         let shared = memory == AtomicMemory::Workgroup;
         let everyone = if shared { self.grid.workgroup() } else { self.grid.invocations() };
         let few = self.dice.within(2..=5);
-        let count = self.dice.pick(&[1, 1, few, everyone]).min(everyone);
+        let (one_workgroup, device_wide) =
+            (self.grid.workgroups() == 1, self.support.has_atomic_scope(Scope::Device));
+        let count = if shared || one_workgroup || device_wide {
+            self.dice.pick(&[1, 1, few, everyone]).min(everyone)
+        } else {
+            // Workgroups that met on a location would race.
+            everyone
+        };
         let place = if shared {
             self.shared_locations(shape, count, domain)?
         } else {
@@ -136,8 +155,8 @@ impl Generator<'_> {
             _ => self.flat_index(),
         };
         let scope = match () {
-            () if self.support.has_ordered_atomics()
-                && (shared || self.grid.workgroups() == 1 && self.dice.coin()) =>
+            () if self.support.has_atomic_scope(Scope::Workgroup)
+                && (shared || !device_wide || one_workgroup && self.dice.coin()) =>
             {
                 Scope::Workgroup
             }
@@ -343,6 +362,7 @@ impl Generator<'_> {
         let memory = AtomicMemory::Workgroup;
         // The Vulkan memory model would also need the message to be made available and visible.
         require(!self.swarm.vulkan_memory_model && self.support.offers(Op::ControlBarrier))?;
+        require(self.support.has_atomic_scope(Scope::Workgroup))?;
         require(
             [Op::AtomicLoad, Op::AtomicStore]
                 .iter()

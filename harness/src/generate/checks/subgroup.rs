@@ -297,15 +297,18 @@ impl Generator<'_> {
     /// An id for `OpGroupBroadcast`, which must exist in every group of the scope.
     fn collective_id(&mut self, scope: Scope) -> ValueId {
         if scope == Scope::Subgroup {
-            let whole = self
-                .grid
-                .required_subgroup
-                .filter(|&size| self.grid.workgroup().is_multiple_of(size));
-            return self.operand_at(
-                Stage::Uniform,
-                Shape::U32,
-                Domain::Below(whole.unwrap_or(1).into()),
-            );
+            let size = self.grid.required_subgroup.filter(|&size| {
+                self.grid.workgroup().is_multiple_of(size)
+                    && self.support.takes_built_in(BuiltIn::SubgroupSize)
+            });
+            let ids = Domain::Below(size.unwrap_or(1).into());
+            let id = self.operand_at(Stage::Uniform, Shape::U32, ids);
+            if size.is_none() {
+                return id;
+            }
+            // A required size fixes only the most lanes that a subgroup can have.
+            let population = self.built_in(BuiltIn::SubgroupSize);
+            return self.op(Op::UMod, Shape::U32, &[id, population]);
         }
         let id = self.grid.local.map(|side| u64::from(self.dice.within(0..=side - 1)));
         let count = if self.grid.local[1..] == [1, 1] { 1 } else { 3 };

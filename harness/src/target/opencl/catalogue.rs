@@ -49,6 +49,7 @@ pub(crate) mod query {
     pub const HALF_FP_CONFIG: u32 = 0x1033;
     pub const MAX_NUM_SUB_GROUPS: u32 = 0x105c;
     pub const ATOMIC_MEMORY_CAPABILITIES: u32 = 0x1063;
+    pub const ATOMIC_FENCE_CAPABILITIES: u32 = 0x1064;
     pub const WORK_GROUP_COLLECTIVES: u32 = 0x1068;
     pub const GENERIC_ADDRESS_SPACE: u32 = 0x1069;
     pub const DOT_PRODUCT_CAPABILITIES: u32 = 0x1073;
@@ -66,19 +67,52 @@ pub(crate) struct Answer {
     pub query: u32,
     pub mask: u64,
     pub offers: Vec<Offer>,
+    /// For a query that came with OpenCL 3: the first major version that promises this. Before 3,
+    /// the version alone decides.
+    pub promised_since: Option<u32>,
 }
 
-/// OpenCL 2 has what is marked so, and no query for it.
-pub(crate) const REQUIRED_BY_OPENCL_2: [u32; 3] = [
-    query::WORK_GROUP_COLLECTIVES,
-    query::GENERIC_ADDRESS_SPACE,
-    query::ATOMIC_MEMORY_CAPABILITIES,
-];
+/// The bits of `cl_device_atomic_capabilities`.
+mod atomic {
+    pub const ACQ_REL: u64 = 1 << 1;
+    pub const SEQ_CST: u64 = 1 << 2;
+    pub const WORK_ITEM: u64 = 1 << 3;
+    pub const WORK_GROUP: u64 = 1 << 4;
+    pub const DEVICE: u64 = 1 << 5;
+    pub const ALL_DEVICES: u64 = 1 << 6;
+}
+
+/// Each with its query, its bit, and the version that promises it ("Validation Rules").
+const ORDERS_AND_SCOPES: [(F, u32, u64, u32); 10] = {
+    use query::{ATOMIC_FENCE_CAPABILITIES as FENCES, ATOMIC_MEMORY_CAPABILITIES as ATOMICS};
+    [
+        (F::OrderedAtomics, ATOMICS, atomic::ACQ_REL, 2),
+        (F::SequentiallyConsistentAtomics, ATOMICS, atomic::SEQ_CST, 2),
+        (F::WorkgroupScopeAtomics, ATOMICS, atomic::WORK_GROUP, 2),
+        (F::DeviceScopeAtomics, ATOMICS, atomic::DEVICE, 1),
+        (F::AllDevicesScopeAtomics, ATOMICS, atomic::ALL_DEVICES, 2),
+        (F::AcquireReleaseFences, FENCES, atomic::ACQ_REL, 2),
+        (F::SequentiallyConsistentFences, FENCES, atomic::SEQ_CST, 1),
+        (F::InvocationScopeFences, FENCES, atomic::WORK_ITEM, 2),
+        (F::DeviceScopeFences, FENCES, atomic::DEVICE, 2),
+        (F::AllDevicesScopeFences, FENCES, atomic::ALL_DEVICES, 2),
+    ]
+};
+
+impl Answer {
+    /// Whether a device of this major version of OpenCL, which answers the query so, offers it.
+    pub fn is_given(&self, major: u32, number: u64) -> bool {
+        match self.promised_since {
+            Some(since) if major < 3 => major >= since,
+            _ => number != 0 && number & self.mask == self.mask,
+        }
+    }
+}
 
 pub(crate) fn nearest_halves() -> Answer {
     let (name, mask) =
         ("f16 that rounds to nearest".into(), opencl3::device::CL_FP_ROUND_TO_NEAREST);
-    Answer { name, query: query::HALF_FP_CONFIG, mask, offers: Vec::new() }
+    Answer { name, query: query::HALF_FP_CONFIG, mask, offers: Vec::new(), promised_since: None }
 }
 
 pub(crate) fn answers() -> Vec<Answer> {
@@ -89,14 +123,9 @@ pub(crate) fn answers() -> Vec<Answer> {
         query,
         mask,
         offers: offers.into(),
+        promised_since: None,
     };
-    // Relaxed, acquire-release and sequentially consistent, at work-group and device scope.
-    let every_order = 0b11_0111;
-    let ordered = [
-        F::OrderedAtomics,
-        F::Atomic(FloatExchange(F32), Buffer),
-        F::Atomic(FloatExchange(F32), Workgroup),
-    ];
+    let since = |major, answer| Answer { promised_since: Some(major), ..answer };
     let mut all = vec![
         answer(
             "sub-groups",
@@ -104,23 +133,23 @@ pub(crate) fn answers() -> Vec<Answer> {
             0,
             &[Cap(C::Groups), Has(F::SubgroupCollectives)],
         ),
-        answer(
-            "work-group collectives",
-            query::WORK_GROUP_COLLECTIVES,
-            0,
-            &[Cap(C::Groups), Has(F::WorkgroupCollectives)],
+        since(
+            2,
+            answer(
+                "work-group collectives",
+                query::WORK_GROUP_COLLECTIVES,
+                0,
+                &[Cap(C::Groups), Has(F::WorkgroupCollectives)],
+            ),
         ),
-        answer(
-            "the generic address space",
-            query::GENERIC_ADDRESS_SPACE,
-            0,
-            &[Cap(C::GenericPointer)],
-        ),
-        answer(
-            "ordered atomics",
-            query::ATOMIC_MEMORY_CAPABILITIES,
-            every_order,
-            &ordered.map(Has),
+        since(
+            2,
+            answer(
+                "the generic address space",
+                query::GENERIC_ADDRESS_SPACE,
+                0,
+                &[Cap(C::GenericPointer)],
+            ),
         ),
         answer(
             "dot products of 8-bit vectors",
@@ -129,6 +158,9 @@ pub(crate) fn answers() -> Vec<Answer> {
             &[Cap(C::DotProductInput4x8Bit)],
         ),
     ];
+    all.extend(ORDERS_AND_SCOPES.map(|(feature, query, bit, major)| {
+        since(major, answer(&feature.to_string(), query, bit, &[Has(feature)]))
+    }));
     for (format, config, atomics, add, min_max) in [
         (
             F16,
@@ -169,6 +201,9 @@ pub(crate) fn answers() -> Vec<Answer> {
         for (memory, first_bit) in [(Buffer, 0), (Workgroup, 16)] {
             for ((kind, offers), bit) in kinds.iter().zip(first_bit..) {
                 let feature = F::Atomic(*kind, memory);
+                if !feature.is_offered_in(assay_ir::Environment::OpenCl) {
+                    continue;
+                }
                 all.push(answer(
                     &feature.to_string(),
                     atomics,
@@ -179,4 +214,36 @@ pub(crate) fn answers() -> Vec<Answer> {
         }
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn orders_and_scopes(major: u32, atomics: u64, fences: u64) -> Vec<F> {
+        let is_given = |answer: &Answer| match answer.query {
+            query::ATOMIC_MEMORY_CAPABILITIES => answer.is_given(major, atomics),
+            query::ATOMIC_FENCE_CAPABILITIES => answer.is_given(major, fences),
+            _ => false,
+        };
+        let offers: Vec<_> =
+            answers().into_iter().filter(is_given).flat_map(|answer| answer.offers).collect();
+        F::all().filter(|&feature| offers.contains(&Has(feature))).collect()
+    }
+
+    #[test]
+    fn orders_and_scopes_go_by_the_version_until_opencl_3_and_then_by_the_answers() {
+        // The least that OpenCL 3 allows: relaxed atomics, and fences that also acquire and release.
+        let (atomics, fences) = (0b1_0001, 0b1_0011);
+        assert_eq!(
+            orders_and_scopes(3, atomics, fences),
+            [F::WorkgroupScopeAtomics, F::AcquireReleaseFences]
+        );
+        assert_eq!(
+            orders_and_scopes(1, atomics, fences),
+            [F::DeviceScopeAtomics, F::SequentiallyConsistentFences]
+        );
+        assert_eq!(orders_and_scopes(2, 0, 0), F::ORDERS_AND_SCOPES);
+        assert_eq!(orders_and_scopes(3, 0x7f, 0x7f), F::ORDERS_AND_SCOPES);
+    }
 }

@@ -61,9 +61,7 @@ impl Survey {
     }
 
     fn gives(&self, answer: &Answer) -> bool {
-        let number = self.number(answer.query);
-        number != 0 && number & answer.mask == answer.mask
-            || self.api.0 == 2 && catalogue::REQUIRED_BY_OPENCL_2.contains(&answer.query)
+        answer.is_given(self.api.0, self.number(answer.query))
     }
 
     pub fn library(&self) -> Option<String> {

@@ -1,6 +1,7 @@
 //! What generated cases promise. `SPIRV_ASSAY_TEST_CASES=N` holds them to it over N cases, not a few.
 
 mod coverage;
+mod kernels;
 mod swaps;
 
 use crate::support::{assay, finish, tool};
