@@ -8,6 +8,7 @@ mod history;
 mod pace;
 mod progress;
 mod replay;
+mod resets;
 mod schedule;
 mod signals;
 mod source;
@@ -15,6 +16,7 @@ mod station;
 mod task;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod watch;
 
 pub use args::{CampaignArgs, KnownArgs, parse_jobs};
@@ -125,6 +127,7 @@ impl Campaign {
                 known.baseline.as_deref().or(target.baseline()).or(self.config.baseline.as_deref());
             anyhow::Ok(TargetRecord {
                 info: info.clone(),
+                digest: target.digest().map(String::from),
                 compile_only: target.compile_only(),
                 cases: source.count(info),
                 untestable: source.untestable(info),

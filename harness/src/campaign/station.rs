@@ -2,7 +2,8 @@
 
 use super::{
     pace::Pace,
-    watch::{Pause, Watch},
+    resets::Purpose,
+    watch::{Pause, Watch, Watched},
 };
 use crate::{
     report::column_of,
@@ -17,12 +18,14 @@ use std::{
 };
 
 pub struct Station {
+    /// Its connections are for examining failures.
     pub factory: TargetFactory,
+    unwatched: TargetFactory,
     pub watch: Arc<Watch>,
     pub errors_in_a_row: AtomicU32,
     pub pace: Mutex<Pace>,
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
-    idle: Mutex<Vec<Box<dyn Target>>>,
+    idle: Mutex<Vec<Watched>>,
     coverage: Mutex<BTreeMap<(Op, ScalarType), Outputs>>,
 }
 
@@ -30,17 +33,37 @@ impl Station {
     pub fn new(factory: &TargetFactory, pause: &Pause) -> Self {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
-        Self { factory: watch.over(factory), watch, errors_in_a_row, pace, idle, coverage }
+        let (factory, unwatched) = (watch.over(factory), factory.clone());
+        Self { factory, unwatched, watch, errors_in_a_row, pace, idle, coverage }
     }
 
-    /// A connection whose work ends in an error is not used again.
     pub fn with_connection<T>(
         &self,
         work: impl FnOnce(&mut dyn Target) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
+        self.with_connection_for(Purpose::Judging, work)
+    }
+
+    /// For reducing and confirming a failure, which may reset the device only within a budget.
+    pub fn with_connection_to_examine<T>(
+        &self,
+        failure: &Judgement,
+        work: impl FnOnce(&mut dyn Target) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        self.with_connection_for(Purpose::Examining { resets_device: failure.device_lost }, work)
+    }
+
+    /// A connection whose work ends in an error is not used again.
+    fn with_connection_for<T>(
+        &self,
+        purpose: Purpose,
+        work: impl FnOnce(&mut dyn Target) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         let idle = locked(&self.idle).pop();
-        let mut target = idle.map_or_else(|| self.factory.connect(), Ok)?;
-        let result = work(target.as_mut())?;
+        let connect = || self.unwatched.connect().map(|inner| self.watch.watched(inner));
+        let mut target = idle.map_or_else(connect, Ok)?;
+        target.purpose = purpose;
+        let result = work(&mut target)?;
         locked(&self.idle).push(target);
         Ok(result)
     }

@@ -1,8 +1,13 @@
 //! One task, from its first line in the journal to its row.
 
 use super::{
-    Attempt, engine::Engine, is_out_of_room, pace::BRIEF_TIME_LIMIT, replay, station::locked,
-    watch::DeviceGone,
+    Attempt,
+    engine::Engine,
+    is_out_of_room,
+    pace::BRIEF_TIME_LIMIT,
+    replay,
+    station::locked,
+    watch::{DeviceGone, Unusable},
 };
 use crate::{
     baseline::row_name,
@@ -47,6 +52,10 @@ impl Engine<'_> {
             Err(error) if is_out_of_room(&error) => return Err(error),
             Err(error) if error.is::<Interrupted>() => {
                 self.has_leftovers.store(true, Relaxed);
+                return self.folder.journal.append(&Event::Leave(task.clone()));
+            }
+            Err(error) if error.is::<Unusable>() => {
+                self.give_up_on(task.target, &error.to_string());
                 return self.folder.journal.append(&Event::Leave(task.clone()));
             }
             // The task stays in flight, as at a death.
@@ -211,7 +220,7 @@ impl Engine<'_> {
         let keep_unfinished = self.manifest.targets[target].cases.is_none_or(|cases| cases == 1);
         let stop = Stop { deadline: self.deadline, interrupt: &self.is_halting, keep_unfinished };
         self.progress.examining.fetch_add(1, Relaxed);
-        let examined = self.stations[target].with_connection(|target| {
+        let examined = self.stations[target].with_connection_to_examine(judgement, |target| {
             without_panic(|| self.registry.examine(case, judgement, target, &stop))
         });
         self.progress.examining.fetch_sub(1, Relaxed);

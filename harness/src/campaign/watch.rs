@@ -1,13 +1,21 @@
 //! Stands between the campaign and each compiler: counts its CPU time, and deals with lost devices.
 //!
-//! A device that is lost takes every job in flight with it. So the drivers are paused, the device
-//! is checked, and each of those jobs runs again alone. Only one that loses it again is to blame.
+//! A device that is lost takes every job in flight with it, and some drivers then end their process.
+//! So the drivers are paused, the device is checked, and each of those jobs runs again alone. Only
+//! one that fails again is to blame.
 
-use crate::target::{self, Job, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind};
+use super::{
+    resets::{Purpose, Resets, ResetsSpent},
+    station::locked,
+    traffic::{Signs, Traffic},
+};
+use crate::target::{
+    self, Job, NoWorker, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind,
+};
 use anyhow::bail;
 use std::{
     sync::{
-        Arc, PoisonError, RwLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     thread,
@@ -27,28 +35,42 @@ const WAITS: [Duration; 5] = [
 #[error("the device was lost and did not recover: reset it, and go on with --resume")]
 pub struct DeviceGone;
 
-/// Each job of a driver holds it for reading. All drivers share one, since two may drive one GPU.
-pub type Pause = Arc<RwLock<()>>;
+/// The target gets no more work, through no fault of the job that hears this.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unusable(String);
+
+const TOO_MANY_RESETS: &str = "its cases have reset the device as often as a run may: \
+    `disable` what its findings name, or go on with --resume";
+
+pub type Pause = Arc<Traffic>;
 
 /// What all the connections to one target have in common.
 pub struct Watch {
-    pause: Pause,
+    traffic: Pause,
     is_gone: AtomicBool,
+    cannot_open: OnceLock<Unusable>,
+    resets: Mutex<Resets>,
     /// Jobs that met a lost device, and then ran well alone.
     bystanders: AtomicU64,
     cpu_micros: AtomicU64,
 }
 
 impl Watch {
-    pub fn new(pause: Pause) -> Self {
-        let (is_gone, bystanders, cpu_micros) = Default::default();
-        Self { pause, is_gone, bystanders, cpu_micros }
+    pub fn new(traffic: Pause) -> Self {
+        let (is_gone, cannot_open, resets, bystanders, cpu_micros) = Default::default();
+        Self { traffic, is_gone, cannot_open, resets, bystanders, cpu_micros }
     }
 
     /// The same target, with every connection watched.
     pub fn over(self: &Arc<Self>, factory: &TargetFactory) -> TargetFactory {
         let watch = self.clone();
-        factory.wrapped(move |inner| Box::new(Watched { inner, watch: watch.clone() }))
+        factory.wrapped(move |inner| Box::new(watch.watched(inner)))
+    }
+
+    pub fn watched(self: &Arc<Self>, inner: Box<dyn Target>) -> Watched {
+        let purpose = Purpose::Examining { resets_device: false };
+        Watched { inner, watch: self.clone(), purpose, seen: self.traffic.signs() }
     }
 
     pub fn cpu(&self) -> Duration {
@@ -60,30 +82,129 @@ impl Watch {
     }
 }
 
-struct Watched {
+pub struct Watched {
     inner: Box<dyn Target>,
     watch: Arc<Watch>,
+    pub purpose: Purpose,
+    /// The signs of resets when its worker was last known to have the device. One that no driver
+    /// tells of takes idle workers too, which abort at their next job.
+    seen: Signs,
+}
+
+fn signs_in(reply: &Reply) -> Signs {
+    let (resets, aborts) = (target::tells_of_reset(reply), target::is_bare_abort(reply));
+    Signs { resets: resets.into(), aborts: aborts.into() }
 }
 
 impl Watched {
     fn pass_on(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        if self.watch.is_gone.load(Relaxed) {
-            bail!(DeviceGone);
-        }
+        self.check_in()?;
         let reply = self.inner.submit(job)?;
         self.watch.cpu_micros.fetch_add(reply.cpu.as_micros() as u64, Relaxed);
         Ok(reply)
     }
 
-    fn recovers(&mut self) -> bool {
-        let is_back = !self.watch.is_gone.load(Relaxed)
-            && WAITS.iter().any(|&wait| {
-                thread::sleep(wait);
-                // An interrupt fails every check, and says nothing of the device.
-                target::is_healthy(self.inner.as_mut()) || target::is_interrupted()
-            });
-        self.watch.is_gone.store(!is_back, Relaxed);
-        is_back
+    fn check_in(&self) -> anyhow::Result<()> {
+        if self.watch.is_gone.load(Relaxed) {
+            bail!(DeviceGone);
+        }
+        self.watch.cannot_open.get().map_or(Ok(()), |why| Err(why.clone().into()))
+    }
+
+    fn check_budget(&self) -> anyhow::Result<()> {
+        match (locked(&self.watch.resets).allow(self.purpose), self.purpose) {
+            (true, _) => Ok(()),
+            (false, Purpose::Judging) => bail!(Unusable(TOO_MANY_RESETS.into())),
+            (false, Purpose::Examining { .. }) => bail!(ResetsSpent),
+        }
+    }
+
+    fn becomes_healthy(&mut self) -> bool {
+        WAITS.iter().any(|&wait| {
+            thread::sleep(wait);
+            // An interrupt fails every check, and says nothing of the device.
+            target::is_healthy(self.inner.as_mut()) || target::is_interrupted()
+        })
+    }
+
+    fn recover(&mut self) {
+        if self.check_in().is_ok() && !self.becomes_healthy() {
+            self.watch.is_gone.store(true, Relaxed);
+        }
+    }
+
+    fn among_others(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let traffic = self.watch.traffic.clone();
+        let flight = traffic.join();
+        let at_start = traffic.signs();
+        let reply = match self.pass_on(job) {
+            Err(error) if error.is::<NoWorker>() => {
+                drop(flight);
+                return self.once_it_opens(job, &error);
+            }
+            outcome => outcome?,
+        };
+        let own = signs_in(&reply);
+        let is_first_to_tell = traffic.add(own).resets == at_start.resets;
+        locked(&self.watch.resets).count_job(self.purpose, own.resets > 0 && is_first_to_tell);
+        drop(flight);
+        if own.resets > 0 || self.may_be_victim(&reply, at_start) {
+            let _paused = traffic.pause();
+            self.recover();
+            let again = self.alone(job)?;
+            if !matches!(again.response, Response::DeviceLost | Response::Crashed(_)) {
+                self.watch.bystanders.fetch_add(1, Relaxed);
+            }
+            return Ok(again);
+        }
+        if self.purpose == Purpose::Judging && target::tells_of_shortage(&reply) {
+            let _paused = traffic.pause();
+            return self.alone(job);
+        }
+        self.seen = Signs { aborts: at_start.aborts + own.aborts, ..at_start };
+        Ok(reply)
+    }
+
+    /// Whether a crash came when another job met a reset, or gave up just as this one did.
+    fn may_be_victim(&self, reply: &Reply, at_start: Signs) -> bool {
+        if !matches!(reply.response, Response::Crashed(_)) {
+            return false;
+        }
+        // A reduction has many crashes, and one that misleads it blames nobody.
+        let is_judging = self.purpose == Purpose::Judging;
+        if is_judging {
+            self.watch.traffic.await_news();
+        }
+        let now = self.watch.traffic.signs();
+        now.resets > at_start.resets
+            || is_judging && target::is_bare_abort(reply) && now.aborts > self.seen.aborts + 1
+    }
+
+    /// The drivers are paused.
+    fn alone(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let reply = self.pass_on(job)?;
+        let own = signs_in(&reply);
+        self.watch.traffic.add(own);
+        self.seen = self.watch.traffic.signs();
+        locked(&self.watch.resets).count_job(self.purpose, own.resets > 0);
+        if own.resets > 0 {
+            if let Purpose::Examining { resets_device } = &mut self.purpose {
+                *resets_device = true;
+            }
+            // The blame stands either way. If the device stays away, the next job says so.
+            self.recover();
+        }
+        Ok(reply)
+    }
+
+    /// A device cannot be opened while it is being reset, or while another program has all its room.
+    fn once_it_opens(&mut self, job: &Job, error: &anyhow::Error) -> anyhow::Result<Reply> {
+        let traffic = self.watch.traffic.clone();
+        let _paused = traffic.pause();
+        if self.check_in().is_ok() && !self.becomes_healthy() {
+            self.watch.cannot_open.get_or_init(|| Unusable(format!("{error:#}")));
+        }
+        self.alone(job)
     }
 }
 
@@ -96,25 +217,18 @@ impl Target for Watched {
         if !matches!(self.info().kind, TargetKind::Vulkan | TargetKind::OpenCl) {
             return self.pass_on(job);
         }
-        let pause = self.watch.pause.clone();
-        let among_others = pause.read().unwrap_or_else(PoisonError::into_inner);
-        let reply = self.pass_on(job)?;
-        drop(among_others);
-        if reply.response != Response::DeviceLost {
-            return Ok(reply);
+        self.check_budget()?;
+        if self.purpose != (Purpose::Examining { resets_device: true }) {
+            return self.among_others(job);
         }
-        let _alone = pause.write().unwrap_or_else(PoisonError::into_inner);
-        if !self.recovers() {
-            bail!(DeviceGone);
+        // Alone from the start, a job that resets the device does so once, and harms no other.
+        let traffic = self.watch.traffic.clone();
+        let _paused = traffic.pause();
+        self.check_budget()?;
+        if traffic.signs().resets > self.seen.resets {
+            self.recover();
         }
-        let reply = self.pass_on(job)?;
-        if reply.response == Response::DeviceLost {
-            // The blame stands either way. If the device stays away, the next job says so.
-            self.recovers();
-        } else {
-            self.watch.bystanders.fetch_add(1, Relaxed);
-        }
-        Ok(reply)
+        self.alone(job)
     }
 
     fn set_time_limit(&mut self, limit: Option<Duration>) {

@@ -54,6 +54,9 @@ pub enum Command {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TargetRecord {
     pub info: TargetInfo,
+    /// Of a tool's program and scripts. Runs of the first release have none.
+    #[serde(default)]
+    pub digest: Option<String>,
     pub compile_only: bool,
     /// How many cases the whole campaign has for it, unless time decides.
     pub cases: Option<u64>,
@@ -88,10 +91,14 @@ impl Manifest {
                 [&ours, &theirs].map(|all| all.get(aspect).map_or("none", |value| value));
             return Some(format!("{aspect} is {theirs}, not {ours}"));
         }
-        let mut pairs = self.targets.iter().zip(&other.targets);
-        let (target, _) =
-            pairs.find(|(ours, theirs)| ours.info.features != theirs.info.features)?;
-        Some(format!("target {} advertises other features", target.info.label))
+        self.targets.iter().zip(&other.targets).find_map(|(ours, theirs)| {
+            let label = &ours.info.label;
+            if ours.digest.as_ref().zip(theirs.digest.as_ref()).is_some_and(|(a, b)| a != b) {
+                return Some(format!("the program or a script of target {label} has changed"));
+            }
+            (ours.info.features != theirs.info.features)
+                .then(|| format!("target {label} advertises other features"))
+        })
     }
 
     fn identity(&self) -> BTreeMap<String, String> {

@@ -46,7 +46,13 @@ impl Tool {
     }
 
     pub fn translate(&self, module: &[u32], arguments: &[String]) -> anyhow::Result<Response> {
+        let response = self.run(module, arguments);
+        // A tool that fills the disk with its output must not pass for the victim of a full disk.
         let _ = fs::remove_file(&self.output).or_else(|_| fs::remove_dir_all(&self.output));
+        response
+    }
+
+    fn run(&self, module: &[u32], arguments: &[String]) -> anyhow::Result<Response> {
         fs::write(&self.input, bytes_from_words(module))
             .with_context(|| format!("cannot write {}", self.input.display()))?;
         let (program, rest) = self.words.split_first().context("the command is empty")?;

@@ -8,9 +8,10 @@ pub(super) type Variables = BTreeMap<String, String>;
 /// A disk cache would skip the compiler under test, and there is already one worker to a core.
 const MESA: [(&str, &str); 2] = [("MESA_SHADER_CACHE_DISABLE", "true"), ("LP_NUM_THREADS", "0")];
 const VULKAN: [(&str, &str); 2] = [("NODEVICE_SELECT", "1"), ("__GL_SHADER_DISK_CACHE", "0")];
-const OPENCL: [(&str, &str); 4] = [
+const OPENCL: [(&str, &str); 5] = [
     // Clover shows llvmpipe only when asked.
     ("LP_CL", "1"),
+    ("NEO_CACHE_PERSISTENT", "0"),
     ("POCL_KERNEL_CACHE", "0"),
     ("POCL_CPU_MAX_CU_COUNT", "1"),
     ("CL_CONFIG_CPU_TBB_NUM_WORKERS", "1"),
@@ -18,7 +19,7 @@ const OPENCL: [(&str, &str); 4] = [
 
 /// How the names start of the inherited variables that a run records.
 const STEERING: &str = "VK_ OCL_ OPENCL_ CL_ MESA_ LP_ LVP_ GALLIUM_ GALLIVM_ NIR_ RADV_ ACO_ AMD_ \
-    ANV_ INTEL_ IGC_ NVK_ NAK_ TU_ IR3_ PAN_ __GL_ POCL_ CLOVER_ RUSTICL_ NODEVICE_SELECT \
+    ANV_ INTEL_ IGC_ NVK_ NAK_ NEO_ TU_ IR3_ PAN_ __GL_ POCL_ CLOVER_ RUSTICL_ NODEVICE_SELECT \
     LD_LIBRARY_PATH LD_PRELOAD";
 
 /// Our defaults, then what the user's environment says, then the config, then the manifest.

@@ -3,12 +3,12 @@
 use super::{
     Job, Reply, Response, Target, TargetInfo,
     remote::Remote,
-    worker::{Recipe, Worker},
+    worker::{Pool, Recipe},
 };
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
@@ -18,6 +18,7 @@ type Connector = dyn Fn() -> anyhow::Result<Box<dyn Target>> + Send + Sync;
 pub struct TargetFactory {
     pub(super) info: Arc<TargetInfo>,
     pub(super) settings: Settings,
+    pub(super) digest: Option<String>,
     source: Source,
     unoptimised: Option<Source>,
 }
@@ -33,11 +34,7 @@ pub(super) struct Settings {
 #[derive(Clone)]
 enum Source {
     InProcess(Arc<Connector>),
-    /// `spare` is the worker that described the target, which the first connection takes over.
-    Worker {
-        recipe: Recipe,
-        spare: Arc<Mutex<Option<Worker>>>,
-    },
+    Worker { recipe: Recipe, pool: Arc<Pool> },
 }
 
 impl TargetFactory {
@@ -49,12 +46,13 @@ impl TargetFactory {
         Self::with_source(info, Source::InProcess(Arc::new(connect)))
     }
 
-    pub(super) fn remote(info: TargetInfo, recipe: Recipe, spare: Option<Worker>) -> Self {
-        Self::with_source(info, Source::Worker { recipe, spare: Arc::new(Mutex::new(spare)) })
+    pub(super) fn remote(info: TargetInfo, recipe: Recipe, pool: Arc<Pool>) -> Self {
+        Self::with_source(info, Source::Worker { recipe, pool })
     }
 
     fn with_source(info: TargetInfo, source: Source) -> Self {
-        Self { info: Arc::new(info), settings: Settings::default(), source, unoptimised: None }
+        let (info, settings) = (Arc::new(info), Settings::default());
+        Self { info, settings, digest: None, source, unoptimised: None }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
@@ -87,6 +85,11 @@ impl TargetFactory {
         &self.info
     }
 
+    /// Of a tool's program and scripts.
+    pub fn digest(&self) -> Option<&str> {
+        self.digest.as_deref()
+    }
+
     /// The most connections that should be busy at once.
     pub fn jobs(&self) -> Option<usize> {
         self.settings.jobs.map(NonZeroUsize::get)
@@ -109,10 +112,9 @@ impl TargetFactory {
     pub fn connect(&self) -> anyhow::Result<Box<dyn Target>> {
         let inner = match &self.source {
             Source::InProcess(connect) => connect()?,
-            Source::Worker { recipe, spare } => {
-                let worker = spare.lock().ok().and_then(|mut spare| spare.take());
+            Source::Worker { recipe, pool } => {
                 let (info, recipe) = (self.info.clone(), recipe.clone());
-                Box::new(Remote::new(info, recipe, worker, self.settings.timeout))
+                Box::new(Remote::new(info, recipe, pool.clone(), self.settings.timeout))
             }
         };
         let (info, compile_only) = (self.info.clone(), self.settings.compile_only);

@@ -4,11 +4,13 @@ pub(crate) mod admit;
 #[doc(hidden)]
 pub mod builtin;
 mod command;
+mod digest;
 mod environment;
 mod factory;
 mod function;
 mod health;
 mod interruption;
+mod mishap;
 pub(crate) mod naga;
 pub(crate) mod offer;
 pub(crate) mod opencl;
@@ -26,9 +28,10 @@ pub(crate) use factory::TargetFactory;
 pub use function::function;
 pub(crate) use health::is_healthy;
 pub(crate) use interruption::{INTERRUPT, Interrupted, end_interrupt, interrupt, is_interrupted};
+pub(crate) use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 pub(crate) use overrides::construct_name;
 pub(crate) use resolve::{Options, device_selectors, resolve, resolve_each};
-pub(crate) use worker::{os::own_cpu_time, serve};
+pub(crate) use worker::{NoWorker, os::own_cpu_time, serve};
 
 use crate::case::Case;
 use assay_ir::{Environment, Features, Launch};

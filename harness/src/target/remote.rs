@@ -1,47 +1,65 @@
 //! A connection to a compiler that runs in a worker.
 
 use super::{
-    Interrupted, Job, Reply, Response, Target, TargetInfo, TargetKind, admit, specialize,
-    spirv_opt,
-    worker::{Dispatch, Recipe, Task, Worker, messages, os},
+    Interrupted, Job, NoWorker, Reply, Response, Target, TargetInfo, TargetKind, admit, health,
+    mishap::{Mishap, tells_of_reset, tells_of_shortage},
+    specialize, spirv_opt,
+    worker::{Dispatch, Owner, Pool, Recipe, Task, messages, note_reset, os},
 };
 use anyhow::Context;
 use assay_ir::{Checked, Feature};
-use std::{sync::Arc, time::Duration};
+use std::{env, sync::Arc, thread, time::Duration};
 
 const DRIVER_TIME_LIMIT: Duration = Duration::from_secs(20);
 const TOOL_TIME_LIMIT: Duration = Duration::from_secs(10);
+/// A probe that runs out of time tells nothing, so it has this long however little the cases have.
+const LEAST_PROBE_TIME: Duration = Duration::from_secs(2);
 
-/// A fresh worker now and then bounds whatever a driver leaks.
-const JOBS_PER_WORKER: u64 = 5_000;
+/// How long to wait before each further try of a job that met a failure of the machine.
+const WAITS: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(500)];
+/// A shortage is the compiler's once it has come so often in a row, each time in a fresh worker that
+/// had just done well with the known-good shader.
+const WITNESSES: u32 = 2;
 
 pub(super) struct Remote {
     info: Arc<TargetInfo>,
     recipe: Recipe,
-    worker: Option<Worker>,
+    pool: Arc<Pool>,
+    owner: Owner,
     configured_limit: Option<Duration>,
     limit: Option<Duration>,
     /// Sweeps and scripts dispatch one module many times.
     last_module: Option<(Vec<u32>, Checked)>,
+    /// The job is the known-good shader, which gets one try.
+    is_checking: bool,
 }
 
 impl Remote {
     pub fn new(
         info: Arc<TargetInfo>,
         recipe: Recipe,
-        worker: Option<Worker>,
+        pool: Arc<Pool>,
         limit: Option<Duration>,
     ) -> Self {
-        Self { info, recipe, worker, configured_limit: limit, limit, last_module: None }
+        let (owner, configured_limit) = (pool.new_owner(), limit);
+        let (last_module, is_checking) = (None, false);
+        Self { info, recipe, pool, owner, configured_limit, limit, last_module, is_checking }
     }
 
-    pub fn into_worker(self) -> Option<Worker> {
-        self.worker
+    /// Gives the pool, in which this connection's worker waits for the next.
+    pub fn into_pool(self) -> Arc<Pool> {
+        self.pool.disown(self.owner);
+        self.pool.clone()
     }
 
     /// Gives a tool a module, whatever its features. `spirv-opt` only reads and validates it.
     pub fn probe(&mut self, words: &[u32]) -> anyhow::Result<Response> {
-        Ok(self.translate(words, Vec::new())?.response)
+        let limit = self.limit;
+        self.limit = limit.map(|limit| limit.max(LEAST_PROBE_TIME));
+        let reply = self.translate(words, Vec::new());
+        self.limit = limit;
+        Ok(reply?.response)
     }
 
     fn is_driver(&self) -> bool {
@@ -91,7 +109,46 @@ impl Remote {
         Ok(reply)
     }
 
+    /// Tries a job again while the machine may be to blame for how it ends.
     fn perform(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
+        let (mut waits, mut witnesses) = (WAITS.into_iter(), 0);
+        loop {
+            let outcome = self.perform_unstopped(task, buffers);
+            let Some(mishap) = self.mishap_behind(&outcome, task) else { return outcome };
+            let may_be_its_own =
+                matches!(mishap, Mishap::Shortage(_)) && outcome.is_ok() && task.is_small();
+            if may_be_its_own && witnesses == WITNESSES {
+                return outcome;
+            }
+            let Some(wait) = waits.next().filter(|_| !self.is_checking) else {
+                return Err(mishap.into_error());
+            };
+            thread::sleep(wait);
+            witnesses = if may_be_its_own && self.has_resources() { witnesses + 1 } else { 0 };
+        }
+    }
+
+    fn mishap_behind(&self, outcome: &anyhow::Result<Reply>, task: &Task) -> Option<Mishap> {
+        const PRELOAD: &str = "LD_PRELOAD";
+        if outcome.as_ref().is_err_and(|error| error.is::<Interrupted>() || error.is::<NoWorker>())
+        {
+            return None;
+        }
+        let preloaded = self.recipe.variables.get(PRELOAD).cloned().or(env::var(PRELOAD).ok());
+        let module_bytes = size_of_val(task.words());
+        Mishap::behind(outcome, &self.info, &preloaded.unwrap_or_default(), module_bytes)
+    }
+
+    /// Whether the known-good shader gets through.
+    fn has_resources(&mut self) -> bool {
+        let limit = self.limit.take();
+        self.is_checking = true;
+        let is_healthy = health::is_healthy(self);
+        (self.limit, self.is_checking) = (limit, false);
+        is_healthy
+    }
+
+    fn perform_unstopped(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
         let reply = self.perform_once(task, buffers)?;
         // A scheduler stops a job by signalling all its processes, which says nothing of the case.
         let stop_requests = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(os::killed_by);
@@ -104,21 +161,23 @@ impl Remote {
     }
 
     fn perform_once(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
-        let usable =
-            self.worker.take().filter(|old| old.is_alive() && old.jobs() < JOBS_PER_WORKER);
-        let started = usable.map_or_else(|| Worker::start(&self.recipe).map(|new| new.0), Ok);
-        let mut worker = match started {
-            Ok(worker) => worker,
-            // It opened when the target was resolved, so the device has gone since.
-            Err(error) if self.is_driver() && !error.is::<Interrupted>() => {
-                return Ok(Reply { stderr: format!("{error:#}"), ..Response::DeviceLost.into() });
-            }
-            Err(error) => return Err(error),
-        };
         let usual = if self.is_driver() { DRIVER_TIME_LIMIT } else { TOOL_TIME_LIMIT };
-        let reply = worker.perform(task, buffers, self.limit.unwrap_or(usual))?;
-        self.worker = (reply.response != Response::DeviceLost).then_some(worker);
-        Ok(reply)
+        self.pool.lend(&self.info.label, self.owner, &self.recipe, |worker| {
+            let reply = worker.perform(task, buffers, self.limit.unwrap_or(usual))?;
+            if tells_of_reset(&reply) {
+                note_reset();
+            }
+            if tells_of_reset(&reply) || tells_of_shortage(&reply) {
+                worker.end();
+            }
+            Ok(reply)
+        })
+    }
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        self.pool.dismiss(self.owner);
     }
 }
 

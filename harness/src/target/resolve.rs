@@ -1,14 +1,14 @@
 //! From what the user typed to targets that are known to work.
 
 use super::{
-    TargetFactory, TargetInfo, TargetKind, builtin,
+    TargetFactory, TargetInfo, TargetKind, builtin, digest,
     environment::{self, Variables},
     factory::Settings,
     health, naga, overrides, probe,
     remote::Remote,
     selector::{DeviceChoice, Selector, Written, kind_of},
     spirv_opt,
-    worker::{self, Backend, Description, DriverOptions, Recipe, Worker},
+    worker::{self, Backend, Description, DriverOptions, Pool, Recipe, Worker},
 };
 use crate::config::{Config, TargetConfig};
 use anyhow::{Context, anyhow};
@@ -128,10 +128,11 @@ fn open(
         }
         Selector::Driver { environment, manifest, device } => {
             let compile_only = settings.compile_only;
-            let options = DriverOptions { environment, device, optimise: true, compile_only };
-            let mut recipe = recipe(Backend::Driver(options));
-            recipe.variables =
-                environment::for_driver(environment, manifest.as_deref(), recipe.variables);
+            let variables =
+                environment::for_driver(environment, manifest.as_deref(), variables.clone());
+            let options =
+                DriverOptions { environment, manifest, device, optimise: true, compile_only };
+            let recipe = Recipe { variables, ..recipe(Backend::Driver(options)) };
             opening.driver(environment, recipe)?
         }
     };
@@ -175,10 +176,12 @@ impl Opening<'_> {
         recipe: Recipe,
         find: impl FnOnce(probe::Send) -> anyhow::Result<Vec<Features>>,
     ) -> anyhow::Result<TargetFactory> {
-        let mut remote =
-            Remote::new(Arc::new(info.clone()), recipe.clone(), None, self.settings.timeout);
+        // Should a probe meet a shortage, the known-good shader tells whose it is.
+        info.features = ENVIRONMENTS.map(Features::everything).into();
+        let (pool, limit) = (Arc::default(), self.settings.timeout);
+        let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), pool, limit);
         info.features = find(&mut |words| remote.probe(words))?;
-        Ok(TargetFactory::remote(info, recipe, remote.into_worker()))
+        Ok(TargetFactory::remote(info, recipe, remote.into_pool()))
     }
 
     fn driver(&self, environment: Environment, recipe: Recipe) -> anyhow::Result<TargetFactory> {
@@ -188,12 +191,15 @@ impl Opening<'_> {
         };
         let (worker, description) = Worker::start(&recipe)?;
         let info = self.info(kind, description, recipe.variables.clone());
+        let pool = Arc::new(Pool::default());
+        pool.adopt(worker, &recipe);
         // The first program of a process is slow, so a short `--timeout` does not apply to it.
-        let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), Some(worker), None);
+        let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), pool, None);
         health::check(&mut remote)?;
+        let pool = remote.into_pool();
         let unoptimised = without_optimiser(&info, &recipe)
-            .map(|recipe| TargetFactory::remote(info.clone(), recipe, None));
-        let factory = TargetFactory::remote(info, recipe, remote.into_worker());
+            .map(|recipe| TargetFactory::remote(info.clone(), recipe, pool.clone()));
+        let factory = TargetFactory::remote(info, recipe, pool);
         Ok(unoptimised.into_iter().fold(factory, TargetFactory::or_unoptimised))
     }
 
@@ -208,7 +214,15 @@ impl Opening<'_> {
             features: Vec::new(),
         };
         let info = self.info(kind, description, recipe.variables.clone());
-        self.probed(info, recipe, |send| probe::tool(&ENVIRONMENTS, probe::Manner::Together, send))
+        let folder = recipe.folder.clone().unwrap_or_default();
+        let digest = match &recipe.backend {
+            Backend::Command(words) => Some(digest::of_command(words, &folder)),
+            _ => None,
+        };
+        let find = |send: probe::Send| probe::tool(&ENVIRONMENTS, probe::Manner::Together, send);
+        let mut factory = self.probed(info, recipe, find)?;
+        factory.digest = digest;
+        Ok(factory)
     }
 }
 

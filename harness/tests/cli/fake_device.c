@@ -1,29 +1,76 @@
 /* A Vulkan driver that passes everything on to REAL, and misbehaves as SCRIPT says.
- * Submissions are counted across processes by the length of the file TALLY. */
+ * Submissions are counted across processes by the length of the file TALLY, and other events by
+ * files beside it. These variables bring on more:
+ *   FAKE_COMPILES  a script for the compiles, in which M runs out of memory and m does so in a victim
+ *   FAKE_ROOM      how many devices may be open at once
+ *   FAKE_OPCODE    makes a victim of each module that has this instruction */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <vulkan/vulkan.h>
 
 static PFN_vkGetDeviceProcAddr real_device_function;
 static PFN_vkQueueSubmit real_submit;
 static PFN_vkCreateShaderModule real_create_module;
-static int is_victim;
+static PFN_vkCreateDevice real_create_device;
+static PFN_vkDestroyDevice real_destroy_device;
+static int is_victim, last_place = -1;
+static off_t resets_at_start;
 
 static void *real(const char *name)
 {
     return dlsym(dlopen(REAL, RTLD_NOW), name);
 }
 
-static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence)
+static size_t count_one(const char *file)
 {
-    int tally = open(TALLY, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    int tally = open(file, O_WRONLY | O_CREAT | O_APPEND, 0600);
     size_t number = write(tally, ".", 1) == 1 ? lseek(tally, 0, SEEK_CUR) : 1;
     close(tally);
-    switch (SCRIPT[(number < strlen(SCRIPT) ? number : strlen(SCRIPT)) - 1]) {
+    return number;
+}
+
+static char next_letter(const char *script, const char *file)
+{
+    size_t number = count_one(file);
+    return script[(number < strlen(script) ? number : strlen(script)) - 1];
+}
+
+static off_t count_of(const char *file)
+{
+    struct stat status;
+    return stat(file, &status) ? 0 : status.st_size;
+}
+
+static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence)
+{
+    char letter = next_letter(SCRIPT, TALLY);
+    if (letter == 'W' && !is_victim)
+        count_one(TALLY ".waiting");
+    while (letter == 'W' && !count_of(is_victim ? TALLY ".waiting" : TALLY ".resets"))
+        usleep(1000);
+    if (strchr("RW", letter) && is_victim) {
+        count_one(TALLY ".resets");
+        return VK_ERROR_DEVICE_LOST;
+    }
+    if (count_of(TALLY ".resets") != resets_at_start) {
+        count_one(TALLY ".aborts");
+        abort();
+    }
+    if (letter == 'k' && is_victim)
+        raise(SIGKILL);
+    switch (letter) {
+    case 'M':
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    case 'S':
+        return ((VkResult(*)(void))dlsym(RTLD_DEFAULT, "shim_call"))();
     case 'L':
         return VK_ERROR_DEVICE_LOST;
     case 'K':
@@ -50,7 +97,45 @@ static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *i
                               const VkAllocationCallbacks *allocator, VkShaderModule *module)
 {
     is_victim = memmem(info->pCode, info->codeSize, "victim", strlen("victim")) != NULL;
+    const char *opcode = getenv("FAKE_OPCODE"), *script = getenv("FAKE_COMPILES");
+    for (size_t at = 5; opcode && at < info->codeSize / 4; at += info->pCode[at] >> 16)
+        is_victim |= (int)(info->pCode[at] & 0xffff) == atoi(opcode);
+    char letter = script ? next_letter(script, TALLY ".compiles") : '.';
+    if (letter == 'M' || (letter == 'm' && is_victim))
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     return real_create_module(device, info, allocator, module);
+}
+
+/* Each open device holds the lock of one file. */
+static int take_place(int room)
+{
+    for (int place = 0; place < room; place++) {
+        char name[4096];
+        snprintf(name, sizeof name, "%s.place%d", TALLY, place);
+        int file = open(name, O_WRONLY | O_CREAT, 0600);
+        if (!flock(file, LOCK_EX | LOCK_NB)) {
+            last_place = file;
+            return 1;
+        }
+        close(file);
+    }
+    return 0;
+}
+
+static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkDevice *device)
+{
+    const char *room = getenv("FAKE_ROOM");
+    if (room && !take_place(atoi(room)))
+        return VK_ERROR_TOO_MANY_OBJECTS;
+    resets_at_start = count_of(TALLY ".resets");
+    return real_create_device(physical, info, allocator, device);
+}
+
+static void destroy_device(VkDevice device, const VkAllocationCallbacks *allocator)
+{
+    real_destroy_device(device, allocator);
+    close(last_place);
 }
 
 static PFN_vkVoidFunction device_function(VkDevice device, const char *name)
@@ -61,6 +146,10 @@ static PFN_vkVoidFunction device_function(VkDevice device, const char *name)
         real_create_module = (PFN_vkCreateShaderModule)real_device_function(device, name);
         return (PFN_vkVoidFunction)create_module;
     }
+    if (!strcmp(name, "vkDestroyDevice")) {
+        real_destroy_device = (PFN_vkDestroyDevice)real_device_function(device, name);
+        return (PFN_vkVoidFunction)destroy_device;
+    }
     if (strcmp(name, "vkQueueSubmit"))
         return real_device_function(device, name);
     real_submit = (PFN_vkQueueSubmit)real_device_function(device, name);
@@ -70,6 +159,10 @@ static PFN_vkVoidFunction device_function(VkDevice device, const char *name)
 PFN_vkVoidFunction vk_icdGetInstanceProcAddr(VkInstance instance, const char *name)
 {
     PFN_vkVoidFunction found = ((PFN_vkGetInstanceProcAddr)real(__func__))(instance, name);
+    if (!strcmp(name, "vkCreateDevice") && found) {
+        real_create_device = (PFN_vkCreateDevice)found;
+        return (PFN_vkVoidFunction)create_device;
+    }
     if (strcmp(name, "vkGetDeviceProcAddr") || !found)
         return found;
     real_device_function = (PFN_vkGetDeviceProcAddr)found;

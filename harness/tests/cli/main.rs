@@ -8,6 +8,7 @@ mod findings;
 mod generate;
 mod inputs;
 mod interruption;
+mod machine;
 mod nightly;
 mod runs;
 mod support;

@@ -147,15 +147,18 @@ pub fn installed(path: &str) -> Option<PathBuf> {
 }
 
 /// Unlike `eprintln!`, this is shown for a test that passes.
-fn report_skip(missing: &Path) {
+pub fn report_skip(missing: &Path) {
     let test = thread::current().name().unwrap_or("a test").to_owned();
     let _ = writeln!(io::stderr(), "skipped, in {test}: {} is missing", missing.display());
 }
 
 /// Builds a Vulkan driver that is SwiftShader but for its mishaps, and gives its target. The script
 /// has a letter for each dispatch of all workers together, and its last letter repeats: `.` runs,
-/// `L` loses the device, `K` is killed, `B` crashes with signals blocked, `H` hangs, and `V` hangs
-/// in a module that holds the word "victim". Opening the target takes the first dispatch.
+/// `L` loses the device, `K` is killed, `B` crashes with signals blocked, `H` hangs, `M` runs out
+/// of memory and `S` calls a preloaded `shim_call`. In a module that holds the word "victim", `V`
+/// hangs, `k` is killed, and `R` resets the device, which aborts every other worker at its next
+/// dispatch. `W` is `R`, but the first reset waits for another dispatch to be in flight.
+/// Opening the target takes the first dispatch.
 pub fn fake_device(folder: &Path, script: &str) -> Option<String> {
     let real = Driver::SwiftShader.manifest()?.with_file_name("libvk_swiftshader.so");
     installed("/usr/include/vulkan/vulkan.h")?;

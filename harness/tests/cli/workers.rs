@@ -116,10 +116,13 @@ fn a_tool_that_leaves_a_child_running() {
 }
 
 #[test]
-fn a_driver_that_is_killed() {
+fn a_driver_that_is_killed_whenever_it_meets_one_module() {
     let folder = tempdir().unwrap();
-    let Some(target) = support::fake_device(folder.path(), "..K.") else { return };
-    assert_eq!(statuses(folder.path(), &target, &["a", "b", "c"], 1), ["Pass", "Crash", "Pass"]);
+    let Some(target) = support::fake_device(folder.path(), "k") else { return };
+    assert_eq!(
+        statuses(folder.path(), &target, &["a", "b-victim", "c"], 1),
+        ["Pass", "Crash", "Pass"]
+    );
 }
 
 #[test]

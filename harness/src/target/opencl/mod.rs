@@ -33,6 +33,12 @@ use survey::Survey;
 const NO_DRIVER: &str = "check the .icd file, or install a runtime \
     (scripts/install-drivers.sh installs those that need no GPU)";
 
+const SHORTAGES: [i32; 3] = [
+    error_codes::CL_MEM_OBJECT_ALLOCATION_FAILURE,
+    error_codes::CL_OUT_OF_RESOURCES,
+    error_codes::CL_OUT_OF_HOST_MEMORY,
+];
+
 pub(super) struct Driver {
     survey: Survey,
     options: DriverOptions,
@@ -116,9 +122,11 @@ impl Driver {
             features: vec![survey.features()?],
         };
         let context =
-            Context::from_devices(&[survey.device.id()], &[], Some(print_notice), ptr::null_mut())?;
+            Context::from_devices(&[survey.device.id()], &[], Some(print_notice), ptr::null_mut())
+                .map_err(|error| anyhow!("clCreateContext returned {error}"))?;
         // The newer call is missing from runtimes older than 2.0.
-        let queue = CommandQueue::create_default(&context, 0)?;
+        let queue = CommandQueue::create_default(&context, 0)
+            .map_err(|error| anyhow!("clCreateCommandQueue returned {error}"))?;
         Ok((Self { survey, options: options.clone(), context, queue, last: None }, description))
     }
 
@@ -190,8 +198,13 @@ impl Driver {
         let finished = self.queue.finish().and_then(|()| event.command_execution_status());
         match finished.map_or_else(|error| error.0, |status| status.0) {
             0 => {}
-            error_codes::CL_OUT_OF_RESOURCES | error_codes::CL_DEVICE_NOT_AVAILABLE => {
+            error_codes::CL_DEVICE_NOT_AVAILABLE => return Err(Halt::With(Response::DeviceLost)),
+            // OpenCL has no other way to say that a kernel faulted or hung.
+            error_codes::CL_OUT_OF_RESOURCES if job.is_small() => {
                 return Err(Halt::With(Response::DeviceLost));
+            }
+            status if SHORTAGES.contains(&status) => {
+                return Err(refused("the launch")(ClError(status)));
             }
             status => {
                 return Err(Halt::With(Response::Refused(format!(
@@ -236,8 +249,12 @@ impl Driver {
                         let buffer = unsafe {
                             Buffer::create(&self.context, flags, bytes.len(), source.cast())
                         };
-                        let lack = |error| {
-                            unsupported(format!("a buffer of {} bytes ({error})", bytes.len()))
+                        let lack = |error: ClError| {
+                            let buffer = format!("a buffer of {} bytes ({error})", bytes.len());
+                            match SHORTAGES.contains(&error.0) {
+                                true => anyhow!("the device has no room for {buffer}").into(),
+                                false => unsupported(buffer),
+                            }
                         };
                         place.insert((buffer.map_err(lack)?, bytes));
                     }

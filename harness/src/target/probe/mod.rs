@@ -9,6 +9,7 @@ use super::{
     Response,
     overrides::{self, Switch},
 };
+use anyhow::bail;
 use assay_ir::{Environment, Features, Version, binary};
 use module::Probe;
 
@@ -19,7 +20,8 @@ pub(super) enum Manner {
     /// For a program, which is slow to start: many probes share a module, which is halved while it
     /// is refused. A crash, a hang or bad output ends the probing.
     Together,
-    /// For a library: each probe has a module, and one that crashes counts as taken.
+    /// For a library: each probe has a module, one that crashes counts as taken, and
+    /// one that runs out of time is an error.
     Singly,
 }
 
@@ -92,6 +94,12 @@ impl Prober<'_> {
         match (self.send)(&module::assemble(features, batch)?)? {
             Response::Refused(_) | Response::Unsupported(_) => return Ok(true),
             Response::Translated(bytes) if binary::is_spirv(&bytes) => {}
+            // What is left on by mistake gets the probes that lean on it refused.
+            Response::TimedOut if self.manner == Manner::Singly => {
+                bail!(
+                    "a tiny module ran out of time: the machine is too busy, or --timeout too short"
+                )
+            }
             _ => self.has_ended = self.manner == Manner::Together,
         }
         Ok(false)
@@ -124,6 +132,11 @@ mod tests {
         let gone: Vec<_> = everything.capabilities.difference(&features.capabilities).collect();
         assert_eq!(gone, [&Capability::Float64]);
         assert_eq!(features.refused, [Construct::Op(Op::SMod)].into());
+    }
+
+    #[test]
+    fn a_library_whose_probe_runs_out_of_time_has_no_known_features() {
+        assert!(tool(&BOTH, Manner::Singly, &mut |_| Ok(Response::TimedOut)).is_err());
     }
 
     #[test]

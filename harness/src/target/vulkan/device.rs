@@ -10,8 +10,8 @@ use crate::target::{
     Response,
     worker::{Dispatch, DriverOptions, Exchange, os},
 };
-use anyhow::Context;
-use ash::vk;
+use anyhow::{Context, anyhow};
+use ash::{prelude::VkResult, vk};
 use std::{collections::BTreeSet, ffi::CString, slice};
 
 pub(super) struct Device {
@@ -61,8 +61,18 @@ impl Device {
         info.p_next = Block::chain(blocks.iter_mut()).cast();
         // SAFETY: all that `info` points to outlives the call, and it asks only for what was offered.
         let device = unsafe { instance.create_device(survey.device, &info, None) }
-            .context("cannot open the device")?;
+            .map_err(|error| anyhow!("vkCreateDevice returned VK_{error:?}"))?;
         Ok(Self { device, family, memory, commands: None, buffers: Vec::new(), pipeline: None })
+    }
+
+    pub fn close(self) {
+        let Self { device, commands, buffers, pipeline, .. } = self;
+        drop((pipeline, buffers));
+        // SAFETY: the queue is idle, nothing else was made from the device, and a null pool is ignored.
+        unsafe {
+            device.destroy_command_pool(commands.unwrap_or_default().0, None);
+            device.destroy_device(None);
+        }
     }
 
     pub fn library(&self) -> Option<String> {
@@ -100,7 +110,18 @@ impl Device {
         pipeline.allocate_sets()?;
         let pushed =
             job.launch.push_constants.map(|index| exchange.read_to_vec(index, job.lengths[index]));
-        self.dispatch(&pipeline, job, &handles, pushed.transpose()?.unwrap_or_default())?;
+        let pushed = pushed.transpose()?.unwrap_or_default();
+        match self.dispatch(&pipeline, job, &handles, pushed) {
+            // Some drivers compile only now. The worker gets no further job.
+            Err(
+                error @ (vk::Result::ERROR_OUT_OF_HOST_MEMORY
+                | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+            ) => {
+                self.pipeline = Some(pipeline);
+                return Ok(Response::Refused(format!("the dispatch ended with VK_{error:?}")));
+            }
+            ended => ended?,
+        }
         for index in bound {
             if let Some(buffer) = &mut self.buffers[index] {
                 exchange.write(index, &buffer.bytes()[..job.lengths[index]])?;
@@ -110,7 +131,7 @@ impl Device {
         Ok(Response::Ran(Vec::new()))
     }
 
-    fn commands(&mut self) -> anyhow::Result<(vk::CommandPool, vk::CommandBuffer)> {
+    fn commands(&mut self) -> VkResult<(vk::CommandPool, vk::CommandBuffer)> {
         if let Some(made) = self.commands {
             return Ok(made);
         }
@@ -130,7 +151,7 @@ impl Device {
         job: &Dispatch,
         buffers: &[vk::Buffer],
         pushed: Vec<u8>,
-    ) -> anyhow::Result<()> {
+    ) -> VkResult<()> {
         let (pool, commands) = self.commands()?;
         let (device, [x, y, z]) = (&self.device, job.launch.groups);
         let begin = vk::CommandBufferBeginInfo::default()
@@ -158,7 +179,7 @@ impl Device {
             let submission = vk::SubmitInfo::default().command_buffers(slice::from_ref(&commands));
             device.queue_submit(queue, &[submission], vk::Fence::null())?;
             device.queue_wait_idle(queue)?;
-            Ok(device.reset_command_pool(pool, Default::default())?)
+            device.reset_command_pool(pool, Default::default())
         }
     }
 }

@@ -6,13 +6,15 @@ pub(crate) mod catalogue;
 mod device;
 mod memory;
 mod pipeline;
+mod selection;
 mod survey;
 
 use super::{
     Response,
+    selector::DeviceChoice,
     worker::{Description, Dispatch, DriverOptions, Exchange},
 };
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use ash::vk;
 use assay_ir::Environment;
 use device::Device;
@@ -21,7 +23,7 @@ use survey::Survey;
 const NO_DRIVER: &str = "check the driver's manifest, or install one \
     (scripts/install-drivers.sh installs those that need no GPU)";
 
-/// Nothing here is ever destroyed: a worker ends by being killed.
+/// Nothing here needs to be destroyed: a worker ends by being killed.
 pub(super) struct Driver {
     instance: ash::Instance,
     survey: Survey,
@@ -39,8 +41,7 @@ impl Driver {
     pub fn open(options: &DriverOptions) -> anyhow::Result<(Self, Description)> {
         let (entry, instance) = load()?;
         let mut surveys = survey_all(&instance)?;
-        let titles: Vec<_> = surveys.iter().map(Survey::title).collect();
-        let survey = surveys.swap_remove(options.device.pick(Environment::Vulkan, &titles)?);
+        let survey = surveys.swap_remove(choose(options, &surveys)?);
         ensure!(
             survey.minor >= catalogue::OLDEST_MINOR,
             "{} offers Vulkan 1.{}: use a driver for 1.{} or later",
@@ -64,17 +65,46 @@ impl Driver {
         if let Err(lack) = self.survey.admit(job) {
             return Ok(Response::Unsupported(lack));
         }
-        let device = match &mut self.devices[usize::from(job.robust)] {
+        let [plain, robust] = &mut self.devices;
+        let (wanted, other) = if job.robust { (robust, plain) } else { (plain, robust) };
+        let open = || Device::open(&self.instance, &self.survey, job.robust);
+        let device = match wanted {
             Some(device) => device,
-            none => none.insert(Device::open(&self.instance, &self.survey, job.robust)?),
+            // The driver may have no room for a second device.
+            none => none.insert(open().or_else(|error| {
+                other.take().ok_or(error)?.close();
+                open()
+            })?),
         };
-        match device.run(job, exchange, &self.options) {
-            Err(error) if error.downcast_ref() == Some(&vk::Result::ERROR_DEVICE_LOST) => {
-                Ok(Response::DeviceLost)
+        device.run(job, exchange, &self.options).or_else(|error| {
+            match error.downcast_ref::<vk::Result>().copied() {
+                Some(vk::Result::ERROR_DEVICE_LOST) => Ok(Response::DeviceLost),
+                Some(code) => Err(error.context(format!("the driver returned VK_{code:?}"))),
+                None => Err(error),
             }
-            result => result,
+        })
+    }
+}
+
+/// A target that names its device or its driver wins over the variable.
+fn choose(options: &DriverOptions, surveys: &[Survey]) -> anyhow::Result<usize> {
+    let wanted = std::env::var(selection::VARIABLE).unwrap_or_default();
+    if options.device == DeviceChoice::First && !wanted.is_empty() {
+        let identities: Vec<_> = surveys.iter().map(|survey| survey.identity).collect();
+        if let Some(index) = selection::find(&wanted, &identities) {
+            return Ok(index);
+        }
+        if options.manifest.is_none() {
+            let line = |survey: &Survey| {
+                let selection::Identity { vendor, device, .. } = survey.identity;
+                format!("\n  {vendor:x}:{device:x}  {}", survey.title())
+            };
+            let list: String = surveys.iter().map(line).collect();
+            bail!("{}={wanted} matches no device. Use one of these:{list}", selection::VARIABLE);
         }
     }
+    let titles: Vec<_> = surveys.iter().map(Survey::title).collect();
+    options.device.pick(Environment::Vulkan, &titles)
 }
 
 fn load() -> anyhow::Result<(&'static ash::Entry, ash::Instance)> {

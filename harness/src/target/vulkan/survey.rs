@@ -1,6 +1,9 @@
 //! What a physical device says of itself.
 
-use super::catalogue::{self, GROUPS, Group, Member, Structure};
+use super::{
+    catalogue::{self, GROUPS, Group, Member, Structure},
+    selection::Identity,
+};
 use crate::target::{
     admit::{self, Lack, require},
     offer,
@@ -42,6 +45,7 @@ impl Block {
 
 pub(super) struct Survey {
     pub device: vk::PhysicalDevice,
+    pub identity: Identity,
     pub name: String,
     pub version: String,
     /// Of the Vulkan version that we may use.
@@ -68,6 +72,11 @@ impl Survey {
             extensions.iter().map(|each| text(each.extension_name_as_c_str())).collect();
         let mut survey = Self {
             device,
+            identity: Identity {
+                vendor: basics.vendor_id,
+                device: basics.device_id,
+                kind: basics.device_type,
+            },
             name: text(basics.device_name_as_c_str()),
             version: format!("{:#x}", basics.driver_version),
             minor: vk::api_version_minor(basics.api_version).min(catalogue::NEWEST_MINOR),

@@ -9,11 +9,14 @@
 mod exchange;
 pub(super) mod messages;
 pub(super) mod os;
+mod pool;
 mod process;
 mod protocol;
 mod serve;
 
 pub(super) use exchange::Exchange;
+pub use pool::NoWorker;
+pub(super) use pool::{Owner, Pool, note_reset};
 pub(super) use process::{Recipe, Worker, list_devices, output_of};
 pub(super) use protocol::{Backend, Description, Dispatch, DriverOptions, Task};
 pub use serve::serve;

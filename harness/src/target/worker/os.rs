@@ -183,6 +183,13 @@ pub(in crate::target) fn limit_file_size(bytes: u64) {
     };
 }
 
+pub(in crate::target) fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
 pub(super) fn flush_c_streams() {
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(ptr::null_mut()) };

@@ -1,7 +1,7 @@
 //! The harness's end of a worker: starting it, waiting for it, and ending it.
 
 use super::{
-    Backend, Description, Exchange, Task,
+    Backend, Description, DriverOptions, Exchange, Task,
     messages::{self, Tail},
     os,
     protocol::{self, Answer, Fallible, Start},
@@ -16,7 +16,7 @@ use std::{
     net::Shutdown,
     os::{
         fd::{AsFd, OwnedFd},
-        unix::{net::UnixStream, process::CommandExt},
+        unix::{fs::symlink, net::UnixStream, process::CommandExt},
     },
     path::PathBuf,
     process::{Command, ExitStatus},
@@ -27,6 +27,8 @@ use tempfile::TempDir;
 /// Unlike our path, this stays good when the file is replaced during a run.
 const OWN_PROGRAM: &str = "/proc/self/exe";
 
+const NO_SCRATCH: &str = "cannot make a temporary folder: set TMPDIR to one with room";
+
 const START_TIME_LIMIT: Duration = Duration::from_secs(60);
 /// How long a worker has to clear up before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -36,7 +38,7 @@ const TICK: Duration = Duration::from_millis(100);
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// All that it takes to start a worker.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(in crate::target) struct Recipe {
     pub backend: Backend,
     pub variables: Variables,
@@ -56,6 +58,7 @@ pub(in crate::target) struct Worker {
     printed: Tail,
     cpu_counted: Duration,
     jobs: u64,
+    started: Instant,
 }
 
 /// What came of sending a message.
@@ -91,8 +94,7 @@ impl Worker {
     }
 
     fn spawn(recipe: &Recipe) -> anyhow::Result<Self> {
-        let scratch = TempDir::with_prefix("spirv-assay-")
-            .context("cannot make a temporary folder: set TMPDIR to one with room")?;
+        let scratch = TempDir::with_prefix("spirv-assay-").context(NO_SCRATCH)?;
         let (channel, their_channel) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
         let exchange = os::memory_file()?;
@@ -100,6 +102,16 @@ impl Worker {
         command.arg0("spirv-assay").arg("worker").process_group(0);
         // PoCL leaves files behind even with its cache off.
         command.env("POCL_CACHE_DIR", scratch.path()).envs(&recipe.variables);
+        if let Backend::Driver(DriverOptions {
+            environment: Environment::OpenCl,
+            manifest: Some(manifest),
+            ..
+        }) = &recipe.backend
+        {
+            // The Khronos loader takes only a folder, and loads `OCL_ICD_FILENAMES` besides.
+            symlink(manifest, scratch.path().join("runtime.icd")).context(NO_SCRATCH)?;
+            command.env("OCL_ICD_VENDORS", scratch.path()).env_remove("OCL_ICD_FILENAMES");
+        }
         command
             .stdin(OwnedFd::from(their_channel))
             .stdout(exchange.try_clone()?)
@@ -118,6 +130,7 @@ impl Worker {
             printed: Tail::default(),
             cpu_counted: Duration::ZERO,
             jobs: 0,
+            started: Instant::now(),
         })
     }
 
@@ -133,6 +146,10 @@ impl Worker {
 
     pub fn is_alive(&self) -> bool {
         self.id.is_some_and(|id| !os::has_ended(id))
+    }
+
+    pub fn started(&self) -> Instant {
+        self.started
     }
 
     pub fn jobs(&self) -> u64 {
@@ -253,7 +270,7 @@ impl Worker {
     }
 
     /// Gives how the worker ended, and all the CPU time that it spent.
-    fn end(&mut self) -> (ExitStatus, Duration) {
+    pub fn end(&mut self) -> (ExitStatus, Duration) {
         let Some(id) = self.id.take() else { return (ExitStatus::default(), self.cpu_counted) };
         let _ = self.channel.shutdown(Shutdown::Both);
         let start = Instant::now();

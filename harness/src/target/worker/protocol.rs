@@ -7,6 +7,9 @@ use std::{path::PathBuf, time::Duration};
 
 pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
 
+const SMALL_MODULE_WORDS: usize = 1 << 18;
+const SMALL_BUFFER_BYTES: usize = 16 << 20;
+
 /// The first message. The answer is a [`Description`], or for a list the names of the devices.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Start {
@@ -14,7 +17,7 @@ pub(super) struct Start {
     pub scratch: PathBuf,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(in crate::target) enum Backend {
     Driver(DriverOptions),
     Naga,
@@ -22,9 +25,11 @@ pub(in crate::target) enum Backend {
     ListDevices(Environment),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(in crate::target) struct DriverOptions {
     pub environment: Environment,
+    /// The file that names the one driver to load.
+    pub manifest: Option<PathBuf>,
     pub device: DeviceChoice,
     pub optimise: bool,
     pub compile_only: bool,
@@ -53,6 +58,30 @@ pub(in crate::target) struct Dispatch {
     /// Of the buffers, whose bytes are in the exchange.
     pub lengths: Vec<usize>,
     pub robust: bool,
+}
+
+impl Task {
+    pub fn words(&self) -> &[u32] {
+        match self {
+            Self::Translate { words, .. } => words,
+            Self::Dispatch(dispatch) => &dispatch.words,
+        }
+    }
+
+    /// Whether any machine that works has the memory for it.
+    pub fn is_small(&self) -> bool {
+        match self {
+            Self::Translate { words, .. } => words.len() <= SMALL_MODULE_WORDS,
+            Self::Dispatch(dispatch) => dispatch.is_small(),
+        }
+    }
+}
+
+impl Dispatch {
+    pub fn is_small(&self) -> bool {
+        self.words.len() <= SMALL_MODULE_WORDS
+            && self.lengths.iter().sum::<usize>() <= SMALL_BUFFER_BYTES
+    }
 }
 
 #[derive(Serialize, Deserialize)]
