@@ -1,6 +1,6 @@
 //! The file that `--config` names: a whole night's targets, limits and baselines.
 
-use crate::files;
+use crate::{files, secrets};
 use anyhow::{Context, bail};
 use serde::{Deserialize, Deserializer, de};
 use std::{
@@ -85,6 +85,28 @@ impl Config {
     /// Replaces each `${NAME}` with that variable of our environment. `${CONFIG_DIR}` is the folder
     /// of the file.
     pub fn expand(&self, text: &str) -> anyhow::Result<String> {
+        self.substitute(text, |_, value| value)
+    }
+
+    /// The text as a run records it. What only we could expand is expanded, so that a shell can do the rest.
+    pub fn record(&self, text: &str) -> anyhow::Result<String> {
+        Ok(secrets::conceal(&self.substitute(text, |name, _| secrets::reference(name))?))
+    }
+
+    pub fn withhold_variables_of(&self, text: &str) -> anyhow::Result<()> {
+        let withhold = |name: &str, value: String| {
+            secrets::withhold(name, &value);
+            value
+        };
+        self.substitute(text, withhold).map(drop)
+    }
+
+    /// `variable` is given the name and the value of each that comes from the environment.
+    fn substitute(
+        &self,
+        text: &str,
+        variable: impl Fn(&str, String) -> String,
+    ) -> anyhow::Result<String> {
         let mut pieces = text.split("${");
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
@@ -93,7 +115,7 @@ impl Config {
                 .with_context(|| format!("{text:?} has `${{` with no `}}`"))?;
             expanded += &match (name, std::env::var(name)) {
                 ("CONFIG_DIR", _) => self.folder.display().to_string(),
-                (_, Ok(value)) => value,
+                (_, Ok(value)) => variable(name, value),
                 _ if name == PREFIX.0 => PREFIX.1.to_owned(),
                 _ => bail!("{text:?} uses the environment variable {name}: set it"),
             };

@@ -1,5 +1,6 @@
 //! Writing to the standard streams. `println!` panics when its reader has gone; these do not.
 
+use crate::secrets;
 use anyhow::Context;
 use std::io::{self, ErrorKind, Write};
 
@@ -18,9 +19,9 @@ pub fn say(line: impl AsRef<str>) {
     let _ = writeln!(io::stdout(), "{}", printable(line.as_ref()));
 }
 
-/// Like [`say`], on standard error.
+/// Like [`say`], on standard error. An error may quote what a config expanded to, and CI keeps its logs.
 pub fn complain(line: impl AsRef<str>) {
-    let _ = writeln!(io::stderr(), "{}", printable(line.as_ref()));
+    let _ = writeln!(io::stderr(), "{}", printable(&secrets::conceal_values(line.as_ref())));
 }
 
 /// Spells out the control characters, bar newline and tab, that a name or a driver's message may hold.

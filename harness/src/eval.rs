@@ -1,17 +1,15 @@
 //! Answers a table of conversions, each rounded once from the real value.
 
-use crate::case::numbers::hexadecimal;
-use anyhow::{anyhow, bail};
+use crate::{
+    case::numbers::hexadecimal,
+    table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS},
+};
+use anyhow::{Context, anyhow, bail};
 use assay_ir::ScalarType;
 use assay_reference::{Conversion, Converted, Rounding};
-use csv::StringRecord;
 use std::fmt::Write;
 
 const COLUMNS: [&str; 5] = ["src", "dst", "rounding", "saturate", "input"];
-const SEPARATORS: [u8; 4] = *b",;\t|";
-
-/// The header may follow a title and notes, in up to this many rows.
-const MOST_ROWS_ABOVE_HEADER: usize = 20;
 
 /// How a table is laid out.
 struct Layout {
@@ -29,14 +27,17 @@ type BadCell = (usize, String);
 pub fn answer(table: &str) -> anyhow::Result<String> {
     let layout = Layout::of(table)?;
     let mut answers = format!("{},result\n", COLUMNS.join(","));
-    for record in records(table, layout.separator).skip(layout.skipped) {
-        let record = record?;
-        if record.iter().all(str::is_empty) || header_places(&record) == Some(layout.places) {
+    let text = table.as_bytes();
+    for row in table::rows(text, layout.separator).skip(layout.skipped) {
+        let row = row?;
+        let is_remark = row.is_comment && !is_type(row.cell(layout.places[0]));
+        if row.is_blank() || is_remark || row.places_of(COLUMNS) == Some(layout.places) {
             continue;
         }
-        let cells = layout.places.map(|place| record.get(place).unwrap_or_default());
+        row.check_quotes(text).with_context(|| format!("line {}", row.line(text)))?;
+        let cells = layout.places.map(|place| row.cell(place));
         let (conversion, input) = parse_row(cells).map_err(|(column, problem)| {
-            let (line, number) = (line_of(table, &record), layout.places[column] + 1);
+            let (line, number) = (row.line(text), layout.places[column] + 1);
             anyhow!("line {line}, column {number} ({}): {problem}", COLUMNS[column])
         })?;
         let Conversion { from, to, rounding, saturates } = conversion;
@@ -52,25 +53,21 @@ pub fn answer(table: &str) -> anyhow::Result<String> {
     Ok(answers)
 }
 
-fn records(table: &str, separator: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-    builder.from_reader(table.as_bytes()).into_records()
+fn is_type(cell: &str) -> bool {
+    cell.parse::<ScalarType>().is_ok()
 }
 
 impl Layout {
     /// A header names the columns, in any order. Without one they are the first five.
     fn of(table: &str) -> anyhow::Result<Self> {
         let top = |separator| {
-            records(table, separator).map_while(Result::ok).take(MOST_ROWS_ABOVE_HEADER)
+            table::rows(table.as_bytes(), separator).map_while(Result::ok).take(MOST_ROWS_ABOVE)
         };
-        let is_data = |record: &StringRecord| {
-            record.get(0).is_some_and(|cell| cell.parse::<ScalarType>().is_ok())
-        };
+        let is_data = |record: &Row| is_type(record.cell(0));
         for separator in SEPARATORS {
             let mut above_data = top(separator).take_while(|record| !is_data(record)).zip(1..);
             if let Some((places, skipped)) =
-                above_data.find_map(|(record, row)| Some((header_places(&record)?, row)))
+                above_data.find_map(|(record, row)| Some((record.places_of(COLUMNS)?, row)))
             {
                 return Ok(Self { separator, places, skipped });
             }
@@ -82,30 +79,13 @@ impl Layout {
             SEPARATORS.into_iter().find(|&separator| top(separator).any(|record| is_data(&record)));
         let separator = separator.unwrap_or(b',');
         // A first row with five cells and no value in any is a header in the user's own words.
-        let is_value = |cell: &str| {
-            cell.parse::<ScalarType>().is_ok()
-                || cell.starts_with(|first: char| first.is_ascii_digit())
-        };
+        let is_value =
+            |cell: &str| is_type(cell) || cell.starts_with(|first: char| first.is_ascii_digit());
         let is_header =
-            |record: StringRecord| record.len() >= COLUMNS.len() && !record.iter().any(is_value);
+            |record: Row| record.cells().len() >= COLUMNS.len() && !record.cells().any(is_value);
         let skipped = usize::from(top(separator).next().is_some_and(is_header));
         Ok(Self { separator, places: [0, 1, 2, 3, 4], skipped })
     }
-}
-
-fn header_places(record: &StringRecord) -> Option<[usize; 5]> {
-    let mut places = [0; 5];
-    for (place, name) in places.iter_mut().zip(COLUMNS) {
-        *place = record.iter().position(|cell| cell.eq_ignore_ascii_case(name))?;
-    }
-    Some(places)
-}
-
-/// The reader's own position may lie in the line break or the blank lines before a record.
-fn line_of(table: &str, record: &StringRecord) -> usize {
-    let start = record.position().map_or(0, |position| position.byte() as usize);
-    let rest = table.get(start..).unwrap_or_default().trim_start_matches(['\r', '\n']);
-    1 + table[..table.len() - rest.len()].replace("\r\n", "\n").matches(['\r', '\n']).count()
 }
 
 fn parse_row(cells: [&str; 5]) -> Result<(Conversion, u64), BadCell> {

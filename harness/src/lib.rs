@@ -29,4 +29,6 @@ mod import;
 mod reduce;
 mod report;
 mod run_folder;
+mod secrets;
 mod sweep;
+mod table;

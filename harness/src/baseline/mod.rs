@@ -1,14 +1,16 @@
 //! Baselines: the failures that a team knows of, as `name,Status` lines, with their repros beside them.
 
 mod patterns;
+mod sheet;
 mod status;
 
 pub use patterns::Patterns;
 pub use status::{Status, encode, row_name};
 
 use crate::{files, verdict::Verdict};
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
+use sheet::Sheet;
 use std::{
     collections::BTreeMap,
     fs,
@@ -18,25 +20,13 @@ use std::{
 #[derive(Clone, Debug)]
 pub struct Baseline {
     path: PathBuf,
-    /// The whole file, so that a rewrite keeps the team's comments and order.
-    lines: Vec<Line>,
-}
-
-#[derive(Clone, Debug)]
-struct Line {
-    text: String,
-    entry: Option<Entry>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-struct Entry {
-    name: String,
-    status: Status,
+    sheet: Sheet,
 }
 
 /// What a baseline expects of one target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Expected {
+    #[serde(default, with = "crate::secrets::optional_path")]
     pub file: Option<PathBuf>,
     /// By finding id or case name, as [`encode`] spells it.
     pub failures: BTreeMap<String, Status>,
@@ -67,36 +57,23 @@ pub struct Repro {
 
 impl Baseline {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let text = files::read_text(path).context(
+        let bytes = files::read(path).context(
             "the baseline is missing or unreadable (--update-baseline starts a new one)",
         )?;
-        Self::parse(path, &text)
+        Self::parse(path, &bytes)
     }
 
     pub fn load_or_start(path: &Path) -> anyhow::Result<Self> {
-        if path.exists() { Self::load(path) } else { Self::parse(path, "") }
+        if path.exists() { Self::load(path) } else { Self::parse(path, b"") }
     }
 
-    fn parse(path: &Path, text: &str) -> anyhow::Result<Self> {
-        let mut lines = Vec::new();
-        let mut statuses = BTreeMap::new();
-        for (number, text) in (1..).zip(text.lines()) {
-            let place = || format!("{}:{number}", path.display());
-            let entry = Entry::parse(text).with_context(place)?;
-            if let Some(Entry { name, status }) = &entry
-                && let Some(earlier) = statuses.insert(name.clone(), *status)
-                && earlier != *status
-            {
-                bail!("{}: {name} is listed as both {earlier} and {status}; keep one", place());
-            }
-            lines.push(Line { text: text.to_owned(), entry });
-        }
-        Ok(Self { path: path.to_owned(), lines })
+    fn parse(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
+        Ok(Self { path: path.to_owned(), sheet: Sheet::parse(path, bytes)? })
     }
 
     pub fn expected_of(&self, label: &str) -> Expected {
         let prefix = row_name(label, "");
-        let failures = (self.lines.iter().filter_map(|line| line.entry.as_ref()))
+        let failures = (self.sheet.entries.iter())
             .filter(|entry| entry.status.expects_failure())
             .filter_map(|entry| Some((entry.name.strip_prefix(&prefix)?.to_owned(), entry.status)))
             .collect();
@@ -104,47 +81,13 @@ impl Baseline {
     }
 
     /// Rewrites the file. A name mapped to a status is set or added; one mapped to `None` is dropped.
-    pub fn rewrite(&self, mut changes: BTreeMap<String, Option<Status>>) -> anyhow::Result<()> {
-        let mut text = String::new();
-        let mut kept = Vec::new();
-        for line in &self.lines {
-            match line.entry.as_ref().filter(|entry| changes.contains_key(&entry.name)) {
-                None => text += &format!("{}\n", line.text),
-                Some(Entry { name, .. }) => {
-                    if let Some(status) = changes[name] {
-                        text += &format!("{name},{status}\n");
-                        kept.push(name);
-                    }
-                }
-            }
-        }
-        for name in kept {
-            changes.remove(name);
-        }
-        for (name, status) in changes {
-            text.extend(status.map(|status| format!("{name},{status}\n")));
+    pub fn rewrite(&self, changes: BTreeMap<String, Option<Status>>) -> anyhow::Result<()> {
+        let bytes = self.sheet.changed(&changes)?;
+        if self.path.exists() && bytes == self.sheet.changed(&BTreeMap::new())? {
+            return Ok(());
         }
         files::create_folder(self.path.parent().unwrap_or(Path::new("")))?;
-        files::write(&self.path, text)
-    }
-}
-
-impl Entry {
-    fn parse(line: &str) -> anyhow::Result<Option<Self>> {
-        let mut fields = line.split(',').map(|field| field.trim().trim_matches('"'));
-        let name = fields.next().unwrap_or_default();
-        let status = fields.next().unwrap_or_default();
-        let status = status.split('#').next().unwrap_or_default().trim_end();
-        let is_blank = name.is_empty() && status.is_empty();
-        if is_blank || name.starts_with('#') || status.eq_ignore_ascii_case("status") {
-            return Ok(None);
-        }
-        if name.is_empty() || status.is_empty() {
-            bail!(
-                "expected `name,Status` with a comma between them, such as `vulkan/some-id,Fail`"
-            );
-        }
-        Ok(Some(Self { name: name.to_owned(), status: status.parse()? }))
+        files::write_synced(&self.path, bytes)
     }
 }
 
@@ -173,8 +116,9 @@ impl Repro {
     }
 
     pub fn save(&self, case: &Path, note: &ReproNote) -> anyhow::Result<()> {
-        files::copy(case, &self.case)?;
-        files::write_json(&self.note, note)
+        files::create_folder(self.case.parent().unwrap_or(Path::new("")))?;
+        files::write_synced(&self.case, files::read(case)?)?;
+        files::write_synced(&self.note, serde_json::to_string_pretty(note)? + "\n")
     }
 
     pub fn remove(&self) -> anyhow::Result<()> {
@@ -202,37 +146,11 @@ impl ReproNote {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> anyhow::Result<Baseline> {
-        Baseline::parse(Path::new("fails.txt"), text)
-    }
-
     #[test]
-    fn reads_what_people_and_spreadsheets_write() {
-        let text = "name,Status\r\n# a, b\r\n\r\n,\r\n \"gpu/a\" ,\tfail # why\r\ngpu/b,Crash,0.5\ngpu/c,Pass\ngpu-2/d,Fail";
-        let failures = parse(text).unwrap().expected_of("gpu").failures;
+    fn a_target_is_expected_to_fail_only_its_own_failing_entries() {
+        let text = b"gpu/a,Fail\ngpu/b,Crash\ngpu/c,Pass\ngpu-2/d,Fail";
+        let failures = Baseline::parse(Path::new("x"), text).unwrap().expected_of("gpu").failures;
         assert_eq!(failures, [("a".into(), Status::Fail), ("b".into(), Status::Crash)].into());
-    }
-
-    #[test]
-    fn a_bad_line_is_named() {
-        for (text, cause) in [
-            ("\ngpu/a;Fail", "name,Status"),
-            ("\ngpu/a,Broken", "not a status"),
-            ("gpu/a,Fail\ngpu/a,Crash", "both"),
-        ] {
-            let error = format!("{:#}", parse(text).unwrap_err());
-            assert!(error.contains("fails.txt:2") && error.contains(cause), "{error}");
-        }
-    }
-
-    #[test]
-    fn a_rewrite_keeps_comments_and_other_entries() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("fails.txt");
-        let baseline = Baseline::parse(&path, "# bug 12\nb/x,Fail\nb/y,Fail\nc/z,Fail\n").unwrap();
-        let changes = [("b/x", Some(Status::Crash)), ("b/y", None), ("a/w", Some(Status::Fail))];
-        baseline.rewrite(changes.map(|(name, status)| (name.into(), status)).into()).unwrap();
-        assert_eq!(fs::read_to_string(path).unwrap(), "# bug 12\nb/x,Crash\nc/z,Fail\na/w,Fail\n");
     }
 
     #[test]

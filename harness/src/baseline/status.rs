@@ -41,8 +41,12 @@ impl Status {
 
     /// Whether a baseline entry with this status covers a failure with this verdict.
     pub fn covers(self, verdict: Verdict) -> bool {
-        verdict.is_finding()
-            && (matches!(self, Self::ExpectedFail | Self::Flake) || self == verdict.into())
+        verdict.is_finding() && self.includes(verdict.into())
+    }
+
+    /// Whether an entry with this status already says what one with `other` would.
+    pub(super) fn includes(self, other: Self) -> bool {
+        self == other || matches!(self, Self::ExpectedFail | Self::Flake) && other.expects_failure()
     }
 }
 

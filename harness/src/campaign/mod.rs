@@ -145,6 +145,7 @@ impl Campaign {
             fuel: self.args.fuel,
             shards: shard.into(),
             is_merged: false,
+            withholds_secrets: true,
             skips: Patterns::load(&known.skips)?,
             flakes: Patterns::load(&known.flakes)?,
             require: self.requirements()?,

@@ -43,6 +43,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let inside = ["reduced.case", "original.case"].map(|name| args.path.join(name));
     let path = inside.iter().find(|path| path.is_file()).unwrap_or(&args.path);
+    if let Some(out) = &args.out {
+        let read = [path.clone(), path.with_file_name(Finding::FILE)];
+        files::protect_inputs(out, read.iter().chain(&inside).chain(&args.config))?;
+    }
     let mut case = import::load_case(path, &args.inputs)?;
     if let Some(name) = &args.module {
         ensure!(args.format == Format::Spvasm, "--module goes with --format spvasm");

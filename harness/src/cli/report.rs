@@ -7,7 +7,7 @@ use crate::{
     console::say,
     report::{self, Gathered},
     run_folder::RunFolder,
-    sweep,
+    secrets, sweep,
 };
 use std::path::PathBuf;
 
@@ -26,7 +26,8 @@ pub struct Args {
 }
 
 pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
-    let Gathered { shards, history, problems, notes } = report::gather(&folders)?;
+    let Gathered { mut shards, history, problems, notes } = report::gather(&folders)?;
+    let _copies = secrets::clean_runs(&mut shards)?;
     let mut manifest = report::merged_manifest(&shards);
     for record in &mut manifest.targets {
         // Without a flag, each target keeps the entries that it was run against.

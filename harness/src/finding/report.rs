@@ -85,7 +85,7 @@ fn commands(finding: &Finding, repro: &Specimen, exports: &[(&str, Option<String
     }
     lines.push(format!(
         "spirv-assay run reduced.case --no-reduce --target {}",
-        quoted(&finding.target.selector)
+        crate::secrets::shell_word(&finding.target.selector)
     ));
     lines.join("\n")
 }

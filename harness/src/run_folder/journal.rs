@@ -63,8 +63,10 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "is_default")]
     pub remark: Option<Remark>,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(serialize_with = "crate::secrets::serialize_concealed")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(serialize_with = "crate::secrets::serialize_concealed")]
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sightings: Vec<Sighting>,

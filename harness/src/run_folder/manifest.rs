@@ -33,6 +33,9 @@ pub struct Manifest {
     pub flakes: Patterns,
     /// The features of which something must be checked.
     pub require: Vec<Requirement>,
+    /// False for a run that recorded the values of all its variables.
+    #[serde(default)]
+    pub withholds_secrets: bool,
 }
 
 /// Where the cases come from. Runs with equal origins and targets have the same cases.

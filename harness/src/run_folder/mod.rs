@@ -12,7 +12,7 @@ pub use manifest::{Command, Manifest, Origin, Shard, Shards, TargetRecord};
 pub use task_set::{IndexSet, TaskSet};
 pub use totals::{Coverage, TargetTotals, Totals};
 
-use crate::files;
+use crate::{files, secrets::Leftovers};
 use anyhow::{Context, bail, ensure};
 use std::{
     fs::{self, File, TryLockError},
@@ -52,7 +52,20 @@ impl Run {
 
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         ensure!(Self::is_at(path), "{} holds no run: give a folder made by --out", path.display());
-        Ok(Self { path: path.to_owned(), manifest: files::read_json(&path.join(MANIFEST))? })
+        let mut manifest = Self::stored_manifest(path)?;
+        if let Some(leftovers) = Leftovers::of(&manifest, None) {
+            leftovers.clean_manifest(&mut manifest);
+        }
+        Ok(Self { path: path.to_owned(), manifest })
+    }
+
+    /// With whatever secrets it holds.
+    pub fn stored_manifest(path: &Path) -> anyhow::Result<Manifest> {
+        files::read_json(&path.join(MANIFEST))
+    }
+
+    pub fn is_manifest(path_in_run: &Path) -> bool {
+        path_in_run == MANIFEST
     }
 
     pub fn events(&self, visit: impl FnMut(Event) -> anyhow::Result<()>) -> anyhow::Result<()> {
@@ -95,14 +108,16 @@ impl RunFolder {
             Run::is_at(path) || is_unused(path)?,
             "{shown} is not empty and holds no run: give --out a new or empty folder"
         );
-        let file = lock(path)?;
+        let mut file = lock(path)?;
         let is_resumed = Run::is_at(path);
         if is_resumed {
             ensure!(
                 resume,
                 "{shown} already holds a run: give --out a new folder, or go on with --resume"
             );
-            let earlier = Run::open(path)?.manifest;
+            let mut earlier = Run::stored_manifest(path)?;
+            let leftovers = Leftovers::of(&earlier, Some(&manifest));
+            leftovers.iter().for_each(|leftovers| leftovers.clean_manifest(&mut earlier));
             if let Some(difference) = resume_obstacle(&earlier, &manifest) {
                 bail!(
                     "cannot resume {shown}: {difference}. Repeat its flags, or give --out a new folder"
@@ -110,6 +125,11 @@ impl RunFolder {
             }
             manifest.started = earlier.started;
             remove_drafts(path);
+            if let Some(leftovers) = leftovers {
+                leftovers.clean_folder(path, path)?;
+                // The journal is a new file now.
+                file = lock(path)?;
+            }
         }
         let journal = Journal::continuing(&path.join(JOURNAL), file, manifest.targets.len())?;
         files::write_json(&path.join(MANIFEST), &manifest)?;

@@ -14,6 +14,7 @@ pub struct Totals {
     /// The run did all that it was asked to.
     pub finished: bool,
     /// What went wrong outside any one case.
+    #[serde(serialize_with = "crate::secrets::serialize_concealed")]
     pub problems: Vec<String>,
     /// By the target's label.
     pub targets: BTreeMap<String, TargetTotals>,

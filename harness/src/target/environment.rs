@@ -1,5 +1,7 @@
 //! The environment variables that steer a driver.
 
+use super::is_driver_setting;
+use crate::secrets;
 use assay_ir::Environment;
 use std::{collections::BTreeMap, path::Path};
 
@@ -17,7 +19,8 @@ const OPENCL: [(&str, &str); 5] = [
     ("CL_CONFIG_CPU_TBB_NUM_WORKERS", "1"),
 ];
 
-/// How the names start of the inherited variables that a run records.
+/// How the names start of the inherited variables that a run mentions. Of those that are not listed
+/// settings, it records the name alone.
 const STEERING: &str = "VK_ OCL_ OPENCL_ CL_ MESA_ LP_ LVP_ GALLIUM_ GALLIVM_ NIR_ RADV_ ACO_ AMD_ \
     ANV_ INTEL_ IGC_ NVK_ NAK_ NEO_ TU_ IR3_ PAN_ __GL_ POCL_ CLOVER_ RUSTICL_ NODEVICE_SELECT \
     LD_LIBRARY_PATH LD_PRELOAD";
@@ -33,9 +36,15 @@ pub(super) fn for_driver(
         Environment::OpenCl => (&OPENCL, &["OCL_ICD_VENDORS"]),
     };
     let defaults = MESA.iter().chain(defaults).map(|&(name, value)| (name.into(), value.into()));
-    let inherited = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .filter(|(name, _)| STEERING.split(' ').any(|start| name.starts_with(start)));
+    let is_steering = |name: &str| STEERING.split(' ').any(|start| name.starts_with(start));
+    let inherited: Variables = secrets::variables()
+        .filter(|(name, _)| is_steering(name) || is_driver_setting(name) && name != "PATH")
+        .collect();
+    for (name, value) in &inherited {
+        if !is_driver_setting(name) && secrets::may_be_secret(name, value) {
+            secrets::withhold(name, value);
+        }
+    }
     let selection = manifest.into_iter().flat_map(|manifest| {
         loader_variables.iter().map(|&name| (name.into(), manifest.display().to_string()))
     });

@@ -16,6 +16,7 @@ pub(crate) mod offer;
 pub(crate) mod opencl;
 mod overrides;
 mod probe;
+mod recorded;
 mod remote;
 mod resolve;
 mod selector;
@@ -30,6 +31,7 @@ pub(crate) use health::is_healthy;
 pub(crate) use interruption::{INTERRUPT, Interrupted, end_interrupt, interrupt, is_interrupted};
 pub(crate) use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 pub(crate) use overrides::construct_name;
+pub(crate) use recorded::is_driver_setting;
 pub(crate) use resolve::{Options, device_selectors, resolve, resolve_each};
 pub(crate) use worker::{NoWorker, os::own_cpu_time, serve};
 
@@ -100,7 +102,8 @@ pub enum TargetKind {
     Reference,
 }
 
-/// What a run records of a target.
+/// What a run records of a target. In its selector, library and environment, `$HOME` and `${NAME}`
+/// stand for the values of those variables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TargetInfo {
     /// Names its rows: never a path or a version.

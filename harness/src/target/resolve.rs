@@ -5,6 +5,7 @@ use super::{
     environment::{self, Variables},
     factory::Settings,
     health, naga, overrides, probe,
+    recorded::Spelling,
     remote::Remote,
     selector::{DeviceChoice, Selector, Written, kind_of},
     spirv_opt,
@@ -96,6 +97,7 @@ fn open(
     written: Written,
     options: &Options,
 ) -> anyhow::Result<TargetFactory> {
+    let spelling = Spelling::of(target, written)?;
     let mut variables = target.env.clone();
     let mut folder = None;
     if let Written::In(config) = written {
@@ -112,7 +114,13 @@ fn open(
         baseline: target.baseline.clone(),
         compile_only: options.compile_only || target.compile_only,
     };
-    let opening = Opening { label, selector: selector.spell()?, settings: &settings };
+    let opening = Opening {
+        label,
+        selector: selector.spell(|word| spelling.word(word))?,
+        spelling,
+        configured: &variables,
+        settings: &settings,
+    };
     let recipe = |backend| Recipe { backend, variables: variables.clone(), folder: folder.clone() };
     let mut factory = match selector {
         Selector::Builtin { faults } => builtin::factory(&opening.label, &faults)?,
@@ -144,6 +152,8 @@ fn open(
 struct Opening<'a> {
     label: String,
     selector: String,
+    spelling: Spelling,
+    configured: &'a Variables,
     settings: &'a Settings,
 }
 
@@ -151,6 +161,8 @@ impl Opening<'_> {
     fn info(&self, kind: TargetKind, found: Description, environment: Variables) -> TargetInfo {
         let Description { name, version, library, features } = found;
         let (label, selector) = (self.label.clone(), self.selector.clone());
+        let library = library.map(|library| self.spelling.word(&library));
+        let environment = self.spelling.variables(&environment, self.configured);
         TargetInfo { label, kind, selector, name, version, library, environment, features }
     }
 

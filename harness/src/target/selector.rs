@@ -1,7 +1,7 @@
 //! What `--target` is given.
 
 use super::command::{INPUT, OUTPUT};
-use crate::config::Config;
+use crate::{config::Config, secrets};
 use anyhow::{Context, bail, ensure};
 use assay_ir::Environment;
 use serde::{Deserialize, Serialize};
@@ -81,25 +81,28 @@ impl Selector {
         })
     }
 
-    /// A selector that means the same from any folder, and with no config.
-    pub fn spell(&self) -> anyhow::Result<String> {
+    /// A selector that means the same from any folder, and with no config. `record` makes
+    /// recorded text of each word and path.
+    pub fn spell(&self, record: impl Fn(&str) -> String) -> anyhow::Result<String> {
+        let path = |path: &Path| record(&path.display().to_string());
+        let quote = |piece: &str| shlex::try_quote(&record(piece)).map(String::from);
         Ok(match self {
             Self::Builtin { faults } if faults.is_empty() => "builtin".into(),
             Self::Builtin { faults } => format!("builtin:{faults}"),
             Self::Naga => "naga".into(),
             Self::Reference => "reference".into(),
-            Self::SpirvOpt { program } => format!("spirv-opt:{}", program.display()),
+            Self::SpirvOpt { program } => format!("spirv-opt:{}", path(program)),
             Self::Command { words } => {
                 let quoted = words.iter().map(|word| match word.as_str() {
                     INPUT | OUTPUT => Ok(word.into()),
-                    _ => shlex::try_quote(word),
+                    _ => secrets::split_lookalikes(word).into_iter().map(quote).collect(),
                 });
-                format!("cmd:{}", quoted.collect::<Result<Vec<_>, _>>()?.join(" "))
+                format!("cmd:{}", quoted.collect::<Result<Vec<String>, _>>()?.join(" "))
             }
             Self::Driver { environment, manifest, device } => match (manifest, device) {
-                (Some(manifest), _) => format!("{environment}:{}", manifest.display()),
+                (Some(manifest), _) => format!("{environment}:{}", path(manifest)),
                 (None, DeviceChoice::First) => environment.to_string(),
-                (None, DeviceChoice::Named(name)) => format!("{environment}:{name}"),
+                (None, DeviceChoice::Named(name)) => format!("{environment}:{}", record(name)),
                 (None, DeviceChoice::Numbered(number)) => format!("{environment}:#{number}"),
             },
         })
@@ -209,7 +212,8 @@ mod tests {
         let selector = parse("cmd:/bin/sh 'a b' \"$HOME;\" --in={in} {out}").unwrap();
         let words = ["/bin/sh", "a b", "$HOME;", "--in={in}", "{out}"].map(String::from).to_vec();
         assert_eq!(selector, Selector::Command { words });
-        assert_eq!(parse(&selector.spell().unwrap()).unwrap(), selector);
+        let spelled = selector.spell(str::to_owned).unwrap();
+        assert_eq!(parse(&secrets::reveal(&spelled)).unwrap(), selector);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::{
     environment::Variables,
     worker,
 };
+use crate::secrets::reveal;
 use anyhow::{Context, ensure};
 use rand_xoshiro::{
     Xoshiro256PlusPlus,
@@ -108,11 +109,13 @@ pub fn name_of(flag: &str) -> &str {
 /// The single passes that a case's flags stand for on this `spirv-opt`. Any prefix of them but the
 /// empty one can be given back as the case's passes.
 pub fn expand(info: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
-    let program = Path::new(info.library.as_deref().context("the target has no program")?);
+    let program = reveal(info.library.as_deref().context("the target has no program")?);
+    let variables =
+        info.environment.iter().map(|(name, value)| (name.clone(), reveal(value))).collect();
     let mut expanded = Vec::new();
     for flag in flags(passes)? {
         if PRESETS.contains(&flag.as_str()) {
-            let listed = listed_under(&flag, &ask(program, "--help", &info.environment)?);
+            let listed = listed_under(&flag, &ask(program.as_ref(), "--help", &variables)?);
             // A version that lists a pass unknown to us can only be blamed as a whole.
             let usable = !listed.is_empty() && listed.iter().all(|pass| keeps_meaning(pass));
             expanded.extend(if usable { listed } else { vec![flag] });

@@ -1,11 +1,13 @@
 //! What a compiler prints: keeping the end of it, and finding the line that says what went wrong.
 
-use crate::target::Response;
+use crate::{secrets, target::Response};
 use regex::Regex;
 use std::sync::LazyLock;
 
 /// Enough for the help of `spirv-opt`, or for an assertion and the stack dump after it.
 const KEPT_BYTES: usize = 48 << 10;
+/// Held beyond that until secrets are concealed, so that the cut does not leave half of one.
+const MARGIN_BYTES: usize = 16 << 10;
 const LONGEST_LINE: usize = 300;
 
 /// The lines of assertions, panics and sanitizers, without the program, thread or process before them.
@@ -37,14 +39,15 @@ impl Tail {
     pub fn push(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
         if self.0.len() > 2 * KEPT_BYTES {
-            self.0.drain(..self.0.len() - KEPT_BYTES);
+            self.0.drain(..self.0.len() - KEPT_BYTES - MARGIN_BYTES);
         }
     }
 
     pub fn take(&mut self) -> String {
         let bytes = std::mem::take(&mut self.0);
-        let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
-        CRATE_FOLDER.replace_all(&text, "").into_owned()
+        let text =
+            secrets::conceal(&CRATE_FOLDER.replace_all(&String::from_utf8_lossy(&bytes), ""));
+        text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES))..].to_owned()
     }
 }
 

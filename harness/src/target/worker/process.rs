@@ -6,7 +6,10 @@ use super::{
     os,
     protocol::{self, Answer, Fallible, Start},
 };
-use crate::target::{Interrupted, Reply, Response, environment::Variables, is_interrupted};
+use crate::{
+    secrets,
+    target::{Interrupted, Reply, Response, environment::Variables, is_interrupted},
+};
 use anyhow::{Context, anyhow, bail};
 use assay_ir::Environment;
 use serde::{Serialize, de::DeserializeOwned};
@@ -259,7 +262,8 @@ impl Worker {
 
     /// The scratch folder's name differs from run to run, and must not get into a finding.
     fn take_printed(&mut self) -> String {
-        self.printed.take().replace(&format!("{}/", self.scratch.path().display()), "")
+        let scratch = secrets::conceal(&format!("{}/", self.scratch.path().display()));
+        self.printed.take().replace(&scratch, "")
     }
 
     fn postscript(&mut self) -> String {
