@@ -30,8 +30,7 @@ pub fn rows(text: &[u8], separator: u8) -> impl Iterator<Item = csv::Result<Row>
         // The reader's position may lie in the line break or the empty lines before a row.
         let start = before + text[before..].iter().take_while(|byte| is_break(byte)).count();
         let mut end = line_end(text, (reader.position().byte() as usize - 1).max(start));
-        let is_comment = text[start..].trim_ascii_start().starts_with(b"#")
-            && !text[start..line_end(text, start)].trim_ascii().is_empty();
+        let is_comment = text[start..line_end(text, start)].trim_ascii_start().starts_with(b"#");
         if is_comment && line_end(text, start) < end {
             end = line_end(text, start);
             let mut position = csv::Position::new();
@@ -40,11 +39,16 @@ pub fn rows(text: &[u8], separator: u8) -> impl Iterator<Item = csv::Result<Row>
         }
         let cells = record.iter().map(|cell| {
             // A quote that follows a blank is no quote to the reader.
-            String::from_utf8_lossy(cell).trim().trim_matches('"').trim().to_owned()
+            trim(trim(&String::from_utf8_lossy(cell)).trim_matches('"')).to_owned()
         });
         Ok(Some(Row { cells: cells.collect(), span: start..end, is_comment }))
     };
     std::iter::from_fn(move || read().transpose())
+}
+
+/// Files that were joined have a byte-order mark at each seam.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }
 
 fn is_break(byte: &u8) -> bool {

@@ -8,7 +8,7 @@ pub use patterns::Patterns;
 pub use status::{Status, encode, row_name};
 
 use crate::{files, verdict::Verdict};
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 use std::{
@@ -64,6 +64,11 @@ impl Baseline {
     }
 
     pub fn load_or_start(path: &Path) -> anyhow::Result<Self> {
+        ensure!(
+            path.is_file() || !path.exists(),
+            "{} cannot be updated: give --baseline a plain file",
+            path.display()
+        );
         if path.exists() { Self::load(path) } else { Self::parse(path, b"") }
     }
 

@@ -1,6 +1,6 @@
 //! Skip and flake lists: one regular expression a line, matched anywhere in a row's name.
 
-use crate::files;
+use crate::{files, table};
 use anyhow::Context;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,8 @@ impl Patterns {
     pub fn load(paths: &[impl AsRef<Path>]) -> anyhow::Result<Self> {
         let mut patterns = Vec::new();
         for path in paths.iter().map(AsRef::as_ref) {
-            for (number, line) in (1..).zip(files::read_text(path)?.lines().map(str::trim)) {
+            let text = files::read_text(path)?.replace("\r\n", "\n");
+            for (number, line) in (1..).zip(text.split(['\r', '\n']).map(table::trim)) {
                 if !line.is_empty() && !line.starts_with('#') {
                     let place = || format!("{}:{number}: not a regular expression", path.display());
                     patterns.push(Regex::new(line).with_context(place)?);
@@ -44,5 +45,17 @@ impl TryFrom<Vec<String>> for Patterns {
 impl From<Patterns> for Vec<String> {
     fn from(patterns: Patterns) -> Self {
         patterns.0.iter().map(Regex::to_string).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_line_end_will_do_and_lists_can_be_joined() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\u{feff}# ours\ra$\r\n\u{feff}^b\nc").unwrap();
+        assert_eq!(Vec::from(Patterns::load(&[file]).unwrap()), ["a$", "^b", "c"]);
     }
 }

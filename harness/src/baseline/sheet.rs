@@ -1,7 +1,10 @@
 //! The file of a baseline: its entries, and where each lies among the bytes that a team wrote.
 
 use super::Status;
-use crate::table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS};
+use crate::{
+    secrets,
+    table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS},
+};
 use anyhow::{Context, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use std::{collections::BTreeMap, ops::Range, path::Path};
@@ -163,7 +166,10 @@ impl Layout {
             let mut top =
                 rows.filter(|row| !row.is_comment && !row.is_blank()).take(MOST_ROWS_ABOVE);
             top.find_map(|row| {
-                let places = row.places_of(HEADER).unwrap_or([0, 1]);
+                let is_status_first =
+                    row.cell(0).parse::<Status>().is_ok() && is_row_name(row.cell(1));
+                let places =
+                    row.places_of(HEADER).unwrap_or(if is_status_first { [1, 0] } else { [0, 1] });
                 let layout = Self { separator, places, start: row.span.start };
                 // In a name these are percent-encoded, so here they are the real separator.
                 let is_split = !row.cell(places[0]).contains([',', ';', '\t']);
@@ -197,7 +203,12 @@ impl Layout {
             !name.is_empty() && !status.is_empty(),
             "expected `name{separator}Status`, such as `vulkan/some-id{separator}Fail`"
         );
-        Ok(Some(Entry { name: name.to_owned(), status: status.parse()?, span: row.span.clone() }))
+        // A file that is named by its whole path has `$HOME` in its row, whichever the entry has.
+        Ok(Some(Entry {
+            name: secrets::conceal_home(name),
+            status: status.parse()?,
+            span: row.span.clone(),
+        }))
     }
 }
 
@@ -226,6 +237,8 @@ mod tests {
             "sep=;\nKnown failures, 3/2026;;\n;;\nTest;Result;Bug\ngpu/a;Fail;no, crash\ngpu/b;Crash;\n",
             "gpu/a;Fail;no, crash\rgpu/b;Crash\r",
             "Our GPU\ngpu/a\tFail\t\"two\nlines\"\ngpu/b\tCrash\n",
+            "Fail,gpu/a\nCrash,gpu/b\n",
+            "\u{feff}gpu/a,Fail\n\u{feff}gpu/b,Crash\n",
             "Bug,Status,Name\n12,Fail,gpu/a\n,Crash,gpu/b\n",
         ] {
             let entries = parse(text).unwrap().entries;

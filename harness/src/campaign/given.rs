@@ -57,7 +57,7 @@ impl Given {
             *uses.entry(file.name.clone()).or_default() += 1;
         }
         for file in files.iter_mut().filter(|file| uses[&file.name] > 1) {
-            file.name = file.path.display().to_string();
+            file.name = crate::secrets::conceal_home(&file.path.to_string_lossy());
         }
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Self { files, inputs, dump: None })

@@ -70,9 +70,8 @@ pub(super) fn compile_glsl(
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut command = Command::new("glslangValidator");
     command.args(["-V", "-g", "--target-env", &format!("spirv{version}")]);
-    if let Some(includes) = includes {
-        command.arg(format!("-I{}", std::path::absolute(includes.join("."))?.display()));
-    }
+    let includes = includes.map(|folder| std::path::absolute(folder.join("."))).transpose()?;
+    command.args(includes.iter().map(|folder| format!("-I{}", folder.display())));
     for (index, source) in sources.iter().enumerate() {
         let glsl = decode(source.bytes);
         ensure!(
@@ -93,9 +92,14 @@ pub(super) fn compile_glsl(
     };
     Ok(match run(&mut command, "glslang (Debian's glslang-tools)", folder.path())? {
         Ok(words) => Ok(text::move_source_lines(&words, |name| {
-            let (_, source) =
-                sources.iter().enumerate().find(|&(index, _)| source_name(index) == name)?;
-            Some((source.file, source.first_line - 1))
+            match sources.iter().enumerate().find(|&(index, _)| source_name(index) == name) {
+                Some((_, source)) => Some((source.file.to_owned(), source.first_line - 1)),
+                // Where an included file lies on this machine must not get into a saved case.
+                None => Some((
+                    Path::new(name).strip_prefix(includes.as_ref()?).ok()?.display().to_string(),
+                    0,
+                )),
+            }
         })?),
         Err(said) => Err(PLACE.replace_all(&said, relocate).into_owned()),
     })

@@ -6,6 +6,9 @@ use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 /// To replace a value such as `1` or `on` would garble every message, and hide nothing.
 const SHORTEST_MASKED: usize = 4;
 
+/// A message may be cut short within a long value. This much of its start still gives it away.
+const TELLING_BYTES: usize = 24;
+
 /// The name for each value. Longer values come first, since one may hold another.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Mask(BTreeMap<(Reverse<usize>, String), String>);
@@ -39,6 +42,14 @@ impl Mask {
     }
 }
 
+/// What a text must hold of a value. Many paths start alike, so one counts only whole.
+pub(super) fn head_of(value: &str) -> &str {
+    if value.starts_with('/') || value.contains("://") {
+        return value;
+    }
+    &value[..value.floor_char_boundary(TELLING_BYTES)]
+}
+
 /// Replaces a folder where a path starts with it, as in `-I/home/me/a` but not `/mnt/home/me`.
 pub(super) fn replace_folder(text: &str, folder: &str, by: &str) -> String {
     let folder = folder.trim_end_matches('/');
@@ -54,6 +65,7 @@ pub(super) fn replace_folder(text: &str, folder: &str, by: &str) -> String {
     })
 }
 
+/// A match starts with the head of `from`, and takes as much of the rest as follows.
 /// `is_wanted` sees the text before and after each match. What is a reference already stays.
 fn replace_where(
     text: &str,
@@ -61,15 +73,18 @@ fn replace_where(
     to: &str,
     is_wanted: impl Fn(&str, &str) -> bool,
 ) -> String {
-    if !text.contains(from) {
+    let head = head_of(from);
+    if !text.contains(head) {
         return text.to_owned();
     }
     let references: Vec<_> = REFERENCE.find_iter(text).map(|found| found.range()).collect();
     let (mut replaced, mut copied) = (String::new(), 0);
-    for (start, _) in text.match_indices(from) {
-        let end = start + from.len();
+    for (start, _) in text.match_indices(head) {
+        let alike =
+            text[start..].chars().zip(from.chars()).take_while(|(ours, theirs)| ours == theirs);
+        let end = start + alike.map(|(character, _)| character.len_utf8()).sum::<usize>();
         let is_name = references.iter().any(|name| name.start < start && end <= name.end);
-        if !is_name && is_wanted(&text[..start], &text[end..]) {
+        if start >= copied && !is_name && is_wanted(&text[..start], &text[end..]) {
             replaced.extend([&text[copied..start], to]);
             copied = end;
         }
@@ -91,6 +106,16 @@ mod tests {
         let masked = mask.apply("xabcd1234x abcd1234-5 -p=LONG ALONG 1; second line");
         assert_eq!(masked, "x${LONG}x ${LONGER} -p=${PIN} ALONG 1; ${PEM}");
         assert_eq!(mask.apply(&masked), masked);
+    }
+
+    #[test]
+    fn a_long_value_is_known_by_its_start() {
+        let (mut mask, token) = (Mask::default(), "0123456789".repeat(9));
+        mask.add("JWT", &token);
+        assert_eq!(
+            mask.apply(&format!("{token}, {}... 0123456789", &token[..35])),
+            "${JWT}, ${JWT}... 0123456789"
+        );
     }
 
     #[test]

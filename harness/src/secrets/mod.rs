@@ -71,7 +71,7 @@ pub fn conceal_values(text: &str) -> String {
     WITHHELD.read().unwrap_or_else(PoisonError::into_inner).apply(text)
 }
 
-fn conceal_home(text: &str) -> String {
+pub fn conceal_home(text: &str) -> String {
     mask::replace_folder(text, &env::var("HOME").unwrap_or_default(), "$HOME")
 }
 

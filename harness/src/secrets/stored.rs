@@ -1,8 +1,9 @@
 //! Cleaning a run that was stored with its variables' values, before anything new is made from it.
 
 use super::{
-    REFERENCE, SHORTEST_SECRET, conceal, mask::Mask, may_be_secret, reference, reveal, shell_word,
-    sounds_secret,
+    REFERENCE, SHORTEST_SECRET, conceal, conceal_home,
+    mask::{Mask, head_of},
+    may_be_secret, reference, reveal, shell_word, sounds_secret,
 };
 use crate::{
     files,
@@ -89,6 +90,9 @@ impl Leftovers {
         manifest.withholds_secrets = true;
         for (target, (_, cleaned)) in manifest.targets.iter_mut().zip(&self.targets) {
             target.info = cleaned.clone();
+            let failures = target.expected.failures.iter();
+            target.expected.failures =
+                failures.map(|(name, status)| (conceal_home(name), *status)).collect();
         }
     }
 
@@ -197,7 +201,7 @@ impl<'a> Cleaner<'a> {
         let findings = folders.filter_map(|folder| Finding::load(&folder.path()).ok());
         for finding in findings.filter(|finding| !leftovers.listed.contains(&finding.id)) {
             let secrets = leftovers.mask.values().chain(withheld.values());
-            for secret in secrets.filter(|secret| finding.summary.contains(secret)) {
+            for secret in secrets.filter(|secret| finding.summary.contains(head_of(secret))) {
                 if let Goal::Crash(words) = Goal::of(&Symptom::Crash(secret.to_owned()), 0) {
                     cleaner.secret_words.extend(words.split_whitespace().map(String::from));
                     cleaner
@@ -257,6 +261,7 @@ impl<'a> Cleaner<'a> {
         edit_strings(&mut value, "", &|key, text| match key {
             _ if MESSAGES.contains(&key) => self.leftovers.clean(text),
             _ if SIGNATURES.contains(&key) => self.without_secret_words(text, " "),
+            "name" | "case" => conceal_home(text),
             _ => text.to_owned(),
         });
         if value == stored { text.to_owned() } else { format!("{value}\n") }

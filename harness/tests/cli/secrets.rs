@@ -1,6 +1,6 @@
 //! No byte that a run writes gives away a secret or the home folder.
 
-use crate::support::{Driver, Finished, PROGRAM, command, finish};
+use crate::support::{Driver, Finished, PROGRAM, command, finish, system_tool};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -131,6 +131,25 @@ fn an_error_about_a_file_does_not_name_the_home_folder() {
     let arguments = ["run", "--target", "builtin", "--out", "run"];
     home.within(command(home.0.path(), arguments).args([home.at("a.case"), home.at("b.case")]))
         .exits(2);
+    assert_eq!(traces_in(&home.at("run")), NONE);
+}
+
+#[test]
+fn files_that_are_named_by_their_whole_path_do_not_name_the_home_folder() {
+    let home = Home::new();
+    let shader = "#version 450\n#extension GL_GOOGLE_include_directive : require\n\
+        layout(binding = 0) buffer B { uint v[]; };\n#include \"body.h\"\n";
+    let shaders = ["one", "two"].map(|folder| {
+        fs::create_dir(home.at(folder)).unwrap();
+        fs::write(home.at(folder).join("body.h"), "void main() { v[0] += 1u; }\n").unwrap();
+        fs::write(home.at(folder).join("a.comp"), shader).unwrap();
+        home.at(folder).join("a.comp")
+    });
+    if system_tool("glslangValidator").is_none() {
+        return;
+    }
+    let arguments = ["run", "--config", "night.toml", "--no-reduce", "--out", "run"];
+    home.within(command(home.0.path(), arguments).args(shaders)).exits(1);
     assert_eq!(traces_in(&home.at("run")), NONE);
 }
 

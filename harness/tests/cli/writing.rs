@@ -99,4 +99,9 @@ fn an_update_of_a_baseline_only_adds_its_row() {
     assert_eq!(mode_of(&file), 0o640);
     assay(desk.path(), run.iter().chain(&["--update-baseline"])).exits(0);
     assert_eq!(fs::read_to_string(&file).unwrap(), after);
+
+    finish(Command::new("mkfifo").arg(desk.path().join("pipe"))).exits(0);
+    assay(desk.path(), run[..6].iter().chain(&["pipe", "--update-baseline"]))
+        .exits(2)
+        .says("plain file");
 }

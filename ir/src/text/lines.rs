@@ -9,9 +9,9 @@ use std::collections::HashMap;
 
 /// Drops the source text that a compiler copied into a module, and moves its `OpLine`s.
 /// `moved` gives a file's new name, and the number to add to its lines.
-pub fn move_source_lines<'a>(
+pub fn move_source_lines(
     words: &[u32],
-    moved: impl Fn(&str) -> Option<(&'a str, u32)>,
+    moved: impl Fn(&str) -> Option<(String, u32)>,
 ) -> Result<Vec<u32>, Error> {
     let mut parser = Parser::new(words)?;
     let mut shifts = HashMap::new();
@@ -29,7 +29,7 @@ pub fn move_source_lines<'a>(
             Op::String => {
                 if let Some((name, shift)) = moved(&instruction.operands[0].string()) {
                     shifts.insert(operands[0], shift);
-                    operands.splice(1.., binary::encode_string(name));
+                    operands.splice(1.., binary::encode_string(&name));
                 }
             }
             _ => {}
