@@ -6,6 +6,7 @@ use super::{
     specialize, spirv_opt,
     worker::{Dispatch, Owner, Pool, Recipe, Task, messages, note_reset, os},
 };
+use crate::console;
 use anyhow::Context;
 use assay_ir::{Checked, Feature};
 use std::{env, sync::Arc, thread, time::Duration};
@@ -111,10 +112,18 @@ impl Remote {
 
     /// Tries a job again while the machine may be to blame for how it ends.
     fn perform(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
-        let (mut waits, mut witnesses) = (WAITS.into_iter(), 0);
+        let (mut waits, mut witnesses, mut earlier) = (WAITS.into_iter(), 0, None);
         loop {
             let outcome = self.perform_unstopped(task, buffers);
-            let Some(mishap) = self.mishap_behind(&outcome, task) else { return outcome };
+            let Some(mishap) = self.mishap_behind(&outcome, task) else {
+                if let (Some(cause), Ok(_)) = (earlier, &outcome) {
+                    console::complain(format!(
+                        "{}: a job was tried again: {cause:#}",
+                        self.info.label
+                    ));
+                }
+                return outcome;
+            };
             let may_be_its_own =
                 matches!(mishap, Mishap::Shortage(_)) && outcome.is_ok() && task.is_small();
             if may_be_its_own && witnesses == WITNESSES {
@@ -123,6 +132,7 @@ impl Remote {
             let Some(wait) = waits.next().filter(|_| !self.is_checking) else {
                 return Err(mishap.into_error());
             };
+            earlier = Some(mishap.into_error());
             thread::sleep(wait);
             witnesses = if may_be_its_own && self.has_resources() { witnesses + 1 } else { 0 };
         }

@@ -136,8 +136,10 @@ fn open(
         }
         Selector::Driver { environment, manifest, device } => {
             let compile_only = settings.compile_only;
-            let variables =
+            let mut variables =
                 environment::for_driver(environment, manifest.as_deref(), variables.clone());
+            // The worker never sees it, so a report must not repeat it.
+            variables.retain(|name, _| manifest.is_none() || name != "OCL_ICD_FILENAMES");
             let options =
                 DriverOptions { environment, manifest, device, optimise: true, compile_only };
             let recipe = Recipe { variables, ..recipe(Backend::Driver(options)) };

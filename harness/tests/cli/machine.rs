@@ -32,6 +32,14 @@ fn tally(desk: &Desk, event: &str) -> u64 {
     fs::metadata(desk.path(&format!("fake-device.tally.{event}"))).map_or(0, |file| file.len())
 }
 
+/// Builds a shared library, and gives its path.
+fn library(desk: &Desk, name: &str, source: &str, flags: &[&str]) -> String {
+    desk.write("library.c", source);
+    let build = ["-shared", "-fPIC", "library.c", "-o", name];
+    finish(Command::new("cc").current_dir(desk.root()).args(build).args(flags)).exits(0);
+    desk.path(name).display().to_string()
+}
+
 /// Copies, but does this with a module named `victim`.
 fn tool(desk: &Desk, misdeed: &str) -> String {
     script_target(desk.root(), "tool.sh", &format!("grep -q victim $1 || exec cp $1 $2\n{misdeed}"))
@@ -95,10 +103,39 @@ fn a_driver_without_memory_is_blamed_only_if_one_module_always_does_it() {
         let Some(target) = fake_device(desk.root(), dispatches) else { return };
         let run = assay(&desk, RUN, &target, &[("FAKE_COMPILES", compiles)]).exits(exit_status);
         assert_eq!(statuses(&desk), ["Pass", status], "{dispatches} {compiles}");
-        if exit_status != 0 {
-            run.says("VK_ERROR_OUT_OF_DEVICE_MEMORY");
-        }
+        run.says(if dispatches.contains('K') {
+            "SIGKILL"
+        } else {
+            "VK_ERROR_OUT_OF_DEVICE_MEMORY"
+        });
         assert_eq!(desk.summary("run")["findings"], u8::from(exit_status == 1));
+    }
+}
+
+#[test]
+fn an_opencl_runtime_without_resources_gives_no_finding() {
+    // A loader that is the system's, but for the builds from the second to the last that fails.
+    let source = r#"#include <dlfcn.h>
+        #include <fcntl.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        typedef int Build(void *, unsigned, void *, void *, void *, void *);
+        int clBuildProgram(void *a, unsigned b, void *c, void *d, void *e, void *f) {
+            int tally = open("builds", O_WRONLY | O_CREAT | O_APPEND, 0600);
+            int number = write(tally, ".", 1) ? lseek(tally, 0, SEEK_CUR) : 0;
+            if (number > 1 && number <= atoi(getenv("LAST_FAILURE"))) return -5;
+            return ((Build *)dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), __func__))(a, b, c, d, e, f);
+        }"#;
+    let (Some(target), Some(_)) = (Driver::Clover.target(), support::system_tool("cc")) else {
+        return;
+    };
+    for (last_failure, exit_status) in [("2", 0), ("1000", 2)] {
+        let desk = Desk::new();
+        let loader = library(&desk, "loader.so", source, &["-Wl,--no-as-needed", "-lOpenCL"]);
+        let variables = [("OPENCL_DYLIB_PATH", &*loader), ("LAST_FAILURE", last_failure)];
+        let line = "fuzz --profile ids --cases 1 --jobs 1 --out run --target";
+        assay(&desk, line, &target, &variables).exits(exit_status).says("CL_OUT_OF_RESOURCES");
+        assert_eq!(desk.summary("run")["findings"], 0);
     }
 }
 
@@ -107,15 +144,10 @@ fn a_crash_in_a_preloaded_shim_is_not_the_compilers() {
     for (script, exit_status, status) in [("..S.", 0, "Pass"), ("..S", 2, "Warn")] {
         let desk = desk_with(&["a", "b"]);
         let Some(target) = fake_device(desk.root(), script) else { return };
-        desk.write("shim.c", "int shim_call(void) { __builtin_trap(); }");
-        let build = "-shared -fPIC -o libshim.so shim.c".split(' ');
-        finish(Command::new("cc").current_dir(desk.root()).args(build)).exits(0);
-        let shim = desk.path("libshim.so").display().to_string();
+        let shim = library(&desk, "libshim.so", "int shim_call(void) { __builtin_trap(); }", &[]);
         let run = assay(&desk, RUN, &target, &[("LD_PRELOAD", &shim)]).exits(exit_status);
         assert_eq!(statuses(&desk), ["Pass", status]);
-        if exit_status != 0 {
-            run.says("libshim.so crashed");
-        }
+        run.says("libshim.so crashed");
     }
 }
 
@@ -149,8 +181,7 @@ fn a_case_that_resets_the_device_is_reduced_only_within_the_budget() {
     let Some(target) = fake_device(desk.root(), "R") else { return };
     let opcode = (Op::IMul as u32).to_string();
     let line = "fuzz --profile integer --cases 3 --jobs 1 --out run --target";
-    let run = assay(&desk, line, &target, &[("FAKE_OPCODE", &opcode)]);
-    assert_ne!(run.status, Some(0));
+    assay(&desk, line, &target, &[("FAKE_OPCODE", &opcode)]).exits(1).says("the device was lost");
     // Two for each case, the budget, and one that the triage of a finding may take.
     assert!((2..=3 * 2 + 16 + 3).contains(&tally(&desk, "resets")), "{}", tally(&desk, "resets"));
 }
@@ -199,7 +230,7 @@ fn mesa_vk_device_select_chooses_the_device() {
 #[test]
 fn an_icd_file_names_the_only_runtime_under_either_loader() {
     let desk = Desk::new();
-    let (Some(target), Some(cc)) = (Driver::Pocl.target(), support::system_tool("cc")) else {
+    let (Some(target), Some(_)) = (Driver::Pocl.target(), support::system_tool("cc")) else {
         return;
     };
     // What the Khronos loader needs, checked as the worker starts.
@@ -209,13 +240,11 @@ fn an_icd_file_names_the_only_runtime_under_either_loader() {
             if (!getenv("POCL_CACHE_DIR")) return;
             if (getenv("OCL_ICD_FILENAMES") || !opendir(getenv("OCL_ICD_VENDORS"))) abort();
         }"#;
-    desk.write("check.c", check);
-    let build = "-shared -fPIC -o check.so check.c".split(' ');
-    finish(Command::new(cc).current_dir(desk.root()).args(build)).exits(0);
-    let check = desk.path("check.so").display().to_string();
+    let check = library(&desk, "check.so", check, &[]);
     let variables = [("LD_PRELOAD", &*check), ("OCL_ICD_FILENAMES", "libMesaOpenCL.so.1")];
     let described = assay(&desk, "targets --target", &target, &variables).exits(0);
-    described.says("libpocl").says("NEO_CACHE_PERSISTENT=0");
+    let described = described.says("libpocl").says("NEO_CACHE_PERSISTENT=0");
+    assert!(!described.stdout.contains("OCL_ICD_FILENAMES"));
 }
 
 #[test]
