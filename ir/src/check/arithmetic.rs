@@ -308,6 +308,12 @@ impl Site<'_> {
                 let (pointer, integer) =
                     if from.is_some() { (first, self.result) } else { (self.result, first) };
                 let integer = self.shape(integer, Int)?;
+                if integer.count > 1
+                    && !self.module.has_extension("SPV_KHR_physical_storage_buffer")
+                    && !self.is_vulkan()
+                {
+                    return Err(invalid!("it needs SPIR-V 1.5").until_later_version());
+                }
                 fits(
                     !self.facts[pointer].has_logical_pointer
                         && integer.bits() * integer.count == 64,

@@ -5,12 +5,18 @@ use crate::{
     Block, BlockId, Def, Environment, Error, Function, Merge, Module, ScalarType, Terminator, Type,
     ValueId, Version, cfg::Cfg, error::require,
 };
+use spirv::LoopControl;
 use std::collections::{BTreeSet, HashMap};
 
 /// SPIR-V's universal limit (2.17).
 const MOST_CASES: usize = 16_383;
 
-pub(crate) fn control_flow(module: &Module, function: &Function) -> Result<(), Error> {
+/// `undefined` has each `OpUndef` of the function, which no block lists.
+pub(crate) fn control_flow(
+    module: &Module,
+    function: &Function,
+    undefined: &[(ValueId, BlockId)],
+) -> Result<(), Error> {
     let Some(&entry) = function.order.first() else { return Ok(()) };
     let cfg = Cfg::new(function);
     require!(
@@ -21,7 +27,8 @@ pub(crate) fn control_flow(module: &Module, function: &Function) -> Result<(), E
         .order
         .iter()
         .flat_map(|&block| function.blocks[block].body.iter().map(move |&value| (value, block)));
-    let flow = Flow { module, function, cfg, homes: homes.collect() };
+    let homes = homes.chain(undefined.iter().copied()).collect();
+    let flow = Flow { module, function, cfg, homes };
     let mut placed = vec![false; function.blocks.len()];
     for &block in &function.order {
         let is_in_order =
@@ -34,10 +41,10 @@ pub(crate) fn control_flow(module: &Module, function: &Function) -> Result<(), E
     for merge in function.order.iter().filter_map(|&block| function.blocks[block].merge.as_ref()) {
         require!(merges.insert(merge.merge_block()), "two headers have the same merge block");
     }
-    match module.environment() {
-        Environment::Vulkan => structure::check(function),
-        Environment::OpenCl => Ok(()),
+    if module.environment() == Environment::Vulkan {
+        structure::check(function)?;
     }
+    function.order.iter().try_for_each(|&block| loop_operands(block, &function.blocks[block]))
 }
 
 struct Flow<'a> {
@@ -147,4 +154,28 @@ impl Flow<'_> {
         require!(suits_merge, "a merge instruction is followed by the wrong kind of branch");
         Ok(())
     }
+}
+
+/// The operands of `OpLoopMerge`, if the block has one.
+fn loop_operands(handle: BlockId, block: &Block) -> Result<(), Error> {
+    let Some(Merge::Loop { merge, continuing, control, ref parameters }) = block.merge else {
+        return Ok(());
+    };
+    require!(
+        merge != handle && merge != continuing,
+        "a loop's merge block is its header or its continue target"
+    );
+    let unrolling = LoopControl::UNROLL | LoopControl::PEEL_COUNT | LoopControl::PARTIAL_COUNT;
+    require!(
+        !control.contains(LoopControl::DONT_UNROLL) || !control.intersects(unrolling),
+        "a loop asks both to be unrolled and not to be"
+    );
+    let earlier =
+        LoopControl::DEPENDENCY_LENGTH | LoopControl::MIN_ITERATIONS | LoopControl::MAX_ITERATIONS;
+    let multiple = parameters.get((control & earlier).bits().count_ones() as usize);
+    require!(
+        !control.contains(LoopControl::ITERATION_MULTIPLE) || multiple != Some(&0),
+        "a loop's IterationMultiple is 0"
+    );
+    Ok(())
 }

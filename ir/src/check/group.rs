@@ -12,6 +12,40 @@ use spirv::{CooperativeMatrixUse, GroupOperation, Scope, StorageClass};
 
 impl Site<'_> {
     pub fn group(&self) -> Result<(), Error> {
+        self.group_types()?;
+        let (op, result) = (self.inst.op, self.result);
+        let is_non_uniform = op.row().name.starts_with("GroupNonUniform");
+        if !is_non_uniform || matches!(op, GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR) {
+            return Ok(());
+        }
+        require!(
+            op == GroupNonUniformRotateKHR || self.scope(0)? != Some(Scope::Workgroup),
+            "its scope must be Subgroup"
+        );
+        let is_signed = |ty| self.any_shape(ty).is_ok_and(|shape| shape.is_signed());
+        let has_unsigned_data = op.row().name.contains("Ballot")
+            || matches!(op, GroupNonUniformUMin | GroupNonUniformUMax);
+        let mut unsigned = self.types().skip(if has_unsigned_data { 1 } else { 2 });
+        require!(
+            !unsigned.any(is_signed) && !(has_unsigned_data && is_signed(result)),
+            "it takes and gives unsigned integers there"
+        );
+        if op == GroupNonUniformBallotBitCount {
+            require!(
+                self.group_operation()? != GroupOperation::ClusteredReduce,
+                "it has no clusters"
+            );
+        }
+        if let (GroupNonUniformRotateKHR, Some(&cluster)) = (op, self.inst.args.get(3)) {
+            require!(
+                self.module.constant_bits(cluster).is_none_or(u64::is_power_of_two),
+                "its cluster size must be a power of two"
+            );
+        }
+        Ok(())
+    }
+
+    fn group_types(&self) -> Result<(), Error> {
         let (op, result) = (self.inst.op, self.result);
         let truth = |ty| self.scalar(ty, Bool).map(drop);
         let ballot = |ty| self.sized(ty, Int, 32, 4);

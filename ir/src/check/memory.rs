@@ -13,6 +13,15 @@ use crate::{
 };
 use spirv::{MemoryAccess, MemorySemantics, StorageClass};
 
+/// Whether other invocations can reach the memory.
+fn is_shared(class: StorageClass) -> bool {
+    use StorageClass::*;
+    matches!(
+        class,
+        Uniform | StorageBuffer | PhysicalStorageBuffer | Workgroup | CrossWorkgroup | Generic
+    )
+}
+
 impl Site<'_> {
     pub fn memory(&self) -> Result<(), Error> {
         let (op, result) = (self.inst.op, self.result);
@@ -32,8 +41,9 @@ impl Site<'_> {
                 .written(0)
                 .and(self.pointer(self.arg(1)?))
                 .and(self.integer(2))
-                .and(self.access_operands(2, 3)),
-            LifetimeStart | LifetimeStop => self.pointer(first).map(drop),
+                .and(self.access_operands(2, 3))
+                .and(self.copied_size()),
+            LifetimeStart | LifetimeStop => fits(self.pointer(first)?.0 == StorageClass::Function),
             ArrayLength | UntypedArrayLengthKHR => self.array_length(first),
             PtrEqual | PtrNotEqual | PtrDiff => {
                 let ((left, to), (right, other)) =
@@ -59,6 +69,14 @@ impl Site<'_> {
         }
     }
 
+    fn copied_size(&self) -> Result<(), Error> {
+        let shape = self.integer(2)?;
+        let most = shape.scalar.mask() >> u32::from(shape.is_signed());
+        let size = self.module.constant_bits(self.value(2)?);
+        require!(size.is_none_or(|size| (1..=most).contains(&size)), "its size must be positive");
+        Ok(())
+    }
+
     fn accessed(&self, pointee: Option<TypeId>, data: TypeId) -> Result<(), Error> {
         require!(
             pointee.is_none_or(|pointee| pointee == data),
@@ -72,22 +90,57 @@ impl Site<'_> {
     pub fn access_operands(&self, pointers: usize, scopes: usize) -> Result<(), Error> {
         (scopes..self.inst.args.len()).try_for_each(|index| self.scope(index).map(drop))?;
         let mut literals = self.inst.literals.iter().copied();
-        let mut is_aligned = false;
-        while let Some(mask) = literals.next() {
-            if MemoryAccess::from_bits_retain(mask).contains(MemoryAccess::ALIGNED) {
-                require!(
-                    literals.next().is_some_and(u32::is_power_of_two),
-                    "its alignment is not a power of two"
-                );
-                is_aligned = true;
-            }
+        let mut masks = Vec::new();
+        while let Some(mask) = literals.next().map(MemoryAccess::from_bits_retain) {
+            let alignment =
+                mask.contains(MemoryAccess::ALIGNED).then(|| literals.next().unwrap_or(0));
+            require!(
+                alignment.is_none_or(u32::is_power_of_two),
+                "its alignment is not a power of two"
+            );
+            masks.push((mask, alignment));
         }
-        let is_physical =
-            |ty| self.module.types.storage_class(ty) == Some(StorageClass::PhysicalStorageBuffer);
-        require!(
-            is_aligned || !self.types().take(pointers).any(is_physical),
-            "an access through a buffer address must state its alignment"
-        );
+        if masks.is_empty() {
+            masks.push((MemoryAccess::NONE, None));
+        }
+        for (index, &(mask, alignment)) in masks.iter().enumerate() {
+            // Of two masks, the first is for the target and the second for the source.
+            let covered = if masks.len() == 1 { 0..pointers } else { index..index + 1 };
+            let is_load = matches!(self.inst.op, Load | CooperativeMatrixLoadKHR);
+            let (writes, reads) = (!is_load && covered.start == 0, is_load || covered.end == 2);
+            for pointer in covered {
+                self.access_through(self.arg(pointer)?, mask, alignment)?;
+            }
+            require!(
+                (writes || !mask.contains(MemoryAccess::MAKE_POINTER_AVAILABLE))
+                    && (reads || !mask.contains(MemoryAccess::MAKE_POINTER_VISIBLE)),
+                "only a write can be made available, and only a read visible"
+            );
+        }
+        Ok(())
+    }
+
+    fn access_through(
+        &self,
+        pointer: TypeId,
+        mask: MemoryAccess,
+        alignment: Option<u32>,
+    ) -> Result<(), Error> {
+        let (class, pointee) = self.pointer(pointer)?;
+        if class == StorageClass::PhysicalStorageBuffer {
+            let alignment = alignment.ok_or_else(|| {
+                invalid!("an access through a buffer address must state its alignment")
+            })?;
+            require!(
+                u64::from(alignment) >= self.facts[pointee.unwrap_or(self.result)].alignment,
+                "its alignment is less than the size of a scalar that it reaches"
+            );
+        }
+        let is_private = !mask.contains(MemoryAccess::NON_PRIVATE_POINTER);
+        let availability =
+            MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+        require!(!is_private || !mask.intersects(availability), "it needs NonPrivatePointer");
+        require!(is_private || is_shared(class), "{class:?} storage is private");
         Ok(())
     }
 
@@ -104,6 +157,7 @@ impl Site<'_> {
             matches!(member, Some(Type::Array { length: Length::Runtime, .. })),
             "the member is not a runtime array"
         );
+        fits(pointee.is_none() == self.inst.type_operand.is_some())?;
         fits(
             self.scalar(self.result, Int)
                 .is_ok_and(|length| length.bits() >= 32 && !length.is_signed()),
@@ -154,6 +208,18 @@ impl Site<'_> {
                     "it cannot step through {class:?} storage"
                 ),
             }
+            let is_laid_out = matches!(class, StorageClass::Uniform | StorageClass::PushConstant)
+                || class == StorageClass::Workgroup
+                    && self
+                        .module
+                        .capabilities
+                        .contains(&spirv::Capability::WorkgroupMemoryExplicitLayoutKHR);
+            require!(has_stride || !is_laid_out, "its base needs an ArrayStride");
+            require!(
+                !types[ty].is_block()
+                    || self.module.constant_bits(self.value(1)?).unwrap_or(0) == 0,
+                "it cannot step from one block to another"
+            );
         }
         let indices = 1 + usize::from(has_element)..self.inst.args.len();
         require!(
@@ -203,15 +269,10 @@ impl Site<'_> {
     }
 
     fn atomic(&self) -> Result<(), Error> {
-        use StorageClass::*;
         let op = self.inst.op;
         let (class, pointee) = self.pointer(self.arg(0)?)?;
-        let is_shared = matches!(
-            class,
-            Uniform | StorageBuffer | PhysicalStorageBuffer | Workgroup | CrossWorkgroup | Generic
-        );
         require!(
-            is_shared || class == Function && !self.is_vulkan(),
+            is_shared(class) || class == StorageClass::Function && !self.is_vulkan(),
             "atomics cannot reach {class:?} storage"
         );
         self.scope(1)?;

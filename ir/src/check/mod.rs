@@ -1,24 +1,32 @@
 //! The checker: the rules of SPIR-V, Vulkan and OpenCL that later code relies on.
 //!
-//! It is tested against `spirv-val`. `docs/inputs.md` lists where it is the more lenient.
+//! It is fuzzed against `spirv-val`. A finding's id holds the first error in a tool's output, so a
+//! new rule goes after the older ones, and messages stay as they are.
 
 mod arithmetic;
 mod composite;
 mod flow;
 mod group;
+mod kernels;
 mod layouts;
 mod memory;
 mod modes;
+mod ordering;
+mod pointers;
+mod rounding;
 mod site;
+mod spelling;
+mod storage;
 mod strict;
 mod structure;
 #[cfg(test)]
 mod tests;
 mod types;
+mod unreachable;
 mod values;
 
 pub(crate) use flow::control_flow;
-pub(crate) use layouts::flaw;
+pub(crate) use spelling::Spelling;
 pub(crate) use types::declared_type;
 
 use crate::{
@@ -28,6 +36,7 @@ use crate::{
     requirements,
 };
 use spirv::{AddressingModel, Capability, LinkageType, StorageClass};
+use types::Facts;
 
 // SPIR-V's universal limits (2.17).
 const MOST_GLOBAL_VARIABLES: usize = 65_535;
@@ -35,7 +44,7 @@ const MOST_LOCAL_VARIABLES: usize = 524_287;
 const MOST_PARAMETERS: usize = 255;
 
 /// What is left to check once the reader has checked each type and each function's control flow.
-pub(crate) fn module(module: &Module) -> Result<(), Error> {
+pub(crate) fn module(module: &Module) -> Result<Facts, Error> {
     let is_physical = module.addressing == AddressingModel::Physical64;
     require!(
         is_physical == (module.environment() == Environment::OpenCl),
@@ -53,11 +62,9 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
             module.environment()
         );
     }
-    let facts = types::Facts::of(module)?;
+    let facts = Facts::of(module)?;
     let mut values = values::Values::new(module, &facts);
-    for value in module.values.handles() {
-        values.check(value).map_err(|error| at_value(module, value, error))?;
-    }
+    each_value(module, |value| values.check(value))?;
     let globals = module.values.handles().filter(|&value| module.is_global_variable(value));
     require!(
         globals.count() <= MOST_GLOBAL_VARIABLES,
@@ -72,8 +79,41 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
     match requirements::undeclared(module) {
         Some((error, Some(value))) => Err(at_value(module, value, error)),
         Some((error, None)) => Err(error.at(Place::Word(0))),
-        None => Ok(()),
+        None => Ok(facts),
     }
+}
+
+/// The rules that later code does not rely on, but a compiler may. A module that holds to them can
+/// still have a flaw, which is returned.
+pub(crate) fn validity(
+    module: &Module,
+    facts: &Facts,
+    spelling: &Spelling,
+) -> Result<Option<Error>, Error> {
+    spelling.check()?;
+    module.entry_points.iter().try_for_each(|entry| modes::compute_stage(module, entry))?;
+    ordering::check(module)?;
+    rounding::check(module)?;
+    let flawless = match module.environment() {
+        Environment::Vulkan => {
+            storage::check(module, facts)?;
+            pointers::check(module)?;
+            layouts::check(module).and_then(|()| ordering::vulkan(module))
+        }
+        Environment::OpenCl => {
+            kernels::check(module)?;
+            kernels::interface(module)
+        }
+    };
+    Ok(flawless.and_then(|()| spelling.debug_information()).err())
+}
+
+fn each_value(
+    module: &Module,
+    mut rule: impl FnMut(ValueId) -> Result<(), Error>,
+) -> Result<(), Error> {
+    (module.values.handles())
+        .try_for_each(|value| rule(value).map_err(|error| at_value(module, value, error)))
 }
 
 fn at_value(module: &Module, value: ValueId, error: Error) -> Error {

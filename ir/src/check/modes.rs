@@ -33,16 +33,59 @@ pub(super) fn entry_point(entry: &EntryPoint) -> Result<(), Error> {
         }
     }
     // The interpreter checks a size that is specialized.
-    if let LocalSize::Fixed([x, y, z]) = entry.local_size {
-        let fills_squares = x.is_multiple_of(2) && y.is_multiple_of(2);
-        let fills_rows = x.wrapping_mul(y).wrapping_mul(z).is_multiple_of(4);
-        require!(
-            (fills_squares || !entry.has_mode(DerivativeGroupQuadsKHR, &[]))
-                && (fills_rows || !entry.has_mode(DerivativeGroupLinearKHR, &[])),
-            "its workgroup does not fill its derivative groups"
-        );
+    match entry.local_size {
+        LocalSize::Fixed(size) => derivative_groups(entry, size),
+        _ => Ok(()),
     }
+}
+
+fn derivative_groups(entry: &EntryPoint, [x, y, z]: [u32; 3]) -> Result<(), Error> {
+    let fills_squares = x.is_multiple_of(2) && y.is_multiple_of(2);
+    let fills_rows = x.wrapping_mul(y).wrapping_mul(z).is_multiple_of(4);
+    require!(
+        (fills_squares || !entry.has_mode(DerivativeGroupQuadsKHR, &[]))
+            && (fills_rows || !entry.has_mode(DerivativeGroupLinearKHR, &[])),
+        "its workgroup does not fill its derivative groups"
+    );
     Ok(())
+}
+
+/// Refuses the modes of other stages, and a workgroup of constant size that cannot be.
+pub(super) fn compute_stage(module: &Module, entry: &EntryPoint) -> Result<(), Error> {
+    for mode in &entry.modes {
+        let ExecutionMode::Plain(mode, _) = *mode else { continue };
+        require!(
+            !is_for_graphics(mode),
+            "entry point {:?}: {mode:?} is no mode of a compute stage",
+            entry.name
+        );
+        require!(mode != TileShadingRateQCOM, "{mode:?} cannot go with a workgroup size");
+    }
+    let sides = match entry.local_size {
+        LocalSize::Ids(sides) => sides.into_iter().collect(),
+        LocalSize::BuiltIn(vector) if module[vector].def == Def::Null => {
+            [vector; 3].into_iter().collect()
+        }
+        LocalSize::BuiltIn(vector) => module[vector].def.operands(),
+        LocalSize::Fixed(_) | LocalSize::AtLaunch => return Ok(()),
+    };
+    let side = |&side: &ValueId| match module[side].def {
+        Def::Null => Some(0),
+        _ => module.constant_bits(side).map(|bits| bits as u32),
+    };
+    let size: Option<Vec<_>> = sides.iter().map(side).collect();
+    let Some(&[x, y, z]) = size.as_deref() else { return Ok(()) };
+    require!(![x, y, z].contains(&0), "entry point {:?}: its workgroup size is 0", entry.name);
+    derivative_groups(entry, [x, y, z])
+}
+
+fn is_for_graphics(mode: spirv::ExecutionMode) -> bool {
+    // The modes of SPIR-V 1.0 for graphics are numbered below those for kernels.
+    let is_original = mode < VecTypeHint && !matches!(mode, LocalSizeHint | Xfb);
+    let name = format!("{mode:?}");
+    is_original
+        || matches!(mode, PostDepthCoverage | EarlyAndLateFragmentTestsAMD | RequireFullQuadsKHR)
+        || ["Stencil", "Interlock", "NonCoherent", "Output"].iter().any(|word| name.contains(word))
 }
 
 pub(super) fn fast_math(flags: FPFastMathMode) -> Result<(), Error> {
@@ -130,6 +173,10 @@ fn reconverges_maximally(function: &Function) -> Result<(), Error> {
             .all(|block| cfg.predecessors(*block).len() < 2 || meeting_places.contains(block)),
         "under maximal reconvergence only a loop header, a merge block, a continue target or a \
          switch's target can have several predecessors"
+    );
+    require!(
+        !function.blocks.iter().any(|(_, block)| matches!(block.terminator, Terminator::Conditional { accept, reject, .. } if accept == reject)),
+        "under maximal reconvergence a conditional branch needs two targets"
     );
     Ok(())
 }

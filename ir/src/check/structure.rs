@@ -3,6 +3,7 @@
 //! Each block's innermost construct follows from that of its immediate structural dominator, so
 //! one walk places every block, and a second holds each branch to the exits of its construct.
 
+use super::unreachable;
 use crate::{
     BlockId, Error, Function, Merge, Terminator,
     cfg::Cfg,
@@ -50,7 +51,22 @@ pub(super) fn check(function: &Function) -> Result<(), Error> {
     }
     let mut loops = order.iter().filter(|&&block| structure.loop_of(block).is_some());
     require!(loops.all(|header| back_edges.contains_key(header)), "a loop has no back edge");
-    structure.cases(&order)
+    structure.cases(&order)?;
+    // The header's edge to its merge block would lead past any other back-edge block.
+    require!(
+        back_edges.iter().all(|(&header, &from)| {
+            from == header || structure.loop_of(header).is_none_or(|(_, target)| target != header)
+        }),
+        "a loop that is its own continue target must be a single block"
+    );
+    for &block in order.iter().filter(|&&block| structure.is_switch(block)) {
+        let targets = function.blocks[block].terminator.successors();
+        require!(
+            targets.iter().all(|&target| structure.cfg.dominates(block, target)),
+            "a switch's header does not dominate its cases"
+        );
+    }
+    unreachable::check(function, &structure.cfg)
 }
 
 impl Structure<'_> {
@@ -227,7 +243,8 @@ impl Structure<'_> {
     }
 }
 
-/// A case must be listed just before the one that it falls through to. The default has no place in the list.
+/// A case must be listed just before the one that it falls through to. A default that is
+/// not listed passes it on.
 fn fall_in_order(
     terminator: &Terminator,
     falls_to: &HashMap<BlockId, BlockId>,
@@ -235,8 +252,12 @@ fn fall_in_order(
     let Terminator::Switch { default, cases, .. } = terminator else { return Ok(()) };
     let mut listed: Vec<_> = cases.iter().map(|case| case.1).collect();
     listed.dedup();
+    let is_default_listed = listed.contains(default);
     for (index, case) in listed.iter().enumerate() {
-        let target = falls_to.get(case).filter(|&target| target != default && case != default);
+        let target = match falls_to.get(case) {
+            Some(target) if target == default && !is_default_listed => falls_to.get(default),
+            target => target,
+        };
         require!(
             target.is_none() || target == listed.get(index + 1),
             "a case falls through to one that is not the next in its switch"

@@ -79,19 +79,52 @@ pub(crate) fn declared_type(module: &Module, ty: TypeId) -> Result<(), Error> {
     Ok(())
 }
 
+impl Type {
+    pub(super) fn is_block(&self) -> bool {
+        matches!(self, Self::Struct { decorations, .. }
+            if decorations.has(Decoration::Block) || decorations.has(Decoration::BufferBlock))
+    }
+}
+
+pub(super) fn is_block(module: &Module, ty: TypeId) -> bool {
+    module.types[ty].is_block()
+}
+
+/// By type: whether it is one that is `sought`, or has one among its elements and members.
+pub(super) fn holders(module: &Module, sought: impl Fn(&Type) -> bool) -> Vec<bool> {
+    let mut holds: Vec<bool> = Vec::new();
+    for (_, ty) in module.types.iter() {
+        holds.push(
+            sought(ty)
+                || match ty {
+                    Type::Array { element, .. } => holds[element.index()],
+                    Type::Struct { members, .. } => {
+                        members.iter().any(|member| holds[member.ty.index()])
+                    }
+                    _ => false,
+                },
+        );
+    }
+    holds
+}
+
 /// What a type holds, not counting what is behind a pointer.
 #[derive(Clone, Default)]
-pub(super) struct Fact {
+pub(crate) struct Fact {
     pub is_unsized: bool,
     pub has_logical_pointer: bool,
     /// Why it cannot be in a buffer, if it cannot.
     pub layout_fault: Option<&'static str>,
+    /// The bytes of its widest scalar.
+    pub alignment: u64,
+    /// For a struct: where its last member ends.
+    end: u64,
     depth: u32,
     /// The matrix that it is, or is an array of.
     matrix: Option<TypeId>,
 }
 
-pub(super) struct Facts(Vec<Fact>);
+pub(crate) struct Facts(Vec<Fact>);
 
 impl std::ops::Index<TypeId> for Facts {
     type Output = Fact;
@@ -110,7 +143,7 @@ impl Facts {
             if fact.depth > DEEPEST_NESTING {
                 return Err(invalid!("types are nested past the limit of {DEEPEST_NESTING}"));
             }
-            facts.0.push(fact);
+            facts.0.push(Fact { alignment: layouts.alignment(ty), ..fact });
         }
         Ok(facts)
     }
@@ -173,7 +206,10 @@ impl Facts {
                         .find_map(|fact| fact.layout_fault)
                         .or_else(|| self.members_fault(module, layouts, members)),
                     depth: inner().map(|fact| fact.depth).max().unwrap_or(0) + 1,
-                    matrix: None,
+                    end: (members.iter().map(|member| self.member_end(module, layouts, member)))
+                        .max()
+                        .unwrap_or(0),
+                    ..Fact::default()
                 }
             }
         }
@@ -209,23 +245,71 @@ impl Facts {
                 _ if offset < end => return Some("two members overlap"),
                 _ => {}
             }
-            let size = match module.types[member.ty] {
-                // The last element need not fill its stride, and a specialized length may be 1.
-                Type::Array { element, length, .. } => {
-                    let before_last = if let Length::Fixed(count) = length { count - 1 } else { 0 };
-                    layouts
-                        .stride(member.ty)
-                        .saturating_mul(before_last)
-                        .saturating_add(layouts.alignment(element))
-                }
-                Type::Struct { .. } => {
-                    layouts.offsets(member.ty).iter().max().map_or(0, |last| last.saturating_add(1))
-                }
-                _ => layouts.member_size(module, member),
-            };
-            end = offset.saturating_add(size);
+            end = self.member_end(module, layouts, member);
+        }
+        members.iter().find_map(|member| self.matrices_fault(module, layouts, member))
+    }
+
+    /// What only the member can say of the matrices in it.
+    fn matrices_fault(
+        &self,
+        module: &Module,
+        layouts: &Layouts,
+        member: &Member,
+    ) -> Option<&'static str> {
+        self[member.ty].matrix?;
+        if !member.decorations.has(Decoration::RowMajor)
+            && !member.decorations.has(Decoration::ColMajor)
+        {
+            return Some("a matrix is neither RowMajor nor ColMajor");
+        }
+        let mut ty = member.ty;
+        while let Type::Array { element, .. } = module.types[ty] {
+            if layouts.stride(ty) < self.extent(module, layouts, element, MatrixLayout::of(member))
+            {
+                return Some("the elements of an array overlap");
+            }
+            ty = element;
         }
         None
+    }
+
+    fn member_end(&self, module: &Module, layouts: &Layouts, member: &Member) -> u64 {
+        let extent = self.extent(module, layouts, member.ty, MatrixLayout::of(member));
+        extent.saturating_add(member.offset.unwrap_or(0).into())
+    }
+
+    /// The bytes that nothing else may start in.
+    fn extent(
+        &self,
+        module: &Module,
+        layouts: &Layouts,
+        ty: TypeId,
+        matrix: Option<MatrixLayout>,
+    ) -> u64 {
+        match (&module.types[ty], matrix) {
+            (Type::Array { length: Length::Runtime, .. }, _) => u64::MAX,
+            // The last element need not fill its stride, and a specialized length may be 1.
+            (&Type::Array { element, length, .. }, _) => {
+                let before_last = if let Length::Fixed(count) = length { count - 1 } else { 0 };
+                (layouts.stride(ty).saturating_mul(before_last))
+                    .saturating_add(self.extent(module, layouts, element, matrix))
+            }
+            (Type::Struct { .. }, _) => self[ty].end,
+            (
+                &Type::Matrix { component, rows, columns },
+                Some(MatrixLayout { stride, row_major }),
+            ) => {
+                let (stride, row) =
+                    (u64::from(stride), component.bytes() as u64 * u64::from(columns));
+                if row_major {
+                    u64::from(rows - 1) * stride + row
+                } else {
+                    u64::from(columns) * stride
+                }
+            }
+            _ => layouts.size(ty),
+        }
     }
 }
 

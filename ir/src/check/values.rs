@@ -1,6 +1,6 @@
 //! Constants, variables, calls and decorations; instructions are passed on by family.
 
-use super::{modes, site::Site, strict::converts_floats, types::Facts};
+use super::{modes, rounding::converts_floats, site::Site, types::Facts};
 use crate::{
     Decoration, Decorations, Def, Encoding, Environment, Error, Family, FunctionId, Inst, Length,
     Module, Op, ScalarType, Type, TypeId, Value, ValueId, Version,
@@ -241,13 +241,16 @@ impl<'a> Values<'a> {
             "no variable can have {class:?} storage"
         );
         let Some(data) = data else {
-            require!(!self.is_vulkan(), "it needs a data type");
+            require!(
+                !self.is_vulkan() && !matches!(class, Function | Workgroup),
+                "it needs a data type"
+            );
             return Ok(());
         };
         if let Some(initializer) = initializer {
             let def = &module[initializer].def;
             require!(
-                def.is_constant() || module.is_global_variable(initializer),
+                def.is_constant() && *def != Def::Undef || module.is_global_variable(initializer),
                 "its initializer is no constant"
             );
             require!(module[initializer].ty == data, "its initializer has the wrong type");
@@ -269,8 +272,15 @@ impl<'a> Values<'a> {
             !self.facts[data].has_logical_pointer || matches!(class, Function | Private),
             "it cannot hold a pointer in {class:?} storage"
         );
-        if !self.is_vulkan() || !self.used[handle.index()] {
+        if !self.is_vulkan() {
             return Ok(());
+        }
+        let as_buffer = || {
+            if is_buffer || is_overlay { self.buffer(&module[handle], class, data) } else { Ok(()) }
+        };
+        if !self.used[handle.index()] {
+            return as_buffer()
+                .or_else(|error| if error.is_unsupported() { Ok(()) } else { Err(error) });
         }
         require!(
             !matches!(class, Output | UniformConstant),
@@ -279,7 +289,7 @@ impl<'a> Values<'a> {
         if class == Input && module[handle].decorations.built_in().is_none() {
             return Err(Error::unsupported("inputs that are not built-ins"));
         }
-        if is_buffer || is_overlay { self.buffer(&module[handle], class, data) } else { Ok(()) }
+        as_buffer()
     }
 
     fn buffer(&self, variable: &Value, class: StorageClass, data: TypeId) -> Result<(), Error> {

@@ -60,7 +60,8 @@ impl Set {
         match name {
             Self::GLSL_NAME => Self::Glsl,
             Self::OPENCL_NAME => Self::OpenCl,
-            "NonSemantic.Shader.DebugInfo.100" => Self::ShaderDebugInfo,
+            // Later versions only add instructions, and operands at the end.
+            _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Self::ShaderDebugInfo,
             "OpenCL.DebugInfo.100" => Self::OpenClDebugInfo,
             "DebugInfo" => Self::DebugInfo,
             "NonSemantic.DebugPrintf" => Self::DebugPrintf,

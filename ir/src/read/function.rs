@@ -20,6 +20,8 @@ pub(super) struct Open<'a> {
     block: Option<BlockId>,
     /// Their operands may come later.
     phis: Vec<(ValueId, Instruction<'a>)>,
+    /// Each `OpUndef` and its block. To the IR they are constants.
+    undefined: Vec<(ValueId, BlockId)>,
 }
 
 /// Whether the instruction is part of a function, and no operation.
@@ -39,7 +41,7 @@ pub(super) fn is_structure(opcode: Op) -> bool {
         )
 }
 
-fn is_terminator(opcode: Op) -> bool {
+pub(crate) fn is_terminator(opcode: Op) -> bool {
     matches!(
         opcode,
         Op::Branch
@@ -86,6 +88,15 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub(super) fn undefined(&mut self, instruction: &Instruction) -> Result<(), Error> {
+        let owner = self.open.as_ref().map(|open| open.handle);
+        let value = self.add_value(instruction, Def::Undef, owner)?;
+        if let Some(open) = &mut self.open {
+            open.undefined.extend(open.block.map(|block| (value, block)));
+        }
+        Ok(())
+    }
+
     fn set_block(&mut self, block: Option<BlockId>) {
         if let Some(open) = &mut self.open {
             open.block = block;
@@ -114,6 +125,7 @@ impl<'a> Reader<'a> {
             labels: BTreeMap::new(),
             block: None,
             phis: Vec::new(),
+            undefined: Vec::new(),
         });
         Ok(())
     }
@@ -138,7 +150,7 @@ impl<'a> Reader<'a> {
             "the function refers to a label that is none of its blocks"
         );
         self.line = None;
-        crate::check::control_flow(&self.module, function)
+        crate::check::control_flow(&self.module, function, &open.undefined)
     }
 
     /// The block of this label in the open function, which may come later.
@@ -216,6 +228,16 @@ impl<'a> Reader<'a> {
         require!(
             format.is_some() && self.module.environment() == Environment::OpenCl,
             "printf needs a kernel, and a pointer to its format"
+        );
+        require!(
+            format == Some(spirv::StorageClass::UniformConstant)
+                || self.module.has_extension("SPV_EXT_relaxed_printf_string_address_space"),
+            "printf needs a constant format"
+        );
+        let result = self.ty(instruction.result_type.unwrap_or_default())?;
+        require!(
+            self.module.types.shape(result) == Some((crate::ScalarType::U32, 1)),
+            "printf gives a 32-bit integer"
         );
         self.define(instruction, Entity::Printed)
     }

@@ -10,9 +10,12 @@ use crate::{
     Def, Environment, Error, Function, FunctionId, Module, Origin, Place, SourceLine, TypeId,
     Value, ValueId,
     binary::{IdMap, Instruction, Parser},
+    check,
     error::{invalid, require},
     grammar::{self, Set},
 };
+pub(crate) use function::is_terminator;
+
 use annotations::Annotations;
 use section::Section;
 use spirv::Op;
@@ -52,11 +55,14 @@ impl Deref for Checked {
 
 /// Reads and checks a compute module. Each value comes after its operands, but for those of a phi.
 pub fn read(words: &[u32]) -> Result<Checked, Error> {
-    let (module, has_twins) = read_with(words, Twins::Merged)?;
-    if has_twins {
-        read_with(words, Twins::Apart)?;
+    let (reader, instructions) = read_with(words, Twins::Merged)?;
+    let facts = check::module(&reader.module)?;
+    if reader.has_twins {
+        check::module(&read_with(words, Twins::Apart)?.0.module)?;
     }
-    let flaw = crate::check::flaw(&module);
+    let Reader { module, entities, .. } = reader;
+    let flaw =
+        check::validity(&module, &facts, &check::Spelling::new(&module, &instructions, &entities))?;
     Ok(Checked { module, flaw })
 }
 
@@ -68,19 +74,19 @@ enum Twins {
     Apart,
 }
 
-fn read_with(words: &[u32], twins: Twins) -> Result<(Module, bool), Error> {
+fn read_with(words: &[u32], twins: Twins) -> Result<(Reader<'_>, Vec<Instruction<'_>>), Error> {
     let mut parser = Parser::new(words)?;
     let mut reader = Reader::new(&parser, words.len(), twins);
+    let mut instructions = Vec::new();
     while let Some(instruction) = parser.next_instruction()? {
         reader.instruction(&instruction).map_err(|error| at(&instruction, error))?;
+        instructions.push(instruction);
     }
-    let has_twins = reader.has_twins;
-    let module = reader.finish().map_err(|error| error.or_at(Place::Word(words.len() as u32)))?;
-    crate::check::module(&module)?;
-    Ok((module, has_twins))
+    reader.finish().map_err(|error| error.or_at(Place::Word(words.len() as u32)))?;
+    Ok((reader, instructions))
 }
 
-fn at(instruction: &Instruction, error: Error) -> Error {
+pub(crate) fn at(instruction: &Instruction, error: Error) -> Error {
     if error.place().is_some() {
         return error;
     }
@@ -91,7 +97,7 @@ fn at(instruction: &Instruction, error: Error) -> Error {
 
 /// What an id stands for.
 #[derive(Clone)]
-enum Entity {
+pub(crate) enum Entity {
     Type(TypeId),
     /// A pointer type that is announced, and not yet declared.
     Forward(TypeId),
@@ -180,7 +186,7 @@ impl<'a> Reader<'a> {
                 })
             }
             Op::NoLine => self.line = None,
-            Op::Undef => self.add_value(instruction, Def::Undef, None).map(drop)?,
+            Op::Undef => self.undefined(instruction)?,
             _ if instruction.set.is_some_and(Set::is_inert) => {
                 self.debug_information(instruction)?
             }
@@ -239,12 +245,11 @@ impl<'a> Reader<'a> {
         self.define(instruction, entity)
     }
 
-    fn finish(mut self) -> Result<Module, Error> {
+    fn finish(&mut self) -> Result<(), Error> {
         require!(self.has_memory_model, "the module ends before its OpMemoryModel");
         require!(self.open.is_none(), "the module ends inside a function");
         self.finish_annotations()?;
-        self.entry_points()?;
-        Ok(self.module)
+        self.entry_points()
     }
 
     fn define(&mut self, instruction: &Instruction, entity: Entity) -> Result<(), Error> {

@@ -130,6 +130,11 @@ impl Module {
             .collect();
     }
 
+    /// Whether the module declares the extension, or has it in the core of its version.
+    pub(crate) fn has_extension(&self, name: &str) -> bool {
+        is_core(name, self.version) || self.extensions.contains(name)
+    }
+
     /// The shape of each cooperative multiply-add.
     pub fn matrix_shapes(&self) -> impl Iterator<Item = MatrixShape> {
         operations::matrix_shapes(self)
@@ -142,10 +147,14 @@ impl Module {
     }
 }
 
+pub(crate) fn missing_extension(name: &str) -> Error {
+    let error = invalid!("it needs the extension {name}");
+    if promotion(name).is_some() { error.until_later_version() } else { error }
+}
+
 /// The first need that a module which was read does not declare, and the value that has it.
 pub(crate) fn undeclared(module: &Module) -> Option<(Error, Option<ValueId>)> {
-    let has_extension =
-        |name: &str| is_core(name, module.version) || module.extensions.contains(name);
+    let has_extension = |name: &str| module.has_extension(name);
     let declared = implied(&module.capabilities);
     let unmet = |need: &Need| match *need {
         Need::Capability(ref any)
@@ -154,10 +163,7 @@ pub(crate) fn undeclared(module: &Module) -> Option<(Error, Option<ValueId>)> {
             Some(invalid!("it needs the {:?} capability", any[0]))
         }
         Need::Extension(STORAGE_BUFFER_CLASS) if has_extension("SPV_KHR_variable_pointers") => None,
-        Need::Extension(name) if !has_extension(name) => {
-            let error = invalid!("it needs the extension {name}");
-            Some(if promotion(name).is_some() { error.until_later_version() } else { error })
-        }
+        Need::Extension(name) if !has_extension(name) => Some(missing_extension(name)),
         Need::Version(version) if module.version < version => {
             Some(invalid!("it needs SPIR-V {version}").until_later_version())
         }

@@ -412,9 +412,11 @@ impl Survey<'_> {
             }
             _ => return self.computes_with(data),
         };
-        for (held, (_, bits)) in self.narrow[data.index()].into_iter().zip(NARROW) {
+        for (held, (arithmetic, bits)) in self.narrow[data.index()].into_iter().zip(NARROW) {
             if held {
-                self.need(Need::Advised(storage[usize::from(bits == 16)]));
+                let storage = storage[usize::from(bits == 16)];
+                self.need(Need::Advised(storage));
+                self.any_of(&[storage, arithmetic]);
             }
         }
     }

@@ -46,14 +46,14 @@ fn rounded(mode: &str, x: &str, ty: &str, class: &str) -> Template {
 #[test]
 fn a_shader_states_two_rounding_modes_and_only_for_halves_on_their_way_to_a_buffer() {
     let (narrow, buffer) = ("OpFConvert %f16 %a_f32", "StorageBuffer");
-    let directed = Tolerated("RTE or RTZ");
+    let directed = Invalid("RTE or RTZ");
     let modes = [("RTE", Valid), ("RTZ", Valid), ("RTP", directed), ("RTN", directed)];
     rounded("?", narrow, "f16", buffer).holds(&modes);
     rounded("RTZ", "OpConvertUToF %f16 %c1", "f16", buffer).is(Invalid("FPRoundingMode"));
-    rounded("RTZ", "OpFConvert %f32 %a_f64", "f32", buffer).is(Tolerated("16-bit"));
-    rounded("RTZ", narrow, "f16", "Private").is(Tolerated("stored"));
+    rounded("RTZ", "OpFConvert %f32 %a_f64", "f32", buffer).is(Invalid("16-bit"));
+    rounded("RTZ", narrow, "f16", "Private").is(Invalid("stored"));
     rounded("RTZ", &format!("{narrow} | %y = OpFNegate %f16 %x"), "f16", buffer)
-        .is(Tolerated("stored"));
+        .is(Invalid("stored"));
 }
 
 #[test]

@@ -154,9 +154,9 @@ fn a_load_cannot_release_a_store_cannot_acquire_and_a_failed_exchange_is_the_wea
         ("%c264 %c258", Valid),
         ("%c258 %c258", Valid),
         ("%c260 %c0", Valid),
-        ("%c264 %c260", Tolerated("fails")),
-        ("%c264 %c264", Tolerated("fails")),
-        ("%c0 %c258", Tolerated("fails")),
+        ("%c264 %c260", Invalid("fails")),
+        ("%c264 %c264", Invalid("fails")),
+        ("%c0 %c258", Invalid("fails")),
     ]);
 }
 
@@ -196,10 +196,10 @@ fn workgroup_blocks_are_all_aliased_and_alone_unless_pointers_may_be_untyped() {
     blocks("%block").holds(&[(both, Valid), (one, Valid), ("", Valid)]);
     blocks("%block").without(Capability::UntypedPointersKHR).holds(&[
         (both, Valid),
-        (one, Tolerated("Aliased")),
-        ("", Tolerated("Aliased")),
+        (one, Invalid("Aliased")),
+        ("", Invalid("Aliased")),
     ]);
-    blocks("%u32").without(Capability::UntypedPointersKHR).is(Tolerated("all be blocks"));
+    blocks("%u32").without(Capability::UntypedPointersKHR).is(Invalid("all be blocks"));
     blocks("%u32").is(Valid);
 }
 

@@ -3,6 +3,9 @@
 
 mod arithmetic;
 mod concurrency;
+mod damage;
+mod differential;
 mod floats;
 mod matrices;
+mod placement;
 mod support;

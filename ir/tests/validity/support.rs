@@ -163,17 +163,7 @@ impl Template {
             (_, 4) => "vulkan1.1spv1.4",
             _ => "vulkan1.3",
         };
-        let mut child = Command::new(validator()?)
-            .args(["--target-env", environment, "--allow-vulkan-32-bit-bitwise", "-"])
-            .stdin(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        child.stdin.take().unwrap().write_all(&bytes).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let complaint = format!("refused: {}", String::from_utf8_lossy(&output.stderr));
-        Some(if output.status.success() { String::new() } else { complaint })
+        complaint(&[environment], words)
     }
 
     fn text(&self, filling: &str) -> String {
@@ -229,6 +219,23 @@ fn types_and_constants(used: &str) -> String {
 
 fn instructions(text: &str) -> impl Iterator<Item = &str> {
     text.split(['|', '\n']).map(str::trim).filter(|line| !line.is_empty())
+}
+
+/// What `spirv-val` says in the environment that `flags` start with.
+pub fn complaint(flags: &[&str], words: &[u32]) -> Option<String> {
+    let mut child = Command::new(validator()?)
+        .arg("--target-env")
+        .args(flags)
+        .args(["--allow-vulkan-32-bit-bitwise", "-"])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    child.stdin.take().unwrap().write_all(&bytes).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let complaint = format!("refused: {}", String::from_utf8_lossy(&output.stderr));
+    Some(if output.status.success() { String::new() } else { complaint })
 }
 
 /// The recent `spirv-val` of the install script. Older ones lack some of the rules.
