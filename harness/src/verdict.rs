@@ -57,6 +57,8 @@ pub struct Judgement {
     /// The buffers as the target left them.
     pub buffers: Vec<Vec<u8>>,
     pub stderr: String,
+    /// What a tool wrote for the last dispatch that it was given.
+    pub(crate) translation: Vec<u8>,
     pub target_cpu: Duration,
     /// The device was lost, which may be the doing of another case that ran on it.
     pub device_lost: bool,
@@ -147,6 +149,7 @@ impl Judgement {
             coverage: BTreeMap::new(),
             buffers: Vec::new(),
             stderr: String::new(),
+            translation: Vec::new(),
             target_cpu: Duration::ZERO,
             device_lost: false,
             scene: None,

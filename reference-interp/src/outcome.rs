@@ -1,7 +1,10 @@
 //! How a run ends. Reasons are structured data, and become text only when displayed.
 
 use crate::Scalar;
-use assay_ir::{BlockId, Def, FunctionId, Module, SourceLine, ValueId};
+use assay_ir::{
+    BlockId, Decorations, Def, FunctionId, Module, ScalarType, SourceLine, ValueId,
+    spirv::Decoration,
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
@@ -123,6 +126,35 @@ pub struct Trace {
     pub abridged: bool,
     /// Every constant, after specialization.
     pub constants: BTreeMap<ValueId, Vec<Scalar>>,
+    pub histories: Vec<AtomicHistory>,
+}
+
+/// The atomics on one location, from one plain write to the next.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AtomicHistory {
+    /// `None` in workgroup memory.
+    pub buffer: Option<usize>,
+    pub offset: usize,
+    pub ty: ScalarType,
+    pub start: Scalar,
+    /// Nothing writes the location afterwards.
+    pub is_last: bool,
+    pub accesses: Vec<AtomicAccess>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AtomicAccess {
+    pub instruction: ValueId,
+    /// Its index in the dispatch.
+    pub invocation: u32,
+    /// All the accesses of one phase happen before all of the next.
+    pub phase: usize,
+    pub operand: Scalar,
+    pub comparator: Scalar,
+    /// The buffer and the offset at which its block stores its result.
+    pub stored_at: Option<(usize, usize)>,
 }
 
 /// One execution of an instruction, phi or parameter. Composites are flattened, matrices by column.
@@ -185,9 +217,19 @@ impl Site {
 }
 
 /// An operand as a diagnostic shows it.
-pub(crate) fn in_words(module: &Module, operand: ValueId, scalars: &[Scalar]) -> String {
+pub(crate) fn in_words(
+    module: &Module,
+    user: ValueId,
+    position: usize,
+    scalars: &[Scalar],
+) -> String {
     const MOST_SHOWN: usize = 16;
-    match (module.types.component(module[operand].ty), scalars) {
+    let Some(inst) = module[user].inst() else { return "a value".into() };
+    let has = |decoration| module[user].decorations.has(decoration);
+    let (signed, unsigned) = (has(Decoration::NoSignedWrap), has(Decoration::NoUnsignedWrap));
+    let is_signed = inst.op.operand_is_signed(position).or((signed != unsigned).then_some(signed));
+    let operand = inst.args[position];
+    match (module.types.component(module[operand].ty).map(|ty| ty.read_as(is_signed)), scalars) {
         (Some(ty), [scalar]) => scalar.describe(ty),
         (Some(ty), _) if scalars.len() <= MOST_SHOWN => {
             let parts: Vec<_> = scalars.iter().map(|scalar| scalar.describe(ty)).collect();

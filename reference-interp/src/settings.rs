@@ -32,6 +32,8 @@ pub enum Traced {
     /// Those of the workgroup with this id.
     Workgroup([u32; 3]),
     All,
+    /// None of them, but the history of each location that open or observed atomics work on.
+    Atomics,
 }
 
 /// Which invocation is which lane.

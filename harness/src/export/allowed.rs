@@ -1,14 +1,19 @@
 //! What each dispatch of a case may leave in its buffers, as tables that any format can draw on.
 
-use super::lanes::{Filling, Mapping};
+use super::{
+    atomics::{self, Location},
+    lanes::{Filling, Mapping},
+};
 use crate::{
     case::{Case, Dispatch, Step, bits_at},
     judge::{self, Oracle},
     target::admit::{self, Plan},
 };
 use anyhow::{Context, anyhow, bail, ensure};
-use assay_ir::{Checked, Environment, Feature, Features, FloatFormat, ScalarType, Subgroups};
-use assay_reference::{Atomics, Field, Lanes, Memory, Settings, Stop};
+use assay_ir::{
+    Checked, Environment, Feature, Features, FloatFormat, ScalarType, Subgroups, spirv::Capability,
+};
+use assay_reference::{Atomics, Field, Lanes, Memory, Settings, Stop, Traced};
 
 /// A case, with all that is allowed at each step.
 pub(super) struct Course<'a> {
@@ -36,6 +41,8 @@ pub(super) struct Run<'a> {
     pub variants: Vec<Variant>,
     /// A shader that finds the lanes, if they matter and the program does not record them.
     pub probe: Option<judge::LaneProbe>,
+    /// All that a device changed, in a run that the judge found no legal order of atomics for.
+    pub refuted: Option<Vec<Cell>>,
 }
 
 #[derive(Clone)]
@@ -44,6 +51,7 @@ pub(super) struct Variant {
     pub mappings: Vec<Mapping>,
     /// In the order of their addresses. Every other byte keeps its value.
     pub cells: Vec<Cell>,
+    pub locations: Vec<Location>,
     pub memory: Memory,
 }
 
@@ -59,6 +67,12 @@ pub(super) struct Cell {
 
 pub(super) fn all_ones(width: u32) -> u64 {
     u64::MAX >> (64 - width)
+}
+
+impl Run<'_> {
+    pub fn has_matrices(&self, modules: &[Checked]) -> bool {
+        modules[self.dispatch.module].capabilities.contains(&Capability::CooperativeMatrixKHR)
+    }
 }
 
 impl Variant {
@@ -100,6 +114,46 @@ impl<'a> Course<'a> {
 
     pub fn runs(&self) -> impl Iterator<Item = &Run<'a>> {
         runs(&self.stages)
+    }
+
+    /// A device multiplies matrices only in some shapes and subgroups, so a script that uses them is for
+    /// such devices alone. This keeps the results of one size of subgroup, the given one if it can.
+    pub fn settle_matrices(&mut self, usual_size: Option<u32>) {
+        for stage in &mut self.stages {
+            let Stage::Run(run) = stage else { continue };
+            if !run.has_matrices(&self.modules) {
+                continue;
+            }
+            let has = |variant: &Variant, size| variant.mappings.iter().any(|it| it.size == size);
+            let decides = |size| run.variants.iter().filter(|it| has(it, size)).count() == 1;
+            let sizes = run.variants.iter().flat_map(|it| &it.mappings).map(|it| it.size);
+            let sizes: Vec<_> = sizes.filter(|&size| decides(size)).collect();
+            let usual = usual_size.filter(|size| sizes.contains(size));
+            if let Some(size) = usual.or(sizes.iter().copied().max()) {
+                run.variants.retain(|variant| has(variant, size));
+                run.variants[0].mappings.retain(|mapping| sizes.contains(&mapping.size));
+            }
+        }
+    }
+
+    /// Keeps the very results that were judged wrong, if they are wrong wherever they come back.
+    pub fn refute(&mut self, scene: &judge::Scene) -> Option<()> {
+        let Some(Stage::Run(run)) = self.stages.first_mut() else { return None };
+        (run.step == scene.step && run.probe.is_none()).then_some(())?;
+        let mut cells = Vec::new();
+        for (buffer, (before, after)) in scene.before.iter().zip(&scene.after).enumerate() {
+            let ty = ScalarType::unsigned(if after.len().is_multiple_of(4) { 32 } else { 8 });
+            for offset in (0..after.len()).step_by(ty.bytes()) {
+                let bits = bits_at(after, offset, ty)?;
+                if bits_at(before, offset, ty) != Some(bits) {
+                    let ranges = std::iter::once(bits..=bits).collect();
+                    let fields = vec![Field { offset: 0, width: ty.bits(), ranges }];
+                    cells.push(Cell { buffer, offset, ty, fields });
+                }
+            }
+        }
+        run.refuted = Some(cells);
+        Some(())
     }
 
     fn float_rules_that_matter(&self, rules: &Features) -> Vec<Feature> {
@@ -193,10 +247,15 @@ fn foresee<'a>(
         bail!("its results are open: {doubt}");
     }
     let local = usual.run.workgroup_size;
-    let mut run = Run { step, dispatch, plan, local, variants: Vec::new(), probe: None };
+    let mut run =
+        Run { step, dispatch, plan, local, variants: Vec::new(), probe: None, refuted: None };
     let mut is_settled = true;
     let mut variant_of = |settings: &Settings| -> Result<Option<Variant>, Stop> {
-        let open = oracle.run(before.clone(), &Settings { atomics: Atomics::Open, ..*settings })?;
+        let trace = if dispatch.atomic_records.is_empty() { Traced::Off } else { Traced::Atomics };
+        let open =
+            oracle.run(before.clone(), &Settings { atomics: Atomics::Open, trace, ..*settings })?;
+        let histories = if open.run.doubt.is_none() { &open.run.trace.histories[..] } else { &[] };
+        let locations = atomics::locations(oracle.module, dispatch, histories);
         let (memory, cells) = match open.run.doubt {
             None => (open.memory, None),
             // The program branches on what its atomics return, so only that it ends can be checked.
@@ -207,7 +266,7 @@ fn foresee<'a>(
             Some(_) => return Ok(None),
         };
         let cells = cells.unwrap_or_else(|| stored(&memory, dispatch));
-        Ok(Some(Variant { mappings: Vec::new(), cells, memory }))
+        Ok(Some(Variant { mappings: Vec::new(), cells, locations, memory }))
     };
     if !usual.run.used_lanes {
         run.variants.extend(variant_of(&oracle.settings)?);
@@ -224,7 +283,11 @@ fn foresee<'a>(
             lanes: Lanes::Recorded(&lanes),
             ..oracle.settings
         }) {
-            Ok(Some(new)) => match run.variants.iter_mut().find(|old| old.cells == new.cells) {
+            Ok(Some(new)) => match run
+                .variants
+                .iter_mut()
+                .find(|old| (&old.cells, &old.locations) == (&new.cells, &new.locations))
+            {
                 Some(old) => old.mappings.push(mapping),
                 None => run.variants.push(Variant { mappings: vec![mapping], ..new }),
             },

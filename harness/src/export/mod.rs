@@ -4,6 +4,7 @@
 //! allowed or required, it is refused with the reason.
 
 mod allowed;
+mod atomics;
 mod c;
 mod lanes;
 mod needs;
@@ -15,8 +16,10 @@ use crate::{
     verdict::{Judgement, Symptom},
 };
 use allowed::Course;
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use assay_ir::{Features, text};
+pub(crate) use needs::requirements;
+pub(crate) use script::AMBER_COMMAND;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -68,16 +71,21 @@ fn write(
     judgement: Option<&Judgement>,
 ) -> anyhow::Result<String> {
     let course = || {
-        let course = Course::chart(case, features)?;
-        ensure!(
-            !judgement.is_some_and(|judgement| misses(&course, judgement)),
-            "only a search for an order of its atomics shows the fault; `spirv-assay run` does that"
-        );
-        Ok(course)
+        let mut course = Course::chart(case, features)?;
+        if let Some(judgement) = judgement.filter(|judgement| misses(&course, judgement)) {
+            let scene = judgement.scene.as_ref().filter(|_| format == Format::C);
+            scene.and_then(|scene| course.refute(scene)).context(
+                "only a search for an order of its atomics shows the fault, which this file cannot make",
+            )?;
+        }
+        anyhow::Ok(course)
     };
     match format {
         Format::C => course().and_then(|course| c::program(&course)),
-        Format::Amber => course().and_then(|course| script::amber(&course)),
+        Format::Amber => course().and_then(|mut course| {
+            course.settle_matrices(features.subgroups.usual);
+            script::amber(&course)
+        }),
         Format::Vkrunner => course().and_then(|course| script::vkrunner(&course)),
         Format::Spvasm => assembly(case),
         Format::Rust => rust::test(case),
@@ -85,7 +93,7 @@ fn write(
     .with_context(|| format!("the case cannot be written as {format}"))
 }
 
-/// An export leaves unchecked what depends on the order of atomics, where the judge replays it.
+/// The tables of results leave unchecked what depends on the order of atomics, where the judge replays it.
 fn misses(course: &Course, judgement: &Judgement) -> bool {
     let is_missed = |failure: &crate::verdict::Failure| {
         let rests_on_values = match &failure.symptom {

@@ -1,13 +1,14 @@
 //! What a case needs of a device, in the words of its API.
 
 use super::allowed::Course;
+use crate::case::{Case, Step};
 use crate::target::{
     offer::Offer,
     opencl,
     vulkan::catalogue::{self, GROUPS, Group, Member},
 };
 use anyhow::Context;
-use assay_ir::{Feature, Module, Version, spirv::Capability};
+use assay_ir::{Checked, Environment, Feature, Module, SubgroupSize, Version, spirv::Capability};
 use std::collections::BTreeSet;
 
 pub(super) struct Needs {
@@ -26,18 +27,84 @@ pub(super) enum OpenClNeed {
     Answer(opencl::catalogue::Answer),
 }
 
+/// What a case needs, as a report lists it.
+pub(crate) struct Requirements {
+    /// The version, the capabilities and the extensions of SPIR-V.
+    pub of_compiler: Vec<String>,
+    /// The features, properties and extensions of its API.
+    pub of_device: Vec<String>,
+}
+
+pub(crate) fn requirements(case: &Case) -> anyhow::Result<Requirements> {
+    let modules = case.modules.iter().map(|module| assay_ir::read(&module.words));
+    let needs = Needs::of_case(case, &modules.collect::<Result<Vec<_>, _>>()?);
+    let of_compiler = std::iter::once(format!("SPIR-V {}", needs.version))
+        .chain(needs.capabilities.iter().map(|capability| format!("{capability:?}")))
+        .chain(needs.extensions.iter().cloned());
+    let named = match case.environment {
+        Environment::Vulkan => {
+            needs.vulkan().map(|all| all.iter().flat_map(vulkan_names).collect())
+        }
+        Environment::OpenCl => needs.opencl().map(|all| all.iter().map(OpenClNeed::name).collect()),
+    };
+    // A config can switch on what the API has no query for.
+    let mut of_device: Vec<String> =
+        named.unwrap_or_else(|_| needs.features.iter().map(Feature::to_string).collect());
+    of_device.extend(dispatches(case).filter_map(|dispatch| {
+        Some(match dispatch.launch.subgroups.size? {
+            SubgroupSize::Exactly(size) => format!("requiredSubgroupSize = {size}"),
+            SubgroupSize::Smallest => "requiredSubgroupSize = minSubgroupSize".into(),
+            SubgroupSize::Largest => "requiredSubgroupSize = maxSubgroupSize".into(),
+        })
+    }));
+    let mut seen = BTreeSet::new();
+    of_device.retain(|name| seen.insert(name.clone()));
+    Ok(Requirements { of_compiler: of_compiler.collect(), of_device })
+}
+
+fn vulkan_names(&(group, member): &VulkanNeed) -> impl Iterator<Item = String> {
+    let member = member.map(|member| match group.structure == catalogue::SUBGROUP_PROPERTIES {
+        true => format!("subgroupSupportedOperations: {}", member.name),
+        false => member.name.to_owned(),
+    });
+    group.extension.map(String::from).into_iter().chain(member)
+}
+
+fn dispatches(case: &Case) -> impl Iterator<Item = &crate::case::Dispatch> {
+    case.steps.iter().filter_map(|step| match step {
+        Step::Dispatch(dispatch) => Some(dispatch),
+        _ => None,
+    })
+}
+
+impl OpenClNeed {
+    fn name(&self) -> String {
+        match self {
+            Self::Extension(name) => (*name).to_owned(),
+            Self::Answer(answer) => answer.name.clone(),
+        }
+    }
+}
+
 impl Needs {
     pub fn of(course: &Course) -> Self {
+        let mut needs = Self::of_case(course.case, &course.modules);
+        needs.features.extend(&course.assumed);
+        needs.nearest_halves = course.assumes_nearest_halves;
+        needs
+    }
+
+    fn of_case(case: &Case, modules: &[Checked]) -> Self {
         let mut needs = Self {
             version: Version::v1(0),
             capabilities: BTreeSet::new(),
             extensions: BTreeSet::new(),
-            features: course.case.requires.iter().chain(&course.assumed).copied().collect(),
-            nearest_halves: course.assumes_nearest_halves,
+            features: case.requires.clone(),
+            nearest_halves: false,
         };
-        for run in course.runs() {
-            needs.add(&course.modules[run.dispatch.module]);
-            let request = run.dispatch.launch.subgroups;
+        for dispatch in dispatches(case) {
+            needs.add(&modules[dispatch.module]);
+            let request = dispatch.launch.subgroups;
             needs.features.extend(request.full.then_some(Feature::FullSubgroups));
             // One Vulkan feature covers both requiring a size and letting it vary.
             needs.features.extend(

@@ -1,11 +1,19 @@
 //! Tries a repro again and elsewhere, and writes the folder of its finding.
 
-use super::{Finding, Reduction, Repeats, Triage, listing::listing, name::Name, report::report};
+use super::{
+    Finding, Reduction, Repeats, Triage,
+    account::{Account, Witness},
+    commands::{CONFIG_FILE, Commands},
+    evidence::Evidence,
+    listing::listing,
+    name::Name,
+    report::Report,
+};
 use crate::{
     case::{Case, Step},
     export::{Format, export_failure},
     files,
-    judge::{JudgeOptions, explain, judge},
+    judge::{JudgeOptions, judge},
     reduce::{Goal, Observed, Specimen, Stop},
     target::{Target, TargetFactory, TargetKind},
     verdict::Verdict,
@@ -43,6 +51,12 @@ impl Dossier<'_> {
             _ => self.repro.case.modules.first(),
         };
         let words = module.map_or(&[][..], |module| &module.words);
+        let (repro, observed, name, options) = (self.repro, self.observed, self.name, self.options);
+        let is_reduced = self.reduction.is_some_and(|reduction| reduction.finished);
+        let Account { title, summary, explanation } =
+            Witness { repro, observed, name, is_reduced, options }.account();
+        let own = targets.iter().find(|factory| factory.info().label == info.label);
+        let setup = own.map(TargetFactory::setup).unwrap_or_default();
         let finding = Finding {
             format: Finding::FORMAT,
             id: self.name.id.clone(),
@@ -50,8 +64,8 @@ impl Dossier<'_> {
             environment: self.repro.case.environment,
             verdict: failure.symptom.verdict(),
             family: self.name.family.clone(),
-            summary: self.summary(),
-            explanation: self.explanation(),
+            summary,
+            explanation,
             listing: listing(words, self.observed, self.repro),
             case: self.original.name.clone(),
             count: 1,
@@ -69,7 +83,13 @@ impl Dossier<'_> {
         self.original.save(&folder.join("original.case"))?;
         repro.save(&folder.join("reduced.case"))?;
         files::write(&folder.join("reduced.spv"), binary::bytes_from_words(words))?;
-        files::write(&folder.join("reduced.spvasm"), text::disassemble(words).unwrap_or_default())?;
+        let assembly = text::disassemble(words).unwrap_or_default();
+        files::write(&folder.join("reduced.spvasm"), &assembly)?;
+        let evidence = Evidence::keep(folder, &self.repro.judgement, &assembly)?;
+        let commands = Commands { target: &finding.target, setup: &setup, case: &repro };
+        if let Some(config) = commands.config() {
+            files::write(&folder.join(CONFIG_FILE), config)?;
+        }
         let mut exports = Vec::new();
         if matches!(finding.target.kind, TargetKind::Vulkan | TargetKind::OpenCl) {
             for (file, format) in [("repro.c", Format::C), ("repro.amber", Format::Amber)] {
@@ -81,46 +101,11 @@ impl Dossier<'_> {
                 exports.push((file, refusal));
             }
         }
-        files::write(&folder.join("report.md"), report(&finding, self.repro, &exports))?;
+        let report =
+            Report { title, finding: &finding, repro: self.repro, exports, evidence, commands };
+        files::write(&folder.join("report.md"), report.markdown())?;
         finding.save(folder)?;
         Ok(finding)
-    }
-
-    fn summary(&self) -> String {
-        let (subject, wrong) = (&self.name.subject, self.repro.wrong_value());
-        let sentence = match (self.repro.goal(), wrong) {
-            (Goal::WrongValue | Goal::Poison, Some(wrong)) => {
-                let actual =
-                    wrong.actual.map_or("poison".into(), |bits| crate::judge::show(bits, wrong.ty));
-                format!(
-                    "{subject} gives {actual}, where the specification allows {}",
-                    wrong.allowed
-                )
-            }
-            (Goal::StrayWrite, _) => {
-                format!("{subject} changes memory that the program does not write")
-            }
-            _ => format!("{subject}: {}", self.repro.failure().symptom.describe(&self.repro.case)),
-        };
-        let line = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
-        let mut letters = line.trim_end_matches('.').chars();
-        letters
-            .next()
-            .into_iter()
-            .flat_map(char::to_uppercase)
-            .chain(letters)
-            .chain(['.'])
-            .collect()
-    }
-
-    fn explanation(&self) -> String {
-        let Specimen { case, judgement, .. } = self.repro;
-        let described = self.repro.failure().symptom.describe(case);
-        let traced = self
-            .repro
-            .wrong_value()
-            .and_then(|wrong| explain(case, judgement, wrong, self.options).ok());
-        traced.map_or(described, |explanation| explanation.to_string())
     }
 
     fn repeat(&self, target: &mut dyn Target) -> Repeats {

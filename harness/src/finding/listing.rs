@@ -1,7 +1,7 @@
 //! A module's assembly, with what the interpreter computed beside each instruction.
 
 use crate::{
-    judge::show,
+    judge::{show, shown_type},
     reduce::{Observed, Specimen},
 };
 use assay_ir::{Def, ValueId, text};
@@ -50,13 +50,13 @@ fn notes(observed: &Observed, repro: &Specimen) -> BTreeMap<u32, String> {
 
 fn note(observed: &Observed, value: ValueId, invocation: [u32; 3]) -> Option<String> {
     let own = &observed.module()[value];
-    let ty = observed.module().types.component(own.ty)?;
     let instances: Vec<_> =
         observed.instances_of(value).filter(|instance| instance.invocation == invocation).collect();
     let scalars = match own.def {
         Def::SpecConstant(_) | Def::SpecOp(_) => observed.replay.run.trace.constants.get(&value)?,
         _ => &instances.last()?.result,
     };
+    let ty = shown_type(observed.module(), value)?;
     let shown = scalars.iter().take(MOST_SCALARS).map(|scalar| {
         if scalar.is_exact() { show(scalar.bits(), ty) } else { scalar.describe(ty) }
     });

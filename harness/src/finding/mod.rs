@@ -3,11 +3,15 @@
 //! A failure is first looked up by its [`signs`], which takes no compile. Only one that matches no known
 //! pattern is reduced; its repro then gives it a name, and the pattern by which it is known from then on.
 
+mod account;
 mod blame;
+mod commands;
 mod dossier;
+mod evidence;
 mod known;
 mod listing;
 mod name;
+mod processor;
 mod record;
 mod registry;
 mod report;

@@ -3,7 +3,7 @@
 //! An id says only what is likely to be the same in every repro of a bug. For operations that fail with
 //! no program around them that is much; for a failure that needs memory or control flow it is little.
 
-use super::signs::{Sign, Signs, types};
+use super::signs::{Sign, Signs, data_operands, types};
 use crate::reduce::{Goal, Quality, kin};
 use assay_ir::{
     Decorations, Effect, Family, Module, Op, ScalarType, Signature, ValueId,
@@ -11,6 +11,9 @@ use assay_ir::{
 };
 use assay_reference::RecordFault;
 use std::{collections::BTreeSet, convert::identity};
+
+pub const CONTROL_FLOW: &str = "control flow";
+pub const ATOMIC: &str = "atomic";
 
 const MOST_OPERATIONS: usize = 3;
 /// A longer id is cut short, and ends in a hash of the whole.
@@ -44,6 +47,7 @@ impl Name {
     pub fn replace_with_pass(&mut self, goal: &Goal, pass: &str) {
         let symptom = if goal.may_follow_wrong_value() { String::new() } else { symptom(goal).0 };
         self.id = slug(&format!("{symptom} pass {pass}"));
+        self.subject = format!("the pass {pass}");
     }
 }
 
@@ -63,6 +67,11 @@ impl Phrase {
             self.words.push(word);
             self.prose.push(prose.into());
         }
+    }
+
+    /// Puts other words in the place of those so far. The id stays.
+    fn retitle(&mut self, prose: String) {
+        self.prose = vec![prose];
     }
 
     fn add_if(&mut self, holds: bool, word: &str, prose: &str) {
@@ -98,7 +107,7 @@ pub fn is_told_by_message(goal: &Goal) -> bool {
     }
 }
 
-fn is_about_lanes(kind: &str) -> bool {
+pub fn is_about_lanes(kind: &str) -> bool {
     [RecordFault::SubgroupSize, RecordFault::LaneMapping]
         .iter()
         .any(|fault| fault.to_string() == kind)
@@ -247,7 +256,7 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
         "matrix"
     } else if let Some(op) = of_family(Family::Atomic).next_back() {
         phrase.add_operations([op], kin);
-        "atomic"
+        ATOMIC
     } else if let Some(op) = ops.iter().copied().rfind(|&op| computes_through_memory(op)) {
         phrase.add_operations([op], kin);
         family_name(op.row().family)
@@ -264,11 +273,22 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
             "barrier",
             "across a barrier",
         );
+        // A branch may only keep the invocations from racing.
+        if let Some((_, word)) = flow.filter(|&(sign, _)| sign != Sign::Branch) {
+            phrase.prose.push(format!("in a {word}"));
+        }
         "memory"
     } else if let Some(built_in) =
         built_ins.first().or(indices.first().filter(|_| ops.len() <= 1 && flow.is_none()))
     {
         phrase.add(built_in_word(*built_in), format!("the built-in {built_in:?}"));
+        // An index may only give each invocation an operand of its own.
+        if let [op] = ops
+            && is_plain_index(*built_in)
+            && op.row().family != Family::Composite
+        {
+            phrase.retitle(format!("{op} on the built-in {built_in:?}"));
+        }
         "built-in"
     } else if of_family(Family::Barrier).next().is_some() {
         phrase.add("barrier", "a barrier");
@@ -276,13 +296,15 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
     } else if has(Sign::Memory(StorageClass::Function)) || has(Sign::Memory(StorageClass::Private))
     {
         phrase.add("private memory", "an invocation's own variable");
-        "memory"
+        // Such a variable is how a value gets out of control flow, which would be gone if it did not matter.
+        flow.into_iter().for_each(|(_, word)| phrase.retitle(format!("a {word}")));
+        if flow.is_some() { CONTROL_FLOW } else { "memory" }
     } else if let Some((_, word)) = flow
         .filter(|&(sign, _)| sign != Sign::Branch || of_family(Family::Subgroup).next().is_none())
     {
         phrase.add(word, format!("a {word}"));
         phrase.add_operations(of_family(Family::Subgroup).next_back(), kin);
-        "control flow"
+        CONTROL_FLOW
     } else if ops.is_empty()
         && signs.iter().any(|sign| matches!(sign, Sign::Addressing(_)))
         && has(Sign::Unwritten)
@@ -312,7 +334,10 @@ fn describe_operations(
             let word = format!("{operation:?}").replace("Scan", "").replace("edReduce", "ed");
             phrase.add_if(operation != GroupOperation::Reduce, &word, &format!("({operation:?})"));
         }
-        match types(module, value) {
+        let (operand, result) = types(module, value);
+        let position = data_operands(module, value).start;
+        let operand = operand.map(|ty| ty.read_as(inst.op.operand_is_signed(position)));
+        match (operand, result.map(|ty| ty.read_as(inst.op.result_is_signed()))) {
             (Some(from), Some(to)) if matches!(inst.op.row().signature, Signature::Convert(..)) => {
                 phrase.add(
                     format!("{} {}", type_word(from), type_word(to)),
@@ -407,7 +432,7 @@ fn family_name(family: Family) -> &'static str {
         Family::Conversion => "conversion",
         Family::Composite => "composite",
         Family::Memory | Family::Barrier => "memory",
-        Family::Atomic => "atomic",
+        Family::Atomic => ATOMIC,
         Family::Subgroup | Family::Derivative => "subgroup",
         Family::Matrix => "matrix",
     }

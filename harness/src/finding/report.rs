@@ -2,92 +2,156 @@
 //!
 //! Whatever comes from a module, a driver or the user goes into code, where Markdown means nothing.
 
-use super::{Finding, Triage};
-use crate::{console::printable, reduce::Specimen, target::TargetKind};
-use assay_ir::Environment;
+use super::{
+    Finding, Triage,
+    commands::Commands,
+    evidence::{self, Evidence},
+    processor,
+};
+use crate::{console::printable, export, reduce::Specimen, target::TargetKind};
 
 const MOST_PRINTED_LINES: usize = 30;
+const MOST_DIFF_LINES: usize = 80;
+const LONGEST_QUOTED_LINE: usize = 1000;
 
-/// `exports` names the stand-alone repros, each with why it could not be written if it could not.
-pub fn report(finding: &Finding, repro: &Specimen, exports: &[(&str, Option<String>)]) -> String {
-    let mut parts =
-        vec![format!("# {}", finding.id), text(&finding.summary), facts(finding, repro)];
-    parts.extend(["## What goes wrong".into(), block("text", &finding.explanation)]);
-    let printed: Vec<_> = repro.judgement.stderr.lines().collect();
-    if !printed.is_empty() {
-        let end = printed[printed.len().saturating_sub(MOST_PRINTED_LINES)..].join("\n");
-        parts.extend(["The compiler printed:".into(), block("text", &end)]);
-    }
-    let [x, y, z] = repro.invocation();
-    parts.push("## The module".into());
-    parts.push(format!(
-        "Beside each instruction is what the specification allows it in invocation ({x}, {y}, {z})."
-    ));
-    parts.push(block("text", &finding.listing));
-    parts.extend(["## How to see it".into(), block("sh", &commands(finding, repro, exports))]);
-    for (file, refusal) in exports {
-        parts.extend(
-            refusal.as_ref().map(|reason| format!("There is no `{file}`: {}", text(reason))),
-        );
-    }
-    if !finding.triage.is_empty() {
-        let rows: Vec<_> = finding.triage.iter().map(triage_line).collect();
-        parts.extend(["## Elsewhere".into(), rows.join("\n")]);
-    }
-    parts.join("\n\n") + "\n"
+pub struct Report<'a> {
+    pub title: String,
+    pub finding: &'a Finding,
+    pub repro: &'a Specimen,
+    /// The stand-alone repros, each with why it could not be written if it could not.
+    pub exports: Vec<(&'a str, Option<String>)>,
+    pub evidence: Evidence,
+    pub commands: Commands<'a>,
 }
 
-fn facts(finding: &Finding, repro: &Specimen) -> String {
-    let target = &finding.target;
-    let mut facts =
-        vec![("Compiler", format!("{}, version {}", code(&target.name), code(&target.version)))];
-    let settings: Vec<_> =
-        target.environment.iter().map(|(name, value)| code(&format!("{name}={value}"))).collect();
-    facts.extend((!settings.is_empty()).then(|| ("Settings", settings.join(", "))));
-    let features: Vec<_> =
-        repro.case.requires.iter().map(|feature| code(&feature.to_string())).collect();
-    facts.extend((!features.is_empty()).then(|| ("Needs", features.join(", "))));
-    facts.extend(finding.blame.as_ref().map(|pass| ("First wrong after", code(pass))));
-    facts.push(("Repeats", finding.repeats.to_string()));
-    let reduced = match finding.reduction {
-        Some(reduction) => {
-            let ending = if reduction.finished { "" } else { " before it was stopped" };
-            format!(
-                "reduced from {} instructions to {}{ending}",
-                reduction.instructions_before, reduction.instructions_after
-            )
+impl Report<'_> {
+    pub fn markdown(&self) -> String {
+        let finding = self.finding;
+        let mut parts =
+            vec![format!("# {}", text(&self.title)), text(&finding.summary), self.facts()];
+        parts.extend(["## What goes wrong".into(), block("text", &finding.explanation)]);
+        let printed: Vec<_> = self.repro.judgement.stderr.lines().collect();
+        if !printed.is_empty() {
+            let (before, end) = printed.split_at(printed.len().saturating_sub(MOST_PRINTED_LINES));
+            let verb = if before.is_empty() { "holds" } else { "ends with" };
+            parts.push(format!(
+                "All that the compiler printed is in `{}`, which {verb}:",
+                evidence::LOG
+            ));
+            parts.push(excerpt("text", end));
         }
-        None => "not reduced".into(),
-    };
-    facts.push(("Found in", format!("{}, {reduced}", code(&finding.case))));
-    facts
-        .iter()
-        .map(|(name, value)| format!("- **{name}:** {value}"))
-        .collect::<Vec<_>>()
-        .join("\n")
+        let [x, y, z] = self.repro.invocation();
+        parts.push("## The module".into());
+        parts.push(format!(
+            "Beside each instruction is what the specification allows it in invocation ({x}, {y}, {z})."
+        ));
+        parts.push(block("text", &finding.listing));
+        parts.extend(self.output());
+        parts.extend(self.instructions());
+        if !finding.triage.is_empty() {
+            let rows: Vec<_> = finding.triage.iter().map(triage_line).collect();
+            parts.extend(["## Elsewhere".into(), rows.join("\n")]);
+        }
+        parts.join("\n\n") + "\n"
+    }
+
+    fn facts(&self) -> String {
+        let (finding, target) = (self.finding, &self.finding.target);
+        let list =
+            |items: &[String]| items.iter().map(|item| code(item)).collect::<Vec<_>>().join(", ");
+        let mut facts = vec![
+            ("Id", code(&finding.id)),
+            ("Compiler", format!("{}, version {}", code(&target.name), code(&target.version))),
+        ];
+        facts.extend(
+            self.commands.setup.is_cpu.then(|| ("Processor", code(&processor::describe()))),
+        );
+        let settings: Vec<_> =
+            target.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        facts.push(("Settings", list(&settings)));
+        if let Ok(needs) = export::requirements(&self.repro.case) {
+            facts.push(("Needs", list(&needs.of_compiler)));
+            // A tool runs nothing, and is held only to what the case asks for by name.
+            let features = match target.kind {
+                TargetKind::Vulkan | TargetKind::OpenCl => needs.of_device,
+                _ => self.repro.case.requires.iter().map(ToString::to_string).collect(),
+            };
+            facts.push(("Required features", list(&features)));
+        }
+        facts.extend(finding.blame.as_ref().map(|pass| ("First wrong after", code(pass))));
+        facts.push(("Repeats", finding.repeats.to_string()));
+        let reduced = match finding.reduction {
+            Some(reduction) => {
+                let ending = if reduction.finished { "" } else { " before it was stopped" };
+                format!(
+                    "reduced from {} instructions to {}{ending}",
+                    reduction.instructions_before, reduction.instructions_after
+                )
+            }
+            None => "not reduced".into(),
+        };
+        facts.push(("Found in", format!("{}, {reduced}", code(&finding.case))));
+        let stated = facts.iter().filter(|(_, value)| !value.is_empty());
+        stated.map(|(name, value)| format!("- **{name}:** {value}")).collect::<Vec<_>>().join("\n")
+    }
+
+    fn output(&self) -> Vec<String> {
+        if !self.evidence.has_output {
+            return Vec::new();
+        }
+        let (heading, output) = ("## What the tool wrote".to_owned(), evidence::OUTPUT);
+        let Some(diff) = &self.evidence.diff else {
+            return vec![heading, format!("It is in `{output}`, which cannot be disassembled.")];
+        };
+        let lines: Vec<_> = diff.lines().collect();
+        let verb = if lines.len() > MOST_DIFF_LINES { "starts with" } else { "holds" };
+        vec![
+            heading,
+            format!("It is in `{output}`. `{}` {verb}:", evidence::DIFF),
+            excerpt("diff", &lines[..lines.len().min(MOST_DIFF_LINES)]),
+        ]
+    }
+
+    fn instructions(&self) -> Vec<String> {
+        const FAILS: &str = "exits 1 while the fault is there";
+        let (commands, has) = (&self.commands, |file| self.exports.contains(&(file, None)));
+        let outcome = match self.evidence.has_output {
+            true => format!("writes what {} holds while the fault is there", evidence::OUTPUT),
+            false => "fails as above while the fault is there".to_owned(),
+        };
+        let mut lines = Vec::new();
+        lines.extend(has("repro.c").then(|| format!("{}  # {FAILS}", commands.program())));
+        lines.extend(commands.tool().map(|tool| format!("{tool}  # {outcome}")));
+        lines.push(format!("{}  # {FAILS}", commands.run()));
+        let mut parts = vec![
+            "## How to see it".into(),
+            "Each line stands alone. Run it in the folder of this report.".into(),
+            block("sh", &lines.join("\n")),
+        ];
+        let target = &self.finding.target;
+        if target.environment.values().chain([&target.selector]).any(|text| text.contains("${")) {
+            parts.push("The value of each `${NAME}` above is withheld. Export those that the compiler needs.".into());
+        }
+        if has("repro.amber") {
+            let choice =
+                commands.device().map(|name| format!(" Add `-D` and the index of {}.", code(name)));
+            parts.push(format!(
+                "With Amber: {}.{}",
+                code(&commands.amber()),
+                choice.unwrap_or_default()
+            ));
+        }
+        parts.extend(self.exports.iter().filter_map(|(file, refusal)| {
+            Some(format!("There is no `{file}`: {}", text(refusal.as_ref()?)))
+        }));
+        parts
+    }
 }
 
-fn commands(finding: &Finding, repro: &Specimen, exports: &[(&str, Option<String>)]) -> String {
-    let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-    let mut lines = Vec::new();
-    if exports.contains(&("repro.c", None)) {
-        let library = if finding.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };
-        lines.push(format!(
-            "cc repro.c -l{library} -o repro && ./repro  # exits 1 while the fault is there"
-        ));
-    }
-    if finding.target.kind == TargetKind::SpirvOpt {
-        let passes: Vec<_> = repro.case.passes.iter().map(|pass| quoted(pass)).collect();
-        lines.push(format!(
-            "spirv-opt {} reduced.spv -o wrong.spv",
-            if passes.is_empty() { "-O".into() } else { passes.join(" ") }
-        ));
-    }
-    lines.push(format!(
-        "spirv-assay run reduced.case --no-reduce --target {}",
-        crate::secrets::shell_word(&finding.target.selector)
-    ));
-    lines.join("\n")
+/// Lines of a file that holds them in full.
+fn excerpt(language: &str, lines: &[&str]) -> String {
+    let clipped = lines.iter().map(|line| line.chars().take(LONGEST_QUOTED_LINE).collect());
+    block(language, &clipped.collect::<Vec<String>>().join("\n"))
 }
 
 fn triage_line(triage: &Triage) -> String {

@@ -1,11 +1,11 @@
 //! Holds a target's buffers to the allowed results of one dispatch, and counts how much that checks.
 
-use super::{Allowed, Oracle, coverage::Flow};
+use super::{Allowed, Oracle, coverage::Flow, signedness::stored_type};
 use crate::{
     case::{Case, Region, bits_at},
     verdict::{Outputs, WrongValue, WrongValues},
 };
-use assay_ir::{Op, ScalarType, ValueId};
+use assay_ir::{Module, Op, ScalarType, ValueId};
 use assay_reference::{Memory, Output, Scalar, Site, Tightness};
 use std::{collections::BTreeMap, ops::Range};
 
@@ -80,8 +80,13 @@ impl Comparison {
             Regions::new(covered.flat_map(|(index, check)| {
                 check.outputs.iter().map(move |&region| (region, index))
             }));
-        let mut inspector =
-            Inspector { actual, checks, groups: BTreeMap::new(), arguable_poison: None };
+        let mut inspector = Inspector {
+            module: oracle.module,
+            actual,
+            checks,
+            groups: BTreeMap::new(),
+            arguable_poison: None,
+        };
         let mut ends = vec![0; actual.before.len()];
         for output in allowed.memory.outputs() {
             inspector.untouched(output.buffer, ends[output.buffer]..output.offset);
@@ -135,6 +140,7 @@ impl Group {
 }
 
 struct Inspector<'a> {
+    module: &'a Module,
     actual: &'a Actual<'a>,
     checks: Regions<usize>,
     groups: BTreeMap<Group, WrongValues>,
@@ -197,6 +203,7 @@ impl Inspector<'_> {
         }
         values.wrong += 1;
         if values.examples.len() < MOST_EXAMPLES {
+            let ty = writer.map_or(ty, |(store, _)| stored_type(self.module, store, ty));
             let (nearest, allowed) = (allowed.bits(), allowed.describe(ty));
             values.examples.push(WrongValue {
                 buffer,

@@ -1,6 +1,6 @@
 //! Runs the oracle again with a trace, to say which instruction a wrong value came from.
 
-use super::{JudgeOptions, Oracle, oracle::Allowed, reference, rules_of};
+use super::{JudgeOptions, Oracle, oracle::Allowed, reference, rules_of, shown_type};
 use crate::{
     case::{Case, Step, numbers::hexadecimal},
     verdict::{Judgement, WrongValue},
@@ -74,6 +74,18 @@ pub fn explain(
     wrong: &WrongValue,
     options: &JudgeOptions,
 ) -> anyhow::Result<Explanation> {
+    explain_within(case, judgement, wrong, options, None)
+}
+
+/// Like [`explain`], for a failure that is known to need more than its last instruction. A load or a
+/// store then only carries the wrong value, and `context` is the rule that was broken.
+pub(crate) fn explain_within(
+    case: &Case,
+    judgement: &Judgement,
+    wrong: &WrongValue,
+    options: &JudgeOptions,
+    context: Option<&str>,
+) -> anyhow::Result<Explanation> {
     let mut explanation = Explanation {
         instruction: "no instruction".into(),
         invocation: None,
@@ -104,7 +116,14 @@ pub fn explain(
     explanation.operands =
         source.map(|instance| operands(&replay.module, instance)).unwrap_or_default();
     if let Some(Step::Dispatch(dispatch)) = case.steps.get(scene.step) {
-        explanation.rule = replay.rule(&dispatch.launch.entry, instruction);
+        let own = replay.rule(&dispatch.launch.entry, instruction);
+        let only_carries =
+            matches!(replay.module[instruction].op(), None | Some(Op::Load | Op::Store));
+        explanation.rule = match context {
+            Some(context) if only_carries => context.into(),
+            Some(context) if context != own => format!("{context}; {own}"),
+            _ => own,
+        };
     }
     Ok(explanation)
 }
@@ -128,11 +147,16 @@ impl Replay {
     }
 }
 
+pub(crate) const RULE_OF_FLOW: &str = "an invocation runs just the blocks that its branches select, in that order, and \
+    phis, calls and returns pass on the values of that path (SPIR-V 3.3.9 and 3.3.17)";
+pub(crate) const RULE_OF_ATOMICS: &str = "the atomics on a location have one order, in which each returns the whole of \
+    the write before it and leaves what its opcode says (SPIR-V 3.3.18)";
+pub(crate) const RULE_OF_STORES: &str =
+    "each invocation that reaches a store writes its value where the pointer points (SPIR-V 3.3.8)";
+
 fn rule_of_move(op: Option<Op>) -> &'static str {
     match op.map(|op| op.row().family) {
-        _ if op == Some(Op::Store) => {
-            "each invocation that reaches a store writes its value where the pointer points (SPIR-V 3.3.8)"
-        }
+        _ if op == Some(Op::Store) => RULE_OF_STORES,
         _ if matches!(op, Some(Op::PtrDiff | Op::PtrEqual | Op::PtrNotEqual)) => {
             "pointers compare by address, and differ by the Element operand of the OpPtrAccessChain between them (SPIR-V 3.3.8)"
         }
@@ -142,9 +166,7 @@ fn rule_of_move(op: Option<Op>) -> &'static str {
         Some(Family::Subgroup) => {
             "the result follows from the active lanes and their operands (SPIR-V 3.3.21 and 3.3.24)"
         }
-        Some(Family::Atomic) => {
-            "an atomic returns the whole of the write before it in its location's order (SPIR-V 3.3.18)"
-        }
+        Some(Family::Atomic) => RULE_OF_ATOMICS,
         Some(Family::Memory) => {
             "a load gives what was last stored there, and a built-in what the launch defines (SPIR-V 3.3.8)"
         }
@@ -154,9 +176,7 @@ fn rule_of_move(op: Option<Op>) -> &'static str {
         Some(Family::Composite) => {
             "composite instructions move their parts unchanged (SPIR-V 3.3.12)"
         }
-        _ => {
-            "phis, calls and returns pass on the value of the path that was taken (SPIR-V 3.3.9 and 3.3.17)"
-        }
+        _ => RULE_OF_FLOW,
     }
 }
 
@@ -227,15 +247,19 @@ fn specialization_behind(replay: &Replay, instance: &Instance) -> Option<Instanc
 fn operands(module: &Module, instance: &Instance) -> Vec<String> {
     let def = &module[instance.instruction].def;
     let values = if matches!(def, Def::Phi(_)) { Default::default() } else { def.operands() };
-    let shown = values.iter().zip(&instance.operands).filter_map(|(&operand, scalars)| {
-        let ty = module.types.component(module[operand].ty)?;
-        let parts: Vec<_> = scalars.iter().map(|scalar| show(scalar.bits(), ty)).collect();
-        match &parts[..] {
-            [] => None,
-            [one] => Some(one.clone()),
-            _ => Some(format!("<{}>", parts.join(", "))),
-        }
-    });
+    let shown = values.iter().zip(&instance.operands).enumerate().filter_map(
+        |(position, (&operand, scalars))| {
+            let is_signed =
+                module[instance.instruction].op().and_then(|op| op.operand_is_signed(position));
+            let ty = shown_type(module, operand)?.read_as(is_signed);
+            let parts: Vec<_> = scalars.iter().map(|scalar| show(scalar.bits(), ty)).collect();
+            match &parts[..] {
+                [] => None,
+                [one] => Some(one.clone()),
+                _ => Some(format!("<{}>", parts.join(", "))),
+            }
+        },
+    );
     shown.collect()
 }
 

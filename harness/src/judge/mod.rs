@@ -10,14 +10,19 @@ mod expectation;
 mod explain;
 mod lanes;
 mod oracle;
+mod signedness;
 #[cfg(test)]
 mod tests;
 mod tool;
 
 pub use explain::{Explanation, explain};
-pub(crate) use explain::{Replay, is_boolean_as_integer, replay, show};
+pub(crate) use explain::{
+    RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain_within, is_boolean_as_integer,
+    replay, show,
+};
 pub(crate) use lanes::Probe as LaneProbe;
 pub(crate) use oracle::{Mapping, Oracle, Scene};
+pub(crate) use signedness::shown_type;
 
 use crate::{
     case::{Case, Dispatch, Expectation, Step},
@@ -236,7 +241,9 @@ impl<'a> Trial<'a> {
                 self.judge_run(&oracle, before, foreseen, target)
             }
             Response::Translated(bytes) => {
-                self.judge_translation(&oracle, before, foreseen, &bytes)
+                let judged = self.judge_translation(&oracle, before, foreseen, &bytes);
+                self.judgement.translation = bytes.into_vec();
+                judged
             }
             Response::Compiled => {
                 Err(Halt::Verdict(Verdict::Pass, "it compiled, and nothing ran".into()))
@@ -253,6 +260,7 @@ impl<'a> Trial<'a> {
 
     fn submit(&mut self, target: &mut dyn Target, job: &Job) -> Result<Response, Halt> {
         let reply = target.submit(job).map_err(Halt::Error)?;
+        self.judgement.translation.clear();
         self.judgement.stderr += &reply.stderr;
         self.judgement.target_cpu += reply.cpu;
         self.judgement.device_lost |= reply.response == Response::DeviceLost;

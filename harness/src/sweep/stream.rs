@@ -83,7 +83,8 @@ impl<'a> Stream<'a> {
     }
 
     fn check(&mut self, inputs: &[u64], results: &[u8]) {
-        let (checker, ty) = (self.checker, self.variant.stored()[1]);
+        let checker = self.checker;
+        let ty = self.variant.stored()[1].read_as(self.variant.op.result_is_signed());
         self.outputs += checker.check(inputs, results, |index, actual| {
             let input = inputs[index];
             let before =

@@ -11,8 +11,8 @@ use std::{
     process::Command,
 };
 
-pub(super) const INPUT: &str = "{in}";
-pub(super) const OUTPUT: &str = "{out}";
+pub(crate) const INPUT: &str = "{in}";
+pub(crate) const OUTPUT: &str = "{out}";
 
 /// A tool that writes without end is stopped here, before it fills the disk.
 const LARGEST_FILE: u64 = 256 << 20;

@@ -50,3 +50,8 @@ pub(super) fn for_driver(
     });
     defaults.chain(inherited).chain(configured).chain(selection).collect()
 }
+
+/// Whether a driver gets this value when nobody says otherwise.
+pub(crate) fn is_default_setting(name: &str, value: &str) -> bool {
+    MESA.iter().chain(&VULKAN).chain(&OPENCL).any(|&default| default == (name, value))
+}

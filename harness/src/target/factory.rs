@@ -19,6 +19,7 @@ pub struct TargetFactory {
     pub(super) info: Arc<TargetInfo>,
     pub(super) settings: Settings,
     pub(super) digest: Option<String>,
+    pub(super) is_cpu: bool,
     source: Source,
     unoptimised: Option<Source>,
 }
@@ -29,6 +30,21 @@ pub(super) struct Settings {
     pub jobs: Option<NonZeroUsize>,
     pub baseline: Option<PathBuf>,
     pub compile_only: bool,
+    pub enabled: Vec<String>,
+    pub folder: PathBuf,
+}
+
+/// What a report must say of a target, besides its selector and variables, for a reader to get it again.
+#[derive(Default)]
+pub struct Setup {
+    pub timeout: Option<Duration>,
+    pub compile_only: bool,
+    /// The features that its config switches on.
+    pub enabled: Vec<String>,
+    /// Where its worker runs.
+    pub folder: PathBuf,
+    /// It is a driver that compiles for this machine's processor.
+    pub is_cpu: bool,
 }
 
 #[derive(Clone)]
@@ -52,7 +68,7 @@ impl TargetFactory {
 
     fn with_source(info: TargetInfo, source: Source) -> Self {
         let (info, settings) = (Arc::new(info), Settings::default());
-        Self { info, settings, digest: None, source, unoptimised: None }
+        Self { info, settings, digest: None, is_cpu: false, source, unoptimised: None }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
@@ -106,6 +122,11 @@ impl TargetFactory {
 
     pub fn compile_only(&self) -> bool {
         self.settings.compile_only
+    }
+
+    pub fn setup(&self) -> Setup {
+        let Settings { timeout, compile_only, enabled, folder, .. } = self.settings.clone();
+        Setup { timeout, compile_only, enabled, folder, is_cpu: self.is_cpu }
     }
 
     /// A worker starts with its first job, so a connection that is never used costs nothing.

@@ -46,7 +46,7 @@ pub(super) fn check(target: &mut dyn Target) -> anyhow::Result<()> {
     };
     let message = format!(
         "a shader that only adds 1 {trouble}. Check how the driver is installed{hint}\n{}",
-        reply.stderr
+        super::worker::messages::end_of(&reply.stderr)
     );
     bail!("{}", message.trim_end())
 }

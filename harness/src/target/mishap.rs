@@ -1,6 +1,6 @@
 //! Tells a failure of the machine from one of the compiler.
 
-use super::{Reply, Response, TargetInfo, TargetKind, worker::os};
+use super::{Reply, Response, TargetInfo, TargetKind, worker::messages::end_of, worker::os};
 use regex::Regex;
 use std::{
     io::{self, Write},
@@ -110,7 +110,7 @@ pub fn tells_of_shortage(reply: &Reply) -> bool {
 /// Whether the driver says that the device was reset.
 pub fn tells_of_reset(reply: &Reply) -> bool {
     reply.response == Response::DeviceLost
-        || matches!(reply.response, Response::Crashed(_)) && RESET.is_match(&reply.stderr)
+        || matches!(reply.response, Response::Crashed(_)) && RESET.is_match(end_of(&reply.stderr))
 }
 
 /// Whether the driver ended its process and named no assertion, as one may after a reset.
@@ -128,7 +128,7 @@ fn words_of_failure(reply: &Reply) -> Option<String> {
         Response::TimedOut => "",
         _ => return None,
     };
-    Some(format!("{ending}\n{}", reply.stderr))
+    Some(format!("{ending}\n{}", end_of(&reply.stderr)))
 }
 
 fn may_be_cut(module: &[u8]) -> bool {

@@ -25,7 +25,9 @@ pub(crate) mod spirv_opt;
 pub(crate) mod vulkan;
 mod worker;
 
-pub(crate) use factory::TargetFactory;
+pub(crate) use command::{INPUT, OUTPUT};
+pub(crate) use environment::is_default_setting;
+pub(crate) use factory::{Setup, TargetFactory};
 pub use function::function;
 pub(crate) use health::is_healthy;
 pub(crate) use interruption::{INTERRUPT, Interrupted, end_interrupt, interrupt, is_interrupted};
@@ -65,7 +67,7 @@ pub struct Job<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub response: Response,
-    /// The end of what the compiler printed during this job.
+    /// What the compiler printed during this job.
     pub stderr: String,
     /// CPU time that the compiler spent, its threads and children included.
     pub cpu: Duration,

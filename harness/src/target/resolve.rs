@@ -113,6 +113,11 @@ fn open(
         jobs: target.jobs,
         baseline: target.baseline.clone(),
         compile_only: options.compile_only || target.compile_only,
+        enabled: target.enable.clone(),
+        folder: std::env::current_dir()?
+            .join(folder.clone().unwrap_or_default())
+            .components()
+            .collect(),
     };
     let opening = Opening {
         label,
@@ -161,7 +166,7 @@ struct Opening<'a> {
 
 impl Opening<'_> {
     fn info(&self, kind: TargetKind, found: Description, environment: Variables) -> TargetInfo {
-        let Description { name, version, library, features } = found;
+        let Description { name, version, library, features, .. } = found;
         let (label, selector) = (self.label.clone(), self.selector.clone());
         let library = library.map(|library| self.spelling.word(&library));
         let environment = self.spelling.variables(&environment, self.configured);
@@ -173,6 +178,7 @@ impl Opening<'_> {
             name: "reference interpreter".into(),
             version: env!("CARGO_PKG_VERSION").into(),
             library: None,
+            is_cpu: false,
             features: ENVIRONMENTS.map(Features::everything).into(),
         };
         let info = self.info(TargetKind::Reference, description, Variables::new());
@@ -204,6 +210,7 @@ impl Opening<'_> {
             Environment::OpenCl => TargetKind::OpenCl,
         };
         let (worker, description) = Worker::start(&recipe)?;
+        let is_cpu = description.is_cpu;
         let info = self.info(kind, description, recipe.variables.clone());
         let pool = Arc::new(Pool::default());
         pool.adopt(worker, &recipe);
@@ -213,7 +220,8 @@ impl Opening<'_> {
         let pool = remote.into_pool();
         let unoptimised = without_optimiser(&info, &recipe)
             .map(|recipe| TargetFactory::remote(info.clone(), recipe, pool.clone()));
-        let factory = TargetFactory::remote(info, recipe, pool);
+        let mut factory = TargetFactory::remote(info, recipe, pool);
+        factory.is_cpu = is_cpu;
         Ok(unoptimised.into_iter().fold(factory, TargetFactory::or_unoptimised))
     }
 
@@ -225,7 +233,7 @@ impl Opening<'_> {
                 _ => "version unknown".into(),
             },
             library: Some(path.display().to_string()),
-            features: Vec::new(),
+            ..Description::default()
         };
         let info = self.info(kind, description, recipe.variables.clone());
         let folder = recipe.folder.clone().unwrap_or_default();

@@ -1,9 +1,13 @@
 //! Exports, built and run on real drivers.
 
-use crate::support::{self, Driver, Finished, assay, finish};
-use assay_ir::{Environment, Features};
+use crate::{
+    reports::TICKETS,
+    support::{self, Driver, Finished, assay, finish},
+};
+use assay_ir::{Environment, Features, spirv::Op};
+use assay_reference::{Atomics, Memory, Settings};
 use spirv_assay::{
-    case::Case,
+    case::{Case, Step},
     export::{Format, export},
     generate::{self, Profile},
 };
@@ -111,6 +115,174 @@ fn c_has_results_for_each_subgroup_size() {
     }
     let refusal = format!("{:#}", exported(&case, Format::Amber).unwrap_err());
     assert!(refusal.contains("which invocation is which lane"), "{refusal}");
+}
+
+#[test]
+fn c_names_the_rule_of_atomics_that_a_device_breaks() {
+    let with = |op: &str| TICKETS.replace("OpAtomicIAdd", op);
+    for (text, from, to, rule) in [
+        (
+            with("OpAtomicIAdd"),
+            Op::AtomicIAdd,
+            Op::AtomicUMax,
+            "a repeated ticket: 4 atomics replaced 0x8",
+        ),
+        (
+            with("OpAtomicExchange"),
+            Op::AtomicExchange,
+            Op::AtomicIAdd,
+            "a value that nothing wrote",
+        ),
+        // The two return 8 and 9 either way, and only the end tells.
+        (
+            with("OpAtomicOr").replace("LocalSize 4", "LocalSize 2"),
+            Op::AtomicOr,
+            Op::AtomicXor,
+            "a lost update: it ends as 0x8",
+        ),
+        // The first ticket is 8, though its own invocation has set another bit before.
+        (
+            TICKETS.replace(
+                "%ticket = OpAtomicIAdd",
+                "%first = OpAtomicOr %u32 %counter %one %zero %four\n%ticket = OpAtomicIAdd",
+            ),
+            Op::AtomicOr,
+            Op::AtomicUMax,
+            "no order of its 8 atomics",
+        ),
+    ] {
+        let folder = tempdir().unwrap();
+        let (Some(faulty), Some(repro)) = (
+            support::swapping_device(folder.path(), from, to),
+            Repro::of(&Case::parse(&text).unwrap()),
+        ) else {
+            return;
+        };
+        repro.on(&faulty, &[]).exits(1).says(rule);
+        for manifest in Driver::VULKAN.into_iter().filter_map(Driver::manifest) {
+            repro.on(&manifest, &[]).exits(0);
+        }
+    }
+}
+
+/// The interpreter stands in for the device, under a new schedule in each round.
+#[test]
+fn c_accepts_the_atomics_of_generated_cases_in_any_legal_order() {
+    const CASES: usize = 8;
+    let Some(compiler) =
+        support::installed("/usr/include/vulkan/vulkan.h").and(support::system_tool("cc"))
+    else {
+        return;
+    };
+    let (folder, features) = (tempdir().unwrap(), Features::everything(Environment::Vulkan));
+    let cases = (0..200).map(|index| generate::nth(1, index, &[Profile::Atomic], &features));
+    let exports = cases.filter_map(|case| Some((export(&case, Format::C, &features).ok()?, case)));
+    let racing = exports.filter(|(source, _)| source.contains("CHECKS_ATOMICS\n\n"));
+    let mut checked = 0;
+    for (source, case) in
+        racing.filter(|(source, _)| !source.contains("struct mapping[]")).take(CASES)
+    {
+        let Some(Step::Dispatch(dispatch)) = case.steps.first() else { panic!("no dispatch") };
+        let module = assay_ir::read(&case.modules[0].words).unwrap();
+        let before: Vec<_> = case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
+        let results = (0..20).flat_map(|schedule| {
+            let settings =
+                Settings { schedule, atomics: Atomics::Scheduled, ..Settings::new(&features) };
+            let mut memory = Memory::new(&before);
+            assay_reference::run(&module, &dispatch.launch, &mut memory, &settings).unwrap();
+            memory.concrete().concat()
+        });
+        fs::write(folder.path().join("results"), results.collect::<Vec<_>>()).unwrap();
+        let read_results = "for (size_t i = 0; i < COUNT(buffers); i++) \
+            if (fread(buffers[i].bytes, 1, buffers[i].length, stdin) != buffers[i].length) abort();";
+        let source = (source.replace("run(step->dispatch);", read_results))
+            .replace("open_device(argc > 1 ? argv[1] : \"\");", "")
+            .replace("check_lanes(step);", "");
+        fs::write(folder.path().join("a.c"), source).unwrap();
+        finish(Command::new(&compiler).current_dir(&folder).args(["a.c", "-lvulkan"])).exits(0);
+        let results = fs::File::open(folder.path().join("results")).unwrap();
+        finish(Command::new(folder.path().join("a.out")).stdin(results)).exits(0);
+        checked += 1;
+    }
+    assert_eq!(checked, CASES);
+}
+
+/// Amber's own program has no properties to check, and wants the feature of each option that is named.
+#[test]
+fn amber_scripts_hold_nothing_that_stops_ambers_own_program() {
+    let script = |edits: &[(&str, &str)]| {
+        let text = edits.iter().fold(ADD_ONE.to_owned(), |text, (old, new)| text.replace(old, new));
+        let script = exported(&Case::parse(&text).unwrap(), Format::Amber).unwrap();
+        assert!(script.contains("\n# Run it with: amber -v 1.3 -d FILE\n"), "{script}");
+        let folder = tempdir().unwrap();
+        fs::write(folder.path().join("a.amber"), &script).unwrap();
+        assay(folder.path(), ["run", "a.amber", "--target", "reference"]).exits(0);
+        script
+    };
+    let has = |script: String, lines: &[&str]| {
+        assert!(lines.iter().all(|line| script.contains(&format!("\n{line}\n"))), "{script}");
+    };
+    let (newer, interface) =
+        (("Version: 1.3", "Version: 1.5"), ("%main \"main\"", "%main \"main\" %data"));
+    let capability = |name| format!("OpCapability Shader\nOpCapability {name}");
+    has(
+        script(&[
+            newer,
+            interface,
+            ("OpCapability Shader", &capability("RoundingModeRTZ")),
+            ("OpName", "OpExecutionMode %main RoundingModeRTZ 32\nOpName"),
+        ]),
+        &["#CTS DEVICE_PROPERTY FloatControlsProperties.shaderRoundingModeRTZFloat32"],
+    );
+    has(
+        script(&[("OpCapability Shader", &capability("VariablePointersStorageBuffer"))]),
+        &["#CTS DEVICE_FEATURE VariablePointerFeatures.variablePointersStorageBuffer"],
+    );
+    has(
+        script(&[
+            newer,
+            interface,
+            ("OpCapability Shader", &capability("VulkanMemoryModel")),
+            ("GLSL450", "Vulkan"),
+        ]),
+        &[
+            "DEVICE_EXTENSION VK_KHR_vulkan_memory_model",
+            "DEVICE_FEATURE VulkanMemoryModelFeatures.vulkanMemoryModel",
+        ],
+    );
+    let zeroed = "%null = OpConstantNull %u32\n%to_shared = OpTypePointer Workgroup %u32\n\
+        %shared = OpVariable %to_shared Workgroup %null\n%data = OpVar";
+    has(
+        script(&[("%data = OpVar", zeroed), ("OpLoad %u32 %place", "OpLoad %u32 %shared")]),
+        &[
+            "DEVICE_FEATURE ZeroInitializeWorkgroupMemoryFeatures.shaderZeroInitializeWorkgroupMemory",
+        ],
+    );
+    has(
+        script(&[("groups =", "varying-subgroup-size = true\ngroups =")]),
+        &[
+            "DEVICE_FEATURE SubgroupSizeControl.subgroupSizeControl",
+            "  SUBGROUP shader0\n    VARYING_SIZE on\n  END",
+        ],
+    );
+}
+
+#[test]
+fn amber_scripts_require_cooperative_matrices_and_say_for_which_subgroups() {
+    let (folder, features) = (tempdir().unwrap(), Features::everything(Environment::Vulkan));
+    let path = support::repository().join("corpus/faults/cmat-argument-not-copied.case");
+    let script =
+        export(&Case::parse(&fs::read_to_string(path).unwrap()).unwrap(), Format::Amber, &features)
+            .unwrap();
+    for part in [
+        "\nDEVICE_EXTENSION VK_KHR_cooperative_matrix\n",
+        "\nDEVICE_FEATURE CooperativeMatrixFeaturesKHR.cooperativeMatrix\n",
+        "and run it in subgroups of ",
+    ] {
+        assert!(script.contains(part), "{script}");
+    }
+    fs::write(folder.path().join("a.amber"), script).unwrap();
+    assay(folder.path(), ["run", "a.amber", "--target", "reference"]).exits(0).says("1 pass");
 }
 
 #[test]

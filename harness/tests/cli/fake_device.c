@@ -1,4 +1,5 @@
 /* A Vulkan driver that passes everything on to REAL, and misbehaves as SCRIPT says.
+ * It takes the opcode MISREAD for READ_AS.
  * Submissions are counted across processes by the length of the file TALLY, and other events by
  * files beside it. These variables bring on more:
  *   FAKE_COMPILES  a script for the compiles, in which M runs out of memory and m does so in a victim
@@ -103,7 +104,13 @@ static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *i
     char letter = script ? next_letter(script, TALLY ".compiles") : '.';
     if (letter == 'M' || (letter == 'm' && is_victim))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    return real_create_module(device, info, allocator, module);
+    uint32_t words[info->codeSize / 4];
+    VkShaderModuleCreateInfo misread = *info;
+    misread.pCode = memcpy(words, info->pCode, sizeof words);
+    for (size_t i = 5; i < info->codeSize / 4; i += words[i] >> 16)
+        if ((words[i] & 0xffff) == MISREAD)
+            words[i] += READ_AS - MISREAD;
+    return real_create_module(device, &misread, allocator, module);
 }
 
 /* Each open device holds the lock of one file. */

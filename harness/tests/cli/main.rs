@@ -10,6 +10,7 @@ mod inputs;
 mod interruption;
 mod machine;
 mod nightly;
+mod reports;
 mod runs;
 mod secrets;
 mod support;

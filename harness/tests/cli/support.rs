@@ -5,6 +5,7 @@
 
 #![allow(dead_code)]
 
+use assay_ir::spirv::Op;
 use std::{
     env,
     ffi::OsStr,
@@ -160,6 +161,15 @@ pub fn report_skip(missing: &Path) {
 /// dispatch. `W` is `R`, but the first reset waits for another dispatch to be in flight.
 /// Opening the target takes the first dispatch.
 pub fn fake_device(folder: &Path, script: &str) -> Option<String> {
+    Some(format!("vulkan:{}", build_fake_device(folder, script, [Op::Nop; 2])?.display()))
+}
+
+/// Builds a Vulkan driver that is SwiftShader but takes one opcode for another, and gives its manifest.
+pub fn swapping_device(folder: &Path, from: Op, to: Op) -> Option<PathBuf> {
+    build_fake_device(folder, ".", [from, to])
+}
+
+fn build_fake_device(folder: &Path, script: &str, [from, to]: [Op; 2]) -> Option<PathBuf> {
     let real = Driver::SwiftShader.manifest()?.with_file_name("libvk_swiftshader.so");
     installed("/usr/include/vulkan/vulkan.h")?;
     let [library, manifest, tally] =
@@ -173,6 +183,8 @@ pub fn fake_device(folder: &Path, script: &str) -> Option<String> {
         format!("-DREAL={real:?}"),
         format!("-DTALLY={tally:?}"),
         format!("-DSCRIPT={script:?}"),
+        format!("-DMISREAD={}", from as u32),
+        format!("-DREAD_AS={}", to as u32),
     ]))
     .exits(0);
     let entry = serde_json::json!({ "library_path": library, "api_version": "1.3.0" });
@@ -181,5 +193,5 @@ pub fn fake_device(folder: &Path, script: &str) -> Option<String> {
         serde_json::json!({ "file_format_version": "1.0.0", "ICD": entry }).to_string(),
     )
     .unwrap();
-    Some(format!("vulkan:{}", manifest.display()))
+    Some(manifest)
 }

@@ -1,5 +1,6 @@
 //! Operations: every instruction of a function body except calls, phis, variables and terminators.
 
+mod signs;
 mod table;
 
 pub use table::Op;

@@ -104,6 +104,7 @@ impl Machine<'_> {
     ) -> Result<Scalar, Stop> {
         let (offset, size) = (place.offset, atomic.ty.bytes());
         self.close_histories(space, offset, size, Some(size))?;
+        self.trace_atomic(invocation, atomic, space, offset);
         let mut event = event(invocation, atomic, recorded);
         let leaves_poison = event.written().is_some_and(|value| value.is_poison());
         let written = event.written().filter(|value| value.is_exact()).map(|value| value.bits());
@@ -214,13 +215,22 @@ impl Machine<'_> {
             && !self.start_of(space, offset, atomic).admits(atomic.ty, read)
     }
 
+    /// The space and the offset at which the atomic's block stores its result.
+    pub(super) fn stored_at(
+        &self,
+        invocation: &Invocation,
+        atomic: &Atomic,
+    ) -> Option<(usize, usize)> {
+        let address = Address::from_bits(invocation.registers[atomic.record?].bits());
+        let object = self.object(address);
+        let Home::Shared(space) = object.home else { return None };
+        Some((space, object.base + usize::try_from(address.offset).ok()?))
+    }
+
     /// Where the target recorded this atomic's result, and what it put there.
     fn record(&self, invocation: &Invocation, atomic: &Atomic) -> Option<((usize, usize), u64)> {
         let Atomics::Observed { buffers, records } = self.settings.atomics else { return None };
-        let address = Address::from_bits(invocation.registers[atomic.record?].bits());
-        let object = self.object(address);
-        let Home::Shared(buffer) = object.home else { return None };
-        let offset = object.base + usize::try_from(address.offset).ok()?;
+        let (buffer, offset) = self.stored_at(invocation, atomic)?;
         let bytes = buffers.get(buffer)?.get(offset..offset + atomic.ty.bytes())?;
         records
             .iter()
@@ -271,6 +281,7 @@ impl Machine<'_> {
             if (start, Some(size)) != (offset, kept)
                 && let Some(history) = self.spaces[space].histories.remove(&start)
             {
+                self.trace_history(space, start, &history, false);
                 self.close(space, start, history, None)?;
             }
         }
@@ -291,6 +302,7 @@ impl Machine<'_> {
                 }
                 _ => None,
             };
+            self.trace_history(space, offset, &history, true);
             self.close(space, offset, history, end)?;
         }
         Ok(())

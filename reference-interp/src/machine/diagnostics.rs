@@ -110,10 +110,11 @@ impl Machine<'_> {
             && let Some(Def::Inst(inst)) =
                 self.module.values.get(step.value).map(|value| &value.def)
         {
-            let shown = inst.args.iter().filter_map(|&arg| {
+            let shown = inst.args.iter().enumerate().filter_map(|(position, &arg)| {
                 Some(in_words(
                     self.module,
-                    arg,
+                    step.value,
+                    position,
                     &invocation.registers[self.program.values.span(arg).ok()?],
                 ))
             });

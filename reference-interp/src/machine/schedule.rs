@@ -131,7 +131,7 @@ impl<'a> Machine<'a> {
         };
         variables.clear();
         let is_traced = match self.settings.trace {
-            Traced::Off => false,
+            Traced::Off | Traced::Atomics => false,
             Traced::Invocation(traced) => grid.global_id(id) == traced,
             Traced::Workgroup(traced) => grid.group_id(id) == traced,
             Traced::All => true,

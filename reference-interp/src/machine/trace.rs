@@ -2,12 +2,16 @@
 
 use super::{Invocation, Machine};
 use crate::{
-    Instance, Scalar, Trace, Traced, limits,
+    AtomicAccess, AtomicHistory, Instance, Scalar, Trace, Traced, limits,
     memory::Address,
-    program::{Home, TracePoint},
+    ordering::History,
+    program::{Atomic, Home, TracePoint},
 };
 use assay_ir::ValueId;
 use std::collections::HashMap;
+
+/// A space and an offset in it.
+type Spot = (usize, usize);
 
 #[derive(Default)]
 pub struct Tracer {
@@ -15,6 +19,9 @@ pub struct Tracer {
     /// Once the trace is full: the last instance of each instruction, with its turn.
     latest: HashMap<ValueId, (u64, Instance)>,
     turn: u64,
+    /// For each history that is still open: where each result is stored.
+    stores: HashMap<Spot, Vec<Option<Spot>>>,
+    histories: Vec<AtomicHistory>,
 }
 
 impl Machine<'_> {
@@ -48,11 +55,56 @@ impl Machine<'_> {
         }
     }
 
+    pub(super) fn trace_atomic(
+        &mut self,
+        invocation: &Invocation,
+        atomic: &Atomic,
+        space: usize,
+        offset: usize,
+    ) {
+        if self.settings.trace == Traced::Atomics {
+            let place = self.stored_at(invocation, atomic);
+            let place = place.filter(|place| place.0 < self.program.objects.buffer_count());
+            self.tracer.stores.entry((space, offset)).or_default().push(place);
+            self.held_bytes += size_of::<AtomicAccess>();
+        }
+    }
+
+    pub(super) fn trace_history(
+        &mut self,
+        space: usize,
+        offset: usize,
+        history: &History,
+        is_last: bool,
+    ) {
+        if self.settings.trace != Traced::Atomics {
+            return;
+        }
+        let stores = self.tracer.stores.remove(&(space, offset)).unwrap_or_default();
+        let events = history.events.iter().zip(stores).enumerate();
+        let accesses = events.map(|(index, (event, stored_at))| AtomicAccess {
+            instruction: event.atomic.instruction,
+            invocation: event.invocation,
+            phase: history.phase_of(index),
+            operand: event.operand,
+            comparator: event.comparator,
+            stored_at,
+        });
+        self.tracer.histories.push(AtomicHistory {
+            buffer: (space < self.program.objects.buffer_count()).then_some(space),
+            offset,
+            ty: history.events[0].atomic.ty,
+            start: history.start,
+            is_last,
+            accesses: accesses.collect(),
+        });
+    }
+
     pub(super) fn finish_trace(&mut self) -> Trace {
         if self.settings.trace == Traced::Off {
             return Trace::default();
         }
-        let Tracer { mut instances, latest, .. } = std::mem::take(&mut self.tracer);
+        let Tracer { mut instances, latest, histories, .. } = std::mem::take(&mut self.tracer);
         let abridged = !latest.is_empty();
         let mut latest: Vec<_> = latest.into_values().collect();
         latest.sort_unstable_by_key(|entry| entry.0);
@@ -60,6 +112,6 @@ impl Machine<'_> {
         let constants = self.module.values.iter().filter(|(_, value)| value.def.is_constant());
         let constants = constants
             .filter_map(|(id, _)| Some((id, self.program.values.constant(id).ok()?.to_vec())));
-        Trace { instances, abridged, constants: constants.collect() }
+        Trace { instances, abridged, constants: constants.collect(), histories }
     }
 }

@@ -161,6 +161,10 @@ impl History {
         Some((phase.start, &self.events[phase.first..]))
     }
 
+    pub fn phase_of(&self, event: usize) -> usize {
+        self.phases.partition_point(|phase| phase.first <= event) - 1
+    }
+
     pub fn last_write(&self) -> Option<&Event> {
         self.events.iter().rfind(|event| event.atomic.writes())
     }

@@ -244,11 +244,9 @@ impl Values {
             });
             return Ok(result);
         }
-        let operands = inst
-            .args
-            .iter()
+        let operands = (0..inst.args.len())
             .zip(args)
-            .map(|(&arg, scalars)| crate::outcome::in_words(module, arg, scalars));
+            .map(|(position, scalars)| crate::outcome::in_words(module, id, position, scalars));
         let (operands, ambiguous) = (operands.collect(), trap.ambiguous);
         Err(UndefinedBehaviour { site, operands, rule, ambiguous, ..Default::default() }.into())
     }

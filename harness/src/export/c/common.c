@@ -11,7 +11,12 @@
 #include <unistd.h>
 
 enum { ALLOWED = 0, FAULT = 1, SKIPPED = 77, TROUBLE = 99 };
-enum { SECONDS_PER_STEP = 60 };
+enum { SECONDS_PER_STEP = 60, ROUNDS_OF_A_RACE = 20 };
+
+/* For a device that compiles and runs nothing. */
+#ifndef COMPILE_ONLY
+#define COMPILE_ONLY 0
+#endif
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
@@ -25,7 +30,14 @@ struct rule { int buffer; size_t offset, count; int bytes, shift, width; uint64_
 /* No formula ties invocations to lanes, so there are results for each usual way to fill subgroups. */
 enum filling { LINEAR, ROWS, QUADS };
 struct mapping { uint32_t size; enum filling filling; };
-struct results { size_t mapping_count; const struct mapping *mappings; size_t rule_count; const struct rule *rules; };
+struct results {
+    size_t mapping_count;
+    const struct mapping *mappings;
+    size_t rule_count;
+    const struct rule *rules;
+    size_t location_count;
+    const struct location *locations;
+};
 
 struct dispatch;
 struct step {
@@ -33,6 +45,8 @@ struct step {
     int from, to;
     size_t result_count;
     const struct results *results;
+    /* Results that a device gave, and that no legal order of the atomics explains. */
+    const struct results *refuted;
     /* Each invocation's subgroup, lane and subgroup size, which a `probe` may have to find first. */
     int lane_buffer;
     size_t lane_offset, lane_count;
@@ -52,7 +66,6 @@ __attribute__((noreturn, format(printf, 2, 3))) static void finish(int status, c
     _exit(status);
 }
 
-/*@*/
 static uint64_t load(const void *bytes, size_t offset, int size)
 {
     uint64_t bits = 0;
@@ -60,6 +73,7 @@ static uint64_t load(const void *bytes, size_t offset, int size)
     return bits;
 }
 
+/*@*/
 /* Counts the scalars and bytes that break the rules. */
 static size_t count_wrong(const struct results *results, uint8_t *const before[], bool report)
 {
@@ -96,6 +110,9 @@ static size_t count_wrong(const struct results *results, uint8_t *const before[]
             }
         }
     }
+#ifdef CHECKS_ATOMICS
+    wrong += count_illegal(results, report);
+#endif
     return wrong;
 }
 
@@ -164,6 +181,8 @@ static void check(const struct step *step, uint8_t *const before[])
     size_t wrong = count_wrong(chosen, before, true);
     if (wrong)
         finish(FAULT, "%zu wrong value%s", wrong, wrong == 1 ? "" : "s");
+    if (step->refuted && !count_wrong(step->refuted, before, false))
+        finish(FAULT, "these are the very results of the report, which no legal order of the atomics explains");
 }
 
 static void on_exit_call(void)
@@ -227,8 +246,19 @@ int main(int argc, char **argv)
             run(step->probe);
         for (size_t i = 0; i < COUNT(buffers); i++)
             memcpy(before[i], buffers[i].bytes, buffers[i].length);
-        run(step->dispatch);
-        check(step, before);
+        /* A race may take several tries to go wrong. */
+        int rounds = step->refuted || step->results->location_count ? ROUNDS_OF_A_RACE : 1;
+        while (rounds--) {
+            alarm(SECONDS_PER_STEP);
+            for (size_t i = 0; i < COUNT(buffers); i++)
+                memcpy(buffers[i].bytes, before[i], buffers[i].length);
+            run(step->dispatch);
+            if (COMPILE_ONLY)
+                break;
+            check(step, before);
+        }
     }
-    finish(ALLOWED, "every result is allowed");
+    if (steps->refuted && !steps->results->location_count)
+        finish(ALLOWED, "the results of the report did not come back; `spirv-assay run` can judge those that did");
+    finish(ALLOWED, COMPILE_ONLY ? "it compiled" : "every result is allowed");
 }

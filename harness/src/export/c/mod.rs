@@ -1,5 +1,6 @@
 //! A case as a C program: tables that describe it, between the two halves of a fixed runner.
 
+mod atomics;
 mod requirements;
 mod syntax;
 
@@ -7,7 +8,10 @@ use super::{
     allowed::{Cell, Course, Run, Stage, Variant},
     heading,
 };
-use crate::{case::bits_at, target::admit};
+use crate::{
+    case::{Case, bits_at},
+    target::admit,
+};
 use assay_ir::{Argument, DescriptorKind, Environment, Launch, ScalarType, SubgroupSize, text};
 use syntax::{comment, list, rows, string};
 
@@ -22,6 +26,8 @@ pub(super) fn program(course: &Course) -> anyhow::Result<String> {
     let halves = |file: &'static str| file.split_once(MIDDLE).unwrap_or_default();
     let ((common_types, common_code), (api_types, api_code)) =
         (halves(include_str!("common.c")), halves(api));
+    let races = course.runs().flat_map(|run| &run.variants).any(|it| !it.locations.is_empty());
+    let (atomic_types, atomic_code) = halves(if races { include_str!("atomics.c") } else { "" });
     let about: String =
         heading(course.case).iter().map(|line| format!(" * {}\n", comment(line))).collect();
     let (case, needs) = (Tables::of(course)?, requirements::tables(course)?);
@@ -29,8 +35,8 @@ pub(super) fn program(course: &Course) -> anyhow::Result<String> {
         "/*\n{about} *\n *   cc repro.c -l{library} -o repro && ./repro [PART OF THE DEVICE'S NAME]\n *\n \
          * Exits 1 on a wrong result, a crash, a hang or a refusal, 0 if every result is allowed,\n \
          * and 77 if the device lacks what the case needs.\n */\n\
-         {common_types}{api_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
-         /* ---- The runner, which is the same for every case ---- */\n\n{api_code}\n{common_code}"
+         {common_types}{atomic_types}{api_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
+         /* ---- The runner, which is the same for every case ---- */\n\n{api_code}\n{atomic_code}\n{common_code}"
     ))
 }
 
@@ -119,10 +125,14 @@ impl<'a> Tables<'a> {
 
     fn step(&mut self, run: &'a Run) -> anyhow::Result<String> {
         let module = format!("module_{}", run.dispatch.module);
+        let variants = run.variants.iter().map(|variant| results(self.course.case, variant));
         let mut members = vec![
             format!(".dispatch = {}", self.dispatch(run, &module, &run.dispatch.launch)),
-            format!(".result_count = {}", list("struct results", run.variants.iter().map(results))),
+            format!(".result_count = {}", list("struct results", variants)),
         ];
+        members.extend(run.refuted.iter().map(|cells| {
+            format!(".refuted = &(const struct results){{0, NULL, {}}}", rules(cells))
+        }));
         let mut record =
             run.dispatch.lane_record.map(|record| (record.buffer, record.offset, record.length));
         if let Some(probe) = &run.probe {
@@ -218,17 +228,22 @@ impl<'a> Tables<'a> {
 
 const LANE_BYTES: usize = 12;
 
-fn results(variant: &Variant) -> String {
+fn results(case: &Case, variant: &Variant) -> String {
     let mappings = variant
         .mappings
         .iter()
         .map(|each| format!("{{{}, {:?}}}", each.size, each.filling).to_uppercase());
+    let locations = atomics::locations(case, &variant.locations);
+    rows([list("struct mapping", mappings), rules(&variant.cells), locations])
+}
+
+fn rules(cells: &[Cell]) -> String {
     let continues = |a: &Cell, b: &Cell| {
         (a.buffer, a.offset + a.ty.bytes(), a.ty.bytes(), &a.fields)
             == (b.buffer, b.offset, b.ty.bytes(), &b.fields)
     };
     let mut rules = Vec::new();
-    for alike in variant.cells.chunk_by(continues) {
+    for alike in cells.chunk_by(continues) {
         let Cell { buffer, offset, ty, fields } = &alike[0];
         let place = format!("{buffer}, {offset}, {}, {}", alike.len(), ty.bytes());
         if fields.is_empty() {
@@ -246,5 +261,5 @@ fn results(variant: &Variant) -> String {
             }));
         }
     }
-    rows([list("struct mapping", mappings), list("struct rule", rules)])
+    list("struct rule", rules)
 }

@@ -164,6 +164,8 @@ static void run(const struct dispatch *dispatch)
     REQUIRE(dispatch->workgroup_bytes <= number(CL_DEVICE_LOCAL_MEM_SIZE), "this much local memory");
     REQUIRE(!dispatch->subgroup_size || lists_size(dispatch->subgroup_size), "sub-groups of the required size");
     cl_kernel kernel = compile(dispatch);
+    if (COMPILE_ONLY)
+        return;
     CHECK(clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL));
     REQUIRE(local[0] * local[1] * local[2] <= most, "work-groups this large");
 

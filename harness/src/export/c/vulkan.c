@@ -268,6 +268,8 @@ static void run(const struct dispatch *dispatch)
     VkPipelineLayout layout;
     CHECK(vkCreatePipelineLayout(device, &layout_info, NULL, &layout));
     VkPipeline pipeline = compile(dispatch, layout);
+    if (COMPILE_ONLY)
+        return;
 
     VkDescriptorSet sets[set_count + 1];
     VkDescriptorPoolSize pool_sizes[count + 1];

@@ -10,10 +10,21 @@ use crate::{
     target::admit,
 };
 use anyhow::{bail, ensure};
-use assay_ir::{Descriptor, DescriptorKind, FloatFormat, ScalarType, Version};
+use assay_ir::{
+    Descriptor, DescriptorKind, FloatFormat, MatrixShape, ScalarType, SubgroupSize, Version,
+};
+use std::collections::BTreeSet;
+
+/// Amber opens Vulkan 1.1 unless it is told otherwise, which takes no SPIR-V 1.5. Without `-d` it stops
+/// where the validation layers are not installed.
+pub(crate) const COMMAND: &str = "amber -v 1.3 -d";
+
+/// Starts a requirement that only the CTS can check. Amber's own program stops at it on every device:
+/// it never reads a device's properties, and never asks one for variable pointers.
+const FOR_THE_CTS: &str = "#CTS ";
 
 /// Amber's prefix for some features, the extension that it reaches them through, and the features.
-const GROUPS: [(&str, Option<&str>, &str); 8] = [
+const GROUPS: [(&str, Option<&str>, &str); 11] = [
     (
         "",
         None,
@@ -47,6 +58,17 @@ const GROUPS: [(&str, Option<&str>, &str); 8] = [
         "shaderSubgroupExtendedTypes",
     ),
     (
+        "VulkanMemoryModelFeatures.",
+        Some("VK_KHR_vulkan_memory_model"),
+        "vulkanMemoryModel vulkanMemoryModelDeviceScope",
+    ),
+    (
+        "ZeroInitializeWorkgroupMemoryFeatures.",
+        Some("VK_KHR_zero_initialize_workgroup_memory"),
+        "shaderZeroInitializeWorkgroupMemory",
+    ),
+    ("CooperativeMatrixFeaturesKHR.", Some("VK_KHR_cooperative_matrix"), "cooperativeMatrix"),
+    (
         "SubgroupSupportedOperations.",
         None,
         "basic vote arithmetic ballot shuffle shuffleRelative clustered quad",
@@ -60,16 +82,17 @@ fn feature(name: &str) -> Option<Vec<String>> {
     {
         return Some(vec![
             extension("VK_KHR_shader_float_controls"),
-            format!("DEVICE_PROPERTY FloatControlsProperties.{name}"),
+            format!("{FOR_THE_CTS}DEVICE_PROPERTY FloatControlsProperties.{name}"),
         ]);
     }
     let (prefix, through, _) =
         GROUPS.iter().find(|(_, _, names)| names.split(' ').any(|each| each == name))?;
     let mut lines = Vec::from_iter(through.map(extension));
+    let start = if name.starts_with("variablePointers") { FOR_THE_CTS } else { "" };
     if name == "variablePointers" {
-        lines.push(format!("DEVICE_FEATURE {prefix}variablePointersStorageBuffer"));
+        lines.push(format!("{start}DEVICE_FEATURE {prefix}variablePointersStorageBuffer"));
     }
-    lines.push(format!("DEVICE_FEATURE {prefix}{name}"));
+    lines.push(format!("{start}DEVICE_FEATURE {prefix}{name}"));
     Some(lines)
 }
 
@@ -87,6 +110,7 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
     if needs.has(&crate::target::offer::Offer::Extension("SPV_KHR_storage_buffer_storage_class")) {
         lines.push(extension("VK_KHR_storage_buffer_storage_class"));
     }
+    let advice = advice(course, &lines);
     for (index, (source, module)) in case.modules.iter().zip(&course.modules).enumerate() {
         let text = super::assembly(&source.words, |text| text.contains("END"))?;
         lines.push(format!(
@@ -108,6 +132,8 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
     let mut number = 0;
     for stage in &course.stages {
         match stage {
+            // Amber refuses a copy that would change nothing.
+            Stage::Copy { from, to } if from == to => {}
             &Stage::Copy { from, to } => {
                 ensure!(
                     readings[from].ty == readings[to].ty,
@@ -123,7 +149,34 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
             }
         }
     }
-    Ok(format!("#!amber\n{}\n{}\n", super::comments(course), lines.join("\n").trim_start()))
+    Ok(format!("#!amber\n{}{advice}\n{}\n", super::comments(course), lines.join("\n").trim_start()))
+}
+
+/// How to run the script, and what it needs that Amber does not check.
+fn advice(course: &Course, requirements: &[String]) -> String {
+    let mut lines = vec![format!("Run it with: {COMMAND} FILE")];
+    if requirements.iter().any(|line| line.starts_with(FOR_THE_CTS)) {
+        let mark = FOR_THE_CTS.trim_end();
+        lines.push(format!(
+            "The device must have what is marked {mark}. Amber's own program stops at such"
+        ));
+        lines.push("a line on any device, so take the mark away only for the CTS.".into());
+    }
+    let shapes = course.modules.iter().flat_map(|module| module.matrix_shapes());
+    let products = shapes.map(|MatrixShape { m, n, k, a, b, c, result, saturating }| {
+        let saturation = if saturating { ", saturating" } else { "" };
+        format!("The device must multiply {m}x{n}x{k} matrices of {a} and {b}, plus {c}, to {result}{saturation}.")
+    });
+    lines.extend(products.collect::<BTreeSet<_>>());
+    for run in course.runs().filter(|run| !run.variants[0].mappings.is_empty()) {
+        let sizes: BTreeSet<_> = run.variants[0].mappings.iter().map(|it| it.size).collect();
+        let sizes: Vec<_> = sizes.iter().map(u32::to_string).collect();
+        lines.push(format!(
+            "The device must offer the module's matrix types, and run it in subgroups of {}.",
+            sizes.join(" or ")
+        ));
+    }
+    lines.iter().map(|line| format!("# {line}\n")).collect()
 }
 
 fn type_name(ty: ScalarType) -> String {
@@ -157,22 +210,26 @@ fn pipeline(course: &Course, run: &Run, number: usize) -> anyhow::Result<String>
         );
         text += &format!("\n  BIND BUFFER buffer{buffer} AS push_constant");
     }
-    let request = launch.subgroups;
+    let (request, has_matrices) = (launch.subgroups, run.has_matrices(&course.modules));
     ensure!(
-        request.size.is_none(),
+        request.size.is_none() || has_matrices,
         "a script cannot skip a device that lacks the subgroup size which it requires"
     );
-    if request.full || request.varying {
+    if request != Default::default() {
         // Subgroups have up to 128 lanes, and full ones must divide the workgroup's width.
         ensure!(
-            !request.full || run.local[0].is_multiple_of(128),
+            !request.full || run.local[0].is_multiple_of(128) || has_matrices,
             "not every device's subgroups fill its workgroup"
         );
-        let [full, varying] =
-            [request.full, request.varying].map(|is_on| if is_on { "on" } else { "off" });
-        text += &format!(
-            "\n  SUBGROUP shader{shader}\n    FULLY_POPULATED {full}\n    VARYING_SIZE {varying}\n  END"
-        );
+        // Amber wants the feature of each option that is named, even of one that is off.
+        let full = if request.full { "\n    FULLY_POPULATED on" } else { "" };
+        let varying = if request.varying { "\n    VARYING_SIZE on" } else { "" };
+        let size = request.size.map_or(String::new(), |size| match size {
+            SubgroupSize::Exactly(size) => format!("\n    REQUIRED_SIZE {size}"),
+            SubgroupSize::Smallest => "\n    REQUIRED_SIZE MIN".into(),
+            SubgroupSize::Largest => "\n    REQUIRED_SIZE MAX".into(),
+        });
+        text += &format!("\n  SUBGROUP shader{shader}{full}{varying}{size}\n  END");
     }
     Ok(text + "\nEND")
 }

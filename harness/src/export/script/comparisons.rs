@@ -200,11 +200,13 @@ fn say_floats(
     };
     // Amber's equality of doubles has a tolerance, and its bounds have none.
     let bounds = [(Relation::AtLeast, spell(low)?), (Relation::AtMost, spell(high)?)];
+    // Amber fails a bound only if the opposite comparison holds, which none does for NaN.
+    let number = knows_nan.then(|| (Relation::NotEqual, "nan".into()));
     (holds(0) == holds(sign) && holes.is_empty()).then(|| match format {
         FloatFormat::F32 if bounds[0].1 == bounds[1].1 => {
             vec![(Relation::Equal, bounds[0].1.clone())]
         }
-        _ => bounds.into(),
+        _ => bounds.into_iter().chain(number).collect(),
     })
 }
 
@@ -261,7 +263,11 @@ mod tests {
         assert_eq!(say(&[0..=0x3f80_0000], true), None);
         assert_eq!(
             say(&[0..=0x4000_0000, 0x8000_0000..=0xbf80_0000], true),
-            said(&[(AtLeast, "-1.0000000000000000e0"), (AtMost, "2.0000000000000000e0")])
+            said(&[
+                (AtLeast, "-1.0000000000000000e0"),
+                (AtMost, "2.0000000000000000e0"),
+                (NotEqual, "nan")
+            ])
         );
         let nans = [0x7f80_0001..=0x7fff_ffff, 0xff80_0001..=0xffff_ffff];
         assert_eq!((say(&nans, true), say(&nans, false)), (said(&[(Equal, "nan")]), None));

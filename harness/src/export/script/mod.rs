@@ -5,6 +5,7 @@ mod amber;
 mod comparisons;
 mod vkrunner;
 
+pub(crate) use amber::COMMAND as AMBER_COMMAND;
 pub(super) use amber::write as amber;
 pub(super) use vkrunner::write as vkrunner;
 
@@ -33,8 +34,9 @@ fn check_portable(course: &Course) -> anyhow::Result<()> {
 
 fn check_run(course: &Course, run: &Run) -> anyhow::Result<()> {
     let launch = &run.dispatch.launch;
+    let has_matrices = run.has_matrices(&course.modules);
     ensure!(
-        matches!(&run.variants[..], [only] if only.mappings.is_empty()),
+        matches!(&run.variants[..], [only] if only.mappings.is_empty() || has_matrices),
         "its results depend on which invocation is which lane; export it as C"
     );
     ensure!(

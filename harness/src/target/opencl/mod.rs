@@ -119,6 +119,7 @@ impl Driver {
             name: survey.name.clone(),
             version: survey.version.clone(),
             library: survey.library(),
+            is_cpu: survey.device.dev_type()? & opencl3::device::CL_DEVICE_TYPE_CPU != 0,
             features: vec![survey.features()?],
         };
         let context =

@@ -48,6 +48,7 @@ pub(crate) const NEWEST_MINOR: u32 = 3;
 
 pub(crate) const ROBUST_BUFFER_ACCESS: &str = "robustBufferAccess";
 pub(crate) const SUBGROUP_SIZE_CONTROL: &str = "subgroupSizeControl";
+pub(crate) const SUBGROUP_PROPERTIES: Structure = Structure::Properties(1_000_094_000);
 
 const fn flag(word: usize, name: &'static str, offers: &'static [Offer]) -> Member {
     Member { name, word, mask: 1, offers }
@@ -128,7 +129,7 @@ pub(crate) static GROUPS: &[Group] = &[
         flag(43, "vulkanMemoryModelAvailabilityVisibilityChains", &[]),
         flag(46, "subgroupBroadcastDynamicId", &[Has(F::DynamicBroadcastId)]),
     ]),
-    core(Structure::Properties(1_000_094_000), &[
+    core(SUBGROUP_PROPERTIES, &[
         operation(0, "basic", &[Cap(C::GroupNonUniform)]),
         operation(1, "vote", &[Cap(C::GroupNonUniformVote)]),
         operation(2, "arithmetic", &[Cap(C::GroupNonUniformArithmetic)]),

@@ -54,6 +54,7 @@ impl Driver {
             name: survey.name.clone(),
             version: survey.version.clone(),
             library: device.library(),
+            is_cpu: survey.is_cpu,
             features: vec![survey.features(entry, &instance)?],
         };
         let driver =

@@ -48,6 +48,7 @@ pub(super) struct Survey {
     pub identity: Identity,
     pub name: String,
     pub version: String,
+    pub is_cpu: bool,
     /// Of the Vulkan version that we may use.
     pub minor: u32,
     /// The groups that the device has, each with its members that hold.
@@ -79,6 +80,7 @@ impl Survey {
             },
             name: text(basics.device_name_as_c_str()),
             version: format!("{:#x}", basics.driver_version),
+            is_cpu: basics.device_type == vk::PhysicalDeviceType::CPU,
             minor: vk::api_version_minor(basics.api_version).min(catalogue::NEWEST_MINOR),
             groups: Vec::new(),
             limits: basics.limits,

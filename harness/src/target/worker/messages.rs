@@ -1,11 +1,14 @@
-//! What a compiler prints: keeping the end of it, and finding the line that says what went wrong.
+//! What a compiler prints: keeping it, and finding the line that says what went wrong.
 
 use crate::{secrets, target::Response};
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// Enough for the help of `spirv-opt`, or for an assertion and the stack dump after it.
-const KEPT_BYTES: usize = 48 << 10;
+/// Enough for a dump of the program after each pass. Only a compiler that floods loses the start of its log.
+const KEPT_BYTES: usize = 16 << 20;
+/// How a compiler ended is in this much of the end: an assertion, and the stack dump after it.
+const TELLING_BYTES: usize = 48 << 10;
+const CUT_MARK: &str = "[The log is longer than 16 MiB, and its start is left out.]\n";
 /// Held beyond that until secrets are concealed, so that the cut does not leave half of one.
 const MARGIN_BYTES: usize = 16 << 10;
 const LONGEST_LINE: usize = 300;
@@ -47,13 +50,25 @@ impl Tail {
         let bytes = std::mem::take(&mut self.0);
         let text =
             secrets::conceal(&CRATE_FOLDER.replace_all(&String::from_utf8_lossy(&bytes), ""));
-        text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES))..].to_owned()
+        match bytes.len() > KEPT_BYTES {
+            true => CUT_MARK.to_owned() + last_bytes(&text, KEPT_BYTES),
+            false => text,
+        }
     }
+}
+
+/// The part of a log that says how the compiler ended.
+pub(in crate::target) fn end_of(printed: &str) -> &str {
+    last_bytes(printed, TELLING_BYTES)
+}
+
+fn last_bytes(text: &str, count: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(count))..]
 }
 
 /// How a compiler died, with its assertion if it printed one.
 pub(super) fn crash(ending: &str, printed: &str) -> Response {
-    Response::Crashed(match FATAL.find(printed) {
+    Response::Crashed(match FATAL.find(end_of(printed)) {
         Some(line) => format!("{ending}: {}", one_line(line.as_str())),
         None => ending.to_owned(),
     })
@@ -62,7 +77,7 @@ pub(super) fn crash(ending: &str, printed: &str) -> Response {
 /// A program that exits with an error has refused, unless that is how it reports a panic or a
 /// sanitizer's finding.
 pub(in crate::target) fn failure_of_program(ending: &str, printed: &str) -> Response {
-    if FATAL.is_match(printed) {
+    if FATAL.is_match(end_of(printed)) {
         return crash(ending, printed);
     }
     refusal(ending, printed)
@@ -70,7 +85,7 @@ pub(in crate::target) fn failure_of_program(ending: &str, printed: &str) -> Resp
 
 /// A refusal, with the line in which the compiler says why.
 pub(in crate::target) fn refusal(ending: &str, printed: &str) -> Response {
-    Response::Refused(match complaint(printed) {
+    Response::Refused(match complaint(end_of(printed)) {
         Some(line) => format!("{ending}: {line}"),
         None => ending.to_owned(),
     })
@@ -99,10 +114,12 @@ mod tests {
     #[test]
     fn only_the_end_of_a_flood_is_kept() {
         let mut tail = Tail::default();
-        (0..1000).for_each(|_| tail.push(&[b'x'; 1000]));
+        let flood = vec![b'x'; KEPT_BYTES / 4];
+        (0..9).for_each(|_| tail.push(&flood));
         assert!(tail.0.len() <= 2 * KEPT_BYTES);
         tail.push(b"last");
         let kept = tail.take();
+        let kept = kept.strip_prefix(CUT_MARK).unwrap();
         assert_eq!((kept.len(), kept.ends_with("xlast")), (KEPT_BYTES, true));
         assert_eq!(tail.take(), "");
     }

@@ -267,7 +267,7 @@ impl Worker {
     }
 
     fn postscript(&mut self) -> String {
-        match self.take_printed().trim() {
+        match messages::end_of(&self.take_printed()).trim() {
             "" => String::new(),
             printed => format!("\n{printed}"),
         }

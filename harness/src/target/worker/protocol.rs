@@ -40,6 +40,7 @@ pub(in crate::target) struct Description {
     pub name: String,
     pub version: String,
     pub library: Option<String>,
+    pub is_cpu: bool,
     pub features: Vec<Features>,
 }
 

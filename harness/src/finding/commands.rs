@@ -1,0 +1,155 @@
+//! The commands of a report. Each runs in the finding's folder, and names its compiler by itself, since
+//! a reader's shell and loader would pick another.
+
+use crate::{
+    case::Case,
+    export::AMBER_COMMAND,
+    secrets::{self, shell_word},
+    target::{self, Setup, TargetInfo, TargetKind, spirv_opt},
+};
+use assay_ir::Environment;
+use std::path::Path;
+
+/// Names the target where a selector cannot say all of it.
+pub const CONFIG_FILE: &str = "target.toml";
+
+/// Stands for the `$` of a recorded variable in the words of a command. Only quotes tell it from one of a
+/// script's own, and splitting takes those away.
+const OURS: &str = "\0";
+
+pub struct Commands<'a> {
+    pub target: &'a TargetInfo,
+    pub setup: &'a Setup,
+    pub case: &'a Case,
+}
+
+impl Commands<'_> {
+    /// Builds and runs `repro.c`.
+    pub fn program(&self) -> String {
+        let library =
+            if self.case.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };
+        let define = if self.setup.compile_only { " -DCOMPILE_ONLY" } else { "" };
+        let device = self.device().map(|name| format!(" {}", shell_word(name))).unwrap_or_default();
+        format!(
+            "cc{define} repro.c -l{library} -o repro && {}./repro{device}",
+            self.variables(true)
+        )
+    }
+
+    pub fn amber(&self) -> String {
+        format!("{}{AMBER_COMMAND} repro.amber", self.variables(true))
+    }
+
+    /// Gives the module to a tool that is a program.
+    pub fn tool(&self) -> Option<String> {
+        let (start, here) = self.start(true);
+        let words = match self.target.kind {
+            TargetKind::SpirvOpt => {
+                let passes = spirv_opt::flags(&self.case.passes).ok()?.join(" ");
+                let program = shell_word(self.target.library.as_deref()?);
+                format!("{program} reduced.spv -o wrong.spv {passes}")
+            }
+            TargetKind::Cmd => {
+                let fill = |word: &String| {
+                    let here = here.replace('$', OURS);
+                    let filled = (word.replace(target::INPUT, &format!("{here}reduced.spv")))
+                        .replace(target::OUTPUT, &format!("{here}wrong.spv"));
+                    let pieces = secrets::split_lookalikes(&filled).into_iter();
+                    pieces.map(|piece| shell_word(&piece.replace(OURS, "$"))).collect::<String>()
+                };
+                self.command_words()?.iter().map(fill).collect::<Vec<_>>().join(" ")
+            }
+            _ => return None,
+        };
+        Some(start + &words)
+    }
+
+    /// Judges the repro again.
+    pub fn run(&self) -> String {
+        let (start, here) = self.start(false);
+        let file = |name: &str| shell_word(&format!("{here}{name}"));
+        let mut line = format!("{start}spirv-assay run {} --no-reduce", file("reduced.case"));
+        match self.setup.enabled.is_empty() {
+            true => line += &format!(" --target {}", shell_word(&self.selector())),
+            false => line += &format!(" --config {}", file(CONFIG_FILE)),
+        }
+        if self.setup.compile_only {
+            line += " --compile-only";
+        }
+        if let Some(timeout) = self.setup.timeout {
+            let time = humantime::format_duration(timeout).to_string();
+            line += &format!(" --timeout {}", shell_word(&time));
+        }
+        line
+    }
+
+    /// What [`CONFIG_FILE`] must hold, if the target has features that only its config switches on.
+    pub fn config(&self) -> Option<String> {
+        let selector = self.selector().replace("$HOME", "${HOME}");
+        let enabled = self.setup.enabled.clone();
+        let table = toml::toml! {
+            [targets.repro]
+            target = selector
+            enable = enabled
+        };
+        (!self.setup.enabled.is_empty()).then(|| table.to_string())
+    }
+
+    /// Part of the device's name, unless a manifest leaves the loader only one driver. Which device is
+    /// the first, or the second, differs from one machine and one day to the next.
+    pub fn device(&self) -> Option<&str> {
+        let is_driver = matches!(self.target.kind, TargetKind::Vulkan | TargetKind::OpenCl);
+        match self.target.selector.split_once(':').map(|(_, detail)| detail) {
+            _ if !is_driver => None,
+            Some(file) if file.ends_with(".json") || file.ends_with(".icd") => None,
+            Some(name) if !name.starts_with('#') => Some(name),
+            _ => Some(&self.target.name),
+        }
+    }
+
+    fn selector(&self) -> String {
+        match self.device() {
+            Some(name) => format!("{}:{name}", self.case.environment),
+            None => self.target.selector.clone(),
+        }
+    }
+
+    fn command_words(&self) -> Option<Vec<String>> {
+        let command = self.target.selector.strip_prefix("cmd:")?;
+        let mark = |text: &str, rest| text.replace(&format!("${rest}"), &format!("{OURS}{rest}"));
+        shlex::split(&mark(&mark(command, "{"), "HOME"))
+    }
+
+    /// What goes before a program, and before the name of a file of the finding. A tool that was given
+    /// a relative path must start where it did.
+    fn start(&self, with_defaults: bool) -> (String, &'static str) {
+        let folder = &self.setup.folder;
+        let is_relative = |word: &String| {
+            let word = secrets::reveal(&word.replace(OURS, "$"));
+            let path = Path::new(word.rsplit('=').next().unwrap_or_default());
+            path.is_relative() && path != Path::new("") && folder.join(path).exists()
+        };
+        let variables = self.variables(with_defaults);
+        match self.command_words().is_some_and(|words| words.iter().any(is_relative)) {
+            true => {
+                let folder = shell_word(&secrets::conceal(&folder.to_string_lossy()));
+                (format!("env -C {folder} {variables}"), "${PWD}/")
+            }
+            false => (variables, ""),
+        }
+    }
+
+    /// `spirv-assay` sets its defaults by itself.
+    fn variables(&self, with_defaults: bool) -> String {
+        let is_name = |name: &str| {
+            !name.starts_with(|first: char| first.is_ascii_digit())
+                && name.chars().all(|each| each.is_ascii_alphanumeric() || each == '_')
+        };
+        (self.target.environment.iter())
+            // Such a value is inherited or withheld, and to assign it could only empty it.
+            .filter(|(name, value)| is_name(name) && **value != format!("${{{name}}}"))
+            .filter(|(name, value)| with_defaults || !target::is_default_setting(name, value))
+            .map(|(name, value)| format!("{name}={} ", shell_word(value)))
+            .collect()
+    }
+}
