@@ -26,6 +26,7 @@ mod console;
 mod eval;
 mod files;
 mod import;
+mod program;
 mod reduce;
 mod report;
 mod run_folder;

@@ -66,6 +66,8 @@ pub struct Judgement {
     pub(crate) scene: Option<Scene>,
     /// The first expectation of the case's own that did not hold, whatever the verdict.
     pub(crate) breach: Option<String>,
+    /// Whether `spirv-val` took the modules of a case that failed.
+    pub(crate) is_validated: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -154,11 +156,11 @@ impl Judgement {
             device_lost: false,
             scene: None,
             breach: None,
+            is_validated: false,
         }
     }
 
     /// Takes back all blame, since nothing is asked of a compiler that is given an invalid module.
-    #[expect(dead_code)]
     pub(crate) fn acquit(&mut self, flaw: &str) {
         if self.verdict.is_finding() || self.verdict == Verdict::Unmet {
             let (verdict, what) = match self.breach.clone() {
@@ -169,6 +171,8 @@ impl Judgement {
             self.verdict = verdict;
             self.reason = Some(format!("{what}. We cannot tell who is wrong, since {flaw}"));
             self.failures.clear();
+        } else {
+            self.notes.push(format!("it can give no finding, since {flaw}"));
         }
     }
 }

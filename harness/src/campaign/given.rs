@@ -4,7 +4,7 @@ use super::{Attempt, Source};
 use crate::{
     files,
     import::{self, Inputs, Unsupported},
-    judge::{JudgeOptions, judge},
+    judge::JudgeOptions,
     run_folder::{Command, Origin, Run},
     target::{Target, TargetInfo},
     verdict::{Judgement, Verdict},
@@ -146,17 +146,14 @@ impl Source for Given {
         options: &JudgeOptions,
     ) -> anyhow::Result<Attempt> {
         let file = &self.files[index as usize];
-        let imported = match import::load(&file.path, &file.root, &self.inputs) {
+        let mut imported = match import::load(&file.path, &file.root, &self.inputs) {
             Ok(imported) => imported,
             Err(error) => {
                 let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
                 return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
             }
         };
-        let mut judgement = judge(&imported.case, target, options)?;
-        if let Some(features) = target.info().features(imported.case.environment) {
-            imported.name_source_lines(&mut judgement, features, options)?;
-        }
+        let judgement = imported.judge(target, options)?;
         if let Some(dump) = &self.dump {
             dump.write(&target.info().label, &judgement)?;
         }

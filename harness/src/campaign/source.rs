@@ -2,7 +2,7 @@
 
 use crate::{
     case::Case,
-    judge::{JudgeOptions, judge},
+    judge::{JudgeOptions, judge_sampling},
     run_folder::Origin,
     target::{Target, TargetInfo},
     verdict::Judgement,
@@ -55,7 +55,7 @@ impl Attempt {
         target: &mut dyn Target,
         options: &JudgeOptions,
     ) -> anyhow::Result<Self> {
-        let judgement = judge(&case, target, options)?;
+        let judgement = judge_sampling(&case, target, options)?;
         Ok(Self { case: Some(case), ..judgement.into() })
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     case::Case,
     config::parse_duration,
     import,
-    judge::{JudgeOptions, judge},
+    judge::JudgeOptions,
     run_folder::{Command, Origin},
     target::{Target, TargetInfo},
     verdict::{Judgement, Verdict},
@@ -52,30 +52,30 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         args.target.targets.len() == 1,
         "give one --target: the compiler on which the case fails"
     );
-    let case = import::load_case(&args.path, &args.inputs)?;
+    let mut imported = import::load_alone(&args.path, &args.inputs)?;
     let (targets, time, fuel, out) = (args.target, args.time, Some(args.fuel), args.out);
     let campaign =
         Campaign::new(&CampaignArgs { targets, time, fuel, out, ..CampaignArgs::default() })?;
     let judgement = first_failure(
-        &case,
+        &mut imported,
         &mut *campaign.targets()[0].connect()?,
         &JudgeOptions { fuel: args.fuel },
     )?;
-    Ok(campaign::conclude(&campaign.run(&Failing { case, judgement })?))
+    Ok(campaign::conclude(&campaign.run(&Failing { case: imported.case, judgement })?))
 }
 
 fn first_failure(
-    case: &Case,
+    imported: &mut import::Imported,
     target: &mut dyn Target,
     options: &JudgeOptions,
 ) -> anyhow::Result<Judgement> {
     let start = format!(
         "{} does not fail on {}, so there is nothing to reduce",
-        case.name,
+        imported.case.name,
         target.info().label
     );
     for _ in 0..MOST_ATTEMPTS {
-        let judgement = judge(case, target, options)?;
+        let judgement = imported.judge(target, options)?;
         match judgement.verdict {
             Verdict::Pass => {}
             verdict if verdict.is_finding() => return Ok(judgement),

@@ -8,7 +8,7 @@ use super::{
     evidence::{self, Evidence},
     processor,
 };
-use crate::{console::printable, export, reduce::Specimen, target::TargetKind};
+use crate::{case::Step, console::printable, export, judge::validator_command, reduce::Specimen, target::TargetKind};
 
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;
@@ -123,6 +123,7 @@ impl Report<'_> {
         lines.extend(has("repro.c").then(|| format!("{}  # {FAILS}", commands.program())));
         lines.extend(commands.tool().map(|tool| format!("{tool}  # {outcome}")));
         lines.push(format!("{}  # {FAILS}", commands.run()));
+        lines.extend(validation(self.repro));
         let mut parts = vec![
             "## How to see it".into(),
             "Each line stands alone. Run it in the folder of this report.".into(),
@@ -152,6 +153,16 @@ impl Report<'_> {
 fn excerpt(language: &str, lines: &[&str]) -> String {
     let clipped = lines.iter().map(|line| line.chars().take(LONGEST_QUOTED_LINE).collect());
     block(language, &clipped.collect::<Vec<String>>().join("\n"))
+}
+
+fn validation(repro: &Specimen) -> Option<String> {
+    let Step::Dispatch(dispatch) = repro.case.steps.get(repro.failure().step)? else { return None };
+    let command = validator_command(&repro.case.modules[dispatch.module].words, "reduced.spv")?;
+    let outcome = match repro.judgement.is_validated {
+        true => "the module is valid",
+        false => "not confirmed: spirv-val was missing, or too old for this module",
+    };
+    Some(format!("{command}  # {outcome}"))
 }
 
 fn triage_line(triage: &Triage) -> String {

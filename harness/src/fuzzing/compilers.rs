@@ -5,7 +5,7 @@ use crate::{
     case::Case,
     console,
     finding::{self, Registry},
-    judge::{JudgeOptions, judge},
+    judge::{JudgeOptions, judge_sampling},
     reduce::Stop,
     target::{self, Target},
     verdict::Verdict,
@@ -69,7 +69,7 @@ impl Session {
     }
 
     fn hold(&mut self, case: &Case) -> anyhow::Result<()> {
-        let judgement = judge(case, &mut *self.target, &JudgeOptions::default())?;
+        let judgement = judge_sampling(case, &mut *self.target, &JudgeOptions::default())?;
         let reason = judgement.reason.as_deref().unwrap_or_default();
         match (judgement.verdict, &self.findings) {
             (Verdict::Undefined, _) => bail!("the generator wrote an undefined program: {reason}"),

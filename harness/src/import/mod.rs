@@ -15,10 +15,11 @@ pub use kind::is_input;
 use crate::{
     case::{Case, CaseModule, MAX_FILE_BYTES},
     judge::{self, JudgeOptions},
+    target::Target,
     verdict::{Judgement, Verdict},
 };
 use anyhow::{Context, ensure};
-use assay_ir::Features;
+use assay_ir::{Feature, Features};
 use kind::Kind;
 use shader::{Language, Shader, Source};
 use std::{fs::File, io::Read, path::Path};
@@ -37,6 +38,8 @@ pub struct Imported {
     pub case: Case,
     /// Whether the inputs were drawn, so that the user has no copy of them.
     pub is_drawn: bool,
+    /// Why the file can be run, but is no fair test of a compiler.
+    flaw: Option<String>,
     /// For each module that came from assembly, the same module with the lines of that text in it.
     with_lines: Vec<Option<Vec<u32>>>,
 }
@@ -48,32 +51,64 @@ impl Imported {
             case.modules.push(CaseModule { name: shader.name, words: shader.words });
             with_lines.push(shader.with_lines);
         }
-        Self { case, is_drawn: false, with_lines }
+        Self { case, is_drawn: false, flaw: None, with_lines }
+    }
+
+    /// Judges the case, with all that we know of the file.
+    pub fn judge(
+        &mut self,
+        target: &mut dyn Target,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Judgement> {
+        let mut judgement = judge::judge(&self.case, target, options)?;
+        if let Some(features) = target.info().features(self.case.environment) {
+            self.name_source_lines(&mut judgement, features, options);
+        }
+        self.flaw.iter().for_each(|flaw| judgement.acquit(flaw));
+        Ok(judgement)
     }
 
     /// Has the reason for an undefined or inconclusive case name lines of the user's assembly.
     /// Targets get the module as it was written, so a second one, with lines, is interpreted for this.
-    pub fn name_source_lines(
-        &self,
+    fn name_source_lines(
+        &mut self,
         judgement: &mut Judgement,
         features: &Features,
         options: &JudgeOptions,
-    ) -> anyhow::Result<()> {
+    ) {
         let is_the_modules_doing =
             matches!(judgement.verdict, Verdict::Undefined | Verdict::Inconclusive);
         if !is_the_modules_doing || self.with_lines.iter().all(Option::is_none) {
-            return Ok(());
+            return;
         }
-        let mut case = self.case.clone();
-        for (module, words) in case.modules.iter_mut().zip(&self.with_lines) {
-            words.iter().for_each(|words| module.words.clone_from(words));
-        }
-        let again = judge::reference(&case, features, options)?;
-        if again.verdict == judgement.verdict {
+        self.swap_in_lines();
+        let again = judge::reference(&self.case, features, options);
+        self.swap_in_lines();
+        if let Some(again) = again.ok().filter(|again| again.verdict == judgement.verdict) {
             judgement.reason = again.reason;
         }
-        Ok(())
     }
+
+    /// A second call undoes it. A copy of the case would copy its buffers.
+    fn swap_in_lines(&mut self) {
+        for (module, words) in self.case.modules.iter_mut().zip(&mut self.with_lines) {
+            words.iter_mut().for_each(|words| std::mem::swap(&mut module.words, words));
+        }
+    }
+}
+
+/// No capability announces these instructions, so they are valid only if the application asks for them.
+fn missing_maintenance9(case: &Case) -> Option<String> {
+    let needs_it = |module: &CaseModule| {
+        assay_ir::read(&module.words)
+            .is_ok_and(|module| module.required_features().contains(&Feature::Maintenance9))
+    };
+    (!case.requires.contains(&Feature::Maintenance9) && case.modules.iter().any(needs_it)).then(
+        || {
+            "bit operations at widths other than 32 are invalid without --feature maintenance9"
+                .into()
+        },
+    )
 }
 
 /// Reads a file of any kind. A script may name other files, but only those inside `root`.
@@ -106,12 +141,17 @@ pub fn load(path: &Path, root: &Path, inputs: &Inputs) -> anyhow::Result<Importe
     let mut imported = imported.with_context(|| path.display().to_string())?;
     imported.case.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     imported.case.requires.extend(&inputs.features);
+    imported.flaw = missing_maintenance9(&imported.case);
     Ok(imported)
 }
 
 /// The one file that `reduce` or `export` is given.
+pub fn load_alone(path: &Path, inputs: &Inputs) -> anyhow::Result<Imported> {
+    load(path, path.parent().unwrap_or(Path::new("")), inputs)
+}
+
 pub fn load_case(path: &Path, inputs: &Inputs) -> anyhow::Result<Case> {
-    Ok(load(path, path.parent().unwrap_or(Path::new("")), inputs)?.case)
+    Ok(load_alone(path, inputs)?.case)
 }
 
 fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {

@@ -31,7 +31,7 @@ pub(super) struct Shader {
     pub name: String,
     pub words: Vec<u32>,
     pub module: Checked,
-    /// See [`super::Imported::name_source_lines`].
+    /// See `Imported::name_source_lines`.
     pub with_lines: Option<Vec<u32>>,
 }
 

@@ -1,21 +1,17 @@
 //! `glslangValidator` and `spirv-opt`, as users' files call for them.
 
 use super::{decode, quote, read_bytes, shader::Source};
-use crate::files;
-use anyhow::{Context, bail, ensure};
+use crate::{files, program};
+use anyhow::{Context, ensure};
 use assay_ir::{Version, binary, text};
 use regex::{Captures, Regex};
 use std::{
-    fs::{self, File},
+    fs,
     path::Path,
     process::{Command, Stdio},
     sync::LazyLock,
-    thread,
-    time::{Duration, Instant},
 };
 
-const TIME_LIMIT: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(2);
 const OUTPUT: &str = "out.spv";
 const MOST_MESSAGES: usize = 3;
 
@@ -24,32 +20,11 @@ pub(super) type Outcome = Result<Vec<u32>, String>;
 
 fn run(command: &mut Command, package: &str, folder: &Path) -> anyhow::Result<Outcome> {
     let program = command.get_program().display().to_string();
-    let log_path = folder.join("log");
-    let log = File::create(&log_path)?;
-    command
-        .args(["-o", OUTPUT])
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .stdout(log.try_clone()?)
-        .stderr(log);
-    let mut child = command.spawn().with_context(|| {
-        format!("cannot run {program}: install {package}, and have it on the PATH")
-    })?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if started.elapsed() > TIME_LIMIT {
-            child.kill().and_then(|()| child.wait())?;
-            bail!("{program} did not finish in {} seconds", TIME_LIMIT.as_secs());
-        }
-        thread::sleep(POLL);
-    };
+    command.args(["-o", OUTPUT]).current_dir(folder).stdin(Stdio::null());
+    let (status, log) = program::run(command, package)?;
     if status.success() && folder.join(OUTPUT).exists() {
         return Ok(Ok(binary::words_from_bytes(&read_bytes(&folder.join(OUTPUT))?)?));
     }
-    let log = decode(&read_bytes(&log_path)?);
     let errors =
         log.lines().filter(|line| line.to_ascii_lowercase().contains("error")).take(MOST_MESSAGES);
     let errors = errors

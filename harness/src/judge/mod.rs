@@ -14,6 +14,8 @@ mod signedness;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod validator;
+mod validity;
 
 pub use explain::{Explanation, explain};
 pub(crate) use explain::{
@@ -23,18 +25,19 @@ pub(crate) use explain::{
 pub(crate) use lanes::Probe as LaneProbe;
 pub(crate) use oracle::{Mapping, Oracle, Scene};
 pub(crate) use signedness::shown_type;
+pub(crate) use validator::validator_command;
 
 use crate::{
     case::{Case, Dispatch, Expectation, Step},
     target::{Job, Response, Target, TargetKind},
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
-use anyhow::anyhow;
 use assay_ir::{Checked, Environment, Feature, Features};
 use assay_reference::{Memory, Settings, Stop};
 use compare::Comparison;
 use expectation::Breach;
 use oracle::Allowed;
+use validity::Scrutiny;
 
 #[derive(Clone, Copy, Debug)]
 pub struct JudgeOptions {
@@ -49,8 +52,27 @@ impl Default for JudgeOptions {
 }
 
 /// `Err` is an invalid module, or a failure of the machine or of ours. A case that is invalid or
-/// undefined never reaches the target.
+/// undefined never reaches the target. If `spirv-val` is on the `PATH`, it is shown the modules of a
+/// case that fails, and each output of a tool.
 pub fn judge(
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    judge_with(Scrutiny::Every, case, target, options)
+}
+
+/// Like [`judge`], for cases that come in thousands: `spirv-val` is shown only a share of a tool's outputs.
+pub(crate) fn judge_sampling(
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    judge_with(Scrutiny::Share, case, target, options)
+}
+
+fn judge_with(
+    scrutiny: Scrutiny,
     case: &Case,
     target: &mut dyn Target,
     options: &JudgeOptions,
@@ -62,7 +84,10 @@ pub fn judge(
     };
     let is_tool = matches!(info.kind, TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd);
     let compiler = (info.kind != TargetKind::Reference).then_some(target);
-    Trial::new(case, &features, is_tool, options).hold(&features, compiler)
+    let trial = Trial { scrutiny, ..Trial::new(case, &features, is_tool, options) };
+    let (mut judgement, modules) = trial.hold(&features, compiler)?;
+    validity::confirm(case, &modules, &mut judgement)?;
+    Ok(judgement)
 }
 
 /// Judges a case with the interpreter alone, as a device with these features.
@@ -71,7 +96,7 @@ pub fn reference(
     features: &Features,
     options: &JudgeOptions,
 ) -> anyhow::Result<Judgement> {
-    Trial::new(case, features, false, options).hold(features, None)
+    Ok(Trial::new(case, features, false, options).hold(features, None)?.0)
 }
 
 /// The features whose rules the oracle follows for a case on a device.
@@ -114,6 +139,7 @@ struct Trial<'a> {
     case: &'a Case,
     rules: Features,
     options: JudgeOptions,
+    scrutiny: Scrutiny,
     fuel_left: u64,
     step: usize,
     judgement: Judgement,
@@ -143,6 +169,7 @@ impl<'a> Trial<'a> {
             case,
             rules,
             options: *options,
+            scrutiny: Scrutiny::Every,
             fuel_left: options.fuel,
             step: 0,
             judgement: Judgement::new(Verdict::Pass, None),
@@ -155,12 +182,18 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// The judgement, and the case's modules as they were read.
     fn hold(
         mut self,
         offered: &Features,
         compiler: Option<&mut dyn Target>,
-    ) -> anyhow::Result<Judgement> {
-        match self.run_steps(offered, compiler) {
+    ) -> anyhow::Result<(Judgement, Vec<Checked>)> {
+        let read = validity::read_modules(self.case, compiler.is_some().then_some(offered));
+        let (ending, modules) = match read {
+            Ok(modules) => (self.run_steps(&modules, compiler), modules),
+            Err(halt) => (Err(halt), Vec::new()),
+        };
+        match ending {
             Ok(()) => {}
             Err(Halt::Failure(symptom)) => self.fail(symptom),
             // Whatever ended the case, it does not undo what went wrong before.
@@ -170,19 +203,18 @@ impl<'a> Trial<'a> {
             Err(Halt::Verdict(verdict, reason)) => {
                 self.judgement.verdict = verdict;
                 self.judgement.reason = Some(reason);
-                return Ok(self.judgement);
+                return Ok((self.judgement, modules));
             }
             Err(Halt::Error(error)) => return Err(error),
         }
-        Ok(self.conclude())
+        Ok((self.conclude(), modules))
     }
 
     fn run_steps(
         &mut self,
-        offered: &Features,
+        modules: &[Checked],
         mut compiler: Option<&mut dyn Target>,
     ) -> Result<(), Halt> {
-        let modules = read_modules(self.case, compiler.is_some().then_some(offered))?;
         self.judgement.buffers =
             self.case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
         for (index, step) in self.case.steps.iter().enumerate() {
@@ -372,38 +404,5 @@ fn refusal(message: String, module: &Checked, target: &dyn Target) -> Halt {
     match unlisted {
         Some(name) => Halt::Verdict(Verdict::Unsupported, format!("the target lacks {name}")),
         None => Halt::Failure(Symptom::Refusal(message)),
-    }
-}
-
-/// Reads back the very binaries that the target gets, so that a fault in our writer cannot pass for its own.
-fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Vec<Checked>, Halt> {
-    let lacks =
-        |what: String| Halt::Verdict(Verdict::Unsupported, format!("the target lacks {what}"));
-    let mut modules = Vec::new();
-    for source in &case.modules {
-        let module =
-            assay_ir::read(&source.words).map_err(|error| match error.is_unsupported() {
-                true => Halt::Verdict(Verdict::Unsupported, error.to_string()),
-                false => Halt::Error(anyhow!(
-                    "the module `{}` of {} is invalid: {error}",
-                    source.name,
-                    case.name
-                )),
-            })?;
-        if module.environment() != case.environment {
-            let (name, found, stated) = (&source.name, module.environment(), case.environment);
-            return Err(Halt::Error(anyhow!(
-                "the module `{name}` of {} is for {found}, not {stated}",
-                case.name
-            )));
-        }
-        if let Some(what) = offered.and_then(|features| features.lacks(&module)) {
-            return Err(lacks(what));
-        }
-        modules.push(module);
-    }
-    match offered.and_then(|features| case.requires.difference(&features.features).next()) {
-        Some(feature) => Err(lacks(feature.to_string())),
-        None => Ok(modules),
     }
 }

@@ -17,10 +17,29 @@ impl Trial<'_> {
         foreseen: Allowed,
         bytes: &[u8],
     ) -> Result<(), Halt> {
-        let output = read_output(oracle, bytes)?;
+        let words = read_words(bytes)?;
+        let (ending, output) = match read_output(oracle, &words) {
+            Ok(output) => (self.run_output(oracle, before, foreseen, &output), Some(output)),
+            Err(halt) => (Err(halt), None),
+        };
+        // Last, so that a tool that always breaks some rule still shows its wrong values.
+        if self.judgement.failures.is_empty() && matches!(ending, Ok(()) | Err(Halt::Verdict(..))) {
+            let input = &self.case.modules[oracle.dispatch.module].words;
+            self.hold_output_to_input((oracle.module, input), (output.as_ref(), &words))?;
+        }
+        ending
+    }
+
+    fn run_output(
+        &mut self,
+        oracle: &Oracle,
+        before: Vec<Vec<u8>>,
+        foreseen: Allowed,
+        output: &Checked,
+    ) -> Result<(), Halt> {
         let fuel = foreseen.run.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
         let stand_in =
-            Oracle { module: &output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
+            Oracle { module: output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
         let mut first = None;
         for settings in open_choices(&stand_in) {
             let ran = stand_in
@@ -75,17 +94,26 @@ impl Trial<'_> {
     }
 }
 
-fn read_output(oracle: &Oracle, bytes: &[u8]) -> Result<Checked, Halt> {
-    let invalid = |why: String| Halt::Failure(Symptom::InvalidOutput(why));
+fn invalid(why: String) -> Halt {
+    Halt::Failure(Symptom::InvalidOutput(why))
+}
+
+fn unreadable(error: assay_ir::Error) -> Halt {
+    match error.is_unsupported() {
+        true => Halt::Verdict(Verdict::Unsupported, format!("in the tool's output: {error}")),
+        false => invalid(error.to_string()),
+    }
+}
+
+fn read_words(bytes: &[u8]) -> Result<Vec<u32>, Halt> {
     if bytes.is_empty() {
         return Err(invalid("the tool wrote nothing".into()));
     }
-    let output = binary::words_from_bytes(bytes).and_then(|words| assay_ir::read(&words)).map_err(
-        |error| match error.is_unsupported() {
-            true => Halt::Verdict(Verdict::Unsupported, format!("in the tool's output: {error}")),
-            false => invalid(error.to_string()),
-        },
-    )?;
+    binary::words_from_bytes(bytes).map_err(unreadable)
+}
+
+fn read_output(oracle: &Oracle, words: &[u32]) -> Result<Checked, Halt> {
+    let output = assay_ir::read(words).map_err(unreadable)?;
     let entry = &oracle.dispatch.launch.entry;
     if output.environment() != oracle.module.environment() || output.entry_point(entry).is_none() {
         return Err(invalid(format!("the entry point `{entry}` is gone")));

@@ -118,11 +118,15 @@ impl<'a> Search<'a> {
     /// invalid or undefined never reaches the target.
     pub fn run(&mut self, case: &Case) -> Option<Judgement> {
         let mut last = None;
+        let judge = match self.goal {
+            Goal::InvalidOutput(_) => judge::judge,
+            _ => judge::judge_sampling,
+        };
         for _ in 0..self.attempts {
             if self.is_due() {
                 return None;
             }
-            let judgement = judge::judge(case, self.target, &self.options).ok()?;
+            let judgement = judge(case, self.target, &self.options).ok()?;
             let verdict = last.insert(judgement).verdict;
             self.compiles += u32::from(verdict == Verdict::Pass || verdict.is_finding());
             if verdict != Verdict::Pass {

@@ -9,62 +9,68 @@ use std::{
 };
 use tempfile::TempDir;
 
-const DIVIDE: &str = include_str!("inputs/divide.spvasm");
+pub const DIVIDE: &str = include_str!("inputs/divide.spvasm");
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/inputs").join(name)
 }
 
 /// A folder to write files into and to run them from.
-struct Bench(TempDir);
+pub struct Bench(TempDir);
 
 impl Bench {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
-    fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
         self
     }
 
-    fn assay(&self, arguments: &[&str]) -> Finished {
-        let mut command = command(self.0.path(), arguments);
-        if let Some(tools) = tool("glslangValidator") {
-            command.env(
-                "PATH",
-                format!("{}:{}", tools.parent().unwrap().display(), env::var("PATH").unwrap()),
-            );
-        }
-        finish(&mut command)
+    /// Programs in the folder's `bin` come before the installed ones.
+    pub fn assay(&self, arguments: &[&str]) -> Finished {
+        let tools = tool("glslangValidator").map(|tool| tool.with_file_name(""));
+        let usual = env::var_os("PATH").unwrap();
+        let folders = [self.path("bin")].into_iter().chain(tools).chain(env::split_paths(&usual));
+        finish(command(self.0.path(), arguments).env("PATH", env::join_paths(folders).unwrap()))
     }
 
-    fn run_on(&self, target: &str, arguments: &[&str]) -> Finished {
+    pub fn run_on(&self, target: &str, arguments: &[&str]) -> Finished {
         let _ = fs::remove_dir_all(self.0.path().join("out"));
         self.assay(
             &[&["run", "--target", target, "--no-reduce", "--out", "out"], arguments].concat(),
         )
     }
 
-    fn run(&self, arguments: &[&str]) -> Finished {
+    pub fn run(&self, arguments: &[&str]) -> Finished {
         self.run_on("reference", arguments)
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
     /// A count from the last run's summary.
-    fn count(&self, group: &str, name: &str) -> u64 {
+    pub fn count(&self, group: &str, name: &str) -> u64 {
         let summary: serde_json::Value =
             serde_json::from_slice(&self.read("out/summary.json")).unwrap();
         summary[group][name].as_u64().unwrap()
     }
 }
 
-fn words(values: &[u32]) -> Vec<u8> {
+/// The manual's example, which doubles four words and expects the result.
+pub fn example_case() -> &'static str {
+    include_str!("../../../docs/cases.md").split("```").nth(1).unwrap().trim_start_matches("toml")
+}
+
+pub fn words(values: &[u32]) -> Vec<u8> {
     binary::bytes_from_words(values)
 }
 

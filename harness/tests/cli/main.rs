@@ -16,5 +16,6 @@ mod secrets;
 mod support;
 mod sweep;
 mod targets;
+mod validity;
 mod workers;
 mod writing;
