@@ -25,7 +25,6 @@ pub struct Comparison {
     pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
     /// With the index of the check that covers them.
     pub wrong: Vec<(Option<usize>, WrongValues)>,
-    pub checked_anything: bool,
     /// Why the first unchecked output is so.
     pub blind_spot: Option<String>,
     /// A tool made a checked output poison, but only under one reading of the specifications.
@@ -42,7 +41,8 @@ impl Comparison {
         let mut comparison = Self::default();
         let mut stores: BTreeMap<ValueId, Outputs> = BTreeMap::new();
         let flow = Flow::new(oracle.module, &allowed.run);
-        let mut copies = BTreeMap::new();
+        let mut is_copy = BTreeMap::new();
+        let (mut copies, mut float_copies) = (Outputs::default(), Outputs::default());
         for output in allowed.memory.outputs().filter(|output| !is_padding(output)) {
             let tightness = if allowed.run.doubt.is_some() {
                 Tightness::Unchecked
@@ -54,17 +54,24 @@ impl Comparison {
             if records.find(output.buffer, output.offset).is_some() {
                 continue;
             }
-            comparison.checked_anything |= tightness != Tightness::Unchecked;
             if tightness == Tightness::Unchecked && comparison.blind_spot.is_none() {
                 comparison.blind_spot = Some(why_unchecked(oracle, &output));
             }
-            if !*copies.entry(output.writer).or_insert_with(|| flow.copies_an_input(output.writer))
-            {
-                comparison.outputs += count;
-                if matches!(output.ty, ScalarType::Float(_)) {
-                    comparison.float_outputs += count;
-                }
+            let writer = output.writer;
+            let (all, floats) =
+                match is_copy.entry(writer).or_insert_with(|| flow.copies_an_input(writer)) {
+                    true => (&mut copies, &mut float_copies),
+                    false => (&mut comparison.outputs, &mut comparison.float_outputs),
+                };
+            *all += count;
+            if matches!(output.ty, ScalarType::Float(_)) {
+                *floats += count;
             }
+        }
+        // Copies would flatter the share of results that is checked, unless they are all there is to check.
+        if comparison.outputs.checked() == 0 {
+            comparison.outputs += copies;
+            comparison.float_outputs += float_copies;
         }
         flow.credit(stores.into_iter().collect(), &mut comparison.coverage);
         comparison

@@ -152,6 +152,8 @@ struct Trial<'a> {
     /// Whether a compiler's buffers may hold unchecked values that `allowed` takes for exact.
     has_inherited_blind_spot: bool,
     checked_anything: bool,
+    /// Whether the target builds modules and runs none, so that the buffers are the oracle's own.
+    is_compile_only: bool,
     /// The first expectation that a compiler did not meet, with what we know of who is wrong.
     unmet: Option<String>,
 }
@@ -178,6 +180,7 @@ impl<'a> Trial<'a> {
             blind_spot: None,
             has_inherited_blind_spot: false,
             checked_anything: false,
+            is_compile_only: false,
             unmet: None,
         }
     }
@@ -237,6 +240,7 @@ impl<'a> Trial<'a> {
                     self.judgement.buffers[to] = self.judgement.buffers[from].clone();
                     self.allowed.iter_mut().for_each(|memory| memory.copy(from, to));
                 }
+                (Step::Expect(_), _) if self.is_compile_only => {}
                 (Step::Expect(expectation), _) => self.expect(expectation, compiler.is_some()),
             }
         }
@@ -278,7 +282,11 @@ impl<'a> Trial<'a> {
                 judged
             }
             Response::Compiled => {
-                Err(Halt::Verdict(Verdict::Pass, "it compiled, and nothing ran".into()))
+                // The later dispatches have modules to compile too.
+                self.is_compile_only = true;
+                self.fuel_left = self.fuel_left.saturating_sub(foreseen.run.executed);
+                self.judgement.buffers = foreseen.memory.concrete();
+                Ok(())
             }
             Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
             Response::Refused(message) => Err(refusal(message, module, target)),
@@ -309,7 +317,7 @@ impl<'a> Trial<'a> {
 
     fn record(&mut self, allowed: Allowed, comparison: Comparison) {
         self.fuel_left = self.fuel_left.saturating_sub(allowed.run.executed);
-        self.checked_anything |= comparison.checked_anything;
+        self.checked_anything |= comparison.outputs.checked() > 0;
         self.blind_spot = self.blind_spot.take().or(comparison.blind_spot);
         self.doubt = self.doubt.take().or(allowed.run.doubt.map(|doubt| doubt.to_string()));
         self.allowed = Some(allowed.memory);
@@ -382,6 +390,9 @@ impl<'a> Trial<'a> {
             self.judgement.reason = Some(failure.symptom.describe(self.case));
         } else if self.unmet.is_some() {
             (self.judgement.verdict, self.judgement.reason) = (Verdict::Unmet, self.unmet);
+        } else if self.is_compile_only {
+            self.judgement.reason = Some("it compiled, and nothing ran".into());
+            self.judgement.buffers.clear();
         } else if self.checked_anything {
             unchecked
                 .into_iter()

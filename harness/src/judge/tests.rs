@@ -185,7 +185,7 @@ fn a_negative_remainder_is_checked_only_with_maintenance8() {
 }
 
 #[test]
-fn a_copied_input_is_compared_but_is_no_output() {
+fn copies_are_the_outputs_of_a_program_that_only_copies() {
     let mut case = edited(&[
         (
             "OpDecorate %data Binding 0",
@@ -198,7 +198,7 @@ fn a_copied_input_is_compared_but_is_no_output() {
     ]);
     case.steps.truncate(1);
     let judgement = on_reference(&case);
-    assert_eq!((judgement.verdict, judgement.outputs.total()), (Verdict::Pass, 0));
+    assert_eq!((judgement.verdict, judgement.outputs.exact), (Verdict::Pass, 4));
     let dropped =
         Response::Ran(case.buffers.iter().map(|buffer| buffer.bytes.clone().into()).collect());
     assert_eq!(on(&mut fixed(TargetKind::Vulkan, dropped), &case).verdict, Verdict::Mismatch);
@@ -209,6 +209,15 @@ fn a_case_that_checks_nothing_is_inconclusive() {
     let mut case = edited(&[("OpIAdd %u32 %x %x", "OpUndef %u32")]);
     case.steps.truncate(1);
     assert_eq!(on_reference(&case).verdict, Verdict::Inconclusive);
+}
+
+#[test]
+fn a_target_that_only_compiles_gets_every_dispatch_and_meets_no_expectation() {
+    let mut case = edited(&[("6 2 14 14", "1 2 3 4")]);
+    case.steps.push(case.steps[0].clone());
+    let mut target = fixed(TargetKind::Vulkan, Response::Compiled);
+    let judgement = on(&mut target, &case);
+    assert_eq!((judgement.verdict, judgement.outputs.total(), target.jobs), (Verdict::Pass, 0, 2));
 }
 
 #[test]

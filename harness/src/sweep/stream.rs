@@ -10,7 +10,7 @@ use crate::{
     campaign::Attempt,
     case::{Case, Check, Region},
     judge::{JudgeOptions, judge, show},
-    target::{Job, Response, Target},
+    target::{Job, Reply, Response, Target, TargetInfo},
     verdict::{Judgement, Outputs, Symptom, Verdict},
 };
 use anyhow::Context;
@@ -32,8 +32,26 @@ pub struct Stream<'a> {
     wrong: Wrong,
     /// The first batch that went wrong, or that did not run.
     suspect: Option<Vec<u64>>,
+    /// What came back for it, unless the judge has seen that.
+    evidence: Option<Reply>,
     /// What came back in place of results.
     stop: Option<Response>,
+}
+
+/// Answers as a target once did.
+struct Recording<'a> {
+    info: &'a TargetInfo,
+    reply: Reply,
+}
+
+impl Target for Recording<'_> {
+    fn info(&self) -> &TargetInfo {
+        self.info
+    }
+
+    fn submit(&mut self, _: &Job) -> anyhow::Result<Reply> {
+        Ok(self.reply.clone())
+    }
 }
 
 impl<'a> Stream<'a> {
@@ -48,6 +66,7 @@ impl<'a> Stream<'a> {
             cpu: Duration::ZERO,
             wrong: Wrong::new(variant),
             suspect: None,
+            evidence: None,
             stop: None,
         }
     }
@@ -65,7 +84,7 @@ impl<'a> Stream<'a> {
             buffers: &self.buffers,
         })?;
         self.cpu += reply.cpu;
-        match reply.response {
+        match &reply.response {
             Response::Ran(buffers) => {
                 let results =
                     buffers.get(1).filter(|results| results.len() == self.buffers[1].len());
@@ -74,10 +93,10 @@ impl<'a> Stream<'a> {
                     results.context("the target returned other buffers than it was given")?,
                 );
             }
-            other => self.stop = Some(other),
+            other => self.stop = Some(other.clone()),
         }
         if self.suspect.is_none() && (self.stop.is_some() || !self.wrong.is_empty()) {
-            self.suspect = Some(inputs.to_vec());
+            (self.suspect, self.evidence) = (Some(inputs.to_vec()), Some(reply));
         }
         Ok(())
     }
@@ -119,7 +138,12 @@ impl<'a> Stream<'a> {
             return Ok(whole);
         }
         (self.cpu, self.suspect) = (judgement.target_cpu, Some(inputs.to_vec()));
-        self.conclude(target, options)
+        let again = self.conclude(target, options)?;
+        Ok(if again.judgement.verdict.is_finding() {
+            again
+        } else {
+            Attempt { detail: again.detail, ..whole }
+        })
     }
 
     /// Has the judge confirm whatever went wrong, on as small a case as shows it.
@@ -141,6 +165,14 @@ impl<'a> Stream<'a> {
                 {
                     break;
                 }
+            }
+            // A failure that does not come back has still happened.
+            if let (Verdict::Pass, Some(case), Some(reply)) =
+                (attempt.judgement.verdict, &attempt.case, self.evidence)
+                && reply.response != Response::Compiled
+            {
+                attempt.judgement =
+                    judge(case, &mut Recording { info: target.info(), reply }, options)?;
             }
         }
         let judgement = &mut attempt.judgement;

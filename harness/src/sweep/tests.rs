@@ -1,5 +1,9 @@
-use super::{checker::Checker, inputs, program, variant::Variant, wrong::Kind};
-use crate::verdict::Outputs;
+use super::{Sweep, checker::Checker, inputs, program, variant::Variant, wrong::Kind};
+use crate::{
+    campaign::Source,
+    target::{Job, Reply, Response, Target, TargetInfo, builtin},
+    verdict::{Outputs, Verdict},
+};
 use assay_ir::{Environment, Feature, Features, Op, ScalarType, spirv::Capability};
 use std::collections::BTreeSet;
 
@@ -115,4 +119,37 @@ fn wrong_inputs_are_sorted_into_kinds() {
         kinds,
         ["nan", "infinity", "zero", "subnormal", "out-of-range", "underflow", "inexact", "exact"]
     );
+}
+
+/// The built-in compiler, but for its first answer.
+struct Once(Box<dyn Target>, Option<fn(&mut Response)>);
+
+impl Target for Once {
+    fn info(&self) -> &TargetInfo {
+        self.0.info()
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let mut reply = self.0.submit(job)?;
+        self.1.take().inspect(|spoil| spoil(&mut reply.response));
+        Ok(reply)
+    }
+}
+
+#[test]
+fn a_failure_that_does_not_come_back_is_still_a_failure() {
+    let flip: fn(&mut Response) = |response| match response {
+        Response::Ran(buffers) => buffers[1][3] ^= 0x40,
+        other => panic!("{other:?}"),
+    };
+    let crash: fn(&mut Response) = |response| *response = Response::Crashed("SIGSEGV".into());
+    let factory = builtin::factory("builtin", "").unwrap();
+    let sweep = Sweep::new([factory.info()], ["u8:f32".parse().unwrap()].into(), true).unwrap();
+    for (spoil, verdict) in
+        [(None, Verdict::Pass), (Some(flip), Verdict::Mismatch), (Some(crash), Verdict::Crash)]
+    {
+        let mut target = Once(factory.connect().unwrap(), spoil);
+        let attempt = sweep.attempt(0, &mut target, &Default::default()).unwrap();
+        assert_eq!(attempt.judgement.verdict, verdict);
+    }
 }

@@ -6,6 +6,7 @@ mod eval;
 mod export;
 mod findings;
 mod generate;
+mod given;
 mod inputs;
 mod interruption;
 mod machine;

@@ -22,7 +22,7 @@ fn with_validator(bench: Bench, release: &str, refuses: &str, complaint: &str) -
 }
 
 /// Writes `output`, whatever it is given, but leaves alone the modules with which it is probed.
-fn tool_writing(bench: &Bench, output: &str) -> String {
+pub fn tool_writing(bench: &Bench, output: &str) -> String {
     fs::write(bench.path("output"), words(&text::assemble(output, Version::v1(0)).unwrap()))
         .unwrap();
     let output = bench.path("output");

@@ -43,6 +43,8 @@ const MOST_BYTES: u64 = 8 << 20;
 const FUEL: u64 = 2_000_000;
 /// The share of the outputs that is enough to look no further.
 const WELL_CHECKED: f64 = 0.9;
+/// Most wrong programs are right on zeros, so almost anything that another draw checks is worth more.
+const WORTH_OF_ZEROS: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 struct Recipe {
@@ -114,7 +116,8 @@ fn best(
         let steps = vec![Step::Dispatch(Dispatch::new(0, draw.launch.clone()))];
         let trial = Case { buffers: draw.buffers.clone(), steps, ..blank.clone() };
         let judgement = judge::reference(&trial, &features, &JudgeOptions { fuel: FUEL })?;
-        let score = score(&judgement);
+        let worth = if matches!(recipe.buffers, Range::Zero) { WORTH_OF_ZEROS } else { 1.0 };
+        let score = score(&judgement) * worth;
         // Of draws that check nothing, the most cautious is the likeliest to end with more fuel.
         if best
             .as_ref()
@@ -149,7 +152,7 @@ fn score(judgement: &Judgement) -> f64 {
             judgement.outputs.checked() as f64 / judgement.outputs.total().max(1) as f64
         }
         Verdict::Inconclusive => 0.0,
-        _ => -1.0,
+        _ => f64::NEG_INFINITY,
     }
 }
 
