@@ -3,20 +3,20 @@
 use super::{Attempt, Source};
 use crate::{
     files,
-    import::{self, Inputs, Unsupported},
+    import::{self, Found, Inputs, Unsupported},
     judge::JudgeOptions,
-    run_folder::{Command, Origin, Run},
+    run_folder::{Command, Origin},
     target::{Target, TargetInfo},
     verdict::{Judgement, Verdict},
 };
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     hash::{DefaultHasher, Hash, Hasher},
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
 };
-use walkdir::{DirEntry, WalkDir};
 
 pub struct Given {
     /// Sorted by name.
@@ -35,9 +35,7 @@ struct Dump {
 struct GivenFile {
     /// Its path from the folder that was given, so that a baseline holds wherever that folder is.
     name: String,
-    path: PathBuf,
-    /// The folder that was given, or else the file's own.
-    root: PathBuf,
+    found: Found,
 }
 
 impl Given {
@@ -50,14 +48,16 @@ impl Given {
         }
         let mut seen = BTreeSet::new();
         files.retain(|file| {
-            seen.insert(std::path::absolute(&file.path).unwrap_or_else(|_| file.path.clone()))
+            seen.insert(
+                std::path::absolute(&file.found.path).unwrap_or_else(|_| file.found.path.clone()),
+            )
         });
         let mut uses: BTreeMap<String, usize> = BTreeMap::new();
         for file in &files {
             *uses.entry(file.name.clone()).or_default() += 1;
         }
         for file in files.iter_mut().filter(|file| uses[&file.name] > 1) {
-            file.name = crate::secrets::conceal_home(&file.path.to_string_lossy());
+            file.name = crate::secrets::conceal_home(&file.found.path.to_string_lossy());
         }
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Self { files, inputs, dump: None })
@@ -76,42 +76,54 @@ impl Given {
 }
 
 impl Dump {
+    fn folder_of(&self, label: &str) -> PathBuf {
+        self.folder.join(if label == self.first_target { "" } else { label })
+    }
+
+    fn file(&self, label: &str, buffer: usize) -> PathBuf {
+        self.folder_of(label).join(format!("{buffer}.bin"))
+    }
+
     fn write(&self, label: &str, judgement: &Judgement) -> anyhow::Result<()> {
         use Verdict::*;
         if !matches!(judgement.verdict, Pass | Mismatch | Inconclusive | Unmet) {
             return Ok(());
         }
-        let folder = self.folder.join(if label == self.first_target { "" } else { label });
-        files::create_folder(&folder)?;
-        (0..).zip(&judgement.buffers).try_for_each(|(index, bytes): (u32, _)| {
-            files::write(&folder.join(format!("{index}.bin")), bytes)
-        })
+        files::create_folder(&self.folder_of(label))?;
+        let mut buffers = judgement.buffers.iter().enumerate();
+        buffers.try_for_each(|(index, bytes)| files::write(&self.file(label, index), bytes))
     }
 }
 
 fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
-    let unreadable = || format!("cannot read {}", path.display());
-    let file = |path: &Path, root: &Path| GivenFile {
-        name: path.strip_prefix(root).unwrap_or(path).display().to_string(),
-        path: path.to_owned(),
-        root: root.to_owned(),
+    let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (base, found) = if metadata.is_dir() {
+        (path, import::walk(path))
+    } else {
+        let root = path.parent().unwrap_or(Path::new(""));
+        (root, vec![Found { path: path.to_owned(), root: root.to_owned(), problem: None }])
     };
-    if !fs::metadata(path).with_context(unreadable)?.is_dir() {
-        return Ok(vec![file(path, path.parent().unwrap_or(Path::new("")))]);
-    }
-    // What earlier runs saved is not among the user's tests.
-    let is_wanted = |entry: &DirEntry| {
-        entry.depth() == 0
-            || !entry.file_name().as_encoded_bytes().starts_with(b".") && !Run::is_at(entry.path())
+    let named = |found: Found| {
+        let inside = found.path.strip_prefix(base).ok().filter(|rest| *rest != Path::new(""));
+        GivenFile { name: inside.unwrap_or(&found.path).display().to_string(), found }
     };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(path).into_iter().filter_entry(is_wanted) {
-        let entry = entry.with_context(unreadable)?;
-        if entry.path().is_file() && import::is_input(entry.path()) {
-            files.push(file(entry.path(), path));
+    Ok(found.into_iter().map(named).collect())
+}
+
+/// One digest of what the files hold. A file that cannot be read is reported when it is loaded.
+fn digest(files: &[PathBuf]) -> String {
+    let mut hasher = DefaultHasher::new();
+    for file in files.iter().filter_map(|path| fs::File::open(path).ok()) {
+        let (mut reader, mut length) = (BufReader::new(file), 0);
+        while let Ok(chunk @ [_, ..]) = reader.fill_buf() {
+            let read = chunk.len();
+            hasher.write(chunk);
+            reader.consume(read);
+            length += read;
         }
+        length.hash(&mut hasher);
     }
-    Ok(files)
+    format!("{:016x}", hasher.finish())
 }
 
 impl Source for Given {
@@ -131,6 +143,12 @@ impl Source for Given {
         Origin { command: Command::Run, settings }
     }
 
+    fn digests(&self) -> BTreeMap<String, String> {
+        let digest_of =
+            |file: &GivenFile| digest(&import::files_read_for(&file.found.path, &self.inputs));
+        self.files.iter().map(|file| (file.name.clone(), digest_of(file))).collect()
+    }
+
     fn count(&self, _: &TargetInfo) -> Option<u64> {
         Some(self.files.len() as u64)
     }
@@ -146,13 +164,22 @@ impl Source for Given {
         options: &JudgeOptions,
     ) -> anyhow::Result<Attempt> {
         let file = &self.files[index as usize];
-        let mut imported = match import::load(&file.path, &file.root, &self.inputs) {
+        if let Some(problem) = &file.found.problem {
+            bail!("cannot read {}: {problem}", file.found.path.display());
+        }
+        let mut imported = match import::load(&file.found.path, &file.found.root, &self.inputs) {
             Ok(imported) => imported,
             Err(error) => {
                 let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
                 return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
             }
         };
+        if let Some(dump) = &self.dump {
+            let inputs = import::files_read_for(&file.found.path, &self.inputs);
+            for buffer in 0..imported.case.buffers.len() {
+                files::protect_inputs(&dump.file(&target.info().label, buffer), &inputs)?;
+            }
+        }
         let judgement = imported.judge(target, options)?;
         if let Some(dump) = &self.dump {
             dump.write(&target.info().label, &judgement)?;

@@ -139,6 +139,7 @@ impl Campaign {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             started: humantime::format_rfc3339_nanos(SystemTime::now()).to_string(),
             origin: source.origin(),
+            inputs: source.digests(),
             targets: self.targets.iter().map(record).collect::<anyhow::Result<_>>()?,
             time: self.args.time,
             reduce: !self.args.no_reduce,

@@ -7,12 +7,18 @@ use crate::{
     target::{Target, TargetInfo},
     verdict::Judgement,
 };
+use std::collections::BTreeMap;
 
 /// A numbered list of cases for each target. A case depends on its index and its target alone, so
 /// that any split of the list over threads, shards and sittings gives the same results.
 pub trait Source: Sync {
     /// What must be equal for a run to be resumed, or for shards to be merged.
     fn origin(&self) -> Origin;
+
+    /// For each case that is read from files, by its name, a digest of what they hold.
+    fn digests(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
 
     /// `None` if they never run out.
     fn count(&self, target: &TargetInfo) -> Option<u64>;

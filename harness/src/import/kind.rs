@@ -43,7 +43,7 @@ impl Kind {
 
     fn by_extension(path: &Path, head: &str) -> Option<Self> {
         Some(match extension(path).as_str() {
-            "amber" | "vkscript" | "vk_shader_test" => Self::VkScript,
+            "amber" | "vkscript" | "vk_shader_test" | "shader_test" => Self::VkScript,
             "spv" => Self::Binary,
             extension if extension.starts_with("spvasm") => Self::Assembly,
             "comp" => Self::Glsl,
@@ -62,7 +62,7 @@ pub(super) fn extension(path: &Path) -> String {
 }
 
 /// Whether a file that was found in a folder is one to run.
-pub fn is_input(path: &Path) -> bool {
+pub(super) fn is_input(path: &Path) -> bool {
     match extension(path).as_str() {
         "case" => return true,
         // `generate` writes each case's module beside it.
@@ -70,7 +70,12 @@ pub fn is_input(path: &Path) -> bool {
         _ => {}
     }
     let mut head = Vec::new();
-    // A file that cannot be read is judged by its name, and then reported when it is loaded.
-    let _ = File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
-    Kind::of(path, &head).is_some()
+    let read =
+        File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
+    // A file that cannot be read may be anything, and is reported when it is loaded.
+    read.is_err() || Kind::of(path, &head).is_some()
+}
+
+pub(super) fn is_named_as_input(path: &Path) -> bool {
+    extension(path) == "case" || Kind::by_extension(path, "").is_some()
 }

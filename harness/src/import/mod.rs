@@ -2,15 +2,18 @@
 
 mod amber;
 mod bare;
+mod folder;
 mod format;
 mod kind;
+mod references;
 mod script;
 mod shader;
 mod tools;
 mod vkscript;
 
 pub use bare::Inputs;
-pub use kind::is_input;
+pub use folder::{Found, walk};
+pub use references::files_read_for;
 
 use crate::{
     case::{Case, CaseModule, MAX_FILE_BYTES},

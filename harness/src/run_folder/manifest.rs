@@ -22,6 +22,9 @@ pub struct Manifest {
     /// RFC 3339 in UTC, to the nanosecond, so that it both orders runs and tells them apart.
     pub started: String,
     pub origin: Origin,
+    /// For each of the user's files, by the name of its row, a digest of it and of all that it reads.
+    #[serde(default)]
+    pub inputs: BTreeMap<String, String>,
     pub targets: Vec<TargetRecord>,
     pub time: Option<Duration>,
     pub reduce: bool,
@@ -93,6 +96,12 @@ impl Manifest {
             let [ours, theirs] =
                 [&ours, &theirs].map(|all| all.get(aspect).map_or("none", |value| value));
             return Some(format!("{aspect} is {theirs}, not {ours}"));
+        }
+        let is_changed = |name: &&String| {
+            other.inputs.get(*name).is_some_and(|theirs| *theirs != self.inputs[*name])
+        };
+        if let Some(name) = self.inputs.keys().find(is_changed) {
+            return Some(format!("{name} has changed, or a file that it reads has"));
         }
         self.targets.iter().zip(&other.targets).find_map(|(ours, theirs)| {
             let label = &ours.info.label;

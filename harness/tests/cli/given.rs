@@ -27,3 +27,96 @@ fn a_bare_module_that_only_copies_catches_a_tool_that_triples() {
     bench.run_on(&tool_writing(&bench, &copier("%tripled")), &["copy.spvasm"]).exits(1);
     assert_eq!(bench.count("verdicts", "mismatch"), 1);
 }
+
+fn rows(bench: &Bench) -> Vec<String> {
+    let results = String::from_utf8(bench.read("out/results.csv")).unwrap();
+    let name = |row: &str| row.split(',').next().unwrap().trim_start_matches("reference/").into();
+    results.lines().map(name).collect()
+}
+
+const READS_A_FILE: &str =
+    "#!amber\nBUFFER b DATA_TYPE int32 SIZE 1 FILE TEXT 0.bin\nEXPECT b IDX 0 GT 0";
+
+#[test]
+fn links_to_folders_are_followed_and_each_folder_runs_once() {
+    let bench = Bench::new()
+        .with("in/real/a.case", example_case())
+        .with("elsewhere/b.amber", READS_A_FILE)
+        .with("elsewhere/0.bin", "1");
+    for (link, to) in [
+        ("in/alias", "real"),
+        ("in/linked", "../elsewhere"),
+        ("in/twice", "../elsewhere"),
+        ("in/real/up", ".."),
+        ("elsewhere/back", "../in"),
+    ] {
+        symlink(to, bench.path(link)).unwrap();
+    }
+    bench.run(&["in"]).exits(0);
+    assert_eq!(rows(&bench), ["linked/b.amber", "real/a.case"]);
+}
+
+#[test]
+fn nothing_that_may_be_a_test_is_passed_over_in_silence() {
+    let bench = Bench::new()
+        .with("in/good.case", example_case())
+        .with("in/junk.shader_test", "no section")
+        .with("in/typo.shader_test", "[compute shader sprv]\n[test]\ncompute 1 1 1");
+    symlink("missing", bench.path("in/dangling")).unwrap();
+    symlink("circle", bench.path("in/circle")).unwrap();
+    finish(Command::new("mkfifo").arg(bench.path("in/pipe.amber"))).exits(0);
+    let finished = bench.run(&["in"]).exits(2);
+    for name in ["junk.shader_test", "typo.shader_test", "dangling", "circle", "pipe.amber"] {
+        assert!(finished.stderr.contains(&format!("error: reference/{name}")), "{finished:?}");
+    }
+    assert_eq!(bench.count("verdicts", "pass"), 1);
+}
+
+#[test]
+fn resuming_notices_a_change_in_any_file_that_a_case_reads() {
+    let shader = "#version 450\n#extension GL_GOOGLE_include_directive : require\n#include \"lib/a.h\"\nvoid main() {}";
+    let script = ["a.amber"];
+    let kernel = ["a.spvasm", "--buffer", "data", "by"];
+    for (arguments, changed) in
+        [(&script[..], "a.amber"), (&script, "0.bin"), (&kernel, "data"), (&["a.comp"], "lib/b.h")]
+    {
+        let bench = (Bench::new().with("a.amber", READS_A_FILE).with("0.bin", "1"))
+            .with("a.spvasm", DIVIDE)
+            .with("data", words(&[10]))
+            .with("by", words(&[5]))
+            .with("a.comp", shader)
+            .with("lib/a.h", "#include \"b.h\"\n")
+            .with("lib/b.h", "");
+        let first = bench.run(arguments);
+        let resume = [
+            &["run", "--target", "reference", "--no-reduce", "--out", "out", "--resume"],
+            arguments,
+        ]
+        .concat();
+        assert!(
+            !bench.assay(&resume).exits(first.status.unwrap()).stderr.contains("cannot resume")
+        );
+        fs::write(bench.path(changed), [bench.read(changed), b"\n\n\n\n".into()].concat()).unwrap();
+        bench.assay(&resume).exits(2).says(&format!("{} has changed", arguments[0]));
+    }
+}
+
+#[test]
+fn a_dump_overwrites_no_input_under_any_name() {
+    let bench =
+        (Bench::new().with("a.spvasm", DIVIDE).with("a.amber", READS_A_FILE).with("0.bin", "1"))
+            .with("data/0.bin", words(&[10]))
+            .with("by", words(&[5]))
+            .with("links/other", "");
+    symlink("data", bench.path("alias")).unwrap();
+    symlink("../a.spvasm", bench.path("links/1.bin")).unwrap();
+    for folder in ["data", "alias", "links"] {
+        bench.run(&["a.spvasm", "--buffer", "data/0.bin", "by", "--dump", folder]).exits(2);
+    }
+    bench.run(&["a.amber", "--dump", "."]).exits(2);
+    assert_eq!(
+        ["data/0.bin", "a.spvasm", "0.bin"].map(|file| bench.read(file)),
+        [words(&[10]), DIVIDE.into(), "1".into()]
+    );
+    assert!(!bench.path("links/0.bin").exists());
+}

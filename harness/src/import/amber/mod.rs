@@ -310,3 +310,13 @@ impl Parser<'_> {
         })
     }
 }
+
+/// The paths that follow the word `FILE`.
+pub(super) fn files_named(text: &str) -> impl Iterator<Item = &str> {
+    let mut words = Words::new(text);
+    std::iter::from_fn(move || {
+        while words.any_word()? != "FILE" {}
+        let _ = words.takes("TEXT") || words.takes("BINARY");
+        words.any_word()
+    })
+}

@@ -22,14 +22,8 @@ pub(super) fn dispatch(
     entry: &EntryPoint,
     inputs: &Inputs,
 ) -> anyhow::Result<()> {
-    let paths = || {
-        inputs
-            .buffers
-            .iter()
-            .chain(inputs.bindings.iter().map(|(.., path)| path))
-            .chain(&inputs.push)
-    };
-    let size = paths()
+    let size = inputs
+        .files()
         .filter_map(|path| fs::metadata(path).ok())
         .map(|file| file.len())
         .fold(0, u64::saturating_add);
@@ -37,7 +31,7 @@ pub(super) fn dispatch(
         size <= MAX_BUFFER_BYTES as u64,
         "the buffers hold {size} bytes, and the limit is 1 GiB"
     );
-    for path in paths() {
+    for path in inputs.files() {
         add_buffer(case, path)?;
     }
     let mut launch = inputs.launch(module, entry)?;

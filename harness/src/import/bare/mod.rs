@@ -79,8 +79,13 @@ fn specialization(text: &str) -> Result<(u32, String), &'static str> {
 }
 
 impl Inputs {
+    /// In the order of the case's buffers.
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.buffers.iter().chain(self.bindings.iter().map(|(.., path)| path)).chain(&self.push)
+    }
+
     fn has_data(&self) -> bool {
-        !self.buffers.is_empty() || !self.bindings.is_empty() || self.push.is_some()
+        self.files().next().is_some()
     }
 
     /// For a file that says for itself what it runs on.

@@ -91,7 +91,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
             "compute shader spirv" => Language::Assembly,
             "compute shader spirv hex" => Language::HexBytes,
             "compute shader binary" => Language::HexWords,
-            name if name.contains("shader") || ["vertex data", "indices"].contains(&name) => {
+            name if is_of_graphics(name) => {
                 return Err(unsupported(format_args!("graphics ({})", quote(name))))
                     .with_context(context);
             }
@@ -121,6 +121,22 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
         test.command(&words, line).with_context(|| format!("line {line}"))?;
     }
     test.script.finish()
+}
+
+/// Any other name that we do not know is a mistake, and must not pass for a feature that we lack.
+fn is_of_graphics(section: &str) -> bool {
+    const STAGES: [&str; 7] = [
+        "vertex",
+        "tessellation control",
+        "tessellation evaluation",
+        "geometry",
+        "fragment",
+        "task",
+        "mesh",
+    ];
+    let stage = section.split_once(" shader").or(section.split_once(" program"));
+    stage.is_some_and(|(stage, _)| STAGES.contains(&stage))
+        || ["vertex data", "indices"].contains(&section)
 }
 
 fn require(words: &[&str], script: &mut Script, launch: &mut Launch) -> anyhow::Result<()> {
