@@ -2,12 +2,18 @@
 
 use crate::{
     case::Case,
+    generate::Requirement,
     judge::{Scene, show},
 };
 use assay_ir::{Op, ScalarType, ValueId};
 use assay_reference::Tightness;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, fmt, ops::AddAssign, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::AddAssign,
+    time::Duration,
+};
 
 const VALID_MODULE_REFUSED: &str = "a valid module was refused";
 
@@ -54,6 +60,8 @@ pub struct Judgement {
     pub float_outputs: Outputs,
     /// For each operation and type, the outputs that it fed.
     pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    /// The features that fed an output which was checked.
+    pub(crate) checked: BTreeSet<Requirement>,
     /// The buffers as the target left them.
     pub buffers: Vec<Vec<u8>>,
     pub stderr: String,
@@ -149,6 +157,7 @@ impl Judgement {
             outputs: Outputs::default(),
             float_outputs: Outputs::default(),
             coverage: BTreeMap::new(),
+            checked: BTreeSet::new(),
             buffers: Vec::new(),
             stderr: String::new(),
             translation: Vec::new(),

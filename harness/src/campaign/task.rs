@@ -92,7 +92,7 @@ impl Engine<'_> {
         let running = began.elapsed();
         row.seconds = running.as_secs_f32();
         row.detail = detail;
-        self.transcribe(row, &judgement, case.as_ref());
+        self.transcribe(row, &judgement);
         if let Some(case) = &case {
             if row.is_failure() && deaths.forbid_examining() {
                 row.notes.push(
@@ -198,7 +198,7 @@ impl Engine<'_> {
         self.source.case(&self.manifest.targets[task.target].info, index)
     }
 
-    fn transcribe(&self, row: &mut Row, judgement: &Judgement, case: Option<&Case>) {
+    fn transcribe(&self, row: &mut Row, judgement: &Judgement) {
         row.verdict = judgement.verdict;
         (row.outputs, row.float_outputs) = (judgement.outputs, judgement.float_outputs);
         // A night has millions of rows, and nobody reads the notes on generated cases.
@@ -206,10 +206,9 @@ impl Engine<'_> {
             row.notes.extend(judgement.notes.iter().cloned());
         }
         row.reason = judgement.reason.clone();
-        if let Some(case) = case.filter(|_| judgement.outputs.checked() > 0) {
-            let required = self.manifest.require.iter().copied();
-            row.meets = required.filter(|requirement| requirement.is_checked_by(case)).collect();
-        }
+        let required = self.manifest.require.iter().copied();
+        row.meets =
+            required.filter(|requirement| judgement.checked.contains(requirement)).collect();
     }
 
     fn examine(&self, row: &mut Row, case: &Case, judgement: &Judgement) -> anyhow::Result<()> {

@@ -1,14 +1,13 @@
 //! What a user can demand that a run has checked.
 
-use super::Profile;
-use crate::case::Case;
+use crate::{case::Case, judge};
 use assay_ir::{
-    Decorations, Family, FloatFormat, Module, Op, ScalarType, Value,
-    spirv::{Capability, Decoration},
+    Class, Decorations, Def, Family, Features, FloatFormat, Module, Op, ScalarType, Type, ValueId,
+    spirv::{Capability, Decoration, StorageClass},
 };
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 /// A profile, or a feature that only some targets offer.
 #[derive(
@@ -44,56 +43,75 @@ pub enum Requirement {
 }
 
 impl Requirement {
-    /// Whether a generated case has a check of this.
+    /// Whether this feeds an output that is checked, when the interpreter runs the case.
     pub fn is_checked_by(self, case: &Case) -> bool {
-        let has_check = |profile: Profile| {
-            let name = profile.to_string();
-            case.checks.iter().any(|check| check.name.split(' ').nth(1) == Some(&name))
-        };
-        match Profile::from_str(&self.to_string(), false) {
-            // Its checks may be of fp8 alone.
-            Ok(Profile::Bf16) | Err(_) => (case.modules.iter())
-                .filter_map(|module| assay_ir::read(&module.words).ok())
-                .any(|module| self.is_used_by(&module)),
-            Ok(profile) => has_check(profile),
-        }
+        judge::reference(case, &Features::everything(case.environment), &Default::default())
+            .is_ok_and(|judgement| judgement.checked.contains(&self))
     }
 
-    fn is_used_by(self, module: &Module) -> bool {
+    /// Adds those that are met once this value has fed an output that is checked.
+    pub(crate) fn note_met_by(module: &Module, id: ValueId, met: &mut BTreeSet<Self>) {
+        let value = &module[id];
         let declares = |capability| module.capabilities.contains(&capability);
-        let any = |test: &dyn Fn(Op, &Value) -> bool| {
-            module.values.iter().any(|(_, value)| value.op().is_some_and(|op| test(op, value)))
+        let is_shared = module.types.storage_class(value.ty) == Some(StorageClass::Workgroup);
+        let is_aggregate =
+            matches!(module.types[value.ty], Type::Array { .. } | Type::Struct { .. });
+        let mut note = |conditions: &[(Self, bool)]| {
+            met.extend(
+                conditions.iter().filter(|(_, holds)| *holds).map(|(requirement, _)| requirement),
+            )
         };
-        let computes = |wanted: &dyn Fn(ScalarType) -> bool| {
-            any(&|_, value| module.types.component(value.ty).is_some_and(wanted))
+        note(&[
+            (Self::Spec, matches!(value.def, Def::SpecConstant(_) | Def::SpecOp(_))),
+            (Self::Ids, value.decorations.built_in().is_some()),
+            (Self::Layout, is_shared || is_aggregate),
+            (
+                Self::ExplicitLayout,
+                is_shared && declares(Capability::WorkgroupMemoryExplicitLayoutKHR),
+            ),
+        ]);
+        let Some(inst) = value.inst() else { return };
+        let (op, family) = (inst.op, inst.op.row().family);
+        let scalars = || {
+            (inst.args.iter().chain([&id]))
+                .filter_map(|&part| module.types.component(module[part].ty))
         };
         let int = |width| {
-            computes(&|scalar| matches!(scalar, ScalarType::Int { bits, .. } if bits == width))
+            scalars().any(|scalar| matches!(scalar, ScalarType::Int { bits, .. } if bits == width))
         };
-        let float = |format| computes(&|scalar| scalar == ScalarType::Float(format));
-        match self {
-            Self::Int8 => int(8),
-            Self::Int16 => int(16),
-            Self::Int64 => int(64),
-            Self::F16 => float(FloatFormat::F16),
-            Self::F64 => float(FloatFormat::F64),
-            Self::Bf16 => float(FloatFormat::Bf16) || declares(Capability::BFloat16ConversionINTEL),
-            Self::Fp8 => float(FloatFormat::E4M3) || float(FloatFormat::E5M2),
-            Self::Saturation => any(&|op, value| {
-                matches!(op, Op::SatConvertSToU | Op::SatConvertUToS)
-                    || value.decorations.has(Decoration::SaturatedConversion)
-            }),
-            Self::Rounding => any(&|_, value| value.decorations.rounding().is_some()),
-            Self::FloatControls2 => declares(Capability::FloatControls2),
-            Self::Int64Atomics => declares(Capability::Int64Atomics),
-            Self::FloatAtomics => any(&|op, _| {
-                matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT)
-            }),
-            Self::Derivatives => any(&|op, _| op.row().family == Family::Derivative),
-            Self::ExplicitLayout => declares(Capability::WorkgroupMemoryExplicitLayoutKHR),
-            Self::UntypedPointers => any(&|op, _| op.row().name.starts_with("Untyped")),
-            _ => false,
-        }
+        let float = |format| scalars().any(|scalar| scalar == ScalarType::Float(format));
+        let has_floats = scalars().any(|scalar| scalar.class() == Class::Float);
+        let is_half_storage =
+            family == Family::Conversion && op.row().name.to_ascii_lowercase().contains("half");
+        use Op::*;
+        note(&[
+            (Self::Integer, family == Family::Integer || family == Family::Logic && !has_floats),
+            (Self::Float, family == Family::Floating),
+            (Self::Convert, family == Family::Conversion && op != Bitcast),
+            (Self::Subgroup, family == Family::Subgroup),
+            (Self::Atomic, family == Family::Atomic),
+            (Self::Matrix, family == Family::Matrix),
+            (Self::Derivatives, family == Family::Derivative),
+            (Self::Layout, matches!(op, ArrayLength | PtrEqual | PtrNotEqual | PtrDiff)),
+            (Self::Int8, int(8)),
+            (Self::Int16, int(16)),
+            (Self::Int64, int(64)),
+            (Self::F16, float(FloatFormat::F16) || is_half_storage),
+            (Self::F64, float(FloatFormat::F64)),
+            (
+                Self::Bf16,
+                float(FloatFormat::Bf16) || matches!(op, ConvertFToBF16INTEL | ConvertBF16ToFINTEL),
+            ),
+            (Self::Fp8, float(FloatFormat::E4M3) || float(FloatFormat::E5M2)),
+            (Self::Saturation, matches!(op, SatConvertSToU | SatConvertUToS)),
+            (Self::Saturation, value.decorations.has(Decoration::SaturatedConversion)),
+            (Self::Rounding, value.decorations.rounding().is_some()),
+            (Self::Rounding, matches!(op, ClVstoreHalfR | ClVstoreHalfnR | ClVstoreaHalfnR)),
+            (Self::FloatControls2, has_floats && declares(Capability::FloatControls2)),
+            (Self::Int64Atomics, family == Family::Atomic && int(64)),
+            (Self::FloatAtomics, matches!(op, AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT)),
+            (Self::UntypedPointers, op.row().name.starts_with("Untyped")),
+        ]);
     }
 }
 

@@ -3,11 +3,15 @@
 use super::{Allowed, Oracle, coverage::Flow, signedness::stored_type};
 use crate::{
     case::{Case, Region, bits_at},
+    generate::Requirement,
     verdict::{Outputs, WrongValue, WrongValues},
 };
 use assay_ir::{Module, Op, ScalarType, ValueId};
 use assay_reference::{Memory, Output, Scalar, Site, Tightness};
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 const MOST_EXAMPLES: usize = 4096;
 
@@ -23,6 +27,7 @@ pub struct Comparison {
     pub outputs: Outputs,
     pub float_outputs: Outputs,
     pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    pub checked: BTreeSet<Requirement>,
     /// With the index of the check that covers them.
     pub wrong: Vec<(Option<usize>, WrongValues)>,
     /// Why the first unchecked output is so.
@@ -73,7 +78,11 @@ impl Comparison {
             comparison.outputs += copies;
             comparison.float_outputs += float_copies;
         }
-        flow.credit(stores.into_iter().collect(), &mut comparison.coverage);
+        flow.credit(
+            stores.into_iter().collect(),
+            &mut comparison.coverage,
+            &mut comparison.checked,
+        );
         comparison
     }
 

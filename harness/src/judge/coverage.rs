@@ -1,12 +1,12 @@
 //! Which operations fed the outputs of a run.
 
-use crate::verdict::Outputs;
+use crate::{generate::Requirement, verdict::Outputs};
 use assay_ir::{
     Def, Effect, Family, Module, Op, ScalarType, Signature, Terminator, Type, ValueId,
     spirv::StorageClass,
 };
 use assay_reference::Run;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The flow of data through the blocks that a run reached, by operands, calls, branches and memory.
 pub struct Flow<'a> {
@@ -129,6 +129,7 @@ impl<'a> Flow<'a> {
         &self,
         mut stores: Vec<(ValueId, Outputs)>,
         coverage: &mut BTreeMap<(Op, ScalarType), Outputs>,
+        checked: &mut BTreeSet<Requirement>,
     ) {
         stores.sort_by_key(|(_, outputs)| std::cmp::Reverse((outputs.exact, outputs.bounded)));
         let mut seen_values = vec![false; self.module.values.len()];
@@ -143,6 +144,11 @@ impl<'a> Flow<'a> {
                     {
                         for key in self.keys(value) {
                             *coverage.entry(key).or_default() += outputs;
+                        }
+                        if outputs.checked() > 0 {
+                            Requirement::note_met_by(self.module, value, checked);
+                            let came_by_a_branch_or_call = !self.sources[value.index()].is_empty();
+                            checked.extend(came_by_a_branch_or_call.then_some(Requirement::Flow));
                         }
                         self.push_inputs(value, &mut pending);
                     }

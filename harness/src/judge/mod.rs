@@ -324,6 +324,7 @@ impl<'a> Trial<'a> {
         let judgement = &mut self.judgement;
         judgement.outputs += comparison.outputs;
         judgement.float_outputs += comparison.float_outputs;
+        judgement.checked.extend(comparison.checked);
         for (key, outputs) in comparison.coverage {
             *judgement.coverage.entry(key).or_default() += outputs;
         }

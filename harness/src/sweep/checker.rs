@@ -5,10 +5,12 @@
 //! that allow the same set allow it for every input between them.
 
 use super::variant::Variant;
+use crate::generate::Requirement;
 use crate::verdict::Outputs;
 use anyhow::Context;
 use assay_ir::{Features, FloatFormat, Module, Op, ScalarType};
 use assay_reference::{Choices, Conversion, Move, Operation, Rounding, Rules, Scalar};
+use std::collections::BTreeSet;
 
 pub struct Checker {
     variant: Variant,
@@ -17,6 +19,8 @@ pub struct Checker {
     store: Option<Move>,
     /// For an instruction that is nothing more than the conversion of its operand.
     shortcut: Option<Conversion>,
+    /// What is tested once a result has been checked.
+    pub meets: BTreeSet<Requirement>,
 }
 
 impl Checker {
@@ -34,7 +38,10 @@ impl Checker {
         let moved = |op, ty| Move::prepare(module, last(op)?, ty, &rules);
         let [from, to] = variant.stored();
         let plain = !matches!(variant.op, Op::GlslPackHalf2x16 | Op::QuantizeToF16);
+        let mut meets = BTreeSet::new();
+        Requirement::note_met_by(module, conversion, &mut meets);
         Ok(Self {
+            meets,
             variant: *variant,
             operation: Operation::prepare(module, conversion, &rules),
             load: moved(Op::Load, from),

@@ -196,6 +196,11 @@ impl<'a> Stream<'a> {
         judgement.float_outputs =
             if to.class() == Class::Float { self.outputs } else { Outputs::default() };
         judgement.coverage = [((self.variant.op, to), self.outputs)].into();
+        judgement.checked = if self.outputs.checked() > 0 {
+            self.checker.meets.clone()
+        } else {
+            Default::default()
+        };
         attempt.detail =
             (!self.wrong.is_empty()).then(|| serde_json::to_value(&self.wrong)).transpose()?;
         Ok(attempt)

@@ -120,3 +120,34 @@ fn a_dump_overwrites_no_input_under_any_name() {
     );
     assert!(!bench.path("links/0.bin").exists());
 }
+
+#[test]
+fn a_requirement_is_met_by_what_fed_a_checked_output() {
+    let adds_floats_in_vain = example_case()
+        .replace("%zero =", "%f32 = OpTypeFloat 32\n%one = OpConstant %f32 1\n%zero =")
+        .replace("OpReturn\n", "%unused = OpFAdd %f32 %one %one\nOpReturn\n");
+    let bench = Bench::new().with("a.case", adds_floats_in_vain);
+    for (feature, status) in [("integer", 0), ("ids", 0), ("float", 2), ("flow", 2), ("atomic", 2)]
+    {
+        bench.run(&["a.case", "--require", feature]).exits(status);
+    }
+    bench.run_on("builtin", &["a.case", "--require", "integer", "--compile-only"]).exits(2);
+    for target in ["builtin", "reference"] {
+        for (feature, status) in [("f16", 0), ("convert", 0), ("f64", 2)] {
+            let flags =
+                ["sweep", "--only", "f16:f32", "--quick", "--target", target, "--require", feature];
+            bench.assay(&flags).exits(status);
+        }
+    }
+}
+
+#[test]
+fn each_profile_meets_its_own_requirement() {
+    let bench = Bench::new();
+    for profile in "integer float flow convert bf16 subgroup atomic ids layout spec".split(' ') {
+        let flags = format!(
+            "fuzz --target reference --env vulkan --seed 1 --cases 4 --profile {profile} --require {profile}"
+        );
+        bench.assay(&Vec::from_iter(flags.split(' '))).exits(0);
+    }
+}
