@@ -29,6 +29,7 @@ mod import;
 mod program;
 mod reduce;
 mod report;
+mod room;
 mod run_folder;
 mod secrets;
 mod sweep;

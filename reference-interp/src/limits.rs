@@ -12,8 +12,6 @@ pub const TYPE_DEPTH: u32 = 256;
 pub const SCALARS: u64 = 1 << 20;
 /// In the registers of all the invocations that have started and not ended.
 pub const LIVE_SCALARS: usize = 1 << 25;
-/// What is kept about the bytes that a dispatch touches: their sets, writers and readers.
-pub const SHADOW_BYTES: usize = 1 << 31;
 /// A trace leaves out larger values, and past this many instances keeps the last of each instruction.
 pub const TRACED_SCALARS: u32 = 64;
 pub const TRACED_INSTANCES: usize = 1 << 18;

@@ -10,6 +10,8 @@ pub struct Settings<'a> {
     pub features: &'a Features,
     /// Bounds the instructions of the whole dispatch. One that moves much data counts as several.
     pub fuel: u64,
+    /// Bounds what is kept about the bytes that the dispatch touches: their sets, writers and readers.
+    pub shadow_bytes: usize,
     pub choices: Choices,
     /// Seeds the order of workgroups, invocations and atomics. 0 runs them in the order of their ids.
     pub schedule: u32,
@@ -77,6 +79,7 @@ pub struct Region {
 }
 
 impl<'a> Settings<'a> {
+    pub const DEFAULT_SHADOW_BYTES: usize = 1 << 31;
     pub const DEFAULT_FUEL: u64 = 100_000_000;
     /// This much fuel takes a moment, and is spent even after an interrupt, so that a failure that
     /// has been found can still be explained.
@@ -86,6 +89,7 @@ impl<'a> Settings<'a> {
         Self {
             features,
             fuel: Self::DEFAULT_FUEL,
+            shadow_bytes: Self::DEFAULT_SHADOW_BYTES,
             choices: Choices::default(),
             schedule: 0,
             lanes: Lanes::Assumed(features.subgroups.usual.unwrap_or(features.subgroups.max)),

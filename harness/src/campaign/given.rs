@@ -18,6 +18,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// A reduction holds a few dozen copies of a case's buffers, and a larger case file cannot be read back.
+const MOST_EXAMINED_BYTES: usize = 64 << 20;
+
 pub struct Given {
     /// Sorted by name.
     files: Vec<GivenFile>,
@@ -174,15 +177,15 @@ impl Source for Given {
                 return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
             }
         };
-        if let Some(dump) = &self.dump {
-            let inputs = import::files_read_for(&file.found.path, &self.inputs);
-            for buffer in 0..imported.case.buffers.len() {
-                files::protect_inputs(&dump.file(&target.info().label, buffer), &inputs)?;
-            }
-        }
-        let judgement = imported.judge(target, options)?;
+        let mut judgement = imported.judge(target, options)?;
         if let Some(dump) = &self.dump {
             dump.write(&target.info().label, &judgement)?;
+        }
+        if imported.case.buffer_bytes() > MOST_EXAMINED_BYTES {
+            let note = "its buffers hold over 64 MiB, so it is neither reduced nor saved";
+            judgement.notes.extend(judgement.verdict.is_finding().then(|| note.into()));
+            (judgement.buffers, judgement.scene) = (Vec::new(), None);
+            return Ok(judgement.into());
         }
         Ok(Attempt { case: Some(imported.case), keep: imported.is_drawn, ..judgement.into() })
     }

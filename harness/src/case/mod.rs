@@ -157,6 +157,10 @@ impl Case {
         files::write(path, self.to_toml()?)
     }
 
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        self.buffers.iter().map(|buffer| buffer.bytes.len()).sum()
+    }
+
     pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
         self.steps.iter().filter_map(|step| match step {
             Step::Dispatch(dispatch) => Some(dispatch),

@@ -1,6 +1,7 @@
 //! The lists of numbers in a case file: bits in hexadecimal or values in decimal, with `x*N` for a run.
 
 use super::{Expected, MAX_BUFFER_BYTES, bits_at};
+use crate::room;
 use anyhow::{Context, bail, ensure};
 use assay_ir::ScalarType;
 use std::fmt::Write;
@@ -52,10 +53,12 @@ pub fn size(text: &str, ty: ScalarType) -> anyhow::Result<usize> {
 }
 
 pub fn parse_bytes(text: &str, ty: ScalarType) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let size = size(text, ty)?;
+    let mut bytes = room::with(size, || Ok(Vec::with_capacity(size)))?;
     for run in runs(text) {
         let (word, count) = run?;
-        bytes.extend(parse_bits(word, ty)?.to_le_bytes()[..ty.bytes()].repeat(count));
+        let value = parse_bits(word, ty)?.to_le_bytes();
+        (0..count).for_each(|_| bytes.extend_from_slice(&value[..ty.bytes()]));
     }
     Ok(bytes)
 }

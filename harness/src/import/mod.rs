@@ -18,6 +18,7 @@ pub use references::files_read_for;
 use crate::{
     case::{Case, CaseModule, MAX_FILE_BYTES},
     judge::{self, JudgeOptions},
+    room,
     target::Target,
     verdict::{Judgement, Verdict},
 };
@@ -165,8 +166,9 @@ fn read_at_most(path: &Path, limit: u64, limit_in_words: &str) -> anyhow::Result
     let unreadable = || format!("cannot read {}", path.display());
     let too_long = || format!("{} is too long: the limit for {limit_in_words}", path.display());
     let file = File::open(path).with_context(unreadable)?;
-    ensure!(file.metadata().with_context(unreadable)?.len() <= limit, too_long());
-    let mut bytes = Vec::new();
+    let length = file.metadata().with_context(unreadable)?.len();
+    ensure!(length <= limit, too_long());
+    let mut bytes = room::with(length as usize, || Ok(Vec::with_capacity(length as usize)))?;
     // A pipe has no length to ask for.
     file.take(limit + 1).read_to_end(&mut bytes).with_context(unreadable)?;
     ensure!(bytes.len() as u64 <= limit, too_long());

@@ -1,7 +1,10 @@
 //! What both script languages share: the case as it grows, its limits, and requirements.
 
 use super::{Imported, quote, read_bytes, shader::Shader};
-use crate::case::{Buffer, Case, Claim, Dispatch, Expectation, MAX_BUFFER_BYTES, Step};
+use crate::{
+    case::{Buffer, Case, Claim, Dispatch, Expectation, MAX_BUFFER_BYTES, Step},
+    room,
+};
 use anyhow::{Context, ensure};
 use assay_ir::{Environment, Feature, Launch, ScalarType, Version};
 use std::path::Path;
@@ -99,11 +102,19 @@ impl Script {
             self.buffer_bytes <= MAX_BUFFER_BYTES,
             "the buffers hold more than the limit of 1 GiB"
         );
-        match bytes.len() {
-            // Zeroed pages cost nothing until they are written.
-            0 => *bytes = vec![0; size],
-            length => bytes.resize(length.max(size), 0),
+        if size > bytes.capacity() {
+            // Doubling, for data that comes a value at a time, is worth its waste only while it is small.
+            let capacity = size.max((2 * bytes.capacity()).min(size + room::LARGE / 4));
+            room::with(capacity, || {
+                match bytes.len() {
+                    // Zeroed pages cost nothing until they are written.
+                    0 => *bytes = vec![0; size],
+                    length => bytes.reserve_exact(capacity - length),
+                }
+                Ok(())
+            })?;
         }
+        bytes.resize(bytes.len().max(size), 0);
         Ok(bytes)
     }
 

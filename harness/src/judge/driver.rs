@@ -32,8 +32,10 @@ impl Trial<'_> {
         let passes = |outcome: &Result<(Allowed, Comparison), Stop>| {
             outcome.as_ref().is_ok_and(|(_, comparison)| comparison.wrong.is_empty())
         };
-        let mut outcome =
-            if oracle.needs_replay(&mapping) { replay(&mapping) } else { Ok(compare(foreseen)) };
+        let mut outcome = match Some(foreseen).filter(|_| !oracle.needs_replay(&mapping)) {
+            Some(foreseen) => Ok(compare(foreseen)),
+            None => replay(&mapping),
+        };
         if is_probed && !passes(&outcome) {
             let mut others = lanes::other_sizes(oracle).map(|size| replay(&Mapping::Size(size)));
             let settles = |other: &_| passes(other) || matches!(other, Err(Stop::Interrupted));

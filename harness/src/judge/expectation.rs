@@ -15,8 +15,12 @@ pub struct Breach {
     bytes: Range<usize>,
 }
 
-pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Option<Breach> {
-    let bytes = &buffers[expectation.buffer];
+pub fn breach<'a>(
+    case: &Case,
+    expectation: &Expectation,
+    bytes_of: impl Fn(usize) -> &'a [u8],
+) -> Option<Breach> {
+    let bytes = bytes_of(expectation.buffer);
     let name = |buffer: usize| &case.buffers[buffer].name;
     let (what, bytes) = match expectation.claim {
         Claim::Values { element, comparison, ref values } => {
@@ -35,8 +39,8 @@ pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Op
             })?
         }
         Claim::SameBytes { other } => {
-            let differs = |offset: &usize| bytes.get(*offset) != buffers[other].get(*offset);
-            let offset = (0..bytes.len().max(buffers[other].len())).find(differs)?;
+            let differs = |offset: &usize| bytes.get(*offset) != bytes_of(other).get(*offset);
+            let offset = (0..bytes.len().max(bytes_of(other).len())).find(differs)?;
             (format!("differs from `{}` at byte {offset}", name(other)), offset..offset + 1)
         }
         Claim::CloseTo { other, element, tolerance } => {
@@ -45,7 +49,7 @@ pub fn breach(case: &Case, expectation: &Expectation, buffers: &[Vec<u8>]) -> Op
                     bits_at(bytes, offset, element)
                         .map_or(f64::NAN, |bits| Number::of(bits, element).real())
                 };
-                at(bytes) - at(&buffers[other])
+                at(bytes) - at(bytes_of(other))
             });
             if error <= tolerance {
                 return None;

@@ -8,6 +8,7 @@ mod coverage;
 mod driver;
 mod expectation;
 mod explain;
+mod footprint;
 mod lanes;
 mod oracle;
 mod signedness;
@@ -29,6 +30,7 @@ pub(crate) use validator::validator_command;
 
 use crate::{
     case::{Case, Dispatch, Expectation, Step},
+    room,
     target::{Job, Response, Target, TargetKind},
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
@@ -36,6 +38,7 @@ use assay_ir::{Checked, Environment, Feature, Features};
 use assay_reference::{Memory, Settings, Stop};
 use compare::Comparison;
 use expectation::Breach;
+use footprint::{Footprint, Role};
 use oracle::Allowed;
 use validity::Scrutiny;
 
@@ -82,9 +85,13 @@ fn judge_with(
         let reason = format!("{} takes no {} modules", info.label, case.environment);
         return Ok(Judgement::new(Verdict::Unsupported, Some(reason)));
     };
-    let is_tool = matches!(info.kind, TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd);
-    let compiler = (info.kind != TargetKind::Reference).then_some(target);
-    let trial = Trial { scrutiny, ..Trial::new(case, &features, is_tool, options) };
+    let role = match info.kind {
+        TargetKind::Reference => Role::Interpreter,
+        TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd => Role::Tool,
+        _ => Role::Driver,
+    };
+    let compiler = (role != Role::Interpreter).then_some(target);
+    let trial = Trial { scrutiny, ..Trial::new(case, &features, role, options) };
     let (mut judgement, modules) = trial.hold(&features, compiler)?;
     validity::confirm(case, &modules, &mut judgement)?;
     Ok(judgement)
@@ -96,7 +103,7 @@ pub fn reference(
     features: &Features,
     options: &JudgeOptions,
 ) -> anyhow::Result<Judgement> {
-    Ok(Trial::new(case, features, false, options).hold(features, None)?.0)
+    Ok(Trial::new(case, features, Role::Interpreter, options).hold(features, None)?.0)
 }
 
 /// The features whose rules the oracle follows for a case on a device.
@@ -137,13 +144,15 @@ impl From<Stop> for Halt {
 /// One case on its way through one target.
 struct Trial<'a> {
     case: &'a Case,
+    role: Role,
     rules: Features,
     options: JudgeOptions,
     scrutiny: Scrutiny,
     fuel_left: u64,
+    shadow_bytes: usize,
     step: usize,
     judgement: Judgement,
-    /// What the oracle allows after the steps so far.
+    /// What the oracle allows after the steps so far. With no compiler, it holds the only copy of the buffers.
     allowed: Option<Memory>,
     /// Why `allowed` cannot be trusted.
     doubt: Option<String>,
@@ -159,8 +168,8 @@ struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    fn new(case: &'a Case, features: &Features, is_tool: bool, options: &JudgeOptions) -> Self {
-        let rules = if is_tool {
+    fn new(case: &'a Case, features: &Features, role: Role, options: &JudgeOptions) -> Self {
+        let rules = if role == Role::Tool {
             // A tool cannot know the device, so it must be right for one that offers everything.
             let subgroups = features.subgroups.clone();
             rules_of(case, &Features { subgroups, ..Features::everything(case.environment) })
@@ -169,10 +178,12 @@ impl<'a> Trial<'a> {
         };
         Self {
             case,
+            role,
             rules,
             options: *options,
             scrutiny: Scrutiny::Every,
             fuel_left: options.fuel,
+            shadow_bytes: Settings::DEFAULT_SHADOW_BYTES,
             step: 0,
             judgement: Judgement::new(Verdict::Pass, None),
             allowed: None,
@@ -193,9 +204,19 @@ impl<'a> Trial<'a> {
     ) -> anyhow::Result<(Judgement, Vec<Checked>)> {
         let read = validity::read_modules(self.case, compiler.is_some().then_some(offered));
         let (ending, modules) = match read {
-            Ok(modules) => (self.run_steps(&modules, compiler), modules),
+            Ok(modules) => {
+                let footprint = Footprint::of(self.case, self.role);
+                let ending = room::with(footprint.bytes, || {
+                    self.shadow_bytes = footprint.shadow_bytes();
+                    Ok(self.run_steps(&modules, compiler))
+                })?;
+                (ending, modules)
+            }
             Err(halt) => (Err(halt), Vec::new()),
         };
+        if let Some(allowed) = self.allowed.take().filter(|_| self.role == Role::Interpreter) {
+            self.judgement.buffers = allowed.into_concrete();
+        }
         match ending {
             Ok(()) => {}
             Err(Halt::Failure(symptom)) => self.fail(symptom),
@@ -237,7 +258,9 @@ impl<'a> Trial<'a> {
                     self.interpret(dispatch, &modules[dispatch.module])?
                 }
                 (&Step::Copy { from, to }, _) => {
-                    self.judgement.buffers[to] = self.judgement.buffers[from].clone();
+                    if self.only_copy().is_none() {
+                        self.judgement.buffers[to] = self.judgement.buffers[from].clone();
+                    }
                     self.allowed.iter_mut().for_each(|memory| memory.copy(from, to));
                 }
                 (Step::Expect(_), _) if self.is_compile_only => {}
@@ -247,11 +270,29 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
+    /// The oracle's memory, if it has taken over the judgement's buffers.
+    fn only_copy(&self) -> Option<&Memory> {
+        self.allowed.as_ref().filter(|_| self.role == Role::Interpreter)
+    }
+
+    fn oracle<'b>(
+        &self,
+        module: &'b Checked,
+        dispatch: &'b Dispatch,
+        rules: &'b Features,
+    ) -> Oracle<'b> {
+        let mut oracle = Oracle::new(module, dispatch, rules, self.fuel_left);
+        oracle.settings.shadow_bytes = self.shadow_bytes;
+        oracle
+    }
+
     fn interpret(&mut self, dispatch: &Dispatch, module: &Checked) -> Result<(), Halt> {
-        let oracle = Oracle::new(module, dispatch, &self.rules, self.fuel_left);
-        let memory = self.allowed.take().unwrap_or_else(|| Memory::new(&self.judgement.buffers));
+        let oracle = self.oracle(module, dispatch, &self.rules);
+        let memory = self
+            .allowed
+            .take()
+            .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.buffers)));
         let allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
-        self.judgement.buffers = allowed.memory.concrete();
         let comparison = Comparison::tally(&oracle, &allowed);
         self.record(allowed, comparison);
         Ok(())
@@ -265,7 +306,8 @@ impl<'a> Trial<'a> {
     ) -> Result<(), Halt> {
         self.has_inherited_blind_spot = self.blind_spot.is_some() || self.doubt.is_some();
         let rules = self.rules.clone();
-        let oracle = Oracle::new(module, dispatch, &rules, self.fuel_left);
+        let oracle = self.oracle(module, dispatch, &rules);
+        self.allowed = None;
         let before = std::mem::take(&mut self.judgement.buffers);
         let foreseen = oracle.foresee(Memory::new(&before)).map_err(|stop| self.halt(stop))?;
         let words = &self.case.modules[dispatch.module].words;
@@ -285,7 +327,7 @@ impl<'a> Trial<'a> {
                 // The later dispatches have modules to compile too.
                 self.is_compile_only = true;
                 self.fuel_left = self.fuel_left.saturating_sub(foreseen.run.executed);
-                self.judgement.buffers = foreseen.memory.concrete();
+                self.judgement.buffers = foreseen.memory.into_concrete();
                 Ok(())
             }
             Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
@@ -342,7 +384,11 @@ impl<'a> Trial<'a> {
             (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed),
             _ => None,
         };
-        match expectation::breach(self.case, expectation, &self.judgement.buffers) {
+        let bytes_of = |buffer: usize| match self.only_copy() {
+            Some(memory) => memory.bytes(buffer),
+            None => &self.judgement.buffers[buffer][..],
+        };
+        match expectation::breach(self.case, expectation, bytes_of) {
             // Before the first dispatch, it says nothing of a compiler.
             None => self.checked_anything |= !on_compiler || self.allowed.is_some(),
             Some(breach) => {

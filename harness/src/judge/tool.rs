@@ -52,20 +52,13 @@ impl Trial<'_> {
                 ));
             }
             let after = ran.memory.concrete();
-            let scene = |after| Scene {
-                step: self.step,
-                rules: self.rules.clone(),
-                before: before.clone(),
-                after,
-                mapping: Mapping::Usual,
-            };
             let replayed = oracle
                 .needs_replay(&Mapping::Usual)
                 .then(|| oracle.replay(&before, &after, &Mapping::Usual));
             let replayed = match replayed.transpose() {
                 Ok(replayed) => replayed,
                 Err(stop) => {
-                    self.judgement.scene = Some(scene(after));
+                    self.keep_scene(before, after);
                     return Err(self.halt(stop));
                 }
             };
@@ -77,7 +70,8 @@ impl Trial<'_> {
                 &actual,
             );
             if !comparison.wrong.is_empty() {
-                self.judgement.scene = Some(scene(after.clone()));
+                drop(ran);
+                self.keep_scene(before, after.clone());
                 first = Some((after, replayed, comparison));
                 break;
             }
@@ -91,6 +85,11 @@ impl Trial<'_> {
             self.record(replayed.unwrap_or(foreseen), comparison);
         }
         Ok(())
+    }
+
+    fn keep_scene(&mut self, before: Vec<Vec<u8>>, after: Vec<Vec<u8>>) {
+        let (step, rules) = (self.step, self.rules.clone());
+        self.judgement.scene = Some(Scene { step, rules, before, after, mapping: Mapping::Usual });
     }
 }
 

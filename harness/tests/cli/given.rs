@@ -102,26 +102,6 @@ fn resuming_notices_a_change_in_any_file_that_a_case_reads() {
 }
 
 #[test]
-fn a_dump_overwrites_no_input_under_any_name() {
-    let bench =
-        (Bench::new().with("a.spvasm", DIVIDE).with("a.amber", READS_A_FILE).with("0.bin", "1"))
-            .with("data/0.bin", words(&[10]))
-            .with("by", words(&[5]))
-            .with("links/other", "");
-    symlink("data", bench.path("alias")).unwrap();
-    symlink("../a.spvasm", bench.path("links/1.bin")).unwrap();
-    for folder in ["data", "alias", "links"] {
-        bench.run(&["a.spvasm", "--buffer", "data/0.bin", "by", "--dump", folder]).exits(2);
-    }
-    bench.run(&["a.amber", "--dump", "."]).exits(2);
-    assert_eq!(
-        ["data/0.bin", "a.spvasm", "0.bin"].map(|file| bench.read(file)),
-        [words(&[10]), DIVIDE.into(), "1".into()]
-    );
-    assert!(!bench.path("links/0.bin").exists());
-}
-
-#[test]
 fn a_requirement_is_met_by_what_fed_a_checked_output() {
     let adds_floats_in_vain = example_case()
         .replace("%zero =", "%f32 = OpTypeFloat 32\n%one = OpConstant %f32 1\n%zero =")
@@ -149,5 +129,27 @@ fn each_profile_meets_its_own_requirement() {
             "fuzz --target reference --env vulkan --seed 1 --cases 4 --profile {profile} --require {profile}"
         );
         bench.assay(&Vec::from_iter(flags.split(' '))).exits(0);
+    }
+}
+
+#[test]
+fn a_huge_buffer_runs_or_is_refused_under_a_cap_on_memory() {
+    let case = example_case().replace("7*2", "7*2 0*67108860");
+    let bench = Bench::new().with("in/huge.case", case).with("in/small.case", example_case());
+    // The buffer has 256 MiB. The interpreter holds it twice, and a compiler five times.
+    for (target, mebibytes, status) in
+        [("reference", 400, 2), ("reference", 1000, 0), ("builtin", 1000, 2)]
+    {
+        let _ = fs::remove_dir_all(bench.path("out"));
+        let script = format!(
+            "ulimit -v {}; exec \"$0\" run in --jobs 1 --out out --target {target}",
+            mebibytes * 1024
+        );
+        let mut shell = Command::new("sh");
+        // Each of glibc's arenas would take 64 MiB of the cap.
+        shell.env("MALLOC_ARENA_MAX", "1").current_dir(bench.path(""));
+        let finished = finish(shell.args(["-c", &script, PROGRAM])).exits(status);
+        assert_eq!(finished.stderr.contains("MiB more memory"), status == 2);
+        assert_eq!(bench.count("verdicts", "pass"), if status == 0 { 2 } else { 1 });
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Invocation, Machine};
 use crate::{
-    DoubtKind, Scalar, Stop, limits,
+    DoubtKind, Scalar, Stop,
     memory::{Address, Contents, Writer},
     ordering::{Access, AtomicShape, Class, Kind},
     program::{Home, Leaf, Manner, Object, Plan, Span},
@@ -255,8 +255,8 @@ impl Machine<'_> {
             if !self.spaces[space].histories.is_empty() {
                 self.close_histories(space, place.offset, ty.bytes(), None)?;
             }
-        } else if self.held_bytes + invocation.variables.footprint() > limits::SHADOW_BYTES {
-            return Err(Stop::limit("bytes of notes about variables", limits::SHADOW_BYTES));
+        } else if self.held_bytes + invocation.variables.footprint() > self.settings.shadow_bytes {
+            return Err(Stop::limit("bytes of notes about variables", self.settings.shadow_bytes));
         }
         let writer = Writer { instruction: self.here.0, invocation: invocation.id };
         self.contents(invocation, place.home).write(place.offset, ty, value, writer);

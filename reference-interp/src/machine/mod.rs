@@ -209,11 +209,11 @@ impl<'a> Machine<'a> {
             return Err(Stop::Interrupted);
         }
         if self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>()
-            > limits::SHADOW_BYTES
+            > self.settings.shadow_bytes
         {
             return Err(Stop::limit(
                 "bytes of notes about the memory that a dispatch touches",
-                limits::SHADOW_BYTES,
+                self.settings.shadow_bytes,
             ));
         }
         Ok(())

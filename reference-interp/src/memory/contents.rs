@@ -54,6 +54,10 @@ impl Contents {
         Self { bytes, ..Self::default() }
     }
 
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

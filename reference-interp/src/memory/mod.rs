@@ -33,8 +33,20 @@ pub struct Output {
 
 impl Memory {
     pub fn new(buffers: &[Vec<u8>]) -> Self {
-        let buffers = buffers.iter().cloned().map(Contents::of_buffer).collect();
-        Self { buffers, grid: Grid::default() }
+        Self::owning(buffers.to_vec())
+    }
+
+    /// Like [`Self::new`], with no copy.
+    pub fn owning(buffers: Vec<Vec<u8>>) -> Self {
+        Self {
+            buffers: buffers.into_iter().map(Contents::of_buffer).collect(),
+            grid: Grid::default(),
+        }
+    }
+
+    /// Like [`Self::concrete`], with no copy.
+    pub fn into_concrete(self) -> Vec<Vec<u8>> {
+        self.buffers.into_iter().map(Contents::into_bytes).collect()
     }
 
     /// The device address at which a module finds a buffer.

@@ -91,7 +91,7 @@ pub(super) fn dispatches(
         case.steps.push(Step::Dispatch(Dispatch::new(0, launch)));
     }
     ensure!(
-        case.buffers.iter().map(|buffer| buffer.bytes.len()).sum::<usize>() <= MAX_BUFFER_BYTES,
+        case.buffer_bytes() <= MAX_BUFFER_BYTES,
         "the entry points need over 1 GiB of buffers: pick one with --entry"
     );
     case.about = Some(
