@@ -5,8 +5,7 @@
 //! that allow the same set allow it for every input between them.
 
 use super::variant::Variant;
-use crate::generate::Requirement;
-use crate::verdict::Outputs;
+use crate::{generate::Requirement, verdict::Outputs};
 use anyhow::Context;
 use assay_ir::{Features, FloatFormat, Module, Op, ScalarType};
 use assay_reference::{Choices, Conversion, Move, Operation, Rounding, Rules, Scalar};

@@ -60,13 +60,21 @@ fn links_to_folders_are_followed_and_each_folder_runs_once() {
 fn nothing_that_may_be_a_test_is_passed_over_in_silence() {
     let bench = Bench::new()
         .with("in/good.case", example_case())
+        .with("in/probe.shader_test", "[test]\nprobe sbo int 0 0 == 1")
         .with("in/junk.shader_test", "no section")
         .with("in/typo.shader_test", "[compute shader sprv]\n[test]\ncompute 1 1 1");
     symlink("missing", bench.path("in/dangling")).unwrap();
     symlink("circle", bench.path("in/circle")).unwrap();
     finish(Command::new("mkfifo").arg(bench.path("in/pipe.amber"))).exits(0);
     let finished = bench.run(&["in"]).exits(2);
-    for name in ["junk.shader_test", "typo.shader_test", "dangling", "circle", "pipe.amber"] {
+    for name in [
+        "probe.shader_test",
+        "junk.shader_test",
+        "typo.shader_test",
+        "dangling",
+        "circle",
+        "pipe.amber",
+    ] {
         assert!(finished.stderr.contains(&format!("error: reference/{name}")), "{finished:?}");
     }
     assert_eq!(bench.count("verdicts", "pass"), 1);

@@ -120,10 +120,11 @@ impl Test {
                 bail!("the command has too few words, or too many")
             }
             [
-                "draw" | "clear" | "probe" | "relative" | "patch" | "vertex" | "fragment"
-                | "geometry" | "tessellation",
+                "draw" | "clear" | "relative" | "patch" | "vertex" | "fragment" | "geometry"
+                | "tessellation",
                 ..,
-            ] => {
+            ]
+            | ["probe", "all" | "rect" | "rgb" | "rgba", ..] => {
                 return Err(unsupported(format_args!("graphics ({})", words[0])));
             }
             _ => bail!("{} is not a command for compute shaders", quote(words[0])),
