@@ -307,14 +307,13 @@ fn the_field_scripts_pass_and_fail_once_a_value_is_changed() {
         return;
     };
     let mut bench = Bench::new();
-    bench.run(&[folder.to_str().unwrap()]).exits(0);
-    assert_eq!(bench.count("verdicts", "pass"), 4);
-    for file in fs::read_dir(folder).unwrap().flatten() {
-        bench = bench.with(
-            &format!("wrong/{}", file.file_name().display()),
-            with_wrong_expectation(&fs::read_to_string(file.path()).unwrap()),
-        );
+    for file in fs::read_dir(folder).unwrap().flatten().filter(|file| file.path().is_file()) {
+        let (name, script) = (file.file_name(), fs::read_to_string(file.path()).unwrap());
+        bench = bench.with(&format!("wrong/{}", name.display()), with_wrong_expectation(&script));
+        bench = bench.with(&format!("right/{}", name.display()), script);
     }
+    bench.run(&["right"]).exits(0);
+    assert_eq!(bench.count("verdicts", "pass"), 4);
     bench.run(&["wrong"]).exits(1);
     assert_eq!(bench.count("verdicts", "mismatch"), 4);
 }

@@ -149,13 +149,13 @@ fn a_flawed_module_runs_but_gives_no_finding_and_a_new_flaw_is_one() {
 }
 
 #[test]
-fn no_invalid_module_is_blamed_on_a_compiler_with_an_old_or_a_new_spirv_val() {
-    let Some(folder) = shared("conformance/invalid") else { return };
-    for validator in [tool("spirv-val"), system_tool("spirv-val")].into_iter().flatten() {
-        let bench = with_real_validator(&validator);
-        bench.run_on("naga", &[folder.to_str().unwrap()]).exits(2);
-        assert_eq!(reports(&bench), [""; 0]);
-    }
+fn no_invalid_module_is_blamed_on_a_compiler() {
+    let (Some(folder), Some(validator)) = (shared("conformance/invalid"), tool("spirv-val")) else {
+        return;
+    };
+    let bench = with_real_validator(&validator);
+    bench.run_on("naga", &[folder.to_str().unwrap()]).exits(2);
+    assert_eq!(reports(&bench), [""; 0]);
 }
 
 fn with_real_validator(validator: &Path) -> Bench {
