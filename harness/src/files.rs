@@ -153,3 +153,11 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
 pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     write(path, serde_json::to_string_pretty(value)? + "\n")
 }
+
+/// `None` for JSON that is cut short or garbled, as a death of the machine can leave it.
+pub fn unless_damaged<T>(read: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match read {
+        Err(error) if error.is::<serde_json::Error>() => Ok(None),
+        read => read.map(Some),
+    }
+}

@@ -2,12 +2,16 @@
 
 mod patterns;
 mod sheet;
+mod rate;
+mod snapshot;
 mod status;
 
 pub use patterns::Patterns;
+pub use rate::Rate;
+pub use snapshot::{Cases, Rates, Snapshot, Subject};
 pub use status::{Status, encode, row_name};
 
-use crate::{files, verdict::Verdict};
+use crate::{files, finding, verdict::Verdict};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
@@ -30,6 +34,8 @@ pub struct Expected {
     pub file: Option<PathBuf>,
     /// By finding id or case name, as [`encode`] spells it.
     pub failures: BTreeMap<String, Status>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
 }
 
 /// What is kept beside a repro, so that a report can describe a finding that no longer shows.
@@ -43,10 +49,9 @@ pub struct ReproNote {
     /// In how many of `tried` runs the repro failed when it was found.
     pub failed: u32,
     pub tried: u32,
-    /// The [`crate::finding::Patterns`] by which it was recognised. They only save work and keep ids
-    /// steady, so those of another version of spirv-assay may fail to read.
-    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
-    pub patterns: serde_json::Value,
+    /// How it failed, and how it was recognised.
+    #[serde(default, skip_serializing_if = "finding::Patterns::is_empty")]
+    pub patterns: finding::Patterns,
 }
 
 /// The files of one entry in `FILE.cases/`, whether or not they exist.
@@ -82,7 +87,7 @@ impl Baseline {
             .filter(|entry| entry.status.expects_failure())
             .filter_map(|entry| Some((entry.name.strip_prefix(&prefix)?.to_owned(), entry.status)))
             .collect();
-        Expected { file: std::path::absolute(&self.path).ok(), failures }
+        Expected { file: std::path::absolute(&self.path).ok(), failures, snapshot: None }
     }
 
     /// Rewrites the file. A name mapped to a status is set or added; one mapped to `None` is dropped.
@@ -117,7 +122,8 @@ impl Repro {
 
     /// A repro that someone added by hand has none.
     pub fn note(&self) -> anyhow::Result<Option<ReproNote>> {
-        self.note.exists().then(|| files::read_json(&self.note)).transpose()
+        let note = self.note.exists().then(|| files::read_json(&self.note)).transpose();
+        note.context("restore this part of the baseline, or delete it and use --update-baseline")
     }
 
     pub fn save(&self, case: &Path, note: &ReproNote) -> anyhow::Result<()> {

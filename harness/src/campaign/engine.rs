@@ -12,7 +12,7 @@ use super::{
     watch::Pause,
 };
 use crate::{
-    finding::{self, Finding, Registry},
+    finding::{self, Registry},
     judge::JudgeOptions,
     report::{Standing, counted},
     run_folder::{FINDINGS, Manifest, RunFolder, Shard, Task, Totals, Work},
@@ -34,6 +34,10 @@ const TICK: Duration = Duration::from_millis(50);
 const BETWEEN_SAVES: Duration = Duration::from_secs(2);
 /// How long the jobs in flight may go on once the time is up.
 const GRACE: Duration = Duration::from_secs(3);
+/// How much of that a reduction may use. The rest is for its last compile.
+pub const REDUCTION_GRACE: Duration = Duration::from_secs(2);
+/// How long a case that may be hanging can go on, if the verdict rests on it: a driver's time limit.
+const OVERTIME: Duration = Duration::from_secs(22);
 /// How long after one Ctrl-C another ends the process.
 const PATIENCE: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 16 << 20;
@@ -100,8 +104,9 @@ impl<'a> Engine<'a> {
             args.time.map(|time| time.saturating_sub(Duration::from_secs_f64(earlier.seconds)));
 
         let pause = Pause::default();
-        let stations: Vec<_> =
-            campaign.targets.iter().map(|target| Station::new(target, &pause)).collect();
+        let stations: Vec<_> = (campaign.targets.iter().zip(&manifest.targets))
+            .map(|(target, record)| Station::new(target, record.known_bugs(), &pause))
+            .collect();
         let factories: Vec<_> = stations.iter().map(|station| station.factory.clone()).collect();
         let lanes = factories.iter().enumerate().map(|(target, factory)| {
             (tasks(manifest, target, shard, history), factory.jobs().unwrap_or(usize::MAX))
@@ -123,10 +128,14 @@ impl<'a> Engine<'a> {
                 .filter(|_| !manifest.excuses_anything())
                 .map(NonZeroUsize::get),
         };
-        let is_new = |finding: &&Finding| Standing::of_finding(manifest, finding) == Standing::New;
-        progress
-            .findings
-            .store(Finding::load_all(&findings)?.iter().filter(is_new).count() as u64, Relaxed);
+        for finding in folder.run.findings()? {
+            if let Some(target) = manifest.position(&finding.target.label)
+                && Standing::of_finding(manifest, &finding) == Standing::New
+            {
+                progress.findings.fetch_add(1, Relaxed);
+                stations[target].is_red.store(true, Relaxed);
+            }
+        }
         Ok(Self {
             source,
             folder,
@@ -172,7 +181,33 @@ impl<'a> Engine<'a> {
                 self.schedule.retire(turn.task.target);
             }
             self.take_on(&turn.task);
+            self.resume_slow_cases(turn.task.target);
         }
+    }
+
+    fn resume_slow_cases(&self, target: usize) {
+        let (Some(deadline), pace) = (self.deadline, &self.stations[target].pace) else { return };
+        while !self.is_over() {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            let Some(task) = locked(pace).next_turn(time_left) else { return };
+            self.perform(&task).unwrap_or_else(|error| self.halt(error));
+            locked(pace).end_turn();
+        }
+    }
+
+    /// Whether the end of its time is the end that it was asked for.
+    pub fn is_timed(&self) -> bool {
+        self.manifest.targets.iter().any(|record| record.cases.is_none())
+    }
+
+    /// Whether a case in flight may be a hang of a target that would else be found sound.
+    fn awaits_verdict(&self) -> bool {
+        let awaits = |station: &Station| {
+            station.trying.load(Relaxed) > 0
+                && station.has_answered.load(Relaxed)
+                && !station.is_red.load(Relaxed)
+        };
+        self.is_timed() && self.stations.iter().any(awaits)
     }
 
     fn take_on(&self, task: &Task) {
@@ -232,7 +267,8 @@ impl<'a> Engine<'a> {
             if signalled.is_some_and(|when| when.elapsed() > PATIENCE) {
                 signals.allow_force();
             }
-            if self.deadline.is_some_and(|deadline| deadline.max(self.began).elapsed() > GRACE) {
+            let grace = if self.awaits_verdict() { OVERTIME } else { GRACE };
+            if self.deadline.is_some_and(|deadline| deadline.max(self.began).elapsed() > grace) {
                 target::interrupt();
             }
             if saved.elapsed() > BETWEEN_SAVES {
@@ -247,8 +283,11 @@ impl<'a> Engine<'a> {
     }
 
     fn finish(self) -> anyhow::Result<()> {
-        let is_timed = self.manifest.targets.iter().any(|record| record.cases.is_none());
-        let met_its_end = is_timed && self.is_late() || self.has_enough_findings();
+        let is_out_of_time = self.is_timed() && self.is_late();
+        if is_out_of_time {
+            self.record_waiting_cases().unwrap_or_else(|error| self.halt(error));
+        }
+        let met_its_end = is_out_of_time || self.has_enough_findings();
         let is_whole = met_its_end || !self.has_leftovers.load(Relaxed);
         let fatal_error = locked(&self.fatal_error).take();
         if let Some(error) = &fatal_error {

@@ -1,7 +1,9 @@
 //! Campaigns: runs a [`Source`]'s cases on the targets, on every core, into a run's folder.
 
 mod args;
+mod attempt;
 mod engine;
+mod examine;
 mod generated;
 mod given;
 mod history;
@@ -25,20 +27,22 @@ pub use given::Given;
 pub use source::{Attempt, Source};
 
 use crate::{
-    baseline::{Baseline, Expected, Patterns},
+    baseline::{Baseline, Expected, Patterns, Snapshot},
     cli::Outcome,
     config::Config,
     console::say,
     files,
+    finding::Fingerprint,
     generate::Requirement,
     report::{self, Digest, Standing},
-    run_folder::{self, Manifest, RunFolder, Shard, TargetRecord},
-    target::TargetFactory,
+    run_folder::{self, Command, Manifest, RunFolder, Shard, TargetRecord},
+    target::{TargetFactory, TargetInfo},
 };
-use anyhow::{anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 use clap::ValueEnum;
+use serde_bytes::ByteBuf;
 use std::{
-    io,
+    fs, io,
     path::Path,
     time::{Instant, SystemTime},
 };
@@ -132,6 +136,8 @@ impl Campaign {
                 cases: source.count(info),
                 untestable: source.untestable(info),
                 expected: known.expected(baseline, &info.label)?,
+                build: Some(build_of(target)),
+                inventory: target.inventory().clone(),
             })
         };
         Ok(Manifest {
@@ -150,7 +156,14 @@ impl Campaign {
             skips: Patterns::load(&known.skips)?,
             flakes: Patterns::load(&known.flakes)?,
             require: self.requirements()?,
+            names: self.file_names(source),
         })
+    }
+
+    fn file_names(&self, source: &dyn Source) -> Vec<String> {
+        let first = self.targets.first().filter(|_| source.origin().command == Command::Run);
+        let Some(info) = first.map(TargetFactory::info) else { return Vec::new() };
+        (0..source.count(info).unwrap_or(0)).map(|index| source.name(info, index)).collect()
     }
 
     fn requirements(&self) -> anyhow::Result<Vec<Requirement>> {
@@ -164,13 +177,21 @@ impl Campaign {
 impl KnownArgs {
     /// What a baseline, if there is one, expects of a target.
     pub fn expected(&self, baseline: Option<&Path>, label: &str) -> anyhow::Result<Expected> {
-        match (baseline, self.update_baseline) {
-            (None, false) => Ok(Expected::default()),
-            (None, true) => Err(anyhow!("{label} has no baseline to update: give --baseline FILE")),
-            (Some(path), false) => Ok(Baseline::load(path)?.expected_of(label)),
-            (Some(path), true) => Ok(Baseline::load_or_start(path)?.expected_of(label)),
-        }
+        let (path, loaded) = match (baseline, self.update_baseline) {
+            (None, false) => return Ok(Expected::default()),
+            (None, true) => bail!("{label} has no baseline to update: give --baseline FILE"),
+            (Some(path), false) => (path, Baseline::load(path)?),
+            (Some(path), true) => (path, Baseline::load_or_start(path)?),
+        };
+        Ok(Expected { snapshot: Snapshot::load(path, label)?, ..loaded.expected_of(label) })
     }
+}
+
+/// A version does not tell one build from another: a developer's changes leave it as it is.
+fn build_of(target: &TargetFactory) -> Fingerprint {
+    let TargetInfo { selector, name, version, library, environment, .. } = target.info();
+    let contents = library.as_ref().and_then(|path| fs::read(path).ok()).map(ByteBuf::from);
+    Fingerprint::of(&(selector, name, version, environment, target.digest(), contents))
 }
 
 /// Reads a list in the config that holds what a flag takes.

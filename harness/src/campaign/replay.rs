@@ -42,15 +42,8 @@ pub fn attempt(
             judgement = judge(&case, target, options)?;
         }
     }
-    let doubt = if needed.is_none() {
-        Some("it passed, but it failed too seldom for that to show a fix")
-    } else if record.compile_only && note.verdict.is_none_or(|verdict| verdict == Verdict::Mismatch)
-    {
-        Some("it compiled, but only a run could show a fix")
-    } else {
-        None
-    };
-    if let (Verdict::Pass, Some(doubt)) = (judgement.verdict, doubt) {
+    if judgement.verdict == Verdict::Pass && needed.is_none() {
+        let doubt = "it passed, but it failed too seldom for that to show a fix";
         (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, Some(doubt.to_owned()));
     }
     let keep = judgement.verdict == Verdict::Pass;

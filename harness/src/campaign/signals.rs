@@ -1,7 +1,8 @@
-//! Ctrl-C and SIGTERM, which ask a run to stop and write its report.
+//! Ctrl-C, SIGTERM and SIGHUP, which ask a run to stop and write its report.
 
+use crate::target;
 use signal_hook::{
-    consts::{SIGINT, SIGTERM, SIGXFSZ},
+    consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ},
     flag,
 };
 use std::sync::{
@@ -22,11 +23,13 @@ impl Signals {
         SIGNALS.get_or_init(|| {
             let signals = Self::default();
             let fatal = flag::register_conditional_default(SIGINT, signals.next_is_fatal.clone());
-            let stops =
-                [SIGINT, SIGTERM].map(|stop| flag::register(stop, signals.received.clone()));
+            // Under `nohup` the run is meant to outlast its terminal.
+            let hang_up = (!target::is_signal_ignored(SIGHUP)).then_some(SIGHUP);
+            let stops = [SIGINT, SIGTERM].into_iter().chain(hang_up);
+            let stops = stops.map(|stop| flag::register(stop, signals.received.clone()));
             // Unheard, this would kill us where a write past `ulimit -f` should fail.
             let too_large = flag::register(SIGXFSZ, Arc::default());
-            for registered in stops.into_iter().chain([fatal, too_large]) {
+            for registered in stops.chain([fatal, too_large]) {
                 registered.expect("these signals can be caught");
             }
             signals

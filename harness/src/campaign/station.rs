@@ -6,6 +6,7 @@ use super::{
     watch::{Pause, Watch, Watched},
 };
 use crate::{
+    finding::KnownBugs,
     report::column_of,
     run_folder::TargetTotals,
     target::{Target, TargetFactory},
@@ -14,7 +15,10 @@ use crate::{
 use assay_ir::{Op, ScalarType};
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicU32},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicU32},
+    },
 };
 
 pub struct Station {
@@ -24,17 +28,37 @@ pub struct Station {
     pub watch: Arc<Watch>,
     pub errors_in_a_row: AtomicU32,
     pub pace: Mutex<Pace>,
+    pub known: KnownBugs,
+    /// Something new has been found in it, so the run is red whatever else it does.
+    pub is_red: AtomicBool,
+    /// It has given a verdict on some case.
+    pub has_answered: AtomicBool,
+    /// How many cases it is running for the first time.
+    pub trying: AtomicU32,
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
     idle: Mutex<Vec<Watched>>,
     coverage: Mutex<BTreeMap<(Op, ScalarType), Outputs>>,
 }
 
 impl Station {
-    pub fn new(factory: &TargetFactory, pause: &Pause) -> Self {
+    pub fn new(factory: &TargetFactory, known: KnownBugs, pause: &Pause) -> Self {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
+        let (is_red, has_answered, trying) = Default::default();
         let (factory, unwatched) = (watch.over(factory), factory.clone());
-        Self { factory, unwatched, watch, errors_in_a_row, pace, idle, coverage }
+        Self {
+            factory,
+            unwatched,
+            watch,
+            errors_in_a_row,
+            pace,
+            known,
+            is_red,
+            has_answered,
+            trying,
+            idle,
+            coverage,
+        }
     }
 
     pub fn with_connection<T>(

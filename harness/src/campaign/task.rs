@@ -2,19 +2,17 @@
 
 use super::{
     Attempt,
+    attempt::PutOff,
     engine::Engine,
-    is_out_of_room,
-    pace::BRIEF_TIME_LIMIT,
-    replay,
+    is_out_of_room, replay,
     station::locked,
     watch::{DeviceGone, Unusable},
 };
 use crate::{
-    baseline::row_name,
+    baseline::{Cases, row_name},
     case::Case,
     files,
-    reduce::Stop,
-    report::Standing,
+    finding::{Fingerprint, Patterns},
     run_folder::{CASES, Command, Event, Remark, Row, Task, Work},
     target::Interrupted,
     verdict::{Judgement, Verdict},
@@ -23,35 +21,30 @@ use anyhow::anyhow;
 use std::{
     panic::{self, AssertUnwindSafe},
     sync::atomic::Ordering::Relaxed,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 /// So many errors on generated cases mean that the target or the machine is broken.
 const MOST_ERRORS_IN_A_ROW: u32 = 25;
 
-const DROPPED: &str =
-    "it was slow, and the run had no time to spare for it: --timeout makes every case wait";
-const SLOW: &str = "it ran past the time limit, but is only slow: it ends if it is given longer";
 const DEADLY: &str = "it was in flight at two deaths of the run, so it may be what takes the machine down, \
     and it was not run again";
 
 impl Engine<'_> {
     /// `Err` ends the run.
     pub fn perform(&self, task: &Task) -> anyhow::Result<()> {
-        let record = &self.manifest.targets[task.target];
-        let name = match &task.work {
-            Work::Case(index) => self.source.name(&record.info, *index),
-            Work::Replay(id) => id.clone(),
-        };
-        let mut row = Row::new(task.clone(), name, Verdict::Inconclusive);
-        if let Work::Replay(id) = &task.work {
-            row.repro_note = replay::note(record, id);
-        }
-        match self.fill(&mut row) {
+        let mut row = self.blank_row(task);
+        // They would swell the journal, and no report needs them.
+        let patterns = row.repro_note.as_mut().map(|note| std::mem::take(&mut note.patterns));
+        match self.fill(&mut row, &patterns.unwrap_or_default()) {
             Ok(()) => self.stations[task.target].errors_in_a_row.store(0, Relaxed),
             Err(error) if is_out_of_room(&error) => return Err(error),
             Err(error) if error.is::<Interrupted>() => {
                 self.has_leftovers.store(true, Relaxed);
+                return self.folder.journal.append(&Event::Leave(task.clone()));
+            }
+            Err(error) if error.is::<PutOff>() => {
+                locked(&self.stations[task.target].pace).put_off(task.clone());
                 return self.folder.journal.append(&Event::Leave(task.clone()));
             }
             Err(error) if error.is::<Unusable>() => {
@@ -65,12 +58,38 @@ impl Engine<'_> {
             }
             Err(error) => self.record_error(&mut row, &error),
         }
+        self.journal(row)
+    }
+
+    /// Gives a row to each slow case whose turn never came.
+    pub(super) fn record_waiting_cases(&self) -> anyhow::Result<()> {
+        for task in self.stations.iter().flat_map(|station| locked(&station.pace).take_waiting()) {
+            let mut row = self.blank_row(&task);
+            (row.remark, row.reason) = (Some(Remark::PutOff), Some(PutOff.to_string()));
+            if let Some(case) = self.case_alone(&task) {
+                self.keep(&mut row, &case)?;
+            }
+            self.journal(row)?;
+        }
+        Ok(())
+    }
+
+    fn blank_row(&self, task: &Task) -> Row {
+        let record = &self.manifest.targets[task.target];
+        let (name, repro_note) = match &task.work {
+            Work::Case(index) => (self.source.name(&record.info, *index), None),
+            Work::Replay(id) => (id.clone(), replay::note(record, id)),
+        };
+        Row { repro_note, ..Row::new(task.clone(), name, Verdict::Inconclusive) }
+    }
+
+    fn journal(&self, mut row: Row) -> anyhow::Result<()> {
         row.at = self.elapsed().as_secs_f32();
-        self.progress.rows.fetch_add(u64::from(matches!(task.work, Work::Case(_))), Relaxed);
+        self.progress.rows.fetch_add(u64::from(matches!(row.task.work, Work::Case(_))), Relaxed);
         self.folder.journal.append(&Event::Done(Box::new(row)))
     }
 
-    fn fill(&self, row: &mut Row) -> anyhow::Result<()> {
+    fn fill(&self, row: &mut Row, patterns: &Patterns) -> anyhow::Result<()> {
         let task = row.task.clone();
         if self.manifest.skips.matches(&row_name(self.manifest.label(task.target), &row.name)) {
             (row.verdict, row.remark) = (Verdict::Unsupported, Some(Remark::Skipped));
@@ -85,112 +104,41 @@ impl Engine<'_> {
         }
         self.note(&Event::Begin(task.clone()))?;
         let began = Instant::now();
-        let is_hurried = self.is_hurried(&task);
-        let brief = self.attempt_briefly(&task, is_hurried);
-        let Attempt { judgement, case, detail, keep } =
-            brief.map_or_else(|| self.attempt_twice(row), Ok)?;
-        let running = began.elapsed();
+        let Attempt { judgement, case, detail, mut keep } = self.first_attempt(row)?;
+        let (running, station) = (began.elapsed(), &self.stations[task.target]);
+        station.has_answered.store(true, Relaxed);
         row.seconds = running.as_secs_f32();
         row.detail = detail;
         self.transcribe(row, &judgement);
         if let Some(case) = &case {
+            let is_early = matches!(task.work, Work::Case(index) if index < Cases::MOST);
+            row.fingerprint = is_early.then(|| Fingerprint::of_case(case));
             if row.is_failure() && deaths.forbid_examining() {
                 row.notes.push(
                     "the run kept dying while it was reduced, so it is kept as it is".to_owned(),
                 );
             } else if row.is_failure() {
-                self.examine(row, case, &judgement)?;
-                self.recall_patterns(row)?;
+                keep |= self.examine(row, case, &judgement, patterns)?;
             }
-            let is_in_no_finding = row.is_failure() && row.sightings.is_empty();
-            if keep || is_in_no_finding && !self.has_enough_findings() {
+            if keep || row.is_failure() && row.sightings.is_empty() {
                 self.keep(row, case)?;
             }
         }
         if let Work::Case(_) = task.work {
-            let station = &self.stations[task.target];
             station.count_coverage(&judgement);
-            locked(&station.pace).count(running, began.elapsed(), is_hurried);
+            locked(&station.pace).count(
+                running,
+                began.elapsed(),
+                row.verdict == Verdict::Timeout && row.is_failure(),
+            );
         }
         Ok(())
     }
 
     /// A run that has died once may die with the machine, so its lines are made to outlast that.
-    fn note(&self, event: &Event) -> anyhow::Result<()> {
+    pub(super) fn note(&self, event: &Event) -> anyhow::Result<()> {
         self.folder.journal.append(event)?;
         if self.folder.is_resumed { self.folder.journal.sync() } else { Ok(()) }
-    }
-
-    /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
-    fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
-        let first = self.attempt(&row.task, None);
-        let deserves_another = match &first {
-            Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout,
-            Err(error) => !error.is::<Interrupted>() && !error.is::<DeviceGone>(),
-        };
-        if !deserves_another {
-            return first;
-        }
-        match (first, self.attempt(&row.task, None)) {
-            (first, Ok(second)) if !second.judgement.verdict.is_finding() => {
-                row.remark = Some(Remark::Flake);
-                row.notes.extend(
-                    first.as_ref().err().map(|error| format!("the first try failed: {error:#}")),
-                );
-                first.or(Ok(second))
-            }
-            (Ok(first), Err(error)) if error.is::<Interrupted>() && self.is_late() => Ok(first),
-            (_, second) => second,
-        }
-    }
-
-    fn is_generated(&self, task: &Task) -> bool {
-        self.manifest.origin.command == Command::Fuzz && matches!(task.work, Work::Case(_))
-    }
-
-    /// Telling a slow compile from a hang takes minutes, in which a thousand other cases could run.
-    fn is_hurried(&self, task: &Task) -> bool {
-        let station = &self.stations[task.target];
-        self.is_generated(task)
-            && self.manifest.targets[task.target].cases.is_none()
-            && !station.factory.has_timeout()
-            && self.registry.has_finding_of(self.manifest.label(task.target))
-            && locked(&station.pace).is_hurried()
-    }
-
-    /// A known hang would cost twice the time limit at each sighting, so a generated case is first
-    /// given less, as is a hurried one. `None` if that settles nothing.
-    fn attempt_briefly(&self, task: &Task, is_hurried: bool) -> Option<Attempt> {
-        let target = &self.manifest.targets[task.target].info;
-        let knows_a_hang = self.is_generated(task) && self.registry.knows_a_hang(&target.label);
-        if !is_hurried && !knows_a_hang {
-            return None;
-        }
-        let mut attempt = self.attempt(task, Some(BRIEF_TIME_LIMIT)).ok()?;
-        let is_known = |case| self.registry.explains(case, &attempt.judgement, target);
-        if attempt.judgement.verdict != Verdict::Timeout
-            || attempt.case.as_ref().is_some_and(is_known)
-        {
-            return Some(attempt);
-        }
-        attempt.judgement.verdict = Verdict::Inconclusive;
-        attempt.judgement.reason = Some(DROPPED.to_owned());
-        is_hurried.then_some(attempt)
-    }
-
-    /// No limit stands for the target's own.
-    fn attempt(&self, task: &Task, limit: Option<Duration>) -> anyhow::Result<Attempt> {
-        self.stations[task.target].with_connection(|target| {
-            target.set_time_limit(limit);
-            let attempt = without_panic(|| match &task.work {
-                Work::Case(index) => self.source.attempt(*index, target, &self.options),
-                Work::Replay(id) => {
-                    replay::attempt(&self.manifest.targets[task.target], id, target, &self.options)
-                }
-            });
-            target.set_time_limit(None);
-            attempt
-        })
     }
 
     fn case_alone(&self, task: &Task) -> Option<Case> {
@@ -198,7 +146,7 @@ impl Engine<'_> {
         self.source.case(&self.manifest.targets[task.target].info, index)
     }
 
-    fn transcribe(&self, row: &mut Row, judgement: &Judgement) {
+    pub(super) fn transcribe(&self, row: &mut Row, judgement: &Judgement) {
         row.verdict = judgement.verdict;
         (row.outputs, row.float_outputs) = (judgement.outputs, judgement.float_outputs);
         // A night has millions of rows, and nobody reads the notes on generated cases.
@@ -211,61 +159,9 @@ impl Engine<'_> {
             required.filter(|requirement| judgement.checked.contains(requirement)).collect();
     }
 
-    fn examine(&self, row: &mut Row, case: &Case, judgement: &Judgement) -> anyhow::Result<()> {
-        let target = row.task.target;
-        self.note(&Event::Examine(row.task.clone()))?;
-        // A list of cases is resumed to the very same ids, and so keeps no half-reduced finding.
-        // A single case has nothing else to show for its time.
-        let keep_unfinished = self.manifest.targets[target].cases.is_none_or(|cases| cases == 1);
-        let stop = Stop { deadline: self.deadline, interrupt: &self.is_halting, keep_unfinished };
-        self.progress.examining.fetch_add(1, Relaxed);
-        let examined = self.stations[target].with_connection_to_examine(judgement, |target| {
-            without_panic(|| self.registry.examine(case, judgement, target, &stop))
-        });
-        self.progress.examining.fetch_sub(1, Relaxed);
-        let is_unfinished = match examined {
-            Ok(examination) => {
-                for finding in &examination.new {
-                    if Standing::of_finding(self.manifest, finding) == Standing::New {
-                        self.count_new(row, &finding.id, &finding.summary);
-                    }
-                }
-                row.sightings = examination.sightings;
-                if examination.is_slow {
-                    (row.verdict, row.reason) = (Verdict::Inconclusive, Some(SLOW.to_owned()));
-                }
-                examination.unfinished
-            }
-            Err(error) if error.is::<Interrupted>() => true,
-            Err(error) if error.is::<DeviceGone>() => {
-                self.give_up_on(target, &DeviceGone.to_string());
-                row.notes.push("the device was lost before it could be reduced".to_owned());
-                false
-            }
-            Err(error) => return Err(error),
-        };
-        if is_unfinished && stop.is_interrupted() && !keep_unfinished {
-            return Err(Interrupted.into());
-        }
-        row.remark = is_unfinished.then_some(Remark::Unfinished);
-        Ok(())
-    }
-
-    /// Once a baseline's repro has failed again, whatever was put down to its bug before still is.
-    fn recall_patterns(&self, row: &mut Row) -> anyhow::Result<()> {
-        let patterns = row.repro_note.as_mut().map(|note| note.patterns.take());
-        let ids = row.ids();
-        let id = ids.get(row.name.as_str()).or(ids.first());
-        match (id, patterns.and_then(|patterns| serde_json::from_value(patterns).ok())) {
-            (Some(id), Some(patterns)) => {
-                self.registry.teach(self.manifest.label(row.task.target), id, patterns)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn count_new(&self, row: &Row, id: &str, summary: &str) {
+    pub(super) fn count_new(&self, row: &Row, id: &str, summary: &str) {
         self.progress.findings.fetch_add(1, Relaxed);
+        self.stations[row.task.target].is_red.store(true, Relaxed);
         let name = row_name(self.manifest.label(row.task.target), id);
         self.progress
             .announce(&format!("found {name}: {}", summary.lines().next().unwrap_or_default()));
@@ -304,7 +200,7 @@ impl Engine<'_> {
 }
 
 /// A bug of ours costs one case, and not the night.
-fn without_panic<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+pub(super) fn without_panic<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let message = payload.downcast_ref::<String>().map(String::as_str);
         let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");

@@ -1,7 +1,7 @@
 //! Tries a repro again and elsewhere, and writes the folder of its finding.
 
 use super::{
-    Finding, Reduction, Repeats, Triage,
+    Finding, Repeats, Triage,
     account::{Account, Witness},
     commands::{CONFIG_FILE, Commands},
     evidence::Evidence,
@@ -14,7 +14,7 @@ use crate::{
     export::{Format, export_failure},
     files,
     judge::{JudgeOptions, judge},
-    reduce::{Goal, Observed, Specimen, Stop},
+    reduce::{Goal, Observed, Reduction, Specimen, Stop},
     target::{Target, TargetFactory, TargetKind},
     verdict::Verdict,
 };

@@ -6,7 +6,6 @@ use super::{
     suspect::Suspect,
 };
 use crate::{files, reduce::Goal};
-use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, path::Path};
 
@@ -50,22 +49,41 @@ impl Pattern {
     }
 }
 
-/// The patterns of one finding, as `patterns.json` keeps them.
+/// `patterns.json`. The first release wrote the bare list.
+#[derive(Serialize, Deserialize)]
+struct File {
+    format: u32,
+    patterns: Patterns,
+}
+
+/// The patterns of one finding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Patterns(Vec<Pattern>);
 
 impl Patterns {
     const FILE: &str = "patterns.json";
 
-    /// Reads those in a finding's folder.
+    /// Reads those in a finding's folder. Damaged ones are learned again at the next sighting.
     pub fn load(folder: &Path) -> anyhow::Result<Self> {
         let path = folder.join(Self::FILE);
-        serde_json::from_str(&files::read_text(&path)?)
-            .with_context(|| format!("{} is damaged", path.display()))
+        let bare = serde_json::from_str(&files::read_text(&path)?).ok();
+        let numbered = || anyhow::Ok(files::read_json::<File>(&path)?.patterns);
+        Ok(files::unless_damaged(bare.map_or_else(numbered, Ok))?.unwrap_or_default())
     }
 
     pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
-        files::write(&folder.join(Self::FILE), serde_json::to_string(self)? + "\n")
+        let file = File { format: files::FORMAT, patterns: self.clone() };
+        files::write(&folder.join(Self::FILE), serde_json::to_string(&file)? + "\n")
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The ways in which the bug has failed, that of its repro first.
+    pub(super) fn goals(&self) -> impl Iterator<Item = &Goal> {
+        let mut seen = BTreeSet::new();
+        self.0.iter().map(|pattern| &pattern.goal).filter(move |&goal| seen.insert(goal))
     }
 
     /// Whether these would recognise every failure that `other` does, of the kind that its repro has.

@@ -4,13 +4,17 @@
 //! pattern is reduced; its repro then gives it a name, and the pattern by which it is known from then on.
 
 mod account;
+mod audit;
 mod blame;
 mod commands;
 mod dossier;
 mod evidence;
+mod imprint;
+mod inquiry;
 mod known;
 mod listing;
 mod name;
+mod prior;
 mod processor;
 mod record;
 mod registry;
@@ -21,6 +25,9 @@ mod suspect;
 #[cfg(test)]
 mod tests;
 
+pub use imprint::{Change, Fingerprint, Imprint};
+pub use inquiry::{Examination, Sighting, Untold};
 pub use known::Patterns;
-pub use record::{Finding, Reduction, Repeats, Triage};
-pub use registry::{Examination, Options, Registry, Sighting};
+pub use prior::{KnownBugs, Prior, Scrutiny};
+pub use record::{Finding, Repeats, Triage};
+pub use registry::{Options, Registry};

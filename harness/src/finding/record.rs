@@ -1,10 +1,14 @@
 //! What is kept of a finding: `finding.json`.
 
-use crate::{files, target::TargetInfo, verdict::Verdict};
+use crate::{files, reduce::Reduction, target::TargetInfo, verdict::Verdict};
 use anyhow::{Context, ensure};
 use assay_ir::Environment;
 use serde::{Deserialize, Serialize};
-use std::{fmt, fs, io::ErrorKind, path::Path};
+use std::{
+    fmt, fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 /// One bug of one target. Its repro is `reduced.case` in its folder, even where nothing was reduced.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,17 +56,6 @@ pub struct Triage {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reduction {
-    /// Instructions in function bodies, labels and terminators included.
-    pub instructions_before: usize,
-    pub instructions_after: usize,
-    pub compiles: u32,
-    pub seconds: f64,
-    /// False if time ran out first.
-    pub finished: bool,
-}
-
 impl Finding {
     pub const FORMAT: u32 = 1;
     pub const FILE: &str = "finding.json";
@@ -89,8 +82,8 @@ impl Finding {
         Ok(finding)
     }
 
-    /// Every finding under a run's `findings/`, by id and then by label. Drafts are passed over.
-    pub fn load_all(findings: &Path) -> anyhow::Result<Vec<Self>> {
+    /// The folders under a run's `findings/`, in order. Drafts are passed over.
+    pub fn folders(findings: &Path) -> anyhow::Result<Vec<PathBuf>> {
         let entries = match fs::read_dir(findings) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.with_context(|| format!("cannot list {}", findings.display()))?,
@@ -100,10 +93,10 @@ impl Finding {
             let entry = entry.with_context(|| format!("cannot list {}", findings.display()))?;
             let is_draft = entry.file_name().to_string_lossy().starts_with(files::DRAFT_PREFIX);
             if !is_draft && entry.path().is_dir() {
-                all.push(Self::load(&entry.path())?);
+                all.push(entry.path());
             }
         }
-        all.sort_by(|a, b| (&a.id, &a.target.label).cmp(&(&b.id, &b.target.label)));
+        all.sort();
         Ok(all)
     }
 

@@ -70,9 +70,13 @@ fn examine_timeout(needs: fn(&Module) -> Duration) -> Examination {
     let case = cases.find(|case| verdict(case, &mut target) == Verdict::Timeout).unwrap();
     let judgement = judge(&case, &mut target, &JudgeOptions::default()).unwrap();
     let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
-    let examination = bench.registry.examine(&case, &judgement, &mut target, &stop).unwrap();
+    let examination =
+        bench.registry.examine(&case, &judgement, &mut target, &stop, Prior::default()).unwrap();
     assert_eq!(target.limit, None);
-    assert_eq!(bench.registry.explains(&case, &judgement, target.info()), !examination.is_slow);
+    assert_eq!(
+        bench.registry.explains(&case, &judgement, target.info()),
+        examination.slow.is_none()
+    );
     examination
 }
 
@@ -119,7 +123,7 @@ impl Bench {
     fn examine(&mut self, case: &Case) -> Examination {
         let judgement = judge(case, &mut *self.target.faulty, &JudgeOptions::default()).unwrap();
         let stop = Stop { deadline: None, interrupt: self.interrupt, keep_unfinished: true };
-        self.registry.examine(case, &judgement, &mut self.target, &stop).unwrap()
+        self.registry.examine(case, &judgement, &mut self.target, &stop, Prior::default()).unwrap()
     }
 
     fn cases(&self, seed: u64, profile: Profile) -> impl Iterator<Item = Case> + use<> {
@@ -253,7 +257,9 @@ fn a_compiler_that_is_only_slow_on_long_modules_has_no_finding() {
     let examination = examine_timeout(|module| {
         Duration::from_millis(100 * module.reachable_values().len().min(300) as u64)
     });
-    assert!(examination.is_slow && examination.new.is_empty() && !examination.unfinished);
+    assert!(
+        examination.slow.is_some() && examination.new.is_empty() && examination.untold.is_none()
+    );
 }
 
 #[test]
@@ -296,7 +302,8 @@ fn a_refusal_whose_reason_was_lost_is_named_by_the_reason_that_comes_back() {
     let lost = judge(&case, &mut Refusing(sound(), "failed"), &JudgeOptions::default()).unwrap();
     let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
     let mut target = Refusing(sound(), "cannot link anything");
-    let found = bench.registry.examine(&case, &lost, &mut target, &stop).unwrap().new;
+    let found =
+        bench.registry.examine(&case, &lost, &mut target, &stop, Prior::default()).unwrap().new;
     assert_eq!(Vec::from_iter(found.iter().map(|each| &each.id)), ["refused-cannot-link-anything"]);
 }
 
@@ -326,7 +333,12 @@ fn crashes_with_one_stack_are_one_finding_and_those_with_two_are_two() {
         let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
         let case = Case::parse(include_str!("crash-and-wrong-value.case")).unwrap();
         let judgement = judge(&case, &mut target, &JudgeOptions::default()).unwrap();
-        bench.registry.examine(&case, &judgement, &mut target, &stop).unwrap().new.len()
+        bench
+            .registry
+            .examine(&case, &judgement, &mut target, &stop, Prior::default())
+            .unwrap()
+            .new
+            .len()
     };
     assert_eq!((findings([7, 7]), findings([7, 8])), (1, 2));
 }

@@ -82,7 +82,10 @@ impl Session {
                     interrupt: &AtomicBool::new(false),
                     keep_unfinished: false,
                 };
-                for new in findings.examine(case, &judgement, &mut *self.target, &stop)?.new {
+                for new in findings
+                    .examine(case, &judgement, &mut *self.target, &stop, finding::Prior::default())?
+                    .new
+                {
                     console::complain(format!("finding {}: {}", new.id, new.summary));
                 }
             }

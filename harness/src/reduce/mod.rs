@@ -29,32 +29,54 @@ pub(crate) use quality::{Quality, Usage};
 pub(crate) use slice::{Slice, Slicer};
 pub(crate) use stand_in::judge_as_output;
 
-use crate::{case::Case, finding::Reduction, judge::JudgeOptions, target::Target};
+use crate::{case::Case, judge::JudgeOptions, target::Target, verdict::Judgement};
 use assay_ir::{spirv, text};
 use expression::Reach;
 use search::Search;
-use std::time::Instant;
+use serde::{Deserialize, Serialize};
 
-/// Gives the smallest case found that fails as `start` does, which at worst is `start` itself.
-/// `None` means that what seemed a hang was only slow.
+/// What a reduction cost, and what it gained.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// Instructions in function bodies, labels and terminators included.
+    pub instructions_before: usize,
+    pub instructions_after: usize,
+    pub compiles: u32,
+    pub seconds: f64,
+    /// False if time ran out first, or the target could take no more.
+    pub finished: bool,
+}
+
+pub(crate) enum Reduced {
+    /// The smallest case found that fails as the first did, which at worst is the first.
+    To(Box<Specimen>, Reduction),
+    /// What seemed a hang ends if it is given longer, and gives this.
+    OnlySlow(Box<Judgement>),
+}
+
+impl Reduction {
+    /// That of a case which an earlier run has reduced.
+    pub fn needless(case: &Case) -> Self {
+        let size = instructions(case);
+        Self {
+            instructions_before: size,
+            instructions_after: size,
+            compiles: 0,
+            seconds: 0.0,
+            finished: true,
+        }
+    }
+}
+
 pub(crate) fn reduce(
     start: &Specimen,
     target: &mut dyn Target,
     options: &JudgeOptions,
     stop: &Stop,
-) -> anyhow::Result<Option<(Specimen, Reduction)>> {
-    let began = Instant::now();
+) -> anyhow::Result<Reduced> {
     let mut search = Search::new(start.clone(), target, options, stop)?;
     search.narrow();
-    let Some((best, compiles, finished)) = search.finish() else { return Ok(None) };
-    let reduction = Reduction {
-        instructions_before: instructions(&start.case),
-        instructions_after: instructions(&best.case),
-        compiles,
-        seconds: began.elapsed().as_secs_f64(),
-        finished,
-    };
-    Ok(Some((best, reduction)))
+    Ok(search.finish())
 }
 
 impl Search<'_> {

@@ -1,10 +1,13 @@
 //! Holds the best case so far, and puts candidates to the interpreter and then to the target.
 
-use super::{Goal, Observed, Specimen, Stop, judge_as_output, validity::is_strictly_valid};
+use super::{
+    Goal, Observed, Reduced, Reduction, Specimen, Stop, instructions, judge_as_output,
+    validity::is_strictly_valid,
+};
 use crate::{
     case::Case,
     judge::{self, JudgeOptions},
-    target::{Target, TargetKind},
+    target::{Job, Reply, Target, TargetInfo, TargetKind},
     verdict::{Judgement, Verdict},
 };
 use anyhow::Context;
@@ -35,7 +38,8 @@ pub struct Search<'a> {
     pub goal: Goal,
     pub features: Features,
     start: Specimen,
-    target: &'a mut dyn Target,
+    target: Monitored<'a>,
+    began: Instant,
     options: JudgeOptions,
     fuel_limit: u64,
     stop: &'a Stop<'a>,
@@ -75,7 +79,8 @@ impl<'a> Search<'a> {
             start,
             goal,
             features,
-            target,
+            target: Monitored { inner: target, has_failed: false },
+            began: Instant::now(),
             options: *options,
             fuel_limit: options.fuel,
             stop,
@@ -90,7 +95,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn is_due(&self) -> bool {
-        self.stop.is_due()
+        self.stop.is_due() || self.target.has_failed
     }
 
     /// Traces the dispatch at which the best case fails.
@@ -126,7 +131,7 @@ impl<'a> Search<'a> {
             if self.is_due() {
                 return None;
             }
-            let judgement = judge(case, self.target, &self.options).ok()?;
+            let judgement = judge(case, &mut self.target, &self.options).ok()?;
             let verdict = last.insert(judgement).verdict;
             self.compiles += u32::from(verdict == Verdict::Pass || verdict.is_finding());
             if verdict != Verdict::Pass {
@@ -197,29 +202,58 @@ impl<'a> Search<'a> {
         self.run(case).is_some_and(|judgement| self.goal.find(case, judgement).is_some())
     }
 
-    /// The best case, the compiles that it took, and whether the search ran to its end. `None` if the
-    /// first case was only slow.
-    pub fn finish(mut self) -> Option<(Specimen, u32, bool)> {
-        let finished = !self.is_due();
-        let mut is_slow = false;
+    pub fn finish(mut self) -> Reduced {
+        let was_due = self.is_due();
+        let mut slow = None;
         if self.goal == Goal::Timeout {
             let (best, start) = (self.best.case.clone(), self.start.case.clone());
-            if best == start || self.ends_within(&best, None) {
+            let has_part_that_hangs =
+                best != start && self.end_within(&best, None).is_none() && !self.target.has_failed;
+            if !has_part_that_hangs {
                 self.best = self.start.clone();
-                // A run with other bugs to find takes a part that is slow as the answer.
-                let is_answered = best != start && self.stop.deadline.is_some();
-                is_slow = is_answered || self.ends_within(&start, Some(PATIENCE));
+                slow = if self.is_due() { None } else { self.end_within(&start, Some(PATIENCE)) };
             }
         }
         self.target.set_time_limit(None);
-        (!is_slow).then_some((self.best, self.compiles, finished))
+        let is_unproven =
+            self.goal == Goal::Timeout && self.best.case == self.start.case && self.is_due();
+        let reduction = Reduction {
+            instructions_before: instructions(&self.start.case),
+            instructions_after: instructions(&self.best.case),
+            compiles: self.compiles,
+            seconds: self.began.elapsed().as_secs_f64(),
+            finished: !was_due && !self.target.has_failed && !is_unproven,
+        };
+        slow.map_or(Reduced::To(Box::new(self.best), reduction), |slow| {
+            Reduced::OnlySlow(Box::new(slow))
+        })
     }
 
-    /// No limit stands for the target's own.
-    fn ends_within(&mut self, case: &Case, limit: Option<Duration>) -> bool {
+    /// What a case gives, unless it overruns the limit. No limit stands for the target's own.
+    fn end_within(&mut self, case: &Case, limit: Option<Duration>) -> Option<Judgement> {
         self.target.set_time_limit(limit);
-        judge::judge(case, self.target, &self.options)
-            .is_ok_and(|judgement| judgement.verdict != Verdict::Timeout)
+        let judged = judge::judge(case, &mut self.target, &self.options);
+        judged.ok().filter(|judgement| judgement.verdict != Verdict::Timeout)
+    }
+}
+
+/// Notices an error of the target's, after which a candidate that does not fail would prove nothing.
+struct Monitored<'a> {
+    inner: &'a mut dyn Target,
+    has_failed: bool,
+}
+
+impl Target for Monitored<'_> {
+    fn info(&self) -> &TargetInfo {
+        self.inner.info()
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        self.inner.submit(job).inspect_err(|_| self.has_failed = true)
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        self.inner.set_time_limit(limit);
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     baseline::row_name,
     console::{complain, say},
-    run_folder::{FINDINGS, Remark, Row, TargetRecord},
+    run_folder::{CASES, FINDINGS, Remark, Row, TargetRecord},
     verdict::Verdict,
 };
 
@@ -31,13 +31,19 @@ pub fn tell(digest: &Digest) {
     }
     let cases = counted(digest.cases, "case");
     say(format!("{}, in {cases} and {:.1} s.", digest.headline(), digest.totals.seconds));
-    if !digest.totals.finished {
+    let problems = digest.problems();
+    if !digest.totals.finished && problems.is_empty() {
         say("The run was stopped before its end; --resume goes on with it.");
     }
     for baseline in &digest.updated {
         say(format!("Rewrote {} and its repros.", baseline.display()));
     }
-    for problem in digest.problems() {
+    for name in &digest.spared {
+        say(format!(
+            "Kept {name}: nothing says which driver it was found on. If it is this one, delete its line."
+        ));
+    }
+    for problem in problems {
         complain(format!("error: {problem}"));
     }
 }
@@ -75,6 +81,14 @@ fn tell_target(record: &TargetRecord, target: &TargetDigest) {
             counted(bystanders, "job")
         ));
     }
+    if target.put_off > 0 {
+        let cases = counted(target.put_off, "slow case");
+        indented(&format!("{cases} never got the full time limit: see {CASES}/{label}"));
+    }
+    let switched_off = record.switched_off();
+    if !switched_off.is_empty() {
+        indented(&format!("Probing switched off: {}", switched_off.join(", ")));
+    }
     if !record.untestable.is_empty() {
         indented(&format!("Could not be tested on {label}:"));
         record.untestable.iter().for_each(|gap| indented(&format!("  {gap}")));
@@ -90,7 +104,11 @@ fn tell_item(digest: &Digest, item: &Item) {
             let report = digest.run.path.join(FINDINGS).join(&finding.folder).join("report.md");
             indented(&format!("See {}", report.display()));
         }
+        _ if item.is_alarm() => indented(item.reason.as_deref().unwrap_or_default()),
         _ => indented(item.summary()),
+    }
+    if let Some(saved) = item.saved.as_ref().filter(|_| item.standing == Standing::New) {
+        indented(&format!("See {}", digest.run.path.join(saved).display()));
     }
 }
 

@@ -6,9 +6,8 @@ use super::{
 };
 use crate::{
     baseline::row_name,
-    finding::Finding,
     generate::Requirement,
-    run_folder::{Command, FINDINGS, IndexSet, Remark, Row, Run, TargetTotals, Totals, Work},
+    run_folder::{CASES, Command, IndexSet, Remark, Row, Run, TargetTotals, Task, Totals, Work},
     verdict::Verdict,
 };
 use std::{collections::BTreeSet, path::PathBuf};
@@ -26,6 +25,8 @@ pub struct Digest {
     pub files: Vec<Row>,
     /// The baselines that were rewritten to match the run.
     pub updated: Vec<PathBuf>,
+    /// The fixed entries that were left in them all the same.
+    pub spared: Vec<String>,
     /// The first few, each with the name of its row.
     errors: Vec<String>,
     error_count: u64,
@@ -39,6 +40,8 @@ pub struct TargetDigest {
     pub totals: TargetTotals,
     /// The cases and repros that said something of the compiler.
     pub checked: u64,
+    /// The slow cases whose turn never came.
+    pub put_off: u64,
     skipped: u64,
 }
 
@@ -55,6 +58,7 @@ impl Digest {
             ledger: Ledger::default(),
             files: Vec::new(),
             updated: Vec::new(),
+            spared: Vec::new(),
             errors: Vec::new(),
             error_count: 0,
             met: BTreeSet::new(),
@@ -73,7 +77,7 @@ impl Digest {
             target.totals = digest.totals.targets.remove(&record.info.label).unwrap_or_default();
         }
         digest.cases = indices.count();
-        digest.ledger = ledger.settle(Finding::load_all(&run.path.join(FINDINGS))?);
+        digest.ledger = ledger.settle(run.findings()?);
         digest.files.sort_by(|a, b| (a.task.target, &a.name).cmp(&(b.task.target, &b.name)));
         digest.errors.sort();
         Ok(digest)
@@ -84,9 +88,10 @@ impl Digest {
         let target = &mut self.targets[row.task.target];
         let reason = row.reason.as_deref().unwrap_or_default();
         let is_error = row.remark == Some(Remark::Error);
-        let is_checked = row.verdict == Verdict::Pass || row.is_failure();
+        let is_checked = row.verdict == Verdict::Pass || row.is_red();
         target.checked += u64::from(is_checked);
         target.skipped += u64::from(row.remark == Some(Remark::Skipped));
+        target.put_off += u64::from(row.remark == Some(Remark::PutOff));
         self.met.extend(row.meets.iter().copied());
         if is_error {
             self.error_count += 1;
@@ -118,6 +123,7 @@ impl Digest {
             problems.push(format!("{} could not be judged", counted(more, "more case")));
         }
         problems.extend(self.unchecked());
+        problems.extend(self.left_undone());
         let unmet = self.run.manifest.require.iter().filter(|&name| !self.met.contains(name));
         problems.extend(unmet.map(|name| {
             format!(
@@ -125,6 +131,47 @@ impl Digest {
             )
         }));
         problems
+    }
+
+    /// The target and the name of each of a user's files that has no row.
+    pub fn files_not_run(&self) -> Vec<(usize, &str)> {
+        let manifest = &self.run.manifest;
+        let done: BTreeSet<_> = self.files.iter().map(|row| &row.task).collect();
+        let share = (0..).zip(&manifest.names).filter(|&(index, _)| manifest.shards.hold(index));
+        let all = (0..manifest.targets.len())
+            .flat_map(|target| share.clone().map(move |(index, name)| (target, index, name)));
+        all.filter(|&(target, index, _)| !done.contains(&Task { target, work: Work::Case(index) }))
+            .map(|(target, _, name)| (target, name.as_str()))
+            .collect()
+    }
+
+    /// A run that has found something new is red whatever the rest would have shown, but a user's
+    /// files are each owed a verdict.
+    fn left_undone(&self) -> Option<String> {
+        let (manifest, is_red) = (&self.run.manifest, self.count(Standing::New) > 0);
+        let not_run = self.files_not_run().len() as u64;
+        let put_off: u64 = self.targets.iter().map(|target| target.put_off).sum();
+        // A sweep spreads its time over all conversions, so `--time` is one way to ask for its end.
+        let had_its_time = manifest.origin.command == Command::Sweep
+            && manifest.time.is_some_and(|time| self.totals.seconds >= time.as_secs_f64());
+        let is_cut_short = !self.totals.finished && !had_its_time;
+        if not_run > 0 && (is_cut_short || !is_red) {
+            Some(format!(
+                "the run ended with {} not run: go on with --resume",
+                counted(not_run, "file")
+            ))
+        } else if is_red || !self.totals.problems.is_empty() {
+            None
+        } else if is_cut_short {
+            Some("the run was stopped before its end: go on with --resume".to_owned())
+        } else {
+            (put_off > 0).then(|| {
+                format!(
+                    "{} may hang, and time ran out: run those in {CASES}/",
+                    counted(put_off, "slow case")
+                )
+            })
+        }
     }
 
     fn unchecked(&self) -> Vec<String> {

@@ -3,9 +3,10 @@
 //! A narrow form of a bug gets an id of its own only if it happens to be found before the broad form.
 //! Folding it afterwards keeps the order of the cases, and so the threads and shards, out of the ids.
 
+use super::Standing;
 use crate::{
     files::DRAFT_PREFIX,
-    finding::{Finding, Patterns},
+    finding::{Finding, Patterns, Scrutiny},
     run_folder::{FINDINGS, Run},
 };
 use anyhow::Context;
@@ -19,7 +20,7 @@ pub fn fold_findings(run: &Run) -> anyhow::Result<()> {
     }
     let folder = |finding: &Finding| run.path.join(FINDINGS).join(&finding.folder);
     let mut all = Vec::new();
-    for finding in Finding::load_all(&run.path.join(FINDINGS))? {
+    for finding in run.findings()? {
         all.push((Patterns::load(&folder(&finding))?, finding));
     }
     // Of two that explain each other, the one with the plainer id stays.
@@ -29,12 +30,18 @@ pub fn fold_findings(run: &Run) -> anyhow::Result<()> {
         let (patterns, narrow) = &all[index];
         let Some(target) = run.manifest.position(&narrow.target.label) else { continue };
         // A known bug keeps its entry, and a new one is not hidden behind it.
-        let is_listed = run.manifest.targets[target].expected.status(&narrow.id).is_some();
+        let record = &run.manifest.targets[target];
+        let is_listed = record.expected.status(&narrow.id).is_some();
+        let may_hide = |broad| {
+            record.scrutiny() == Scrutiny::Strict
+                && Standing::of_finding(&run.manifest, broad) != Standing::New
+        };
         let broad = all.iter().find(|(others, broad)| {
             let is_sibling = broad.target.label == narrow.target.label && broad.id != narrow.id;
             is_sibling
                 && !folds.has(target, &broad.id)
                 && broad.verdict == narrow.verdict
+                && !may_hide(broad)
                 && others.cover(patterns)
         });
         if let Some((_, broad)) = broad.filter(|_| !is_listed) {

@@ -37,6 +37,7 @@ fn suite(digest: &Digest, target: usize) -> TestSuite {
         !digest.files.is_empty()
             && item.finding.is_none()
             && item.repro_note.is_none()
+            && !item.is_alarm()
             && item.standing != Standing::NotSeen
     };
     let items = digest.ledger.headlines().into_iter();
@@ -44,6 +45,19 @@ fn suite(digest: &Digest, target: usize) -> TestSuite {
     suite.add_test_cases(items.map(|item| item_test(label, item)));
     let rows = digest.files.iter().filter(|row| row.task.target == target);
     suite.add_test_cases(rows.map(|row| file_test(digest, label, row)));
+    for (_, name) in digest.files_not_run().into_iter().filter(|&(owner, _)| owner == target) {
+        let status = match digest.totals.finished {
+            true => TestCaseStatus::skipped(),
+            false => TestCaseStatus::non_success(NonSuccessKind::Error),
+        };
+        suite.add_test_case(test(
+            label,
+            name,
+            status,
+            "not run",
+            "The run ended before this file.",
+        ));
+    }
     if digest.files.is_empty() {
         let counts = &digest.targets[target];
         let status =

@@ -1,13 +1,16 @@
 //! What failed in a run, set against the baseline: what is new, what is known and what is fixed.
+//!
+//! Each failing row ends in an item: the findings that it showed, or else one under its own name.
 
+use super::alarms::{Alarm, Alarms};
 use crate::{
-    baseline::{ReproNote, Status, encode, row_name},
-    finding::Finding,
-    run_folder::{Command, Manifest, Remark, Row, Work},
+    baseline::{Rate, ReproNote, Status, encode, row_name},
+    finding::{Finding, Sighting},
+    run_folder::{Command, Manifest, Remark, Row, Task, Work},
     verdict::Verdict,
 };
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// In order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,29 +43,45 @@ pub struct Item {
     pub count: u64,
     /// Seconds into the run.
     pub first_seen: Option<f32>,
+    /// The baseline has a repro of it.
+    pub has_repro: bool,
     /// The baseline's repro of it was run, and failed.
     pub was_replayed: bool,
     pub finding: Option<Finding>,
-    /// It is a failing file whose failures have ids.
-    led_to_findings: bool,
+    role: Role,
     pub reason: Option<String>,
     pub saved: Option<String>,
     pub repro_note: Option<ReproNote>,
 }
 
-/// By target and id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    Plain,
+    /// A failing file whose failures have ids.
+    LeadToFindings,
+    /// A case that ran past its time limit once, or that is only slow.
+    Hiccup,
+    Alarm,
+}
+
 #[derive(Default)]
-pub struct Ledger(BTreeMap<(usize, String), Item>);
+pub struct Ledger {
+    /// By target and id.
+    items: BTreeMap<(usize, String), Item>,
+    /// For each target, how many of its checked cases failed.
+    rates: Vec<Rate>,
+    /// The cases that show a new alarm.
+    alarming: BTreeSet<Task>,
+}
 
 /// Gathers what the rows say, for [`Self::settle`] to weigh once all are in.
 pub struct LedgerDraft<'a> {
     manifest: &'a Manifest,
     ledger: Ledger,
-    /// The rows that stand under their own names.
+    alarms: Alarms<'a>,
+    /// The rows that may stand under their own names.
     named: Vec<Row>,
     replays: Vec<Row>,
-    /// For each target, the first failure that time left without an id.
-    unfinished: BTreeMap<usize, Row>,
 }
 
 impl Standing {
@@ -115,23 +134,38 @@ impl Standing {
 }
 
 impl Item {
+    /// Notes that its repro or its file passed.
+    fn pass(&mut self, doubt_of_fix: Option<String>) {
+        self.standing = if doubt_of_fix.is_some() { Standing::NotSeen } else { Standing::Fixed };
+        self.reason = doubt_of_fix;
+    }
+
     pub fn summary(&self) -> &str {
         (self.finding.as_ref().map(|finding| &finding.summary))
+            .or(self.reason.as_ref().filter(|_| self.standing != Standing::Fixed))
             .or(self.repro_note.as_ref().map(|note| &note.summary))
-            .or(self.reason.as_ref())
             .map_or("", |summary| summary.lines().next().unwrap_or_default())
     }
 
     /// A file that only leads to findings is not one more.
     pub fn is_headline(&self) -> bool {
-        !self.led_to_findings
+        self.role != Role::LeadToFindings
+    }
+
+    pub fn is_finding(&self) -> bool {
+        self.standing.is_failing() && matches!(self.role, Role::Plain | Role::Alarm)
+    }
+
+    /// It stands for no failure of its own, and so gets no entry in a baseline.
+    pub fn is_alarm(&self) -> bool {
+        self.role == Role::Alarm
     }
 }
 
 impl<'a> LedgerDraft<'a> {
     pub fn new(manifest: &'a Manifest) -> Self {
-        let (named, replays, unfinished) = Default::default();
-        Self { manifest, ledger: Ledger::default(), named, replays, unfinished }
+        let (ledger, named, replays) = Default::default();
+        Self { manifest, ledger, alarms: Alarms::new(manifest), named, replays }
     }
 
     pub fn take(&mut self, row: &Row) {
@@ -151,14 +185,15 @@ impl<'a> LedgerDraft<'a> {
             item.count += u64::from(is_case);
             item.first_seen = Some(item.first_seen.map_or(row.at, |at| at.min(row.at)));
         }
+        self.alarms.take(row);
         let is_file = self.manifest.origin.command == Command::Run;
         let is_listed = self.manifest.targets[target].expected.status(&row.name).is_some();
+        let has_untold = ids.is_empty() || row.remark == Some(Remark::Unfinished);
         if !is_case {
             self.replays.push(row.clone());
-        } else if row.remark == Some(Remark::Unfinished) && ids.is_empty() && !is_file {
-            self.unfinished.entry(target).or_insert_with(|| row.clone());
-        } else if row.is_failure() && (is_file || is_listed || ids.is_empty())
+        } else if row.is_red() && (is_file || is_listed || has_untold)
             || row.verdict == Verdict::Pass && is_file && is_listed
+            || is_hiccup(row)
         {
             self.named.push(row.clone());
         }
@@ -172,18 +207,15 @@ impl<'a> LedgerDraft<'a> {
         for row in std::mem::take(&mut self.named) {
             self.settle_named(row);
         }
-        for (target, row) in std::mem::take(&mut self.unfinished) {
-            if !self.ledger.items().any(|item| item.target == target && item.standing.is_failing())
-            {
-                self.settle_named(row);
-            }
+        for alarm in self.alarms.raise(&self.ledger) {
+            self.settle_alarm(alarm);
         }
         for (target, record) in self.manifest.targets.iter().enumerate() {
             for id in record.expected.failures.keys() {
                 self.item(target, id);
             }
         }
-        self.ledger
+        Ledger { rates: self.alarms.rates, ..self.ledger }
     }
 
     fn settle_findings(&mut self, findings: Vec<Finding>) {
@@ -204,45 +236,79 @@ impl<'a> LedgerDraft<'a> {
     fn settle_replay(&mut self, row: Row) {
         let target = row.task.target;
         let own = Standing::by_name(self.manifest, target, &row.name, row.verdict);
-        let fails_as_before = own != Standing::New && row.is_failure();
-        // A repro that still fails under a new id, as after a change of driver, is the same bug.
-        if fails_as_before && row.sightings.iter().all(|sighting| sighting.id != row.name) {
+        let has_own_id = row.ids().contains(row.name.as_str());
+        let is_unfinished = row.remark == Some(Remark::Unfinished);
+        let is_unlike = is_unfinished || row.remark == Some(Remark::OtherSymptom);
+        let fails_as_before = own != Standing::New && row.is_red() && (has_own_id || !is_unlike);
+        // Nothing says how a repro that was added by hand should fail, so it vouches for itself alone.
+        if fails_as_before && !has_own_id {
             for sighting in &row.sightings {
-                let renamed = self.item(target, &encode(&sighting.id));
-                renamed.standing = renamed.standing.max(own);
+                let reduced = self.item(target, &encode(&sighting.id));
+                if reduced.count == 0 {
+                    reduced.standing = reduced.standing.max(own);
+                }
             }
         }
+        let has_untold = row.is_red()
+            && !fails_as_before
+            && (is_unfinished || row.sightings.is_empty())
+            && !self.ledger.has_new_finding(&row);
+        let doubt = self.manifest.targets[target].doubt_of_fix(&encode(&row.name));
         let item = self.item(target, &encode(&row.name));
-        item.was_replayed = fails_as_before;
-        if item.standing.is_failing() {
+        (item.has_repro, item.was_replayed) = (true, fails_as_before);
+        if item.standing.is_failing() && !has_untold {
             return;
         }
-        if row.verdict == Verdict::Pass {
-            item.standing = Standing::Fixed;
-        } else if fails_as_before || row.is_failure() && row.sightings.is_empty() {
-            (item.standing, item.verdict) = (own, Some(row.verdict));
-        }
         item.reason = row.reason.map(|reason| format!("Its repro: {}: {reason}", row.verdict));
+        if row.verdict == Verdict::Pass {
+            item.pass(doubt);
+        } else if fails_as_before || has_untold {
+            item.standing = if has_untold { Standing::New } else { own };
+            item.verdict = Some(row.verdict);
+        }
         (item.saved, item.repro_note) = (row.saved, row.repro_note);
     }
 
     fn settle_named(&mut self, row: Row) {
-        let standing = match row.verdict {
-            Verdict::Pass => Standing::Fixed,
-            _ => self.ledger.standing_of(self.manifest, &row),
-        };
-        let item = self.item(row.task.target, &encode(&row.name));
-        item.standing = standing;
-        item.verdict = row.verdict.is_finding().then_some(row.verdict);
-        item.count = u64::from(row.verdict.is_finding());
-        item.first_seen = item.verdict.map(|_| row.at);
+        let (manifest, target, id) = (self.manifest, row.task.target, encode(&row.name));
+        let standing = self.ledger.standing_of(manifest, &row);
+        let is_told = !row.sightings.is_empty()
+            && (row.remark != Some(Remark::Unfinished) || self.ledger.has_new_finding(&row));
+        let record = &manifest.targets[target];
+        let is_file = manifest.origin.command == Command::Run;
+        if is_told && !is_file && record.expected.status(&row.name).is_none() {
+            return;
+        }
+        let item = self.item(target, &id);
+        (item.reason, item.saved) = (row.reason.clone(), row.saved.clone());
+        if row.verdict == Verdict::Pass {
+            return item.pass(record.doubt_of_fix(&id));
+        }
+        (item.standing, item.verdict) = (standing, Some(row.verdict));
+        (item.count, item.first_seen) = (1, Some(row.at));
         // A repro is named after its finding, and the two are then one item.
-        item.led_to_findings = !row.sightings.is_empty() && item.finding.is_none();
-        (item.reason, item.saved) = (row.reason, row.saved);
+        if item.finding.is_none() && is_hiccup(&row) {
+            (item.standing, item.role) = (Standing::Flaky, Role::Hiccup);
+        } else if item.finding.is_none() && is_told {
+            item.role = Role::LeadToFindings;
+        }
+    }
+
+    fn settle_alarm(&mut self, Alarm { target, id, reason, saved, cases }: Alarm) {
+        let standing = match Standing::by_name(self.manifest, target, &id, Verdict::Mismatch) {
+            Standing::Known => Standing::New,
+            other => other,
+        };
+        let item = self.item(target, &id);
+        (item.standing, item.role, item.verdict) = (standing, Role::Alarm, Some(Verdict::Mismatch));
+        (item.reason, item.saved, item.count) = (Some(reason), saved, cases.len() as u64);
+        if standing == Standing::New {
+            self.ledger.alarming.extend(cases);
+        }
     }
 
     fn item(&mut self, target: usize, id: &str) -> &mut Item {
-        self.ledger.0.entry((target, id.to_owned())).or_insert_with(|| Item {
+        self.ledger.items.entry((target, id.to_owned())).or_insert_with(|| Item {
             target,
             name: row_name(self.manifest.label(target), "") + id,
             id: id.to_owned(),
@@ -250,9 +316,10 @@ impl<'a> LedgerDraft<'a> {
             verdict: None,
             count: 0,
             first_seen: None,
+            has_repro: false,
             was_replayed: false,
             finding: None,
-            led_to_findings: false,
+            role: Role::Plain,
             reason: None,
             saved: None,
             repro_note: None,
@@ -262,7 +329,7 @@ impl<'a> LedgerDraft<'a> {
 
 impl Ledger {
     pub fn items(&self) -> impl Iterator<Item = &Item> {
-        self.0.values()
+        self.items.values()
     }
 
     /// The most urgent first.
@@ -276,39 +343,48 @@ impl Ledger {
         self.items().filter(move |item| item.is_headline() && item.standing == standing)
     }
 
+    pub fn get(&self, target: usize, id: &str) -> Option<&Item> {
+        self.items.get(&(target, encode(id)))
+    }
+
+    pub fn rate(&self, target: usize) -> Rate {
+        self.rates[target]
+    }
+
+    fn standings_in(&self, row: &Row) -> impl Iterator<Item = Standing> {
+        let item = |sighting: &Sighting| self.get(row.task.target, &sighting.id);
+        row.sightings.iter().filter_map(item).map(|item| item.standing)
+    }
+
+    fn has_new_finding(&self, row: &Row) -> bool {
+        self.standings_in(row).any(|standing| standing == Standing::New)
+    }
+
     /// That of a failing row: its own if its name is listed, else that of its most urgent finding.
+    /// A failure that has no id is new.
     fn standing_of(&self, manifest: &Manifest, row: &Row) -> Standing {
-        let target = row.task.target;
-        match Standing::by_name(manifest, target, &row.name, row.verdict) {
-            Standing::New => (row.sightings.iter())
-                .filter_map(|sighting| self.0.get(&(target, encode(&sighting.id))))
-                .map(|item| item.standing)
-                .min()
-                .unwrap_or(Standing::New),
-            own => own,
+        let is_replay = matches!(row.task.work, Work::Replay(_));
+        let is_unlike = matches!(row.remark, Some(Remark::Unfinished | Remark::OtherSymptom));
+        match Standing::by_name(manifest, row.task.target, &row.name, row.verdict) {
+            own if own != Standing::New && !(is_replay && is_unlike) => own,
+            _ if row.remark == Some(Remark::Unfinished) => Standing::New,
+            _ if self.alarming.contains(&row.task) => Standing::New,
+            _ => self.standings_in(row).min().unwrap_or(Standing::New),
         }
     }
 
     pub fn status_of(&self, manifest: &Manifest, row: &Row) -> Status {
-        let target = row.task.target;
-        let own_item = || self.0.get(&(target, encode(&row.name)));
-        if !row.is_failure() {
-            return match row.remark {
-                _ if own_item().is_some_and(|item| item.standing == Standing::Fixed) => {
-                    Status::Fixed
-                }
-                Some(Remark::Flake) => Status::Flake,
-                _ => row.verdict.into(),
-            };
+        let own_item = self.get(row.task.target, &row.name);
+        match row.remark {
+            _ if row.is_red() => self.standing_of(manifest, row).status(row.verdict),
+            _ if own_item.is_some_and(|item| item.standing == Standing::Fixed) => Status::Fixed,
+            Some(Remark::Flake) => Status::Flake,
+            _ => row.verdict.into(),
         }
-        let is_unnamed = row.remark == Some(Remark::Unfinished) && row.sightings.is_empty();
-        if is_unnamed
-            && own_item().is_none()
-            && !manifest.targets[target].expected.failures.is_empty()
-        {
-            // It may well be a known bug, and there was no time to tell.
-            return Status::Warn;
-        }
-        self.standing_of(manifest, row).status(row.verdict)
     }
+}
+
+/// A failure of the machine that did not repeat has its second try's verdict, and is no such thing.
+fn is_hiccup(row: &Row) -> bool {
+    row.remark == Some(Remark::Flake) && row.saved.is_some() && row.verdict != Verdict::Pass
 }

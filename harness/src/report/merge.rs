@@ -70,7 +70,7 @@ fn merge_findings(shards: &[Run], out: &Path) -> anyhow::Result<()> {
     let mut best: BTreeMap<FindingName, (&Run, Finding)> = BTreeMap::new();
     let mut patterns: BTreeMap<FindingName, Patterns> = BTreeMap::new();
     for shard in shards {
-        for finding in Finding::load_all(&shard.path.join(FINDINGS))? {
+        for finding in shard.findings()? {
             let name = FindingName { id: finding.id.clone(), label: finding.target.label.clone() };
             let learned = Patterns::load(&shard.path.join(FINDINGS).join(&finding.folder))?;
             patterns.entry(name.clone()).or_default().absorb(learned);

@@ -68,6 +68,7 @@ struct TargetSummary<'a> {
     tally: &'a Tally,
     cpu_seconds: f64,
     untestable: &'a [String],
+    switched_off: Vec<String>,
     reasons: &'a Reasons,
     /// By operation, then by type.
     coverage: BTreeMap<String, BTreeMap<String, Cell>>,
@@ -107,8 +108,7 @@ impl Night {
 }
 
 pub fn findings_on(digest: &Digest, target: usize) -> usize {
-    let failing = digest.ledger.items().filter(|item| item.standing.is_failing());
-    failing.filter(|item| item.is_headline() && item.target == target).count()
+    digest.ledger.items().filter(|item| item.is_finding() && item.target == target).count()
 }
 
 pub fn write(digest: &Digest) -> anyhow::Result<()> {
@@ -153,6 +153,7 @@ fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
         tally: &target.tally,
         cpu_seconds: to_milliseconds(target.totals.cpu),
         untestable: &record.untestable,
+        switched_off: record.switched_off(),
         reasons: &target.reasons,
         coverage: coverage.filter(|(_, cells)| !cells.is_empty()).collect(),
     }

@@ -21,6 +21,10 @@ impl Folds {
         self.into.get(&target).is_some_and(|ids| ids.contains_key(id))
     }
 
+    pub fn of(&self, target: usize) -> BTreeMap<String, String> {
+        self.into.get(&target).cloned().unwrap_or_default()
+    }
+
     pub fn add(&mut self, target: usize, narrow: &str, broad: &str) {
         let ids = self.into.entry(target).or_default();
         ids.values_mut().filter(|id| *id == narrow).for_each(|id| broad.clone_into(id));
@@ -29,10 +33,12 @@ impl Folds {
 
     pub(super) fn apply(&self, row: &mut Row) {
         let Some(ids) = self.into.get(&row.task.target) else { return };
+        let broad = |id: &String| ids.get(id).unwrap_or(id).clone();
         for sighting in &mut row.sightings {
-            if let Some(broad) = ids.get(&sighting.id) {
-                sighting.id.clone_from(broad);
-            }
+            sighting.id = broad(&sighting.id);
+        }
+        for imprint in &mut row.imprints {
+            imprint.ids = imprint.ids.iter().map(broad).collect();
         }
     }
 }

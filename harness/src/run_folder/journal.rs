@@ -4,8 +4,8 @@
 //! counts once its newline is written.
 
 use crate::{
-    baseline::ReproNote,
-    finding::Sighting,
+    baseline::{ReproNote, Status},
+    finding::{Fingerprint, Imprint, Sighting},
     generate::Requirement,
     verdict::{Outputs, Verdict},
 };
@@ -16,7 +16,10 @@ use std::{
     fs::File,
     io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +73,12 @@ pub struct Row {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sightings: Vec<Sighting>,
+    /// Of the case, if it is among those that a baseline's snapshot can hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fingerprint: Option<Fingerprint>,
+    /// Its failures, if it has a fingerprint.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imprints: Vec<Imprint>,
     /// The required features of which it checked something.
     #[serde(default, skip_serializing_if = "is_default")]
     pub meets: Vec<Requirement>,
@@ -95,6 +104,10 @@ pub enum Remark {
     Error,
     /// It failed, and time ran out before each of its failures had an id.
     Unfinished,
+    /// It was slow and was put off, and the run ended before its turn came.
+    PutOff,
+    /// A baseline's repro that fails, but not with the symptom of its bug.
+    OtherSymptom,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -125,6 +138,8 @@ impl Row {
             reason: None,
             notes: Vec::new(),
             sightings: Vec::new(),
+            fingerprint: None,
+            imprints: Vec::new(),
             meets: Vec::new(),
             saved: None,
             repro_note: None,
@@ -135,6 +150,12 @@ impl Row {
     /// Whether it holds a failure against the compiler.
     pub fn is_failure(&self) -> bool {
         self.verdict.is_finding() && self.remark != Some(Remark::Flake)
+    }
+
+    /// Whether it fails a run that does not expect it to. An unmet script does, though it is no finding.
+    pub fn is_red(&self) -> bool {
+        let status = Status::from(self.verdict);
+        status.expects_failure() && self.remark != Some(Remark::Flake)
     }
 
     /// The findings that it showed.
@@ -148,14 +169,19 @@ pub struct Journal {
     file: File,
     /// The bytes that are whole lines. Holding it is the right to append.
     length: Mutex<u64>,
+    rows: AtomicU64,
 }
 
 impl Journal {
     /// Takes over a file that is open for appending, and cuts off the half line that a death left.
     pub(super) fn continuing(path: &Path, file: File, targets: usize) -> anyhow::Result<Self> {
-        let length = read(path, targets, |_| Ok(()))?;
+        let mut rows = 0;
+        let length = read(path, targets, |event| {
+            rows += u64::from(matches!(event, Event::Done(_)));
+            Ok(())
+        })?;
         file.set_len(length).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path: path.to_owned(), file, length: Mutex::new(length) })
+        Ok(Self { path: path.to_owned(), file, length: Mutex::new(length), rows: rows.into() })
     }
 
     pub fn append(&self, event: &Event) -> anyhow::Result<()> {
@@ -168,7 +194,12 @@ impl Journal {
             return Err(error).with_context(|| format!("cannot write {}", self.path.display()));
         }
         *length += line.len() as u64;
+        self.rows.fetch_add(u64::from(matches!(event, Event::Done(_))), Relaxed);
         Ok(())
+    }
+
+    pub(super) fn rows(&self) -> u64 {
+        self.rows.load(Relaxed)
     }
 
     /// Makes what was appended outlast a crash of the machine.

@@ -2,10 +2,12 @@
 
 use crate::{
     baseline::{Expected, Patterns},
+    finding::Fingerprint,
     generate::Requirement,
-    target::{TargetInfo, TargetKind},
+    target::{Inventory, TargetInfo, TargetKind},
 };
 use anyhow::Context;
+use assay_ir::{Environment, Features};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -39,6 +41,9 @@ pub struct Manifest {
     /// False for a run that recorded the values of all its variables.
     #[serde(default)]
     pub withholds_secrets: bool,
+    /// Those of a user's files, by index, so that a report can name the ones that were not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
 }
 
 /// Where the cases come from. Runs with equal origins and targets have the same cases.
@@ -69,6 +74,11 @@ pub struct TargetRecord {
     /// What the run's profiles cannot test on it, and why.
     pub untestable: Vec<String>,
     pub expected: Expected,
+    /// Tells this build of the compiler, with its settings, from any other.
+    #[serde(default)]
+    pub build: Option<Fingerprint>,
+    #[serde(default)]
+    pub inventory: Inventory,
 }
 
 /// One part of a campaign: every `count`th case, from the `number`th on.
@@ -146,7 +156,27 @@ impl Manifest {
     }
 }
 
+impl Origin {
+    pub fn settings_but_seed(&self) -> BTreeMap<String, String> {
+        let mut settings = self.settings.clone();
+        settings.remove("seed");
+        settings
+    }
+}
+
 impl TargetRecord {
+    /// What a tool refused when it was probed. A driver says for itself what it offers.
+    pub fn switched_off(&self) -> Vec<String> {
+        let environments: &[_] = match self.info.kind {
+            TargetKind::Naga => &[Environment::Vulkan],
+            TargetKind::SpirvOpt | TargetKind::Cmd => &[Environment::Vulkan, Environment::OpenCl],
+            _ => &[],
+        };
+        let probed = environments.iter().filter(|_| !self.inventory.is_empty());
+        let everything: Vec<_> = probed.map(|&each| Features::everything(each)).collect();
+        self.inventory.lacks_of(&Inventory::of(&everything))
+    }
+
     fn identity(&self) -> String {
         let TargetInfo { label, kind, selector, name, version, .. } = &self.info;
         let mode = if self.compile_only { ", compile only" } else { "" };
@@ -198,6 +228,15 @@ impl From<Shard> for Shards {
 }
 
 impl Shards {
+    /// Whether the case with this index falls to one of them.
+    pub fn hold(&self, index: u64) -> bool {
+        self.held.contains(&((index % u64::from(self.count.max(1))) as u32 + 1))
+    }
+
+    pub fn share_of(&self, cases: u64) -> u64 {
+        self.held.iter().map(|&number| Shard { number, count: self.count }.share_of(cases)).sum()
+    }
+
     pub fn is_whole(&self) -> bool {
         self.held.len() == self.count as usize
     }

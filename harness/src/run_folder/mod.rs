@@ -1,8 +1,10 @@
 //! The folder of a run: its lock, and the state from which it is reported and resumed.
 
+mod expectations;
 mod folds;
 mod journal;
 mod manifest;
+mod salvage;
 mod task_set;
 mod totals;
 
@@ -89,15 +91,6 @@ impl Run {
     pub fn save_folds(&self, folds: &Folds) -> anyhow::Result<()> {
         files::write_json(&self.path.join(FOLDS), folds)
     }
-
-    pub fn totals(&self) -> anyhow::Result<Totals> {
-        let path = self.path.join(TOTALS);
-        if path.exists() {
-            files::read_json(&path)
-        } else {
-            Ok(Totals { format: files::FORMAT, ..Totals::default() })
-        }
-    }
 }
 
 impl RunFolder {
@@ -133,7 +126,9 @@ impl RunFolder {
         }
         let journal = Journal::continuing(&path.join(JOURNAL), file, manifest.targets.len())?;
         files::write_json(&path.join(MANIFEST), &manifest)?;
-        Ok(Self { run: Run { path: path.to_owned(), manifest }, journal, is_resumed })
+        let run = Run { path: path.to_owned(), manifest };
+        run.mend_findings()?;
+        Ok(Self { run, journal, is_resumed })
     }
 
     /// A run that stops for a full disk cannot write down that its cases were not to blame. An empty
@@ -148,8 +143,9 @@ impl RunFolder {
     }
 
     pub fn save_totals(&self, totals: &Totals) -> anyhow::Result<()> {
+        let totals = Totals { rows: Some(self.journal.rows()), ..totals.clone() };
         self.journal.sync()?;
-        files::write(&self.run.path.join(TOTALS), serde_json::to_vec(totals)?)
+        files::write(&self.run.path.join(TOTALS), serde_json::to_vec(&totals)?)
     }
 }
 

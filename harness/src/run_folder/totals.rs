@@ -13,6 +13,9 @@ pub struct Totals {
     pub harness_cpu: f64,
     /// The run did all that it was asked to.
     pub finished: bool,
+    /// How many the journal had when these were saved.
+    #[serde(default)]
+    pub rows: Option<u64>,
     /// What went wrong outside any one case.
     #[serde(serialize_with = "crate::secrets::serialize_concealed")]
     pub problems: Vec<String>,

@@ -1,7 +1,7 @@
 //! A resolved target, from which each thread gets a connection of its own.
 
 use super::{
-    Job, Reply, Response, Target, TargetInfo,
+    Inventory, Job, Reply, Response, Target, TargetInfo,
     remote::Remote,
     worker::{Pool, Recipe},
 };
@@ -20,6 +20,8 @@ pub struct TargetFactory {
     pub(super) settings: Settings,
     pub(super) digest: Option<String>,
     pub(super) is_cpu: bool,
+    /// What it takes of itself, whatever the config switches on or off.
+    inventory: Arc<Inventory>,
     source: Source,
     unoptimised: Option<Source>,
 }
@@ -67,8 +69,9 @@ impl TargetFactory {
     }
 
     fn with_source(info: TargetInfo, source: Source) -> Self {
+        let inventory = Arc::new(Inventory::of(&info.features));
         let (info, settings) = (Arc::new(info), Settings::default());
-        Self { info, settings, digest: None, is_cpu: false, source, unoptimised: None }
+        Self { info, settings, digest: None, is_cpu: false, inventory, source, unoptimised: None }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
@@ -104,6 +107,10 @@ impl TargetFactory {
     /// Of a tool's program and scripts.
     pub fn digest(&self) -> Option<&str> {
         self.digest.as_deref()
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
     }
 
     /// The most connections that should be busy at once.

@@ -10,6 +10,7 @@ mod factory;
 mod function;
 mod health;
 mod interruption;
+mod inventory;
 mod mishap;
 pub(crate) mod naga;
 pub(crate) mod offer;
@@ -31,11 +32,16 @@ pub(crate) use factory::{Setup, TargetFactory};
 pub use function::function;
 pub(crate) use health::is_healthy;
 pub(crate) use interruption::{INTERRUPT, Interrupted, end_interrupt, interrupt, is_interrupted};
+pub(crate) use inventory::Inventory;
 pub(crate) use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 pub(crate) use overrides::construct_name;
 pub(crate) use recorded::is_driver_setting;
 pub(crate) use resolve::{Options, device_selectors, resolve, resolve_each};
-pub(crate) use worker::{NoWorker, os::own_cpu_time, serve};
+pub(crate) use worker::{
+    NoWorker,
+    os::{is_signal_ignored, own_cpu_time},
+    serve,
+};
 
 use crate::case::Case;
 use assay_ir::{Environment, Features, Launch};

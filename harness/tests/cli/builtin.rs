@@ -62,9 +62,10 @@ fn each_wrong_code_fault_is_blamed_on_its_own_pass() {
             ],
         )
         .exits(1);
-        let findings = Finding::load_all(&folder.path().join(fault.id()).join("findings")).unwrap();
-        if findings[0].blame.as_deref() != Some(fault.pass()) {
-            wrong.push(format!("{fault} is blamed on {:?}", findings[0].blame));
+        let folders = Finding::folders(&folder.path().join(fault.id()).join("findings")).unwrap();
+        let blame = Finding::load(&folders[0]).unwrap().blame;
+        if blame.as_deref() != Some(fault.pass()) {
+            wrong.push(format!("{fault} is blamed on {blame:?}"));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

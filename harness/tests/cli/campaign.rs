@@ -110,18 +110,19 @@ fn a_killed_run_resumes_to_the_results_of_an_unbroken_one() {
 
 #[test]
 fn a_signal_ends_in_a_report_and_a_folder_in_use_is_refused() {
-    for signal in ["-INT", "-TERM"] {
+    for signal in ["-INT", "-TERM", "-HUP"] {
         let desk = Desk::new();
         let line = "fuzz --target builtin --time 1h --jobs 1 --resume --out run";
         let mut run = start(&desk, line);
         desk.await_rows("run", 2);
         let second = desk.assay(line);
         finish(Command::new("sh").args(["-c", &format!("kill {signal} {}", run.id())])).exits(0);
-        assert_eq!(run.wait().unwrap().code(), Some(0));
+        assert_eq!(run.wait().unwrap().code(), Some(2));
         second.exits(2).says("in use by another run");
         assert_eq!(desk.summary("run")["cases"], desk.results("run").len());
         assert_eq!(desk.summary("run")["finished"], false);
-        assert!(desk.read("run/index.html").contains("stopped before its end"));
+        let page = desk.read("run/index.html");
+        assert!(page.contains("stopped before its end") && !page.contains("class=\"green\""));
     }
 }
 

@@ -18,5 +18,6 @@ mod support;
 mod sweep;
 mod targets;
 mod validity;
+mod verdict;
 mod workers;
 mod writing;

@@ -226,3 +226,12 @@ fn children() -> Vec<u32> {
         .filter(|&process| parent_of(process) == Some(std::process::id()))
         .collect()
 }
+
+pub fn is_signal_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the old one.
+    unsafe {
+        let mut old: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut old) == 0
+            && old.sa_sigaction == libc::SIG_IGN
+    }
+}

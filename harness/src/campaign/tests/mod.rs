@@ -1,5 +1,7 @@
 //! Campaigns on a fake driver, which fails in ways that no real one does on demand.
 
+mod accounting;
+
 use super::{Campaign, CampaignArgs, Generated, conclude};
 use crate::{
     cli::Outcome,

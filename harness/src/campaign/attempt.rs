@@ -1,0 +1,120 @@
+//! Running one task on its target, and giving it the time and the tries that it deserves.
+
+use super::{
+    Attempt, engine::Engine, pace::BRIEF_TIME_LIMIT, replay, station::locked, task::without_panic,
+    watch::DeviceGone,
+};
+use crate::{
+    finding::Fingerprint,
+    run_folder::{Command, Remark, Row, Task, Work},
+    target::Interrupted,
+    verdict::Verdict,
+};
+use std::{
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
+
+/// A slow case that must wait for its full time.
+#[derive(Debug, thiserror::Error)]
+#[error("it was slow, and the run ended before it got its full time")]
+pub struct PutOff;
+
+impl Engine<'_> {
+    /// The error is [`PutOff`] for a case that may hang, and that has no time now to show it.
+    pub(super) fn first_attempt(&self, row: &mut Row) -> anyhow::Result<Attempt> {
+        let task = row.task.clone();
+        let is_its_turn = locked(&self.stations[task.target].pace).is_turn_of(&task);
+        if !is_its_turn && let Some(attempt) = self.attempt_briefly(&task)? {
+            return Ok(attempt);
+        }
+        let began = Instant::now();
+        self.attempt_twice(row).map_err(|error| {
+            let is_slow = is_its_turn || began.elapsed() >= BRIEF_TIME_LIMIT;
+            let is_out_of_time = error.is::<Interrupted>() && self.is_timed() && self.is_late();
+            if is_slow && is_out_of_time { PutOff.into() } else { error }
+        })
+    }
+
+    /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
+    fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
+        let trying = &self.stations[row.task.target].trying;
+        trying.fetch_add(1, Relaxed);
+        let first = self.attempt(&row.task, None);
+        trying.fetch_sub(1, Relaxed);
+        let deserves_another = match &first {
+            Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout,
+            Err(error) => !error.is::<Interrupted>() && !error.is::<DeviceGone>(),
+        };
+        if !deserves_another {
+            return first;
+        }
+        match (first, self.attempt(&row.task, None)) {
+            (first, Ok(second)) if !second.judgement.verdict.is_finding() => {
+                row.remark = Some(Remark::Flake);
+                row.notes.extend(
+                    first.as_ref().err().map(|error| format!("the first try failed: {error:#}")),
+                );
+                first.map(|timed_out| Attempt { keep: true, ..timed_out }).or(Ok(second))
+            }
+            (Ok(first), Err(error)) if error.is::<Interrupted>() && self.is_late() => Ok(first),
+            (_, second) => second,
+        }
+    }
+
+    fn is_generated(&self, task: &Task) -> bool {
+        self.manifest.origin.command == Command::Fuzz && matches!(task.work, Work::Case(_))
+    }
+
+    /// Telling a slow compile from a hang takes minutes, in which a thousand other cases could run.
+    pub(super) fn is_hurried(&self, task: &Task) -> bool {
+        let station = &self.stations[task.target];
+        self.is_generated(task)
+            && self.is_timed()
+            && !station.factory.has_timeout()
+            && station.is_red.load(Relaxed)
+            && locked(&station.pace).is_hurried()
+    }
+
+    /// A known hang would cost twice the time limit at each sighting, so a generated case is first
+    /// given less, as is a hurried one. `None` if that settles nothing.
+    fn attempt_briefly(&self, task: &Task) -> Result<Option<Attempt>, PutOff> {
+        let (record, is_hurried) = (&self.manifest.targets[task.target], self.is_hurried(task));
+        let knows_a_hang =
+            self.is_generated(task) && self.registry.knows_a_hang(&record.info.label);
+        if !is_hurried && !knows_a_hang {
+            return Ok(None);
+        }
+        let trying = &self.stations[task.target].trying;
+        trying.fetch_add(1, Relaxed);
+        let brief = self.attempt(task, Some(BRIEF_TIME_LIMIT));
+        trying.fetch_sub(1, Relaxed);
+        let Ok(attempt) = brief else { return Ok(None) };
+        let is_known = |case| {
+            let has_passed =
+                record.earlier_failures(Fingerprint::of_case(case)).is_some_and(<[_]>::is_empty);
+            !has_passed && self.registry.explains(case, &attempt.judgement, &record.info)
+        };
+        if attempt.judgement.verdict != Verdict::Timeout
+            || attempt.case.as_ref().is_some_and(is_known)
+        {
+            return Ok(Some(attempt));
+        }
+        if is_hurried { Err(PutOff) } else { Ok(None) }
+    }
+
+    /// No limit stands for the target's own.
+    fn attempt(&self, task: &Task, limit: Option<Duration>) -> anyhow::Result<Attempt> {
+        self.stations[task.target].with_connection(|target| {
+            target.set_time_limit(limit);
+            let attempt = without_panic(|| match &task.work {
+                Work::Case(index) => self.source.attempt(*index, target, &self.options),
+                Work::Replay(id) => {
+                    replay::attempt(&self.manifest.targets[task.target], id, target, &self.options)
+                }
+            });
+            target.set_time_limit(None);
+            attempt
+        })
+    }
+}

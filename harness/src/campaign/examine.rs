@@ -1,0 +1,138 @@
+//! Putting a failing case to the registry, with what the baseline knows of it.
+
+use super::{
+    engine::{Engine, REDUCTION_GRACE},
+    task::without_panic,
+    watch::DeviceGone,
+};
+use crate::{
+    case::Case,
+    finding::{Change, Examination, Imprint, Patterns, Prior, Untold},
+    judge::judge,
+    reduce::Stop,
+    report::Standing,
+    run_folder::{Event, Remark, Row},
+    target::Interrupted,
+    verdict::{Judgement, Verdict},
+};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// How often a case that has got worse is run again, to see that it was not chance.
+const CONFIRMATIONS: u32 = 2;
+
+const SLOW: &str = "it ran past the time limit, but is only slow: it ends if it is given longer";
+
+impl Engine<'_> {
+    /// Fills in the row's sightings. `patterns` are those of the bug whose repro the case is. Gives
+    /// whether the findings fall short of showing what happened, so that the case must be kept.
+    pub(super) fn examine(
+        &self,
+        row: &mut Row,
+        case: &Case,
+        judgement: &Judgement,
+        patterns: &Patterns,
+    ) -> anyhow::Result<bool> {
+        let (target, name) = (row.task.target, row.name.clone());
+        let record = &self.manifest.targets[target];
+        self.note(&Event::Examine(row.task.clone()))?;
+        // A list of cases is resumed to the very same ids, and so keeps no half-reduced finding.
+        // A single case has nothing else to show for its time.
+        let keep_unfinished = record.cases.is_none_or(|cases| cases == 1);
+        let deadline = self.deadline.and_then(|end| end.checked_add(REDUCTION_GRACE));
+        let stop = Stop { deadline, interrupt: &self.is_halting, keep_unfinished };
+        let mut imprints = Imprint::all_of(judgement);
+        let changes: Vec<_> =
+            imprints.iter().map(|each| record.change(row.fingerprint, each)).collect();
+        let prior = Prior {
+            known: Some(&self.stations[target].known),
+            repro_of: (!patterns.is_empty()).then_some((&name, patterns)),
+            changes: &changes,
+            is_hurried: self.is_hurried(&row.task),
+        };
+        let examination = self.inquire(row, case, judgement, &stop, prior)?;
+        for finding in &examination.new {
+            if Standing::of_finding(self.manifest, finding) == Standing::New {
+                self.count_new(row, &finding.id, &finding.summary);
+            }
+        }
+        if let Some(slow) = &examination.slow {
+            self.transcribe(row, slow, Some(case));
+            if slow.verdict.is_finding() {
+                return self.examine(row, case, slow, patterns);
+            }
+            (row.verdict, row.remark) = (Verdict::Inconclusive, Some(Remark::Flake));
+            row.reason = Some(SLOW.to_owned());
+            return Ok(true);
+        }
+        let is_left_for_later = match examination.untold {
+            Some(Untold::NoRoom) => examination.new.is_empty(),
+            Some(Untold::NoTime) => stop.is_interrupted() && !keep_unfinished,
+            None => false,
+        };
+        if is_left_for_later {
+            return Err(Interrupted.into());
+        }
+        row.sightings = examination.sightings.into_iter().collect();
+        row.remark = match examination.untold {
+            Some(_) => Some(Remark::Unfinished),
+            None if prior.repro_of.is_some() && !row.ids().contains(&*name) => {
+                Some(Remark::OtherSymptom)
+            }
+            None => None,
+        };
+        for (failure, ids) in examination.ids {
+            imprints[failure].ids = ids;
+        }
+        let has_spread = imprints.iter().zip(&changes).any(|(imprint, change)| {
+            let is_listed = |id: &String| record.expected.status(id).is_some();
+            matches!(change, Change::Worse(_)) && imprint.ids.iter().all(is_listed)
+        });
+        if has_spread {
+            self.confirm(target, case, &mut imprints);
+        }
+        if row.fingerprint.is_some() {
+            row.imprints = imprints;
+        }
+        Ok(has_spread || examination.untold == Some(Untold::NoTime))
+    }
+
+    fn inquire(
+        &self,
+        row: &mut Row,
+        case: &Case,
+        judgement: &Judgement,
+        stop: &Stop,
+        prior: Prior,
+    ) -> anyhow::Result<Examination> {
+        self.progress.examining.fetch_add(1, Relaxed);
+        let examined = self.stations[row.task.target]
+            .with_connection_to_examine(judgement, |target| {
+                without_panic(|| self.registry.examine(case, judgement, target, stop, prior))
+            });
+        self.progress.examining.fetch_sub(1, Relaxed);
+        match examined {
+            Err(error) if error.is::<DeviceGone>() => {
+                self.give_up_on(row.task.target, &error.to_string());
+                row.notes.push("the device was lost before it could be reduced".to_owned());
+                Ok(Examination::default())
+            }
+            Err(error) if error.is::<Interrupted>() => {
+                Ok(Examination { untold: Some(Untold::NoTime), ..Examination::default() })
+            }
+            examined => examined,
+        }
+    }
+
+    /// Marks the failures that do not repeat exactly. A new worker has other leftovers in its memory.
+    fn confirm(&self, target: usize, case: &Case, imprints: &mut [Imprint]) {
+        let hangs = imprints.iter().any(Imprint::is_of_hang);
+        for _ in 0..if hangs { 0 } else { CONFIRMATIONS } {
+            let connected = self.stations[target].factory.connect();
+            let judged = connected.and_then(|mut target| judge(case, &mut *target, &self.options));
+            let Ok(again) = judged.as_ref().map(Imprint::all_of) else { return };
+            for imprint in &mut *imprints {
+                imprint.is_unsteady |= !again.iter().any(|other| other.is_repeat_of(imprint));
+            }
+        }
+    }
+}

@@ -1,0 +1,384 @@
+//! Gives each failure of one case its id: it is recognised, or else reduced, blamed and recorded.
+
+use super::{
+    Change, Finding, Prior, Registry, Scrutiny,
+    blame::blame,
+    dossier::Dossier,
+    name::is_told_by_message,
+    suspect::{Scene, Suspect},
+};
+use crate::{
+    case::Case,
+    judge::{JudgeOptions, judge},
+    reduce::{self, Goal, Reduced, Reduction, Specimen, Stop},
+    target::{Target, TargetKind},
+    verdict::{Judgement, Verdict},
+};
+use anyhow::Context;
+use assay_ir::Features;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    time::{Duration, Instant},
+};
+
+/// How often a case is run again without the checks that set off a known crash or refusal.
+const MOST_DETOURS: usize = 3;
+/// How long a reduction may take in a run with a time limit, which has other bugs to find.
+const LONGEST_TIMED_REDUCTION: Duration = Duration::from_secs(90);
+const BRIEF_DETOUR: Duration = Duration::from_secs(4);
+
+/// A failing check's key, and the finding that it led to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sighting {
+    pub key: String,
+    pub id: String,
+}
+
+/// What one failing case showed. Each failure has an id, unless `untold` or `slow` says why not.
+#[derive(Clone, Debug, Default)]
+pub struct Examination {
+    pub sightings: BTreeSet<Sighting>,
+    /// By the index of each failure.
+    pub ids: BTreeMap<usize, BTreeSet<String>>,
+    /// The findings that no case had shown before. Their folders are written.
+    pub new: Vec<Finding>,
+    pub untold: Option<Untold>,
+    /// The case ran past the time limit, but gave this when it was given longer.
+    pub slow: Option<Box<Judgement>>,
+}
+
+/// Why a failure has no id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Untold {
+    /// Its reduction was cut short.
+    NoTime,
+    /// The run has as many findings as it was asked for.
+    NoRoom,
+}
+
+/// What became of one suspect.
+enum Answer {
+    Ids(BTreeSet<String>),
+    Untold(Untold),
+    Slow(Box<Judgement>),
+}
+
+/// A case to record, and what was learned in making it.
+struct Repro {
+    specimen: Specimen,
+    reduction: Option<Reduction>,
+    blame: Option<String>,
+}
+
+/// One case on one target.
+struct Inquiry<'a> {
+    registry: &'a Registry,
+    target: &'a mut dyn Target,
+    label: String,
+    features: Features,
+    options: JudgeOptions,
+    stop: &'a Stop<'a>,
+    prior: Prior<'a>,
+    examination: Examination,
+}
+
+impl Answer {
+    fn id(id: impl Into<String>) -> Self {
+        Self::Ids([id.into()].into())
+    }
+}
+
+impl Registry {
+    /// Gives each failure of a case its id, and reduces and writes up those that are new.
+    pub fn examine(
+        &self,
+        case: &Case,
+        judgement: &Judgement,
+        target: &mut dyn Target,
+        stop: &Stop,
+        prior: Prior,
+    ) -> anyhow::Result<Examination> {
+        let info = target.info();
+        let features =
+            info.features(case.environment).context("the target takes no such module")?.clone();
+        let (label, options) = (info.label.clone(), JudgeOptions { fuel: self.options.fuel });
+        // A driver can lose the reason for a refusal from its log, and no reduction would meet that again.
+        let is_new_refusal = self.options.reduce
+            && judgement.verdict == Verdict::Rejected
+            && !self.explains(case, judgement, info);
+        let again = is_new_refusal.then(|| judge(case, target, &options).ok()).flatten();
+        let judgement =
+            again.as_ref().filter(|again| again.verdict == Verdict::Rejected).unwrap_or(judgement);
+        let examination = Examination::default();
+        let mut inquiry =
+            Inquiry { registry: self, target, label, features, options, stop, prior, examination };
+        if !inquiry.adopt(case, judgement)? {
+            inquiry.examine(case, judgement, MOST_DETOURS)?;
+        }
+        Ok(inquiry.examination)
+    }
+}
+
+impl Inquiry<'_> {
+    /// Records a known bug's repro under that bug's id, if it still has that bug's symptom.
+    fn adopt(&mut self, case: &Case, judgement: &Judgement) -> anyhow::Result<bool> {
+        let Some((id, patterns)) = self.prior.repro_of else { return Ok(false) };
+        // A case that was never reduced holds other checks, each with a key of its own.
+        let is_one_bug = self.registry.options.reduce || judgement.failures.len() == 1;
+        let found = patterns.goals().find_map(|goal| goal.find(case, judgement.clone()));
+        let Some(specimen) = found.filter(|_| is_one_bug) else { return Ok(false) };
+        let reduction = self.registry.options.reduce.then(|| Reduction::needless(case));
+        let repro = self.blamed(specimen, reduction);
+        let scene = Scene::of(&repro.specimen, &self.features, &self.options);
+        let mut culprit = self.culprit(&repro, &scene);
+        culprit.name.id = id.to_owned();
+        let answer = self.record(case, &culprit, &repro, &scene, &culprit)?;
+        self.registry.teach(&self.label, id, patterns.clone())?;
+        self.note(&culprit, answer, true);
+        Ok(true)
+    }
+
+    fn examine(
+        &mut self,
+        case: &Case,
+        judgement: &Judgement,
+        detours: usize,
+    ) -> anyhow::Result<()> {
+        let first = Specimen::invocation_of(judgement);
+        let scene = Scene::new(case, judgement, first, &self.features, &self.options);
+        let (mut attended, is_whole) = (BTreeSet::new(), detours == MOST_DETOURS);
+        for suspect in scene.suspects() {
+            let is_first = attended.insert(suspect.failure);
+            // Without reduction nothing tells the wrong values of one check apart.
+            if !is_first && !self.registry.options.reduce {
+                continue;
+            }
+            let answer = self.identify(&scene, &suspect, is_whole, is_first)?;
+            self.note(&suspect, answer, is_whole);
+            if matches!(judgement.verdict, Verdict::Crash | Verdict::Rejected) && detours > 0 {
+                self.look_behind(&scene, &suspect, detours)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `is_whole` says that the suspect is of the case itself, and not of a part of it.
+    fn note(&mut self, suspect: &Suspect, answer: Answer, is_whole: bool) {
+        let examination = &mut self.examination;
+        match answer {
+            Answer::Ids(ids) => {
+                let sighting =
+                    |id: &String| Sighting { key: suspect.name.id.clone(), id: id.clone() };
+                examination.sightings.extend(ids.iter().map(sighting));
+                if is_whole {
+                    examination.ids.entry(suspect.failure).or_default().extend(ids);
+                }
+            }
+            Answer::Untold(why) => examination.untold = Some(why),
+            Answer::Slow(judgement) if is_whole => examination.slow = Some(judgement),
+            Answer::Slow(judgement) if judgement.verdict.is_finding() => {
+                examination.untold = Some(Untold::NoTime);
+            }
+            Answer::Slow(_) => {}
+        }
+    }
+
+    fn identify(
+        &mut self,
+        scene: &Scene,
+        suspect: &Suspect,
+        is_whole: bool,
+        is_first_of_its_check: bool,
+    ) -> anyhow::Result<Answer> {
+        // A part is cut only from a case that has one failure.
+        let failure = if is_whole { suspect.failure } else { 0 };
+        let change = self.prior.changes.get(failure).unwrap_or(&Change::Unknown);
+        if let Change::Same(ids) = change
+            && is_whole
+            && !ids.is_empty()
+            && ids.iter().all(|id| self.registry.has(&self.label, id))
+        {
+            return Ok(Answer::Ids(ids.clone()));
+        }
+        let Some((id, _)) = self.registry.recognise(&self.label, suspect) else {
+            return self.take_up(scene, suspect);
+        };
+        if is_first_of_its_check && self.deserves_audit(suspect, &id, change) {
+            let began = Instant::now();
+            let other = self.audit(scene, suspect);
+            self.registry.with_audits(&self.label, |audits| audits.charge(began.elapsed()));
+            if let Some(answer @ Answer::Ids(_)) = other? {
+                return Ok(answer);
+            }
+        }
+        Ok(Answer::id(id))
+    }
+
+    fn deserves_audit(&self, suspect: &Suspect, id: &str, change: &Change) -> bool {
+        let has_changed = matches!(change, Change::Worse(_) | Change::Other);
+        let is_doubted = has_changed
+            || *change == Change::Unknown && self.prior.scrutiny() != Scrutiny::Trusting;
+        // A message or a stack is the compiler's own evidence, and a hang takes minutes to reduce.
+        let is_by_looks = !is_told_by_message(&suspect.goal)
+            && suspect.goal != Goal::Timeout
+            && !self.registry.has_stack_of(&self.label, suspect);
+        let sighting = Sighting { key: suspect.name.id.clone(), id: id.to_owned() };
+        self.registry.options.reduce
+            && is_doubted
+            && is_by_looks
+            && self.prior.lists(id)
+            && !self.stop.is_due()
+            && self.registry.with_audits(&self.label, |audits| audits.admit(&sighting, has_changed))
+    }
+
+    /// Reduces a failure that looks like a known bug. `None` if that shows nothing else.
+    fn audit(&mut self, scene: &Scene, suspect: &Suspect) -> anyhow::Result<Option<Answer>> {
+        let repro = match self.reduce(scene.specimen(suspect))? {
+            Reduced::To(specimen, reduction) if reduction.finished => {
+                self.blamed(*specimen, Some(reduction))
+            }
+            _ => return Ok(None),
+        };
+        let repro_scene = Scene::of(&repro.specimen, &self.features, &self.options);
+        let culprit = self.culprit(&repro, &repro_scene);
+        let is_lookalike = self.prior.scrutiny() == Scrutiny::Lenient
+            && self.registry.recognise(&self.label, &culprit).is_some();
+        // Its patterns stay as they are, since wider ones would hide more.
+        if self.prior.lists(&culprit.name.id) || is_lookalike {
+            return Ok(None);
+        }
+        self.record(scene.case, suspect, &repro, &repro_scene, &culprit).map(Some)
+    }
+
+    /// A crash or a refusal takes every check of a case with it. This runs those that had no part in it.
+    fn look_behind(
+        &mut self,
+        scene: &Scene,
+        suspect: &Suspect,
+        detours: usize,
+    ) -> anyhow::Result<()> {
+        let signs = self
+            .registry
+            .recognise(&self.label, suspect)
+            .map(|(_, signs)| signs)
+            .filter(|signs| !signs.is_empty());
+        let Some(rest) =
+            signs.filter(|_| !self.stop.is_due()).and_then(|signs| scene.without(&signs))
+        else {
+            return Ok(());
+        };
+        // The case has its verdict already, even if this part of it cannot be judged.
+        match self.judge_part(&rest) {
+            Some(judgement) if judgement.verdict.is_finding() => {
+                self.examine(&rest, &judgement, detours - 1)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn judge_part(&mut self, part: &Case) -> Option<Judgement> {
+        let limit = self.stop.deadline.map(|_| BRIEF_DETOUR);
+        self.target.set_time_limit(limit);
+        let judged = judge(part, self.target, &self.options);
+        self.target.set_time_limit(None);
+        let judgement = judged.ok()?;
+        if judgement.verdict != Verdict::Timeout
+            || limit.is_none()
+            || self.registry.explains(part, &judgement, self.target.info())
+        {
+            return Some(judgement);
+        }
+        (!self.prior.is_hurried).then(|| judge(part, self.target, &self.options).ok())?
+    }
+
+    /// Reduces and records a failure that nothing known explains.
+    fn take_up(&mut self, scene: &Scene, suspect: &Suspect) -> anyhow::Result<Answer> {
+        if self.registry.is_full() {
+            return Ok(Answer::Untold(Untold::NoRoom));
+        }
+        if !self.registry.options.reduce {
+            let repro = self.blamed(scene.specimen(suspect), None);
+            let repro_scene = Scene::of(&repro.specimen, &self.features, &self.options);
+            return self.record(scene.case, suspect, &repro, &repro_scene, suspect);
+        }
+        if self.forgoes_partial_repro() {
+            return Ok(Answer::Untold(Untold::NoTime));
+        }
+        let (specimen, reduction) = match self.reduce(scene.specimen(suspect))? {
+            Reduced::To(specimen, reduction) => (*specimen, reduction),
+            Reduced::OnlySlow(judgement) => return Ok(Answer::Slow(judgement)),
+        };
+        let repro = self.blamed(specimen, Some(reduction));
+        let repro_scene = Scene::of(&repro.specimen, &self.features, &self.options);
+        let mut culprit = self.culprit(&repro, &repro_scene);
+        if !reduction.finished && !is_told_by_message(&culprit.goal) {
+            culprit.name.mark_unfinished();
+            // Such an id says too little to show that this is the bug which a baseline means by it.
+            if self.forgoes_partial_repro() || self.prior.lists(&culprit.name.id) {
+                return Ok(Answer::Untold(Untold::NoTime));
+            }
+        }
+        self.record(scene.case, suspect, &repro, &repro_scene, &culprit)
+    }
+
+    /// When the time is up, a second repro of one case would be no smaller than the first.
+    fn forgoes_partial_repro(&self) -> bool {
+        self.stop.is_due() && (!self.stop.keep_unfinished || !self.examination.new.is_empty())
+    }
+
+    fn reduce(&mut self, start: Specimen) -> anyhow::Result<Reduced> {
+        let latest = Instant::now() + LONGEST_TIMED_REDUCTION;
+        let stop = Stop { deadline: self.stop.deadline.map(|end| end.min(latest)), ..*self.stop };
+        reduce::reduce(&start, self.target, &self.options, &stop)
+    }
+
+    fn blamed(&mut self, specimen: Specimen, reduction: Option<Reduction>) -> Repro {
+        let blame =
+            if self.stop.is_due() { None } else { blame(&specimen, self.target, &self.options) };
+        Repro { specimen, reduction, blame }
+    }
+
+    /// The one failure of a reduced case, under the id that it is known by.
+    fn culprit(&self, repro: &Repro, scene: &Scene) -> Suspect {
+        let is_optimiser = self.target.info().kind == TargetKind::SpirvOpt;
+        let mut culprit = scene.culprit(&repro.specimen);
+        culprit.put_down_to(repro.blame.as_deref().filter(|_| is_optimiser));
+        if let Some(id) = self.prior.alias_of(&culprit.name.id) {
+            culprit.name.id = id.to_owned();
+        }
+        culprit
+    }
+
+    fn record(
+        &mut self,
+        original: &Case,
+        first: &Suspect,
+        repro: &Repro,
+        scene: &Scene,
+        culprit: &Suspect,
+    ) -> anyhow::Result<Answer> {
+        let registry = self.registry;
+        let write = |folder: &Path, folder_name| {
+            let dossier = Dossier {
+                original,
+                repro: &repro.specimen,
+                observed: scene.observed.as_ref(),
+                name: &culprit.name,
+                reduction: repro.reduction,
+                blame: repro.blame.clone(),
+                features: &self.features,
+                options: &self.options,
+                stop: self.stop,
+            };
+            let finding = dossier.write(folder, folder_name, self.target, &registry.targets)?;
+            self.examination.new.push(finding);
+            Ok(())
+        };
+        Ok(match registry.file(&self.label, first, culprit, write)? {
+            true => Answer::id(&culprit.name.id),
+            false => Answer::Untold(Untold::NoRoom),
+        })
+    }
+}
