@@ -1,8 +1,8 @@
 //! Baselines: the failures that a team knows of, as `name,Status` lines, with their repros beside them.
 
 mod patterns;
-mod sheet;
 mod rate;
+mod sheet;
 mod snapshot;
 mod status;
 

@@ -70,7 +70,7 @@ impl Snapshot {
     pub fn save(&self, baseline: &Path, label: &str) -> anyhow::Result<()> {
         let path = Self::path(baseline, label);
         files::create_folder(path.parent().unwrap_or(Path::new("")))?;
-        files::write(&path, serde_json::to_string(self)? + "\n")
+        files::write_synced(&path, serde_json::to_string(self)? + "\n")
     }
 }
 

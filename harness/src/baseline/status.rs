@@ -41,7 +41,8 @@ impl Status {
 
     /// Whether a baseline entry with this status covers a failure with this verdict.
     pub fn covers(self, verdict: Verdict) -> bool {
-        matches!(verdict.into(), Self::Fail | Self::Crash | Self::Timeout) && self.includes(verdict.into())
+        matches!(verdict.into(), Self::Fail | Self::Crash | Self::Timeout)
+            && self.includes(verdict.into())
     }
 
     /// Whether an entry with this status already says what one with `other` would.

@@ -56,7 +56,7 @@ impl Engine<'_> {
             }
         }
         if let Some(slow) = &examination.slow {
-            self.transcribe(row, slow, Some(case));
+            self.transcribe(row, slow);
             if slow.verdict.is_finding() {
                 return self.examine(row, case, slow, patterns);
             }

@@ -36,6 +36,7 @@ use crate::{
     generate::Requirement,
     report::{self, Digest, Standing},
     run_folder::{self, Command, Manifest, RunFolder, Shard, TargetRecord},
+    secrets,
     target::{TargetFactory, TargetInfo},
 };
 use anyhow::{anyhow, bail, ensure};
@@ -190,7 +191,8 @@ impl KnownArgs {
 /// A version does not tell one build from another: a developer's changes leave it as it is.
 fn build_of(target: &TargetFactory) -> Fingerprint {
     let TargetInfo { selector, name, version, library, environment, .. } = target.info();
-    let contents = library.as_ref().and_then(|path| fs::read(path).ok()).map(ByteBuf::from);
+    let contents =
+        library.as_ref().and_then(|path| fs::read(secrets::reveal(path)).ok()).map(ByteBuf::from);
     Fingerprint::of(&(selector, name, version, environment, target.digest(), contents))
 }
 

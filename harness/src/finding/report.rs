@@ -8,7 +8,10 @@ use super::{
     evidence::{self, Evidence},
     processor,
 };
-use crate::{case::Step, console::printable, export, judge::validator_command, reduce::Specimen, target::TargetKind};
+use crate::{
+    case::Step, console::printable, export, judge::validator_command, reduce::Specimen,
+    target::TargetKind,
+};
 
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;

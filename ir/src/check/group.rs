@@ -26,10 +26,8 @@ impl Site<'_> {
         let has_unsigned_data = op.row().name.contains("Ballot")
             || matches!(op, GroupNonUniformUMin | GroupNonUniformUMax);
         let mut unsigned = self.types().skip(if has_unsigned_data { 1 } else { 2 });
-        require!(
-            !unsigned.any(is_signed) && !(has_unsigned_data && is_signed(result)),
-            "it takes and gives unsigned integers there"
-        );
+        let has_signed = unsigned.any(is_signed) || has_unsigned_data && is_signed(result);
+        require!(!has_signed, "it takes and gives unsigned integers there");
         if op == GroupNonUniformBallotBitCount {
             require!(
                 self.group_operation()? != GroupOperation::ClusteredReduce,

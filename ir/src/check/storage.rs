@@ -135,13 +135,11 @@ impl Storage<'_> {
         let is_own = matches!(class, Function | Private);
         let is_varying = matches!(class, Input | Output);
         require!(class != UniformConstant, "only images and samplers can be in {class:?} storage");
-        require!(
-            (is_own || !self.cooperative_matrices[data.index()])
-                && !(is_varying && self.booleans[data.index()])
-                && !self.fixed_pointers[data.index()]
-                && (!self.facts[data].is_unsized || matches!(class, Uniform | StorageBuffer)),
-            "it cannot hold this type in {class:?} storage"
-        );
+        let is_misplaced = !is_own && self.cooperative_matrices[data.index()]
+            || is_varying && self.booleans[data.index()]
+            || self.fixed_pointers[data.index()]
+            || self.facts[data].is_unsized && !matches!(class, Uniform | StorageBuffer);
+        require!(!is_misplaced, "it cannot hold this type in {class:?} storage");
         require!(
             class != Workgroup
                 || module.types.pointee(module[variable].ty).is_some()
