@@ -2,6 +2,7 @@
 
 mod arena;
 pub mod binary;
+mod build;
 pub mod cfg;
 mod check;
 mod decoration;
@@ -22,6 +23,7 @@ mod value;
 mod write;
 
 pub use arena::{Arena, Handle};
+pub use build::{Build, Builder, Cursor};
 pub use decoration::{Decoration, Decorations};
 pub use error::{Error, Place};
 pub use features::{

@@ -1,10 +1,7 @@
 //! Built-in variables, the indices that are made of them, and the record of lanes.
 
 use super::{interface::Role, program::Generator, shape::Shape};
-use assay_ir::{
-    Decoration, Op, ScalarType, ValueId,
-    spirv::{BuiltIn, StorageClass},
-};
+use assay_ir::{Build, Cursor, Op, ScalarType, ValueId, spirv::BuiltIn};
 
 impl Generator<'_> {
     pub fn built_in_shape(&self, built_in: BuiltIn) -> Shape {
@@ -31,8 +28,7 @@ impl Generator<'_> {
             return variable;
         }
         let ty = self.ty(self.built_in_shape(built_in));
-        let variable = self.variable(StorageClass::Input, ty, None);
-        self.module[variable].decorations.push(Decoration::BuiltIn(built_in));
+        let variable = self.module.add_built_in(built_in, ty);
         self.ids.variables.insert(built_in, variable);
         variable
     }
@@ -44,14 +40,14 @@ impl Generator<'_> {
 
     /// Writes at the top of the entry point, where everything else can use the result.
     fn in_prologue<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let resume = (self.function, self.block);
-        (self.function, self.block) = (self.main, self.module.functions[self.main].order[0]);
+        let top = Cursor { function: self.main, block: self.module.functions[self.main].order[0] };
+        let resume = std::mem::replace(&mut self.cursor, top);
         let written = self.ids.prologue;
         let rest = self.current().body.split_off(written);
         let result = body(self);
         self.ids.prologue = self.current().body.len();
         self.current().body.extend(rest);
-        (self.function, self.block) = resume;
+        self.cursor = resume;
         result
     }
 

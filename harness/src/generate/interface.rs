@@ -14,7 +14,7 @@ use super::{
 };
 use crate::case::{Buffer, Region};
 use assay_ir::{
-    Argument, Class, Decoration, Def, Descriptor, DescriptorKind, Member, Op, ScalarType, Type,
+    Argument, Build, Class, Decoration, Def, Descriptor, DescriptorKind, Member, Op, ScalarType,
     TypeId, ValueId,
     spirv::{self, FunctionParameterAttribute, Scope, StorageClass},
 };
@@ -147,7 +147,7 @@ pub fn pack_bits(shape: Shape, bits: &[u64]) -> Vec<u8> {
 impl Generator<'_> {
     fn role_class(&self, role: Role) -> StorageClass {
         match role {
-            Role::Outputs | Role::Inputs => self.support.buffer_class(),
+            Role::Outputs | Role::Inputs => self.module.buffer_class(),
             Role::Constants if self.support.is_vulkan() => StorageClass::Uniform,
             Role::Constants => StorageClass::UniformConstant,
             Role::PushConstants => StorageClass::PushConstant,
@@ -206,10 +206,8 @@ impl Generator<'_> {
         if class == StorageClass::Uniform {
             descriptor.kind = DescriptorKind::Uniform;
         }
-        self.module[variable].decorations = vec![
-            Decoration::Number(spirv::Decoration::DescriptorSet, descriptor.set),
-            Decoration::Number(spirv::Decoration::Binding, descriptor.binding),
-        ];
+        self.module[variable].decorations =
+            Decoration::descriptor(descriptor.set, descriptor.binding);
         launch.descriptors.push(descriptor);
         variable
     }
@@ -448,16 +446,10 @@ impl Generator<'_> {
         self.write(slot.place, &[index], stored);
     }
 
-    /// A struct that a buffer or an explicitly laid out workgroup variable can be.
-    pub fn block_type(&mut self, members: Vec<Member>) -> TypeId {
-        let block = self.support.is_vulkan().then_some(Decoration::Flag(spirv::Decoration::Block));
-        self.module.types.intern(Type::Struct { members, decorations: block.into_iter().collect() })
-    }
-
     /// Gives each buffer's variable its type, and hands over the bytes.
     pub fn seal_interface(&mut self) -> Vec<Buffer> {
         for pack in std::mem::take(&mut self.interface.packs) {
-            let (data, class) = (self.block_type(pack.members), self.role_class(pack.role));
+            let (data, class) = (self.module.block_type(pack.members), self.role_class(pack.role));
             self.module[pack.base].ty = self.module.types.pointer(class, data);
             if let Def::Variable { data: held, .. } = &mut self.module[pack.base].def {
                 *held = Some(data);

@@ -15,7 +15,7 @@ use super::{
 use crate::case::{Case, CaseModule, Check, Dispatch, Step};
 use arbitrary::Unstructured;
 use assay_ir::{
-    BlockId, Decoration, Def, EntryPoint, ExecutionMode, Feature, Features, Function, FunctionId,
+    Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, Features, FunctionId,
     Launch, LocalSize, Module, Op, SubgroupSize, Terminator, ValueId,
     spirv::{self, BuiltIn, Capability, MemoryModel},
 };
@@ -30,9 +30,7 @@ pub struct Generator<'a> {
     pub grid: Grid,
     pub module: Module,
     pub main: FunctionId,
-    /// Where the next instruction goes.
-    pub function: FunctionId,
-    pub block: BlockId,
+    pub cursor: Cursor,
     /// The instructions so far.
     pub size: usize,
     pub interface: Interface,
@@ -66,10 +64,8 @@ impl<'a> Generator<'a> {
         if swarm.vulkan_memory_model {
             module.memory_model = MemoryModel::Vulkan;
         }
-        let mut function = Function::new(module.types.void());
-        let block = function.blocks.push(Default::default());
-        function.order.push(block);
-        let main = module.functions.push(function);
+        let cursor = Cursor::in_new_function(&mut module);
+        let main = cursor.function;
         module.entry_points.push(EntryPoint {
             name: ENTRY.to_owned(),
             function: main,
@@ -80,7 +76,6 @@ impl<'a> Generator<'a> {
             laboratory: Laboratory::new(&module, features),
             interface: Interface::new(&mut dice, support, &swarm),
             dispatch: Dispatch::new(0, launch(support, &grid)),
-            function: main,
             size: 0,
             ids: Ids::default(),
             requires: BTreeSet::new(),
@@ -93,7 +88,7 @@ impl<'a> Generator<'a> {
             grid,
             module,
             main,
-            block,
+            cursor,
         };
         generator.module.entry_points[0].local_size = generator.local_size();
         generator

@@ -8,7 +8,7 @@ use super::{
     shape::Shape,
 };
 use assay_ir::{
-    Argument, Decoration, Feature, Member, Op, ScalarType, TypeId, ValueId,
+    Argument, Build, Decoration, Feature, Member, Op, ScalarType, TypeId, ValueId,
     spirv::{self, MemorySemantics, Scope, StorageClass},
 };
 
@@ -39,7 +39,7 @@ impl Generator<'_> {
 
     /// A block with one member at this offset.
     pub fn wrap_in_block(&mut self, ty: TypeId, offset: u32) -> TypeId {
-        self.block_type(vec![Member { ty, offset: Some(offset), decorations: Vec::new() }])
+        self.module.block_type(vec![Member::new(ty, Some(offset))])
     }
 
     /// A block that overlays all others of its kind.

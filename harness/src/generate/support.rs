@@ -106,11 +106,6 @@ impl Support<'_> {
         }
     }
 
-    /// The class of the buffers that hold inputs and outputs.
-    pub fn buffer_class(self) -> StorageClass {
-        if self.is_vulkan() { StorageClass::StorageBuffer } else { StorageClass::CrossWorkgroup }
-    }
-
     /// The type of ids, sizes and flat indices.
     pub fn size_type(self) -> Shape {
         Shape::scalar(ScalarType::unsigned(if self.is_vulkan() { 32 } else { 64 }))

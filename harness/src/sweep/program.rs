@@ -3,13 +3,10 @@
 use super::variant::Variant;
 use crate::case::{Buffer, Case, CaseModule, Dispatch, Step};
 use assay_ir::{
-    Argument, Block, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode, Feature,
-    Features, FloatFormat, Function, Inst, Launch, Length, LocalSize, Member, Module, Op,
-    ScalarType, Terminator, Type, TypeId, ValueId, Version,
-    spirv::{
-        self, BuiltIn, Capability, ExecutionMode as Mode, FPFastMathMode, FPRoundingMode,
-        StorageClass,
-    },
+    Argument, Build, Builder, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
+    Feature, Features, FloatFormat, Launch, LocalSize, Module, Op, ScalarType, TypeId, ValueId,
+    Version,
+    spirv::{self, BuiltIn, Capability, ExecutionMode as Mode, FPFastMathMode, FPRoundingMode},
 };
 use assay_reference::Rounding;
 
@@ -24,14 +21,9 @@ pub fn build(variant: &Variant, features: &Features) -> Vec<u32> {
     let version =
         if variant.environment == Environment::Vulkan { Version::v1(3) } else { Version::v1(0) };
     let mut module = Module::new(variant.environment, version.min(features.version));
-    let function = Function::new(module.types.void());
-    let mut builder = Builder { module, function, body: Vec::new() };
-    builder.convert(variant);
-    let Builder { mut module, mut function, body } = builder;
-    let block =
-        function.blocks.push(Block { body, merge: None, terminator: Terminator::Return(None) });
-    function.order.push(block);
-    let function = module.functions.push(function);
+    let mut builder = Builder::new(&mut module);
+    convert(&mut builder, variant);
+    let function = builder.finish();
     let local_size = LocalSize::Fixed([WORKGROUP as u32, 1, 1]);
     module.entry_points.push(EntryPoint {
         name: ENTRY.into(),
@@ -86,137 +78,51 @@ fn rounding_mode(rounding: Rounding) -> FPRoundingMode {
     }
 }
 
-struct Builder {
-    module: Module,
-    function: Function,
-    body: Vec<ValueId>,
+fn convert(builder: &mut Builder, variant: &Variant) {
+    let (op, stored) = (variant.op, variant.stored());
+    let (input, output) = (builder.array_buffer(0, stored[0]), builder.array_buffer(1, stored[1]));
+    let [from, to] = stored.map(|ty| builder.module.types.scalar(ty));
+    let id_type = builder.module.types.vector(builder.module.size_type(), 3);
+    let id = builder.load_built_in(BuiltIn::GlobalInvocationId, id_type);
+    let index = builder.extract(id, 0);
+    let rounding = variant.rounding.filter(|_| !variant.by_mode).map(rounding_mode);
+    let result = if op == Op::ClVloadHalf {
+        builder.inst(to, op, &[index, input], &[])
+    } else {
+        let place = builder.array_element(input, from, index);
+        let operand = builder.load(place);
+        if matches!(op, Op::ClVstoreHalf | Op::ClVstoreHalfR) {
+            let mode = rounding.map(|mode| mode as u32);
+            builder.effect(op, &[operand, index, output], mode.as_slice());
+            return;
+        }
+        apply(builder, op, operand, to)
+    };
+    let saturation = match variant.environment {
+        Environment::Vulkan => spirv::Decoration::SaturatedToLargestFloat8NormalConversionEXT,
+        Environment::OpenCl => spirv::Decoration::SaturatedConversion,
+    };
+    let decorated = variant.saturates && !matches!(op, Op::SatConvertSToU | Op::SatConvertUToS);
+    let decorations =
+        [rounding.map(Decoration::Rounding), decorated.then_some(Decoration::Flag(saturation))];
+    builder.module[result].decorations = decorations.into_iter().flatten().collect();
+    let place = builder.array_element(output, to, index);
+    builder.store(place, result);
 }
 
-impl Builder {
-    fn is_vulkan(&self) -> bool {
-        self.module.environment() == Environment::Vulkan
-    }
-
-    fn emit(&mut self, ty: TypeId, op: Op, args: &[ValueId], literals: &[u32]) -> ValueId {
-        let value = self.module.add(ty, Def::Inst(Inst::with_literals(op, args, literals)));
-        self.body.push(value);
-        value
-    }
-
-    fn variable(
-        &mut self,
-        class: StorageClass,
-        data: TypeId,
-        decorations: Vec<Decoration>,
-    ) -> ValueId {
-        let ty = self.module.types.pointer(class, data);
-        let variable = self.module.add(ty, Def::Variable { data: Some(data), initializer: None });
-        self.module[variable].decorations = decorations;
-        variable
-    }
-
-    fn global_id(&mut self) -> ValueId {
-        let size = ScalarType::unsigned(if self.is_vulkan() { 32 } else { 64 });
-        let [scalar, vector] = [1, 3].map(|count| self.module.types.vector(size, count));
-        let built_in = self.variable(
-            StorageClass::Input,
-            vector,
-            vec![Decoration::BuiltIn(BuiltIn::GlobalInvocationId)],
-        );
-        let ids = self.emit(vector, Op::Load, &[built_in], &[]);
-        self.emit(scalar, Op::CompositeExtract, &[ids], &[0])
-    }
-
-    /// A block with one array on Vulkan, and a kernel's parameter on OpenCL.
-    fn buffer(&mut self, binding: u32, scalar: ScalarType) -> ValueId {
-        let (is_vulkan, types) = (self.is_vulkan(), &mut self.module.types);
-        let element = types.scalar(scalar);
-        if !is_vulkan {
-            let ty = types.pointer(StorageClass::CrossWorkgroup, element);
-            let parameter = self.module.add(ty, Def::Parameter);
-            self.function.parameters.push(parameter);
-            return parameter;
+/// A pack gets the operand twice, and of an unpack only the first half is kept.
+fn apply(builder: &mut Builder, op: Op, operand: ValueId, to: TypeId) -> ValueId {
+    let pair = builder.module.types.vector(ScalarType::F32, 2);
+    match op {
+        Op::GlslPackHalf2x16 => {
+            let both = builder.inst(pair, Op::CompositeConstruct, &[operand, operand], &[]);
+            builder.inst(to, op, &[both], &[])
         }
-        let array = types.intern(Type::Array {
-            element,
-            length: Length::Runtime,
-            stride: Some(scalar.bytes() as u32),
-        });
-        let members = vec![Member { ty: array, offset: Some(0), decorations: Vec::new() }];
-        let block = types.intern(Type::Struct {
-            members,
-            decorations: vec![Decoration::Flag(spirv::Decoration::Block)],
-        });
-        let place = [(spirv::Decoration::DescriptorSet, 0), (spirv::Decoration::Binding, binding)];
-        self.variable(
-            StorageClass::StorageBuffer,
-            block,
-            place.map(|(kind, number)| Decoration::Number(kind, number)).into(),
-        )
-    }
-
-    fn element(&mut self, buffer: ValueId, element: TypeId, index: ValueId) -> ValueId {
-        if !self.is_vulkan() {
-            return self.emit(
-                self.module[buffer].ty,
-                Op::InBoundsPtrAccessChain,
-                &[buffer, index],
-                &[],
-            );
+        Op::GlslUnpackHalf2x16 => {
+            let both = builder.inst(pair, op, &[operand], &[]);
+            builder.extract(both, 0)
         }
-        let ty = self.module.types.pointer(StorageClass::StorageBuffer, element);
-        let member = self.module.constant(ScalarType::U32, 0);
-        self.emit(ty, Op::AccessChain, &[buffer, member, index], &[])
-    }
-
-    fn convert(&mut self, variant: &Variant) {
-        let (op, stored) = (variant.op, variant.stored());
-        let (input, output) = (self.buffer(0, stored[0]), self.buffer(1, stored[1]));
-        let [from, to] = stored.map(|ty| self.module.types.scalar(ty));
-        let (void, index) = (self.module.types.void(), self.global_id());
-        let rounding = variant.rounding.filter(|_| !variant.by_mode).map(rounding_mode);
-        let result = if op == Op::ClVloadHalf {
-            self.emit(to, op, &[index, input], &[])
-        } else {
-            let place = self.element(input, from, index);
-            let operand = self.emit(from, Op::Load, &[place], &[]);
-            if matches!(op, Op::ClVstoreHalf | Op::ClVstoreHalfR) {
-                self.emit(
-                    void,
-                    op,
-                    &[operand, index, output],
-                    rounding.map(|mode| mode as u32).as_slice(),
-                );
-                return;
-            }
-            self.apply(op, operand, to)
-        };
-        let saturation = match variant.environment {
-            Environment::Vulkan => spirv::Decoration::SaturatedToLargestFloat8NormalConversionEXT,
-            Environment::OpenCl => spirv::Decoration::SaturatedConversion,
-        };
-        let decorated = variant.saturates && !matches!(op, Op::SatConvertSToU | Op::SatConvertUToS);
-        let decorations =
-            [rounding.map(Decoration::Rounding), decorated.then_some(Decoration::Flag(saturation))];
-        self.module[result].decorations = decorations.into_iter().flatten().collect();
-        let place = self.element(output, to, index);
-        self.emit(void, Op::Store, &[place, result], &[]);
-    }
-
-    /// A pack gets the operand twice, and of an unpack only the first half is kept.
-    fn apply(&mut self, op: Op, operand: ValueId, to: TypeId) -> ValueId {
-        let pair = self.module.types.vector(ScalarType::F32, 2);
-        match op {
-            Op::GlslPackHalf2x16 => {
-                let both = self.emit(pair, Op::CompositeConstruct, &[operand, operand], &[]);
-                self.emit(to, op, &[both], &[])
-            }
-            Op::GlslUnpackHalf2x16 => {
-                let both = self.emit(pair, op, &[operand], &[]);
-                self.emit(to, Op::CompositeExtract, &[both], &[0])
-            }
-            _ => self.emit(to, op, &[operand], &[]),
-        }
+        _ => builder.inst(to, op, &[operand], &[]),
     }
 }
 

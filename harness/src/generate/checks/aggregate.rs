@@ -9,7 +9,7 @@ use crate::generate::{
     program::Generator,
     values::Domain,
 };
-use assay_ir::{Def, Op, ValueId, spirv::StorageClass};
+use assay_ir::{Build, Def, Op, ValueId, spirv::StorageClass};
 
 /// An aggregate that only this invocation uses.
 #[derive(Clone, Copy)]

@@ -10,7 +10,8 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    Class, Decoration, Def, Family, FloatFormat, Inst, Length, Op, ScalarType, Type, ValueId,
+    Build, Class, Decoration, Def, Family, FloatFormat, Inst, Length, Op, ScalarType, Type,
+    ValueId,
     spirv::{self, StorageClass},
 };
 

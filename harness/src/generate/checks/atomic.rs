@@ -11,7 +11,7 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    AtomicKind, AtomicMemory, Class, Feature, Op, ScalarType, ValueId,
+    AtomicKind, AtomicMemory, Build, Class, Feature, Op, ScalarType, ValueId,
     spirv::{Capability, MemorySemantics, Scope, StorageClass},
 };
 

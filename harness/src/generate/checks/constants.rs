@@ -5,7 +5,7 @@ use crate::generate::{
     config::layout as config, dice::Dice, expression::Stage, program::Generator, shape::Shape,
     values::Domain,
 };
-use assay_ir::{Def, Inst, Op, TypeId, ValueId, spirv::StorageClass};
+use assay_ir::{Build, Def, Inst, Op, TypeId, ValueId, spirv::StorageClass};
 
 impl Generator<'_> {
     /// A constant of this tree, with specialization constants among its leaves if the case has any.

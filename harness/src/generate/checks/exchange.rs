@@ -10,7 +10,7 @@ use crate::generate::{
     swarm::Quirk,
     values::Domain,
 };
-use assay_ir::{Def, Feature, Op, ValueId, spirv::StorageClass};
+use assay_ir::{Build, Def, Feature, Op, ValueId, spirv::StorageClass};
 
 /// A slot for each invocation of a workgroup.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use super::counter::Counter;
 use crate::generate::{
     config::flow as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
 };
-use assay_ir::{BlockId, Class, Def, Op, Terminator, ValueId, spirv::StorageClass};
+use assay_ir::{BlockId, Build, Class, Def, Op, Terminator, ValueId, spirv::StorageClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statement {
@@ -212,7 +212,7 @@ impl Generator<'_> {
     }
 
     fn jump(&mut self, label: &mut Label, scope: &Scope) {
-        let target = label.reach(self.block, &scope.cells);
+        let target = label.reach(self.cursor.block, &scope.cells);
         self.end(Terminator::Branch(target));
     }
 
@@ -229,7 +229,7 @@ impl Generator<'_> {
 
     fn branch(&mut self, scope: &mut Scope) {
         let condition = self.condition(&scope.pool());
-        let (head, mut merge) = (self.block, self.label());
+        let (head, mut merge) = (self.cursor.block, self.label());
         let mut arms: Vec<_> = (0..self.dice.within(1..=2)).map(|_| self.label()).collect();
         let mut targets =
             [0, 1].map(|arm| arms.get_mut(arm).unwrap_or(&mut merge).reach(head, &scope.cells));
@@ -250,10 +250,10 @@ impl Generator<'_> {
         let condition = self.condition(&scope.pool());
         let exit = self.dice.below(scope.exits.len() + usize::from(scope.may_return));
         let (accept, mut rest) = (self.new_block(), self.label());
-        let reject = rest.reach(self.block, &scope.cells);
+        let reject = rest.reach(self.cursor.block, &scope.cells);
         match scope.exits.get_mut(exit) {
             Some(exit) if self.dice.coin() => {
-                let accept = exit.reach(self.block, &scope.cells);
+                let accept = exit.reach(self.cursor.block, &scope.cells);
                 self.end(Terminator::Conditional { condition, accept, reject });
             }
             _ => {
@@ -261,7 +261,7 @@ impl Generator<'_> {
                 self.enter(accept);
                 self.assignment(scope);
                 let terminator = match scope.exits.get_mut(exit) {
-                    Some(exit) => Terminator::Branch(exit.reach(self.block, &scope.cells)),
+                    Some(exit) => Terminator::Branch(exit.reach(self.cursor.block, &scope.cells)),
                     None => Terminator::Return(self.returned(scope)),
                 };
                 self.end(terminator);
@@ -287,7 +287,7 @@ impl Generator<'_> {
             (0..8).map(|low| base.wrapping_add(low) & scalar.mask()).collect();
         self.dice.shuffle(&mut literals);
 
-        let (head, mut merge) = (self.block, self.label());
+        let (head, mut merge) = (self.cursor.block, self.label());
         let mut arms: Vec<_> = (0..self.dice.within(1..=3)).map(|_| self.label()).collect();
         let mut cases = Vec::new();
         for arm in &mut arms {
@@ -317,7 +317,7 @@ impl Generator<'_> {
                 }
                 _ => &mut scope.exits[depth],
             };
-            let target = target.reach(self.block, &scope.cells);
+            let target = target.reach(self.cursor.block, &scope.cells);
             self.end(Terminator::Branch(target));
         }
         let merge = scope.exits.remove(depth);
@@ -344,7 +344,7 @@ impl Generator<'_> {
             self.dice.within(2..=(config::MOST_REPEATS / scope.repeats).min(config::MOST_ROUNDS));
         let (counter, limit) = self.bounds(scope, most);
         let test = self.dice.pick(&[Test::Header, Test::Body, Test::Tail, Test::Only]);
-        let (before, header, mut merge) = (self.block, self.new_block(), self.label());
+        let (before, header, mut merge) = (self.cursor.block, self.new_block(), self.label());
         self.end(Terminator::Branch(header));
         self.enter(header);
         let start = self.splat(counter.shape, counter.start);
@@ -378,7 +378,7 @@ impl Generator<'_> {
                 Test::Tail => Terminator::Branch(body),
                 _ => {
                     let (condition, reject) =
-                        (goes_on(self), merge.reach(self.block, &scope.cells));
+                        (goes_on(self), merge.reach(self.cursor.block, &scope.cells));
                     Terminator::Conditional { condition, accept: body, reject }
                 }
             };
@@ -391,13 +391,14 @@ impl Generator<'_> {
         let terminator = match test {
             Test::Header | Test::Body => Terminator::Branch(header),
             Test::Tail | Test::Only => {
-                let (condition, reject) = (goes_on(self), merge.reach(self.block, &scope.cells));
+                let (condition, reject) =
+                    (goes_on(self), merge.reach(self.cursor.block, &scope.cells));
                 Terminator::Conditional { condition, accept: header, reject }
             }
         };
         self.end(terminator);
         for (&phi, &value) in phis.iter().zip(&scope.cells).chain([(&round, &next)]) {
-            self.add_incoming(phi, self.block, value);
+            self.add_incoming(phi, self.cursor.block, value);
         }
         self.arrive(merge, scope);
     }

@@ -5,7 +5,7 @@ use crate::generate::{
     dice::Dice, expression::require, program::Generator, shape::Shape, values::Domain,
 };
 use assay_ir::{
-    Family, LocalSize, Op, ScalarType, ValueId,
+    Build, Family, LocalSize, Op, ScalarType, ValueId,
     spirv::{BuiltIn, Capability},
 };
 

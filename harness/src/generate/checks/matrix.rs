@@ -10,7 +10,7 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    Class, Inst, Length, MatrixShape, Op, ScalarType, Type, TypeId, ValueId,
+    Build, Class, Inst, Length, MatrixShape, Op, ScalarType, Type, TypeId, ValueId,
     spirv::{BuiltIn, CooperativeMatrixOperands, CooperativeMatrixUse, Scope, StorageClass},
 };
 

@@ -25,7 +25,7 @@ use super::{
     shape::Shape,
     values::Domain,
 };
-use assay_ir::{Family, Op, Terminator};
+use assay_ir::{Build, Family, Op, Terminator};
 
 /// Who must run a check together.
 #[derive(Clone, Copy, PartialEq, Eq)]

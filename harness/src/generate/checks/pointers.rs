@@ -5,7 +5,7 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    Def, Inst, Length, Op, ScalarType, Type, TypeId, Value, ValueId,
+    Build, Def, Inst, Length, Op, ScalarType, Type, TypeId, Value, ValueId,
     spirv::{Capability, StorageClass},
 };
 
@@ -73,7 +73,7 @@ impl Generator<'_> {
 
     /// Two pointers into one array, which are compared, subtracted or chosen between.
     pub(super) fn pointer_check(&mut self) -> Option<String> {
-        require(self.has_pointer_arithmetic(self.support.buffer_class()))?;
+        require(self.has_pointer_arithmetic(self.module.buffer_class()))?;
         let (shape, length) = (self.swarm.numeric(&mut self.dice), self.dice.within(2..=5));
         let bits = self.draw_bits(shape, Domain::Any, length);
         let table = self.table(shape, &bits);

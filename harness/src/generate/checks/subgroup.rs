@@ -9,7 +9,7 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    Class, Construct, Feature, FloatFormat, Op, ScalarType, Signature, ValueId,
+    Build, Class, Construct, Feature, FloatFormat, Op, ScalarType, Signature, ValueId,
     spirv::{BuiltIn, Capability, GroupOperation, Scope},
 };
 

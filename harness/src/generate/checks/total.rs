@@ -8,7 +8,7 @@ use crate::generate::{
     shape::Shape,
     values::Domain,
 };
-use assay_ir::{Class, Family, Hazard, Op, ScalarType, Signature, ValueId};
+use assay_ir::{Build, Class, Family, Hazard, Op, ScalarType, Signature, ValueId};
 
 pub const COMPARISONS: [Op; 10] = [
     Op::ULessThan,

@@ -4,7 +4,7 @@ use crate::generate::{
     config::layout as config, dice::Dice, interface::Extent, program::Generator, shape::Shape,
     values::Domain,
 };
-use assay_ir::{Decoration, Member, Op, Type, ValueId, spirv};
+use assay_ir::{Build, Decoration, Member, Op, Type, ValueId, spirv};
 
 #[derive(Clone, Debug)]
 pub enum Tree {

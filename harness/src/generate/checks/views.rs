@@ -10,7 +10,7 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    Class, Decoration, Inst, Op, ScalarType, TypeId, ValueId,
+    Build, Class, Decoration, Inst, Op, ScalarType, TypeId, ValueId,
     spirv::{self, StorageClass},
 };
 
@@ -52,7 +52,7 @@ impl Generator<'_> {
             _ => {}
         };
         mark(self, Op::LifetimeStart);
-        if bytes.class != self.support.buffer_class() {
+        if bytes.class != self.module.buffer_class() {
             for part in 0..SPAN / QUAD.stride() as u32 {
                 let (value, part) = (self.draw_lane(QUAD, Domain::Any), self.word(part));
                 let pointer = self.view(bytes, QUAD, part);

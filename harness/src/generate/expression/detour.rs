@@ -1,9 +1,7 @@
 //! Roundabout ways for a value to reach its use unchanged.
 
-use crate::generate::{
-    code::plain_struct, dice::Dice, program::Generator, shape::Shape, values::Domain,
-};
-use assay_ir::{Def, Op, ValueId};
+use crate::generate::{dice::Dice, program::Generator, shape::Shape, values::Domain};
+use assay_ir::{Build, Def, Op, ValueId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detour {
@@ -58,7 +56,7 @@ impl Generator<'_> {
                 let place = self.dice.below(2);
                 members.swap(place, 1);
                 let types = members.map(|member| self.module[member].ty);
-                let whole = plain_struct(&mut self.module.types, &types);
+                let whole = self.module.types.plain_struct(&types);
                 let whole = self.inst(whole, Op::CompositeConstruct, &members, &[]);
                 self.inst(ty, Op::CompositeExtract, &[whole], &[place as u32])
             }

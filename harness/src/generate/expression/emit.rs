@@ -2,7 +2,7 @@
 
 use super::{Form, Kind, Leaf, Node, Plan, Source, Stage, solve::Inputs};
 use crate::generate::{dice::Dice, program::Generator, shape::Shape, swarm::Quirk};
-use assay_ir::{Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
+use assay_ir::{Build, Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
 
 impl Form {
     /// The instruction of a node, not yet in any block.

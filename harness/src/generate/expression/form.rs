@@ -2,8 +2,8 @@
 
 use super::circle;
 use crate::generate::{
-    code::plain_struct, config::expression as config, dice::Dice, program::Generator, shape::Shape,
-    swarm::Quirk, values::Domain,
+    config::expression as config, dice::Dice, program::Generator, shape::Shape, swarm::Quirk,
+    values::Domain,
 };
 use assay_ir::{
     Class, Decoration, Encoding, Family, Feature, FloatFormat, Hazard, Op, ScalarType, Signature,
@@ -71,7 +71,7 @@ impl Form {
             Some(Pair { shapes, through_pointer: true, .. }) => shapes[0].intern(types),
             Some(Pair { shapes, .. }) => {
                 let members = shapes.map(|shape| shape.intern(types));
-                plain_struct(types, &members)
+                types.plain_struct(&members)
             }
         }
     }

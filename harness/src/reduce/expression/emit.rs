@@ -6,10 +6,10 @@ use crate::{
     reduce::{Observed, draft::constant},
 };
 use assay_ir::{
-    Argument, Block, BlockId, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode,
-    Features, Function, Inst, Launch, Length, LocalSize, Member, Merge, Module, Op, ScalarType,
-    Terminator, Type, TypeId, ValueId,
-    spirv::{self, AddressingModel, BuiltIn, MemoryAccess, SelectionControl, StorageClass},
+    Argument, Build, Cursor, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode,
+    Features, Inst, Launch, Length, LocalSize, Member, Module, Op, ScalarType, Terminator, Type,
+    TypeId, Value, ValueId,
+    spirv::{self, BuiltIn, MemoryAccess, StorageClass},
 };
 
 /// What outputs hold before the run, so that a dropped store shows.
@@ -37,8 +37,7 @@ struct Port {
 
 struct Emitter {
     module: Module,
-    function: Function,
-    block: BlockId,
+    cursor: Cursor,
     launch: Launch,
     ports: [Port; 2],
     lanes: usize,
@@ -90,9 +89,9 @@ impl Frame {
         }
         emitter.launch.subgroups.full &= emitter.lanes.is_multiple_of(self.largest_subgroup);
         case.buffers = emitter.bind();
-        let Emitter { mut module, mut function, block, launch, lanes, .. } = emitter;
-        function.blocks[block].terminator = Terminator::Return(None);
-        let (name, function) = (launch.entry.clone(), module.functions.push(function));
+        emitter.end(Terminator::Return(None));
+        let Emitter { mut module, cursor, launch, lanes, .. } = emitter;
+        let (name, function) = (launch.entry.clone(), cursor.function);
         let local_size = LocalSize::Fixed([lanes as u32, 1, 1]);
         module.entry_points.push(EntryPoint {
             name,
@@ -116,13 +115,24 @@ fn stride((scalar, count): Shape) -> usize {
     scalar.bytes() * count.next_power_of_two() as usize
 }
 
+impl Build for Emitter {
+    fn parts(&mut self) -> (&mut Module, &mut Cursor) {
+        (&mut self.module, &mut self.cursor)
+    }
+
+    /// A kernel states the alignment of what it keeps in a buffer.
+    fn memory_operands(&mut self, pointer: ValueId) -> Vec<u32> {
+        let (types, pointer) = (&self.module.types, self.module[pointer].ty);
+        (types.pointee(pointer).and_then(|held| types.shape(held)))
+            .filter(|_| types.storage_class(pointer) == Some(StorageClass::CrossWorkgroup))
+            .map_or_else(Vec::new, |held| vec![MemoryAccess::ALIGNED.bits(), stride(held) as u32])
+    }
+}
+
 impl Emitter {
     fn new(frame: &Frame, lanes: usize) -> Self {
         let mut module = frame.module.clone();
-        let void = module.types.void();
-        let mut function = Function::new(void);
-        let block = function.blocks.push(Block::default());
-        function.order.push(block);
+        let (cursor, void) = (Cursor::in_new_function(&mut module), module.types.void());
         // The type of a port is known only once it has all its members.
         let ports = [(); 2].map(|()| Port {
             base: module.add(void, Def::Parameter),
@@ -130,15 +140,11 @@ impl Emitter {
             bytes: Vec::new(),
             element: ScalarType::U32,
         });
-        Self { module, function, block, launch: frame.launch.clone(), ports, lanes, lane: None }
+        Self { module, cursor, launch: frame.launch.clone(), ports, lanes, lane: None }
     }
 
     fn is_kernel(&self) -> bool {
         self.module.environment() == Environment::OpenCl
-    }
-
-    fn class(&self) -> StorageClass {
-        if self.is_kernel() { StorageClass::CrossWorkgroup } else { StorageClass::StorageBuffer }
     }
 
     fn ty(&mut self, form: Form) -> TypeId {
@@ -148,48 +154,23 @@ impl Emitter {
                 self.module.types.intern(Type::Matrix { component, rows, columns })
             }
             Form::Pair(first, second) => {
-                let members = [first, second].map(|shape| Member {
-                    ty: self.ty(Form::Plain(shape)),
-                    offset: None,
-                    decorations: Vec::new(),
-                });
-                self.module
-                    .types
-                    .intern(Type::Struct { members: members.into(), decorations: Vec::new() })
+                let members = [first, second].map(|shape| self.ty(Form::Plain(shape)));
+                self.module.types.plain_struct(&members)
             }
         }
     }
 
-    fn push(&mut self, ty: TypeId, inst: Inst) -> ValueId {
-        let value = self.module.add(ty, Def::Inst(inst));
-        self.function.blocks[self.block].body.push(value);
-        value
-    }
-
-    fn splat(&mut self, shape: Shape, bits: u64) -> Option<ValueId> {
-        let ty = self.ty(Form::Plain(shape));
-        constant(&mut self.module, ty, &vec![bits; shape.1 as usize])
-    }
-
     fn lane(&mut self) -> ValueId {
-        let wide = self.module.addressing == AddressingModel::Physical64;
-        let scalar = ScalarType::unsigned(if wide { 64 } else { 32 });
-        let (id, index) = (self.module.types.vector(scalar, 3), self.module.types.scalar(scalar));
-        let pointer = self.module.types.pointer(StorageClass::Input, id);
-        let variable =
-            self.module.add(pointer, Def::Variable { data: Some(id), initializer: None });
-        self.module[variable].decorations.push(Decoration::BuiltIn(BuiltIn::GlobalInvocationId));
+        let id = self.module.types.vector(self.module.size_type(), 3);
+        let variable = self.module.add_built_in(BuiltIn::GlobalInvocationId, id);
         if self.is_kernel() {
-            let linkage = Decoration::Linkage(
-                "__spirv_BuiltInGlobalInvocationId".into(),
-                spirv::LinkageType::Import,
-            );
-            self.module[variable]
-                .decorations
-                .extend([Decoration::Flag(spirv::Decoration::Constant), linkage]);
+            self.module[variable].decorations.extend([
+                Decoration::Flag(spirv::Decoration::Constant),
+                Decoration::built_in_import(BuiltIn::GlobalInvocationId),
+            ]);
         }
-        let loaded = self.push(id, Inst::new(Op::Load, &[variable]));
-        self.push(index, Inst::with_literals(Op::CompositeExtract, &[loaded], &[0]))
+        let loaded = self.load(variable);
+        self.extract(loaded, 0)
     }
 
     /// Adds a member to a port, with an element for each lane or just one, and points to this lane's.
@@ -202,7 +183,7 @@ impl Emitter {
             length: Length::Fixed(self.lanes as u64),
             stride: explicit(stride(shape)),
         };
-        let (stated, class) = (explicit(offset), self.class());
+        let (stated, class) = (explicit(offset), self.module.buffer_class());
         let (ty, length) = if per_lane {
             (self.module.types.intern(array), self.lanes * stride(shape))
         } else {
@@ -210,7 +191,7 @@ impl Emitter {
         };
         let index = self.module.constant(ScalarType::U32, self.ports[port].members.len() as u64);
         let own = &mut self.ports[port];
-        own.members.push(Member { ty, offset: stated, decorations: Vec::new() });
+        own.members.push(Member::new(ty, stated));
         own.bytes.resize(offset + length, if port == OUTPUTS { PREFILL } else { 0 });
         own.element = shape.0;
         let mut path = vec![own.base];
@@ -219,15 +200,10 @@ impl Emitter {
         path.push(index);
         path.extend(self.lane.filter(|_| per_lane));
         let pointer = self.module.types.pointer(class, element);
-        (self.push(pointer, Inst::new(op, &path)), Region { buffer: port, offset, length })
+        (self.inst(pointer, op, &path, &[]), Region { buffer: port, offset, length })
     }
 
-    fn access(&self, op: Op, args: &[ValueId], shape: Shape) -> Inst {
-        let aligned = [MemoryAccess::ALIGNED.bits(), stride(shape) as u32];
-        Inst::with_literals(op, args, if self.is_kernel() { &aligned } else { &[] })
-    }
-
-    fn input(&mut self, shape: Shape, elements: &[&Vec<u64>], per_lane: bool) -> Option<ValueId> {
+    fn input(&mut self, shape: Shape, elements: &[&Vec<u64>], per_lane: bool) -> ValueId {
         let (held, width) = (stored(shape), stored(shape).0.bytes());
         let (pointer, region) = self.member(INPUTS, held, per_lane);
         for (slot, scalars) in
@@ -237,25 +213,16 @@ impl Emitter {
                 bytes.copy_from_slice(&bits.to_le_bytes()[..width]);
             }
         }
-        let ty = self.ty(Form::Plain(held));
-        let loaded = self.push(ty, self.access(Op::Load, &[pointer], held));
-        if held == shape {
-            return Some(loaded);
-        }
-        let (ty, zero) = (self.ty(Form::Plain(shape)), self.splat(held, 0)?);
-        Some(self.push(ty, Inst::new(Op::INotEqual, &[loaded, zero])))
+        let loaded = self.load(pointer);
+        if held == shape { loaded } else { self.compare_with(Op::INotEqual, loaded, 0) }
     }
 
     fn specialized(&mut self, shape: Shape, scalars: &[u64]) -> ValueId {
-        let (ty, scalar) = (self.ty(Form::Plain(shape)), self.module.types.scalar(shape.0));
+        let ty = self.ty(Form::Plain(shape));
         let mut part = |&bits: &u64| {
-            let (id, value) = (
-                self.launch.specializations.len() as u32,
-                self.module.add(scalar, Def::SpecConstant(bits)),
-            );
+            let id = self.launch.specializations.len() as u32;
             self.launch.specializations.insert(id, bits);
-            self.module[value].decorations.push(Decoration::Number(spirv::Decoration::SpecId, id));
-            value
+            self.module.add_spec_constant(shape.0, id, bits)
         };
         match scalars {
             [only] => part(only),
@@ -278,7 +245,7 @@ impl Emitter {
                         self.module.add(ty, Def::SpecOp(inst))
                     }
                     true => return None,
-                    false => self.push(ty, inst),
+                    false => self.place(Value::new(ty, Def::Inst(inst))),
                 };
                 self.module[value].decorations = application.decorations.clone();
                 return Some(value);
@@ -289,35 +256,24 @@ impl Emitter {
         match arrival {
             Arrival::Constant | Arrival::Fixed => constant(&mut self.module, ty, own),
             Arrival::Specialized => Some(self.specialized(shape, own)),
-            Arrival::Uniform => self.input(shape, &[own], false),
+            Arrival::Uniform => Some(self.input(shape, &[own], false)),
             Arrival::PerLane => {
                 let all: Vec<_> =
                     node.values.iter().map(|value| value.as_ref().unwrap_or(own)).collect();
-                self.input(shape, &all, true)
+                Some(self.input(shape, &all, true))
             }
         }
     }
 
-    /// Lets only the lanes go on that ran the last subgroup operation. Gives the block where all meet again.
-    fn guard(&mut self, expression: &Expression) -> Option<BlockId> {
+    /// The condition that holds in the lanes that ran the last subgroup operation, unless all did.
+    fn guard(&mut self, expression: &Expression) -> Option<ValueId> {
         let last = expression
             .nodes
             .iter()
             .rfind(|node| node.is_convergent())
             .filter(|node| node.values.contains(&None))?;
         let flags: Vec<_> = last.values.iter().map(|value| vec![value.is_some().into()]).collect();
-        let condition =
-            self.input((ScalarType::Bool, 1), &flags.iter().collect::<Vec<_>>(), true)?;
-        let [accept, merge] = [(); 2].map(|()| self.function.blocks.push(Block::default()));
-        let annotation = (!self.is_kernel())
-            .then_some(Merge::Selection { merge, control: SelectionControl::NONE });
-        let header = &mut self.function.blocks[self.block];
-        (header.merge, header.terminator) =
-            (annotation, Terminator::Conditional { condition, accept, reject: merge });
-        self.function.blocks[accept].terminator = Terminator::Branch(merge);
-        self.function.order.extend([accept, merge]);
-        self.block = accept;
-        Some(merge)
+        Some(self.input((ScalarType::Bool, 1), &flags.iter().collect::<Vec<_>>(), true))
     }
 
     /// Gives where the result is stored.
@@ -327,7 +283,13 @@ impl Emitter {
         if per_lane && self.lane.is_none() {
             self.lane = Some(self.lane());
         }
-        let after = self.guard(expression);
+        match self.guard(expression) {
+            Some(condition) => self.when(condition, |this| this.compute(expression, per_lane)),
+            None => self.compute(expression, per_lane),
+        }
+    }
+
+    fn compute(&mut self, expression: &Expression, per_lane: bool) -> Option<Region> {
         let mut values = Vec::new();
         for node in &expression.nodes {
             values.push(self.node(node, expression.focus, &values)?);
@@ -335,20 +297,17 @@ impl Emitter {
         let (mut result, shape) = (values.pop()?, expression.nodes.last()?.shape()?);
         let held = stored(shape);
         if held != shape {
-            let (ty, one, zero) =
-                (self.ty(Form::Plain(held)), self.splat(held, 1)?, self.splat(held, 0)?);
-            result = self.push(ty, Inst::new(Op::Select, &[result, one, zero]));
+            let [one, zero] = [1, 0].map(|bits| self.module.splat(held.0, held.1, bits));
+            result = self.inst(self.module[one].ty, Op::Select, &[result, one, zero], &[]);
         }
         let (pointer, region) = self.member(OUTPUTS, held, per_lane);
-        let void = self.module.types.void();
-        self.push(void, self.access(Op::Store, &[pointer, result], held));
-        self.block = after.unwrap_or(self.block);
+        self.store(pointer, result);
         Some(region)
     }
 
     /// Gives the ports their types and hands them to the launch.
     fn bind(&mut self) -> Vec<Buffer> {
-        let (is_kernel, class) = (self.is_kernel(), self.class());
+        let (is_kernel, class) = (self.is_kernel(), self.module.buffer_class());
         let mut buffers = Vec::new();
         for (port, name) in self
             .ports
@@ -356,23 +315,16 @@ impl Emitter {
             .zip(["outputs", "inputs"])
             .filter(|(port, _)| !port.members.is_empty())
         {
-            let block = (!is_kernel).then_some(Decoration::Flag(spirv::Decoration::Block));
-            let data = self.module.types.intern(Type::Struct {
-                members: port.members.clone(),
-                decorations: block.into_iter().collect(),
-            });
+            let data = self.module.block_type(port.members.clone());
             self.module[port.base].ty = self.module.types.pointer(class, data);
             let (base, binding) = (&mut self.module[port.base], buffers.len());
             base.name = Some(name.into());
             if is_kernel {
-                self.function.parameters.push(port.base);
+                self.module.functions[self.cursor.function].parameters.push(port.base);
                 self.launch.arguments.push(Argument::Buffer(binding));
             } else {
                 base.def = Def::Variable { data: Some(data), initializer: None };
-                base.decorations = vec![
-                    Decoration::Number(spirv::Decoration::DescriptorSet, 0),
-                    Decoration::Number(spirv::Decoration::Binding, binding as u32),
-                ];
+                base.decorations = Decoration::descriptor(0, binding as u32);
                 self.launch.descriptors.push(Descriptor::storage(binding as u32, binding));
             }
             port.bytes.resize(port.bytes.len().next_multiple_of(port.element.bytes().max(4)), 0);
