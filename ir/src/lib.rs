@@ -32,7 +32,7 @@ pub use features::{
 };
 pub use function::{Block, BlockId, Function, FunctionId, Merge, Terminator};
 pub use launch::{Argument, Descriptor, DescriptorKind, Launch, SubgroupRequest, SubgroupSize};
-pub use module::{EntryPoint, ExecutionMode, LocalSize, Module};
+pub use module::{EntryPoint, ExecutionMode, LocalSize, Module, PipelineStage};
 pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature};
 pub use read::{Checked, read};
 pub use spirv;

@@ -4,7 +4,7 @@ use crate::{
     Arena, Def, Environment, Function, FunctionId, ScalarType, TypeId, Types, Value, ValueId,
     Version,
 };
-use spirv::{AddressingModel, Capability, FPFastMathMode, MemoryModel};
+use spirv::{AddressingModel, Capability, ExecutionModel, FPFastMathMode, MemoryModel};
 use std::{collections::BTreeSet, ops};
 
 /// Constants and global variables are listed nowhere: the writer emits those that are used.
@@ -24,9 +24,48 @@ pub struct Module {
 #[derive(Clone, Debug, PartialEq)]
 pub struct EntryPoint {
     pub name: String,
+    pub stage: PipelineStage,
     pub function: FunctionId,
     pub local_size: LocalSize,
     pub modes: Vec<ExecutionMode>,
+}
+
+/// The execution models that we know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PipelineStage {
+    Compute,
+    Kernel,
+}
+
+impl PipelineStage {
+    const ALL: [Self; 2] = [Self::Compute, Self::Kernel];
+
+    pub fn from_model(model: ExecutionModel) -> Option<Self> {
+        Self::ALL.into_iter().find(|stage| stage.model() == model)
+    }
+
+    pub fn model(self) -> ExecutionModel {
+        match self {
+            Self::Compute => ExecutionModel::GLCompute,
+            Self::Kernel => ExecutionModel::Kernel,
+        }
+    }
+
+    pub fn environment(self) -> Environment {
+        match self {
+            Self::Compute => Environment::Vulkan,
+            Self::Kernel => Environment::OpenCl,
+        }
+    }
+
+    /// The stage that a dispatch runs there.
+    pub fn dispatched_in(environment: Environment) -> Self {
+        match environment {
+            Environment::Vulkan => Self::Compute,
+            Environment::OpenCl => Self::Kernel,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,7 +16,7 @@ use crate::case::{Case, CaseModule, Check, Dispatch, Step};
 use arbitrary::Unstructured;
 use assay_ir::{
     Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, Features, FunctionId,
-    Launch, LocalSize, Module, Op, SubgroupSize, Terminator, ValueId,
+    Launch, LocalSize, Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
     spirv::{self, BuiltIn, Capability, MemoryModel},
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,6 +68,7 @@ impl<'a> Generator<'a> {
         let main = cursor.function;
         module.entry_points.push(EntryPoint {
             name: ENTRY.to_owned(),
+            stage: PipelineStage::dispatched_in(module.environment()),
             function: main,
             local_size: LocalSize::Fixed(grid.local),
             modes: modes(support, &swarm, &grid),

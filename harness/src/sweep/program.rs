@@ -4,8 +4,8 @@ use super::variant::Variant;
 use crate::case::{Buffer, Case, CaseModule, Dispatch, Step};
 use assay_ir::{
     Argument, Build, Builder, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
-    Feature, Features, FloatFormat, Launch, LocalSize, Module, Op, ScalarType, TypeId, ValueId,
-    Version,
+    Feature, Features, FloatFormat, Launch, LocalSize, Module, Op, PipelineStage, ScalarType,
+    TypeId, ValueId, Version,
     spirv::{self, BuiltIn, Capability, ExecutionMode as Mode, FPFastMathMode, FPRoundingMode},
 };
 use assay_reference::Rounding;
@@ -27,6 +27,7 @@ pub fn build(variant: &Variant, features: &Features) -> Vec<u32> {
     let local_size = LocalSize::Fixed([WORKGROUP as u32, 1, 1]);
     module.entry_points.push(EntryPoint {
         name: ENTRY.into(),
+        stage: PipelineStage::dispatched_in(module.environment()),
         function,
         local_size,
         modes: modes(variant, features),

@@ -2,8 +2,8 @@
 
 use super::{Reader, at};
 use crate::{
-    Decorations, EntryPoint, Environment, Error, ExecutionMode, FunctionId, LocalSize, ScalarType,
-    Version,
+    Decorations, EntryPoint, Error, ExecutionMode, FunctionId, LocalSize, PipelineStage,
+    ScalarType, Version,
     binary::Instruction,
     error::{invalid, require},
     grammar,
@@ -32,19 +32,20 @@ impl<'a> Reader<'a> {
                     "more than {MOST_ENTRY_POINTS} entry points"
                 )));
             }
-            match (ExecutionModel::from_u32(instruction.words[0]), self.module.environment()) {
-                (Some(ExecutionModel::GLCompute), Environment::Vulkan)
-                | (Some(ExecutionModel::Kernel), Environment::OpenCl) => {}
-                (Some(ExecutionModel::GLCompute | ExecutionModel::Kernel) | None, _) => {
-                    return Err(invalid!("its execution model does not go with the memory model"));
-                }
-                (Some(stage), _) => {
-                    return Err(Error::unsupported(format_args!("the {stage:?} stage")));
-                }
-            }
+            self.stage(instruction)?;
         }
         self.deferred.push(instruction.clone());
         Ok(())
+    }
+
+    fn stage(&self, entry_point: &Instruction) -> Result<PipelineStage, Error> {
+        let foreign = || invalid!("its execution model does not go with the memory model");
+        let model = ExecutionModel::from_u32(entry_point.words[0]).ok_or_else(foreign)?;
+        match PipelineStage::from_model(model) {
+            Some(stage) if stage.environment() == self.module.environment() => Ok(stage),
+            Some(_) => Err(foreign()),
+            None => Err(Error::unsupported(format_args!("the {model:?} stage"))),
+        }
     }
 
     pub(super) fn entry_points(&mut self) -> Result<(), Error> {
@@ -138,15 +139,17 @@ impl<'a> Reader<'a> {
     ) -> Result<EntryPoint, Error> {
         let module = &self.module;
         let function = self.function(instruction.words[1])?;
+        let stage = self.stage(instruction)?;
         let Modes { local_size, others } = modes[&function].clone();
         require!(
-            local_size.is_some() || module.environment() == Environment::OpenCl,
+            local_size.is_some() || stage != PipelineStage::Compute,
             "a compute shader needs a workgroup size"
         );
         let name = instruction.operands[2].string();
         require!(module.entry_point(&name).is_none(), "two entry points are named {name:?}");
         let entry = EntryPoint {
             name,
+            stage,
             function,
             local_size: local_size.unwrap_or(LocalSize::AtLaunch),
             modes: others,

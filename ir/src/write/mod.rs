@@ -5,11 +5,11 @@ mod globals;
 mod stream;
 
 use crate::{
-    Decoration, EntryPoint, Environment, ExecutionMode, FunctionId, LocalSize, Module, ScalarType,
-    ValueId, Version,
+    Decoration, EntryPoint, ExecutionMode, FunctionId, LocalSize, Module, ScalarType, ValueId,
+    Version,
     reach::{Interfaces, Item, Reach},
 };
-use spirv::{ExecutionModel, Op, StorageClass};
+use spirv::{Op, StorageClass};
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
@@ -143,14 +143,10 @@ impl<'a> Writer<'a> {
 
     fn entry_points(&mut self) {
         let module = self.module;
-        let model = match module.environment() {
-            Environment::Vulkan => ExecutionModel::GLCompute,
-            Environment::OpenCl => ExecutionModel::Kernel,
-        };
         let interfaces = Interfaces::new(module);
         let mut with_modes = BTreeSet::new();
         for entry in &module.entry_points {
-            let mut words = vec![Literal(model as u32), self.callee(entry.function)];
+            let mut words = vec![Literal(entry.stage.model() as u32), self.callee(entry.function)];
             words.extend(string(&entry.name));
             let listed = interfaces
                 .of(entry)

@@ -6,7 +6,7 @@
 use crate::import::unsupported;
 use assay_ir::{
     Build, Builder, Decoration, Decorations, Def, EntryPoint, Environment, FunctionId, LocalSize,
-    Module, Op, ScalarType, Type, TypeId, ValueId,
+    Module, Op, PipelineStage, ScalarType, Type, TypeId, ValueId,
     spirv::{BuiltIn, LinkageType, StorageClass},
 };
 
@@ -28,6 +28,7 @@ pub(super) fn exports(mut module: Module) -> anyhow::Result<Vec<u32>> {
         let function = Wrapper::around(&mut module, handle, global_id);
         module.entry_points.push(EntryPoint {
             name,
+            stage: PipelineStage::Kernel,
             function,
             local_size: LocalSize::AtLaunch,
             modes: Vec::new(),

@@ -7,8 +7,8 @@ use crate::{
 };
 use assay_ir::{
     Argument, Build, Cursor, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode,
-    Features, Inst, Launch, Length, LocalSize, Member, Module, Op, ScalarType, Terminator, Type,
-    TypeId, Value, ValueId,
+    Features, Inst, Launch, Length, LocalSize, Member, Module, Op, PipelineStage, ScalarType,
+    Terminator, Type, TypeId, Value, ValueId,
     spirv::{self, BuiltIn, MemoryAccess, StorageClass},
 };
 
@@ -95,6 +95,7 @@ impl Frame {
         let local_size = LocalSize::Fixed([lanes as u32, 1, 1]);
         module.entry_points.push(EntryPoint {
             name,
+            stage: PipelineStage::dispatched_in(module.environment()),
             function,
             local_size,
             modes: self.modes.clone(),

@@ -16,7 +16,7 @@ mod vulkan;
 use super::*;
 use assay_ir::{
     Decoration, Def, EntryPoint, Environment, ExecutionMode, Feature, Features, FloatFormat,
-    Function, Inst, LocalSize, Module, Op, ScalarType, ValueId,
+    Function, Inst, LocalSize, Module, Op, PipelineStage, ScalarType, ValueId,
     spirv::{self, ExecutionMode as Mode, FPFastMathMode as Flags},
 };
 use proptest::test_runner::{Config, RngSeed};
@@ -119,6 +119,7 @@ impl Bench {
         let function = module.functions.push(Function::new(module.types.void()));
         let entry = EntryPoint {
             name: "main".into(),
+            stage: PipelineStage::dispatched_in(module.environment()),
             function,
             local_size: LocalSize::AtLaunch,
             modes: self.modes.clone(),
