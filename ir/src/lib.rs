@@ -35,6 +35,7 @@ pub use launch::{Argument, Descriptor, DescriptorKind, Launch, SubgroupRequest, 
 pub use module::{EntryPoint, ExecutionMode, LocalSize, Module, PipelineStage};
 pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature};
 pub use read::{Checked, read};
+pub use requirements::storage_capability;
 pub use spirv;
 pub use types::{FloatFormat, Length, Member, ScalarType, Type, TypeId, Types};
 pub use value::{Def, Inst, Operands, Origin, SourceLine, Value, ValueId};

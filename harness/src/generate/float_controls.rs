@@ -56,7 +56,7 @@ impl FloatControls {
             Regime::FastMathDefault => controls.set_defaults(dice, formats),
         }
         use spirv::ExecutionMode as Mode;
-        if support.core_or(4, "SPV_KHR_float_controls") {
+        if support.has_extension("SPV_KHR_float_controls") {
             let rounding: [Control; 2] = [
                 (Feature::RoundingModeRte, Mode::RoundingModeRTE, Capability::RoundingModeRTE),
                 (Feature::RoundingModeRtz, Mode::RoundingModeRTZ, Capability::RoundingModeRTZ),

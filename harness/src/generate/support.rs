@@ -2,7 +2,7 @@
 
 use super::{shape::Shape, values};
 use assay_ir::{
-    Construct, Environment, Feature, Features, FloatFormat, Op, ScalarType, Version,
+    Construct, Environment, Family, Feature, Features, Op, ScalarType, Version,
     spirv::{BuiltIn, Capability, Decoration, StorageClass},
 };
 
@@ -26,76 +26,25 @@ impl Support<'_> {
     }
 
     pub fn can(self, capability: Capability) -> bool {
-        use Capability::*;
-        let reachable = match capability {
-            SubgroupDispatch => self.since(1),
-            FloatControls2 => self.since(2),
-            GroupNonUniform
-            | GroupNonUniformVote
-            | GroupNonUniformArithmetic
-            | GroupNonUniformBallot
-            | GroupNonUniformShuffle
-            | GroupNonUniformShuffleRelative
-            | GroupNonUniformClustered
-            | GroupNonUniformQuad
-            | GroupNonUniformRotateKHR
-            | QuadControlKHR
-            | CooperativeMatrixKHR => self.since(3),
-            WorkgroupMemoryExplicitLayoutKHR => self.since(4),
-            UniformDecoration => self.since(6),
-            StorageBuffer16BitAccess
-            | UniformAndStorageBuffer16BitAccess
-            | StoragePushConstant16 => self.core_or(3, "SPV_KHR_16bit_storage"),
-            StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess | StoragePushConstant8 => {
-                self.core_or(5, "SPV_KHR_8bit_storage")
-            }
-            VariablePointers | VariablePointersStorageBuffer => {
-                self.core_or(3, "SPV_KHR_variable_pointers")
-            }
-            DenormPreserve
-            | DenormFlushToZero
-            | SignedZeroInfNanPreserve
-            | RoundingModeRTE
-            | RoundingModeRTZ => self.core_or(4, "SPV_KHR_float_controls"),
-            VulkanMemoryModel => self.since(3) && self.core_or(5, "SPV_KHR_vulkan_memory_model"),
-            DotProduct => self.core_or(6, "SPV_KHR_integer_dot_product"),
-            _ => true,
-        };
-        reachable && self.features.has_capability(capability)
+        self.features.allows_capability(capability, self.version)
     }
 
-    pub fn core_or(self, minor: u8, extension: &str) -> bool {
-        self.since(minor) || self.features.has_extension(extension)
+    pub fn has_extension(self, name: &str) -> bool {
+        self.features.allows_extension(name, self.version)
     }
 
     /// Whether values of the type can be computed with, and kept in the main buffers.
     pub fn has_type(self, scalar: ScalarType) -> bool {
         let shape = Shape::scalar(scalar);
-        capability_of(scalar).is_none_or(|capability| self.can(capability))
+        scalar.capability().is_none_or(|capability| self.can(capability))
             && self.stores(scalar, StorageClass::StorageBuffer)
             && (self.is_vulkan() || !(shape.is_signed() || shape.is_narrow_float()))
     }
 
     /// Whether the type may be part of a block in this class.
     pub fn stores(self, scalar: ScalarType, class: StorageClass) -> bool {
-        use Capability::*;
-        let (byte, half) = match class {
-            _ if !self.is_vulkan() => return true,
-            StorageClass::Uniform => {
-                (UniformAndStorageBuffer8BitAccess, UniformAndStorageBuffer16BitAccess)
-            }
-            StorageClass::PushConstant => (StoragePushConstant8, StoragePushConstant16),
-            StorageClass::Workgroup => (
-                WorkgroupMemoryExplicitLayout8BitAccessKHR,
-                WorkgroupMemoryExplicitLayout16BitAccessKHR,
-            ),
-            _ => (StorageBuffer8BitAccess, StorageBuffer16BitAccess),
-        };
-        match scalar.bits() {
-            8 => self.can(byte),
-            16 => self.can(half),
-            _ => true,
-        }
+        !self.is_vulkan()
+            || assay_ir::storage_capability(class, scalar.bits()).is_none_or(|each| self.can(each))
     }
 
     pub fn has_count(self, count: u32) -> bool {
@@ -139,92 +88,33 @@ impl Support<'_> {
 
     /// Whether the operation may appear at all. Its types may need more.
     pub fn offers(self, op: Op) -> bool {
-        use {Capability as C, Op::*};
-        let pointer_arithmetic = !self.is_vulkan() || self.can(C::VariablePointersStorageBuffer);
-        let allowed = match op {
-            BitReverse | BitFieldInsert | BitFieldSExtract | BitFieldUExtract => {
-                self.is_vulkan() || self.can(C::BitInstructions)
-            }
-            SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => self.can(C::DotProduct),
-            ExpectKHR | AssumeTrueKHR => self.can(C::ExpectAssumeKHR),
-            FmaKHR => self.can(C::FMAKHR),
-            LessOrGreater => !self.since(6),
-            AtomicCompareExchangeWeak => !self.since(4),
-            AtomicFlagTestAndSet | AtomicFlagClear => {
-                self.has(Feature::OrderedAtomics) && self.has(Feature::WorkgroupScopeAtomics)
-            }
-            ControlBarrier | MemoryBarrier => {
-                self.is_vulkan()
-                    || self.has(Feature::SequentiallyConsistentFences)
-                    || self.has(Feature::AcquireReleaseFences)
-            }
-            ConvertFToBF16INTEL | ConvertBF16ToFINTEL => self.can(C::BFloat16ConversionINTEL),
-            CopyLogical => self.since(4),
-            PtrEqual | PtrNotEqual | PtrDiff => self.since(4) && pointer_arithmetic,
-            PtrAccessChain => pointer_arithmetic,
-            ConvertPtrToU | ConvertUToPtr | CopyMemorySized => !self.is_vulkan(),
-            UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR | UntypedArrayLengthKHR => {
-                self.can(C::UntypedPointersKHR)
-            }
-            UntypedPtrAccessChainKHR => self.can(C::UntypedPointersKHR) && pointer_arithmetic,
-            PtrCastToGeneric | GenericCastToPtr | GenericCastToPtrExplicit => {
-                self.can(C::GenericPointer)
-            }
-            ClVloadHalf | ClVloadHalfn | ClVloadaHalfn | ClVstoreHalf | ClVstoreHalfR
-            | ClVstoreHalfn | ClVstoreHalfnR | ClVstoreaHalfn | ClVstoreaHalfnR => {
-                self.can(C::Float16Buffer)
-            }
-            _ if op.row().family == assay_ir::Family::Subgroup => self.offers_group(op),
-            _ => true,
-        };
-        allowed
-            && op.is_legal_in(self.features.environment)
+        self.features.allows_op(op, self.version)
+            && self.has_operands_for(op)
             && self.features.takes(Construct::Op(op))
     }
 
-    fn offers_group(self, op: Op) -> bool {
-        use {Capability as C, Op::*};
-        let capability = match op {
-            GroupAll | GroupAny | GroupBroadcast | GroupIAdd | GroupSMin | GroupUMin
-            | GroupSMax | GroupUMax | GroupFAdd | GroupFMin | GroupFMax => {
-                return self.can(C::Groups)
-                    && (self.has_subgroups() || self.has(Feature::WorkgroupCollectives));
+    /// Whether the target has the pointers, scopes and orders that the checks give the operation.
+    fn has_operands_for(self, op: Op) -> bool {
+        use Op::*;
+        let is_kernel = !self.is_vulkan();
+        match op {
+            AtomicFlagTestAndSet | AtomicFlagClear => {
+                self.has(Feature::OrderedAtomics) && self.has(Feature::WorkgroupScopeAtomics)
             }
-            GroupNonUniformElect => C::GroupNonUniform,
-            GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformAllEqual => {
-                C::GroupNonUniformVote
+            ControlBarrier | MemoryBarrier if is_kernel => {
+                self.has(Feature::SequentiallyConsistentFences)
+                    || self.has(Feature::AcquireReleaseFences)
             }
-            GroupNonUniformBroadcast
-            | GroupNonUniformBroadcastFirst
-            | GroupNonUniformBallot
-            | GroupNonUniformInverseBallot
-            | GroupNonUniformBallotBitExtract
-            | GroupNonUniformBallotBitCount
-            | GroupNonUniformBallotFindLSB
-            | GroupNonUniformBallotFindMSB => C::GroupNonUniformBallot,
-            GroupNonUniformShuffle | GroupNonUniformShuffleXor => C::GroupNonUniformShuffle,
-            GroupNonUniformShuffleUp | GroupNonUniformShuffleDown => {
-                C::GroupNonUniformShuffleRelative
+            PtrEqual | PtrNotEqual | PtrDiff | PtrAccessChain | UntypedPtrAccessChainKHR => {
+                is_kernel || self.can(Capability::VariablePointersStorageBuffer)
             }
-            GroupNonUniformRotateKHR => C::GroupNonUniformRotateKHR,
-            GroupNonUniformQuadBroadcast | GroupNonUniformQuadSwap => C::GroupNonUniformQuad,
-            GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR => C::QuadControlKHR,
-            _ => C::GroupNonUniformArithmetic,
-        };
-        self.has_subgroups() && self.can(capability)
-    }
-}
-
-/// What a module declares to compute with the type.
-fn capability_of(scalar: ScalarType) -> Option<Capability> {
-    match scalar {
-        ScalarType::Int { bits: 8, .. } => Some(Capability::Int8),
-        ScalarType::Int { bits: 16, .. } => Some(Capability::Int16),
-        ScalarType::Int { bits: 64, .. } => Some(Capability::Int64),
-        ScalarType::Float(FloatFormat::F16) => Some(Capability::Float16),
-        ScalarType::Float(FloatFormat::F64) => Some(Capability::Float64),
-        ScalarType::Float(FloatFormat::Bf16) => Some(Capability::BFloat16TypeKHR),
-        ScalarType::Float(FloatFormat::E4M3 | FloatFormat::E5M2) => Some(Capability::Float8EXT),
-        _ => None,
+            ConvertPtrToU | ConvertUToPtr | CopyMemorySized => is_kernel,
+            _ if op.row().family == Family::Subgroup => {
+                self.has_subgroups()
+                    || op.capabilities() == [Capability::Groups]
+                        && self.has(Feature::WorkgroupCollectives)
+            }
+            _ => true,
+        }
     }
 }

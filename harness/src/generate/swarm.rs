@@ -57,7 +57,7 @@ impl Quirk {
             Self::UniformDecorations => {
                 support.is_vulkan() || support.can(Capability::UniformDecoration)
             }
-            Self::WrapDecorations => support.core_or(4, "SPV_KHR_no_integer_wrap_decoration"),
+            Self::WrapDecorations => support.has_extension("SPV_KHR_no_integer_wrap_decoration"),
             Self::MixedSigns => support.is_vulkan(),
             Self::ScalarConditions => support.since(4),
             _ => true,
@@ -111,7 +111,7 @@ pub fn draw_support<'a>(
         Support { features, version: Version::v1(minor - dice.within(0..=minor.into()) as u8) };
     let keeps_profiles = profiles.iter().all(|profile| profile.fits(older) == profile.fits(newest));
     let has_buffers =
-        !older.is_vulkan() || older.core_or(3, "SPV_KHR_storage_buffer_storage_class");
+        !older.is_vulkan() || older.has_extension("SPV_KHR_storage_buffer_storage_class");
     if keeps_profiles && has_buffers && dice.chance(config::OLDER_VERSION) { older } else { newest }
 }
 

@@ -3,7 +3,7 @@
 use crate::config::TargetConfig;
 use anyhow::bail;
 use assay_ir::{
-    AtomicKind, Construct, Feature, Features, FloatFormat, Op, Version, spirv::Capability,
+    AtomicKind, Construct, Feature, Features, Op, ScalarType, Version, spirv::Capability,
 };
 use std::collections::BTreeSet;
 
@@ -97,11 +97,6 @@ pub(super) fn drop_dependents(features: &mut Features) {
 
 pub(super) fn needs(feature: Feature) -> Vec<Capability> {
     use Capability as C;
-    let by_format = |format, [half, single, double]: [C; 3]| match format {
-        FloatFormat::F16 => vec![half, C::Float16],
-        FloatFormat::F64 => vec![double, C::Float64],
-        _ => vec![single],
-    };
     match feature {
         Feature::SignedZeroInfNanPreserve(_) => vec![C::SignedZeroInfNanPreserve],
         Feature::RoundingModeRte(_) => vec![C::RoundingModeRTE],
@@ -109,17 +104,15 @@ pub(super) fn needs(feature: Feature) -> Vec<Capability> {
         Feature::DenormPreserve(_) => vec![C::DenormPreserve],
         Feature::DenormFlushToZero(_) => vec![C::DenormFlushToZero],
         Feature::WorkgroupCollectives | Feature::SubgroupCollectives => vec![C::Groups],
-        Feature::Atomic(AtomicKind::Int64, _) => vec![C::Int64Atomics, C::Int64],
-        Feature::Atomic(AtomicKind::FloatAdd(format), _) => by_format(
-            format,
-            [C::AtomicFloat16AddEXT, C::AtomicFloat32AddEXT, C::AtomicFloat64AddEXT],
-        ),
-        Feature::Atomic(AtomicKind::FloatMinMax(format), _) => by_format(
-            format,
-            [C::AtomicFloat16MinMaxEXT, C::AtomicFloat32MinMaxEXT, C::AtomicFloat64MinMaxEXT],
-        ),
-        Feature::Atomic(AtomicKind::FloatExchange(FloatFormat::F16), _) => vec![C::Float16],
-        Feature::Atomic(AtomicKind::FloatExchange(FloatFormat::F64), _) => vec![C::Float64],
+        Feature::Atomic(kind, _) => {
+            let scalar = match kind {
+                AtomicKind::Int64 => ScalarType::unsigned(64),
+                AtomicKind::FloatAdd(format)
+                | AtomicKind::FloatMinMax(format)
+                | AtomicKind::FloatExchange(format) => ScalarType::Float(format),
+            };
+            kind.capability().into_iter().chain(scalar.capability()).collect()
+        }
         _ => Vec::new(),
     }
 }

@@ -101,19 +101,9 @@ impl Site<'_> {
                 self.shape(ty, class)?.is_like(result)
             })?;
         }
-        fits(match op {
-            UDiv | UMod => !result.is_signed(),
-            QuantizeToF16 | GlslFindSMsb | GlslFindUMsb | ClSMul24 | ClUMul24 | ClSMad24
-            | ClUMad24 => result.bits() == 32,
-            GlslRadians | GlslDegrees | GlslSin | GlslCos | GlslTan | GlslAsin | GlslAcos
-            | GlslAtan | GlslSinh | GlslCosh | GlslTanh | GlslAsinh | GlslAcosh | GlslAtanh
-            | GlslExp | GlslExp2 | GlslLog | GlslLog2 | GlslAtan2 | GlslPow => result.bits() <= 32,
-            _ if op.row().family == Family::Derivative => result.bits() == 32,
-            GlslCross => result.count == 3,
-            ClCross => matches!(result.count, 3 | 4),
-            ClNormalize | ClFastNormalize => result.count <= 4,
-            _ => true,
-        })
+        let has_wrong_sign = matches!(op, UDiv | UMod) && result.is_signed();
+        let row = op.row();
+        fits(!has_wrong_sign && row.takes_width(result.bits()) && row.takes_count(result.count))
     }
 
     fn convert(&self, from: Shape, to: Shape) -> Result<(), Error> {

@@ -5,8 +5,8 @@ mod table;
 
 pub use table::Op;
 
-use crate::Environment;
-use spirv::{GlslStd450Op, OpenclStd100Op};
+use crate::{Environment, Version, grammar};
+use spirv::{Capability, GlslStd450Op, OpenclStd100Op};
 
 /// How an operation is spelled in a binary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,6 +102,14 @@ pub enum Legal {
     OpenCl,
 }
 
+/// The widths of the components that an operation gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Widths {
+    AnyWidth,
+    Only32,
+    UpTo32,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     /// As the specification spells it, without `Op` or the name of the instruction set.
@@ -113,9 +121,55 @@ pub struct Row {
     pub effect: Effect,
     pub hazard: Option<Hazard>,
     pub commutative: bool,
+    widths: Widths,
+    /// The fewest and the most components of its result.
+    counts: (u32, u32),
+    /// The first version of SPIR-V that has it, unless a capability decides that.
+    pub first_version: Version,
+    /// The first version that no longer has it.
+    pub end_version: Option<Version>,
+    /// What the types of its operands always need, which the grammar does not list.
+    pub operand_capability: Option<Capability>,
 }
 
 impl Row {
+    pub fn takes_width(&self, bits: u32) -> bool {
+        match self.widths {
+            Widths::AnyWidth => true,
+            Widths::Only32 => bits == 32,
+            Widths::UpTo32 => bits <= 32,
+        }
+    }
+
+    pub fn takes_count(&self, count: u32) -> bool {
+        (self.counts.0..=self.counts.1).contains(&count)
+    }
+
+    const fn widths(mut self, widths: Widths) -> Self {
+        self.widths = widths;
+        self
+    }
+
+    const fn counts(mut self, fewest: u32, most: u32) -> Self {
+        self.counts = (fewest, most);
+        self
+    }
+
+    const fn since(mut self, minor: u8) -> Self {
+        self.first_version = Version::v1(minor);
+        self
+    }
+
+    const fn before(mut self, minor: u8) -> Self {
+        self.end_version = Some(Version::v1(minor));
+        self
+    }
+
+    const fn needs(mut self, capability: Capability) -> Self {
+        self.operand_capability = Some(capability);
+        self
+    }
+
     const fn commutative(mut self) -> Self {
         self.commutative = true;
         self
@@ -133,6 +187,20 @@ impl Row {
 }
 
 impl Op {
+    /// The capabilities of which a module that has the operation must declare one. An atomic's go
+    /// by its type, and a clustered reduction has its own.
+    pub fn capabilities(self) -> &'static [Capability] {
+        let row = self.row();
+        let Encoding::Core(opcode) = row.encoding else { return &[] };
+        match grammar::of(opcode).capabilities {
+            _ if row.family == Family::Atomic => &[],
+            any if any.contains(&Capability::GroupNonUniformArithmetic) => {
+                &[Capability::GroupNonUniformArithmetic]
+            }
+            any => any,
+        }
+    }
+
     pub fn is_legal_in(self, environment: Environment) -> bool {
         match self.row().legal {
             Legal::Both => true,
@@ -158,7 +226,7 @@ macro_rules! operations {
     (@code Glsl $code:ident) => { spirv::GlslStd450Op::$code };
     (@code OpenCl $code:ident) => { spirv::OpenclStd100Op::$code };
     ($($name:ident: $set:ident($code:ident), $signature:expr, $family:expr, $legal:expr
-        $(, $property:ident($($argument:expr)?))*;)*) => {
+        $(, $property:ident($($argument:expr),*))*;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
         pub enum Op { $($name),* }
@@ -172,7 +240,12 @@ macro_rules! operations {
             effect: Pure,
             hazard: None,
             commutative: false,
-        }$(.$property($($argument)?))*),*];
+            widths: AnyWidth,
+            counts: (1, u32::MAX),
+            first_version: crate::Version::v1(0),
+            end_version: None,
+            operand_capability: None,
+        }$(.$property($($argument),*))*),*];
 
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$name),*];

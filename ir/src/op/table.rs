@@ -2,10 +2,13 @@
 //! and the coverage report.
 
 use super::{
-    Class::*, Effect::*, Encoding, Family::*, Hazard::*, Legal::*, Row, Signature::*, operations,
+    Class::*, Effect::*, Encoding, Family::*, Hazard::*, Legal::*, Row, Signature::*, Widths::*,
+    operations,
 };
+use spirv::Capability::{Float16Buffer, GenericPointer};
 
-// Name: encoding, signature, family, where it is legal, then any further properties.
+// Name: encoding, signature, family, where it is legal, then any further properties, which are the
+// `const` methods of `Row`. Capabilities, and the extensions that bring them, come from the grammar.
 operations! {
     // Integers
     SNegate: Core(SNegate), Same(Int, 1), Integer, Both;
@@ -83,7 +86,7 @@ operations! {
     IsFinite: Core(IsFinite), Classify, Floating, OpenCl;
     IsNormal: Core(IsNormal), Classify, Floating, OpenCl;
     SignBitSet: Core(SignBitSet), Classify, Floating, OpenCl;
-    LessOrGreater: Core(LessOrGreater), Compare(Float), Floating, OpenCl, commutative();
+    LessOrGreater: Core(LessOrGreater), Compare(Float), Floating, OpenCl, commutative(), before(6);
     Ordered: Core(Ordered), Compare(Float), Floating, OpenCl, commutative();
     Unordered: Core(Unordered), Compare(Float), Floating, OpenCl, commutative();
     FOrdEqual: Core(FOrdEqual), Compare(Float), Floating, Both, commutative();
@@ -109,7 +112,7 @@ operations! {
     FConvert: Core(FConvert), Convert(Float, Float), Conversion, Both;
     SatConvertSToU: Core(SatConvertSToU), Convert(Int, Int), Conversion, OpenCl;
     SatConvertUToS: Core(SatConvertUToS), Convert(Int, Int), Conversion, OpenCl;
-    QuantizeToF16: Core(QuantizeToF16), Same(Float, 1), Conversion, Vulkan;
+    QuantizeToF16: Core(QuantizeToF16), Same(Float, 1), Conversion, Vulkan, widths(Only32);
     ConvertFToBF16INTEL: Core(ConvertFToBF16INTEL), Convert(Float, Int), Conversion, OpenCl;
     ConvertBF16ToFINTEL: Core(ConvertBF16ToFINTEL), Convert(Int, Float), Conversion, OpenCl;
     Bitcast: Core(Bitcast), Own, Conversion, Both;
@@ -122,7 +125,7 @@ operations! {
     CompositeExtract: Core(CompositeExtract), Own, Composite, Both;
     CompositeInsert: Core(CompositeInsert), Own, Composite, Both;
     CopyObject: Core(CopyObject), Own, Composite, Both;
-    CopyLogical: Core(CopyLogical), Own, Composite, Both;
+    CopyLogical: Core(CopyLogical), Own, Composite, Both, since(4);
     Transpose: Core(Transpose), Own, Composite, Vulkan;
 
     // Pointers and memory
@@ -135,14 +138,14 @@ operations! {
     UntypedPtrAccessChainKHR: Core(UntypedPtrAccessChainKHR), Own, Memory, Vulkan, hazard(Index);
     ArrayLength: Core(ArrayLength), Own, Memory, Vulkan;
     UntypedArrayLengthKHR: Core(UntypedArrayLengthKHR), Own, Memory, Vulkan;
-    PtrEqual: Core(PtrEqual), Own, Memory, Both;
-    PtrNotEqual: Core(PtrNotEqual), Own, Memory, Both;
-    PtrDiff: Core(PtrDiff), Own, Memory, Both;
+    PtrEqual: Core(PtrEqual), Own, Memory, Both, since(4);
+    PtrNotEqual: Core(PtrNotEqual), Own, Memory, Both, since(4);
+    PtrDiff: Core(PtrDiff), Own, Memory, Both, since(4);
     ConvertPtrToU: Core(ConvertPtrToU), Own, Memory, Both;
     ConvertUToPtr: Core(ConvertUToPtr), Own, Memory, Both;
-    PtrCastToGeneric: Core(PtrCastToGeneric), Own, Memory, OpenCl;
-    GenericCastToPtr: Core(GenericCastToPtr), Own, Memory, OpenCl;
-    GenericCastToPtrExplicit: Core(GenericCastToPtrExplicit), Own, Memory, OpenCl;
+    PtrCastToGeneric: Core(PtrCastToGeneric), Own, Memory, OpenCl, needs(GenericPointer);
+    GenericCastToPtr: Core(GenericCastToPtr), Own, Memory, OpenCl, needs(GenericPointer);
+    GenericCastToPtrExplicit: Core(GenericCastToPtrExplicit), Own, Memory, OpenCl, needs(GenericPointer);
     Load: Core(Load), Own, Memory, Both, effect(Reads);
     Store: Core(Store), Own, Memory, Both, effect(Writes);
     CopyMemory: Core(CopyMemory), Own, Memory, Both, effect(Writes);
@@ -169,7 +172,7 @@ operations! {
     AtomicFAddEXT: Core(AtomicFAddEXT), Own, Atomic, Both, effect(Writes);
     AtomicFMinEXT: Core(AtomicFMinEXT), Own, Atomic, Both, effect(Writes);
     AtomicFMaxEXT: Core(AtomicFMaxEXT), Own, Atomic, Both, effect(Writes);
-    AtomicCompareExchangeWeak: Core(AtomicCompareExchangeWeak), Own, Atomic, OpenCl, effect(Writes);
+    AtomicCompareExchangeWeak: Core(AtomicCompareExchangeWeak), Own, Atomic, OpenCl, effect(Writes), before(4);
     AtomicFlagTestAndSet: Core(AtomicFlagTestAndSet), Own, Atomic, OpenCl, effect(Writes);
     AtomicFlagClear: Core(AtomicFlagClear), Own, Atomic, OpenCl, effect(Writes);
     ControlBarrier: Core(ControlBarrier), Own, Barrier, Both, effect(Writes);
@@ -224,15 +227,15 @@ operations! {
     GroupFAdd: Core(GroupFAdd), Scan(Float), Subgroup, OpenCl, effect(Convergent);
     GroupFMin: Core(GroupFMin), Scan(Float), Subgroup, OpenCl, effect(Convergent);
     GroupFMax: Core(GroupFMax), Scan(Float), Subgroup, OpenCl, effect(Convergent);
-    DPdx: Core(DPdx), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    DPdy: Core(DPdy), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    Fwidth: Core(Fwidth), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    DPdxFine: Core(DPdxFine), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    DPdyFine: Core(DPdyFine), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    FwidthFine: Core(FwidthFine), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    DPdxCoarse: Core(DPdxCoarse), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    DPdyCoarse: Core(DPdyCoarse), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
-    FwidthCoarse: Core(FwidthCoarse), Same(Float, 1), Derivative, Vulkan, effect(Convergent);
+    DPdx: Core(DPdx), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    DPdy: Core(DPdy), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    Fwidth: Core(Fwidth), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    DPdxFine: Core(DPdxFine), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    DPdyFine: Core(DPdyFine), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    FwidthFine: Core(FwidthFine), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    DPdxCoarse: Core(DPdxCoarse), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    DPdyCoarse: Core(DPdyCoarse), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
+    FwidthCoarse: Core(FwidthCoarse), Same(Float, 1), Derivative, Vulkan, effect(Convergent), widths(Only32);
 
     // Cooperative matrices
     CooperativeMatrixLoadKHR: Core(CooperativeMatrixLoadKHR), Own, Matrix, Vulkan, effect(Reads);
@@ -244,8 +247,8 @@ operations! {
     GlslSAbs: Glsl(SAbs), Same(Int, 1), Integer, Vulkan;
     GlslSSign: Glsl(SSign), Same(Int, 1), Integer, Vulkan;
     GlslFindILsb: Glsl(FindILsb), Same(Int, 1), Integer, Vulkan;
-    GlslFindSMsb: Glsl(FindSMsb), Same(Int, 1), Integer, Vulkan;
-    GlslFindUMsb: Glsl(FindUMsb), Same(Int, 1), Integer, Vulkan;
+    GlslFindSMsb: Glsl(FindSMsb), Same(Int, 1), Integer, Vulkan, widths(Only32);
+    GlslFindUMsb: Glsl(FindUMsb), Same(Int, 1), Integer, Vulkan, widths(Only32);
     GlslUMin: Glsl(UMin), Same(Int, 2), Integer, Vulkan, commutative();
     GlslSMin: Glsl(SMin), Same(Int, 2), Integer, Vulkan, commutative();
     GlslUMax: Glsl(UMax), Same(Int, 2), Integer, Vulkan, commutative();
@@ -260,36 +263,36 @@ operations! {
     GlslFloor: Glsl(Floor), Same(Float, 1), Floating, Vulkan;
     GlslCeil: Glsl(Ceil), Same(Float, 1), Floating, Vulkan;
     GlslFract: Glsl(Fract), Same(Float, 1), Floating, Vulkan;
-    GlslRadians: Glsl(Radians), Same(Float, 1), Floating, Vulkan;
-    GlslDegrees: Glsl(Degrees), Same(Float, 1), Floating, Vulkan;
-    GlslSin: Glsl(Sin), Same(Float, 1), Floating, Vulkan;
-    GlslCos: Glsl(Cos), Same(Float, 1), Floating, Vulkan;
-    GlslTan: Glsl(Tan), Same(Float, 1), Floating, Vulkan;
-    GlslAsin: Glsl(Asin), Same(Float, 1), Floating, Vulkan;
-    GlslAcos: Glsl(Acos), Same(Float, 1), Floating, Vulkan;
-    GlslAtan: Glsl(Atan), Same(Float, 1), Floating, Vulkan;
-    GlslSinh: Glsl(Sinh), Same(Float, 1), Floating, Vulkan;
-    GlslCosh: Glsl(Cosh), Same(Float, 1), Floating, Vulkan;
-    GlslTanh: Glsl(Tanh), Same(Float, 1), Floating, Vulkan;
-    GlslAsinh: Glsl(Asinh), Same(Float, 1), Floating, Vulkan;
-    GlslAcosh: Glsl(Acosh), Same(Float, 1), Floating, Vulkan;
-    GlslAtanh: Glsl(Atanh), Same(Float, 1), Floating, Vulkan;
-    GlslExp: Glsl(Exp), Same(Float, 1), Floating, Vulkan;
-    GlslLog: Glsl(Log), Same(Float, 1), Floating, Vulkan;
-    GlslExp2: Glsl(Exp2), Same(Float, 1), Floating, Vulkan;
-    GlslLog2: Glsl(Log2), Same(Float, 1), Floating, Vulkan;
+    GlslRadians: Glsl(Radians), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslDegrees: Glsl(Degrees), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslSin: Glsl(Sin), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslCos: Glsl(Cos), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslTan: Glsl(Tan), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslAsin: Glsl(Asin), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslAcos: Glsl(Acos), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslAtan: Glsl(Atan), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslSinh: Glsl(Sinh), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslCosh: Glsl(Cosh), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslTanh: Glsl(Tanh), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslAsinh: Glsl(Asinh), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslAcosh: Glsl(Acosh), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslAtanh: Glsl(Atanh), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslExp: Glsl(Exp), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslLog: Glsl(Log), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslExp2: Glsl(Exp2), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
+    GlslLog2: Glsl(Log2), Same(Float, 1), Floating, Vulkan, widths(UpTo32);
     GlslSqrt: Glsl(Sqrt), Same(Float, 1), Floating, Vulkan;
     GlslInverseSqrt: Glsl(InverseSqrt), Same(Float, 1), Floating, Vulkan;
     GlslNormalize: Glsl(Normalize), Same(Float, 1), Floating, Vulkan;
-    GlslAtan2: Glsl(Atan2), Same(Float, 2), Floating, Vulkan;
-    GlslPow: Glsl(Pow), Same(Float, 2), Floating, Vulkan;
+    GlslAtan2: Glsl(Atan2), Same(Float, 2), Floating, Vulkan, widths(UpTo32);
+    GlslPow: Glsl(Pow), Same(Float, 2), Floating, Vulkan, widths(UpTo32);
     GlslFMin: Glsl(FMin), Same(Float, 2), Floating, Vulkan;
     GlslFMax: Glsl(FMax), Same(Float, 2), Floating, Vulkan;
     GlslNMin: Glsl(NMin), Same(Float, 2), Floating, Vulkan;
     GlslNMax: Glsl(NMax), Same(Float, 2), Floating, Vulkan;
     GlslStep: Glsl(Step), Same(Float, 2), Floating, Vulkan;
     GlslReflect: Glsl(Reflect), Same(Float, 2), Floating, Vulkan;
-    GlslCross: Glsl(Cross), Same(Float, 2), Floating, Vulkan;
+    GlslCross: Glsl(Cross), Same(Float, 2), Floating, Vulkan, counts(3, 3);
     GlslFClamp: Glsl(FClamp), Same(Float, 3), Floating, Vulkan, hazard(ClampOrder);
     GlslNClamp: Glsl(NClamp), Same(Float, 3), Floating, Vulkan, hazard(ClampOrder);
     GlslFMix: Glsl(FMix), Same(Float, 3), Floating, Vulkan;
@@ -342,10 +345,10 @@ operations! {
     ClSSubSat: OpenCl(s_sub_sat), Same(Int, 2), Integer, OpenCl;
     ClUSubSat: OpenCl(u_sub_sat), Same(Int, 2), Integer, OpenCl;
     ClRotate: OpenCl(rotate), Same(Int, 2), Integer, OpenCl;
-    ClSMul24: OpenCl(s_mul24), Same(Int, 2), Integer, OpenCl, hazard(Fits24Bits);
-    ClUMul24: OpenCl(u_mul24), Same(Int, 2), Integer, OpenCl, hazard(Fits24Bits);
-    ClSMad24: OpenCl(s_mad24), Same(Int, 3), Integer, OpenCl, hazard(Fits24Bits);
-    ClUMad24: OpenCl(u_mad24), Same(Int, 3), Integer, OpenCl, hazard(Fits24Bits);
+    ClSMul24: OpenCl(s_mul24), Same(Int, 2), Integer, OpenCl, hazard(Fits24Bits), widths(Only32);
+    ClUMul24: OpenCl(u_mul24), Same(Int, 2), Integer, OpenCl, hazard(Fits24Bits), widths(Only32);
+    ClSMad24: OpenCl(s_mad24), Same(Int, 3), Integer, OpenCl, hazard(Fits24Bits), widths(Only32);
+    ClUMad24: OpenCl(u_mad24), Same(Int, 3), Integer, OpenCl, hazard(Fits24Bits), widths(Only32);
     ClSClamp: OpenCl(s_clamp), Same(Int, 3), Integer, OpenCl, hazard(ClampOrder);
     ClUClamp: OpenCl(u_clamp), Same(Int, 3), Integer, OpenCl, hazard(ClampOrder);
     ClSMadHi: OpenCl(s_mad_hi), Same(Int, 3), Integer, OpenCl;
@@ -397,8 +400,8 @@ operations! {
     ClDegrees: OpenCl(degrees), Same(Float, 1), Floating, OpenCl;
     ClRadians: OpenCl(radians), Same(Float, 1), Floating, OpenCl;
     ClSign: OpenCl(sign), Same(Float, 1), Floating, OpenCl;
-    ClNormalize: OpenCl(normalize), Same(Float, 1), Floating, OpenCl;
-    ClFastNormalize: OpenCl(fast_normalize), Same(Float, 1), Floating, OpenCl;
+    ClNormalize: OpenCl(normalize), Same(Float, 1), Floating, OpenCl, counts(1, 4);
+    ClFastNormalize: OpenCl(fast_normalize), Same(Float, 1), Floating, OpenCl, counts(1, 4);
     ClHalfCos: OpenCl(half_cos), Same(Float, 1), Floating, OpenCl;
     ClHalfExp: OpenCl(half_exp), Same(Float, 1), Floating, OpenCl;
     ClHalfExp2: OpenCl(half_exp2), Same(Float, 1), Floating, OpenCl;
@@ -440,7 +443,7 @@ operations! {
     ClFmaxCommon: OpenCl(fmax_common), Same(Float, 2), Floating, OpenCl;
     ClFminCommon: OpenCl(fmin_common), Same(Float, 2), Floating, OpenCl;
     ClStep: OpenCl(step), Same(Float, 2), Floating, OpenCl;
-    ClCross: OpenCl(cross), Same(Float, 2), Floating, OpenCl;
+    ClCross: OpenCl(cross), Same(Float, 2), Floating, OpenCl, counts(3, 4);
     ClHalfDivide: OpenCl(half_divide), Same(Float, 2), Floating, OpenCl;
     ClHalfPowr: OpenCl(half_powr), Same(Float, 2), Floating, OpenCl;
     ClNativeDivide: OpenCl(native_divide), Same(Float, 2), Floating, OpenCl;
@@ -471,13 +474,13 @@ operations! {
     ClShuffle2: OpenCl(shuffle2), Own, Composite, OpenCl;
     ClVloadn: OpenCl(vloadn), Own, Memory, OpenCl, effect(Reads);
     ClVstoren: OpenCl(vstoren), Own, Memory, OpenCl, effect(Writes);
-    ClVloadHalf: OpenCl(vload_half), Own, Conversion, OpenCl, effect(Reads);
-    ClVloadHalfn: OpenCl(vload_halfn), Own, Conversion, OpenCl, effect(Reads);
-    ClVloadaHalfn: OpenCl(vloada_halfn), Own, Conversion, OpenCl, effect(Reads);
-    ClVstoreHalf: OpenCl(vstore_half), Own, Conversion, OpenCl, effect(Writes);
-    ClVstoreHalfR: OpenCl(vstore_half_r), Own, Conversion, OpenCl, effect(Writes);
-    ClVstoreHalfn: OpenCl(vstore_halfn), Own, Conversion, OpenCl, effect(Writes);
-    ClVstoreHalfnR: OpenCl(vstore_halfn_r), Own, Conversion, OpenCl, effect(Writes);
-    ClVstoreaHalfn: OpenCl(vstorea_halfn), Own, Conversion, OpenCl, effect(Writes);
-    ClVstoreaHalfnR: OpenCl(vstorea_halfn_r), Own, Conversion, OpenCl, effect(Writes);
+    ClVloadHalf: OpenCl(vload_half), Own, Conversion, OpenCl, effect(Reads), needs(Float16Buffer);
+    ClVloadHalfn: OpenCl(vload_halfn), Own, Conversion, OpenCl, effect(Reads), needs(Float16Buffer);
+    ClVloadaHalfn: OpenCl(vloada_halfn), Own, Conversion, OpenCl, effect(Reads), needs(Float16Buffer);
+    ClVstoreHalf: OpenCl(vstore_half), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
+    ClVstoreHalfR: OpenCl(vstore_half_r), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
+    ClVstoreHalfn: OpenCl(vstore_halfn), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
+    ClVstoreHalfnR: OpenCl(vstore_halfn_r), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
+    ClVstoreaHalfn: OpenCl(vstorea_halfn), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
+    ClVstoreaHalfnR: OpenCl(vstorea_halfn_r), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
 }

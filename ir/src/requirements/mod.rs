@@ -3,9 +3,12 @@
 //! One survey serves three readers: the checker, which holds a module to what it declares; the
 //! builders of modules, which have it declared for them; and targets, which may lack some of it.
 
+mod available;
 mod kernels;
 mod operations;
 mod survey;
+
+pub use available::storage_capability;
 
 use crate::{
     Environment, Error, Feature, Features, MatrixShape, Module, ValueId, Version, error::invalid,
@@ -221,7 +224,7 @@ impl Features {
         if let Some(capability) = module.capabilities.difference(&offered).next() {
             return Some(format!("the {capability:?} capability"));
         }
-        let is_offered = |name: &&String| self.has_extension(name) || is_core(name, self.version);
+        let is_offered = |name: &&String| self.allows_extension(name, self.version);
         (module.extensions.iter().find(|name| !is_offered(name)).cloned())
             .or_else(|| {
                 module.required_features().difference(&self.features).next().map(Feature::to_string)

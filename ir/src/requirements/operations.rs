@@ -2,8 +2,8 @@
 
 use super::{Need, kernels, survey::Survey};
 use crate::{
-    AtomicKind, AtomicMemory, Encoding, Family, Feature, FloatFormat, Inst, Length, MatrixShape,
-    Module, Op, ScalarType, Signature, Type, TypeId, ValueId, grammar,
+    AtomicKind, AtomicMemory, Family, Feature, FloatFormat, Inst, Length, MatrixShape, Module, Op,
+    ScalarType, Signature, Type, TypeId, ValueId, Version,
 };
 use spirv::{
     Capability as C, CooperativeMatrixOperands, GroupOperation, MemoryAccess, MemorySemantics,
@@ -31,11 +31,14 @@ impl Survey<'_> {
                 inst.args.iter().filter_map(|&pointer| module.types.pointee(module[pointer].ty));
             copied.for_each(|ty| self.computes_with(ty));
         }
-        match (inst.op.row().family, inst.op.row().encoding) {
-            (Family::Atomic, _) => self.atomic(result, inst),
-            (Family::Subgroup, _) => self.group(inst),
-            (_, Encoding::Core(opcode)) => self.any_of(grammar::of(opcode).capabilities),
-            _ => {}
+        let row = inst.op.row();
+        if row.first_version > Version::v1(0) {
+            self.need(Need::Version(row.first_version));
+        }
+        match row.family {
+            Family::Atomic => self.atomic(result, inst),
+            Family::Subgroup => self.group(inst),
+            _ => self.any_of(inst.op.capabilities()),
         }
         match inst.op {
             BitCount | BitReverse | BitFieldInsert | BitFieldSExtract | BitFieldUExtract
@@ -53,9 +56,7 @@ impl Survey<'_> {
             Dot if matches!(first, Some((ScalarType::Float(FloatFormat::Bf16), _))) => {
                 self.any_of(&[C::BFloat16DotProductKHR])
             }
-            CopyLogical => self.since(4),
             PtrEqual | PtrNotEqual | PtrDiff => {
-                self.since(4);
                 inst.args.iter().for_each(|&pointer| self.variable_pointer(module[pointer].ty));
             }
             Select => {
@@ -158,42 +159,12 @@ impl Survey<'_> {
             .get(3)
             .filter(|_| inst.op == Op::AtomicStore)
             .map_or(result, |&value| module[value].ty);
-        let by_width = |format, all: [C; 3]| {
-            FloatFormat::IEEE
-                .into_iter()
-                .zip(all)
-                .find(|&(found, _)| found == format)
-                .map(|(_, capability)| capability)
-        };
-        let (kind, capability) = match (module.types.component(stored), inst.op) {
-            (Some(ScalarType::Int { bits: 64, .. }), _) => {
-                (AtomicKind::Int64, Some(C::Int64Atomics))
-            }
-            (Some(ScalarType::Float(format)), Op::AtomicFAddEXT) => {
-                self.need(Need::Extension("SPV_EXT_shader_atomic_float_add"));
-                (
-                    AtomicKind::FloatAdd(format),
-                    by_width(
-                        format,
-                        [C::AtomicFloat16AddEXT, C::AtomicFloat32AddEXT, C::AtomicFloat64AddEXT],
-                    ),
-                )
-            }
-            (Some(ScalarType::Float(format)), Op::AtomicFMinEXT | Op::AtomicFMaxEXT) => (
-                AtomicKind::FloatMinMax(format),
-                by_width(
-                    format,
-                    [
-                        C::AtomicFloat16MinMaxEXT,
-                        C::AtomicFloat32MinMaxEXT,
-                        C::AtomicFloat64MinMaxEXT,
-                    ],
-                ),
-            ),
-            (Some(ScalarType::Float(format)), _) => (AtomicKind::FloatExchange(format), None),
-            _ => return,
-        };
-        self.any_of(capability.as_slice());
+        let scalar = module.types.component(stored);
+        let Some(kind) = scalar.and_then(|scalar| AtomicKind::of(inst.op, scalar)) else { return };
+        if matches!(kind, AtomicKind::FloatAdd(_)) {
+            self.need(Need::Extension("SPV_EXT_shader_atomic_float_add"));
+        }
+        self.any_of(kind.capability().as_slice());
         let class =
             inst.args.first().and_then(|&pointer| module.types.storage_class(module[pointer].ty));
         let memories: &[_] = match class {
@@ -206,8 +177,7 @@ impl Survey<'_> {
 
     fn group(&mut self, inst: &Inst) {
         let module = self.module;
-        let Encoding::Core(opcode) = inst.op.row().encoding else { return };
-        let capabilities = grammar::of(opcode).capabilities;
+        let capabilities = inst.op.capabilities();
         let is_clustered = inst.literals.first() == Some(&(GroupOperation::ClusteredReduce as u32));
         if capabilities == [C::Groups] {
             self.any_of(capabilities);
@@ -224,7 +194,6 @@ impl Survey<'_> {
         }
         match inst.op.row().signature {
             Signature::Scan(_) if is_clustered => self.any_of(&[C::GroupNonUniformClustered]),
-            Signature::Scan(_) => self.any_of(&[C::GroupNonUniformArithmetic]),
             _ => self.any_of(capabilities),
         }
         let is_extended = |(scalar, _): (ScalarType, u32)| {

@@ -249,15 +249,11 @@ impl Survey<'_> {
                 ]);
             }
             ScalarType::Int { bits: 16, .. } => self.any_of(&[&[Int16][..], &stored_16].concat()),
-            ScalarType::Int { bits: 64, .. } => self.any_of(&[Int64]),
             ScalarType::Float(FloatFormat::F16) if self.is_vulkan() => {
                 self.any_of(&[&[Float16][..], &stored_16].concat())
             }
             ScalarType::Float(FloatFormat::F16) => self.any_of(&[Float16Buffer, Float16]),
-            ScalarType::Float(FloatFormat::F64) => self.any_of(&[Float64]),
-            ScalarType::Float(FloatFormat::Bf16) => self.any_of(&[BFloat16TypeKHR]),
-            ScalarType::Float(FloatFormat::E4M3 | FloatFormat::E5M2) => self.any_of(&[Float8EXT]),
-            _ => {}
+            _ => self.any_of(scalar.capability().as_slice()),
         }
     }
 
@@ -396,27 +392,25 @@ impl Survey<'_> {
         if class == StorageClass::Workgroup && is_initialized {
             self.feature(Feature::ZeroInitializeWorkgroupMemory);
         }
-        let storage = match class {
-            StorageClass::Uniform if !has(spirv::Decoration::BufferBlock) => {
-                [UniformAndStorageBuffer8BitAccess, UniformAndStorageBuffer16BitAccess]
-            }
-            StorageClass::Uniform => [UniformAndStorageBuffer8BitAccess, StorageBuffer16BitAccess],
-            StorageClass::StorageBuffer => [StorageBuffer8BitAccess, StorageBuffer16BitAccess],
-            StorageClass::PushConstant => [StoragePushConstant8, StoragePushConstant16],
+        match class {
+            StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::PushConstant => {}
             StorageClass::Workgroup if has(spirv::Decoration::Block) => {
                 self.any_of(&[WorkgroupMemoryExplicitLayoutKHR]);
-                [
-                    WorkgroupMemoryExplicitLayout8BitAccessKHR,
-                    WorkgroupMemoryExplicitLayout16BitAccessKHR,
-                ]
             }
             _ => return self.computes_with(data),
-        };
+        }
+        let is_old_storage_buffer =
+            class == StorageClass::Uniform && has(spirv::Decoration::BufferBlock);
         for (held, (arithmetic, bits)) in self.narrow[data.index()].into_iter().zip(NARROW) {
-            if held {
-                let storage = storage[usize::from(bits == 16)];
-                self.need(Need::Advised(storage));
-                self.any_of(&[storage, arithmetic]);
+            // Only the 16-bit extension counts a `BufferBlock` as a storage buffer.
+            let class = if is_old_storage_buffer && bits == 16 {
+                StorageClass::StorageBuffer
+            } else {
+                class
+            };
+            if let Some(capability) = super::storage_capability(class, bits).filter(|_| held) {
+                self.need(Need::Advised(capability));
+                self.any_of(&[capability, arithmetic]);
             }
         }
     }

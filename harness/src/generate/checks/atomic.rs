@@ -12,7 +12,7 @@ use crate::generate::{
 };
 use assay_ir::{
     AtomicKind, AtomicMemory, Build, Class, Feature, Op, ScalarType, ValueId,
-    spirv::{Capability, MemorySemantics, Scope, StorageClass},
+    spirv::{MemorySemantics, Scope, StorageClass},
 };
 
 /// Those whose final value does not depend on their order.
@@ -60,37 +60,19 @@ struct Site {
 
 impl Support<'_> {
     fn has_atomic_type(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {
-        use {Capability::*, Op::*};
-        let kind = match (op, scalar) {
-            (AtomicFAddEXT, ScalarType::Float(format)) => AtomicKind::FloatAdd(format),
-            (AtomicFMinEXT | AtomicFMaxEXT, ScalarType::Float(format)) => {
-                AtomicKind::FloatMinMax(format)
-            }
-            (AtomicLoad | AtomicStore | AtomicExchange, ScalarType::Float(format)) => {
-                AtomicKind::FloatExchange(format)
-            }
-            (AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT, _) => return false,
-            (_, ScalarType::Int { bits: 32, .. }) => return true,
-            (_, ScalarType::Int { bits: 64, .. }) => AtomicKind::Int64,
-            _ => return false,
+        use Op::*;
+        let fits = match op {
+            AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => scalar.class() == Class::Float,
+            AtomicLoad | AtomicStore | AtomicExchange => true,
+            _ => scalar.class() == Class::Int,
         };
-        let by_width = |all: [Capability; 3]| all[scalar.bits().ilog2() as usize - 4];
-        let capability = match kind {
-            AtomicKind::Int64 => Some(Int64Atomics),
-            AtomicKind::FloatExchange(_) => None,
-            AtomicKind::FloatAdd(_) => {
-                Some(by_width([AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT]))
-            }
-            AtomicKind::FloatMinMax(_) => Some(by_width([
-                AtomicFloat16MinMaxEXT,
-                AtomicFloat32MinMaxEXT,
-                AtomicFloat64MinMaxEXT,
-            ])),
+        let Some(kind) = AtomicKind::of(op, scalar).filter(|_| fits) else {
+            return fits && scalar.bits() == 32;
         };
         let feature = Feature::Atomic(kind, memory);
         self.has(feature)
             && feature.is_offered_in(self.features.environment)
-            && capability.is_none_or(|capability| self.can(capability))
+            && kind.capability().is_none_or(|capability| self.can(capability))
     }
 
     fn has_atomic(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {

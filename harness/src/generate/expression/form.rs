@@ -6,8 +6,8 @@ use crate::generate::{
     values::Domain,
 };
 use assay_ir::{
-    Class, Decoration, Encoding, Family, Feature, FloatFormat, Hazard, Op, ScalarType, Signature,
-    TypeId, Types,
+    Class, Decoration, Encoding, Family, Feature, FloatFormat, Op, ScalarType, Signature, TypeId,
+    Types,
     spirv::{self, Capability},
 };
 use smallvec::SmallVec;
@@ -198,8 +198,8 @@ impl Generator<'_> {
         require(match op {
             UDiv | UMod => !result.is_signed(),
             BitReverse => self.has_bit_operations(result),
-            GlslFindILsb | GlslFindSMsb | GlslFindUMsb => result.bits() == 32,
-            _ => op.row().hazard != Some(Hazard::Fits24Bits) || result.bits() == 32,
+            GlslFindILsb => result.bits() == 32,
+            _ => op.row().takes_width(result.bits()),
         })?;
         let alike = matches!(op, UDiv | UMod | BitReverse);
         let operand = |index| {
@@ -271,7 +271,7 @@ impl Generator<'_> {
         let x = float.within(domain);
         let operands = match op.row().signature {
             Signature::Same(_, arity) => {
-                require(takes_count(op, result.count))?;
+                require(op.row().takes_count(result.count))?;
                 vec![x; arity.into()]
             }
             Signature::Compare(_) => vec![x; 2],
@@ -356,28 +356,10 @@ impl Generator<'_> {
 }
 
 fn takes_format(op: Op, format: FloatFormat) -> bool {
-    use Op::*;
     let row = op.row();
-    let approximate =
-        ["half_", "native_", "fast_"].iter().any(|prefix| row.name.starts_with(prefix));
-    match op {
-        GlslRadians | GlslDegrees | GlslSin | GlslCos | GlslTan | GlslAsin | GlslAcos
-        | GlslAtan | GlslSinh | GlslCosh | GlslTanh | GlslAsinh | GlslAcosh | GlslAtanh
-        | GlslAtan2 | GlslPow | GlslExp | GlslLog | GlslExp2 | GlslLog2 => {
-            matches!(format, FloatFormat::F16 | FloatFormat::F32)
-        }
-        _ if approximate && matches!(row.encoding, Encoding::OpenCl(_)) => {
-            format == FloatFormat::F32
-        }
-        _ => format.is_ieee(),
-    }
-}
-
-fn takes_count(op: Op, count: u32) -> bool {
-    match op {
-        Op::GlslCross => count == 3,
-        Op::ClCross => matches!(count, 3 | 4),
-        Op::ClNormalize | Op::ClFastNormalize => count <= 4,
-        _ => true,
-    }
+    let is_approximate = matches!(row.encoding, Encoding::OpenCl(_))
+        && ["half_", "native_", "fast_"].iter().any(|prefix| row.name.starts_with(prefix));
+    format.is_ieee()
+        && row.takes_width(format.bits())
+        && (!is_approximate || format == FloatFormat::F32)
 }
