@@ -1,4 +1,8 @@
 //! Computes the results that the specifications allow a SPIR-V module.
+//!
+//! Comments cite the rule behind each surprise. "SPIR-V" with a number is a section of SPIR-V 1.6,
+//! revision 6. VK-prec is Vulkan's "Precision and Operation of SPIR-V Instructions", and CLenv the
+//! OpenCL SPIR-V Environment. Where the texts are silent or disagree, every reading is allowed.
 
 mod arith;
 mod grid;

@@ -105,7 +105,7 @@ impl Combiner {
             _ => Scalar::POISON,
         };
         let result = match &self.kind {
-            // A lone NaN may or may not be compared with itself.
+            // SPIR-V 3.3.24 does not say whether a lone NaN is compared with itself.
             Kind::Float(policy) if rest.is_empty() => {
                 let Number { set, loss, .. } = policy.read(first);
                 Truth { value: true, may_hold: true, may_fail: set.has(NAN), loss }.into()
@@ -119,7 +119,8 @@ impl Combiner {
         blamed(result, values, self.instruction)
     }
 
-    /// The derivative at `position` of a quad. A coarse one may use either row or column.
+    /// The derivative at `position` of a quad. A coarse one may use either row or column (Vulkan,
+    /// "Derivative Operations").
     pub fn derivative(&self, quad: &[Scalar; 4], position: usize) -> Scalar {
         use Op::*;
         let Kind::Float(policy) = &self.kind else { return Scalar::POISON };
@@ -141,7 +142,8 @@ impl Combiner {
         blamed(policy.write(result), quad, self.instruction)
     }
 
-    /// One element of `A * B + C`. For floats, both order and precision are the implementation's.
+    /// One element of `A * B + C`. For floats, both order and precision are the implementation's
+    /// (SPV_KHR_cooperative_matrix).
     pub fn multiply_add(&self, row: &[Scalar], column: &[Scalar], addend: Scalar) -> Scalar {
         let operands = || row.iter().chain(column).chain([&addend]);
         let result = match self.kind {
@@ -188,7 +190,8 @@ impl Combiner {
 enum Total<'a> {
     Integer(&'a Integer, Scalar),
     Float(&'a Policy, Running),
-    /// The identity is not one of the values: it does not rescue a lane that has seen only NaNs.
+    /// NaNs are skipped, and the result is undefined if every value used is NaN (SPIR-V 3.3.24).
+    /// The identity is not one of the values: it does not rescue such a lane.
     Extreme {
         policy: &'a Policy,
         which: Extreme,
@@ -209,6 +212,7 @@ impl<'a> Total<'a> {
                 Self::Float(policy, Running::new(policy, combiner.op == Op::GroupNonUniformFMul))
             }
             (Kind::Float(policy), Some(which)) => {
+                // SPIR-V 3.3.21 has no rule for NaN in these two.
                 let skips_nan = !matches!(combiner.op, Op::GroupFMin | Op::GroupFMax);
                 Self::Extreme { policy, which, best: None, all_may_be_nan: true, skips_nan }
             }
@@ -312,6 +316,8 @@ fn matrix_kind(site: &Site) -> Option<Kind> {
     {
         return Some(Kind::FloatMatrix([a, b, c, result]));
     }
+    // The instruction says which matrices are signed, and not their types
+    // (SPV_KHR_cooperative_matrix).
     let flags =
         MatrixOperands::from_bits_truncate(site.inst.literals.first().copied().unwrap_or(0));
     let signs = [

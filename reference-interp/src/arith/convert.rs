@@ -94,6 +94,8 @@ impl Whole {
         out: &mut Scalar,
     ) -> Result<(), Trap> {
         let (least, greatest) = limits(self.width, self.signed);
+        // The range is that of the rounded value, so -0.5 fits an unsigned type (SPIR-V 3.3.11).
+        // Saturation turns NaN into 0 (SPIR-V 3.2.19, `SaturatedConversion`), as this cast does.
         let whole = |value: f64| rounding.to_whole(value) as i128;
         let bits = |whole: i128| whole.clamp(least, greatest) as u64 & mask(self.width);
         let (mut ranges, mut fits, mut strays) = (Ranges::new(), false, false);
@@ -118,7 +120,8 @@ impl Whole {
             return Ok(());
         }
         let certain = number.loss.map_or(!fits, |loss| loss == Loss::Poison);
-        // OpenCL calls the result implementation-defined, and no text speaks of NaN.
+        // SPIR-V 3.3.11 calls this undefined behaviour, CLenv ("Out-of-Range Conversions") calls
+        // the result implementation-defined, and neither speaks of NaN.
         let ambiguous = !from.vulkan || number.set.has(NAN) || number.loss.is_some() && !strays;
         Err(Trap { rule: OUT_OF_RANGE, certain, ambiguous })
     }
@@ -128,7 +131,8 @@ fn resized(number: &Number, to: &Policy, saturates: bool) -> Number {
     without_infinity(to.map([number], |[x]| Estimate::exact(x)), to.format, saturates)
 }
 
-/// In fp8, saturation turns infinity into the largest value; otherwise e4m3 has NaN in its place.
+/// In fp8, saturation turns infinity into the largest value; otherwise e4m3 has NaN in its place
+/// (SPV_EXT_float8).
 fn without_infinity(mut number: Number, format: FloatFormat, saturates: bool) -> Number {
     if !saturates && format != FloatFormat::E4M3 {
         return number;
@@ -149,6 +153,8 @@ fn without_infinity(mut number: Number, format: FloatFormat, saturates: bool) ->
     number
 }
 
+/// Either neighbour whatever the rounding mode, and never a subnormal (SPIR-V 3.3.11,
+/// `OpQuantizeToF16`).
 fn quantized(number: &Number, policy: &Policy) -> Number {
     const TOO_LARGE: f64 = 65536.0;
     let (format, directions) = (FloatFormat::F16, Directions::Either);
@@ -194,6 +200,7 @@ impl Packer {
             GlslUnpackSnorm4x8 | GlslUnpackUnorm4x8 | GlslUnpackSnorm2x16 | GlslUnpackUnorm2x16 => {
                 unpack(&operand[0], 32, &|part| self.denormalised(part, lane));
             }
+            // Bits that spell NaN or infinity give an unspecified value (GLSL.std.450).
             GlslPackDouble2x32 => {
                 let finite =
                     Policy { flags: wide.flags | Flags::NOT_NAN | Flags::NOT_INF, ..*wide };
@@ -226,6 +233,7 @@ impl Packer {
         }
     }
 
+    /// An unpack is a division (GLSL.std.450), and so has its 2.5 ULP (VK-prec).
     fn denormalised(&self, part: &Scalar, lane: Whole) -> Scalar {
         let (policy, scale) = (&self.wide, limits(lane.width, lane.signed).1 as f64);
         let ratio =

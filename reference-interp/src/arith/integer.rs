@@ -170,6 +170,8 @@ impl Integer {
         let poison_if = |poison, bits| if poison { Err(Fault::Poison(bits)) } else { Ok(bits) };
         Ok(match self.op {
             UDiv | UMod | SDiv | SRem | SMod => return self.divide(x, y),
+            // A count of the width or more gives an undefined value (SPIR-V 3.3.14). Masking it is
+            // a rule of OpenCL C, which its front ends spell out.
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
                 return Err(Fault::Poison(self.quick(a, b % u64::from(width)).unwrap_or(0)));
             }
@@ -194,9 +196,12 @@ impl Integer {
             SatConvertSToU | SatConvertUToS => saturate(x, self.result_width, !is_signed),
             GlslSAbs | ClSAbs | ClUAbs => x.unsigned_abs() as u64,
             GlslSSign => x.signum() as u64,
+            // With no such bit these give -1, and `FindSMsb` of a negative looks for a 0
+            // (GLSL.std.450).
             GlslFindILsb => highest_bit(a & a.wrapping_neg()),
             GlslFindUMsb => highest_bit(a),
             GlslFindSMsb => highest_bit(x.max(!x) as u64),
+            // Undefined if the least is above the greatest (GLSL.std.450, OpenCL.std).
             GlslUClamp | GlslSClamp | ClUClamp | ClSClamp => {
                 return poison_if(y > z, x.max(y).min(z) as u64);
             }
@@ -210,6 +215,7 @@ impl Integer {
             ClSMulHi | ClUMulHi => high_half(),
             ClSMadHi | ClUMadHi => high_half().wrapping_add(c),
             ClSMadSat | ClUMadSat => saturated(x.saturating_mul(y).saturating_add(z)),
+            // Beyond 24 bits the product is implementation-defined (OpenCL.std, `s_mul24`).
             ClSMul24 | ClUMul24 | ClSMad24 | ClUMad24 => {
                 let (least, greatest) = limits(24, is_signed);
                 let too_wide = x.min(y) < least || x.max(y) > greatest;
@@ -236,6 +242,7 @@ impl Integer {
             Op::SMod => (x % y + y) % y,
             _ => x % y,
         } as u64;
+        // Without `maintenance8`, a remainder with a negative operand is undefined (VK-prec).
         let defined = self.negative_remainders || x >= 0 && y >= 0;
         if defined { Ok(bits) } else { Err(Fault::Poison(bits)) }
     }
@@ -343,7 +350,8 @@ fn reads_signed(op: Op) -> bool {
         || matches!(op, ClSMulHi | ClSMadHi | ClSMadSat | ClSMul24 | ClSMad24)
 }
 
-/// The mask of `count` bits from `offset` up.
+/// The mask of `count` bits from `offset` up. A field that passes the width is undefined, and one
+/// of no bits is not (SPIR-V 3.3.14).
 fn bit_field(offset: u64, count: u64, width: u32) -> Result<u64, Fault> {
     match count {
         _ if offset.saturating_add(count) > width.into() => Err(Fault::Poison(0)),
@@ -384,7 +392,8 @@ impl DotProduct {
         let (least, greatest) = limits(width, is_signed);
         let all = || a.iter().chain(b).chain([&accumulator]);
         let exact = all().all(Scalar::is_exact);
-        // The order of the sum is free, so any partial sum counts.
+        // Only the last addition saturates, and an overflow before it is undefined
+        // (SPV_KHR_integer_dot_product). The order is free, so any partial sum counts.
         let may_overflow = self.saturates && (!exact || losses < least || gains > greatest);
         let set = match Scalar::worst(all()) {
             Some(set @ Set::Unbounded(loss, _)) if loss > Loss::Any || !may_overflow => set,

@@ -12,8 +12,9 @@ use assay_ir::{
     spirv::{Decoration, FPFastMathMode as Flags},
 };
 
-/// No instruction promises the payload or sign of a NaN. Under the fast-math flags, which Vulkan
-/// sets by default, NaN and infinity go unchecked and a zero may have either sign.
+/// No instruction promises the payload or sign of a NaN (SPIR-V 3.2.5). Under the fast-math flags,
+/// which VK-prec sets by default even on a load, NaN and infinity go unchecked and a zero may have
+/// either sign.
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
     instruction: ValueId,
@@ -27,7 +28,7 @@ enum Kind {
         flags: Flags,
         may_flush: bool,
     },
-    /// `RelaxedPrecision`, under which only an integer that fits 16 bits is sure.
+    /// `RelaxedPrecision`, under which only an integer that fits 16 bits is sure (SPIR-V 2.14).
     Relaxed(ScalarType),
 }
 

@@ -99,6 +99,8 @@ impl Rules {
         } else if self.has_defaults {
             controls().map(|controls| controls.default_flags).collect()
         } else if self.is_vulkan() {
+            // Vulkan is fast by default: `NoContraction` alone forbids rewriting, and only
+            // `SignedZeroInfNanPreserve` keeps the special values (VK-prec).
             let mut flags = Flags::NONE;
             flags.set(REWRITING_FLAGS, !decorations.has(spirv::Decoration::NoContraction));
             flags.set(
@@ -144,11 +146,14 @@ impl Rules {
         if flags.intersects(Flags::ALLOW_CONTRACT | Flags::ALLOW_REASSOC | Flags::ALLOW_TRANSFORM) {
             policy.contraction = Contraction::Always;
         } else if !self.is_vulkan() && !self.contraction_off && matches!(op, Op::FAdd | Op::FSub) {
+            // A kernel may fuse a product into a sum unless it has `ContractionOff` (SPIR-V 3.2.5).
             policy.contraction = Contraction::OfProducts;
         }
         if self.is_vulkan() {
             self.loosen_for_vulkan(&mut policy, op, &formats);
         } else if own.rounding.is_some() && is_conversion(op) {
+            // CLenv ("Rounding Modes for Conversions") makes nearest even the default, even on a
+            // device whose f16 rounds toward zero.
             policy.directions = Directions::NearestOrTowardZero;
         }
         if let Some(mode) = module[value].decorations.rounding().filter(|_| format.is_ieee()) {
@@ -157,10 +162,12 @@ impl Rules {
         policy
     }
 
-    /// A mode counts only if every format of the instruction has it, and only for some opcodes.
+    /// A mode binds only the opcodes that VK-prec lists for it. It does not say which width governs
+    /// a conversion, so a mode counts only if every format of the instruction has it.
     fn loosen_for_vulkan(&self, policy: &mut Policy, op: Op, formats: &[FloatFormat]) {
         let own = self.formats[policy.format as usize];
         let all = || formats.iter().map(|&format| self.formats[format as usize]);
+        // With no rounding mode, "correctly rounded" allows both neighbours (VK-prec).
         if own.rounding.is_none() || all().any(|other| other.rounding != own.rounding) {
             policy.directions = Directions::Either;
         }
@@ -171,6 +178,7 @@ impl Rules {
         if !binding || all().any(|other| other.flush != own.flush) {
             policy.flush = Flush::May;
         }
+        // f64 need only be as precise as f32 (VK-prec).
         if policy.format == FloatFormat::F64 && !is_conversion(op) {
             (policy.grid, policy.directions) = (&COARSE_F64, Directions::Either);
         }
@@ -198,6 +206,7 @@ impl Controls {
 
     fn opencl(entry: &EntryPoint, features: &Features, format: FloatFormat) -> Self {
         let toward_zero = format == FloatFormat::F16 && features.has(Feature::HalfRoundsTowardZero);
+        // Only f64 must keep subnormals (CLenv, "OpenCL Numerical Compliance").
         let keeps = format == FloatFormat::F64 || features.has(Feature::KeepsSubnormals(format));
         Self {
             rounding: toward_zero.then_some(Rounding::TowardZero),

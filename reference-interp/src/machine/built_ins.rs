@@ -49,6 +49,8 @@ impl Machine<'_> {
                 to.fill(Scalar::any(3).caused_by(self.here.0));
                 return Ok(());
             }
+            // In a kernel this counts the lanes of its own subgroup, and `SubgroupMaxSize` is what
+            // Vulkan calls the size (CLenv, "Built-in Variables").
             SubgroupSize if self.module.environment() == Environment::OpenCl => {
                 one(populations()[subgroup as usize])
             }

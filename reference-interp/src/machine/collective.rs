@@ -98,6 +98,9 @@ impl Machine<'_> {
         }
     }
 
+    /// A subgroup barrier waits for every lane of a kernel (CLenv, "Validation Rules"), but for
+    /// only the active ones of a shader. `OpGroup*` and cooperative matrices need all (SPIR-V
+    /// 3.3.21, SPV_KHR_cooperative_matrix).
     fn needs_whole_subgroup(&self, collective: &Collective) -> bool {
         match collective.detail {
             Detail::Barrier(_) => self.module.environment() == Environment::OpenCl,
@@ -147,7 +150,8 @@ impl Machine<'_> {
         self.spend(u64::from(value.len) / 4)
     }
 
-    /// Vulkan asks for an id that is uniform in the subgroup or quad, and SPIR-V in the workgroup.
+    /// Vulkan asks for an id that is uniform in the subgroup or quad (valid usage 06277 and 06276),
+    /// and SPIR-V 3.3.24 in the workgroup.
     fn check_workgroup_uniform_id(
         &mut self,
         collective: &Collective,
@@ -196,6 +200,8 @@ impl Machine<'_> {
             groups.entry(quad).or_default().push((position, index));
         }
         if !is_uniform {
+            // Control flow must be uniform in the quad (Vulkan, "Derivative Operations"), or in the
+            // workgroup (SPV_KHR_compute_shader_derivatives).
             let ambiguous = groups.values().all(|quad| quad.len() == 4);
             return Err(UndefinedBehaviour {
                 ambiguous,

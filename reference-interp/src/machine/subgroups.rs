@@ -97,6 +97,8 @@ impl Machine<'_> {
             }
             _ => self.shuffle(collective, team, members)?,
         }
+        // Lanes that have parted need rejoin only where the whole workgroup does (SPIR-V 2.2.5),
+        // unless an execution mode promises more.
         if !team.is_certain {
             for scalar in members.iter_mut().flat_map(|member| &mut member.registers[to]) {
                 *scalar = Scalar::any(scalar.bits()).caused_by(self.here.0);
@@ -127,6 +129,7 @@ impl Machine<'_> {
                 depending_on(bit.map_or(poison, read), index)
             }
             (_, op) => Ballot::read(words, 0..size, |bits| match op {
+                // Undefined if no bit within the subgroup size is set (SPIR-V 3.3.24).
                 _ if bits == 0 => poison,
                 Op::GroupNonUniformBallotFindLSB => number(bits.trailing_zeros()),
                 _ => number(bits.ilog2()),
@@ -225,6 +228,8 @@ impl Machine<'_> {
             };
             let found = source
                 .and_then(|source| by_lane.binary_search_by_key(&source, |entry| entry.0).ok());
+            // For `OpGroupBroadcast` this is undefined behaviour (SPIR-V 3.3.21). For the others,
+            // only the lane that reads an inactive one gets an undefined value (SPIR-V 3.3.24).
             if op == GroupBroadcast && found.is_none() {
                 return Err(self.undefined("the invocation to read is out of range"));
             }

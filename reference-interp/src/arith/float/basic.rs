@@ -104,6 +104,7 @@ impl Policy {
     pub fn divide(&self, a: &Number, b: &Number) -> Number {
         let b = &self.regrouped(b);
         let mut result = self.quotient(a, b);
+        // `AllowRecip` lets x / y become x * (1 / y) (SPIR-V 3.2.14).
         if self.flags.contains(Flags::ALLOW_RECIP) || self.regroups() {
             let reciprocal = self.quotient(&Number::exact(1.0), b);
             result = result
@@ -128,6 +129,8 @@ impl Policy {
             let in_range = b == 0.0 || (1.0 / limit..=limit).contains(&b.abs());
             let special = a == 0.0 || b == 0.0 || !a.is_finite() || !b.is_finite();
             match self.format {
+                // VK-prec bounds a quotient only for divisors from 2^-126 to 2^126, or 2^±14 in
+                // f16.
                 _ if self.vulkan && !in_range && !real.value.is_nan() => {
                     Estimate::Lost(real.value, Loss::Any)
                 }

@@ -125,6 +125,7 @@ impl Policy {
         Number { history, ..result }
     }
 
+    /// The implementation picks the direction for a half (GLSL.std.450, `Round`).
     pub fn round_halves_either_way(&self, number: &Number) -> Number {
         let inward = |x: f64| if (x - x.trunc()).abs() == 0.5 { x.trunc() } else { x.round() };
         let [even, outward, inward] = [f64::round_ties_even, f64::round, inward]
@@ -158,6 +159,7 @@ impl Policy {
         });
         let rivals = |a: &Number, b: &Number| a.set.has(POSITIVE_ZERO) && b.set.has(NEGATIVE_ZERO);
         match rule {
+            // With one NaN, `FMin` and `FMax` may give either operand (GLSL.std.450).
             NanRule::Either if a.set.has(NAN) || b.set.has(NAN) => result.set.extras |= NAN,
             NanRule::SkippedZerosUnordered if rivals(a, b) || rivals(b, a) => {
                 result.set.extras |= ZEROS
@@ -192,6 +194,7 @@ impl Policy {
         let sure = bounded && !least.set.has(NAN) && !greatest.set.has(NAN) && low_lo > high_hi;
         // Bounds of +0 and -0 are equal as numbers, but out of order for `min` and `max`.
         let result = if low_hi == high_lo { result.with_either_zero() } else { result };
+        // Undefined if the least is above the greatest (GLSL.std.450, OpenCL.std).
         result.losing((low_hi > high_lo || !bounded).then_some(if sure {
             Loss::Poison
         } else {

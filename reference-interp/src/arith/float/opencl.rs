@@ -59,6 +59,7 @@ fn bound(op: Op) -> Option<Bound> {
         ClRadians => (|x, _| x * (PI / 180.0), 2.0, 2.0),
         ClHalfRecip | ClNativeRecip => (|x, _| 1.0 / x, f64::INFINITY, f64::INFINITY),
         ClHalfDivide | ClNativeDivide => (|x, y| x / y, f64::INFINITY, f64::INFINITY),
+        // The table of CLenv has `fmod`, but neither of these two instructions.
         FRem => (libm::fmod, f64::INFINITY, f64::INFINITY),
         FMod => (
             |x, y| libm::fmod(x, y) + if libm::fmod(x, y) * y.signum() < 0.0 { y } else { 0.0 },
@@ -89,6 +90,7 @@ impl Policy {
                     Op::ClSin
                 }
             }
+            // `mad` may be fused or not (CLenv, "Relative Error as ULPs").
             Op::ClMad => return self.add(&self.multiply(a, b).leaf(), c).or(self.fused(a, b, c)),
             Op::ClMix => {
                 let (lo, hi) = c.set.hull();

@@ -36,6 +36,8 @@ impl Policy {
             GlslAtan2 => self.arctangent(a, b),
             _ => {
                 let ((a_lo, a_hi), (b_lo, _)) = (a.set.hull(), b.set.hull());
+                // Undefined values: a remainder by 0 (SPIR-V 3.3.13), a power of a negative or 0 to
+                // no positive power, and edges out of order (GLSL.std.450).
                 let undefined = match op {
                     FRem | FMod => b.set.has(ZEROS) || b.loss.is_some(),
                     GlslPow => a_lo < 0.0 || a_lo == 0.0 && b_lo <= 0.0,
@@ -47,6 +49,7 @@ impl Policy {
         }
     }
 
+    /// These have no bound of their own, but inherit that of their formula (VK-prec).
     fn formula(&self, op: Op, x: &Number, y: &Number, z: &Number) -> Number {
         use Op::*;
         let number = Number::exact;
@@ -72,6 +75,7 @@ impl Policy {
                 result
             }
             GlslSqrt => self.square_root(x),
+            // GLSL's `Fma` need not fuse: it inherits from a product and a sum (VK-prec).
             GlslFma if [x, y, z].iter().any(|operand| operand.history.is_tree()) => {
                 self.add(&self.multiply(x, y), z)
             }
@@ -161,6 +165,7 @@ impl Policy {
             match x {
                 _ if x <= 0.0 => Estimate::Lost(real.value, Loss::MaybePoison),
                 f64::INFINITY => Estimate::Lost(real.value, Loss::Any),
+                // From 0.5 to 2 the bound is absolute (VK-prec).
                 _ if near_one => Estimate::Near(real, absolute.max(relative) * MARGIN),
                 _ => Estimate::Near(real, relative * MARGIN),
             }
@@ -174,6 +179,7 @@ impl Policy {
         let bulge = if lo < hi { (hi - lo) * (hi - lo) / 8.0 } else { 0.0 };
         let error = power_of_two(if self.is_half() { -7 } else { -11 }) * MARGIN + bulge;
         self.map([&x], |[x]| match if sine { libm::sin(x) } else { libm::cos(x) } {
+            // The bound is absolute, and holds only from -pi to pi (VK-prec).
             value if x.abs() <= PI => Estimate::Near(Real::exact(value), error),
             value => Estimate::Lost(value, Loss::Any),
         })
@@ -197,6 +203,8 @@ impl Policy {
         if !self.vulkan {
             return result;
         }
+        // A very small exponent may give zero whatever `x` is. An overflow is undefined, and so is
+        // a very large exponent (GLSL.std.450, `Ldexp`).
         if exponent < self.grid.min_exponent {
             result.set.extras |= ZEROS;
         }
