@@ -327,3 +327,53 @@ pub trait Build: Sized {
         self.call(callee, args)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{EntryPoint, LocalSize, PipelineStage, Version, read, write};
+
+    /// A loop around a selection around a call, which stores to a buffer.
+    fn nested(environment: Environment) -> Module {
+        let mut module = Module::new(environment, Version::v1(3));
+        let mut builder = Builder::new(&mut module);
+        let buffer = builder.array_buffer(0, ScalarType::U32);
+        let word = builder.module.types.scalar(ScalarType::U32);
+        builder.repeat(4, |builder, round| {
+            let is_late = builder.compare_with(Op::UGreaterThan, round, 1);
+            let value = builder.either(is_late, round, |builder| {
+                builder.outline(&[round], |callee, args| {
+                    Some(callee.with_constant(Op::IMul, args[0], 3))
+                })
+            });
+            let place = builder.array_element(buffer, word, round);
+            builder.store(place, value);
+            Some(is_late)
+        });
+        let function = builder.finish();
+        module.entry_points.push(EntryPoint {
+            name: "main".into(),
+            stage: PipelineStage::dispatched_in(environment),
+            function,
+            local_size: LocalSize::Fixed([1; 3]),
+            modes: Vec::new(),
+        });
+        module.declare_requirements();
+        module
+    }
+
+    #[test]
+    fn nested_constructs_are_valid_and_annotated_only_in_a_shader() {
+        for (environment, stage, headers) in [
+            (Environment::Vulkan, PipelineStage::Compute, 2),
+            (Environment::OpenCl, PipelineStage::Kernel, 0),
+        ] {
+            let module = read(&write(&nested(environment))).unwrap();
+            module.check_strictly().unwrap();
+            let entry = &module.entry_points[0];
+            let blocks = &module.functions[entry.function].blocks;
+            let annotated = blocks.iter().filter(|(_, block)| block.merge.is_some()).count();
+            assert_eq!((entry.stage, annotated), (stage, headers));
+        }
+    }
+}
