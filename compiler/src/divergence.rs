@@ -10,14 +10,14 @@ use assay_ir::{
 const OPTIMISTIC_SWEEPS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Spread {
+enum Uniformity {
     Uniform,
     Varying,
     /// Used after a loop that lanes leave at different times, so each must keep its own copy.
     Escaping,
 }
 
-pub struct Divergence(Vec<Spread>);
+pub struct Divergence(Vec<Uniformity>);
 
 impl Divergence {
     /// `launched` says that the function is the entry point, whose arguments are uniform.
@@ -33,7 +33,7 @@ impl Divergence {
             function,
             flow,
             faults,
-            spread: vec![Spread::Uniform; module.values.len()],
+            spread: vec![Uniformity::Uniform; module.values.len()],
             last_use: last_uses(module, function, flow),
             rejoin: rejoin_points(flow),
             lanes_leave_apart: vec![false; flow.order.len()],
@@ -42,14 +42,14 @@ impl Divergence {
             module.values.iter().filter(|(_, v)| matches!(v.def, Def::Variable { .. }))
         {
             if analysis.is_per_lane(value) {
-                analysis.spread[value.index()] = Spread::Varying;
+                analysis.spread[value.index()] = Uniformity::Varying;
             }
         }
         for &parameter in &function.parameters {
             let private =
                 module.types.storage_class(module[parameter].ty) == Some(StorageClass::Function);
             if private || !launched {
-                analysis.spread[parameter.index()] = Spread::Varying;
+                analysis.spread[parameter.index()] = Uniformity::Varying;
             }
         }
         let mut sweeps = 0;
@@ -61,11 +61,11 @@ impl Divergence {
 
     /// Values made since the analysis are not known to be uniform.
     pub fn is_uniform(&self, value: ValueId) -> bool {
-        self.0.get(value.index()) == Some(&Spread::Uniform)
+        self.0.get(value.index()) == Some(&Uniformity::Uniform)
     }
 
     pub fn escapes(&self, value: ValueId) -> bool {
-        self.0.get(value.index()) == Some(&Spread::Escaping)
+        self.0.get(value.index()) == Some(&Uniformity::Escaping)
     }
 }
 
@@ -74,7 +74,7 @@ struct Analysis<'a> {
     function: &'a Function,
     flow: &'a Flow,
     faults: Faults,
-    spread: Vec<Spread>,
+    spread: Vec<Uniformity>,
     last_use: Vec<usize>,
     rejoin: Vec<usize>,
     /// By loop header.
@@ -101,9 +101,9 @@ impl Analysis<'_> {
             let block = &self.function.blocks[block];
             for &value in &block.body {
                 let spread = match self.varies(value, joins) {
-                    _ if self.last_use[value.index()] > escape_after[at] => Spread::Escaping,
-                    true => Spread::Varying,
-                    false => Spread::Uniform,
+                    _ if self.last_use[value.index()] > escape_after[at] => Uniformity::Escaping,
+                    true => Uniformity::Varying,
+                    false => Uniformity::Uniform,
                 };
                 changed |= spread > self.spread[value.index()];
                 self.spread[value.index()] = spread.max(self.spread[value.index()]);
@@ -132,7 +132,7 @@ impl Analysis<'_> {
     }
 
     fn is_varying(&self, value: ValueId) -> bool {
-        self.spread[value.index()] != Spread::Uniform
+        self.spread[value.index()] != Uniformity::Uniform
     }
 
     fn varies(&self, value: ValueId, joins: bool) -> bool {

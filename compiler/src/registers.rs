@@ -3,7 +3,7 @@
 use crate::machine::{Block, Operand, Register};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Life {
+enum LiveRange {
     Unseen,
     /// Only this block has it, and `last` is its last mention there.
     Local {
@@ -23,13 +23,13 @@ pub fn allocate(blocks: &mut [Block], count: u32) -> u32 {
         for_each_vector(block, &mut |at, register| {
             let original = *register as usize;
             *register = *assigned[original].get_or_insert_with(|| {
-                let reused = if lives[original] == Life::Long { None } else { free.pop() };
+                let reused = if lives[original] == LiveRange::Long { None } else { free.pop() };
                 reused.unwrap_or_else(|| {
                     used += 1;
                     used - 1
                 })
             });
-            if at.is_some_and(|last| lives[original] == Life::Local { block: index, last }) {
+            if at.is_some_and(|last| lives[original] == LiveRange::Local { block: index, last }) {
                 free.push(*register);
             }
         });
@@ -37,17 +37,17 @@ pub fn allocate(blocks: &mut [Block], count: u32) -> u32 {
     used
 }
 
-fn lives(blocks: &mut [Block], count: u32) -> Vec<Life> {
-    let mut lives = vec![Life::Unseen; count as usize];
+fn lives(blocks: &mut [Block], count: u32) -> Vec<LiveRange> {
+    let mut lives = vec![LiveRange::Unseen; count as usize];
     for (index, block) in blocks.iter_mut().enumerate() {
         for_each_vector(block, &mut |at, register| {
             let life = &mut lives[*register as usize];
             *life = match (*life, at) {
-                (Life::Unseen, Some(last)) => Life::Local { block: index, last },
-                (Life::Local { block, .. }, Some(last)) if block == index => {
-                    Life::Local { block, last }
+                (LiveRange::Unseen, Some(last)) => LiveRange::Local { block: index, last },
+                (LiveRange::Local { block, .. }, Some(last)) if block == index => {
+                    LiveRange::Local { block, last }
                 }
-                _ => Life::Long,
+                _ => LiveRange::Long,
             };
         });
     }

@@ -5,13 +5,13 @@ use std::fmt;
 /// A module that breaks a rule, or a valid one that uses something we do not model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
-    kind: Kind,
+    kind: ErrorClass,
     place: Option<Place>,
     message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum ErrorClass {
     Invalid,
     TooOld,
     Unsupported,
@@ -28,12 +28,16 @@ pub enum Place {
 
 impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { kind: Kind::Invalid, place: None, message: message.into() }
+        Self { kind: ErrorClass::Invalid, place: None, message: message.into() }
     }
 
     /// `feature` is a noun: "images", "the Fragment stage".
     pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
-        Self { kind: Kind::Unsupported, place: None, message: format!("no support for {feature}") }
+        Self {
+            kind: ErrorClass::Unsupported,
+            place: None,
+            message: format!("no support for {feature}"),
+        }
     }
 
     /// The same error at another place.
@@ -56,17 +60,17 @@ impl Error {
 
     /// Whether the module may well be valid.
     pub fn is_unsupported(&self) -> bool {
-        self.kind == Kind::Unsupported
+        self.kind == ErrorClass::Unsupported
     }
 
     /// Marks a rule that a later version of SPIR-V lifts.
     pub(crate) fn until_later_version(self) -> Self {
-        Self { kind: Kind::TooOld, ..self }
+        Self { kind: ErrorClass::TooOld, ..self }
     }
 
     /// Whether the rule that was broken is one that a later version of SPIR-V lifts.
     pub fn wants_later_version(&self) -> bool {
-        self.kind == Kind::TooOld
+        self.kind == ErrorClass::TooOld
     }
 
     pub fn place(&self) -> Option<Place> {

@@ -12,7 +12,7 @@ use std::{
 
 /// A run that met no certain undefined behaviour. Its results are in the memory.
 #[derive(Clone, Debug, Default)]
-pub struct Run {
+pub struct Completion {
     /// Why the allowed results cannot be trusted. The concrete values are still those of a legal run.
     pub doubt: Option<Doubt>,
     /// Set if undefined behaviour after the doubt ended the run early, so that not even the

@@ -1,8 +1,8 @@
 //! Runs one dispatch.
 
 use crate::{
-    Atomics, Memory, Run, Settings, Stop,
-    machine::{Lessons, Machine},
+    Atomics, Completion, Memory, Settings, Stop,
+    machine::{EarlierPasses, Machine},
     program::Program,
 };
 use assay_ir::{Checked, Launch};
@@ -16,29 +16,29 @@ pub fn run(
     launch: &Launch,
     memory: &mut Memory,
     settings: &Settings,
-) -> Result<Run, Stop> {
+) -> Result<Completion, Stop> {
     memory.buffers.iter_mut().for_each(|buffer| buffer.age());
     let program = Program::decode(module, launch, memory, settings)?;
     memory.grid = program.grid;
-    let mut lessons = Lessons::default();
+    let mut earlier_passes = EarlierPasses::default();
     if !program.code.has_atomics || matches!(settings.atomics, Atomics::Scheduled) {
-        return Machine::new(module, &program, settings, &mut lessons).run(memory);
+        return Machine::new(module, &program, settings, &mut earlier_passes).run(memory);
     }
     let before = memory.clone();
     if program.code.synchronizes && matches!(settings.atomics, Atomics::Open) {
         // Only a run with a definite order can tell a race from what that order prevents.
         let scheduled = Settings { atomics: Atomics::Scheduled, ..*settings };
-        Machine::new(module, &program, &scheduled, &mut lessons).run(&mut before.clone())?;
+        Machine::new(module, &program, &scheduled, &mut earlier_passes).run(&mut before.clone())?;
     }
     let mut pass = 0;
     loop {
         pass += 1;
-        let known = lessons.count();
-        let outcome = Machine::new(module, &program, settings, &mut lessons).run(memory);
-        if lessons.count() == known || lessons.trust_nothing {
+        let known = earlier_passes.count();
+        let outcome = Machine::new(module, &program, settings, &mut earlier_passes).run(memory);
+        if earlier_passes.count() == known || earlier_passes.trust_nothing {
             return outcome;
         }
-        lessons.trust_nothing = pass == CAREFUL_PASSES;
+        earlier_passes.trust_nothing = pass == CAREFUL_PASSES;
         memory.clone_from(&before);
     }
 }

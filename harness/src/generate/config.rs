@@ -66,7 +66,7 @@ pub mod swarm {
     pub const KIND: Odds = Odds(1, 2);
     pub const FIRST_KIND: Odds = Odds(5, 6);
     pub const NESTED_SUBGROUP_OPERATIONS: Odds = Odds(1, 2);
-    pub const HOME: Odds = Odds(1, 2);
+    pub const UNIFORM_STORAGE: Odds = Odds(1, 2);
     pub const DETOUR: Odds = Odds(1, 2);
     /// Of each operand being converted from another width.
     pub const MIXED_WIDTHS: Weights<Odds> = &[(Odds(0, 1), 1), (Odds(1, 4), 1)];
@@ -83,17 +83,17 @@ pub mod swarm {
 pub mod grid {
     use crate::generate::{
         dice::{Odds, Weights},
-        grid::Outline,
+        grid::WorkgroupShape,
     };
     use std::ops::RangeInclusive;
 
     /// Interpreting costs in proportion to this, and compiling does not.
     pub const INVOCATIONS: Weights<u32> = &[(16, 2), (32, 4), (64, 1)];
     pub const MOST_INVOCATIONS: u32 = 128;
-    pub const OUTLINES: Weights<Outline> =
-        &[(Outline::Round, 3), (Outline::Ragged, 2), (Outline::Solid, 1)];
-    pub const ID_OUTLINES: Weights<Outline> =
-        &[(Outline::Round, 1), (Outline::Ragged, 1), (Outline::Solid, 4)];
+    pub const WORKGROUP_SHAPES: Weights<WorkgroupShape> =
+        &[(WorkgroupShape::Round, 3), (WorkgroupShape::Ragged, 2), (WorkgroupShape::Solid, 1)];
+    pub const ID_OUTLINES: Weights<WorkgroupShape> =
+        &[(WorkgroupShape::Round, 1), (WorkgroupShape::Ragged, 1), (WorkgroupShape::Solid, 4)];
     pub const ROUND_ROWS: Weights<u32> = &[(16, 8), (32, 8), (8, 3), (64, 2), (4, 1), (1, 1)];
     pub const RAGGED_ROW: RangeInclusive<u32> = 2..=45;
     pub const SOLID: [RangeInclusive<u32>; 3] = [1..=6, 1..=4, 1..=3];
@@ -110,11 +110,14 @@ pub mod grid {
 pub mod float {
     use crate::generate::{
         dice::{Odds, Weights},
-        float_controls::Regime,
+        float_controls::FastMathStatement,
     };
 
-    pub const REGIMES: Weights<Regime> =
-        &[(Regime::Unstated, 1), (Regime::Preserve, 3), (Regime::FastMathDefault, 4)];
+    pub const REGIMES: Weights<FastMathStatement> = &[
+        (FastMathStatement::Unstated, 1),
+        (FastMathStatement::Preserve, 3),
+        (FastMathStatement::FastMathDefault, 4),
+    ];
     pub const CONTRACTION_OFF: Odds = Odds(2, 3);
     pub const LOOSE_DEFAULTS: Odds = Odds(1, 5);
     pub const DECORATED_PROGRAM: Odds = Odds(1, 4);
@@ -187,7 +190,7 @@ pub mod value {
 pub mod expression {
     use crate::generate::{
         dice::{Odds, Weights},
-        expression::{Source, Stage},
+        expression::{LeafOrigin, Stage},
     };
 
     pub const DEPTHS: Weights<u32> = &[(1, 4), (2, 5), (3, 3), (4, 1)];
@@ -196,20 +199,20 @@ pub mod expression {
     pub const OPERAND_DEPTHS: Weights<u32> = &[(0, 4), (1, 2), (2, 1)];
     pub const OPERAND_STAGES: Weights<Stage> =
         &[(Stage::Lane, 6), (Stage::Uniform, 2), (Stage::Folded, 1)];
-    pub const MAIN_SOURCES: Weights<Source> = &[
-        (Source::Lane, 400),
-        (Source::Uniform, 20),
-        (Source::Constant, 2),
-        (Source::SpecConstant, 1),
+    pub const MAIN_SOURCES: Weights<LeafOrigin> = &[
+        (LeafOrigin::Lane, 400),
+        (LeafOrigin::Uniform, 20),
+        (LeafOrigin::Constant, 2),
+        (LeafOrigin::SpecConstant, 1),
     ];
-    pub const SIDE_SOURCES: Weights<Source> = &[
-        (Source::Lane, 8),
-        (Source::Uniform, 2),
-        (Source::Constant, 7),
-        (Source::SpecConstant, 2),
+    pub const SIDE_SOURCES: Weights<LeafOrigin> = &[
+        (LeafOrigin::Lane, 8),
+        (LeafOrigin::Uniform, 2),
+        (LeafOrigin::Constant, 7),
+        (LeafOrigin::SpecConstant, 2),
     ];
-    pub const SPECIALIZED_SOURCES: Weights<Source> =
-        &[(Source::SpecConstant, 3), (Source::Constant, 1)];
+    pub const SPECIALIZED_SOURCES: Weights<LeafOrigin> =
+        &[(LeafOrigin::SpecConstant, 3), (LeafOrigin::Constant, 1)];
 
     /// Of no contraction or reassociation.
     pub const STRICT: Odds = Odds(3, 4);
@@ -218,7 +221,7 @@ pub mod expression {
     /// Of a side operand that is an expression too.
     pub const BUSHY: Odds = Odds(1, 4);
     pub const FIRST_IS_MAIN: Odds = Odds(2, 3);
-    pub const SAME_CIRCLE: Odds = Odds(3, 4);
+    pub const SAME_REWRITE_GROUP: Odds = Odds(3, 4);
     pub const SAME_OP: Odds = Odds(1, 8);
     pub const IDENTITY: Odds = Odds(3, 5);
     /// Of a zero, an infinity or a NaN where a check has only one float to try.
@@ -263,15 +266,23 @@ pub mod solve {
 
 pub mod check {
     use crate::generate::{
-        checks::Setting,
+        checks::Surroundings,
         dice::{Odds, Weights},
     };
 
-    pub const SETTINGS: Weights<Setting> =
-        &[(Setting::Open, 24), (Setting::Divergent, 2), (Setting::Uniform, 1), (Setting::Loop, 1)];
+    pub const SURROUNDINGS: Weights<Surroundings> = &[
+        (Surroundings::Open, 24),
+        (Surroundings::Divergent, 2),
+        (Surroundings::Uniform, 1),
+        (Surroundings::Loop, 1),
+    ];
     /// For subgroup operations, to which the set of active lanes matters most.
-    pub const SUBGROUP_SETTINGS: Weights<Setting> =
-        &[(Setting::Open, 8), (Setting::Divergent, 6), (Setting::Uniform, 1), (Setting::Loop, 1)];
+    pub const SUBGROUP_SURROUNDINGS: Weights<Surroundings> = &[
+        (Surroundings::Open, 8),
+        (Surroundings::Divergent, 6),
+        (Surroundings::Uniform, 1),
+        (Surroundings::Loop, 1),
+    ];
     /// Of computing with a result before it is stored, and of branching on it.
     pub const FOLLOW_UP: Odds = Odds(1, 4);
     pub const BRANCH_ON_RESULT: Odds = Odds(1, 6);

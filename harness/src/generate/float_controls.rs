@@ -8,7 +8,7 @@ use assay_ir::{
 
 /// How an entry point says which liberties a compiler may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Regime {
+pub enum FastMathStatement {
     /// It says nothing: on Vulkan every liberty, on OpenCL only contraction.
     Unstated,
     /// `SignedZeroInfNanPreserve` on Vulkan, `ContractionOff` on OpenCL.
@@ -19,7 +19,7 @@ pub enum Regime {
 
 pub struct FloatControls {
     pub modes: Vec<ExecutionMode>,
-    regime: Regime,
+    regime: FastMathStatement,
     /// The formats whose NaNs and infinities survive a load and a store.
     with_specials: Vec<FloatFormat>,
     /// Instructions may carry `FPFastMathMode`.
@@ -43,17 +43,17 @@ impl FloatControls {
         // Clearing a flag is invalid for a width that the device cannot preserve.
         let controls2 = support.can(Capability::FloatControls2) && preserved.len() == formats.len();
         let regime = dice.weighted_where(config::REGIMES, |regime| match regime {
-            Regime::Unstated => true,
-            Regime::Preserve => support.can(Capability::SignedZeroInfNanPreserve),
-            Regime::FastMathDefault => controls2,
+            FastMathStatement::Unstated => true,
+            FastMathStatement::Preserve => support.can(Capability::SignedZeroInfNanPreserve),
+            FastMathStatement::FastMathDefault => controls2,
         });
-        let regime = regime.unwrap_or(Regime::Unstated);
+        let regime = regime.unwrap_or(FastMathStatement::Unstated);
         let decorated = controls2 && dice.chance(config::DECORATED_PROGRAM);
         let mut controls = Self { modes: Vec::new(), regime, with_specials: Vec::new(), decorated };
         match regime {
-            Regime::Unstated => {}
-            Regime::Preserve => controls.preserve(&preserved),
-            Regime::FastMathDefault => controls.set_defaults(dice, formats),
+            FastMathStatement::Unstated => {}
+            FastMathStatement::Preserve => controls.preserve(&preserved),
+            FastMathStatement::FastMathDefault => controls.set_defaults(dice, formats),
         }
         use spirv::ExecutionMode as Mode;
         if support.has_extension("SPV_KHR_float_controls") {
@@ -80,7 +80,7 @@ impl FloatControls {
         let off = ExecutionMode::Plain(spirv::ExecutionMode::ContractionOff, Vec::new());
         Self {
             modes: strict.then_some(off).into_iter().collect(),
-            regime: if strict { Regime::Preserve } else { Regime::Unstated },
+            regime: if strict { FastMathStatement::Preserve } else { FastMathStatement::Unstated },
             with_specials: FloatFormat::ALL.to_vec(),
             decorated: dice.chance(config::DECORATED_PROGRAM),
         }
@@ -134,7 +134,7 @@ impl FloatControls {
     /// Whether they also survive operations that `SignedZeroInfNanPreserve` does not cover.
     pub fn always_keeps_specials(&self, support: Support, format: FloatFormat) -> bool {
         self.keeps_specials(format)
-            && (!support.is_vulkan() || self.regime == Regime::FastMathDefault)
+            && (!support.is_vulkan() || self.regime == FastMathStatement::FastMathDefault)
     }
 
     pub fn keeps_specials(&self, format: FloatFormat) -> bool {
@@ -166,8 +166,9 @@ impl FloatControls {
                 MatrixTimesVector | MatrixTimesMatrix | OuterProduct | GlslFma | FmaKHR
             );
         let flag = spirv::Decoration::NoContraction;
-        let legal =
-            vulkan && self.regime != Regime::FastMathDefault && support.takes_decoration(flag);
+        let legal = vulkan
+            && self.regime != FastMathStatement::FastMathDefault
+            && support.takes_decoration(flag);
         (legal && strict && (basic || product || op == FNegate)).then_some(Decoration::Flag(flag))
     }
 }

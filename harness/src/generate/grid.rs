@@ -7,7 +7,7 @@ use assay_ir::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outline {
+pub enum WorkgroupShape {
     /// One row whose length is a power of two.
     Round,
     /// One row of any length.
@@ -70,11 +70,12 @@ impl Grid {
 
     fn draw_local(&mut self, dice: &mut impl Dice, support: Support, profiles: &[Profile]) {
         let ids = profiles.contains(&Profile::Ids);
-        self.local = match dice.weighted(if ids { config::ID_OUTLINES } else { config::OUTLINES }) {
-            Outline::Round => [dice.weighted(config::ROUND_ROWS), 1, 1],
-            Outline::Ragged => [dice.within(config::RAGGED_ROW), 1, 1],
-            Outline::Solid => config::SOLID.map(|side| dice.within(side)),
-        };
+        self.local =
+            match dice.weighted(if ids { config::ID_OUTLINES } else { config::WORKGROUP_SHAPES }) {
+                WorkgroupShape::Round => [dice.weighted(config::ROUND_ROWS), 1, 1],
+                WorkgroupShape::Ragged => [dice.within(config::RAGGED_ROW), 1, 1],
+                WorkgroupShape::Solid => config::SOLID.map(|side| dice.within(side)),
+            };
         let modes = [
             (ExecutionMode::DerivativeGroupQuadsKHR, Capability::ComputeDerivativeGroupQuadsKHR),
             (ExecutionMode::DerivativeGroupLinearKHR, Capability::ComputeDerivativeGroupLinearKHR),

@@ -25,7 +25,7 @@ const PREFILL: u8 = 0xcd;
 
 /// Where a value that all invocations share is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum UniformStorage {
     Inputs,
     /// A uniform buffer, or a kernel's constant memory.
     Constants,
@@ -53,11 +53,11 @@ pub struct Interface {
     pub written: Vec<Region>,
     pub shared_bytes: usize,
     buffers: Vec<Buffer>,
-    packs: Vec<Pack>,
+    packs: Vec<StructBuffer>,
 }
 
 /// A buffer that is one struct.
-struct Pack {
+struct StructBuffer {
     role: Role,
     base: ValueId,
     buffer: usize,
@@ -95,7 +95,7 @@ impl Extent {
     }
 }
 
-impl Home {
+impl UniformStorage {
     pub const ALL: [Self; 5] =
         [Self::Inputs, Self::Constants, Self::PushConstants, Self::Argument, Self::Initialized];
 
@@ -237,7 +237,13 @@ impl Generator<'_> {
             let promise = promises[self.dice.below(promises.len())].clone();
             self.module[base].decorations.push(promise);
         }
-        self.interface.packs.push(Pack { role, base, buffer, members: Vec::new(), alignment: 4 });
+        self.interface.packs.push(StructBuffer {
+            role,
+            base,
+            buffer,
+            members: Vec::new(),
+            alignment: 4,
+        });
         self.interface.packs.len() - 1
     }
 
@@ -330,14 +336,14 @@ impl Generator<'_> {
     /// Loads a value that all invocations share.
     pub fn uniform_input(&mut self, shape: Shape, bits: &[u64]) -> ValueId {
         let stored = shape.stored();
-        let loaded = match self.dice.pick(&self.swarm.homes) {
-            Home::Argument if self.has_room_for_argument() => {
+        let loaded = match self.dice.pick(&self.swarm.uniform_storages) {
+            UniformStorage::Argument if self.has_room_for_argument() => {
                 let name = format!("argument{}", self.dispatch.launch.arguments.len());
                 let buffer = self.add_buffer(&name, stored.scalar, pack_bits(stored, bits));
                 let ty = self.ty(stored);
                 self.add_argument(ty, Argument::Value(buffer))
             }
-            Home::Initialized
+            UniformStorage::Initialized
                 if bits.iter().all(|&bits| self.support.takes_constant(stored.scalar, bits)) =>
             {
                 let class = match self.support.is_vulkan() {
@@ -348,8 +354,8 @@ impl Generator<'_> {
                 let variable = self.variable(class, ty, Some(initializer));
                 self.load(variable)
             }
-            home => {
-                let slot = self.reserve(self.role_for(home, stored), stored, &[]);
+            storage => {
+                let slot = self.reserve(self.role_for(storage, stored), stored, &[]);
                 self.fill(slot, stored, bits);
                 let loaded = self.read(slot.place, &[]);
                 self.mark_uniform(loaded);
@@ -359,12 +365,12 @@ impl Generator<'_> {
         self.as_loaded(shape, loaded)
     }
 
-    fn role_for(&self, home: Home, shape: Shape) -> Role {
+    fn role_for(&self, storage: UniformStorage, shape: Shape) -> Role {
         let pushed = self.interface.used(Role::PushConstants).next_multiple_of(shape.stride());
         let room = self.support.features.limits.push_constant_bytes as usize;
-        let role = match home {
-            Home::Constants => Role::Constants,
-            Home::PushConstants if pushed + shape.stride() <= room => Role::PushConstants,
+        let role = match storage {
+            UniformStorage::Constants => Role::Constants,
+            UniformStorage::PushConstants if pushed + shape.stride() <= room => Role::PushConstants,
             _ => Role::Inputs,
         };
         if self.support.stores(shape.scalar, self.role_class(role)) { role } else { Role::Inputs }

@@ -2,10 +2,10 @@
 
 use super::{
     Profile,
-    checks::Kind,
+    checks::CheckKind,
     config::{self, program as odds},
     dice::Dice,
-    expression::Laboratory,
+    expression::TrialModule,
     grid::Grid,
     interface::Interface,
     shape::Shape,
@@ -35,7 +35,7 @@ pub struct Generator<'a> {
     pub size: usize,
     pub interface: Interface,
     pub dispatch: Dispatch,
-    pub laboratory: Laboratory,
+    pub trial_module: TrialModule,
     pub ids: Ids,
     pub requires: BTreeSet<Feature>,
     /// Some invocations have returned early, so the rest may no longer run together.
@@ -74,7 +74,7 @@ impl<'a> Generator<'a> {
             modes: modes(support, &swarm, &grid),
         });
         let mut generator = Self {
-            laboratory: Laboratory::new(&module, features),
+            trial_module: TrialModule::new(&module, features),
             interface: Interface::new(&mut dice, support, &swarm),
             dispatch: Dispatch::new(0, launch(support, &grid)),
             size: 0,
@@ -141,7 +141,7 @@ impl<'a> Generator<'a> {
             if turn.is_none() && self.size >= budget || self.dice.is_empty() {
                 break;
             }
-            let due = |kind: &Kind| turn.is_none_or(|profile| kind.profile == profile);
+            let due = |kind: &CheckKind| turn.is_none_or(|profile| kind.profile == profile);
             let Some(kind) = self.dice.weighted_where(&kinds, due) else { continue };
             let late = self.size * 100 >= budget * odds::LATE_PERCENT;
             match self.check(kind, late) {

@@ -9,7 +9,7 @@ use super::{
     dice::{Dice, Odds},
     expression::{self, Detour},
     float_controls::FloatControls,
-    interface::Home,
+    interface::UniformStorage,
     profile,
     shape::Shape,
     support::Support,
@@ -78,7 +78,7 @@ pub struct Swarm {
     /// Some integer types are declared as signed.
     signed: bool,
     pub floats: FloatControls,
-    pub homes: Vec<Home>,
+    pub uniform_storages: Vec<UniformStorage>,
     pub detours: Vec<Detour>,
     pub detour_odds: Odds,
     pub mixed_widths: Odds,
@@ -132,7 +132,8 @@ impl Swarm {
             count == 1 || support.has_count(count) && dice.chance(config::COUNT)
         });
         let vulkan = support.is_vulkan();
-        let homes: Vec<Home> = Home::ALL.into_iter().filter(|home| home.exists(support)).collect();
+        let uniform_storages: Vec<UniformStorage> =
+            UniformStorage::ALL.into_iter().filter(|storage| storage.exists(support)).collect();
         let (mut quirks, quirk_odds) = (Quirk::ALL.to_vec(), dice.weighted(config::QUIRKS));
         quirks.retain(|quirk| quirk.is_legal(support) && dice.chance(quirk_odds));
         let foreign = dice.chance(config::FOREIGN_OPERANDS);
@@ -148,7 +149,7 @@ impl Swarm {
             floats: FloatControls::draw(dice, support, &controlled),
             signed: quirks.contains(&Quirk::MixedSigns)
                 || vulkan && dice.chance(config::SIGNED_TYPES),
-            homes: dice.subset(&homes, config::HOME),
+            uniform_storages: dice.subset(&uniform_storages, config::UNIFORM_STORAGE),
             detours: dice.subset(Detour::ALL, config::DETOUR),
             detour_odds: dice.weighted(config::DETOUR_ODDS),
             mixed_widths: dice.weighted(config::MIXED_WIDTHS),

@@ -5,7 +5,7 @@ use assay_ir::{
     Def, Effect, Family, Module, Op, ScalarType, Signature, Terminator, Type, ValueId,
     spirv::StorageClass,
 };
-use assay_reference::Run;
+use assay_reference::Completion;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The flow of data through the blocks that a run reached, by operands, calls, branches and memory.
@@ -26,7 +26,7 @@ enum Node {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(module: &'a Module, run: &Run) -> Self {
+    pub fn new(module: &'a Module, run: &Completion) -> Self {
         let count = module.values.len();
         let mut flow = Self {
             module,

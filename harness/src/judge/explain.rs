@@ -8,7 +8,7 @@ use crate::{
 use anyhow::bail;
 use assay_ir::{Checked, Def, Family, Features, Inst, Module, Op, ScalarType, ValueId};
 use assay_reference::{
-    Choices, Combiner, Instance, Memory, Operation, Rules, Run, Site, Traced, decode_float,
+    Choices, Combiner, Completion, Instance, Memory, Operation, Rules, Site, Traced, decode_float,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -16,7 +16,7 @@ use std::fmt;
 /// One dispatch as the oracle ran it.
 pub struct Replay {
     pub module: Checked,
-    pub run: Run,
+    pub run: Completion,
     /// The features whose rules it followed.
     pub rules: Features,
 }

@@ -6,7 +6,7 @@ use crate::{
     verdict::{Symptom, Verdict},
 };
 use assay_ir::{Checked, Feature, Features};
-use assay_reference::{Atomics, Lane, Lanes, Memory, Run, Settings, Stop};
+use assay_reference::{Atomics, Completion, Lane, Lanes, Memory, Settings, Stop};
 
 #[derive(Clone, Copy)]
 pub struct Oracle<'a> {
@@ -17,7 +17,7 @@ pub struct Oracle<'a> {
 
 pub struct Allowed {
     pub memory: Memory,
-    pub run: Run,
+    pub run: Completion,
 }
 
 /// Which invocation was which lane, for a program that does not record it.

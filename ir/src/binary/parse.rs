@@ -4,7 +4,7 @@ use super::{HEADER_WORDS, Literals, MAX_ID_BOUND, Number, decode_string};
 use crate::{
     Error, Place, Version,
     error::{invalid, require},
-    grammar::{self, Expected, Kind, Set, enumerants},
+    grammar::{self, Expected, OperandKind, Set, enumerants},
 };
 use smallvec::SmallVec;
 use spirv::Op;
@@ -29,7 +29,7 @@ pub(crate) struct Instruction<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a> {
-    pub kind: Kind,
+    pub kind: OperandKind,
     pub words: &'a [u32],
 }
 
@@ -137,11 +137,11 @@ impl<'a> Parser<'a> {
         let missing = |kind| invalid!("an operand of kind {kind:?} is missing");
         while let Some(kind) = expected.next(|_| !rest.is_empty()).map_err(missing)? {
             let length = match kind {
-                Kind::LiteralString => {
+                OperandKind::LiteralString => {
                     let last = rest.iter().position(|word| word.to_le_bytes().contains(&0));
                     last.ok_or_else(|| invalid!("a string has no end"))? + 1
                 }
-                Kind::LiteralContextDependentNumber => instruction
+                OperandKind::LiteralContextDependentNumber => instruction
                     .number
                     .insert(self.literals.number(row.opcode, words[0])?)
                     .word_count(),
@@ -151,10 +151,10 @@ impl<'a> Parser<'a> {
                 Operand { kind, words: rest.split_off(..length).ok_or_else(|| missing(kind))? };
             self.follow(operand, &mut instruction, &mut expected)?;
             match kind {
-                Kind::IdResultType => {
+                OperandKind::IdResultType => {
                     (instruction.result_type, instruction.words) = (Some(operand.word()), rest)
                 }
-                Kind::IdResult => {
+                OperandKind::IdResult => {
                     (instruction.result, instruction.words) = (Some(operand.word()), rest)
                 }
                 _ => instruction.operands.push(operand),
@@ -180,16 +180,16 @@ impl<'a> Parser<'a> {
                     self.bound
                 );
             }
-            Kind::LiteralExtInstInteger => {
+            OperandKind::LiteralExtInstInteger => {
                 let set = *instruction.set.insert(self.literals.set(instruction.words[0])?);
                 expected.follow_extended(set, word);
             }
-            Kind::LiteralSpecConstantOpInteger => {
+            OperandKind::LiteralSpecConstantOpInteger => {
                 let row = grammar::by_opcode(word).filter(|row| row.opcode != Op::SpecConstantOp);
                 expected.follow_core(row.ok_or_else(|| invalid!("{word} is not an operation"))?);
             }
             // Whatever else is newer than our grammar comes after a capability that is.
-            Kind::Capability if enumerants::operand(kind, word).is_none() => {
+            OperandKind::Capability if enumerants::operand(kind, word).is_none() => {
                 return Err(Error::unsupported(format_args!("capability number {word}")));
             }
             _ if enumerants::is_named(kind) => {

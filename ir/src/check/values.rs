@@ -6,7 +6,7 @@ use crate::{
     Module, Op, ScalarType, Type, TypeId, Value, ValueId, Version,
     error::{invalid, require},
 };
-use spirv::{BuiltIn, Decoration as Kind, StorageClass};
+use spirv::{BuiltIn, Decoration as DecorationKind, StorageClass};
 
 pub(super) struct Values<'a> {
     module: &'a Module,
@@ -221,7 +221,9 @@ impl<'a> Values<'a> {
     fn points_into_uniform_buffer(&self, value: &Value) -> bool {
         match &value.def {
             _ if self.module.types.storage_class(value.ty) != Some(StorageClass::Uniform) => false,
-            Def::Variable { data: Some(data), .. } => self.block(*data).1.has(Kind::Block),
+            Def::Variable { data: Some(data), .. } => {
+                self.block(*data).1.has(DecorationKind::Block)
+            }
             Def::Inst(inst) => inst.args.first().is_some_and(|base| self.read_only[base.index()]),
             _ => false,
         }
@@ -262,7 +264,7 @@ impl<'a> Values<'a> {
             );
         }
         let is_buffer = matches!(class, Uniform | StorageBuffer | PushConstant);
-        let is_overlay = class == Workgroup && self.block(data).1.has(Kind::Block);
+        let is_overlay = class == Workgroup && self.block(data).1.has(DecorationKind::Block);
         require!(
             !self.facts[data].is_unsized || is_buffer || is_overlay || !self.is_vulkan(),
             "what it holds has no size"
@@ -294,9 +296,10 @@ impl<'a> Values<'a> {
 
     fn buffer(&self, variable: &Value, class: StorageClass, data: TypeId) -> Result<(), Error> {
         let (block, decorations) = self.block(data);
-        let is_old_storage = class == StorageClass::Uniform && decorations.has(Kind::BufferBlock);
+        let is_old_storage =
+            class == StorageClass::Uniform && decorations.has(DecorationKind::BufferBlock);
         require!(
-            decorations.has(Kind::Block) || is_old_storage,
+            decorations.has(DecorationKind::Block) || is_old_storage,
             "it must hold a struct that is decorated as a Block"
         );
         require!(
@@ -324,7 +327,7 @@ impl<'a> Values<'a> {
                 "it has no size"
             ),
             _ => {
-                let is_bound = [Kind::DescriptorSet, Kind::Binding]
+                let is_bound = [DecorationKind::DescriptorSet, DecorationKind::Binding]
                     .iter()
                     .all(|&kind| variable.decorations.number(kind).is_some());
                 require!(is_bound, "it needs a DescriptorSet and a Binding");
@@ -340,34 +343,36 @@ impl<'a> Values<'a> {
         for decoration in &value.decorations {
             let kind = decoration.kind();
             let is_in_place = match kind {
-                Kind::SpecId => matches!(value.def, Def::SpecConstant(_)),
-                Kind::Binding | Kind::DescriptorSet => is_variable,
-                Kind::Coherent
-                | Kind::Volatile
-                | Kind::Restrict
-                | Kind::Aliased
-                | Kind::NonReadable
-                | Kind::NonWritable
-                | Kind::Constant => {
+                DecorationKind::SpecId => matches!(value.def, Def::SpecConstant(_)),
+                DecorationKind::Binding | DecorationKind::DescriptorSet => is_variable,
+                DecorationKind::Coherent
+                | DecorationKind::Volatile
+                | DecorationKind::Restrict
+                | DecorationKind::Aliased
+                | DecorationKind::NonReadable
+                | DecorationKind::NonWritable
+                | DecorationKind::Constant => {
                     is_variable
                         || value.def == Def::Parameter
                         || op.is_some_and(|op| op.row().family == Family::Memory)
                 }
-                Kind::Block
-                | Kind::BufferBlock
-                | Kind::ArrayStride
-                | Kind::MatrixStride
-                | Kind::RowMajor
-                | Kind::ColMajor
-                | Kind::CPacked => false,
-                Kind::FPRoundingMode if self.is_vulkan() => op == Some(FConvert),
-                Kind::FPRoundingMode => op.is_some_and(|op| {
+                DecorationKind::Block
+                | DecorationKind::BufferBlock
+                | DecorationKind::ArrayStride
+                | DecorationKind::MatrixStride
+                | DecorationKind::RowMajor
+                | DecorationKind::ColMajor
+                | DecorationKind::CPacked => false,
+                DecorationKind::FPRoundingMode if self.is_vulkan() => op == Some(FConvert),
+                DecorationKind::FPRoundingMode => op.is_some_and(|op| {
                     converts_floats(op) || !matches!(op.row().encoding, Encoding::Core(_))
                 }),
-                Kind::NoSignedWrap | Kind::NoUnsignedWrap => op.is_some_and(|op| {
-                    matches!(op, IAdd | ISub | IMul | ShiftLeftLogical | SNegate)
-                        || !matches!(op.row().encoding, Encoding::Core(_))
-                }),
+                DecorationKind::NoSignedWrap | DecorationKind::NoUnsignedWrap => {
+                    op.is_some_and(|op| {
+                        matches!(op, IAdd | ISub | IMul | ShiftLeftLogical | SNegate)
+                            || !matches!(op.row().encoding, Encoding::Core(_))
+                    })
+                }
                 _ => true,
             };
             require!(is_in_place, "it cannot be decorated with {kind:?}");

@@ -1,6 +1,6 @@
 //! The names and numbers of enumerants and masks, by the kind of operand.
 
-use super::Kind;
+use super::OperandKind;
 use rspirv::dr::Operand;
 
 /// Suffixes that say who defined a flag. Assemblers take a promoted flag with or without one.
@@ -9,40 +9,40 @@ const VENDORS: [&str; 6] = ["KHR", "EXT", "INTEL", "ALTERA", "NV", "ARM"];
 macro_rules! kinds {
     (values: $($value:ident)*; masks: $($mask:ident)*;) => {
         /// `None` if the kind is no enumeration or mask, or has no such value.
-        pub fn operand(kind: Kind, word: u32) -> Option<Operand> {
+        pub fn operand(kind: OperandKind, word: u32) -> Option<Operand> {
             match kind {
-                $(Kind::$value => spirv::$value::from_u32(word).map(Operand::$value),)*
-                $(Kind::$mask => spirv::$mask::from_bits(word).map(Operand::$mask),)*
+                $(OperandKind::$value => spirv::$value::from_u32(word).map(Operand::$value),)*
+                $(OperandKind::$mask => spirv::$mask::from_bits(word).map(Operand::$mask),)*
                 _ => None,
             }
         }
 
-        pub fn is_mask(kind: Kind) -> bool {
-            matches!(kind, $(Kind::$mask)|*)
+        pub fn is_mask(kind: OperandKind) -> bool {
+            matches!(kind, $(OperandKind::$mask)|*)
         }
 
-        pub fn is_named(kind: Kind) -> bool {
-            matches!(kind, $(Kind::$value)|*) || is_mask(kind)
+        pub fn is_named(kind: OperandKind) -> bool {
+            matches!(kind, $(OperandKind::$value)|*) || is_mask(kind)
         }
 
-        fn value_name(kind: Kind, word: u32) -> Option<String> {
+        fn value_name(kind: OperandKind, word: u32) -> Option<String> {
             match kind {
-                $(Kind::$value => spirv::$value::from_u32(word).map(|value| format!("{value:?}")),)*
+                $(OperandKind::$value => spirv::$value::from_u32(word).map(|value| format!("{value:?}")),)*
                 _ => None,
             }
         }
 
-        fn value_number(kind: Kind, name: &str) -> Option<u32> {
+        fn value_number(kind: OperandKind, name: &str) -> Option<u32> {
             match kind {
-                $(Kind::$value => name.parse::<spirv::$value>().ok().map(|value| value as u32),)*
+                $(OperandKind::$value => name.parse::<spirv::$value>().ok().map(|value| value as u32),)*
                 _ => None,
             }
         }
 
         /// Each flag, spelled as a Rust constant, with its bit.
-        fn flags(kind: Kind) -> Vec<(&'static str, u32)> {
+        fn flags(kind: OperandKind) -> Vec<(&'static str, u32)> {
             match kind {
-                $(Kind::$mask => {
+                $(OperandKind::$mask => {
                     spirv::$mask::all().iter_names().map(|(name, flag)| (name, flag.bits())).collect()
                 })*
                 _ => Vec::new(),
@@ -68,11 +68,13 @@ kinds! {
 }
 
 /// As assembly spells it.
-pub fn name(kind: Kind, word: u32) -> Option<String> {
+pub fn name(kind: OperandKind, word: u32) -> Option<String> {
     match kind {
         // A Rust name cannot start with a digit, so these carry a prefix.
-        Kind::Dim => value_name(kind, word).map(|name| name.trim_start_matches("Dim").to_owned()),
-        Kind::CooperativeMatrixOperands if word == 0 => Some("NoneKHR".to_owned()),
+        OperandKind::Dim => {
+            value_name(kind, word).map(|name| name.trim_start_matches("Dim").to_owned())
+        }
+        OperandKind::CooperativeMatrixOperands if word == 0 => Some("NoneKHR".to_owned()),
         _ if !is_mask(kind) => value_name(kind, word),
         _ if word == 0 => Some("None".to_owned()),
         _ => {
@@ -82,14 +84,14 @@ pub fn name(kind: Kind, word: u32) -> Option<String> {
     }
 }
 
-pub fn number(kind: Kind, name: &str) -> Option<u32> {
+pub fn number(kind: OperandKind, name: &str) -> Option<u32> {
     if !is_mask(kind) {
         return value_number(kind, name).or_else(|| value_number(kind, &format!("Dim{name}")));
     }
     name.split('|').try_fold(0, |mask, flag| Some(mask | flag_bit(kind, flag)?))
 }
 
-fn flag_bit(kind: Kind, name: &str) -> Option<u32> {
+fn flag_bit(kind: OperandKind, name: &str) -> Option<u32> {
     let name = without_vendor(name);
     if name == "None" {
         return Some(0);

@@ -2,7 +2,7 @@
 
 pub(crate) mod enumerants;
 
-pub(crate) use rspirv::grammar::OperandKind as Kind;
+pub(crate) use rspirv::grammar::OperandKind;
 
 use rspirv::grammar::{
     self as tables, ExtInstOp, ExtendedInstruction, InstructionTable, LogicalOperand,
@@ -96,10 +96,14 @@ impl Set {
     }
 }
 
-pub(crate) fn is_id(kind: Kind) -> bool {
+pub(crate) fn is_id(kind: OperandKind) -> bool {
     matches!(
         kind,
-        Kind::IdResultType | Kind::IdResult | Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics
+        OperandKind::IdResultType
+            | OperandKind::IdResult
+            | OperandKind::IdRef
+            | OperandKind::IdScope
+            | OperandKind::IdMemorySemantics
     )
 }
 
@@ -107,7 +111,7 @@ pub(crate) fn is_id(kind: Kind) -> bool {
 #[derive(Default)]
 pub(crate) struct Expected {
     /// The next operand is last.
-    stack: SmallVec<[(Kind, OperandQuantifier); 8]>,
+    stack: SmallVec<[(OperandKind, OperandQuantifier); 8]>,
 }
 
 impl Expected {
@@ -133,7 +137,10 @@ impl Expected {
 
     /// The kind of the next operand, skipping optional ones for which nothing is `available`.
     /// The error is the kind of a required operand that is missing.
-    pub fn next(&mut self, available: impl Fn(Kind) -> bool) -> Result<Option<Kind>, Kind> {
+    pub fn next(
+        &mut self,
+        available: impl Fn(OperandKind) -> bool,
+    ) -> Result<Option<OperandKind>, OperandKind> {
         while let Some((kind, quantifier)) = self.stack.pop() {
             match (available(kind), quantifier) {
                 (false, OperandQuantifier::One) => return Err(kind),
@@ -142,9 +149,13 @@ impl Expected {
                 (true, _) => {}
             }
             let (first, second) = match kind {
-                Kind::PairLiteralIntegerIdRef => (Kind::LiteralContextDependentNumber, Kind::IdRef),
-                Kind::PairIdRefLiteralInteger => (Kind::IdRef, Kind::LiteralInteger),
-                Kind::PairIdRefIdRef => (Kind::IdRef, Kind::IdRef),
+                OperandKind::PairLiteralIntegerIdRef => {
+                    (OperandKind::LiteralContextDependentNumber, OperandKind::IdRef)
+                }
+                OperandKind::PairIdRefLiteralInteger => {
+                    (OperandKind::IdRef, OperandKind::LiteralInteger)
+                }
+                OperandKind::PairIdRefIdRef => (OperandKind::IdRef, OperandKind::IdRef),
                 _ => return Ok(Some(kind)),
             };
             self.stack.push((second, OperandQuantifier::One));
@@ -154,7 +165,7 @@ impl Expected {
     }
 
     /// Expects the parameters of an enumerant, or of each bit of a mask from the lowest up.
-    pub fn follow(&mut self, kind: Kind, word: u32) {
+    pub fn follow(&mut self, kind: OperandKind, word: u32) {
         let mut push_parameters = |word| {
             if let Some(operand) = enumerants::operand(kind, word) {
                 self.push(&operand.additional_operands());
@@ -186,11 +197,12 @@ impl Expected {
 }
 
 fn after_result(operands: &[LogicalOperand]) -> &[LogicalOperand] {
-    let is_result =
-        |operand: &&LogicalOperand| matches!(operand.kind, Kind::IdResultType | Kind::IdResult);
+    let is_result = |operand: &&LogicalOperand| {
+        matches!(operand.kind, OperandKind::IdResultType | OperandKind::IdResult)
+    };
     &operands[operands.iter().take_while(is_result).count()..]
 }
 
 pub(crate) fn has_result(instruction: Core) -> bool {
-    instruction.operands.iter().take(2).any(|operand| operand.kind == Kind::IdResult)
+    instruction.operands.iter().take(2).any(|operand| operand.kind == OperandKind::IdResult)
 }

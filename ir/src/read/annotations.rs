@@ -5,7 +5,7 @@ use crate::{
     Decoration, Error, Place,
     binary::{Instruction, Operand},
     error::{invalid, require},
-    grammar::{self, Kind},
+    grammar::{self, OperandKind},
 };
 use spirv::Op;
 use std::{
@@ -180,20 +180,20 @@ fn decoration(operands: &[Operand]) -> Result<Decoration, Error> {
     let decoration = match operands[1..] {
         [] => Some(Decoration::Flag(kind)),
         [only] => match only.kind {
-            Kind::BuiltIn => spirv::BuiltIn::from_u32(only.word()).map(Decoration::BuiltIn),
-            Kind::FPRoundingMode => {
+            OperandKind::BuiltIn => spirv::BuiltIn::from_u32(only.word()).map(Decoration::BuiltIn),
+            OperandKind::FPRoundingMode => {
                 spirv::FPRoundingMode::from_u32(only.word()).map(Decoration::Rounding)
             }
-            Kind::FPFastMathMode => {
+            OperandKind::FPFastMathMode => {
                 spirv::FPFastMathMode::from_bits(only.word()).map(Decoration::FastMath)
             }
-            Kind::LiteralString => Some(Decoration::Text(kind, only.string())),
+            OperandKind::LiteralString => Some(Decoration::Text(kind, only.string())),
             id if grammar::is_id(id) => {
                 return Err(invalid!("{kind:?} takes an id, so it needs OpDecorateId"));
             }
             _ => Some(Decoration::Number(kind, only.word())),
         },
-        [name, linkage] if linkage.kind == Kind::LinkageType => {
+        [name, linkage] if linkage.kind == OperandKind::LinkageType => {
             spirv::LinkageType::from_u32(linkage.word())
                 .map(|linkage| Decoration::Linkage(name.string(), linkage))
         }

@@ -280,9 +280,9 @@ impl Survey<'_> {
     }
 
     fn decoration(&mut self, decoration: &Decoration) {
-        use spirv::Decoration as Kind;
+        use spirv::Decoration as DecorationKind;
         match decoration {
-            Decoration::Flag(Kind::NoSignedWrap | Kind::NoUnsignedWrap) => {
+            Decoration::Flag(DecorationKind::NoSignedWrap | DecorationKind::NoUnsignedWrap) => {
                 self.need(Need::Extension("SPV_KHR_no_integer_wrap_decoration"))
             }
             Decoration::FastMath(flags) => {
@@ -311,9 +311,9 @@ impl Survey<'_> {
             other => self.enumerant(&Operand::Decoration(other.kind())),
         }
         match decoration.kind() {
-            Kind::MaxByteOffset => self.since(1),
-            Kind::AlignmentId | Kind::MaxByteOffsetId => self.since(2),
-            Kind::UniformId => self.since(4),
+            DecorationKind::MaxByteOffset => self.since(1),
+            DecorationKind::AlignmentId | DecorationKind::MaxByteOffsetId => self.since(2),
+            DecorationKind::UniformId => self.since(4),
             _ => {}
         }
     }

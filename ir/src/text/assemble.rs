@@ -8,7 +8,7 @@ use crate::{
     Error, Place, ScalarType, Version,
     binary::{self, HEADER_WORDS, Literals, Number},
     error::{invalid, require},
-    grammar::{self, Expected, Kind, Set, enumerants},
+    grammar::{self, Expected, OperandKind, Set, enumerants},
 };
 use std::collections::HashMap;
 
@@ -152,10 +152,10 @@ impl<'a> Assembler<'a> {
         let mut expected = Expected::new(row.operands);
         let mut after_result = None;
         while let Some(kind) = self.next_kind(&mut expected)? {
-            let token = if kind == Kind::IdResult { result } else { self.lexer.next() };
+            let token = if kind == OperandKind::IdResult { result } else { self.lexer.next() };
             let token = token.ok_or_else(|| invalid!("the text ends"))?;
             self.operand(row.opcode, start + 1, kind, token, &mut expected)?;
-            if kind == Kind::IdResult {
+            if kind == OperandKind::IdResult {
                 after_result = Some(self.words.len() - start);
             }
         }
@@ -176,8 +176,9 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    fn next_kind(&self, expected: &mut Expected) -> Result<Option<Kind>, Error> {
-        let kind = expected.next(|kind| kind == Kind::IdResult || !self.lexer.is_at_boundary());
+    fn next_kind(&self, expected: &mut Expected) -> Result<Option<OperandKind>, Error> {
+        let kind =
+            expected.next(|kind| kind == OperandKind::IdResult || !self.lexer.is_at_boundary());
         kind.map_err(|kind| invalid!("an operand of kind {kind:?} is missing"))
     }
 
@@ -186,7 +187,7 @@ impl<'a> Assembler<'a> {
         &mut self,
         opcode: spirv::Op,
         first: usize,
-        kind: Kind,
+        kind: OperandKind,
         token: Token<'a>,
         expected: &mut Expected,
     ) -> Result<(), Error> {
@@ -199,24 +200,24 @@ impl<'a> Assembler<'a> {
             _ if grammar::is_id(kind) => {
                 self.id(token.text).ok_or_else(|| wrong("an id such as %name"))?
             }
-            Kind::LiteralString => {
+            OperandKind::LiteralString => {
                 let string = token.string().ok_or_else(|| wrong("a string in quotes"))?;
                 self.words.extend(binary::encode_string(&string));
                 return Ok(());
             }
-            Kind::LiteralContextDependentNumber => {
+            OperandKind::LiteralContextDependentNumber => {
                 let ty = self.literals.number(opcode, self.words[first])?;
                 let bits = number::parse(token.text, ty)
                     .ok_or_else(|| wrong(&format!("a value of type {}", ty.0)))?;
                 self.words.extend(ty.encode(bits));
                 return Ok(());
             }
-            Kind::LiteralInteger => {
+            OperandKind::LiteralInteger => {
                 integer(token.text).ok_or_else(|| wrong("an unsigned 32-bit integer"))?
             }
-            Kind::LiteralFloat => number::parse(token.text, Number(ScalarType::F32))
+            OperandKind::LiteralFloat => number::parse(token.text, Number(ScalarType::F32))
                 .ok_or_else(|| wrong("a float"))? as u32,
-            Kind::LiteralExtInstInteger => {
+            OperandKind::LiteralExtInstInteger => {
                 let set = self.literals.set(self.words[self.words.len() - 1])?;
                 let named = set.by_name(token.text).map(|row| row.opcode.into());
                 let number = named.or_else(|| integer(token.text)).ok_or_else(|| match set {
@@ -229,7 +230,7 @@ impl<'a> Assembler<'a> {
                 expected.follow_extended(set, number);
                 number
             }
-            Kind::LiteralSpecConstantOpInteger => {
+            OperandKind::LiteralSpecConstantOpInteger => {
                 let row =
                     grammar::by_name(token.text).ok_or_else(|| wrong("an opcode without `Op`"))?;
                 expected.follow_core(row);

@@ -4,7 +4,7 @@ use super::{names::Names, number};
 use crate::{
     Error, ScalarType,
     binary::{Instruction, Number, Operand, Parser},
-    grammar::{self, Kind, Set, enumerants},
+    grammar::{self, OperandKind, Set, enumerants},
 };
 
 /// Results are aligned to the right of a column this wide.
@@ -58,19 +58,22 @@ fn operand_text(operand: Operand, instruction: &Instruction, names: &Names) -> S
     let word = operand.word();
     let text = match operand.kind {
         kind if grammar::is_id(kind) => Some(format!("%{}", names.get(word))),
-        Kind::LiteralString => {
+        OperandKind::LiteralString => {
             Some(format!("\"{}\"", operand.string().replace('\\', "\\\\").replace('"', "\\\"")))
         }
-        Kind::LiteralInteger => Some(word.to_string()),
-        Kind::LiteralFloat => Some(number::format(word.into(), Number(ScalarType::F32))),
-        Kind::LiteralContextDependentNumber => {
+        OperandKind::LiteralInteger => Some(word.to_string()),
+        OperandKind::LiteralFloat => Some(number::format(word.into(), Number(ScalarType::F32))),
+        OperandKind::LiteralContextDependentNumber => {
             instruction.number.map(|ty| number::format(ty.decode(operand.words), ty))
         }
-        Kind::LiteralExtInstInteger => match instruction.set.and_then(|set| set.by_number(word)) {
+        OperandKind::LiteralExtInstInteger => match instruction
+            .set
+            .and_then(|set| set.by_number(word))
+        {
             Some(row) => Some(row.opname.to_owned()),
             None => instruction.set.filter(|&set| set != Set::Unknown).map(|_| word.to_string()),
         },
-        Kind::LiteralSpecConstantOpInteger => {
+        OperandKind::LiteralSpecConstantOpInteger => {
             grammar::by_opcode(word).map(|row| row.opname.to_owned())
         }
         kind => enumerants::name(kind, word),

@@ -4,7 +4,7 @@ use super::number;
 use crate::{
     Error,
     binary::{Instruction, Number, Parser},
-    grammar::{Kind, enumerants},
+    grammar::{OperandKind, enumerants},
 };
 use spirv::Op;
 use std::{
@@ -70,7 +70,7 @@ impl Names {
             (Op::EntryPoint, &[_, function, ..]) => Some((function, string(2))),
             (Op::Name, &[target, ..]) => Some((target, string(1))),
             (Op::Decorate, &[target, BUILT_IN, built_in]) => {
-                Some((target, enumerants::name(Kind::BuiltIn, built_in)?))
+                Some((target, enumerants::name(OperandKind::BuiltIn, built_in)?))
             }
             (Op::ExtInstImport, _) => {
                 Some((instruction.result?, string(0).split('.').next()?.to_lowercase()))
@@ -83,7 +83,7 @@ impl Names {
     }
 
     fn type_name(&self, instruction: &Instruction) -> Option<String> {
-        let class = |word| enumerants::name(Kind::StorageClass, word);
+        let class = |word| enumerants::name(OperandKind::StorageClass, word);
         Some(match (instruction.opcode, instruction.words) {
             (Op::TypeVoid, _) => "void".to_owned(),
             (Op::TypeBool, _) => "bool".to_owned(),

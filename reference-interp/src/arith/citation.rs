@@ -5,7 +5,7 @@ use super::{
     convert::Converter,
     float::{Directions, Flush, Policy},
     format::Rounding,
-    operation::Kind,
+    operation::Evaluation,
 };
 use assay_ir::{Encoding, Family, Op, spirv::FPFastMathMode as Flags};
 
@@ -16,25 +16,25 @@ impl Operation {
     pub fn rule(&self) -> String {
         let op = self.op;
         match &self.kind {
-            Kind::Float(policy) | Kind::TwoFloats(policy) | Kind::FloatAndInteger(policy, _) | Kind::WithInteger(policy, _) | Kind::Vector { policy, .. } => {
+            Evaluation::Float(policy) | Evaluation::TwoFloats(policy) | Evaluation::FloatAndInteger(policy, _) | Evaluation::WithInteger(policy, _) | Evaluation::Vector { policy, .. } => {
                 policy.cite(op, &precision(op, policy))
             }
-            Kind::Compare(policy) => policy.cite(op, "is exact; with a NaN, an ordered comparison is false and an unordered one true"),
-            Kind::Classify(policy) | Kind::Exponent(policy, _) | Kind::Nan(policy) => policy.cite(op, "is exact"),
-            Kind::Convert(Converter::FromInteger { to, .. } | Converter::Floats { to, .. }) => to.cite(op, &to.rounds()),
-            Kind::Convert(Converter::ToInteger { rounding, saturates, .. }) => {
+            Evaluation::Compare(policy) => policy.cite(op, "is exact; with a NaN, an ordered comparison is false and an unordered one true"),
+            Evaluation::Classify(policy) | Evaluation::Exponent(policy, _) | Evaluation::Nan(policy) => policy.cite(op, "is exact"),
+            Evaluation::Convert(Converter::FromInteger { to, .. } | Converter::Floats { to, .. }) => to.cite(op, &to.rounds()),
+            Evaluation::Convert(Converter::ToInteger { rounding, saturates, .. }) => {
                 let clamps = if *saturates { ", then clamps to the integer's range, and NaN gives 0" } else { "" };
                 format!("{op} rounds {}{clamps} (SPIR-V 3.3.11)", direction(*rounding))
             }
-            Kind::Convert(Converter::Quantize(policy)) => {
+            Evaluation::Convert(Converter::Quantize(policy)) => {
                 policy.cite(op, "gives a neighbouring f16; infinity if too large, and zero below the least normal f16")
             }
-            Kind::Pack(packer) => packer.wide.cite(op, "converts each component, with component 0 in the lowest bits"),
-            Kind::Bitcast { .. } => format!("{op} keeps every bit, with component 0 in the lowest (SPIR-V 3.3.11)"),
-            Kind::Select { .. } | Kind::SelectByInteger { .. } | Kind::Copy => {
+            Evaluation::Pack(packer) => packer.wide.cite(op, "converts each component, with component 0 in the lowest bits"),
+            Evaluation::Bitcast { .. } => format!("{op} keeps every bit, with component 0 in the lowest (SPIR-V 3.3.11)"),
+            Evaluation::Select { .. } | Evaluation::SelectByInteger { .. } | Evaluation::Copy => {
                 format!("{op} gives the chosen operand unchanged ({})", source(op))
             }
-            Kind::Integer(integer) if integer.saturates || matches!(op, Op::SatConvertSToU | Op::SatConvertUToS) => {
+            Evaluation::Integer(integer) if integer.saturates || matches!(op, Op::SatConvertSToU | Op::SatConvertUToS) => {
                 format!("{op} clamps to the range of the result (SPIR-V 3.3.11)")
             }
             _ => format!("{op} is exact at the width of its type, with the signedness of its opcode ({})", source(op)),
@@ -67,7 +67,7 @@ impl Combiner {
                 "is the correctly rounded difference within a quad; a coarse one may use either row or column",
                 "Vulkan, \"Derivative Operations\"",
             ),
-            _ if matches!(self.kind, combiner::Kind::Float(_)) => (
+            _ if matches!(self.kind, combiner::CombiningRule::Float(_)) => (
                 "combines the active lanes' values in any order; a scan takes the lanes up to its own",
                 "SPIR-V 3.3.21 and 3.3.24",
             ),

@@ -20,11 +20,11 @@ use assay_ir::{
 pub struct Combiner {
     pub(super) op: Op,
     instruction: ValueId,
-    pub(super) kind: Kind,
+    pub(super) kind: CombiningRule,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Kind {
+pub(super) enum CombiningRule {
     /// With the identity.
     Integer(Integer, u64),
     Float(Policy),
@@ -50,7 +50,11 @@ impl Combiner {
         let site =
             module[instruction].inst().map(|inst| Site { module, value: instruction, inst, rules });
         let op = site.as_ref().map_or(Op::CopyObject, |site| site.inst.op);
-        Self { op, instruction, kind: site.as_ref().and_then(kind).unwrap_or(Kind::Malformed) }
+        Self {
+            op,
+            instruction,
+            kind: site.as_ref().and_then(kind).unwrap_or(CombiningRule::Malformed),
+        }
     }
 
     /// What an atomic read-modify-write stores. Increment and decrement ignore `operand`.
@@ -58,8 +62,8 @@ impl Combiner {
         let counts = matches!(self.op, Op::AtomicIIncrement | Op::AtomicIDecrement);
         let operand = if counts { Scalar::exact(1) } else { operand };
         let result = match &self.kind {
-            Kind::Integer(integer, _) => integer.combine(old, operand),
-            Kind::Float(policy) => {
+            CombiningRule::Integer(integer, _) => integer.combine(old, operand),
+            CombiningRule::Float(policy) => {
                 let (a, b) = (&policy.read(&old.settled()), &policy.read(&operand).leaf());
                 policy.write(match self.extreme() {
                     Some(which) => policy.extreme(which, NanRule::SkippedZerosUnordered, a, b),
@@ -96,17 +100,17 @@ impl Combiner {
     pub fn all_equal(&self, values: &[Scalar]) -> Scalar {
         let Some((first, rest)) = values.split_first() else { return Scalar::exact(1) };
         let equal = |other: &Scalar| match &self.kind {
-            Kind::Integer(integer, _) => {
+            CombiningRule::Integer(integer, _) => {
                 Integer { result_width: 1, ..*integer }.combine(*first, *other)
             }
-            Kind::Float(policy) => {
+            CombiningRule::Float(policy) => {
                 policy.compare(Op::FOrdEqual, &policy.read(first), &policy.read(other)).into()
             }
             _ => Scalar::POISON,
         };
         let result = match &self.kind {
             // SPIR-V 3.3.24 does not say whether a lone NaN is compared with itself.
-            Kind::Float(policy) if rest.is_empty() => {
+            CombiningRule::Float(policy) if rest.is_empty() => {
                 let Number { set, loss, .. } = policy.read(first);
                 Truth { value: true, may_hold: true, may_fail: set.has(NAN), loss }.into()
             }
@@ -123,7 +127,7 @@ impl Combiner {
     /// "Derivative Operations").
     pub fn derivative(&self, quad: &[Scalar; 4], position: usize) -> Scalar {
         use Op::*;
-        let Kind::Float(policy) = &self.kind else { return Scalar::POISON };
+        let CombiningRule::Float(policy) = &self.kind else { return Scalar::POISON };
         let values = quad.each_ref().map(|value| policy.read(value));
         // `step` is 1 along a row and 2 along a column.
         let along = |step: usize| {
@@ -147,8 +151,8 @@ impl Combiner {
     pub fn multiply_add(&self, row: &[Scalar], column: &[Scalar], addend: Scalar) -> Scalar {
         let operands = || row.iter().chain(column).chain([&addend]);
         let result = match self.kind {
-            Kind::IntegerMatrix(dot) => dot.apply(row, column, addend),
-            Kind::FloatMatrix([a, b, c, result]) => {
+            CombiningRule::IntegerMatrix(dot) => dot.apply(row, column, addend),
+            CombiningRule::FloatMatrix([a, b, c, result]) => {
                 let products = row
                     .iter()
                     .zip(column)
@@ -165,7 +169,7 @@ impl Combiner {
     /// Whether this element of `A * B` may overflow in a saturating multiply-add, which leaves the
     /// result of the whole instruction undefined (SPV_KHR_cooperative_matrix).
     pub fn may_overflow(&self, row: &[Scalar], column: &[Scalar]) -> bool {
-        matches!(self.kind, Kind::IntegerMatrix(dot)
+        matches!(self.kind, CombiningRule::IntegerMatrix(dot)
             if dot.saturates && dot.apply(row, column, Scalar::exact(0)).is_poison())
     }
 
@@ -205,13 +209,13 @@ enum Total<'a> {
 impl<'a> Total<'a> {
     fn new(combiner: &'a Combiner) -> Self {
         match (&combiner.kind, combiner.extreme()) {
-            (Kind::Integer(integer, identity), _) => {
+            (CombiningRule::Integer(integer, identity), _) => {
                 Self::Integer(integer, Scalar::exact(*identity))
             }
-            (Kind::Float(policy), None) => {
+            (CombiningRule::Float(policy), None) => {
                 Self::Float(policy, Running::new(policy, combiner.op == Op::GroupNonUniformFMul))
             }
-            (Kind::Float(policy), Some(which)) => {
+            (CombiningRule::Float(policy), Some(which)) => {
                 // SPIR-V 3.3.21 has no rule for NaN in these two.
                 let skips_nan = !matches!(combiner.op, Op::GroupFMin | Op::GroupFMax);
                 Self::Extreme { policy, which, best: None, all_may_be_nan: true, skips_nan }
@@ -280,7 +284,7 @@ fn integer_step(op: Op) -> Option<Op> {
     })
 }
 
-fn kind(site: &Site) -> Option<Kind> {
+fn kind(site: &Site) -> Option<CombiningRule> {
     let op = site.inst.op;
     if op == Op::CooperativeMatrixMulAddKHR {
         return matrix_kind(site);
@@ -292,7 +296,7 @@ fn kind(site: &Site) -> Option<Kind> {
             policy.flush = Flush::May;
             policy = if policy.vulkan { policy.rounding_either_way() } else { policy };
         }
-        return Some(Kind::Float(policy));
+        return Some(CombiningRule::Float(policy));
     }
     let step = integer_step(op)?;
     let identity = match step {
@@ -302,10 +306,10 @@ fn kind(site: &Site) -> Option<Kind> {
         Op::GlslSMax => 1 << (ty.bits() - 1),
         _ => 0,
     };
-    Some(Kind::Integer(Integer::plain(step, ty.bits()), identity))
+    Some(CombiningRule::Integer(Integer::plain(step, ty.bits()), identity))
 }
 
-fn matrix_kind(site: &Site) -> Option<Kind> {
+fn matrix_kind(site: &Site) -> Option<CombiningRule> {
     let types = [site.operand(0)?, site.operand(1)?, site.operand(2)?, site.result()?];
     if let [
         ScalarType::Float(a),
@@ -314,7 +318,7 @@ fn matrix_kind(site: &Site) -> Option<Kind> {
         ScalarType::Float(result),
     ] = types
     {
-        return Some(Kind::FloatMatrix([a, b, c, result]));
+        return Some(CombiningRule::FloatMatrix([a, b, c, result]));
     }
     // The instruction says which matrices are signed, and not their types
     // (SPV_KHR_cooperative_matrix).
@@ -329,5 +333,5 @@ fn matrix_kind(site: &Site) -> Option<Kind> {
     let [a, b, c, result] =
         std::array::from_fn(|index| (types[index].bits(), flags.contains(signs[index])));
     let saturates = flags.contains(MatrixOperands::SATURATING_ACCUMULATION_KHR);
-    Some(Kind::IntegerMatrix(DotProduct { operands: [a, b, c], result, saturates }))
+    Some(CombiningRule::IntegerMatrix(DotProduct { operands: [a, b, c], result, saturates }))
 }

@@ -18,11 +18,11 @@ use assay_ir::{
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
     instruction: ValueId,
-    kind: Kind,
+    kind: MovedAs,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum MovedAs {
     Float {
         format: FloatFormat,
         flags: Flags,
@@ -41,8 +41,8 @@ impl Move {
         rules: &Rules,
     ) -> Option<Self> {
         let kind = match ty {
-            _ if is_relaxed(module, instruction, ty) => Kind::Relaxed(ty),
-            ScalarType::Float(format) => Kind::Float {
+            _ if is_relaxed(module, instruction, ty) => MovedAs::Relaxed(ty),
+            ScalarType::Float(format) => MovedAs::Float {
                 format,
                 flags: rules.flags(module, instruction, &[format], true),
                 may_flush: false,
@@ -68,7 +68,7 @@ impl Move {
             rules.flags(module, instruction, &[format], true).contains(Flags::NSZ),
         );
         let may_flush = unpacks && rules.must_flush(format);
-        Some(Self { instruction, kind: Kind::Float { format, flags, may_flush } })
+        Some(Self { instruction, kind: MovedAs::Float { format, flags, may_flush } })
     }
 
     /// For the result of an operation, if it has `RelaxedPrecision`.
@@ -77,7 +77,8 @@ impl Move {
         instruction: ValueId,
         ty: ScalarType,
     ) -> Option<Self> {
-        is_relaxed(module, instruction, ty).then_some(Self { instruction, kind: Kind::Relaxed(ty) })
+        is_relaxed(module, instruction, ty)
+            .then_some(Self { instruction, kind: MovedAs::Relaxed(ty) })
     }
 
     #[inline]
@@ -87,7 +88,7 @@ impl Move {
 
     #[inline]
     pub(crate) fn surely_keeps(&self, value: &Scalar) -> bool {
-        let Kind::Float { format, .. } = self.kind else { return false };
+        let MovedAs::Float { format, .. } = self.kind else { return false };
         match value.set {
             Set::Floats { format: own, extras: 0, lo, hi, .. } if own == format => {
                 lo.is_finite() && hi.is_finite()
@@ -104,7 +105,7 @@ impl Move {
         let unchecked = Scalar::any(value.bits).caused_by(self.instruction);
         match self.kind {
             _ if value.is_unbounded() => value,
-            Kind::Relaxed(ScalarType::Int { bits, signed }) if value.is_exact() => {
+            MovedAs::Relaxed(ScalarType::Int { bits, signed }) if value.is_exact() => {
                 let (least, greatest) = limits(16, signed);
                 if (least..=greatest).contains(&widened(value.bits, bits, signed)) {
                     value
@@ -112,8 +113,8 @@ impl Move {
                     unchecked
                 }
             }
-            Kind::Relaxed(_) => unchecked,
-            Kind::Float { format, flags, may_flush } => {
+            MovedAs::Relaxed(_) => unchecked,
+            MovedAs::Float { format, flags, may_flush } => {
                 let (mut set, history) = value.floats(format);
                 if flags.contains(Flags::NOT_NAN) && set.has(NAN)
                     || flags.contains(Flags::NOT_INF) && set.has_infinity()

@@ -39,7 +39,7 @@ impl Trap {
 #[derive(Clone, Debug)]
 pub struct Operation {
     pub(super) op: Op,
-    pub(super) kind: Kind,
+    pub(super) kind: Evaluation,
     instruction: ValueId,
     arity: usize,
     simple: bool,
@@ -50,7 +50,7 @@ pub struct Operation {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Kind {
+pub(super) enum Evaluation {
     Integer(Integer),
     Extended(Integer),
     /// An integer operation on the bits of any type.
@@ -105,10 +105,10 @@ impl Operation {
         let site =
             module[instruction].inst().map(|inst| Site { module, value: instruction, inst, rules });
         let site = site.as_ref();
-        let kind = site.and_then(Site::kind).unwrap_or(Kind::Malformed);
+        let kind = site.and_then(Site::kind).unwrap_or(Evaluation::Malformed);
         let relaxed = site.and_then(Site::relaxed);
         let forbids_wrapping =
-            matches!(&kind, Kind::Integer(integer) if integer.forbids_wrapping());
+            matches!(&kind, Evaluation::Integer(integer) if integer.forbids_wrapping());
         let op = site.map_or(Op::CopyObject, |site| site.inst.op);
         Self {
             op,
@@ -141,7 +141,7 @@ impl Operation {
     #[inline(always)]
     pub(crate) fn quick_integer(&self, a: &Scalar, b: &Scalar) -> Option<u64> {
         match &self.kind {
-            Kind::Integer(integer) if self.undecorated && a.is_exact() && b.is_exact() => {
+            Evaluation::Integer(integer) if self.undecorated && a.is_exact() && b.is_exact() => {
                 integer.quick(a.bits, b.bits)
             }
             _ => None,
@@ -161,13 +161,13 @@ impl Operation {
     fn apply_slowly(&self, a: &Scalar, b: &Scalar, out: &mut Scalar) -> Result<(), Trap> {
         let mut outcome = Ok(());
         match (&self.kind, self.op) {
-            (Kind::Float(policy), Op::FAdd) => {
+            (Evaluation::Float(policy), Op::FAdd) => {
                 *out = policy.write(policy.add(&policy.read(a), &policy.read(b)))
             }
-            (Kind::Float(policy), Op::FMul) => {
+            (Evaluation::Float(policy), Op::FMul) => {
                 *out = policy.write(policy.multiply(&policy.read(a), &policy.read(b)))
             }
-            (Kind::Convert(converter), _) => outcome = converter.apply(a, out),
+            (Evaluation::Convert(converter), _) => outcome = converter.apply(a, out),
             _ => {
                 return self.evaluate(&[a, b].map(std::slice::from_ref), std::slice::from_mut(out));
             }
@@ -189,12 +189,14 @@ impl Operation {
             _ => return Err(Trap::certain(MALFORMED)),
         };
         match &self.kind {
-            Kind::Assume => return assume(&operands[0][0]),
-            Kind::Fold(integer) => out.fill(integer.fold(operands[0])),
-            Kind::Dot(dot) => out.fill(dot_product(dot, operands)),
-            Kind::Bitcast { widths, moves } => bitcast(*widths, moves, operands[0], out),
-            Kind::Pack(packer) => packer.apply(operands[0], out),
-            Kind::Vector { policy, rows } => policy.compute_vector(self.op, operands, *rows, out),
+            Evaluation::Assume => return assume(&operands[0][0]),
+            Evaluation::Fold(integer) => out.fill(integer.fold(operands[0])),
+            Evaluation::Dot(dot) => out.fill(dot_product(dot, operands)),
+            Evaluation::Bitcast { widths, moves } => bitcast(*widths, moves, operands[0], out),
+            Evaluation::Pack(packer) => packer.apply(operands[0], out),
+            Evaluation::Vector { policy, rows } => {
+                policy.compute_vector(self.op, operands, *rows, out)
+            }
             _ => return self.each_component(operands, out),
         }
         out.iter_mut().for_each(|out| self.finish(out, operands.iter().copied().flatten()));
@@ -202,8 +204,10 @@ impl Operation {
     }
 
     fn each_component(&self, operands: &[&[Scalar]], out: &mut [Scalar]) -> Result<(), Trap> {
-        let two_results =
-            matches!(self.kind, Kind::Extended(_) | Kind::TwoFloats(_) | Kind::FloatAndInteger(..));
+        let two_results = matches!(
+            self.kind,
+            Evaluation::Extended(_) | Evaluation::TwoFloats(_) | Evaluation::FloatAndInteger(..)
+        );
         let count = if two_results { out.len().div_ceil(2) } else { out.len() };
         let mut worst: Option<Trap> = None;
         let mut components = [Scalar::POISON; 4];
@@ -225,19 +229,22 @@ impl Operation {
     fn component(&self, operands: &[Scalar], second: bool, out: &mut Scalar) -> Result<(), Trap> {
         let moved = |rule: &Option<Move>, value| rule.map_or(value, |rule| rule.apply(value));
         *out = match (&self.kind, operands) {
-            (Kind::Integer(integer), _) => return integer.apply(operands, out),
-            (Kind::Extended(integer), _) => {
+            (Evaluation::Integer(integer), _) => return integer.apply(operands, out),
+            (Evaluation::Extended(integer), _) => {
                 return Integer { second, ..*integer }.apply(operands, out);
             }
-            (Kind::Convert(converter), [operand]) => return converter.apply(operand, out),
-            (Kind::Bitwise(integer, rule), _) => {
+            (Evaluation::Convert(converter), [operand]) => return converter.apply(operand, out),
+            (Evaluation::Bitwise(integer, rule), _) => {
                 integer.apply(operands, out)?;
                 moved(rule, *out)
             }
-            (Kind::Select { ty, moved: rule }, [condition, accept, reject]) => {
+            (Evaluation::Select { ty, moved: rule }, [condition, accept, reject]) => {
                 moved(rule, select(condition, *accept, *reject, *ty))
             }
-            (Kind::SelectByInteger { ty, by_top_bit, moved: rule }, [reject, accept, selector]) => {
+            (
+                Evaluation::SelectByInteger { ty, by_top_bit, moved: rule },
+                [reject, accept, selector],
+            ) => {
                 let test = Integer::plain(
                     if *by_top_bit { Op::SLessThan } else { Op::INotEqual },
                     ty.bits(),
@@ -245,23 +252,27 @@ impl Operation {
                 Integer { result_width: 1, ..test }.apply(&[*selector, Scalar::exact(0)], out)?;
                 moved(rule, select(out, *accept, *reject, Some(*ty)))
             }
-            (Kind::Copy, [value, ..]) => *value,
-            (Kind::FloatAndInteger(policy, width), _) if second => {
+            (Evaluation::Copy, [value, ..]) => *value,
+            (Evaluation::FloatAndInteger(policy, width), _) if second => {
                 policy.integer_result(self.op, operands, *width)
             }
-            (Kind::Exponent(policy, width), _) => policy.integer_result(self.op, operands, *width),
+            (Evaluation::Exponent(policy, width), _) => {
+                policy.integer_result(self.op, operands, *width)
+            }
             (
-                Kind::Float(policy) | Kind::TwoFloats(policy) | Kind::FloatAndInteger(policy, _),
+                Evaluation::Float(policy)
+                | Evaluation::TwoFloats(policy)
+                | Evaluation::FloatAndInteger(policy, _),
                 _,
             ) => policy.compute(self.op, operands, second),
-            (Kind::Compare(policy), [a, b]) => {
+            (Evaluation::Compare(policy), [a, b]) => {
                 policy.compare(self.op, &policy.read(a), &policy.read(b)).into()
             }
-            (Kind::Classify(policy), [a]) => policy.classify(self.op, &policy.read(a)).into(),
-            (Kind::WithInteger(policy, whole), [a, b]) => {
+            (Evaluation::Classify(policy), [a]) => policy.classify(self.op, &policy.read(a)).into(),
+            (Evaluation::WithInteger(policy, whole), [a, b]) => {
                 policy.write(self.with_integer(policy, &policy.read(a), b, *whole))
             }
-            (Kind::Nan(policy), [code]) => policy
+            (Evaluation::Nan(policy), [code]) => policy
                 .write(Number::exact(f64::NAN).losing(code.loss().filter(|_| code.is_poison()))),
             _ => return Err(Trap::certain(MALFORMED)),
         };

@@ -6,7 +6,7 @@ use super::{
     float::{Directions, Flush, Policy, mixes_components},
     format::Rounding,
     integer::{DotProduct, Integer},
-    operation::Kind,
+    operation::Evaluation,
     rules::component,
 };
 use assay_ir::{
@@ -42,48 +42,50 @@ impl Site<'_> {
     }
 
     /// `None` if the operands are not of the types that the operation takes.
-    pub fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<Evaluation> {
         use Op::*;
         let (op, row) = (self.inst.op, self.inst.op.row());
         let moved = |ty| Move::prepare(self.module, self.value, ty, self.rules);
         Some(match op {
-            AssumeTrueKHR => Kind::Assume,
-            ExpectKHR => Kind::Copy,
+            AssumeTrueKHR => Evaluation::Assume,
+            ExpectKHR => Evaluation::Copy,
             Select => {
                 let ty = self.module.types.component(self.module[self.value].ty);
-                Kind::Select { ty, moved: ty.and_then(moved) }
+                Evaluation::Select { ty, moved: ty.and_then(moved) }
             }
             ClSelect => {
                 let (ty, count) = self.module.shape(self.value)?;
-                Kind::SelectByInteger { ty, by_top_bit: count > 1, moved: moved(ty) }
+                Evaluation::SelectByInteger { ty, by_top_bit: count > 1, moved: moved(ty) }
             }
-            ClBitselect => Kind::Bitwise(self.integer()?, moved(self.result()?)),
-            Any => Kind::Fold(Integer::plain(LogicalOr, 1)),
-            All => Kind::Fold(Integer::plain(LogicalAnd, 1)),
+            ClBitselect => Evaluation::Bitwise(self.integer()?, moved(self.result()?)),
+            Any => Evaluation::Fold(Integer::plain(LogicalOr, 1)),
+            All => Evaluation::Fold(Integer::plain(LogicalAnd, 1)),
             SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => self.dot()?,
             Bitcast => {
                 let (from, to) = (self.operand(0)?, self.result()?);
                 let moved = |ty, unpacks| {
                     Move::of_bitcast(self.module, self.value, ty, self.rules, unpacks)
                 };
-                Kind::Bitcast {
+                Evaluation::Bitcast {
                     widths: [from.bits(), to.bits()],
                     moves: [moved(from, false), moved(to, to.bits() < from.bits())],
                 }
             }
-            UConvert | SConvert | SatConvertSToU | SatConvertUToS => Kind::Integer(self.integer()?),
+            UConvert | SConvert | SatConvertSToU | SatConvertUToS => {
+                Evaluation::Integer(self.integer()?)
+            }
             // A cooperative matrix may hold integers.
             MatrixTimesScalar if self.result()?.class() == Class::Int => {
-                Kind::Integer(Integer { op: IMul, ..self.integer()? })
+                Evaluation::Integer(Integer { op: IMul, ..self.integer()? })
             }
             GlslPackDouble2x32 | GlslUnpackDouble2x32 => self.packer(FloatFormat::F64)?,
             _ if matches!(row.signature, Signature::Pack(_) | Signature::Unpack(_)) => {
                 self.packer(FloatFormat::F32)?
             }
-            _ if row.family == Family::Conversion => Kind::Convert(self.converter()?),
+            _ if row.family == Family::Conversion => Evaluation::Convert(self.converter()?),
             _ if row.family == Family::Floating => self.floating()?,
-            _ if row.signature == Signature::Extended => Kind::Extended(self.integer()?),
-            _ => Kind::Integer(self.integer()?),
+            _ if row.signature == Signature::Extended => Evaluation::Extended(self.integer()?),
+            _ => Evaluation::Integer(self.integer()?),
         })
     }
 
@@ -103,7 +105,7 @@ impl Site<'_> {
         })
     }
 
-    fn dot(&self) -> Option<Kind> {
+    fn dot(&self) -> Option<Evaluation> {
         use Op::*;
         let (op, (ty, count)) = (self.inst.op, self.module.shape(*self.inst.args.first()?)?);
         let width = if count == 1 { 8 } else { ty.bits() };
@@ -111,32 +113,35 @@ impl Site<'_> {
             (!matches!(op, UDot | UDotAccSat), matches!(op, SDot | SDotAccSat));
         let result = (self.result()?.bits(), first_signed);
         let operands = [(width, first_signed), (width, second_signed), result];
-        Some(Kind::Dot(DotProduct { operands, result, saturates: self.inst.args.len() > 2 }))
+        Some(Evaluation::Dot(DotProduct { operands, result, saturates: self.inst.args.len() > 2 }))
     }
 
-    fn floating(&self) -> Option<Kind> {
+    fn floating(&self) -> Option<Evaluation> {
         use Op::*;
         let (op, args) = (self.inst.op, &self.inst.args);
         if op == ClNan {
-            return Some(Kind::Nan(self.policy(self.result()?)?));
+            return Some(Evaluation::Nan(self.policy(self.result()?)?));
         }
         let policy = self.policy(self.operand(0)?)?;
         Some(match (op, op.row().signature) {
             _ if mixes_components(op) => match self.module.types[self.module[args[0]].ty] {
-                Type::Matrix { rows, .. } => Kind::Vector { policy, rows: rows as usize },
-                _ => Kind::Vector { policy, rows: 1 },
+                Type::Matrix { rows, .. } => Evaluation::Vector { policy, rows: rows as usize },
+                _ => Evaluation::Vector { policy, rows: 1 },
             },
-            (_, Signature::Compare(_)) => Kind::Compare(policy),
-            (_, Signature::Classify) => Kind::Classify(policy),
-            (_, Signature::FloatAndInt) => {
-                Kind::WithInteger(policy, Whole { width: self.operand(1)?.bits(), signed: true })
+            (_, Signature::Compare(_)) => Evaluation::Compare(policy),
+            (_, Signature::Classify) => Evaluation::Classify(policy),
+            (_, Signature::FloatAndInt) => Evaluation::WithInteger(
+                policy,
+                Whole { width: self.operand(1)?.bits(), signed: true },
+            ),
+            (GlslModf | GlslModfStruct | ClModf | ClFract | ClSincos, _) => {
+                Evaluation::TwoFloats(policy)
             }
-            (GlslModf | GlslModfStruct | ClModf | ClFract | ClSincos, _) => Kind::TwoFloats(policy),
             (GlslFrexp | GlslFrexpStruct | ClFrexp | ClRemquo | ClLgammaR, _) => {
-                Kind::FloatAndInteger(policy, self.second_result()?.bits())
+                Evaluation::FloatAndInteger(policy, self.second_result()?.bits())
             }
-            (ClIlogb, _) => Kind::Exponent(policy, self.result()?.bits()),
-            _ => Kind::Float(policy),
+            (ClIlogb, _) => Evaluation::Exponent(policy, self.result()?.bits()),
+            _ => Evaluation::Float(policy),
         })
     }
 
@@ -151,10 +156,10 @@ impl Site<'_> {
         }
     }
 
-    fn packer(&self, wide: FloatFormat) -> Option<Kind> {
+    fn packer(&self, wide: FloatFormat) -> Option<Evaluation> {
         let [wide, half] =
             [wide, FloatFormat::F16].map(|format| self.policy(ScalarType::Float(format)));
-        Some(Kind::Pack(Packer {
+        Some(Evaluation::Pack(Packer {
             op: self.inst.op,
             wide: wide?.precise(),
             half: half?.rounding_either_way(),

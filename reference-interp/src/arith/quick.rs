@@ -9,7 +9,7 @@ use super::{
     format::Rounding,
     history::{APPROXIMATE, History, REGROUPS, ROUNDED},
     integer::widened,
-    operation::Kind,
+    operation::Evaluation,
     scalar::Set,
 };
 use assay_ir::{FloatFormat::F32, Op};
@@ -37,12 +37,12 @@ pub(crate) struct Interval {
 }
 
 impl Shortcut {
-    pub fn of(op: Op, kind: &Kind) -> Option<Self> {
+    pub fn of(op: Op, kind: &Evaluation) -> Option<Self> {
         let (shortcut, policy): (_, &Policy) = match (op, kind) {
-            (Op::FAdd, Kind::Float(policy)) => (Self::Add, policy),
-            (Op::FSub, Kind::Float(policy)) => (Self::Subtract, policy),
-            (Op::FMul, Kind::Float(policy)) => (Self::Multiply, policy),
-            (_, Kind::Convert(Converter::FromInteger { from, to })) => {
+            (Op::FAdd, Evaluation::Float(policy)) => (Self::Add, policy),
+            (Op::FSub, Evaluation::Float(policy)) => (Self::Subtract, policy),
+            (Op::FMul, Evaluation::Float(policy)) => (Self::Multiply, policy),
+            (_, Evaluation::Convert(Converter::FromInteger { from, to })) => {
                 (Self::FromInteger(*from), to)
             }
             _ => return None,

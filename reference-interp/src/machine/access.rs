@@ -4,8 +4,8 @@ use super::{Invocation, Machine};
 use crate::{
     DoubtKind, Scalar, Stop,
     memory::{Address, Contents, Writer},
-    ordering::{Access, AtomicShape, Class, Kind},
-    program::{Home, Leaf, Manner, Object, Plan, Span},
+    ordering::{Access, AccessKind, AtomicShape, Class},
+    program::{Leaf, MemoryOperands, Object, ObjectStorage, Plan, Span},
 };
 use assay_ir::{Op, ScalarType, spirv::StorageClass};
 
@@ -14,7 +14,7 @@ const BYTE: ScalarType = ScalarType::unsigned(8);
 /// Where an access that is within bounds starts.
 #[derive(Clone, Copy)]
 pub struct Place {
-    pub home: Home,
+    pub home: ObjectStorage,
     pub offset: usize,
     pub object: u32,
     aliased: bool,
@@ -60,11 +60,11 @@ impl Machine<'_> {
         pointer: Scalar,
         size: u64,
         alignment: u32,
-        kind: Kind,
+        kind: AccessKind,
     ) -> Result<Option<Place>, Stop> {
         let address = Address::from_bits(self.decided(&pointer, DoubtKind::Index)?);
         let (object, offset) = (*self.object(address), address.offset);
-        if object.home == Home::Nowhere {
+        if object.home == ObjectStorage::Nowhere {
             return Err(self.undefined("the pointer is null, or points to nothing that is bound"));
         }
         if !u64::try_from(offset)
@@ -74,7 +74,7 @@ impl Machine<'_> {
                 let total = object.size;
                 return Err(self.undefined(format!("an access of {size} bytes at byte {offset} is outside the {total} bytes that it points into")));
             }
-            if kind == Kind::Write {
+            if kind == AccessKind::Write {
                 self.doubt(DoubtKind::RobustStore, None);
             }
             return Ok(None);
@@ -84,7 +84,7 @@ impl Machine<'_> {
                 "an access at byte {offset} is not aligned to {alignment} bytes"
             )));
         }
-        if kind == Kind::Write && !object.writable {
+        if kind == AccessKind::Write && !object.writable {
             return Err(self.undefined("it writes to memory that is read-only"));
         }
         let Object { home, base, aliased, .. } = object;
@@ -101,15 +101,18 @@ impl Machine<'_> {
         invocation: &mut Invocation,
         pointer: Scalar,
         plan: &Plan,
-        manner: Manner,
+        memory_operands: MemoryOperands,
         to: Span,
     ) -> Result<(), Stop> {
-        let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Read)? else {
+        let Some(place) =
+            self.locate(pointer, plan.extent, memory_operands.alignment, AccessKind::Read)?
+        else {
             invocation.registers[to].fill(Scalar::any(0).caused_by(self.here.0));
             return Ok(());
         };
         for (index, leaf) in (0..).zip(&plan.leaves) {
-            let value = self.read(invocation, place.at(leaf.offset), leaf.ty.bytes(), manner)?;
+            let value =
+                self.read(invocation, place.at(leaf.offset), leaf.ty.bytes(), memory_operands)?;
             invocation.registers[to.at(index)] = match leaf {
                 _ if value.is_exact() => value,
                 // Its bits are unknown to the program, but it still points where it did.
@@ -134,10 +137,12 @@ impl Machine<'_> {
         invocation: &mut Invocation,
         pointer: Scalar,
         plan: &Plan,
-        manner: Manner,
+        memory_operands: MemoryOperands,
         from: Span,
     ) -> Result<(), Stop> {
-        let Some(place) = self.locate(pointer, plan.extent, manner.alignment, Kind::Write)? else {
+        let Some(place) =
+            self.locate(pointer, plan.extent, memory_operands.alignment, AccessKind::Write)?
+        else {
             return Ok(());
         };
         for (index, leaf) in (0..).zip(&plan.leaves) {
@@ -145,7 +150,7 @@ impl Machine<'_> {
             if leaf.is_pointer && value.is_exact() {
                 value = Scalar::any(value.bits()).caused_by(self.here.0);
             }
-            self.write(invocation, place.at(leaf.offset), leaf.ty, value, manner)?;
+            self.write(invocation, place.at(leaf.offset), leaf.ty, value, memory_operands)?;
         }
         for offset in plan.padding.iter().flat_map(|gap| gap.clone()) {
             let place = place.at(offset);
@@ -155,7 +160,7 @@ impl Machine<'_> {
                 place,
                 BYTE,
                 Scalar::poison(kept).caused_by(self.here.0),
-                manner,
+                memory_operands,
             )?;
         }
         Ok(())
@@ -167,11 +172,11 @@ impl Machine<'_> {
         invocation: &mut Invocation,
         pointers: [Scalar; 2],
         size: Scalar,
-        manners: [Manner; 2],
+        manners: [MemoryOperands; 2],
     ) -> Result<(), Stop> {
         let size = self.decided(&size, DoubtKind::Index)?;
-        let target = self.locate(pointers[0], size, manners[0].alignment, Kind::Write)?;
-        let source = self.locate(pointers[1], size, manners[1].alignment, Kind::Read)?;
+        let target = self.locate(pointers[0], size, manners[0].alignment, AccessKind::Write)?;
+        let source = self.locate(pointers[1], size, manners[1].alignment, AccessKind::Read)?;
         let (Some(target), Some(source)) = (target, source) else {
             self.doubt(DoubtKind::RobustStore, None);
             return Ok(());
@@ -197,7 +202,8 @@ impl Machine<'_> {
     pub(super) fn forget(&mut self, invocation: &mut Invocation, pointer: Scalar, bytes: u64) {
         let address = Address::from_bits(pointer.bits());
         let object = self.object(address);
-        if let (Home::Private, Ok(start)) = (object.home, usize::try_from(address.offset)) {
+        if let (ObjectStorage::Private, Ok(start)) = (object.home, usize::try_from(address.offset))
+        {
             let end = start.saturating_add(bytes as usize).min(object.size);
             invocation.variables.forget(object.base + start, object.base + end);
         }
@@ -206,11 +212,11 @@ impl Machine<'_> {
     pub(super) fn contents<'s>(
         &'s mut self,
         invocation: &'s mut Invocation,
-        home: Home,
+        home: ObjectStorage,
     ) -> &'s mut Contents {
         match home {
-            Home::Shared(space) => &mut self.spaces[space].contents,
-            Home::Private | Home::Nowhere => &mut invocation.variables,
+            ObjectStorage::Shared(space) => &mut self.spaces[space].contents,
+            ObjectStorage::Private | ObjectStorage::Nowhere => &mut invocation.variables,
         }
     }
 
@@ -228,12 +234,12 @@ impl Machine<'_> {
         invocation: &mut Invocation,
         place: Place,
         size: usize,
-        manner: Manner,
+        memory_operands: MemoryOperands,
     ) -> Result<Scalar, Stop> {
-        if let Home::Shared(space) = place.home
+        if let ObjectStorage::Shared(space) = place.home
             && self.program.objects.written[space]
         {
-            self.note(invocation, place, size, Kind::Read, manner, None)?;
+            self.note(invocation, place, size, AccessKind::Read, memory_operands, None)?;
             if !self.spaces[space].histories.is_empty() {
                 self.publish_outcomes(space, place.offset, size)?;
             }
@@ -248,10 +254,10 @@ impl Machine<'_> {
         place: Place,
         ty: ScalarType,
         value: Scalar,
-        manner: Manner,
+        memory_operands: MemoryOperands,
     ) -> Result<(), Stop> {
-        if let Home::Shared(space) = place.home {
-            self.note(invocation, place, ty.bytes(), Kind::Write, manner, None)?;
+        if let ObjectStorage::Shared(space) = place.home {
+            self.note(invocation, place, ty.bytes(), AccessKind::Write, memory_operands, None)?;
             if !self.spaces[space].histories.is_empty() {
                 self.close_histories(space, place.offset, ty.bytes(), None)?;
             }
@@ -270,14 +276,14 @@ impl Machine<'_> {
         invocation: &Invocation,
         place: Place,
         size: usize,
-        kind: Kind,
-        manner: Manner,
+        kind: AccessKind,
+        memory_operands: MemoryOperands,
         shape: Option<AtomicShape>,
     ) -> Result<(), Stop> {
-        let Home::Shared(space) = place.home else { return Ok(()) };
+        let ObjectStorage::Shared(space) = place.home else { return Ok(()) };
         let code = &self.program.code;
         let is_flushed =
-            if kind == Kind::Write { code.makes_available } else { code.makes_visible };
+            if kind == AccessKind::Write { code.makes_available } else { code.makes_visible };
         let access = Access {
             instruction: self.here.0,
             invocation: invocation.id,
@@ -286,8 +292,8 @@ impl Machine<'_> {
             kind,
             bytes: 0,
             aliased: place.aliased,
-            private: manner.private,
-            cached: !manner.coherent && !is_flushed,
+            private: memory_operands.private,
+            cached: !memory_operands.coherent && !is_flushed,
         };
         let known = &invocation.views[self.class_of(space) as usize].known;
         let shadow = &mut self.spaces[space].shadow;

@@ -8,8 +8,8 @@ use super::{
 use crate::{
     Atomics, DoubtKind, Scalar, Stop,
     memory::{Address, Contents, Writer, little_endian},
-    ordering::{AtomicShape, Class, Clock, Event, History, Kind, Reach, Refusal, explain},
-    program::{Atomic, Home, Manner},
+    ordering::{AccessKind, AtomicShape, Class, Clock, Event, History, Reach, Refusal, explain},
+    program::{Atomic, MemoryOperands, ObjectStorage},
 };
 use assay_ir::{Environment, Op};
 use std::rc::Rc;
@@ -25,7 +25,7 @@ impl Machine<'_> {
         atomic: &Rc<Atomic>,
     ) -> Result<Option<Pause>, Stop> {
         let size = atomic.ty.bytes();
-        let kind = if atomic.writes() { Kind::Write } else { Kind::Read };
+        let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
         let old = match self.locate(
             invocation.registers[atomic.pointer],
             size as u64,
@@ -33,7 +33,7 @@ impl Machine<'_> {
             kind,
         )? {
             None => Scalar::any(0),
-            Some(place @ Place { home: Home::Shared(space), .. })
+            Some(place @ Place { home: ObjectStorage::Shared(space), .. })
                 if !matches!(self.settings.atomics, Atomics::Scheduled) =>
             {
                 let record = self.record(invocation, atomic);
@@ -109,8 +109,8 @@ impl Machine<'_> {
         let leaves_poison = event.written().is_some_and(|value| value.is_poison());
         let written = event.written().filter(|value| value.is_exact()).map(|value| value.bits());
         event.known = self.synchronize(invocation, &event, place, written)?;
-        let is_exposed = self.lessons.trust_nothing
-            || self.lessons.exposed.contains(&(atomic.instruction, invocation.id));
+        let is_exposed = self.earlier_passes.trust_nothing
+            || self.earlier_passes.exposed.contains(&(atomic.instruction, invocation.id));
         let found = &mut self.spaces[space];
         let history = found
             .histories
@@ -119,16 +119,18 @@ impl Machine<'_> {
         let mut exposed = Vec::new();
         let old = history.add(event, is_exposed, &mut exposed);
         let work = std::mem::take(&mut history.work);
-        self.lessons.exposed.extend(exposed);
+        self.earlier_passes.exposed.extend(exposed);
         self.held_bytes += 3 * size_of::<Event>();
         self.spend(work / 16)?;
         if matches!(self.settings.atomics, Atomics::Observed { .. })
             && (leaves_poison || old.is_poison())
         {
-            self.lessons.tainted.insert((space, offset));
+            self.earlier_passes.tainted.insert((space, offset));
         }
         Ok(match recorded {
-            Some(bits) if self.lessons.tainted.contains(&(space, offset)) => Scalar::any(bits),
+            Some(bits) if self.earlier_passes.tainted.contains(&(space, offset)) => {
+                Scalar::any(bits)
+            }
             Some(bits) => Scalar::exact(bits),
             None => old,
         })
@@ -143,7 +145,7 @@ impl Machine<'_> {
         place: Place,
         written: Option<u64>,
     ) -> Result<Clock, Stop> {
-        let Home::Shared(space) = place.home else { return Ok(Default::default()) };
+        let ObjectStorage::Shared(space) = place.home else { return Ok(Default::default()) };
         let (atomic, offset) = (&event.atomic, place.offset);
         let semantics = if event.writes() { atomic.semantics } else { atomic.unequal };
         let carries = self.carries_order(space, offset);
@@ -164,8 +166,8 @@ impl Machine<'_> {
             needs_equal_reach: is_kernel,
             team: self.team(invocation.id, Reach::Subgroup),
         };
-        let kind = if atomic.writes() { Kind::Write } else { Kind::Read };
-        self.note(invocation, place, atomic.ty.bytes(), kind, Manner::PLAIN, Some(shape))?;
+        let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
+        self.note(invocation, place, atomic.ty.bytes(), kind, MemoryOperands::PLAIN, Some(shape))?;
         let known = invocation.views[self.class_of(space) as usize].known.clone();
         if carries && event.writes() {
             self.send(invocation, &mut publication, semantics);
@@ -175,7 +177,7 @@ impl Machine<'_> {
                 is_repeated || self.start_of(space, offset, atomic).bits() == bits
             });
             if is_ambiguous && matches!(self.settings.atomics, Atomics::Observed { .. }) {
-                self.lessons.vague.insert((space, offset));
+                self.earlier_passes.vague.insert((space, offset));
             }
         }
         Ok(known)
@@ -188,7 +190,8 @@ impl Machine<'_> {
                 Atomics::Open => false,
                 Atomics::Scheduled => true,
                 Atomics::Observed { .. } => {
-                    !self.lessons.trust_nothing && !self.lessons.vague.contains(&(space, offset))
+                    !self.earlier_passes.trust_nothing
+                        && !self.earlier_passes.vague.contains(&(space, offset))
                 }
             }
     }
@@ -223,7 +226,7 @@ impl Machine<'_> {
     ) -> Option<(usize, usize)> {
         let address = Address::from_bits(invocation.registers[atomic.record?].bits());
         let object = self.object(address);
-        let Home::Shared(space) = object.home else { return None };
+        let ObjectStorage::Shared(space) = object.home else { return None };
         Some((space, object.base + usize::try_from(address.offset).ok()?))
     }
 
@@ -320,7 +323,7 @@ impl Machine<'_> {
         let mut value = history.outcome();
         if self.doubt.is_none() && history.recorded_part().is_some() {
             match explain(&history, end, &mut self.search_budget) {
-                Ok(()) if self.lessons.tainted.contains(&(space, offset)) => {
+                Ok(()) if self.earlier_passes.tainted.contains(&(space, offset)) => {
                     value = value.unbounded_like(value.bits())
                 }
                 Ok(()) => value = end.filter(|_| !value.is_poison()).map_or(value, Scalar::exact),

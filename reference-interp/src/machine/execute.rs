@@ -142,13 +142,13 @@ impl Machine<'_> {
             }
             Action::Chain(chain) => registers[chain.to] = self.chain(registers, chain)?,
             Action::Pointer { op, args, to } => self.pointer_operation(registers, op, args, *to)?,
-            Action::Load { pointer, plan, manner, to } => {
+            Action::Load { pointer, plan, memory_operands, to } => {
                 let pointer = registers[*pointer];
-                self.load(invocation, pointer, plan, *manner, *to)?;
+                self.load(invocation, pointer, plan, *memory_operands, *to)?;
             }
-            Action::Store { pointer, plan, manner, from } => {
+            Action::Store { pointer, plan, memory_operands, from } => {
                 let pointer = registers[*pointer];
-                self.store(invocation, pointer, plan, *manner, *from)?;
+                self.store(invocation, pointer, plan, *memory_operands, *from)?;
             }
             &Action::CopyBytes { target, source, size, manners } => {
                 let [target, source, size] = [target, source, size].map(|slot| registers[slot]);

@@ -23,7 +23,7 @@ impl Machine<'_> {
             row_major,
             unit,
             ref plan,
-            manner,
+            memory_operands,
             pointer,
             stride,
             share,
@@ -36,7 +36,8 @@ impl Machine<'_> {
         let is_load = op == Op::CooperativeMatrixLoadKHR;
         let count =
             if is_load { u64::from(share.len) * members.len() as u64 } else { rows * columns };
-        let manner = crate::program::Manner { alignment: plan.extent as u32, ..manner };
+        let memory_operands =
+            crate::program::MemoryOperands { alignment: plan.extent as u32, ..memory_operands };
         self.spend(count)?;
         for place in 0..count {
             let element = place % (rows * columns);
@@ -49,8 +50,8 @@ impl Machine<'_> {
             let member = &mut *members[(place % members.len() as u64) as usize];
             self.here.1 = member.id;
             match is_load {
-                true => self.load(member, address, plan, manner, register)?,
-                false => self.store(member, address, plan, manner, register)?,
+                true => self.load(member, address, plan, memory_operands, register)?,
+                false => self.store(member, address, plan, memory_operands, register)?,
             }
         }
         Ok(())

@@ -14,7 +14,7 @@ mod subgroups;
 mod trace;
 
 use crate::{
-    Doubt, Memory, Run, Scalar, Settings, Stop, limits,
+    Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
     memory::Contents,
     ordering::{History, Joiner, Shadow, View},
     program::{Program, Registers},
@@ -29,7 +29,7 @@ pub struct Machine<'a> {
     module: &'a Module,
     program: &'a Program,
     settings: &'a Settings<'a>,
-    lessons: &'a mut Lessons,
+    earlier_passes: &'a mut EarlierPasses,
     /// The buffers, then a kernel's globals, then the memory of the running workgroup.
     spaces: Vec<Space>,
     fuel: u64,
@@ -59,7 +59,7 @@ pub struct Machine<'a> {
 
 /// What earlier passes over the same dispatch found out.
 #[derive(Default)]
-pub struct Lessons {
+pub struct EarlierPasses {
     /// Atomics, with their invocations, that a write later in the schedule contends with.
     exposed: HashSet<(ValueId, u32)>,
     /// Locations where a value that was read does not tell which write it came from.
@@ -98,7 +98,7 @@ struct Invocation<'a> {
     atomics_run: u64,
 }
 
-impl Lessons {
+impl EarlierPasses {
     pub fn count(&self) -> usize {
         self.exposed.len() + self.vague.len() + self.tainted.len()
     }
@@ -115,13 +115,13 @@ impl<'a> Machine<'a> {
         module: &'a Module,
         program: &'a Program,
         settings: &'a Settings<'a>,
-        lessons: &'a mut Lessons,
+        earlier_passes: &'a mut EarlierPasses,
     ) -> Self {
         Self {
             module,
             program,
             settings,
-            lessons,
+            earlier_passes,
             spaces: Vec::new(),
             fuel: settings.fuel,
             next_audit: settings.fuel,
@@ -143,7 +143,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub fn run(mut self, memory: &mut Memory) -> Result<Run, Stop> {
+    pub fn run(mut self, memory: &mut Memory) -> Result<Completion, Stop> {
         let buffers = memory.buffers.iter_mut().map(std::mem::take);
         self.spaces = buffers.map(|contents| Space { contents, ..Space::default() }).collect();
         self.spaces.extend([Space::default(), Space::default()]);
@@ -166,7 +166,7 @@ impl<'a> Machine<'a> {
             return Err(race);
         }
         let targets = self.program.code.targets.iter().zip(&self.reached);
-        Ok(Run {
+        Ok(Completion {
             cut_short,
             executed: self.settings.fuel - self.fuel,
             workgroup_size: self.program.grid.local,

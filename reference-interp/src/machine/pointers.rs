@@ -119,7 +119,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn resolved(&self, address: Address) -> (crate::program::Home, i64) {
+    fn resolved(&self, address: Address) -> (crate::program::ObjectStorage, i64) {
         let object = self.object(address);
         (object.home, object.base as i64 + address.offset)
     }

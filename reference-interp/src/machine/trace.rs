@@ -5,7 +5,7 @@ use crate::{
     AtomicAccess, AtomicHistory, Instance, Scalar, Trace, Traced, limits,
     memory::Address,
     ordering::History,
-    program::{Atomic, Home, TracePoint},
+    program::{Atomic, ObjectStorage, TracePoint},
 };
 use assay_ir::ValueId;
 use std::collections::HashMap;
@@ -33,7 +33,7 @@ impl Machine<'_> {
         let address = point.pointer.and_then(|pointer| {
             let address = Address::from_bits(registers[pointer].bits());
             let object = self.object(address);
-            let Home::Shared(space) = object.home else { return None };
+            let ObjectStorage::Shared(space) = object.home else { return None };
             (space < self.program.objects.buffer_count())
                 .then_some((space, object.base.checked_add_signed(address.offset as isize)?))
         });

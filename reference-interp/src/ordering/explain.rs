@@ -4,7 +4,7 @@
 
 use super::{
     Event, History,
-    search::{Leaves, OutOfBudget, Puzzle, Step, Value, Values, unread},
+    search::{Leaves, OrderProblem, OutOfBudget, Step, Value, Values, unread},
 };
 use crate::{IllegalRecord, RecordFault, Scalar, Tightness, program::Atomic};
 use assay_ir::ScalarType;
@@ -159,7 +159,7 @@ impl<'e> Table<'e> {
         start: Scalar,
         end: Option<u64>,
         budget: &mut u64,
-    ) -> Result<Puzzle, OutOfBudget> {
+    ) -> Result<OrderProblem, OutOfBudget> {
         let mut spend = |work: usize| {
             budget.checked_sub(work as u64).map(|left| *budget = left).ok_or(OutOfBudget)
         };
@@ -205,11 +205,11 @@ impl<'e> Table<'e> {
             steps.push(Step { chain: *chain, reads, leaves, supplies, gate, opens: Vec::new() });
         }
         let (start, end) = (self.number(start), end.map(|bits| self.by_bits[&bits]));
-        Ok(Puzzle { steps, keys: self.keys, gates: gates.len(), start, end })
+        Ok(OrderProblem { steps, keys: self.keys, gates: gates.len(), start, end })
     }
 
     /// Every value that is read was written, and no write is replaced twice.
-    fn balance(&self, puzzle: &Puzzle) -> Result<(), IllegalRecord> {
+    fn balance(&self, puzzle: &OrderProblem) -> Result<(), IllegalRecord> {
         if self.keeps_unread {
             return Ok(());
         }

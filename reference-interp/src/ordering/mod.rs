@@ -13,7 +13,7 @@ mod search;
 pub use clock::{Clock, Joiner, View};
 pub use explain::{Refusal, explain};
 pub use history::{Event, History};
-pub use races::{Access, AtomicShape, Conflict, Kind, Shadow};
+pub use races::{Access, AccessKind, AtomicShape, Conflict, Shadow};
 
 use assay_ir::spirv::MemorySemantics;
 

@@ -14,7 +14,7 @@ pub struct Access {
     pub epoch: u32,
     /// The declaration that it went through.
     pub object: u32,
-    pub kind: Kind,
+    pub kind: AccessKind,
     /// Which bytes of the word.
     pub bytes: u8,
     pub aliased: bool,
@@ -25,7 +25,7 @@ pub struct Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum AccessKind {
     Read,
     Write,
 }
@@ -64,12 +64,12 @@ pub struct Shadow {
 struct Cell {
     /// The last plain write of each byte.
     writes: SmallVec<[Access; 1]>,
-    crowd: Option<Box<Crowd>>,
+    crowd: Option<Box<ReadsAndAtomics>>,
 }
 
 /// The plain reads and the atomics since those writes.
 #[derive(Default)]
-struct Crowd {
+struct ReadsAndAtomics {
     reads: SmallVec<[Access; 1]>,
     atomics: Vec<(Access, AtomicShape)>,
     /// Some two of the atomics would race without an order.
@@ -109,7 +109,7 @@ impl Shadow {
     pub fn footprint(&self) -> usize {
         self.index.footprint()
             + self.cells.capacity() * size_of::<Cell>()
-            + self.crowded * size_of::<Crowd>()
+            + self.crowded * size_of::<ReadsAndAtomics>()
     }
 }
 
@@ -130,7 +130,7 @@ impl Cell {
             return Some(conflict);
         }
         let crowd = self.crowd.as_ref()?;
-        if access.kind == Kind::Write {
+        if access.kind == AccessKind::Write {
             *work += crowd.reads.len() as u64;
             if let Some(conflict) = crowd.reads.iter().find_map(plain) {
                 return Some(conflict);
@@ -156,7 +156,7 @@ impl Cell {
     }
 
     fn add(&mut self, access: Access, shape: Option<AtomicShape>) {
-        if let (Kind::Write, None) = (access.kind, shape) {
+        if let (AccessKind::Write, None) = (access.kind, shape) {
             let survives = |earlier: &mut Access| {
                 earlier.bytes &= !access.bytes;
                 earlier.bytes != 0
@@ -185,16 +185,16 @@ impl Cell {
 
 impl Access {
     fn supersedes(&self, earlier: &Self) -> bool {
-        let manner = |access: &Self| {
+        let memory_operands = |access: &Self| {
             (access.invocation, access.object, access.kind, access.private, access.cached)
         };
-        manner(self) == manner(earlier) && earlier.bytes & !self.bytes == 0
+        memory_operands(self) == memory_operands(earlier) && earlier.bytes & !self.bytes == 0
     }
 
     #[inline]
     fn conflict(&self, earlier: &Self, known: &Clock, race: &'static str) -> Option<Conflict> {
         if self.bytes & earlier.bytes == 0
-            || (self.kind == Kind::Read && earlier.kind == Kind::Read)
+            || (self.kind == AccessKind::Read && earlier.kind == AccessKind::Read)
         {
             return None;
         }
@@ -209,8 +209,8 @@ impl Access {
                     false,
                 );
             }
-            if earlier.kind == Kind::Write
-                && (earlier.cached || (self.kind == Kind::Read && self.cached))
+            if earlier.kind == AccessKind::Write
+                && (earlier.cached || (self.kind == AccessKind::Read && self.cached))
             {
                 return broken(
                     "a data race, since the write is not made available and visible",

@@ -38,7 +38,7 @@ pub trait Values {
     fn apply(&mut self, step: usize, value: Value) -> Value;
 }
 
-pub struct Puzzle {
+pub struct OrderProblem {
     pub steps: Vec<Step>,
     pub keys: usize,
     pub gates: usize,
@@ -55,7 +55,7 @@ pub struct OutOfBudget;
 
 /// For one key, among the steps not yet taken.
 #[derive(Clone, Copy, Default)]
-struct Account {
+struct KeyBalance {
     suppliers: i32,
     loads: i32,
     /// Those that read it and leave another value.
@@ -63,14 +63,14 @@ struct Account {
 }
 
 struct Search<'p, V> {
-    puzzle: &'p Puzzle,
+    puzzle: &'p OrderProblem,
     values: &'p mut V,
     budget: &'p mut u64,
     /// For each chain, its steps that are not yet taken, the next one last.
     chains: Vec<Vec<usize>>,
     readers: Vec<Vec<usize>>,
     blind: Vec<usize>,
-    accounts: Vec<Account>,
+    accounts: Vec<KeyBalance>,
     unknown: i32,
     closed: Vec<i32>,
     taken: Vec<usize>,
@@ -86,7 +86,7 @@ struct Fork {
     untried: Vec<usize>,
 }
 
-impl Puzzle {
+impl OrderProblem {
     /// Whether some order takes every step, and leaves `end`.
     pub fn solve(&self, values: &mut impl Values, budget: &mut u64) -> Result<bool, OutOfBudget> {
         let mut search = Search {
@@ -99,7 +99,7 @@ impl Puzzle {
             ],
             readers: vec![Vec::new(); self.keys],
             blind: Vec::new(),
-            accounts: vec![Account::default(); self.keys],
+            accounts: vec![KeyBalance::default(); self.keys],
             unknown: 0,
             closed: vec![0; self.gates],
             taken: (0..self.steps.len()).collect(),

@@ -8,11 +8,11 @@ use assay_ir::{BlockId, Function, Merge, Terminator};
 pub struct Flow {
     /// The reachable blocks.
     pub order: Vec<BlockId>,
-    blocks: Vec<Facts>,
+    blocks: Vec<BlockFacts>,
 }
 
 #[derive(Clone, Default)]
-pub struct Facts {
+pub struct BlockFacts {
     rank: Option<usize>,
     /// Its one predecessor comes just before it, and has no other successor.
     pub runs_on: bool,
@@ -29,7 +29,7 @@ impl Flow {
     pub fn new(function: &Function, structured: bool) -> Self {
         let mut flow = Self {
             order: post_order(function, false),
-            blocks: vec![Facts::default(); function.blocks.len()],
+            blocks: vec![BlockFacts::default(); function.blocks.len()],
         };
         flow.rank_blocks();
         if structured {
@@ -136,9 +136,9 @@ impl Flow {
 }
 
 impl std::ops::Index<BlockId> for Flow {
-    type Output = Facts;
+    type Output = BlockFacts;
 
-    fn index(&self, block: BlockId) -> &Facts {
+    fn index(&self, block: BlockId) -> &BlockFacts {
         &self.blocks[block.index()]
     }
 }

@@ -16,13 +16,13 @@ pub struct Layouts<'m> {
     /// The values of the integer constants that have been evaluated so far.
     integers: Vec<Option<u64>>,
     /// For a prefix of the types. A type's parts always come before it.
-    facts: Vec<Facts>,
+    facts: Vec<TypeFacts>,
     plans: HashMap<(TypeId, Context), Rc<Plan>>,
     planned: u64,
 }
 
 #[derive(Clone, Default)]
-struct Facts {
+struct TypeFacts {
     scalars: u64,
     /// The types that a walk over it visits.
     nodes: u64,
@@ -390,13 +390,13 @@ impl<'m> Layouts<'m> {
         }
     }
 
-    fn derive(&self, ty: TypeId) -> Result<Facts, Stop> {
-        let flat = |scalars: u64, size, alignment| Facts {
+    fn derive(&self, ty: TypeId) -> Result<TypeFacts, Stop> {
+        let flat = |scalars: u64, size, alignment| TypeFacts {
             scalars,
             nodes: scalars.max(1),
             size,
             alignment,
-            ..Facts::default()
+            ..TypeFacts::default()
         };
         Ok(match self.module.types[ty] {
             Type::Void | Type::Opaque(_) => flat(0, 0, 1),
@@ -419,7 +419,7 @@ impl<'m> Layouts<'m> {
             Type::Array { element, length, .. } => {
                 let (element, count) =
                     (&self.facts[element.index()], self.length(length)?.unwrap_or(0));
-                Facts {
+                TypeFacts {
                     scalars: element.scalars.saturating_mul(count),
                     nodes: element.nodes.saturating_mul(count).saturating_add(1),
                     depth: element.depth + 1,
@@ -432,9 +432,9 @@ impl<'m> Layouts<'m> {
         })
     }
 
-    fn derive_struct(&self, members: &[Member], packed: bool) -> Facts {
+    fn derive_struct(&self, members: &[Member], packed: bool) -> TypeFacts {
         let align = |size: u64, to| size.checked_next_multiple_of(to).unwrap_or(u64::MAX);
-        let mut facts = Facts { nodes: 1, alignment: 1, ..Facts::default() };
+        let mut facts = TypeFacts { nodes: 1, alignment: 1, ..TypeFacts::default() };
         for member in members {
             let member = &self.facts[member.ty.index()];
             let alignment = if packed { 1 } else { member.alignment };

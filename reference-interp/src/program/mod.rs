@@ -10,7 +10,7 @@ mod step;
 mod survey;
 
 pub use layout::{Leaf, Plan};
-pub use objects::{Home, Object, Objects};
+pub use objects::{Object, ObjectStorage, Objects};
 pub use registers::{Registers, Slot, Span};
 pub use step::*;
 

@@ -9,7 +9,7 @@ const ALIGNMENT: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Object {
-    pub home: Home,
+    pub home: ObjectStorage,
     pub base: usize,
     pub size: usize,
     pub class: StorageClass,
@@ -19,7 +19,7 @@ pub struct Object {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum ObjectStorage {
     /// What null and an unbound descriptor point to.
     Nowhere,
     Private,
@@ -49,7 +49,7 @@ pub struct Initial {
 
 impl Object {
     pub const NOWHERE: Self = Self {
-        home: Home::Nowhere,
+        home: ObjectStorage::Nowhere,
         base: 0,
         size: 0,
         class: StorageClass::Generic,
@@ -97,7 +97,7 @@ impl Objects {
     }
 
     pub fn note_written(&mut self, object: &Object) {
-        if let Home::Shared(space) = object.home {
+        if let ObjectStorage::Shared(space) = object.home {
             self.written[space] |= object.writable;
         }
     }
@@ -107,12 +107,15 @@ impl Objects {
         use StorageClass::*;
         let (global, workgroup) = (self.global_space(), self.workgroup_space());
         let (home, used) = match class {
-            Function | Private | Input => (Home::Private, &mut self.private_bytes),
-            Workgroup => (Home::Shared(workgroup), &mut self.workgroup_bytes),
-            CrossWorkgroup | UniformConstant => (Home::Shared(global), &mut self.global_bytes),
+            Function | Private | Input => (ObjectStorage::Private, &mut self.private_bytes),
+            Workgroup => (ObjectStorage::Shared(workgroup), &mut self.workgroup_bytes),
+            CrossWorkgroup | UniformConstant => {
+                (ObjectStorage::Shared(global), &mut self.global_bytes)
+            }
             _ => return Err(Stop::Unsupported(format!("a variable of class {class:?}"))),
         };
-        let base = used.next_multiple_of(if home == Home::Private { 8 } else { ALIGNMENT });
+        let base =
+            used.next_multiple_of(if home == ObjectStorage::Private { 8 } else { ALIGNMENT });
         if size.saturating_add(base as u64) > limits::VARIABLE_BYTES {
             return Err(Stop::limit("bytes of variables", limits::VARIABLE_BYTES));
         }
@@ -132,7 +135,14 @@ pub fn whole_buffer(memory: &Memory, buffer: usize, class: StorageClass) -> Resu
         return Err(Stop::limit("bytes in a buffer", limits::BUFFER_BYTES));
     }
     let writable = !matches!(class, StorageClass::PushConstant | StorageClass::UniformConstant);
-    Ok(Object { home: Home::Shared(buffer), base: 0, size, class, writable, aliased: true })
+    Ok(Object {
+        home: ObjectStorage::Shared(buffer),
+        base: 0,
+        size,
+        class,
+        writable,
+        aliased: true,
+    })
 }
 
 pub fn bound_range(

@@ -107,20 +107,20 @@ pub enum Action {
     Load {
         pointer: Slot,
         plan: Rc<Plan>,
-        manner: Manner,
+        memory_operands: MemoryOperands,
         to: Span,
     },
     Store {
         pointer: Slot,
         plan: Rc<Plan>,
-        manner: Manner,
+        memory_operands: MemoryOperands,
         from: Span,
     },
     CopyBytes {
         target: Slot,
         source: Slot,
         size: Slot,
-        manners: [Manner; 2],
+        manners: [MemoryOperands; 2],
     },
     /// Makes this many bytes of a variable poison.
     Forget {
@@ -166,7 +166,7 @@ pub enum Action {
 
 /// What the memory operands of an access say.
 #[derive(Clone, Copy, Debug)]
-pub struct Manner {
+pub struct MemoryOperands {
     /// 0 if none is stated.
     pub alignment: u32,
     /// It lacks `NonPrivatePointer` under the Vulkan memory model, so nothing orders it.
@@ -284,7 +284,7 @@ pub struct MatrixTransfer {
     pub unit: u64,
     /// For one element.
     pub plan: Plan,
-    pub manner: Manner,
+    pub memory_operands: MemoryOperands,
     pub pointer: Slot,
     pub stride: Slot,
     /// The lane's share of the matrix.
@@ -320,7 +320,7 @@ impl Action {
     }
 }
 
-impl Manner {
+impl MemoryOperands {
     pub const PLAIN: Self = Self { alignment: 0, private: false, coherent: true };
 }
 

@@ -18,14 +18,14 @@ pub struct Survey {
     pub globals: Vec<ValueId>,
     /// Whether any instruction waits for other invocations.
     pub converges: bool,
-    values: Vec<Facts>,
+    values: Vec<ValueFacts>,
     time: u32,
     last_call: u32,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Facts {
-    life: Life,
+struct ValueFacts {
+    life: LiveRange,
     block: Option<BlockId>,
     /// The variable or parameter that a pointer is derived from.
     root: Option<ValueId>,
@@ -46,7 +46,7 @@ struct Facts {
 
 /// How long a value needs its registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Life {
+pub enum LiveRange {
     #[default]
     Unused,
     /// Up to this instruction of the block that defines it.
@@ -65,7 +65,7 @@ impl Survey {
             converges: false,
             time: 0,
             last_call: 0,
-            values: vec![Facts::default(); module.values.len()],
+            values: vec![ValueFacts::default(); module.values.len()],
         };
         for (id, value) in module.values.iter() {
             if matches!(value.def, Def::Variable { .. } | Def::Parameter) {
@@ -81,7 +81,7 @@ impl Survey {
         Ok(Self { functions, ..survey })
     }
 
-    pub fn life(&self, value: ValueId) -> Life {
+    pub fn life(&self, value: ValueId) -> LiveRange {
         self.values[value.index()].life
     }
 
@@ -96,13 +96,14 @@ impl Survey {
     /// The pointer to registers that a value is stored through at once, if that is its only use.
     pub fn stored_at_once(&self, value: ValueId) -> Option<ValueId> {
         let (pointer, store) = self.values[value.index()].stored?;
-        (self.life(value) == Life::Until(store) && self.in_registers(pointer)).then_some(pointer)
+        (self.life(value) == LiveRange::Until(store) && self.in_registers(pointer))
+            .then_some(pointer)
     }
 
     /// Whether a load's users may read the variable's own registers.
     pub fn may_read_in_place(&self, load: ValueId, pointer: ValueId) -> bool {
         let (facts, root) = (&self.values[load.index()], self.values[pointer.index()].root);
-        matches!(facts.life, Life::Until(_))
+        matches!(facts.life, LiveRange::Until(_))
             && !facts.outlives_source
             && self.in_registers(pointer)
             && root.is_some_and(|root| !self.values[root.index()].decorated)
@@ -143,33 +144,33 @@ impl Survey {
                 self.note_record(module, user, block);
                 for (position, operand) in module[user].def.operands().into_iter().enumerate() {
                     let life = match (is_phi, is_atomic) {
-                        (true, _) => Life::Function,
-                        (_, true) => Life::Block,
-                        _ => Life::Until(user),
+                        (true, _) => LiveRange::Function,
+                        (_, true) => LiveRange::Block,
+                        _ => LiveRange::Until(user),
                     };
                     self.extend(operand, block, life);
                     self.note_read(module, operand);
                     self.note_pointer_use(operand, pointer_use(module, layouts, user, position));
                 }
                 for term in address_terms(module, user).into_iter().flatten() {
-                    self.extend(term, block, Life::Until(user));
+                    self.extend(term, block, LiveRange::Until(user));
                     self.note_read(module, term);
                 }
                 self.note_order(module, user, previous.replace(user));
             }
             if let Some(operand) = function.blocks[block].terminator.operand() {
-                self.extend(operand, block, Life::Block);
+                self.extend(operand, block, LiveRange::Block);
                 self.note_pointer_use(operand, PointerUse::UNKNOWN);
             }
         }
     }
 
-    fn extend(&mut self, value: ValueId, block: BlockId, life: Life) {
+    fn extend(&mut self, value: ValueId, block: BlockId, life: LiveRange) {
         let facts = &mut self.values[value.index()];
-        let is_local = facts.block == Some(block) && facts.life != Life::Function;
+        let is_local = facts.block == Some(block) && facts.life != LiveRange::Function;
         facts.life = match facts.life {
-            _ if !is_local || life == Life::Function => Life::Function,
-            Life::Block => Life::Block,
+            _ if !is_local || life == LiveRange::Function => LiveRange::Function,
+            LiveRange::Block => LiveRange::Block,
             _ => life,
         };
     }
@@ -234,9 +235,9 @@ impl Survey {
         for id in module.values.handles().rev() {
             let class = module.types.storage_class(module[id].ty);
             match module[id].def {
-                Def::Variable { initializer, .. } if self.life(id) != Life::Unused => {
+                Def::Variable { initializer, .. } if self.life(id) != LiveRange::Unused => {
                     if let Some(initializer) = initializer {
-                        self.values[initializer.index()].life = Life::Function;
+                        self.values[initializer.index()].life = LiveRange::Function;
                         self.note_pointer_use(initializer, PointerUse::UNKNOWN);
                     }
                     self.globals.extend((class != Some(StorageClass::Function)).then_some(id));

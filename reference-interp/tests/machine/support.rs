@@ -6,7 +6,7 @@
 
 use assay_ir::{Argument, Descriptor, Environment, Features, Launch, ScalarType, Version, text};
 use assay_reference::{
-    Atomics, Lanes, Memory, RecordFault, Region, Run, Scalar, Settings, Stop, Traced,
+    Atomics, Completion, Lanes, Memory, RecordFault, Region, Scalar, Settings, Stop, Traced,
     UndefinedBehaviour,
 };
 use std::collections::BTreeSet;
@@ -59,7 +59,7 @@ pub struct Test {
 }
 
 pub struct Outcome {
-    pub run: Run,
+    pub run: Completion,
     pub memory: Memory,
 }
 
@@ -188,7 +188,7 @@ impl Test {
         let buffers = [bytes(a), bytes(b)];
         let records = [Region { buffer: 1, offset: 0, length: buffers[1].len() }];
         match self.try_with(Atomics::Observed { buffers: &buffers, records: &records }) {
-            Ok(Outcome { run: Run { doubt: Some(doubt), .. }, .. }) => panic!("{doubt}"),
+            Ok(Outcome { run: Completion { doubt: Some(doubt), .. }, .. }) => panic!("{doubt}"),
             Ok(outcome) => Ok(outcome),
             Err(Stop::IllegalRecord(record)) => Err(record.kind),
             Err(stop) => panic!("{stop}"),

@@ -1,6 +1,6 @@
 //! Copies of one aggregate in several kinds of memory, written and read in parts.
 
-use super::tree::{Tree, Turn};
+use super::tree::{PathStep, Tree};
 use crate::generate::{
     config::layout as config,
     dice::Dice,
@@ -106,7 +106,13 @@ impl Generator<'_> {
     }
 
     /// A pointer to the `part` of an object that `path` leads to.
-    fn part_pointer(&mut self, tree: &Tree, object: Object, path: &[Turn], part: &Tree) -> ValueId {
+    fn part_pointer(
+        &mut self,
+        tree: &Tree,
+        object: Object,
+        path: &[PathStep],
+        part: &Tree,
+    ) -> ValueId {
         let (mut indices, ty) = (self.indices(path), self.lay_out(part, object.explicit).ty);
         // A variable pointer may not point to a matrix, or to what holds one.
         let roundabout =
@@ -126,7 +132,7 @@ impl Generator<'_> {
         self.pointer(Place { element: ty, ..object.place }, &indices)
     }
 
-    fn copy(&mut self, tree: &Tree, part: &Tree, path: &[Turn], from: Object, to: Object) {
+    fn copy(&mut self, tree: &Tree, part: &Tree, path: &[PathStep], from: Object, to: Object) {
         let [source, target] = [from, to].map(|object| self.part_pointer(tree, object, path, part));
         let [given, wanted] =
             [source, target].map(|pointer| self.module.types.pointee(self.module[pointer].ty));

@@ -1,6 +1,6 @@
 //! Constant aggregates: look-up tables, and composites that specialization takes apart.
 
-use super::tree::{Tree, Turn};
+use super::tree::{PathStep, Tree};
 use crate::generate::{
     config::layout as config, dice::Dice, expression::Stage, program::Generator, shape::Shape,
     values::Domain,
@@ -95,10 +95,10 @@ impl Generator<'_> {
     }
 
     /// Constant indices that follow a path.
-    pub(super) fn literal_indices(&mut self, path: &[Turn]) -> Vec<u32> {
-        let literal = |turn: &Turn| match *turn {
-            Turn::Member(member) => member,
-            Turn::Element(length) => self.dice.within(0..=length - 1),
+    pub(super) fn literal_indices(&mut self, path: &[PathStep]) -> Vec<u32> {
+        let literal = |turn: &PathStep| match *turn {
+            PathStep::Member(member) => member,
+            PathStep::Element(length) => self.dice.within(0..=length - 1),
         };
         path.iter().map(literal).collect()
     }

@@ -29,7 +29,7 @@ use assay_ir::{Build, Family, Op, Terminator};
 
 /// Who must run a check together.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Company {
+enum Participants {
     Alone,
     Subgroup,
     /// The whole workgroup, and only once.
@@ -38,7 +38,7 @@ enum Company {
     Last,
 }
 
-impl Company {
+impl Participants {
     fn is_joint(self) -> bool {
         matches!(self, Self::Subgroup | Self::Workgroup)
     }
@@ -46,17 +46,17 @@ impl Company {
 
 /// The control flow around a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Setting {
+pub enum Surroundings {
     Open,
     Divergent,
     Uniform,
     Loop,
 }
 
-pub struct Kind {
+pub struct CheckKind {
     pub profile: Profile,
     weight: usize,
-    company: Company,
+    participants: Participants,
     /// Writes the check and says what it is of, unless the target or the dice do not allow one.
     write: fn(&mut Generator) -> Option<String>,
 }
@@ -64,15 +64,15 @@ pub struct Kind {
 const fn kind(
     profile: Profile,
     weight: usize,
-    company: Company,
+    participants: Participants,
     write: fn(&mut Generator) -> Option<String>,
-) -> Kind {
-    Kind { profile, weight, company, write }
+) -> CheckKind {
+    CheckKind { profile, weight, participants, write }
 }
 
 /// Long checks have small weights.
-static KINDS: &[Kind] = {
-    use {Company::*, Profile as P};
+static KINDS: &[CheckKind] = {
+    use {Participants::*, Profile as P};
     &[
         kind(P::Integer, 40, Alone, |g| g.family_check(&[Family::Integer])),
         kind(P::Integer, 6, Alone, |g| g.family_check(&[Family::Logic, Family::Composite])),
@@ -114,7 +114,7 @@ static KINDS: &[Kind] = {
 
 impl Generator<'_> {
     /// The kinds of check of this case, with their weights: at least one of each of its profiles.
-    pub fn check_kinds(&mut self) -> Vec<(&'static Kind, usize)> {
+    pub fn check_kinds(&mut self) -> Vec<(&'static CheckKind, usize)> {
         let mut kinds = Vec::new();
         for &profile in &self.swarm.profiles {
             let mut own = KINDS.iter().filter(|kind| kind.profile == profile);
@@ -129,37 +129,45 @@ impl Generator<'_> {
 
     /// Whether the case may have checks that invocations must run together.
     fn has_joint_checks(&self) -> bool {
-        KINDS.iter().any(|kind| kind.company.is_joint() && self.swarm.has(kind.profile))
+        KINDS.iter().any(|kind| kind.participants.is_joint() && self.swarm.has(kind.profile))
     }
 
     /// Writes one check and gives its name. `late` says that the program is nearly complete.
-    pub fn check(&mut self, kind: &Kind, late: bool) -> Option<String> {
-        if kind.company.is_joint() && self.scattered || kind.company == Company::Last && !late {
+    pub fn check(&mut self, kind: &CheckKind, late: bool) -> Option<String> {
+        if kind.participants.is_joint() && self.scattered
+            || kind.participants == Participants::Last && !late
+        {
             return None;
         }
-        let settings = if kind.company == Company::Subgroup {
-            odds::SUBGROUP_SETTINGS
+        let choices = if kind.participants == Participants::Subgroup {
+            odds::SUBGROUP_SURROUNDINGS
         } else {
-            odds::SETTINGS
+            odds::SURROUNDINGS
         };
-        let setting =
-            self.dice.weighted_where(settings, |setting| match (kind.company, setting) {
-                (Company::Subgroup, Setting::Divergent) => self.swarm.maximal_reconvergence,
-                (Company::Workgroup | Company::Last, Setting::Divergent | Setting::Loop) => false,
+        let surroundings = self.dice.weighted_where(choices, |surroundings| {
+            match (kind.participants, surroundings) {
+                (Participants::Subgroup, Surroundings::Divergent) => {
+                    self.swarm.maximal_reconvergence
+                }
+                (
+                    Participants::Workgroup | Participants::Last,
+                    Surroundings::Divergent | Surroundings::Loop,
+                ) => false,
                 _ => true,
-            })?;
+            }
+        })?;
         let mut subject = None;
-        match setting {
-            Setting::Open => subject = (kind.write)(self),
-            Setting::Divergent => {
+        match surroundings {
+            Surroundings::Open => subject = (kind.write)(self),
+            Surroundings::Divergent => {
                 let condition = self.draw_lane(Shape::BOOL, Domain::Any);
                 subject = self.when(condition, kind.write);
             }
-            Setting::Uniform => {
+            Surroundings::Uniform => {
                 let condition = self.uniform_input(Shape::BOOL, &[1]);
                 subject = self.when(condition, kind.write);
             }
-            Setting::Loop => self.repeat(2, |g, _| {
+            Surroundings::Loop => self.repeat(2, |g, _| {
                 subject = (kind.write)(g);
                 None
             }),

@@ -23,7 +23,7 @@ pub struct Part {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Turn {
+pub enum PathStep {
     Member(u32),
     /// Any element of an array, column of a matrix or component of a vector this long.
     Element(u32),
@@ -48,20 +48,20 @@ impl Tree {
     }
 
     /// A way down, and what it ends at. With `to_leaf` that is a scalar or a vector.
-    pub fn draw_path(&self, dice: &mut impl Dice, to_leaf: bool) -> (Vec<Turn>, Self) {
+    pub fn draw_path(&self, dice: &mut impl Dice, to_leaf: bool) -> (Vec<PathStep>, Self) {
         let (turn, below) = match self {
             Self::Leaf(shape) if shape.is_matrix() && (to_leaf || dice.coin()) => {
-                (Turn::Element(shape.columns), Self::Leaf(shape.column()))
+                (PathStep::Element(shape.columns), Self::Leaf(shape.column()))
             }
             Self::Leaf(shape) if !shape.is_matrix() && shape.count > 1 && dice.coin() => {
-                (Turn::Element(shape.count), Self::Leaf(shape.component()))
+                (PathStep::Element(shape.count), Self::Leaf(shape.component()))
             }
             Self::Array(part, length) if to_leaf || dice.coin() => {
-                (Turn::Element(*length), part.tree.clone())
+                (PathStep::Element(*length), part.tree.clone())
             }
             Self::Struct(parts) if to_leaf || dice.coin() => {
                 let member = dice.below(parts.len());
-                (Turn::Member(member as u32), parts[member].tree.clone())
+                (PathStep::Member(member as u32), parts[member].tree.clone())
             }
             _ => return (Vec::new(), self.clone()),
         };
@@ -174,10 +174,10 @@ impl Generator<'_> {
     }
 
     /// Indices that follow a path.
-    pub fn indices(&mut self, path: &[Turn]) -> Vec<ValueId> {
-        let index = |&turn: &Turn| match turn {
-            Turn::Member(member) => self.word(member),
-            Turn::Element(length) => {
+    pub fn indices(&mut self, path: &[PathStep]) -> Vec<ValueId> {
+        let index = |&turn: &PathStep| match turn {
+            PathStep::Member(member) => self.word(member),
+            PathStep::Element(length) => {
                 let domain = Domain::Below(length.into());
                 let scalar = self.swarm.index_type(&mut self.dice);
                 match self.dice.chance(config::DYNAMIC_INDEX) {

@@ -19,7 +19,7 @@ const QUAD: Shape = Shape::vector(ScalarType::U32, 4);
 
 /// How the bytes are reached as another type.
 #[derive(Clone, Copy)]
-enum Lens {
+enum Reinterpretation {
     /// Another aliased workgroup block, with its member at this offset.
     Blocks(u32),
     /// Another variable with the descriptor of this one.
@@ -33,7 +33,7 @@ enum Lens {
 /// `SPAN` bytes for each of several owners.
 #[derive(Clone, Copy)]
 struct Bytes {
-    lens: Lens,
+    lens: Reinterpretation,
     class: StorageClass,
     owners: u32,
     /// Which of them this invocation is.
@@ -48,7 +48,7 @@ impl Generator<'_> {
             && self.support.offers(Op::LifetimeStart)
             && self.dice.coin();
         let mark = |g: &mut Self, op| match bytes.lens {
-            Lens::Cast(variable) if lifetime => drop(g.effect(op, &[variable], &[0])),
+            Reinterpretation::Cast(variable) if lifetime => drop(g.effect(op, &[variable], &[0])),
             _ => {}
         };
         mark(self, Op::LifetimeStart);
@@ -86,11 +86,11 @@ impl Generator<'_> {
         };
         let lens = if untyped {
             self.module[variable].ty = self.untyped_pointer(class, None);
-            Lens::Untyped(variable, offset)
+            Reinterpretation::Untyped(variable, offset)
         } else if shared {
-            Lens::Blocks(offset)
+            Reinterpretation::Blocks(offset)
         } else {
-            Lens::Bindings(variable)
+            Reinterpretation::Bindings(variable)
         };
         let owner = if shared { self.local_index() } else { self.flat_index() };
         Some(Bytes { lens, class, owners, owner })
@@ -116,7 +116,7 @@ impl Generator<'_> {
             }
         };
         Some(Bytes {
-            lens: Lens::Cast(pointer),
+            lens: Reinterpretation::Cast(pointer),
             class: self.class_of(pointer),
             owners: 1,
             owner: self.word(0),
@@ -139,7 +139,7 @@ impl Generator<'_> {
     /// A pointer to the element with this index among the invocation's own, as this type.
     fn view(&mut self, bytes: Bytes, shape: Shape, index: ValueId) -> ValueId {
         let (each, element) = (SPAN / shape.stride() as u32, self.ty(shape));
-        if let Lens::Cast(pointer) = bytes.lens {
+        if let Reinterpretation::Cast(pointer) = bytes.lens {
             let first = self.cast_pointer(pointer, element);
             return self.inst(
                 self.module[first].ty,
@@ -151,11 +151,11 @@ impl Generator<'_> {
         let first = self.with_constant(Op::IMul, bytes.owner, each.into());
         let array = self.extent(bytes.class, shape, &[bytes.owners * each]).ty;
         let base = match bytes.lens {
-            Lens::Untyped(variable, offset) => {
+            Reinterpretation::Untyped(variable, offset) => {
                 let block = self.wrap_in_block(array, offset);
                 return self.untyped_view(variable, block, shape, [first, index]);
             }
-            Lens::Bindings(original) => {
+            Reinterpretation::Bindings(original) => {
                 let block = self.wrap_in_block(array, 0);
                 let variable = self.variable(bytes.class, block, None);
                 self.module[variable].decorations = self.module[original].decorations.clone();
@@ -164,8 +164,8 @@ impl Generator<'_> {
                     .push(Decoration::Flag(spirv::Decoration::Aliased));
                 variable
             }
-            Lens::Blocks(offset) => self.aliased_block(array, offset),
-            Lens::Cast(pointer) => pointer,
+            Reinterpretation::Blocks(offset) => self.aliased_block(array, offset),
+            Reinterpretation::Cast(pointer) => pointer,
         };
         let index = self.op(Op::IAdd, Shape::U32, &[first, index]);
         self.pointer(Place { base, member: Some(0), element }, &[index])

@@ -1,6 +1,6 @@
 //! Writes a solved plan into the program.
 
-use super::{Form, Kind, Leaf, Node, Plan, Source, Stage, solve::Inputs};
+use super::{Form, Leaf, LeafOrigin, Node, NodeDef, Plan, Stage, solve::Inputs};
 use crate::generate::{dice::Dice, program::Generator, shape::Shape, swarm::Quirk};
 use assay_ir::{Build, Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
 
@@ -21,9 +21,9 @@ impl Generator<'_> {
     pub(super) fn emit(&mut self, plan: &Plan, inputs: &Inputs) -> Vec<ValueId> {
         let mut values: Vec<ValueId> = Vec::new();
         for (node, bits) in plan.nodes.iter().zip(inputs) {
-            let value = match &node.kind {
-                Kind::Leaf(leaf) => self.emit_leaf(node.shape, *leaf, bits),
-                Kind::Apply(form, args) => {
+            let value = match &node.def {
+                NodeDef::Leaf(leaf) => self.emit_leaf(node.shape, *leaf, bits),
+                NodeDef::Apply(form, args) => {
                     self.note_requirements(form.op);
                     let args: Vec<_> = args.iter().map(|&arg| values[arg]).collect();
                     self.emit_operation(node, form, args)
@@ -36,16 +36,16 @@ impl Generator<'_> {
 
     fn emit_leaf(&mut self, shape: Shape, leaf: Leaf, bits: &[u64]) -> ValueId {
         match leaf.source {
-            Source::Lane => self.lane_input(shape, bits),
-            Source::Uniform => self.uniform_input(shape, bits),
-            Source::Constant
+            LeafOrigin::Lane => self.lane_input(shape, bits),
+            LeafOrigin::Uniform => self.uniform_input(shape, bits),
+            LeafOrigin::Constant
                 if bits.iter().all(|&bits| bits == 0) && self.swarm.is(Quirk::NullConstants) =>
             {
                 let ty = self.ty(shape);
                 self.module.add(ty, Def::Null)
             }
-            Source::Constant => self.constant(shape, bits),
-            Source::SpecConstant => {
+            LeafOrigin::Constant => self.constant(shape, bits),
+            LeafOrigin::SpecConstant => {
                 let specialized = self.dice.below(bits.len());
                 let part = |(index, &bits): (usize, &u64)| match index == specialized
                     || self.dice.coin()

@@ -1,6 +1,6 @@
 //! Types the operands of an operation, given the type of its result.
 
-use super::circle;
+use super::vocabulary;
 use crate::generate::{
     config::expression as config, dice::Dice, program::Generator, shape::Shape, swarm::Quirk,
     values::Domain,
@@ -85,11 +85,11 @@ pub fn require(condition: bool) -> Option<()> {
 impl Generator<'_> {
     /// A way for `op` to give `result`, if it has one on this target.
     pub fn form(&mut self, op: Op, result: Shape) -> Option<Form> {
-        require(circle::yields(op, result.class()))?;
+        require(vocabulary::yields(op, result.class()))?;
         let row = op.row();
         let form = match row.family {
             Family::Composite => self.composite_form(op, result),
-            _ if circle::gives_matrix(op) => self.matrix_form(op, result),
+            _ if vocabulary::gives_matrix(op) => self.matrix_form(op, result),
             _ if result.is_matrix() => None,
             Family::Conversion => self.conversion_form(op, result),
             Family::Logic => self.logic_form(op, result),
@@ -301,7 +301,7 @@ impl Generator<'_> {
             | GlslModfStruct | ClCeil | ClFloor | ClRint | ClRound | ClTrunc | ClFract | ClModf => {
                 Domain::ToInteger(format.fraction_bits() + 1)
             }
-            _ if circle::is_common(op) => {
+            _ if vocabulary::is_common(op) => {
                 self.dice.pick(&[Domain::Any, Domain::Any, Domain::Moderate])
             }
             _ => self.dice.pick(&[Domain::Moderate, Domain::Moderate, Domain::Any]),

@@ -1,9 +1,8 @@
 //! Grows a plan from its result down to its leaves.
 
 use super::{
-    Form, Kind, Leaf, NodeId, Operand, Plan, Source, Stage,
-    circle::{self, Circle},
-    require,
+    Form, Leaf, LeafOrigin, NodeDef, NodeId, Operand, Plan, Stage, require,
+    vocabulary::{self, RewriteGroup},
 };
 use crate::generate::{
     config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
@@ -93,7 +92,7 @@ impl Generator<'_> {
     pub fn allows(&self, op: Op, stage: Stage) -> bool {
         let taken = self.support.features.takes(Construct::SpecConstantOp);
         self.support.offers(op)
-            && (stage != Stage::Specialized || taken && circle::specializes(op, self.support))
+            && (stage != Stage::Specialized || taken && vocabulary::specializes(op, self.support))
     }
 
     /// Sometimes a node that is there already: the same value twice.
@@ -104,7 +103,7 @@ impl Generator<'_> {
         let nodes: Vec<NodeId> = (0..plan.nodes.len()).collect();
         self.dice.pick_where(&nodes, |node| {
             let node = &plan.nodes[node];
-            let fits = matches!(node.kind, Kind::Leaf(leaf) if leaf.domain == wanted.domain);
+            let fits = matches!(node.def, NodeDef::Leaf(leaf) if leaf.domain == wanted.domain);
             node.shape == wanted.shape
                 && node.stage >= site.stage
                 && (fits || !wanted.domain.is_binding())
@@ -125,28 +124,32 @@ impl Generator<'_> {
         };
         let specialized = self.swarm.spec_constants;
         let source = self.dice.weighted_where(weights, |source| {
-            source.stage() >= site.stage && (specialized || source != Source::SpecConstant)
+            source.stage() >= site.stage && (specialized || source != LeafOrigin::SpecConstant)
         });
-        let source = source.unwrap_or(Source::Constant);
+        let source = source.unwrap_or(LeafOrigin::Constant);
         let open = matches!(domain, Domain::Any | Domain::Moderate);
-        if source == Source::Constant && open && !site.main && self.dice.chance(config::IDENTITY) {
+        if source == LeafOrigin::Constant
+            && open
+            && !site.main
+            && self.dice.chance(config::IDENTITY)
+        {
             domain = Domain::Identity;
         }
         let is_float = shape.class() == Class::Float;
         if is_float
-            && source != Source::Lane
+            && source != LeafOrigin::Lane
             && !domain.is_binding()
             && self.dice.chance(if site.main { config::MAIN_SPECIAL } else { config::SPECIAL })
         {
             domain = Domain::Special;
         }
-        let splat = source != Source::Lane && !site.main && self.dice.chance(config::SPLAT);
-        plan.push(shape, source.stage(), Kind::Leaf(Leaf { source, domain, splat }))
+        let splat = source != LeafOrigin::Lane && !site.main && self.dice.chance(config::SPLAT);
+        plan.push(shape, source.stage(), NodeDef::Leaf(Leaf { source, domain, splat }))
     }
 
     fn literal(plan: &mut Plan, shape: Shape, domain: Domain) -> NodeId {
-        let leaf = Leaf { source: Source::Constant, domain, splat: true };
-        plan.push(shape, Stage::Specialized, Kind::Leaf(leaf))
+        let leaf = Leaf { source: LeafOrigin::Constant, domain, splat: true };
+        plan.push(shape, Stage::Specialized, NodeDef::Leaf(leaf))
     }
 
     /// An expression that a mask or a remainder keeps below a bound, as front ends write it.
@@ -168,13 +171,13 @@ impl Generator<'_> {
 
     /// Draws an operation for a site, leaning to those that optimisers combine with its consumer.
     fn inner_form(&mut self, shape: Shape, site: Site) -> Option<Form> {
-        let circle =
-            site.consumer.filter(|_| self.dice.chance(config::SAME_CIRCLE)).and_then(|consumer| {
-                self.dice.pick_where(&Circle::ALL, |circle| circle.holds(consumer))
-            });
+        let group =
+            site.consumer.filter(|_| self.dice.chance(config::SAME_REWRITE_GROUP)).and_then(
+                |consumer| self.dice.pick_where(&RewriteGroup::ALL, |group| group.holds(consumer)),
+            );
         let mut ops = self.swarm.ops.clone();
         ops.retain(|&op| {
-            circle::yields(op, shape.class()) && circle.is_none_or(|circle| circle.holds(op))
+            vocabulary::yields(op, shape.class()) && group.is_none_or(|group| group.holds(op))
         });
         if let Some(consumer) = site.consumer.filter(|_| self.dice.chance(config::SAME_OP)) {
             ops = vec![consumer];
@@ -236,7 +239,7 @@ impl Generator<'_> {
                 self.swarm.floats.decoration(&mut self.dice, self.support, form.op, plan.strict);
             form.decorations.extend(decoration);
         }
-        plan.push(shape, stage, Kind::Apply(Box::new(form), args.into()))
+        plan.push(shape, stage, NodeDef::Apply(Box::new(form), args.into()))
     }
 
     /// A selection whose condition and alternatives speak of the same values, which is how programs
@@ -319,7 +322,7 @@ impl Generator<'_> {
             .iter()
             .copied()
             .filter(simple)
-            .filter(|&op| circle::is_common(op) && self.allows(op, stage));
+            .filter(|&op| vocabulary::is_common(op) && self.allows(op, stage));
         match self.form_among(ops.collect(), shape, stage) {
             Some(form) => self.node(plan, form, shape, stage, args),
             None => args[0],
@@ -330,12 +333,12 @@ impl Generator<'_> {
     /// neighbouring operation. A compiler must keep the two apart.
     pub fn add_sibling(&mut self, plan: &mut Plan) {
         let first = plan.nodes[plan.roots[0]].clone();
-        let Kind::Apply(mut form, mut args) = first.kind else { return };
+        let NodeDef::Apply(mut form, mut args) = first.def else { return };
         let row = form.op.row();
         if let Some(pair) = &mut form.pair {
             pair.taken = 1 - pair.taken;
             let shape = pair.shapes[pair.taken];
-            let sibling = plan.push(shape, first.stage, Kind::Apply(form, args));
+            let sibling = plan.push(shape, first.stage, NodeDef::Apply(form, args));
             return plan.roots.push(sibling);
         }
         if row.family == Family::Conversion {
@@ -367,7 +370,8 @@ impl Generator<'_> {
     pub fn add_inner_root(&mut self, plan: &mut Plan) {
         let nodes: Vec<NodeId> = (0..plan.roots[0]).collect();
         let inner = self.dice.pick_where(&nodes, |node| {
-            matches!(plan.nodes[node].kind, Kind::Apply(..)) && !plan.nodes[node].shape.is_matrix()
+            matches!(plan.nodes[node].def, NodeDef::Apply(..))
+                && !plan.nodes[node].shape.is_matrix()
         });
         plan.roots.extend(inner);
     }

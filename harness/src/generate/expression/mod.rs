@@ -5,7 +5,6 @@
 //! defined and its result is checked. So the program needs no guard that would hide a pattern from the
 //! optimiser, and a plan that has no such inputs is dropped before anything is written.
 
-mod circle;
 mod composite;
 mod conversion;
 mod detour;
@@ -13,12 +12,13 @@ mod emit;
 mod form;
 mod grow;
 mod solve;
+mod vocabulary;
 
-pub use circle::{gives_matrix, is_common, operations, specializes, yields};
 pub use conversion::ROUNDING_MODES;
 pub use detour::Detour;
 pub use form::{Form, Operand, require};
-pub use solve::{Demand, Laboratory};
+pub use solve::{Demand, TrialModule};
+pub use vocabulary::{gives_matrix, is_common, operations, specializes, yields};
 
 use super::{
     config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
@@ -41,7 +41,7 @@ pub enum Stage {
 
 /// How a leaf reaches the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum LeafOrigin {
     Lane,
     Uniform,
     Constant,
@@ -50,14 +50,14 @@ pub enum Source {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Leaf {
-    source: Source,
+    source: LeafOrigin,
     domain: Domain,
     /// All components are equal.
     splat: bool,
 }
 
 #[derive(Clone, Debug)]
-enum Kind {
+enum NodeDef {
     Leaf(Leaf),
     Apply(Box<Form>, SmallVec<[NodeId; 4]>),
 }
@@ -66,7 +66,7 @@ enum Kind {
 struct Node {
     shape: Shape,
     stage: Stage,
-    kind: Kind,
+    def: NodeDef,
 }
 
 /// An index into a plan's nodes, each of which comes after its operands.
@@ -81,7 +81,7 @@ pub struct Plan {
     strict: bool,
 }
 
-impl Source {
+impl LeafOrigin {
     fn stage(self) -> Stage {
         match self {
             Self::Lane => Stage::Lane,
@@ -92,8 +92,8 @@ impl Source {
 }
 
 impl Plan {
-    fn push(&mut self, shape: Shape, stage: Stage, kind: Kind) -> NodeId {
-        self.nodes.push(Node { shape, stage, kind });
+    fn push(&mut self, shape: Shape, stage: Stage, def: NodeDef) -> NodeId {
+        self.nodes.push(Node { shape, stage, def });
         self.nodes.len() - 1
     }
 }

@@ -1,6 +1,6 @@
 //! Searches for inputs under which a plan is defined and its results are checked.
 
-use super::{Form, Kind, Leaf, Node, Plan, Source, Stage, composite};
+use super::{Form, Leaf, LeafOrigin, Node, NodeDef, Plan, Stage, composite};
 use crate::generate::{
     config::solve as config,
     dice::Dice,
@@ -28,7 +28,7 @@ pub enum Demand {
 }
 
 /// A module apart from the program, with its float controls, in which plans are tried out.
-pub struct Laboratory {
+pub struct TrialModule {
     module: Module,
     rules: Rules,
 }
@@ -70,7 +70,7 @@ struct Trial<'a> {
     dice: Xoshiro256PlusPlus,
 }
 
-impl Laboratory {
+impl TrialModule {
     pub fn new(module: &Module, features: &Features) -> Self {
         let rules = Rules::new(module, &module.entry_points[0], features, Choices::default());
         Self { module: module.clone(), rules }
@@ -84,7 +84,7 @@ impl Laboratory {
             let value = self.module.add(ty, Def::Inst(Inst::new(Op::Load, &[pointer])));
             let moved = Move::prepare(&self.module, value, node.shape.scalar, &self.rules);
             let (mut length, mut skipped, mut operation) = (node.shape.components(), 0, None);
-            if let Kind::Apply(form, args) = &node.kind {
+            if let NodeDef::Apply(form, args) = &node.def {
                 if let Some(pair) = form.pair {
                     length = pair.shapes[0].components() + pair.shapes[1].components();
                     skipped = pair.taken * pair.shapes[0].components();
@@ -130,7 +130,7 @@ impl Plan {
                 return None;
             }
             node.shape.count = 1;
-            if let Kind::Apply(form, _) = &mut node.kind {
+            if let NodeDef::Apply(form, _) = &mut node.def {
                 if mixes_components(form.op) {
                     return None;
                 }
@@ -144,10 +144,10 @@ impl Plan {
     }
 
     fn is_total(&self) -> bool {
-        self.nodes.iter().all(|node| match &node.kind {
+        self.nodes.iter().all(|node| match &node.def {
             _ if node.shape.class() == Class::Float => false,
-            Kind::Leaf(_) => true,
-            Kind::Apply(form, _) => {
+            NodeDef::Leaf(_) => true,
+            NodeDef::Apply(form, _) => {
                 let row = form.op.row();
                 let plain = row.signature != Signature::Own || form.op == Op::Select;
                 plain && row.hazard.is_none() && form.decorations.is_empty()
@@ -172,12 +172,12 @@ impl Trial<'_> {
     fn evaluate(&mut self) -> Option<()> {
         for (node, step) in self.plan.nodes.iter().zip(&self.steps) {
             let (earlier, out) = self.scalars[..step.results.end].split_at_mut(step.results.start);
-            match &node.kind {
-                Kind::Leaf(_) => {
+            match &node.def {
+                NodeDef::Leaf(_) => {
                     let bits = &self.bits[step.value.clone()];
                     out.iter_mut().zip(bits).for_each(|(out, &bits)| *out = Scalar::exact(bits));
                 }
-                Kind::Apply(form, args) => {
+                NodeDef::Apply(form, args) => {
                     let mut args: SmallVec<[&[Scalar]; 4]> =
                         args.iter().map(|&arg| &earlier[self.steps[arg].value.clone()]).collect();
                     if form.pair.is_some_and(|pair| pair.through_pointer) {
@@ -252,7 +252,7 @@ impl Trial<'_> {
         }
         let length = self.bits.len();
         let mut rows = self.bits.clone();
-        let own = |leaf: Leaf| leaf.source == Source::Lane;
+        let own = |leaf: Leaf| leaf.source == LeafOrigin::Lane;
         for lane in 1..lanes {
             if (lane < fresh || self.total)
                 && self.search(own, config::LANE_TRIES, config::LANE_TAME_TRIES)
@@ -269,18 +269,18 @@ impl Trial<'_> {
 
 impl Generator<'_> {
     fn trial<'p>(&mut self, plan: &'p Plan, demand: Demand) -> Trial<'p> {
-        let steps = self.laboratory.steps(plan);
+        let steps = self.trial_module.steps(plan);
         let takes_specials = self.support.features.takes(Construct::NonFiniteConstant);
         let mut draws = Vec::new();
         for (index, node) in plan.nodes.iter().enumerate() {
-            let Kind::Leaf(leaf) = node.kind else { continue };
+            let NodeDef::Leaf(leaf) = node.def else { continue };
             let kept = |format: FloatFormat| self.swarm.floats.keeps_specials(format);
             let spelled = node.stage != Stage::Specialized || takes_specials;
             let finite = !(spelled && node.shape.format().is_some_and(kept));
             let place = steps[index].value.clone();
             draws.push(Draw { node: index, leaf, scalar: node.shape.scalar, finite, place });
         }
-        draws.sort_by_key(|draw| draw.leaf.source == Source::Lane);
+        draws.sort_by_key(|draw| draw.leaf.source == LeafOrigin::Lane);
         let length = steps.last().map_or(0, |step| step.results.end);
         Trial {
             plan,
@@ -298,7 +298,7 @@ impl Generator<'_> {
         let single = plan.one_component();
         let passes = if single.is_some() { plan.nodes[0].shape.components() } else { 1 };
         let mut trial = self.trial(single.as_ref().unwrap_or(plan), demand);
-        let varies = trial.draws.iter().any(|draw| draw.leaf.source == Source::Lane);
+        let varies = trial.draws.iter().any(|draw| draw.leaf.source == LeafOrigin::Lane);
         let lanes = if varies { self.grid.invocations() as usize } else { 1 };
         let length = trial.bits.len();
         let widest = plan.nodes.iter().map(|node| node.shape.components()).max().unwrap_or(1);
@@ -310,7 +310,7 @@ impl Generator<'_> {
         }
         let mut inputs = vec![Vec::new(); plan.nodes.len()];
         for draw in &trial.draws {
-            for lane in 0..if draw.leaf.source == Source::Lane { lanes } else { 1 } {
+            for lane in 0..if draw.leaf.source == LeafOrigin::Lane { lanes } else { 1 } {
                 for rows in &columns {
                     inputs[draw.node].extend(&rows[lane * length..][draw.place.clone()]);
                 }

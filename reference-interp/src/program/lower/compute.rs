@@ -3,7 +3,7 @@
 use super::Builder;
 use crate::{
     Operation, Stop,
-    program::{Action, Manner, PointerOp, Span},
+    program::{Action, MemoryOperands, PointerOp, Span},
 };
 use assay_ir::{Inst, Op, Type};
 
@@ -35,7 +35,12 @@ impl Builder<'_, '_> {
                 args[inst.args.len() - 1] = Span::default();
                 self.operation(args, both);
                 self.copy(both.part(0, to.len), to);
-                self.store(pointer, both.part(to.len, both.len - to.len), second, Manner::PLAIN)
+                self.store(
+                    pointer,
+                    both.part(to.len, both.len - to.len),
+                    second,
+                    MemoryOperands::PLAIN,
+                )
             }
             (_, None) => {
                 let (args, to) = (self.spans(&inst.args)?, self.result_in_place()?);

@@ -7,7 +7,7 @@
 use super::Builder;
 use crate::{
     Stop,
-    program::{Action, Label, Loop, Reconvergence, Slot, Span, flow::Flow, survey::Life},
+    program::{Action, Label, Loop, Reconvergence, Slot, Span, flow::Flow, survey::LiveRange},
 };
 use assay_ir::{
     BlockId, Def, Effect, Family, Function, FunctionId, Merge, Op, Terminator, ValueId,
@@ -106,7 +106,7 @@ impl Builder<'_, '_> {
             self.parameter(parameter)?;
         }
         for &variable in &function.variables {
-            if self.input.survey.life(variable) != Life::Unused {
+            if self.input.survey.life(variable) != LiveRange::Unused {
                 self.own_variable(variable)?;
             }
         }

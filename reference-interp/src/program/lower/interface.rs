@@ -5,7 +5,7 @@ use crate::{
     Scalar, Stop,
     memory::Address,
     program::{
-        Action, Manner, Object,
+        Action, MemoryOperands, Object,
         layout::Context,
         objects::{Initial, bound_range, whole_buffer},
     },
@@ -101,7 +101,7 @@ impl Builder<'_, '_> {
             self.bind(id, Object { writable: true, ..object })?;
             self.emit(Action::Forget { pointer: self.slot(id)?, bytes });
             if let Some(from) = start {
-                self.store(id, from, data, Manner::PLAIN)?;
+                self.store(id, from, data, MemoryOperands::PLAIN)?;
             }
         }
         self.vacate_scratch();
@@ -139,7 +139,12 @@ impl Builder<'_, '_> {
             let address = self.objects.add(object)?;
             let (target, size, source) =
                 (self.exact(address.bits())?, self.exact(bytes)?, self.slot(id)?);
-            self.emit(Action::CopyBytes { target, source, size, manners: [Manner::PLAIN; 2] });
+            self.emit(Action::CopyBytes {
+                target,
+                source,
+                size,
+                manners: [MemoryOperands::PLAIN; 2],
+            });
             self.copy(target.span(), source.span());
         }
         self.trace(id);

@@ -4,7 +4,8 @@ use super::Builder;
 use crate::{
     Stop,
     program::{
-        Action, Chain, ChainIndex, Confinement, Manner, Plan, PointerOp, Slot, Span, Stride,
+        Action, Chain, ChainIndex, Confinement, MemoryOperands, Plan, PointerOp, Slot, Span,
+        Stride,
         layout::{Context, Part, Shape},
         survey::{address_terms, fixed_position},
     },
@@ -29,13 +30,13 @@ impl Builder<'_, '_> {
             }
             Load => {
                 let to = self.result()?;
-                self.load(args[0], to, ty, self.manner(&inst.literals).0)
+                self.load(args[0], to, ty, self.memory_operands(&inst.literals).0)
             }
             Store => self.store(
                 args[0],
                 self.span(args[1])?,
                 self.module[args[1]].ty,
-                self.manner(&inst.literals).0,
+                self.memory_operands(&inst.literals).0,
             ),
             CopyMemory | CopyMemorySized => self.copy_memory(inst),
             LifetimeStart | LifetimeStop => {
@@ -111,14 +112,14 @@ impl Builder<'_, '_> {
     }
 
     /// Reads one set of memory operands, and returns the literals that follow it.
-    pub(super) fn manner<'l>(&self, literals: &'l [u32]) -> (Manner, &'l [u32]) {
+    pub(super) fn memory_operands<'l>(&self, literals: &'l [u32]) -> (MemoryOperands, &'l [u32]) {
         let (mask, mut rest) =
             literals.split_first().map_or((0, literals), |(&mask, rest)| (mask, rest));
         let mask = MemoryAccess::from_bits_truncate(mask);
         let alignment =
             mask.contains(MemoryAccess::ALIGNED).then(|| rest.split_off_first()).flatten();
         let is_strict = self.module.memory_model == MemoryModel::Vulkan;
-        let manner = Manner {
+        let memory_operands = MemoryOperands {
             alignment: alignment.copied().unwrap_or(0),
             private: is_strict && !mask.contains(MemoryAccess::NON_PRIVATE_POINTER),
             coherent: !is_strict
@@ -126,7 +127,7 @@ impl Builder<'_, '_> {
                     MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE,
                 ),
         };
-        (manner, rest)
+        (memory_operands, rest)
     }
 
     pub(super) fn store(
@@ -134,7 +135,7 @@ impl Builder<'_, '_> {
         pointer: ValueId,
         mut from: Span,
         ty: TypeId,
-        manner: Manner,
+        memory_operands: MemoryOperands,
     ) -> Result<(), Stop> {
         if self.input.survey.in_registers(pointer) {
             return self.transfer(from, self.span(pointer)?, ty);
@@ -144,17 +145,23 @@ impl Builder<'_, '_> {
             self.transfer(from, moved, ty)?;
             from = moved;
         }
-        let (plan, manner) = self.plan_access(pointer, ty, manner)?;
-        self.emit(Action::Store { pointer: self.slot(pointer)?, plan, manner, from });
+        let (plan, memory_operands) = self.plan_access(pointer, ty, memory_operands)?;
+        self.emit(Action::Store { pointer: self.slot(pointer)?, plan, memory_operands, from });
         Ok(())
     }
 
-    fn load(&mut self, pointer: ValueId, to: Span, ty: TypeId, manner: Manner) -> Result<(), Stop> {
+    fn load(
+        &mut self,
+        pointer: ValueId,
+        to: Span,
+        ty: TypeId,
+        memory_operands: MemoryOperands,
+    ) -> Result<(), Stop> {
         if self.input.survey.in_registers(pointer) {
             return self.transfer(self.span(pointer)?, to, ty);
         }
-        let (plan, manner) = self.plan_access(pointer, ty, manner)?;
-        self.emit(Action::Load { pointer: self.slot(pointer)?, plan, manner, to });
+        let (plan, memory_operands) = self.plan_access(pointer, ty, memory_operands)?;
+        self.emit(Action::Load { pointer: self.slot(pointer)?, plan, memory_operands, to });
         self.moved(to, ty)
     }
 
@@ -163,17 +170,17 @@ impl Builder<'_, '_> {
         &mut self,
         pointer: ValueId,
         ty: TypeId,
-        mut manner: Manner,
-    ) -> Result<(Rc<Plan>, Manner), Stop> {
+        mut memory_operands: MemoryOperands,
+    ) -> Result<(Rc<Plan>, MemoryOperands), Stop> {
         let context = self.context(pointer);
         let plan = self.layouts.plan(ty, context)?;
-        if manner.alignment == 0 && !context.packed {
-            manner.alignment = match self.is_kernel() {
+        if memory_operands.alignment == 0 && !context.packed {
+            memory_operands.alignment = match self.is_kernel() {
                 true => self.layouts.alignment(ty) as u32,
                 false => plan.leaves.first().map_or(1, |leaf| leaf.ty.bytes() as u32),
             };
         }
-        Ok((plan, manner))
+        Ok((plan, memory_operands))
     }
 
     fn context(&self, pointer: ValueId) -> Context {
@@ -182,8 +189,8 @@ impl Builder<'_, '_> {
 
     fn copy_memory(&mut self, inst: &Inst) -> Result<(), Stop> {
         let (target, source) = (inst.args[0], inst.args[1]);
-        let (writing, rest) = self.manner(&inst.literals);
-        let reading = if rest.is_empty() { writing } else { self.manner(rest).0 };
+        let (writing, rest) = self.memory_operands(&inst.literals);
+        let reading = if rest.is_empty() { writing } else { self.memory_operands(rest).0 };
         if inst.op == Op::CopyMemorySized {
             let [target, source, size] =
                 [self.slot(target)?, self.slot(source)?, self.slot(inst.args[2])?];
@@ -352,8 +359,13 @@ impl Builder<'_, '_> {
         to: Span,
         room: u32,
     ) -> Result<(), Stop> {
-        let (pointer, manner) = self.vector_address(index, base, ty, room)?;
-        self.emit(Action::Load { pointer, plan: Rc::new(Plan::run(ty, to.len)), manner, to });
+        let (pointer, memory_operands) = self.vector_address(index, base, ty, room)?;
+        self.emit(Action::Load {
+            pointer,
+            plan: Rc::new(Plan::run(ty, to.len)),
+            memory_operands,
+            to,
+        });
         Ok(())
     }
 
@@ -365,13 +377,13 @@ impl Builder<'_, '_> {
         from: Span,
         room: u32,
     ) -> Result<(), Stop> {
-        let (pointer, manner) = self.vector_address(index, base, ty, room)?;
+        let (pointer, memory_operands) = self.vector_address(index, base, ty, room)?;
         let mut plan = Plan::run(ty, from.len);
         // Three aligned halves take the room of four, like any vector of three.
         let extent = ty.bytes() as u64 * u64::from(room);
         plan.padding.extend((plan.extent < extent).then_some(plan.extent..extent));
         plan.extent = extent;
-        self.emit(Action::Store { pointer, plan: Rc::new(plan), manner, from });
+        self.emit(Action::Store { pointer, plan: Rc::new(plan), memory_operands, from });
         Ok(())
     }
 
@@ -381,7 +393,7 @@ impl Builder<'_, '_> {
         base: ValueId,
         ty: ScalarType,
         room: u32,
-    ) -> Result<(Slot, Manner), Stop> {
+    ) -> Result<(Slot, MemoryOperands), Stop> {
         let (base, to) = (self.slot(base)?, self.scratch(1)?.start);
         let mut chain =
             Chain { base, offset: 0, indices: Vec::new(), confinement: Confinement::Free, to };
@@ -392,6 +404,6 @@ impl Builder<'_, '_> {
             None,
         )?;
         self.emit(Action::Chain(Box::new(chain)));
-        Ok((to, Manner { alignment: ty.bytes() as u32, ..Manner::PLAIN }))
+        Ok((to, MemoryOperands { alignment: ty.bytes() as u32, ..MemoryOperands::PLAIN }))
     }
 }

@@ -10,7 +10,7 @@ use super::{
     Action, Code, Label, Layouts, Objects, Reconvergence, Slot, Span, Step, Target, TracePoint,
     Values,
     layout::Context,
-    survey::{Life, Survey, address_terms},
+    survey::{LiveRange, Survey, address_terms},
 };
 use crate::{Memory, Move, Rules, Scalar, Stop, limits};
 use assay_ir::{Def, Environment, Family, Launch, Module, Op, ScalarType, Type, TypeId, ValueId};
@@ -133,7 +133,7 @@ impl Builder<'_, '_> {
     fn result(&mut self) -> Result<Span, Stop> {
         let id = self.current;
         let len = self.layouts.scalars(self.module[id].ty)?;
-        let is_temporary = self.input.survey.life(id) != Life::Function;
+        let is_temporary = self.input.survey.life(id) != LiveRange::Function;
         let span = if is_temporary { self.borrow(len)? } else { self.fresh(len)? };
         self.temporary[id.index()] = is_temporary && len > 0;
         self.values.place(id, span);
@@ -269,11 +269,11 @@ impl Builder<'_, '_> {
             .into_iter()
             .chain(address_terms(self.module, id).into_iter().flatten());
         for operand in operands {
-            if self.input.survey.life(operand) == Life::Until(id) {
+            if self.input.survey.life(operand) == LiveRange::Until(id) {
                 self.vacate(operand);
             }
         }
-        if self.input.survey.life(id) == Life::Unused {
+        if self.input.survey.life(id) == LiveRange::Unused {
             self.vacate(id);
         }
         Ok(())

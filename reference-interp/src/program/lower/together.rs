@@ -6,7 +6,7 @@ use crate::{
     ordering::{Class, Reach, Semantics},
     program::{
         Action, Atomic, Collective, Detail, MatrixTransfer, Plan, Span,
-        survey::{Life, uniform_scope},
+        survey::{LiveRange, uniform_scope},
     },
 };
 use assay_ir::{
@@ -44,7 +44,7 @@ impl Builder<'_, '_> {
             operand,
             comparator: values.get(1).map_or(Ok(operand), |&value| self.slot(value))?,
             to: (to.len == 1).then_some(to.start),
-            is_used: self.input.survey.life(id) != Life::Unused,
+            is_used: self.input.survey.life(id) != LiveRange::Unused,
             semantics: self.atomic_semantics(args, args[2])?,
             unequal: self.atomic_semantics(args, args[if compares { 3 } else { 2 }])?,
             combiner: (!only_moves).then(|| self.combiner()),
@@ -232,7 +232,7 @@ impl Builder<'_, '_> {
             row_major,
             unit: unit.bytes() as u64 * u64::from(count),
             plan: Plan::run(component, 1),
-            manner: self.manner(&inst.literals).0,
+            memory_operands: self.memory_operands(&inst.literals).0,
             pointer: self.slot(pointer)?,
             stride: self.slot(*rest.get(1).ok_or_else(|| self.unsupported("with no stride"))?)?,
             share,

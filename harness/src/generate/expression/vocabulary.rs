@@ -5,7 +5,7 @@ use assay_ir::{Class, Effect, Family, Op, Signature};
 
 /// Operations that the algebraic rules of optimisers tie together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Circle {
+pub enum RewriteGroup {
     Arithmetic,
     Bits,
     Order,
@@ -13,7 +13,7 @@ pub enum Circle {
     Composite,
 }
 
-impl Circle {
+impl RewriteGroup {
     pub const ALL: [Self; 5] =
         [Self::Arithmetic, Self::Bits, Self::Order, Self::Conversion, Self::Composite];
 
@@ -122,9 +122,9 @@ impl Circle {
     }
 }
 
-/// Whether it is in some circle, unlike most library functions.
+/// Whether it is in some group, unlike most library functions.
 pub fn is_common(op: Op) -> bool {
-    Circle::ALL.iter().any(|circle| circle.holds(op))
+    RewriteGroup::ALL.iter().any(|group| group.holds(op))
 }
 
 /// Every operation that an expression may hold on this target.
