@@ -1,11 +1,9 @@
 //! Answers a table of conversions, each rounded once from the real value.
 
-use crate::{
-    case::numbers::hexadecimal,
-    table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS},
-};
+use crate::table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS};
 use anyhow::{Context, anyhow, bail};
 use assay_ir::ScalarType;
+use assay_oracle::case::numbers::hexadecimal;
 use assay_reference::{Conversion, Converted, Rounding};
 use std::fmt::Write;
 

@@ -4,16 +4,12 @@
 //! wrap the translator with [`target::function`], and get a [`verdict`] from [`judge`].
 //! What is hidden from these pages serves the program, its fuzz targets and its tests, and may change.
 
-pub mod case;
-pub mod generate;
-pub mod judge;
-pub mod target;
-pub mod verdict;
+mod api;
+
+pub use api::*;
 
 #[doc(hidden)]
 pub mod cli;
-#[doc(hidden)]
-pub mod export;
 #[doc(hidden)]
 pub mod finding;
 #[doc(hidden)]
@@ -21,16 +17,12 @@ pub mod fuzzing;
 
 mod baseline;
 mod campaign;
-mod config;
-mod console;
+mod choice;
 mod eval;
-mod files;
-mod import;
-mod program;
-mod reduce;
+mod input;
+mod outcome;
 mod report;
-mod room;
 mod run_folder;
-mod secrets;
 mod sweep;
 mod table;
+mod target_args;

@@ -11,8 +11,9 @@ pub use rate::Rate;
 pub use snapshot::{Cases, Rates, Snapshot, Subject};
 pub use status::{Status, encode, row_name};
 
-use crate::{files, finding, verdict::Verdict};
+use crate::finding;
 use anyhow::{Context, ensure};
+use assay_oracle::{host::files, verdict::Verdict};
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 use std::{
@@ -30,7 +31,7 @@ pub struct Baseline {
 /// What a baseline expects of one target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Expected {
-    #[serde(default, with = "crate::secrets::optional_path")]
+    #[serde(default, with = "assay_targets::secrets::optional_path")]
     pub file: Option<PathBuf>,
     /// By finding id or case name, as [`encode`] spells it.
     pub failures: BTreeMap<String, Status>,

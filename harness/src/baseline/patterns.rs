@@ -1,7 +1,8 @@
 //! Skip and flake lists: one regular expression a line, matched anywhere in a row's name.
 
-use crate::{files, table};
+use crate::table;
 use anyhow::Context;
+use assay_oracle::host::files;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::path::Path;

@@ -1,11 +1,9 @@
 //! The file of a baseline: its entries, and where each lies among the bytes that a team wrote.
 
 use super::Status;
-use crate::{
-    secrets,
-    table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS},
-};
+use crate::table::{self, MOST_ROWS_ABOVE, Row, SEPARATORS};
 use anyhow::{Context, bail, ensure};
+use assay_targets::secrets;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use std::{collections::BTreeMap, ops::Range, path::Path};
 

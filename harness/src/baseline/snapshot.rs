@@ -4,12 +4,10 @@
 //! like it can be told from it.
 
 use super::{Rate, encode};
-use crate::{
-    files,
-    finding::{Fingerprint, Imprint},
-    target::Inventory,
-};
+use crate::finding::{Fingerprint, Imprint};
 use anyhow::Context;
+use assay_oracle::host::files;
+use assay_targets::Inventory;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},

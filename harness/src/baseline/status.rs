@@ -1,6 +1,6 @@
 //! Row names and statuses, in the form that Mesa's deqp-runner reads.
 
-use crate::verdict::Verdict;
+use assay_oracle::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 use std::{fmt, fmt::Write, str::FromStr};
 

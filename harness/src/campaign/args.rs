@@ -1,8 +1,8 @@
 //! The flags that every campaign takes.
 
-use crate::{
-    cli::target_args::TargetArgs, config::parse_duration, generate::Requirement, run_folder::Shard,
-};
+use crate::{run_folder::Shard, target_args::TargetArgs};
+use assay_oracle::requirement::Requirement;
+use assay_targets::config::parse_duration;
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -42,7 +42,7 @@ pub struct CampaignArgs {
     pub known: KnownArgs,
 
     /// Exit with 2 unless something of this feature was checked; may be repeated
-    #[arg(long, value_name = "FEATURE", value_delimiter = ',')]
+    #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = crate::choice::parser::<Requirement>())]
     pub require: Vec<Requirement>,
 
     /// Where the run is saved [default: a new folder under runs/]

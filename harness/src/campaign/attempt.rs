@@ -7,9 +7,8 @@ use super::{
 use crate::{
     finding::Fingerprint,
     run_folder::{Command, Remark, Row, Task, Work},
-    target::Interrupted,
-    verdict::Verdict,
 };
+use assay_oracle::{interruption::Interrupted, verdict::Verdict};
 use std::{
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},

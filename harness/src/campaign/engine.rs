@@ -13,12 +13,11 @@ use super::{
 };
 use crate::{
     finding::{self, Registry},
-    judge::JudgeOptions,
     report::{Standing, counted},
     run_folder::{FINDINGS, Manifest, RunFolder, Shard, Task, Totals, Work},
-    target::{self, TargetKind},
 };
 use anyhow::Context;
+use assay_oracle::{judge::JudgeOptions, target::TargetKind};
 use std::{
     num::NonZeroUsize,
     sync::{
@@ -152,7 +151,7 @@ impl<'a> Engine<'a> {
             max_findings: args.max_findings,
             earlier,
             began: campaign.began,
-            cpu_at_start: target::own_cpu_time(),
+            cpu_at_start: assay_targets::own_cpu_time(),
             problems: Mutex::default(),
             fatal_error: Mutex::default(),
         })
@@ -261,7 +260,7 @@ impl<'a> Engine<'a> {
             if signals.were_received() && signalled.is_none() {
                 signalled = Some(Instant::now());
                 self.is_halting.store(true, Relaxed);
-                target::interrupt();
+                assay_oracle::interruption::interrupt();
                 self.progress.announce("Stopping, and writing the report");
             }
             if signalled.is_some_and(|when| when.elapsed() > PATIENCE) {
@@ -269,7 +268,7 @@ impl<'a> Engine<'a> {
             }
             let grace = if self.awaits_verdict() { OVERTIME } else { GRACE };
             if self.deadline.is_some_and(|deadline| deadline.max(self.began).elapsed() > grace) {
-                target::interrupt();
+                assay_oracle::interruption::interrupt();
             }
             if saved.elapsed() > BETWEEN_SAVES {
                 self.save_totals(false).unwrap_or_else(|error| self.halt(error));
@@ -278,7 +277,7 @@ impl<'a> Engine<'a> {
             self.progress.show(self.elapsed());
         }
         if !signals.were_received() {
-            target::end_interrupt();
+            assay_oracle::interruption::end_interrupt();
         }
     }
 
@@ -306,7 +305,7 @@ impl<'a> Engine<'a> {
             seconds: self.elapsed().as_secs_f64(),
             ..self.earlier.clone()
         };
-        let mut own_cpu = target::own_cpu_time().saturating_sub(self.cpu_at_start);
+        let mut own_cpu = assay_targets::own_cpu_time().saturating_sub(self.cpu_at_start);
         for station in &self.stations {
             let info = station.factory.info();
             station.add_to(totals.targets.entry(info.label.clone()).or_default());

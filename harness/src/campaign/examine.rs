@@ -6,15 +6,17 @@ use super::{
     watch::DeviceGone,
 };
 use crate::{
-    case::Case,
     finding::{Change, Examination, Imprint, Patterns, Prior, Untold},
-    judge::judge,
-    reduce::Stop,
     report::Standing,
     run_folder::{Event, Remark, Row},
-    target::Interrupted,
+};
+use assay_oracle::{
+    case::Case,
+    interruption::Interrupted,
+    judge::judge,
     verdict::{Judgement, Verdict},
 };
+use assay_triage::reduce::Stop;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// How often a case that has got worse is run again, to see that it was not chance.

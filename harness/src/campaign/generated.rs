@@ -1,15 +1,15 @@
 //! Cases from the generator.
 
 use super::{Attempt, Source};
-use crate::{
-    case::Case,
-    generate::{self, Profile},
-    judge::JudgeOptions,
-    run_folder::{Command, Origin},
-    target::{Target, TargetInfo, TargetKind, spirv_opt},
-};
+use crate::run_folder::{Command, Origin};
+use assay_generate::Profile;
 use assay_ir::{Environment, Features};
-use clap::ValueEnum;
+use assay_oracle::{
+    case::Case,
+    judge::JudgeOptions,
+    target::{Target, TargetInfo, TargetKind},
+};
+use assay_targets::spirv_opt;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub struct Generated {
 impl Generated {
     /// In one order, so that the order of the flags changes no case.
     fn profiles(&self) -> Vec<Profile> {
-        let all = Profile::value_variants().iter().copied();
+        let all = Profile::ALL.iter().copied();
         all.filter(|profile| self.profiles.is_empty() || self.profiles.contains(profile)).collect()
     }
 
@@ -53,7 +53,8 @@ impl Generated {
 
     fn nth(&self, target: &TargetInfo, index: u64) -> Case {
         let profiles = if self.profiles.is_empty() { Vec::new() } else { self.profiles() };
-        let mut case = generate::nth(self.seed, index, &profiles, self.features(target, index));
+        let mut case =
+            assay_generate::nth(self.seed, index, &profiles, self.features(target, index));
         if target.kind == TargetKind::SpirvOpt {
             case.passes = spirv_opt::draw_passes(self.seed.rotate_left(u64::BITS / 2) ^ index);
         }
@@ -77,7 +78,7 @@ impl Source for Generated {
     }
 
     fn name(&self, target: &TargetInfo, index: u64) -> String {
-        generate::name(self.features(target, index).environment, self.seed, index)
+        assay_generate::name(self.features(target, index).environment, self.seed, index)
     }
 
     fn attempt(
@@ -95,8 +96,10 @@ impl Source for Generated {
 
     /// A gap in one kind of module is none if another kind fills it.
     fn untestable(&self, target: &TargetInfo) -> Vec<String> {
-        let each: Vec<_> =
-            self.chosen(target).map(|each| generate::untestable(&self.profiles, each)).collect();
+        let each: Vec<_> = self
+            .chosen(target)
+            .map(|each| assay_generate::untestable(&self.profiles, each))
+            .collect();
         if each.is_empty() {
             let kind = self.environment.map_or("SPIR-V".to_owned(), |only| only.to_string());
             return vec![format!("anything (it takes no {kind} modules)")];

@@ -1,15 +1,18 @@
 //! Cases from the user's files and folders.
 
 use super::{Attempt, Source};
-use crate::{
-    files,
-    import::{self, Found, Inputs, Unsupported},
+use crate::input;
+use crate::run_folder::{Command, Origin};
+use anyhow::{Context, bail, ensure};
+use assay_formats::import::{self, Found};
+use assay_generate::inputs::Inputs;
+use assay_oracle::{
+    host::files,
     judge::JudgeOptions,
-    run_folder::{Command, Origin},
     target::{Target, TargetInfo},
+    unsupported::Unsupported,
     verdict::{Judgement, Verdict},
 };
-use anyhow::{Context, bail, ensure};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
@@ -60,7 +63,7 @@ impl Given {
             *uses.entry(file.name.clone()).or_default() += 1;
         }
         for file in files.iter_mut().filter(|file| uses[&file.name] > 1) {
-            file.name = crate::secrets::conceal_home(&file.found.path.to_string_lossy());
+            file.name = assay_targets::secrets::conceal_home(&file.found.path.to_string_lossy());
         }
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Self { files, inputs, dump: None })
@@ -101,7 +104,7 @@ impl Dump {
 fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (base, found) = if metadata.is_dir() {
-        (path, import::walk(path))
+        (path, import::walk(path, crate::run_folder::Run::is_at))
     } else {
         let root = path.parent().unwrap_or(Path::new(""));
         (root, vec![Found { path: path.to_owned(), root: root.to_owned(), problem: None }])
@@ -148,7 +151,7 @@ impl Source for Given {
 
     fn digests(&self) -> BTreeMap<String, String> {
         let digest_of =
-            |file: &GivenFile| digest(&import::files_read_for(&file.found.path, &self.inputs));
+            |file: &GivenFile| digest(&input::files_read_for(&file.found.path, &self.inputs));
         self.files.iter().map(|file| (file.name.clone(), digest_of(file))).collect()
     }
 
@@ -170,7 +173,7 @@ impl Source for Given {
         if let Some(problem) = &file.found.problem {
             bail!("cannot read {}: {problem}", file.found.path.display());
         }
-        let mut imported = match import::load(&file.found.path, &file.found.root, &self.inputs) {
+        let mut imported = match input::load(&file.found.path, &file.found.root, &self.inputs) {
             Ok(imported) => imported,
             Err(error) => {
                 let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
@@ -187,6 +190,7 @@ impl Source for Given {
             (judgement.buffers, judgement.scene) = (Vec::new(), None);
             return Ok(judgement.into());
         }
-        Ok(Attempt { case: Some(imported.case), keep: imported.is_drawn, ..judgement.into() })
+        let is_drawn = imported.form == import::Form::BareModule && !self.inputs.has_data();
+        Ok(Attempt { case: Some(imported.case), keep: is_drawn, ..judgement.into() })
     }
 }

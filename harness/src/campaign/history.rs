@@ -100,10 +100,8 @@ impl Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        run_folder::{Row, Work},
-        verdict::Verdict,
-    };
+    use crate::run_folder::{Row, Work};
+    use assay_oracle::verdict::Verdict;
 
     #[test]
     fn only_a_begin_with_no_end_is_a_death() {

@@ -26,21 +26,17 @@ pub use generated::Generated;
 pub use given::Given;
 pub use source::{Attempt, Source};
 
+use crate::choice::from_config;
 use crate::{
     baseline::{Baseline, Expected, Patterns, Snapshot},
-    cli::Outcome,
-    config::Config,
-    console::say,
-    files,
     finding::Fingerprint,
-    generate::Requirement,
+    outcome::Outcome,
     report::{self, Digest, Standing},
     run_folder::{self, Command, Manifest, RunFolder, Shard, TargetRecord},
-    secrets,
-    target::{TargetFactory, TargetInfo},
 };
 use anyhow::{anyhow, bail, ensure};
-use clap::ValueEnum;
+use assay_oracle::{host::files, requirement::Requirement, target::TargetInfo};
+use assay_targets::{TargetFactory, config::Config, console::say, secrets};
 use serde_bytes::ByteBuf;
 use std::{
     fs, io,
@@ -194,18 +190,6 @@ fn build_of(target: &TargetFactory) -> Fingerprint {
     let contents =
         library.as_ref().and_then(|path| fs::read(secrets::reveal(path)).ok()).map(ByteBuf::from);
     Fingerprint::of(&(selector, name, version, environment, target.digest(), contents))
-}
-
-/// Reads a list in the config that holds what a flag takes.
-pub fn from_config<T: ValueEnum>(key: &str, names: &[String]) -> anyhow::Result<Vec<T>> {
-    let parse = |name: &String| {
-        T::from_str(name, false).map_err(|_| {
-            let values = T::value_variants().iter().filter_map(T::to_possible_value);
-            let all: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
-            anyhow!("the config's `{key}` has {name:?}: choose from {}", all.join(", "))
-        })
-    };
-    names.iter().map(parse).collect()
 }
 
 /// Says the closing words, the last of which is where the run was saved.

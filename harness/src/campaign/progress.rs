@@ -1,6 +1,7 @@
 //! Telling how a run is going, on standard error: a bar on a terminal, and plain lines in a log.
 
-use crate::{console, report::counted};
+use crate::report::counted;
+use assay_targets::console;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     sync::{

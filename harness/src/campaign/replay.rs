@@ -3,9 +3,11 @@
 use super::Attempt;
 use crate::{
     baseline::{Repro, ReproNote},
+    run_folder::TargetRecord,
+};
+use assay_oracle::{
     case::Case,
     judge::{JudgeOptions, judge},
-    run_folder::TargetRecord,
     target::Target,
     verdict::Verdict,
 };

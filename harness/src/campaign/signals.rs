@@ -1,6 +1,5 @@
 //! Ctrl-C, SIGTERM and SIGHUP, which ask a run to stop and write its report.
 
-use crate::target;
 use signal_hook::{
     consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ},
     flag,
@@ -24,7 +23,7 @@ impl Signals {
             let signals = Self::default();
             let fatal = flag::register_conditional_default(SIGINT, signals.next_is_fatal.clone());
             // Under `nohup` the run is meant to outlast its terminal.
-            let hang_up = (!target::is_signal_ignored(SIGHUP)).then_some(SIGHUP);
+            let hang_up = (!assay_targets::is_signal_ignored(SIGHUP)).then_some(SIGHUP);
             let stops = [SIGINT, SIGTERM].into_iter().chain(hang_up);
             let stops = stops.map(|stop| flag::register(stop, signals.received.clone()));
             // Unheard, this would kill us where a write past `ulimit -f` should fail.

@@ -1,9 +1,9 @@
 //! Where a campaign's cases come from.
 
-use crate::{
+use crate::run_folder::Origin;
+use assay_oracle::{
     case::Case,
     judge::{JudgeOptions, judge_sampling},
-    run_folder::Origin,
     target::{Target, TargetInfo},
     verdict::Judgement,
 };

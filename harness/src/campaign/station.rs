@@ -5,14 +5,13 @@ use super::{
     resets::Purpose,
     watch::{Pause, Watch, Watched},
 };
-use crate::{
-    finding::KnownBugs,
-    report::column_of,
-    run_folder::TargetTotals,
-    target::{Target, TargetFactory},
+use crate::{finding::KnownBugs, report::column_of, run_folder::TargetTotals};
+use assay_ir::{Op, ScalarType};
+use assay_oracle::{
+    target::Target,
     verdict::{Judgement, Outputs},
 };
-use assay_ir::{Op, ScalarType};
+use assay_targets::TargetFactory;
 use std::{
     collections::BTreeMap,
     sync::{

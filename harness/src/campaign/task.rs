@@ -10,14 +10,16 @@ use super::{
 };
 use crate::{
     baseline::{Cases, row_name},
-    case::Case,
-    files,
     finding::{Fingerprint, Patterns},
     run_folder::{CASES, Command, Event, Remark, Row, Task, Work},
-    target::Interrupted,
-    verdict::{Judgement, Verdict},
 };
 use anyhow::anyhow;
+use assay_oracle::{
+    case::Case,
+    host::files,
+    interruption::Interrupted,
+    verdict::{Judgement, Verdict},
+};
 use std::{
     panic::{self, AssertUnwindSafe},
     sync::atomic::Ordering::Relaxed,

@@ -9,10 +9,9 @@ use super::{
     station::locked,
     traffic::{Signs, Traffic},
 };
-use crate::target::{
-    self, Job, NoWorker, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind,
-};
 use anyhow::bail;
+use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo, TargetKind};
+use assay_targets::{NoWorker, TargetFactory};
 use std::{
     sync::{
         Arc, Mutex, OnceLock,
@@ -92,7 +91,8 @@ pub struct Watched {
 }
 
 fn signs_in(reply: &Reply) -> Signs {
-    let (resets, aborts) = (target::tells_of_reset(reply), target::is_bare_abort(reply));
+    let (resets, aborts) =
+        (assay_targets::tells_of_reset(reply), assay_targets::is_bare_abort(reply));
     Signs { resets: resets.into(), aborts: aborts.into() }
 }
 
@@ -123,7 +123,8 @@ impl Watched {
         WAITS.iter().any(|&wait| {
             thread::sleep(wait);
             // An interrupt fails every check, and says nothing of the device.
-            target::is_healthy(self.inner.as_mut()) || target::is_interrupted()
+            assay_targets::is_healthy(self.inner.as_mut())
+                || assay_oracle::interruption::is_interrupted()
         })
     }
 
@@ -157,7 +158,7 @@ impl Watched {
             }
             return Ok(again);
         }
-        if self.purpose == Purpose::Judging && target::tells_of_shortage(&reply) {
+        if self.purpose == Purpose::Judging && assay_targets::tells_of_shortage(&reply) {
             let _paused = traffic.pause();
             return self.alone(job);
         }
@@ -177,7 +178,9 @@ impl Watched {
         }
         let now = self.watch.traffic.signs();
         now.resets > at_start.resets
-            || is_judging && target::is_bare_abort(reply) && now.aborts > self.seen.aborts + 1
+            || is_judging
+                && assay_targets::is_bare_abort(reply)
+                && now.aborts > self.seen.aborts + 1
     }
 
     /// The drivers are paused.

@@ -1,8 +1,9 @@
 //! `eval`: answers a table of conversions.
 
-use super::Outcome;
-use crate::{console, eval, files};
+use crate::{eval, outcome::Outcome};
 use anyhow::Context;
+use assay_oracle::host::files;
+use assay_targets::console;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

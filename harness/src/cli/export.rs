@@ -1,15 +1,13 @@
 //! `export`: a case as a file that runs without us.
 
-use super::{Outcome, target_args::TargetArgs};
-use crate::{
-    console,
-    export::{self, Format},
-    files,
-    finding::Finding,
-    import,
-};
+use super::input_args::InputArgs;
+use crate::input;
+use crate::{finding::Finding, outcome::Outcome, target_args::TargetArgs};
 use anyhow::{Context, ensure};
+use assay_formats::export::{self, Format};
 use assay_ir::{Environment, Features};
+use assay_oracle::host::files;
+use assay_targets::console;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -17,7 +15,7 @@ pub struct Args {
     /// A case, a script, a module, or the folder of a finding
     path: PathBuf,
 
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, value_parser = crate::choice::parser::<Format>())]
     format: Format,
 
     /// Where to write it [default: standard output]
@@ -37,7 +35,7 @@ pub struct Args {
     config: Option<PathBuf>,
 
     #[command(flatten)]
-    inputs: import::Inputs,
+    inputs: InputArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
@@ -47,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         let read = [path.clone(), path.with_file_name(Finding::FILE)];
         files::protect_inputs(out, read.iter().chain(&inside).chain(&args.config))?;
     }
-    let mut case = import::load_case(path, &args.inputs)?;
+    let mut case = input::load_alone(path, &args.inputs.inputs())?.case;
     if let Some(name) = &args.module {
         ensure!(args.format == Format::Spvasm, "--module goes with --format spvasm");
         case.modules.retain(|module| module.name == *name);

@@ -1,19 +1,23 @@
 //! `faults`: how soon the default campaign finds each fault of the built-in compiler.
 
-use super::Outcome;
 use crate::{
     campaign::{Campaign, CampaignArgs, Generated},
-    case::Case,
-    config::{Config, parse_duration},
-    console::say,
-    files,
-    judge::{JudgeOptions, judge},
+    outcome::Outcome,
     report::Digest,
     run_folder::{self, FINDINGS},
-    target::{self, builtin},
 };
 use anyhow::{Context, ensure};
 use assay_compiler::Fault;
+use assay_oracle::{
+    case::Case,
+    host::files,
+    judge::{JudgeOptions, judge},
+};
+use assay_targets::{
+    builtin,
+    config::{Config, parse_duration},
+    console::say,
+};
 use serde::Serialize;
 use std::{
     num::NonZeroUsize,
@@ -84,7 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut hunts = Vec::new();
     for &fault in &faults {
         let hunt = hunt(fault, &args, &out.join(fault.id()))?;
-        if target::is_interrupted() && !hunt.found {
+        if assay_oracle::interruption::is_interrupted() && !hunt.found {
             break;
         }
         let missed = if hunt.found { "" } else { "  missed" };

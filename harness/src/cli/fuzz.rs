@@ -1,10 +1,11 @@
 //! `fuzz`: a campaign of generated cases.
 
-use super::{Outcome, generate::environments};
+use super::generate::environments;
 use crate::{
     campaign::{self, Campaign, CampaignArgs, Generated},
-    generate::Profile,
+    outcome::Outcome,
 };
+use assay_generate::Profile;
 use assay_ir::Environment;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ pub struct Args {
     environment: Option<Environment>,
 
     /// A family of checks; may be repeated [default: all, mixed]
-    #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',')]
+    #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',', value_parser = crate::choice::parser::<Profile>())]
     profiles: Vec<Profile>,
 
     /// Decides every case [default: 1]
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         seed: args.seed.or(config.seed).unwrap_or(DEFAULT_SEED),
         environment: args.environment,
         profiles: match args.profiles.is_empty() {
-            true => campaign::from_config("profiles", &config.profiles)?,
+            true => crate::choice::from_config("profiles", &config.profiles)?,
             false => args.profiles,
         },
         cases,

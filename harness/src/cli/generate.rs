@@ -1,12 +1,11 @@
 //! `generate`: writes cases without running them.
 
-use super::{Outcome, target_args::TargetArgs};
-use crate::{
-    console, files,
-    generate::{self, Profile},
-};
+use crate::{outcome::Outcome, target_args::TargetArgs};
 use anyhow::{Context, bail, ensure};
+use assay_generate::Profile;
 use assay_ir::{Environment, Feature, Features, binary};
+use assay_oracle::host::files;
+use assay_targets::console;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
 use std::{fs, path::PathBuf};
@@ -18,7 +17,7 @@ pub struct Args {
     environment: Environment,
 
     /// A family of checks; may be repeated [default: all, mixed]
-    #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',')]
+    #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',', value_parser = crate::choice::parser::<Profile>())]
     profiles: Vec<Profile>,
 
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -51,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     if !args.profiles.is_empty()
         && !args.profiles.iter().any(|profile| profile.is_testable(&features))
     {
-        let gaps = generate::untestable(&args.profiles, &features);
+        let gaps = assay_generate::untestable(&args.profiles, &features);
         bail!(
             "nothing is left to generate: {}",
             gaps.iter().map(|gap| gap.to_string()).collect::<Vec<_>>().join("; ")
@@ -62,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut entries = fs::read_dir(&args.out).with_context(|| format!("cannot read {shown}"))?;
     ensure!(entries.next().is_none(), "{shown} is not empty: give --out a new or empty folder");
     (0..args.cases).into_par_iter().try_for_each(|index| {
-        let case = generate::nth(args.seed, index, &args.profiles, &features);
+        let case = assay_generate::nth(args.seed, index, &args.profiles, &features);
         let path = args.out.join(&case.name);
         files::write(
             &path.with_extension("spv"),

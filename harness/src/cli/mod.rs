@@ -5,15 +5,16 @@ mod export;
 mod faults;
 mod fuzz;
 mod generate;
+mod input_args;
 mod reduce;
 mod report;
 mod run;
 mod sweep;
-pub(crate) mod target_args;
 mod targets;
 mod worker;
 
-use crate::console;
+use crate::outcome::Outcome;
+use assay_targets::console;
 use clap::{Parser, Subcommand};
 use std::{panic, process::ExitCode};
 
@@ -86,16 +87,6 @@ impl Command {
             Self::Worker(args) => worker::run(args),
         }
     }
-}
-
-/// How a command ended. An `Err` in its place is printed, and counts as `Trouble`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    /// Nothing new was found.
-    Clean = 0,
-    Findings = 1,
-    /// Bad input, our own failure, or nothing checked. The command has said which.
-    Trouble = 2,
 }
 
 pub fn main() -> ExitCode {

@@ -1,17 +1,22 @@
 //! `reduce`: turns one failing file into findings.
 
-use super::{Outcome, target_args::TargetArgs};
+use super::input_args::InputArgs;
+use crate::input;
 use crate::{
     campaign::{self, Attempt, Campaign, CampaignArgs, Source},
-    case::Case,
-    config::parse_duration,
-    import,
-    judge::JudgeOptions,
+    outcome::Outcome,
     run_folder::{Command, Origin},
+    target_args::TargetArgs,
+};
+use anyhow::{bail, ensure};
+use assay_formats::import;
+use assay_oracle::{
+    case::Case,
+    judge::JudgeOptions,
     target::{Target, TargetInfo},
     verdict::{Judgement, Verdict},
 };
-use anyhow::{bail, ensure};
+use assay_targets::config::parse_duration;
 use std::{path::PathBuf, time::Duration};
 
 /// How often a case that passes is run, in case its failure comes and goes.
@@ -38,7 +43,7 @@ pub struct Args {
     out: Option<PathBuf>,
 
     #[command(flatten)]
-    inputs: import::Inputs,
+    inputs: InputArgs,
 }
 
 /// One case that has been seen to fail.
@@ -52,7 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         args.target.targets.len() == 1,
         "give one --target: the compiler on which the case fails"
     );
-    let mut imported = import::load_alone(&args.path, &args.inputs)?;
+    let mut imported = input::load_alone(&args.path, &args.inputs.inputs())?;
     let (targets, time, fuel, out) = (args.target, args.time, Some(args.fuel), args.out);
     let campaign =
         Campaign::new(&CampaignArgs { targets, time, fuel, out, ..CampaignArgs::default() })?;

@@ -1,14 +1,14 @@
 //! `report`: merges shards, and sets a run beside earlier ones.
 
-use super::Outcome;
 use crate::{
     baseline::Patterns,
     campaign::{self, KnownArgs},
-    console::say,
+    outcome::Outcome,
     report::{self, Gathered},
     run_folder::RunFolder,
-    secrets, sweep,
+    sweep,
 };
+use assay_targets::console::say;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
     let Gathered { mut shards, history, problems, notes } = report::gather(&folders)?;
-    let _copies = secrets::clean_runs(&mut shards)?;
+    let _copies = crate::run_folder::clean_runs(&mut shards)?;
     let mut manifest = report::merged_manifest(&shards);
     for record in &mut manifest.targets {
         // Without a flag, each target keeps the entries that it was run against.

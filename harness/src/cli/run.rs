@@ -1,9 +1,9 @@
 //! `run`: judges the user's own files.
 
-use super::Outcome;
+use super::input_args::InputArgs;
 use crate::{
     campaign::{self, Campaign, CampaignArgs, Given},
-    import::Inputs,
+    outcome::Outcome,
 };
 use std::path::PathBuf;
 
@@ -23,11 +23,11 @@ pub struct Args {
     campaign: CampaignArgs,
 
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputArgs,
 }
 
 pub fn run(mut args: Args) -> anyhow::Result<Outcome> {
-    let mut source = Given::find(&args.paths, args.inputs)?;
+    let mut source = Given::find(&args.paths, args.inputs.inputs())?;
     args.campaign.fuel.get_or_insert(DEFAULT_FUEL);
     let campaign = Campaign::new(&args.campaign)?;
     if let Some((folder, first)) = args.dump.zip(campaign.targets().first()) {

@@ -1,8 +1,8 @@
 //! `sweep`: every input of every conversion.
 
-use super::Outcome;
 use crate::{
     campaign::{self, Campaign, CampaignArgs},
+    outcome::Outcome,
     sweep::{self, Filter, Sweep},
 };
 

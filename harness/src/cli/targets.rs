@@ -1,12 +1,9 @@
 //! `targets`: what can be tested on this machine, and what each target offers.
 
-use super::{Outcome, target_args::TargetArgs};
-use crate::{
-    config::Config,
-    console,
-    target::{self, TargetFactory, TargetInfo},
-};
+use crate::{outcome::Outcome, target_args::TargetArgs};
 use assay_ir::{Environment, Features};
+use assay_oracle::target::TargetInfo;
+use assay_targets::{TargetFactory, config::Config, console};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +41,7 @@ fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
     let mut selectors = ["builtin", "naga", "reference", "spirv-opt"].map(String::from).to_vec();
     let mut missing = Vec::new();
     for environment in [Environment::Vulkan, Environment::OpenCl] {
-        match target::device_selectors(environment) {
+        match assay_targets::device_selectors(environment) {
             Ok(devices) => selectors.extend(devices),
             Err(error) => missing.push(error.context(environment)),
         }
@@ -55,10 +52,10 @@ fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
 fn open(
     selectors: &[String],
     config: &Config,
-    options: &target::Options,
+    options: &assay_targets::Options,
     missing: &mut Vec<anyhow::Error>,
 ) -> Vec<TargetFactory> {
-    let opened = target::resolve_each(selectors, config, options);
+    let opened = assay_targets::resolve_each(selectors, config, options);
     opened.filter_map(|result| result.map_err(|error| missing.push(error)).ok()).collect()
 }
 
@@ -99,7 +96,7 @@ fn offers(features: &Features) -> String {
         line("extensions", &features.extensions),
         line("features", &features.features),
         line("matrices", matrices),
-        line("refuses", features.refused.iter().map(target::construct_name)),
+        line("refuses", features.refused.iter().map(assay_oracle::needs::construct_name)),
     ]
     .concat()
 }

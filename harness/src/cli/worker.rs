@@ -1,10 +1,10 @@
 //! `worker`: the process that a compiler runs in. Only spirv-assay itself starts it.
 
-use super::Outcome;
+use crate::outcome::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> anyhow::Result<Outcome> {
-    match crate::target::serve()? {}
+    match assay_targets::serve()? {}
 }

@@ -1,14 +1,15 @@
 //! A failure in words: its title, its sentence, and the rule that it breaks.
 
 use super::name::{ATOMIC, CONTROL_FLOW, Name, is_about_lanes};
-use crate::{
+use assay_ir::{Op, ValueId};
+use assay_oracle::{
     case::bits_at,
-    judge::{self, JudgeOptions, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, show},
-    reduce::{Goal, Observed, Specimen},
+    judge::{self, JudgeOptions, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES},
+    show::show,
     verdict::{Symptom, WrongValue},
 };
-use assay_ir::{Op, ValueId};
 use assay_reference::Instance;
+use assay_triage::reduce::{Goal, Observed, Specimen};
 use std::collections::BTreeSet;
 
 pub struct Account {

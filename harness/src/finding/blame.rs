@@ -1,13 +1,14 @@
 //! Names the first pass after which a module is wrong, for the compilers that let us look between passes.
 
-use crate::{
+use assay_compiler::Stage;
+use assay_oracle::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
-    reduce::{Specimen, judge_as_output},
-    target::{Job, Target, TargetKind, builtin, spirv_opt},
+    target::{Job, Target, TargetKind},
     verdict::Verdict,
 };
-use assay_compiler::Stage;
+use assay_targets::{builtin, spirv_opt};
+use assay_triage::reduce::{Specimen, judge_as_output};
 
 pub fn blame(repro: &Specimen, target: &mut dyn Target, options: &JudgeOptions) -> Option<String> {
     match target.info().kind {

@@ -1,13 +1,17 @@
 //! The commands of a report. Each runs in the finding's folder, and names its compiler by itself, since
 //! a reader's shell and loader would pick another.
 
-use crate::{
-    case::Case,
-    export::AMBER_COMMAND,
-    secrets::{self, shell_word},
-    target::{self, Setup, TargetInfo, TargetKind, spirv_opt},
-};
+use assay_formats::export::AMBER_COMMAND;
 use assay_ir::Environment;
+use assay_oracle::{
+    case::Case,
+    target::{TargetInfo, TargetKind},
+};
+use assay_targets::{
+    Setup,
+    secrets::{self, shell_word},
+    spirv_opt,
+};
 use std::path::Path;
 
 /// Names the target where a selector cannot say all of it.
@@ -52,8 +56,9 @@ impl Commands<'_> {
             TargetKind::Cmd => {
                 let fill = |word: &String| {
                     let here = here.replace('$', OURS);
-                    let filled = (word.replace(target::INPUT, &format!("{here}reduced.spv")))
-                        .replace(target::OUTPUT, &format!("{here}wrong.spv"));
+                    let filled = (word
+                        .replace(assay_targets::INPUT, &format!("{here}reduced.spv")))
+                    .replace(assay_targets::OUTPUT, &format!("{here}wrong.spv"));
                     let pieces = secrets::split_lookalikes(&filled).into_iter();
                     pieces.map(|piece| shell_word(&piece.replace(OURS, "$"))).collect::<String>()
                 };
@@ -148,7 +153,9 @@ impl Commands<'_> {
         (self.target.environment.iter())
             // Such a value is inherited or withheld, and to assign it could only empty it.
             .filter(|(name, value)| is_name(name) && **value != format!("${{{name}}}"))
-            .filter(|(name, value)| with_defaults || !target::is_default_setting(name, value))
+            .filter(|(name, value)| {
+                with_defaults || !assay_targets::is_default_setting(name, value)
+            })
             .map(|(name, value)| format!("{name}={} ", shell_word(value)))
             .collect()
     }

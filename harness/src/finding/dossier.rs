@@ -9,16 +9,17 @@ use super::{
     name::Name,
     report::Report,
 };
-use crate::{
+use assay_formats::export::{Format, export_failure};
+use assay_ir::{Features, binary, text};
+use assay_oracle::{
     case::{Case, Step},
-    export::{Format, export_failure},
-    files,
+    host::files,
     judge::{JudgeOptions, judge},
-    reduce::{Goal, Observed, Reduction, Specimen, Stop},
-    target::{Target, TargetFactory, TargetKind},
+    target::{Target, TargetKind},
     verdict::Verdict,
 };
-use assay_ir::{Features, binary, text};
+use assay_targets::TargetFactory;
+use assay_triage::reduce::{Goal, Observed, Reduction, Specimen, Stop};
 use std::path::Path;
 
 /// How often a repro is run again, and how often if it did not fail every time.

@@ -1,7 +1,7 @@
 //! What the compiler made of a repro, kept as files in the finding's folder.
 
-use crate::{files, verdict::Judgement};
 use assay_ir::{binary, text};
+use assay_oracle::{host::files, verdict::Judgement};
 use std::{path::Path, time::Duration};
 
 pub const LOG: &str = "compiler.log";

@@ -1,10 +1,10 @@
 //! Exactly how a case failed, so that a later run can tell the same failure from one that looks like it.
 
-use crate::{
+use assay_oracle::{
     case::Case,
-    reduce::Goal,
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
+use assay_triage::reduce::Goal;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::{collections::BTreeSet, num::ParseIntError};

@@ -7,15 +7,15 @@ use super::{
     name::is_told_by_message,
     suspect::{Scene, Suspect},
 };
-use crate::{
+use anyhow::Context;
+use assay_ir::Features;
+use assay_oracle::{
     case::Case,
     judge::{JudgeOptions, judge},
-    reduce::{self, Goal, Reduced, Reduction, Specimen, Stop},
     target::{Target, TargetKind},
     verdict::{Judgement, Verdict},
 };
-use anyhow::Context;
-use assay_ir::Features;
+use assay_triage::reduce::{self, Goal, Reduced, Reduction, Specimen, Stop};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -5,7 +5,8 @@ use super::{
     signs::{Sign, Signs},
     suspect::Suspect,
 };
-use crate::{files, reduce::Goal};
+use assay_oracle::host::files;
+use assay_triage::reduce::Goal;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, path::Path};
 
@@ -187,11 +188,12 @@ fn is_headline(sign: &Sign) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{finding::name::name, reduce::Quality};
+    use crate::finding::name::name;
     use assay_ir::{
         Op::{ConvertFToS, Select},
         ScalarType,
     };
+    use assay_triage::reduce::Quality;
 
     fn conversion(to: u32, quality: Quality) -> Suspect {
         let types = Sign::Types(ConvertFToS, Some(ScalarType::F32), Some(ScalarType::unsigned(to)));

@@ -1,10 +1,8 @@
 //! A module's assembly, with what the interpreter computed beside each instruction.
 
-use crate::{
-    judge::{show, shown_type},
-    reduce::{Observed, Specimen},
-};
 use assay_ir::{Def, ValueId, text};
+use assay_oracle::{judge::shown_type, show::show};
+use assay_triage::reduce::{Observed, Specimen};
 use std::collections::BTreeMap;
 
 /// Of a longer listing only the end is kept, where the functions are.

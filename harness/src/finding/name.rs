@@ -4,12 +4,12 @@
 //! no program around them that is much; for a failure that needs memory or control flow it is little.
 
 use super::signs::{Sign, Signs, data_operands, types};
-use crate::reduce::{Goal, Quality, kin};
 use assay_ir::{
     Decorations, Effect, Family, Module, Op, ScalarType, Signature, ValueId,
     spirv::{self, BuiltIn, FPRoundingMode, GroupOperation, StorageClass},
 };
 use assay_reference::RecordFault;
+use assay_triage::reduce::{Goal, Quality, kin};
 use std::{collections::BTreeSet, convert::identity};
 
 pub const CONTROL_FLOW: &str = "control flow";

@@ -1,8 +1,9 @@
 //! What is kept of a finding: `finding.json`.
 
-use crate::{files, reduce::Reduction, target::TargetInfo, verdict::Verdict};
 use anyhow::{Context, ensure};
 use assay_ir::Environment;
+use assay_oracle::{host::files, target::TargetInfo, verdict::Verdict};
+use assay_triage::reduce::Reduction;
 use serde::{Deserialize, Serialize};
 use std::{
     fmt, fs,

@@ -8,14 +8,11 @@ use super::{
     stack::Stack,
     suspect::{Scene, Suspect},
 };
-use crate::{
-    case::Case,
-    files,
-    judge::JudgeOptions,
-    target::{TargetFactory, TargetInfo},
-    verdict::Judgement,
-};
 use anyhow::Context;
+use assay_oracle::{
+    case::Case, host::files, judge::JudgeOptions, target::TargetInfo, verdict::Judgement,
+};
+use assay_targets::TargetFactory;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},

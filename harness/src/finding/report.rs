@@ -8,10 +8,10 @@ use super::{
     evidence::{self, Evidence},
     processor,
 };
-use crate::{
-    case::Step, console::printable, export, judge::validator_command, reduce::Specimen,
-    target::TargetKind,
-};
+use assay_formats::export;
+use assay_oracle::{case::Step, judge::validator_command, target::TargetKind};
+use assay_targets::console::printable;
+use assay_triage::reduce::Specimen;
 
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;

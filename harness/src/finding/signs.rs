@@ -1,14 +1,12 @@
 //! Signs: the facts about a failure by which it is named and recognised.
 
-use crate::{
-    judge::is_boolean_as_integer,
-    reduce::{Observed, Quality, Slice, Slicer, Usage, kin},
-};
 use assay_ir::{
     Block, Decorations, Def, Effect, ExecutionMode, Family, LocalSize, Merge, Module, Op,
     ScalarType, Signature, Terminator, Type, ValueId,
     spirv::{self, BuiltIn, StorageClass},
 };
+use assay_oracle::judge::is_boolean_as_integer;
+use assay_triage::reduce::{Observed, Quality, Slice, Slicer, Usage, kin};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -260,7 +258,7 @@ fn operation_signs(module: &Module, value: ValueId, signs: &mut Signs) {
         .iter()
         .filter(|&&arg| is_telling(module, arg))
         .filter_map(|&arg| module[arg].op());
-    signs.extend(feeders.map(|feeder| Sign::Feeds(crate::reduce::kin(feeder), kin)));
+    signs.extend(feeders.map(|feeder| Sign::Feeds(assay_triage::reduce::kin(feeder), kin)));
 }
 
 fn structure_signs(module: &Module, slice: &Slice, signs: &mut Signs) {

@@ -5,14 +5,14 @@ use super::{
     signs::{Sign, Signs, Trail, is_telling},
     stack::Stack,
 };
-use crate::{
+use assay_ir::{Features, ValueId};
+use assay_oracle::{
     case::{Case, bits_at},
     judge::JudgeOptions,
-    reduce::{Draft, Goal, Observed, Slicer, Specimen},
-    target::spirv_opt,
     verdict::{Judgement, Symptom},
 };
-use assay_ir::{Features, ValueId};
+use assay_targets::spirv_opt;
+use assay_triage::reduce::{Draft, Goal, Observed, Slicer, Specimen};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Of the wrong values of one store, those of this many invocations are looked at.

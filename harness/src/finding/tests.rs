@@ -1,14 +1,15 @@
 use super::*;
-use crate::{
+use assay_compiler::Fault;
+use assay_generate::Profile;
+use assay_ir::{Environment, Module, Op};
+use assay_oracle::{
     case::{Case, Step},
-    generate::{self, Profile},
     judge::{JudgeOptions, judge},
-    reduce::Stop,
-    target::{Job, Reply, Response, Target, TargetFactory, TargetInfo, builtin},
+    target::{Job, Reply, Response, Target, TargetInfo},
     verdict::Verdict,
 };
-use assay_compiler::Fault;
-use assay_ir::{Environment, Module, Op};
+use assay_targets::{TargetFactory, builtin};
+use assay_triage::reduce::Stop;
 use std::{
     collections::BTreeSet,
     path::Path,
@@ -128,7 +129,7 @@ impl Bench {
 
     fn cases(&self, seed: u64, profile: Profile) -> impl Iterator<Item = Case> + use<> {
         let features = self.factory.info().features(Environment::OpenCl).unwrap().clone();
-        (0..).map(move |index| generate::nth(seed, index, &[profile], &features))
+        (0..).map(move |index| assay_generate::nth(seed, index, &[profile], &features))
     }
 
     fn first_failing(&mut self, profile: Profile) -> Case {

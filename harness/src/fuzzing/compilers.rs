@@ -1,16 +1,16 @@
 //! Generated programs through a compiler in this process, against the interpreter.
 
 use super::{draw, fail};
-use crate::{
+use crate::finding::{self, Registry};
+use anyhow::bail;
+use assay_oracle::{
     case::Case,
-    console,
-    finding::{self, Registry},
     judge::{JudgeOptions, judge_sampling},
-    reduce::Stop,
-    target::{self, Target},
+    target::Target,
     verdict::Verdict,
 };
-use anyhow::bail;
+use assay_targets::console;
+use assay_triage::reduce::Stop;
 use std::{
     env, panic, process,
     sync::{LazyLock, Mutex, atomic::AtomicBool},
@@ -24,7 +24,8 @@ const FINDINGS: &str = "SPIRV_ASSAY_FINDINGS";
 pub fn differential(bytes: &[u8]) {
     static BUILTIN: LazyLock<Mutex<Session>> = LazyLock::new(|| {
         Session::start(|| {
-            target::builtin::factory("builtin", &env::var(FAULTS).unwrap_or_default())?.connect()
+            assay_targets::builtin::factory("builtin", &env::var(FAULTS).unwrap_or_default())?
+                .connect()
         })
     });
     BUILTIN.lock().expect("a failure ends the process").take(bytes);
@@ -32,7 +33,7 @@ pub fn differential(bytes: &[u8]) {
 
 pub fn naga(bytes: &[u8]) {
     static NAGA: LazyLock<Mutex<Session>> =
-        LazyLock::new(|| Session::start(target::naga::in_process));
+        LazyLock::new(|| Session::start(assay_targets::naga::in_process));
     NAGA.lock().expect("a failure ends the process").take(bytes);
 }
 

@@ -8,9 +8,9 @@ mod tests;
 pub use compilers::{differential, naga};
 pub use parsers::{amber, assembly, baseline, binary, case, conversions, roundtrip, vkscript};
 
-use crate::{case::Case, generate};
 use arbitrary::Unstructured;
 use assay_ir::Features;
+use assay_oracle::case::Case;
 use std::{
     env,
     hash::{DefaultHasher, Hash, Hasher},
@@ -24,7 +24,7 @@ fn draw(bytes: &[u8], offered: &[Features]) -> Case {
     let features = entropy.choose(offered).unwrap_or(&offered[0]);
     Case {
         name: format!("crash-{:016x}", hasher.finish()),
-        ..generate::case(&mut entropy, &[], features)
+        ..assay_generate::case(&mut entropy, &[], features)
     }
 }
 

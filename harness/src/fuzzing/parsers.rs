@@ -1,18 +1,19 @@
 //! Our readers of each format. An error is a good answer; a panic or a changed meaning is not.
 
 use super::{draw, fail};
-use crate::{
-    baseline::Baseline,
-    case::Case,
-    eval,
-    import::{self, Inputs},
-    judge::{self, JudgeOptions},
-};
+use crate::input;
+use crate::{baseline::Baseline, eval};
 use anyhow::ensure;
+use assay_formats::import;
+use assay_generate::inputs::Inputs;
 use assay_ir::{
     Environment, Features, Version,
     binary::words_from_bytes,
     text::{assemble, disassemble},
+};
+use assay_oracle::{
+    case::Case,
+    judge::{self, JudgeOptions},
 };
 use std::{fs, path::Path, sync::LazyLock};
 
@@ -83,7 +84,7 @@ pub fn conversions(bytes: &[u8]) {
 
 fn import_and_run(name: &str, bytes: &[u8]) {
     with_file(name, bytes, |path| {
-        if let Ok(case) = import::load_case(path, &Inputs::default()) {
+        if let Ok(import::Imported { case, .. }) = input::load_alone(path, &Inputs::default()) {
             drop(judge::reference(&case, &Features::everything(case.environment), &OPTIONS));
         }
     });

@@ -1,5 +1,4 @@
 use super::*;
-use crate::case::tests::example;
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
 
 fn seeded(cases: u32) -> ProptestConfig {
@@ -45,4 +44,9 @@ proptest! {
     fn a_damaged_case_causes_no_panic(bytes in damaged(example().into())) {
         case(&bytes);
     }
+}
+
+fn example() -> &'static str {
+    let manual = include_str!("../../../docs/cases.md");
+    manual.split("```").nth(1).and_then(|block| block.strip_prefix("toml\n")).unwrap()
 }

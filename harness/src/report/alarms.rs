@@ -6,8 +6,8 @@ use crate::{
     finding::Change,
     report::counted,
     run_folder::{Command, Manifest, Row, Task, Work},
-    verdict::Verdict,
 };
+use assay_oracle::verdict::Verdict;
 use std::collections::{BTreeMap, BTreeSet};
 
 const LOST_FEATURES: &str = "lost-features";

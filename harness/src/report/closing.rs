@@ -7,10 +7,10 @@ use super::{
 };
 use crate::{
     baseline::row_name,
-    console::{complain, say},
     run_folder::{CASES, FINDINGS, Remark, Row, TargetRecord},
-    verdict::Verdict,
 };
+use assay_oracle::verdict::Verdict;
+use assay_targets::console::{complain, say};
 
 /// Of each list. The rest are in the report.
 const LINES: usize = 30;

@@ -1,7 +1,8 @@
 //! What was tested on a target, as a table of operations against types.
 
-use crate::{generate, run_folder::Coverage, target::TargetInfo, verdict::Outputs};
+use crate::run_folder::Coverage;
 use assay_ir::{Class, Family, FloatFormat, Op, ScalarType, Signature};
+use assay_oracle::{target::TargetInfo, verdict::Outputs};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -49,7 +50,8 @@ pub fn table(target: &TargetInfo, coverage: &Coverage) -> Vec<TableRow> {
 fn is_unsupported(target: &TargetInfo, op: Op, ty: ScalarType) -> bool {
     // Kernels have no signed types.
     let ty = if ty.class() == Class::Int { ScalarType::unsigned(ty.bits()) } else { ty };
-    takes(op, ty) && !target.features.iter().any(|features| generate::offers(features, op, ty))
+    takes(op, ty)
+        && !target.features.iter().any(|features| assay_generate::offers(features, op, ty))
 }
 
 fn takes(op: Op, ty: ScalarType) -> bool {

@@ -6,10 +6,9 @@ use super::{
 };
 use crate::{
     baseline::row_name,
-    generate::Requirement,
     run_folder::{CASES, Command, IndexSet, Remark, Row, Run, TargetTotals, Task, Totals, Work},
-    verdict::Verdict,
 };
+use assay_oracle::{requirement::Requirement, verdict::Verdict};
 use std::{collections::BTreeSet, path::PathBuf};
 
 pub struct Digest {

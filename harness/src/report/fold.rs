@@ -5,11 +5,11 @@
 
 use super::Standing;
 use crate::{
-    files::DRAFT_PREFIX,
     finding::{Finding, Patterns, Scrutiny},
     run_folder::{FINDINGS, Run},
 };
 use anyhow::Context;
+use assay_oracle::host::files::DRAFT_PREFIX;
 use std::fs;
 
 /// Only whoever holds the run's lock may call this.

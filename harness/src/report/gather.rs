@@ -4,8 +4,9 @@ use super::{
     digest::Digest,
     summary::{self, Night},
 };
-use crate::{files, run_folder::Run};
+use crate::run_folder::Run;
 use anyhow::bail;
+use assay_oracle::host::files;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},

@@ -4,8 +4,8 @@ use super::{
     coverage::{self, Cell, TableRow},
     digest::Digest,
 };
-use crate::verdict::Outputs;
 use assay_ir::Family;
+use assay_oracle::verdict::Outputs;
 use serde::Serialize;
 use std::collections::BTreeMap;
 

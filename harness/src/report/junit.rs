@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     baseline::Status,
-    console::printable,
-    files,
     run_folder::{FINDINGS, Remark, Row},
 };
+use assay_oracle::host::files;
+use assay_targets::console::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::time::Duration;
 

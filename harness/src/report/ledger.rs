@@ -7,8 +7,8 @@ use crate::{
     baseline::{Rate, ReproNote, Status, encode, row_name},
     finding::{Finding, Sighting},
     run_folder::{Command, Manifest, Remark, Row, Task, Work},
-    verdict::Verdict,
 };
+use assay_oracle::verdict::Verdict;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,7 +1,8 @@
 //! `summary.md`: a few lines for a CI job's page.
 
 use super::{digest::Digest, ledger::Standing, summary::findings_on, tally::describe_outputs};
-use crate::{console::printable, files};
+use assay_oracle::host::files;
+use assay_targets::console::printable;
 
 /// Of each list. The rest are in `index.html`.
 const LINES: usize = 20;

@@ -1,11 +1,10 @@
 //! Merging the shards of a campaign into one folder, which is then reported like any run.
 
 use crate::{
-    files,
     finding::{Finding, Patterns},
     run_folder::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work},
-    verdict::Verdict,
 };
+use assay_oracle::{host::files, verdict::Verdict};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,

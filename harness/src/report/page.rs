@@ -10,12 +10,14 @@ use super::{
     tally::{counted, describe_outputs},
 };
 use crate::{
-    console::printable,
-    files,
     finding::Finding,
     run_folder::{FINDINGS, Row},
+};
+use assay_oracle::{
+    host::files,
     verdict::{Outputs, Verdict},
 };
+use assay_targets::console::printable;
 use minijinja::{Environment, value::Serde};
 use serde::Serialize;
 use std::{collections::BTreeSet, fmt::Write};

@@ -6,10 +6,9 @@ use super::{
 };
 use crate::{
     baseline::{Cases, Rate, Rates, Snapshot},
-    files,
     run_folder::Command,
-    verdict::Verdict,
 };
+use assay_oracle::{host::files, verdict::Verdict};
 
 /// `items` are the target's, without the entries that are being dropped. `None` if the `earlier`
 /// snapshot still holds, so that a baseline changes only when the bugs or the features do.

@@ -6,11 +6,8 @@ use super::{
     ledger::Standing,
     tally::{Reasons, Tally},
 };
-use crate::{
-    files,
-    run_folder::{Origin, Shards},
-    target::TargetKind,
-};
+use crate::run_folder::{Origin, Shards};
+use assay_oracle::{host::files, target::TargetKind};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -1,7 +1,8 @@
 //! `results.csv` and `failures.csv`.
 
 use super::{digest::Digest, ledger::Standing, sorter::Sorter};
-use crate::{baseline::row_name, files};
+use crate::baseline::row_name;
+use assay_oracle::host::files;
 
 const ROWS_IN_MEMORY: usize = 16_384;
 

@@ -1,9 +1,7 @@
 //! Counts over the rows of a run.
 
-use crate::{
-    run_folder::{Remark, Row},
-    verdict::{Outputs, Verdict},
-};
+use crate::run_folder::{Remark, Row};
+use assay_oracle::verdict::{Outputs, Verdict};
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
 

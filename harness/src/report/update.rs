@@ -7,11 +7,11 @@ use super::{
 };
 use crate::{
     baseline::{Baseline, Repro, ReproNote, Snapshot},
-    files,
     finding::Patterns,
     run_folder::FINDINGS,
 };
 use anyhow::Context;
+use assay_oracle::host::files;
 use std::{collections::BTreeMap, path::Path};
 
 /// Adds what is new and drops what is fixed. Entries that were not seen, and those of other

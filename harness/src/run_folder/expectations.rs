@@ -4,8 +4,8 @@ use super::TargetRecord;
 use crate::{
     baseline::{Snapshot, Subject},
     finding::{Change, Fingerprint, Imprint, KnownBugs, Scrutiny},
-    target::TargetKind,
 };
+use assay_oracle::target::TargetKind;
 use std::path::Path;
 
 impl TargetRecord {

@@ -1,7 +1,7 @@
 //! The ids in the journal whose findings have since been folded into others.
 
 use super::Row;
-use crate::files;
+use assay_oracle::host::files;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -6,10 +6,12 @@
 use crate::{
     baseline::{ReproNote, Status},
     finding::{Fingerprint, Imprint, Sighting},
-    generate::Requirement,
-    verdict::{Outputs, Verdict},
 };
 use anyhow::{Context, ensure};
+use assay_oracle::{
+    requirement::Requirement,
+    verdict::{Outputs, Verdict},
+};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeSet,
@@ -66,10 +68,10 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "is_default")]
     pub remark: Option<Remark>,
     #[serde(default, skip_serializing_if = "is_default")]
-    #[serde(serialize_with = "crate::secrets::serialize_concealed")]
+    #[serde(serialize_with = "assay_targets::secrets::serialize_concealed")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    #[serde(serialize_with = "crate::secrets::serialize_concealed")]
+    #[serde(serialize_with = "assay_targets::secrets::serialize_concealed")]
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sightings: Vec<Sighting>,

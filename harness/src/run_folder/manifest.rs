@@ -3,11 +3,14 @@
 use crate::{
     baseline::{Expected, Patterns},
     finding::Fingerprint,
-    generate::Requirement,
-    target::{Inventory, TargetInfo, TargetKind},
 };
 use anyhow::Context;
 use assay_ir::{Environment, Features};
+use assay_oracle::{
+    requirement::Requirement,
+    target::{TargetInfo, TargetKind},
+};
+use assay_targets::Inventory;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},

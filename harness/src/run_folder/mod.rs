@@ -3,6 +3,7 @@
 mod expectations;
 mod folds;
 mod journal;
+mod leftovers;
 mod manifest;
 mod salvage;
 mod task_set;
@@ -10,12 +11,13 @@ mod totals;
 
 pub use folds::Folds;
 pub use journal::{Event, Journal, Remark, Row, Task, Work};
+pub use leftovers::{Leftovers, clean_runs};
 pub use manifest::{Command, Manifest, Origin, Shard, Shards, TargetRecord};
 pub use task_set::{IndexSet, TaskSet};
 pub use totals::{Coverage, TargetTotals, Totals};
 
-use crate::{files, secrets::Leftovers};
 use anyhow::{Context, bail, ensure};
+use assay_oracle::host::files;
 use std::{
     fs::{self, File, TryLockError},
     io::ErrorKind,

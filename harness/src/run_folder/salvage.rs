@@ -1,12 +1,9 @@
 //! Rebuilding from the journal what a death of the machine cut short.
 
 use super::{FINDINGS, Row, Run, TOTALS, Totals, Work};
-use crate::{
-    case::Case,
-    files,
-    finding::{Finding, Repeats},
-};
+use crate::finding::{Finding, Repeats};
 use anyhow::Context;
+use assay_oracle::{case::Case, host::files};
 use std::{collections::BTreeSet, fs, path::Path};
 
 /// A run that had its whole time wrote a row no longer than this before the end.

@@ -1,7 +1,7 @@
 //! The running totals that would be too bulky to journal case by case. They are saved every few
 //! seconds, so those of a killed run fall short by that much.
 
-use crate::verdict::Outputs;
+use assay_oracle::verdict::Outputs;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub struct Totals {
     #[serde(default)]
     pub rows: Option<u64>,
     /// What went wrong outside any one case.
-    #[serde(serialize_with = "crate::secrets::serialize_concealed")]
+    #[serde(serialize_with = "assay_targets::secrets::serialize_concealed")]
     pub problems: Vec<String>,
     /// By the target's label.
     pub targets: BTreeMap<String, TargetTotals>,

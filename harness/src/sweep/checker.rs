@@ -5,9 +5,9 @@
 //! that allow the same set allow it for every input between them.
 
 use super::variant::Variant;
-use crate::{generate::Requirement, verdict::Outputs};
 use anyhow::Context;
 use assay_ir::{Features, FloatFormat, Module, Op, ScalarType};
+use assay_oracle::{requirement::Requirement, verdict::Outputs};
 use assay_reference::{Choices, Conversion, Move, Operation, Rounding, Rules, Scalar};
 use std::collections::BTreeSet;
 

@@ -13,13 +13,15 @@ pub use variant::Filter;
 
 use crate::{
     campaign::{Attempt, Source},
-    console::say,
-    judge::JudgeOptions,
     run_folder::{Command, Origin, Run},
-    target::{Target, TargetInfo, TargetKind},
 };
 use anyhow::Context;
 use assay_ir::{Environment, Features};
+use assay_oracle::{
+    judge::JudgeOptions,
+    target::{Target, TargetInfo, TargetKind},
+};
+use assay_targets::console::say;
 use checker::Checker;
 use std::{
     collections::{BTreeMap, BTreeSet},

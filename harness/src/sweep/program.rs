@@ -1,13 +1,13 @@
 //! The module that converts one buffer into another, one value an invocation.
 
 use super::variant::Variant;
-use crate::case::{Buffer, Case, CaseModule, Dispatch, Step};
 use assay_ir::{
     Argument, Build, Builder, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     Feature, Features, FloatFormat, Launch, LocalSize, Module, Op, PipelineStage, ScalarType,
     TypeId, ValueId, Version,
     spirv::{self, BuiltIn, Capability, ExecutionMode as Mode, FPFastMathMode, FPRoundingMode},
 };
+use assay_oracle::case::{Buffer, Case, CaseModule, Dispatch, Step};
 use assay_reference::Rounding;
 
 pub const WORKGROUP: usize = 64;

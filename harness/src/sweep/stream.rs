@@ -6,15 +6,16 @@ use super::{
     variant::Variant,
     wrong::{Kind, Wrong},
 };
-use crate::{
-    campaign::Attempt,
+use crate::campaign::Attempt;
+use anyhow::Context;
+use assay_ir::Class;
+use assay_oracle::{
     case::{Case, Check, Region},
-    judge::{JudgeOptions, judge, show},
+    judge::{JudgeOptions, judge},
+    show::show,
     target::{Job, Reply, Response, Target, TargetInfo},
     verdict::{Judgement, Outputs, Symptom, Verdict},
 };
-use anyhow::Context;
-use assay_ir::Class;
 use std::time::Duration;
 
 /// The inputs of one dispatch: few enough to stay in the processor's cache.

@@ -1,10 +1,11 @@
 use super::{Sweep, checker::Checker, inputs, program, variant::Variant, wrong::Kind};
-use crate::{
-    campaign::Source,
-    target::{Job, Reply, Response, Target, TargetInfo, builtin},
+use crate::campaign::Source;
+use assay_ir::{Environment, Feature, Features, Op, ScalarType, spirv::Capability};
+use assay_oracle::{
+    target::{Job, Reply, Response, Target, TargetInfo},
     verdict::{Outputs, Verdict},
 };
-use assay_ir::{Environment, Feature, Features, Op, ScalarType, spirv::Capability};
+use assay_targets::builtin;
 use std::collections::BTreeSet;
 
 /// A device with everything, and one with no float controls and no subnormals.

@@ -1,8 +1,9 @@
 //! Wrong inputs, sorted into kinds and gathered into ranges.
 
 use super::variant::Variant;
-use crate::{case::numbers::hexadecimal, files, run_folder::Run};
+use crate::run_folder::Run;
 use assay_ir::ScalarType;
+use assay_oracle::{case::numbers::hexadecimal, host::files};
 use assay_reference::{Conversion, Converted, Rounding, decode_float};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -2,11 +2,11 @@
 
 use crate::support::{assay, repository};
 use assay_compiler::Fault;
+use assay_targets::builtin;
 use spirv_assay::{
     case::Case,
     finding::Finding,
     judge::{JudgeOptions, judge},
-    target::builtin,
     verdict::{Judgement, Verdict},
 };
 use tempfile::tempdir;

@@ -4,11 +4,11 @@ use crate::{
     reports::TICKETS,
     support::{self, Driver, Finished, assay, finish},
 };
+use assay_formats::export::{Format, export};
 use assay_ir::{Environment, Features, spirv::Op};
 use assay_reference::{Atomics, Memory, Settings};
 use spirv_assay::{
     case::{Case, Step},
-    export::{Format, export},
     generate::{self, Profile},
 };
 use std::{fs, path::Path, process::Command};
@@ -18,7 +18,7 @@ const ADD_ONE: &str = include_str!("add-one.case");
 
 /// The Rust export, around a case of ours.
 mod as_rust {
-    include!("../../src/export/shader-test.rs.txt");
+    include!("../../formats/src/export/shader-test.rs.txt");
     const CASE: &str = super::ADD_ONE;
 }
 

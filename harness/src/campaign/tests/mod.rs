@@ -4,13 +4,13 @@ mod accounting;
 
 use super::{Campaign, CampaignArgs, Generated, conclude};
 use crate::{
-    cli::Outcome,
-    config::Config,
-    generate::Profile,
+    outcome::Outcome,
     report::{Digest, Standing},
-    target::{Job, Reply, Response, Target, TargetFactory, TargetInfo, TargetKind, builtin},
 };
+use assay_generate::Profile;
 use assay_ir::Environment;
+use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo, TargetKind};
+use assay_targets::{TargetFactory, builtin, config::Config};
 use std::{
     fs,
     num::NonZeroUsize,
@@ -75,7 +75,7 @@ fn run(
 }
 
 fn is_case(name: &str, index: u64) -> bool {
-    name == crate::generate::name(Environment::Vulkan, 1, index)
+    name == assay_generate::name(Environment::Vulkan, 1, index)
 }
 
 #[test]

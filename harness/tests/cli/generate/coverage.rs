@@ -2,7 +2,6 @@
 
 use super::{ENVIRONMENTS, asked_cases, cases, swaps::judge_as_output};
 use assay_ir::{Class, Def, Environment, Family, Features, FloatFormat, Op, ScalarType, Signature};
-use clap::ValueEnum;
 use spirv_assay::{
     case::Case,
     generate::{self, Profile},
@@ -87,9 +86,7 @@ fn a_tool_that_changes_nothing_passes_with_most_outputs_checked() {
 fn each_profile_alone_is_mostly_checked() {
     for environment in ENVIRONMENTS {
         let features = Features::everything(environment);
-        for &profile in
-            Profile::value_variants().iter().filter(|profile| profile.is_testable(&features))
-        {
+        for &profile in Profile::ALL.iter().filter(|profile| profile.is_testable(&features)) {
             let mut totals = Totals::default();
             for case in cases(12, &[profile], &features) {
                 totals.add(&case, &reference(&case, &features));

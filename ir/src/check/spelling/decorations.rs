@@ -91,7 +91,7 @@ impl Spelling<'_, '_> {
         let takes_text = instruction
             .operands
             .last()
-            .is_some_and(|last| last.kind == grammar::Kind::LiteralString);
+            .is_some_and(|last| last.kind == grammar::OperandKind::LiteralString);
         require!(
             takes_text
                 || !matches!(instruction.opcode, Op::DecorateString | Op::MemberDecorateString),

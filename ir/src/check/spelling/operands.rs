@@ -5,7 +5,7 @@ use crate::{
     Environment, Error, Version,
     binary::Instruction,
     error::{invalid, require},
-    grammar::{self, Kind, enumerants},
+    grammar::{self, OperandKind, enumerants},
     requirements,
 };
 use rspirv::dr::Operand;
@@ -50,7 +50,7 @@ impl Spelling<'_, '_> {
         }
     }
 
-    fn enumerant(&self, kind: Kind, word: u32) -> Result<(), Error> {
+    fn enumerant(&self, kind: OperandKind, word: u32) -> Result<(), Error> {
         use {BuiltIn::*, ExecutionMode::*};
         let Some(operand) = enumerants::operand(kind, word) else { return Ok(()) };
         let is_present = match operand {

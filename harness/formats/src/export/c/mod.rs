@@ -1,0 +1,265 @@
+//! A case as a C program: tables that describe it, between the two halves of a fixed runner.
+
+mod atomics;
+mod requirements;
+mod syntax;
+
+use super::{
+    allowed::{Cell, Course, Run, Stage, Variant},
+    heading,
+};
+use assay_ir::{Argument, DescriptorKind, Environment, Launch, ScalarType, SubgroupSize, text};
+use assay_oracle::{
+    case::{Case, bits_at},
+    needs::admit,
+};
+use syntax::{comment, list, rows, string};
+
+/// Parts each fixed file into its declarations and its code.
+const MIDDLE: &str = "/*@*/\n";
+
+pub(super) fn program(course: &Course) -> anyhow::Result<String> {
+    let (api, library) = match course.case.environment {
+        Environment::Vulkan => (include_str!("vulkan.c"), "vulkan"),
+        Environment::OpenCl => (include_str!("opencl.c"), "OpenCL"),
+    };
+    let halves = |file: &'static str| file.split_once(MIDDLE).unwrap_or_default();
+    let ((common_types, common_code), (api_types, api_code)) =
+        (halves(include_str!("common.c")), halves(api));
+    let races = course.runs().flat_map(|run| &run.variants).any(|it| !it.locations.is_empty());
+    let (atomic_types, atomic_code) = halves(if races { include_str!("atomics.c") } else { "" });
+    let about: String =
+        heading(course.case).iter().map(|line| format!(" * {}\n", comment(line))).collect();
+    let (case, needs) = (Tables::of(course)?, requirements::tables(course)?);
+    Ok(format!(
+        "/*\n{about} *\n *   cc repro.c -l{library} -o repro && ./repro [PART OF THE DEVICE'S NAME]\n *\n \
+         * Exits 1 on a wrong result, a crash, a hang or a refusal, 0 if every result is allowed,\n \
+         * and 77 if the device lacks what the case needs.\n */\n\
+         {common_types}{atomic_types}{api_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
+         /* ---- The runner, which is the same for every case ---- */\n\n{api_code}\n{atomic_code}\n{common_code}"
+    ))
+}
+
+struct Tables<'a> {
+    course: &'a Course<'a>,
+    /// Each with its name and element. A probe's record follows those of the case.
+    buffers: Vec<(&'a str, ScalarType, &'a [u8])>,
+    modules: String,
+}
+
+impl<'a> Tables<'a> {
+    fn of(course: &'a Course) -> anyhow::Result<String> {
+        let buffers = course
+            .case
+            .buffers
+            .iter()
+            .map(|each| (&*each.name, each.element, &*each.bytes))
+            .collect();
+        let mut tables = Self { course, buffers, modules: String::new() };
+        for (index, module) in course.case.modules.iter().enumerate() {
+            if course.runs().any(|run| run.dispatch.module == index) {
+                tables.add_module(&format!("module_{index}"), &module.words)?;
+            }
+        }
+        let mut steps = Vec::new();
+        for stage in &course.stages {
+            steps.push(match stage {
+                Stage::Copy { from, to } => format!("{{.from = {from}, .to = {to}}}"),
+                Stage::Run(run) => tables.step(run)?,
+            });
+        }
+        Ok(format!(
+            "{}{}\nstatic const struct step steps[] = {};\n",
+            tables.modules,
+            tables.data(),
+            rows(steps)
+        ))
+    }
+
+    fn add_module(&mut self, name: &str, words: &[u32]) -> anyhow::Result<()> {
+        let hexadecimal =
+            |words: &[u32]| words.iter().map(|word| format!("{word:#x}, ")).collect::<String>();
+        let lines = text::listing(words)?;
+        let starts = lines.iter().map(|line| line.word_offset as usize).chain([words.len()]);
+        let starts: Vec<_> = starts.collect();
+        self.modules += &format!(
+            "static const uint32_t {name}[] = {{\n    {}\n",
+            hexadecimal(&words[..starts[0]]).trim_end()
+        );
+        for (line, span) in lines.iter().zip(starts.windows(2)) {
+            let words = hexadecimal(&words[span[0]..span[1]]);
+            self.modules += &format!("    /* {:64} */ {}\n", comment(&line.text), words.trim_end());
+        }
+        self.modules += "};\n\n";
+        Ok(())
+    }
+
+    fn data(&self) -> String {
+        let mut text = String::new();
+        let mut entries = Vec::new();
+        for (index, &(name, element, bytes)) in self.buffers.iter().enumerate() {
+            let size =
+                if bytes.len().is_multiple_of(element.bytes()) { element.bytes() } else { 1 };
+            let ty = ScalarType::unsigned(size as u32 * 8);
+            let spell = |offset| {
+                format!(
+                    "{:#0width$x}",
+                    bits_at(bytes, offset, ty).unwrap_or(0),
+                    width = 2 + 2 * size
+                )
+            };
+            let values: Vec<_> = (0..bytes.len().max(1)).step_by(size).map(spell).collect();
+            let lines = values.chunks((32 / size).min(16)).map(|line| line.join(", "));
+            text += &format!("static uint{}_t buffer_{index}[] = {};\n", ty.bits(), rows(lines));
+            entries.push(format!(
+                "{{{}, buffer_{index}, {}}}",
+                string(&super::plain(name)),
+                bytes.len()
+            ));
+        }
+        if entries.is_empty() {
+            entries.push("{\"nothing\", \"\", 0}".into());
+        }
+        text + &format!("static const struct buffer buffers[] = {};\n", rows(entries))
+    }
+
+    fn step(&mut self, run: &'a Run) -> anyhow::Result<String> {
+        let module = format!("module_{}", run.dispatch.module);
+        let variants = run.variants.iter().map(|variant| results(self.course.case, variant));
+        let mut members = vec![
+            format!(".dispatch = {}", self.dispatch(run, &module, &run.dispatch.launch)),
+            format!(".result_count = {}", list("struct results", variants)),
+        ];
+        members.extend(run.refuted.iter().map(|cells| {
+            format!(".refuted = &(const struct results){{0, NULL, {}}}", rules(cells))
+        }));
+        let mut record =
+            run.dispatch.lane_record.map(|record| (record.buffer, record.offset, record.length));
+        if let Some(probe) = &run.probe {
+            let (buffer, mut launch) = (self.buffers.len(), probe.launch.clone());
+            launch.descriptors.iter_mut().for_each(|descriptor| descriptor.buffer = buffer);
+            launch.arguments.fill(Argument::Buffer(buffer));
+            self.buffers.push(("lanes", ScalarType::U32, &probe.buffers[0]));
+            self.add_module("lane_probe", &probe.words)?;
+            members.push(format!(".probe = {}", self.dispatch(run, "lane_probe", &launch)));
+            record = Some((buffer, 0, probe.buffers[0].len()));
+        }
+        members.extend(record.map(|(buffer, offset, length)| {
+            format!(
+                ".lane_buffer = {buffer}, .lane_offset = {offset}, .lane_count = {}",
+                length / LANE_BYTES
+            )
+        }));
+        Ok(rows(members))
+    }
+
+    fn dispatch(&self, run: &Run, module: &str, launch: &Launch) -> String {
+        let triple = |[x, y, z]: [u32; 3]| format!("{{{x}, {y}, {z}}}");
+        let mut members = vec![
+            format!("{module}, sizeof {module}, {}", string(&launch.entry)),
+            format!(
+                ".groups = {}, .local = {}, .workgroup_bytes = {}",
+                triple(launch.groups),
+                triple(run.local),
+                run.plan.workgroup_bytes
+            ),
+        ];
+        let is_probe = run.probe.as_ref().filter(|_| module == "lane_probe");
+        let kept = is_probe.and_then(|probe| assay_ir::read(&probe.words).ok());
+        let constants = kept
+            .map_or_else(|| run.plan.constants.clone(), |probe| admit::constants(&probe, launch));
+        let constants = constants.iter().map(|admit::Constant { id, bytes }| {
+            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            format!("{{{id}, {}, {bits:#x}}}", bytes.len())
+        });
+        members.push(format!(".constant_count = {}", list("struct constant", constants)));
+        match self.course.case.environment {
+            Environment::Vulkan => members.extend(self.vulkan_members(launch)),
+            Environment::OpenCl => {
+                let arguments = launch.arguments.iter().map(|argument| match argument {
+                    Argument::Buffer(buffer) => format!("{{BUFFER, {buffer}}}"),
+                    Argument::Value(buffer) => format!("{{VALUE, {buffer}}}"),
+                    Argument::Local(bytes) => format!("{{LOCAL, {bytes}}}"),
+                });
+                members.push(format!(".argument_count = {}", list("struct argument", arguments)));
+                members
+                    .extend(run.plan.subgroup_size.map(|size| format!(".subgroup_size = {size}")));
+            }
+        }
+        format!("&(const struct dispatch){}", rows(members))
+    }
+
+    fn vulkan_members(&self, launch: &Launch) -> Vec<String> {
+        let descriptors = admit::bindings(launch).into_values().flatten().map(|each| {
+            let kind = if each.kind == DescriptorKind::Storage { "STORAGE" } else { "UNIFORM" };
+            format!(
+                "{{.set = {}, .binding = {}, .element = {}, VK_DESCRIPTOR_TYPE_{kind}_BUFFER{}, \
+                 .buffer = {}, .offset = {}, .range = {}{}}}",
+                each.set,
+                each.binding,
+                each.element,
+                each.dynamic_offset.map_or("", |_| "_DYNAMIC"),
+                each.buffer,
+                each.offset,
+                admit::range(each, self.buffers[each.buffer].2.len()).unwrap_or(0),
+                each.dynamic_offset
+                    .map_or(String::new(), |offset| format!(", .dynamic_offset = {offset}")),
+            )
+        });
+        let mut members =
+            vec![format!(".descriptor_count = {}", list("struct descriptor", descriptors))];
+        members.extend(launch.push_constants.map(|buffer| format!(".pushed = &buffers[{buffer}]")));
+        members.extend(launch.subgroups.size.map(|size| match size {
+            SubgroupSize::Exactly(size) => format!(".subgroup_size = {size}"),
+            SubgroupSize::Smallest => ".subgroup_size = SMALLEST".into(),
+            SubgroupSize::Largest => ".subgroup_size = LARGEST".into(),
+        }));
+        let flags = [
+            (launch.subgroups.full, "REQUIRE_FULL_SUBGROUPS"),
+            (launch.subgroups.varying, "ALLOW_VARYING_SUBGROUP_SIZE"),
+        ];
+        let flags: Vec<_> = (flags.iter().filter(|(is_set, _)| *is_set))
+            .map(|(_, name)| format!("VK_PIPELINE_SHADER_STAGE_CREATE_{name}_BIT"))
+            .collect();
+        members.extend((!flags.is_empty()).then(|| format!(".flags = {}", flags.join(" | "))));
+        members
+    }
+}
+
+const LANE_BYTES: usize = 12;
+
+fn results(case: &Case, variant: &Variant) -> String {
+    let mappings = variant
+        .mappings
+        .iter()
+        .map(|each| format!("{{{}, {:?}}}", each.size, each.filling).to_uppercase());
+    let locations = atomics::locations(case, &variant.locations);
+    rows([list("struct mapping", mappings), rules(&variant.cells), locations])
+}
+
+fn rules(cells: &[Cell]) -> String {
+    let continues = |a: &Cell, b: &Cell| {
+        (a.buffer, a.offset + a.ty.bytes(), a.ty.bytes(), &a.fields)
+            == (b.buffer, b.offset, b.ty.bytes(), &b.fields)
+    };
+    let mut rules = Vec::new();
+    for alike in cells.chunk_by(continues) {
+        let Cell { buffer, offset, ty, fields } = &alike[0];
+        let place = format!("{buffer}, {offset}, {}, {}", alike.len(), ty.bytes());
+        if fields.is_empty() {
+            rules.push(format!("{{{place}, 0, 64, 0, UINT64_MAX}}"));
+        }
+        for field in fields {
+            rules.extend(field.ranges.iter().map(|range| {
+                format!(
+                    "{{{place}, {}, {}, {:#x}, {:#x}}}",
+                    field.offset,
+                    field.width,
+                    range.start(),
+                    range.end()
+                )
+            }));
+        }
+    }
+    list("struct rule", rules)
+}

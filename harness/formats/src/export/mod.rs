@@ -1,0 +1,143 @@
+//! A case as a file that runs without us.
+//!
+//! An export accepts every result that the oracle allows. Where its format cannot say what is
+//! allowed or required, it is refused with the reason.
+
+mod allowed;
+mod atomics;
+mod c;
+mod lanes;
+mod needs;
+mod rust;
+mod script;
+
+use allowed::Course;
+use anyhow::{Context, bail};
+use assay_ir::{Features, text};
+use assay_oracle::{
+    case::Case,
+    verdict::{Judgement, Symptom},
+};
+pub use needs::requirements;
+pub use script::AMBER_COMMAND;
+use std::fmt;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::EnumMessage, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    /// A program for Vulkan or OpenCL, in one file
+    C,
+    /// A script for Amber
+    Amber,
+    /// A .shader_test for VkRunner
+    Vkrunner,
+    /// The module as SPIR-V assembly
+    Spvasm,
+    /// A #[test] over this library
+    Rust,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::C => "C",
+            Self::Amber => "an Amber script",
+            Self::Vkrunner => "a VkRunner script",
+            Self::Spvasm => "assembly",
+            Self::Rust => "a Rust test",
+        })
+    }
+}
+
+/// `features` give the float rules of the device that the file is meant for. On one that promises
+/// less than the results rest on, the file skips.
+pub fn export(case: &Case, format: Format, features: &Features) -> anyhow::Result<String> {
+    write(case, format, features, None)
+}
+
+/// Like [`export`], and refuses a file that would pass the very results that were judged wrong.
+pub fn export_failure(
+    case: &Case,
+    format: Format,
+    features: &Features,
+    judgement: &Judgement,
+) -> anyhow::Result<String> {
+    write(case, format, features, Some(judgement))
+}
+
+fn write(
+    case: &Case,
+    format: Format,
+    features: &Features,
+    judgement: Option<&Judgement>,
+) -> anyhow::Result<String> {
+    let course = || {
+        let mut course = Course::chart(case, features)?;
+        if let Some(judgement) = judgement.filter(|judgement| misses(&course, judgement)) {
+            let scene = judgement.scene.as_ref().filter(|_| format == Format::C);
+            scene.and_then(|scene| course.refute(scene)).context(
+                "only a search for an order of its atomics shows the fault, which this file cannot make",
+            )?;
+        }
+        anyhow::Ok(course)
+    };
+    match format {
+        Format::C => course().and_then(|course| c::program(&course)),
+        Format::Amber => course().and_then(|mut course| {
+            course.settle_matrices(features.subgroups.usual);
+            script::amber(&course)
+        }),
+        Format::Vkrunner => course().and_then(|course| script::vkrunner(&course)),
+        Format::Spvasm => assembly(case),
+        Format::Rust => rust::test(case),
+    }
+    .with_context(|| format!("the case cannot be written as {format}"))
+}
+
+/// The tables of results leave unchecked what depends on the order of atomics, where the judge replays it.
+fn misses(course: &Course, judgement: &Judgement) -> bool {
+    let is_missed = |failure: &assay_oracle::verdict::Failure| {
+        let rests_on_values = match &failure.symptom {
+            Symptom::WrongValues(_) => true,
+            Symptom::IllegalRecord { about, .. } => about.is_some(),
+            _ => false,
+        };
+        rests_on_values
+            && course.runs().any(|run| {
+                run.step == failure.step
+                    && !run.dispatch.atomic_records.is_empty()
+                    && run.variants.iter().any(|variant| variant.admits(&judgement.buffers))
+            })
+    };
+    !judgement.failures.is_empty() && judgement.failures.iter().all(is_missed)
+}
+
+fn assembly(case: &Case) -> anyhow::Result<String> {
+    match &case.modules[..] {
+        [module] => Ok(text::disassemble(&module.words)?),
+        all => {
+            let names: Vec<_> = all.iter().map(|module| format!("{:?}", module.name)).collect();
+            bail!("it has {} modules: pick one of {} with --module", all.len(), names.join(", "))
+        }
+    }
+}
+
+/// Someone else's text as one line of printable ASCII that cannot continue on the next.
+fn plain(text: &str) -> String {
+    let spell = |character: char| match character {
+        ' '..='~' => character.to_string(),
+        _ => character.escape_default().to_string(),
+    };
+    text.chars().map(spell).collect::<String>().trim_end_matches(['\\', ' ']).to_owned()
+}
+
+/// The lines that head every export.
+fn heading(case: &Case) -> Vec<String> {
+    let about = case.about.iter().flat_map(|about| about.lines());
+    [format!("{}, exported by spirv-assay.", plain(&case.name))]
+        .into_iter()
+        .chain(about.map(plain))
+        .collect()
+}

@@ -1,0 +1,126 @@
+//! A case as a script for Amber or VkRunner. A script cannot branch or ask the device, so it must
+//! hold on every device that has the features which it names.
+
+mod amber;
+mod comparisons;
+mod vkrunner;
+
+pub use amber::COMMAND as AMBER_COMMAND;
+pub(super) use amber::write as amber;
+pub(super) use vkrunner::write as vkrunner;
+
+use super::{
+    allowed::{Course, Run},
+    heading,
+    needs::Needs,
+};
+use anyhow::{Context, bail, ensure};
+use assay_ir::{DescriptorKind, Environment, Features, spirv::Op, text};
+use assay_oracle::needs::{admit, vulkan::Structure};
+
+/// The largest alignment of buffer offsets that a device may ask for, and its least limits.
+const OFFSET_ALIGNMENT: u64 = 256;
+const LEAST_SETS: u32 = 4;
+const LEAST_UNIFORM_RANGE: u64 = 16_384;
+const LEAST_GROUPS: u32 = 65_535;
+
+fn check_portable(course: &Course) -> anyhow::Result<()> {
+    ensure!(
+        course.case.environment == Environment::Vulkan,
+        "it is an OpenCL kernel; export it as C"
+    );
+    course.runs().try_for_each(|run| check_run(course, run))
+}
+
+fn check_run(course: &Course, run: &Run) -> anyhow::Result<()> {
+    let launch = &run.dispatch.launch;
+    let has_matrices = run.has_matrices(&course.modules);
+    ensure!(
+        matches!(&run.variants[..], [only] if only.mappings.is_empty() || has_matrices),
+        "its results depend on which invocation is which lane; export it as C"
+    );
+    ensure!(
+        !launch.entry.is_empty()
+            && launch
+                .entry
+                .chars()
+                .all(|each| each.is_ascii_alphabetic() || each == '_' || each.is_ascii_digit())
+            && !launch.entry.starts_with(|first: char| first.is_ascii_digit())
+            && !launch.entry.eq_ignore_ascii_case("nan"),
+        "the name of its entry point is not a plain word"
+    );
+    let limits = Features::minimal(Environment::Vulkan).limits;
+    let length = |buffer: usize| course.case.buffers[buffer].bytes.len();
+    let storage =
+        launch.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage).count();
+    let fits = run.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
+        && admit::invocations(run.local) <= limits.workgroup_invocations.into()
+        && run.plan.workgroup_bytes <= limits.workgroup_memory_bytes.into()
+        && launch.groups.iter().all(|&count| count <= LEAST_GROUPS)
+        && launch.push_constants.map_or(0, length) <= limits.push_constant_bytes as usize
+        && storage <= limits.storage_buffers as usize
+        && launch.descriptors.iter().all(|each| {
+            let range = admit::range(each, length(each.buffer)).unwrap_or(0);
+            each.set < LEAST_SETS
+                && (each.offset | u64::from(each.dynamic_offset.unwrap_or(0)))
+                    .is_multiple_of(OFFSET_ALIGNMENT)
+                && (each.kind == DescriptorKind::Storage || range <= LEAST_UNIFORM_RANGE)
+        });
+    ensure!(
+        fits,
+        "its launch is beyond the limits that every device has, and a script cannot require more"
+    );
+    Ok(())
+}
+
+/// The lines that require what the case needs, given the format's names for a feature or an extension.
+fn requirements(
+    needs: &Needs,
+    feature: impl Fn(&str) -> Option<Vec<String>>,
+    extension: impl Fn(&str) -> String,
+) -> anyhow::Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for (group, member) in needs.vulkan()? {
+        let new = match (member, group.extension) {
+            (Some(member), _) => feature(member.name)
+                .with_context(|| format!("the format cannot require {}", member.name))?,
+            (None, Some(name)) if group.structure == Structure::None => vec![extension(name)],
+            (None, Some(name)) => bail!("the format cannot require the features of {name}"),
+            (None, None) => Vec::new(),
+        };
+        for line in new {
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+    }
+    Ok(lines)
+}
+
+/// The module as text, without its names if one of them would end the shader early.
+fn assembly(words: &[u32], ends_early: impl Fn(&str) -> bool) -> anyhow::Result<String> {
+    let whole = text::disassemble(words)?;
+    if !ends_early(&whole) {
+        return Ok(whole);
+    }
+    let lines = text::listing(words)?;
+    let mut bare = words.to_vec();
+    let is_name = |opcode| {
+        use Op::*;
+        matches!(
+            opcode,
+            Name | MemberName | Source | SourceContinued | SourceExtension | ModuleProcessed
+        )
+    };
+    for line in lines.iter().rev().filter(|line| is_name(line.opcode)) {
+        let start = line.word_offset as usize;
+        bare.drain(start..start + (words[start] >> 16) as usize);
+    }
+    let bare = text::disassemble(&bare)?;
+    ensure!(!ends_early(&bare), "a string in its module would end the shader's text");
+    Ok(bare)
+}
+
+fn comments(course: &Course) -> String {
+    heading(course.case).iter().map(|line| format!("# {line}\n")).collect()
+}

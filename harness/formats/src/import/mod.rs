@@ -1,0 +1,160 @@
+//! Users' files as cases: scripts, SPIR-V binaries and assembly, and GLSL.
+
+mod amber;
+mod folder;
+mod format;
+mod kind;
+mod references;
+mod script;
+mod shader;
+mod tools;
+mod vkscript;
+mod wrap;
+
+pub use folder::{Found, walk};
+pub use references::files_read_for;
+
+use anyhow::Context;
+use assay_ir::{Feature, Features};
+use assay_oracle::{
+    case::{Case, CaseModule, MAX_FILE_BYTES},
+    judge::{self, JudgeOptions},
+    target::Target,
+    verdict::{Judgement, Verdict},
+};
+use assay_oracle::{
+    host::files::read_at_most,
+    show::quote,
+    unsupported::{Unsupported, unsupported},
+};
+use kind::Kind;
+use shader::{Language, Shader, Source};
+use std::path::Path;
+
+pub struct Imported {
+    pub case: Case,
+    pub form: Form,
+    /// For each module that came from assembly, the same module with the lines of that text in it.
+    with_lines: Vec<Option<Vec<u32>>>,
+}
+
+/// What a file says of its inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Case,
+    Script,
+    /// Nothing: its case has one module, and no buffers or steps yet.
+    BareModule,
+}
+
+impl Imported {
+    fn new(mut case: Case, shaders: Vec<Shader>) -> Self {
+        let mut with_lines = Vec::new();
+        for shader in shaders {
+            case.modules.push(CaseModule { name: shader.name, words: shader.words });
+            with_lines.push(shader.with_lines);
+        }
+        Self { case, form: Form::Script, with_lines }
+    }
+
+    /// Judges the case, with all that we know of the file.
+    pub fn judge(
+        &mut self,
+        target: &mut dyn Target,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Judgement> {
+        let mut judgement = judge::judge(&self.case, target, options)?;
+        if let Some(features) = target.info().features(self.case.environment) {
+            self.name_source_lines(&mut judgement, features, options);
+        }
+        missing_maintenance9(&self.case).iter().for_each(|flaw| judgement.acquit(flaw));
+        Ok(judgement)
+    }
+
+    /// Has the reason for an undefined or inconclusive case name lines of the user's assembly.
+    /// Targets get the module as it was written, so a second one, with lines, is interpreted for this.
+    fn name_source_lines(
+        &mut self,
+        judgement: &mut Judgement,
+        features: &Features,
+        options: &JudgeOptions,
+    ) {
+        let is_the_modules_doing =
+            matches!(judgement.verdict, Verdict::Undefined | Verdict::Inconclusive);
+        if !is_the_modules_doing || self.with_lines.iter().all(Option::is_none) {
+            return;
+        }
+        self.swap_in_lines();
+        let again = judge::reference(&self.case, features, options);
+        self.swap_in_lines();
+        if let Some(again) = again.ok().filter(|again| again.verdict == judgement.verdict) {
+            judgement.reason = again.reason;
+        }
+    }
+
+    /// A second call undoes it. A copy of the case would copy its buffers.
+    fn swap_in_lines(&mut self) {
+        for (module, words) in self.case.modules.iter_mut().zip(&mut self.with_lines) {
+            words.iter_mut().for_each(|words| std::mem::swap(&mut module.words, words));
+        }
+    }
+}
+
+/// No capability announces these instructions, so they are valid only if the application asks for them.
+fn missing_maintenance9(case: &Case) -> Option<String> {
+    let needs_it = |module: &CaseModule| {
+        assay_ir::read(&module.words)
+            .is_ok_and(|module| module.required_features().contains(&Feature::Maintenance9))
+    };
+    (!case.requires.contains(&Feature::Maintenance9) && case.modules.iter().any(needs_it)).then(
+        || {
+            "bit operations at widths other than 32 are invalid without --feature maintenance9"
+                .into()
+        },
+    )
+}
+
+/// Reads a file of any kind. A script may name other files, but only those inside `root`.
+/// An error that holds an [`Unsupported`] is about a file that is not broken.
+pub fn load(path: &Path, root: &Path) -> anyhow::Result<Imported> {
+    if kind::extension(path) == "case" {
+        return Ok(Imported { form: Form::Case, ..Imported::new(Case::load(path)?, Vec::new()) });
+    }
+    let bytes = read_bytes(path)?;
+    let kind = Kind::of(path, &bytes).with_context(|| {
+        format!("{} is not a case, a script, SPIR-V or a GLSL compute shader", path.display())
+    })?;
+    let place = script::Place { path, root };
+    let module = |language| {
+        let source = Source { file: &place.file_name(), first_line: 1, bytes: &bytes };
+        bare_module(Shader::build("main", language, &[source], None)?)
+    };
+    let imported = match kind {
+        Kind::Amber => amber::parse(&decode(&bytes), place),
+        Kind::VkScript => vkscript::parse(&decode(&bytes), place),
+        Kind::Binary => module(Language::Binary),
+        Kind::Assembly => module(Language::Assembly),
+        Kind::Glsl => module(Language::Glsl { includes: path.parent() }),
+        Kind::Graphics => Err(unsupported("graphics shaders")),
+    };
+    let mut imported = imported.with_context(|| path.display().to_string())?;
+    imported.case.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(imported)
+}
+
+fn bare_module(mut shader: Shader) -> anyhow::Result<Imported> {
+    if shader.module.entry_points.is_empty() {
+        shader = Shader::from_words(&shader.name, wrap::exports(shader.module.into_module())?)?;
+    }
+    let case = Case::new("module", shader.module.environment());
+    Ok(Imported { form: Form::BareModule, ..Imported::new(case, vec![shader]) })
+}
+
+fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
+    read_at_most(path, MAX_FILE_BYTES, "a file is 64 MiB")
+}
+
+/// Text in UTF-8, or in what a byte-order mark says, with plain line ends.
+fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+}

@@ -1,0 +1,134 @@
+//! Invocations that pass values to each other across a barrier.
+
+use crate::{
+    config::atomic as config,
+    dice::Dice,
+    expression::require,
+    interface::{Place, Role},
+    program::Generator,
+    shape::Shape,
+    swarm::Quirk,
+    values::Domain,
+};
+use assay_ir::{Build, Def, Feature, Op, ValueId, spirv::StorageClass};
+
+/// A slot for each invocation of a workgroup.
+#[derive(Clone, Copy)]
+struct Slots {
+    place: Place,
+    /// The workgroup's part of a buffer.
+    group: Option<ValueId>,
+    /// Above 1, the slots are the components of vectors this long.
+    packed: u32,
+}
+
+impl Generator<'_> {
+    pub(super) fn exchange_check(&mut self) -> Option<String> {
+        require(self.support.offers(Op::ControlBarrier))?;
+        let whole = self.swarm.numeric(&mut self.dice);
+        let packed =
+            if whole.count.is_power_of_two() && self.dice.coin() { whole.count } else { 1 };
+        let shape = if packed > 1 { whole.component() } else { whole };
+        let (size, value) = (self.grid.workgroup(), self.draw_lane(shape, Domain::Any));
+        let length = size.div_ceil(packed);
+        let (mut place, group) = if self.dice.chance(config::THROUGH_BUFFER) {
+            self.interface.exchanging = true;
+            let slot = self.reserve(Role::Outputs, whole, &[self.grid.workgroups(), length]);
+            self.interface.written.push(slot.region);
+            (slot.place, Some(self.group_index()))
+        } else {
+            (self.shared_array(whole, length)?, None)
+        };
+        place.element = self.ty(shape);
+        let slots = Slots { place, group, packed };
+        let result = if group.is_none() && self.zero_initialize(place.base) {
+            let writes = self.draw_lane(Shape::BOOL, Domain::Any);
+            self.pass(slots, Some(writes), value)
+        } else {
+            self.pass(slots, None, value)
+        };
+        self.output(result);
+        if self.dice.coin() {
+            self.pass_again(slots, result);
+        }
+        self.interface.exchanging = false;
+        Some(format!("exchange of {shape}"))
+    }
+
+    /// May give a workgroup variable a null initializer, and says whether it did.
+    fn zero_initialize(&mut self, variable: ValueId) -> bool {
+        let feature = Feature::ZeroInitializeWorkgroupMemory;
+        let Def::Variable { data: Some(data), .. } = self.module[variable].def else {
+            return false;
+        };
+        if self.swarm.explicit_layout
+            || !self.support.has(feature)
+            || !self.dice.chance(config::ZEROED)
+        {
+            return false;
+        }
+        let initializer = Some(self.module.add(data, Def::Null));
+        self.module[variable].def = Def::Variable { data: Some(data), initializer };
+
+        true
+    }
+
+    fn slot(&mut self, slots: Slots, index: ValueId) -> ValueId {
+        let mut path: Vec<_> = slots.group.into_iter().collect();
+        match slots.packed {
+            1 => path.push(index),
+            packed => path.extend(
+                [Op::UDiv, Op::UMod].map(|op| self.with_constant(op, index, packed.into())),
+            ),
+        }
+        self.pointer(slots.place, &path)
+    }
+
+    /// Each invocation, or each for which `writes` holds, fills its slot. Then all read another.
+    fn pass(&mut self, slots: Slots, writes: Option<ValueId>, value: ValueId) -> ValueId {
+        let (own, class) = (self.local_index(), self.class_of(slots.place.base));
+        let write = |g: &mut Self| {
+            let pointer = g.slot(slots, own);
+            g.store(pointer, value);
+        };
+        match writes {
+            Some(condition) => self.when(condition, write),
+            None => write(self),
+        }
+        if self.swarm.is(Quirk::Hints) && self.dice.coin() {
+            self.outline(&[], |g, _| {
+                g.barrier(class);
+                None
+            });
+        } else {
+            self.barrier(class);
+        }
+        let size = u64::from(self.grid.workgroup());
+        let other = if self.dice.coin() {
+            self.draw_input(Shape::U32, Domain::Below(size))
+        } else {
+            let distance = self.dice.within(1..=size as u32).into();
+            let shifted = self.with_constant(Op::IAdd, own, distance);
+            self.with_constant(Op::UMod, shifted, size)
+        };
+        let pointer = self.slot(slots, other);
+        self.load(pointer)
+    }
+
+    /// Uses the slots again in a loop, where a second barrier keeps writes behind reads.
+    fn pass_again(&mut self, slots: Slots, value: ValueId) {
+        let class = self.class_of(slots.place.base);
+        let carried = self.variable(StorageClass::Function, self.module[value].ty, None);
+        self.store(carried, value);
+        let rounds = self.dice.within(1..=config::ROUNDS);
+        self.repeat(rounds, |g, _| {
+            g.barrier(class);
+            let value = g.load(carried);
+            let received = g.pass(slots, None, value);
+            g.store(carried, received);
+            None
+        });
+        let result = self.load(carried);
+        self.output(result);
+    }
+}

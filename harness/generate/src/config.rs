@@ -1,0 +1,382 @@
+//! Every size and all odds of the generator. In each table the simplest alternative comes first.
+
+pub mod program {
+    use crate::dice::{Odds, Weights};
+
+    /// More than the longest program consumes.
+    pub const ENTROPY_BYTES: usize = 96 << 10;
+    /// The least and most instructions. A driver's time for each is least near 200, and short
+    /// programs keep a frequent crash from hiding everything else.
+    pub const SIZES: Weights<(u32, u32)> = &[((40, 120), 3), ((120, 280), 6), ((280, 600), 1)];
+    pub const MOST_CHECKS: usize = 120;
+    /// How far into a program invocations may start to return.
+    pub const LATE_PERCENT: usize = 70;
+    pub const SIZE_AT_LAUNCH: Odds = Odds(1, 2);
+    pub const SPECIALIZED_SIZE: Odds = Odds(1, 4);
+}
+
+pub mod swarm {
+    use crate::{
+        Profile,
+        dice::{Odds, Weights},
+    };
+    use assay_ir::{Class, FloatFormat};
+
+    /// How often a profile is drawn for the default mix.
+    pub fn profile(profile: Profile) -> usize {
+        match profile {
+            Profile::Float => 12,
+            Profile::Integer | Profile::Flow => 10,
+            Profile::Convert | Profile::Subgroup => 9,
+            Profile::Layout => 6,
+            Profile::Atomic | Profile::Spec => 5,
+            Profile::Ids => 4,
+            Profile::Bf16 => 4,
+            // It dictates the shape of the launch, and is slow to compile.
+            Profile::Matrix => 2,
+        }
+    }
+
+    /// How many profiles are drawn. One may come up twice.
+    pub const PROFILES: Weights<usize> = &[(1, 2), (2, 4), (3, 3), (6, 1)];
+    /// How many items of any one list a case uses, such as the scans or the built-ins.
+    pub const VARIETIES: Weights<usize> = &[(2, 3), (4, 4), (8, 2), (1000, 1)];
+    /// Of each quirk.
+    pub const QUIRKS: Weights<Odds> = &[(Odds(0, 1), 3), (Odds(1, 6), 4), (Odds(1, 2), 1)];
+    pub const OLDER_VERSION: Odds = Odds(1, 4);
+    /// How many integer widths and float formats are drawn. One may come up twice.
+    pub const TYPES: Weights<usize> = &[(1, 3), (2, 4), (6, 1)];
+    pub const WIDTHS: Weights<u32> = &[(32, 3), (8, 2), (16, 2), (64, 2)];
+    pub const FORMATS: Weights<FloatFormat> =
+        &[(FloatFormat::F32, 3), (FloatFormat::F16, 2), (FloatFormat::F64, 2)];
+    pub const NARROW_FORMATS: Weights<FloatFormat> =
+        &[(FloatFormat::Bf16, 3), (FloatFormat::E4M3, 1), (FloatFormat::E5M2, 1)];
+    /// Of operands and types from profiles that the case did not draw.
+    pub const FOREIGN_OPERANDS: Odds = Odds(1, 2);
+    pub const COUNTS: Weights<u32> = &[(1, 16), (2, 4), (3, 3), (4, 3), (8, 1), (16, 1)];
+    /// Of each length of vector.
+    pub const COUNT: Odds = Odds(1, 2);
+    pub const NUMERIC_CLASSES: Weights<Class> = &[(Class::Int, 3), (Class::Float, 2)];
+    pub const BOOLEAN: Odds = Odds(1, 8);
+    pub const SIGNED_TYPES: Odds = Odds(3, 5);
+    /// Of each operation as an operand: those that optimisers have rules for, and the others.
+    pub const COMMON_OPS: Weights<Odds> = &[(Odds(1, 1), 1), (Odds(1, 2), 2), (Odds(1, 5), 1)];
+    pub const RARE_OPS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 4), 1)];
+    /// Of each kind of check, and of the first of each profile.
+    pub const KIND: Odds = Odds(1, 2);
+    pub const FIRST_KIND: Odds = Odds(5, 6);
+    pub const NESTED_SUBGROUP_OPERATIONS: Odds = Odds(1, 2);
+    pub const UNIFORM_STORAGE: Odds = Odds(1, 2);
+    pub const DETOUR: Odds = Odds(1, 2);
+    /// Of each operand being converted from another width.
+    pub const MIXED_WIDTHS: Weights<Odds> = &[(Odds(0, 1), 1), (Odds(1, 4), 1)];
+    /// Of a detour for each operand.
+    pub const DETOUR_ODDS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 6), 1)];
+
+    pub const STRUCTURED_KERNEL: Odds = Odds(1, 4);
+    pub const MAXIMAL_RECONVERGENCE: Odds = Odds(2, 3);
+    pub const VULKAN_MEMORY_MODEL: Odds = Odds(1, 8);
+    pub const EXPLICIT_LAYOUT: Odds = Odds(1, 2);
+    pub const UNTYPED_POINTERS: Odds = Odds(1, 2);
+}
+
+pub mod grid {
+    use crate::{
+        dice::{Odds, Weights},
+        grid::WorkgroupShape,
+    };
+    use std::ops::RangeInclusive;
+
+    /// Interpreting costs in proportion to this, and compiling does not.
+    pub const INVOCATIONS: Weights<u32> = &[(16, 2), (32, 4), (64, 1)];
+    pub const MOST_INVOCATIONS: u32 = 128;
+    pub const WORKGROUP_SHAPES: Weights<WorkgroupShape> =
+        &[(WorkgroupShape::Round, 3), (WorkgroupShape::Ragged, 2), (WorkgroupShape::Solid, 1)];
+    pub const ID_OUTLINES: Weights<WorkgroupShape> =
+        &[(WorkgroupShape::Round, 1), (WorkgroupShape::Ragged, 1), (WorkgroupShape::Solid, 4)];
+    pub const ROUND_ROWS: Weights<u32> = &[(16, 8), (32, 8), (8, 3), (64, 2), (4, 1), (1, 1)];
+    pub const RAGGED_ROW: RangeInclusive<u32> = 2..=45;
+    pub const SOLID: [RangeInclusive<u32>; 3] = [1..=6, 1..=4, 1..=3];
+    pub const MATRIX_ROW: u32 = 32;
+    pub const REQUIRED_SIZE: Odds = Odds(1, 2);
+    pub const VARYING_SIZE: Odds = Odds(1, 6);
+    pub const FULL_SUBGROUPS: Odds = Odds(1, 2);
+    pub const WIDEST_SUBGROUP: u32 = 128;
+    /// What `maxComputeWorkgroupSubgroups` allows on every device that we know.
+    pub const MOST_SUBGROUPS: u32 = 16;
+    pub const DERIVATIVES: Odds = Odds(1, 3);
+}
+
+pub mod float {
+    use crate::{
+        dice::{Odds, Weights},
+        float_controls::FastMathStatement,
+    };
+
+    pub const REGIMES: Weights<FastMathStatement> = &[
+        (FastMathStatement::Unstated, 1),
+        (FastMathStatement::Preserve, 3),
+        (FastMathStatement::FastMathDefault, 4),
+    ];
+    pub const CONTRACTION_OFF: Odds = Odds(2, 3);
+    pub const LOOSE_DEFAULTS: Odds = Odds(1, 5);
+    pub const DECORATED_PROGRAM: Odds = Odds(1, 4);
+    pub const DECORATED: Odds = Odds(1, 3);
+    pub const FLAG: Odds = Odds(1, 3);
+    /// Of a rounding mode, and of a mode for subnormals.
+    pub const WIDTH_MODE: Odds = Odds(2, 3);
+    pub const WIDTHS_APART: Odds = Odds(1, 4);
+}
+
+pub mod code {
+    use crate::dice::Odds;
+
+    pub const OVERRIDE: Odds = Odds(1, 2);
+    pub const LINE: Odds = Odds(1, 3);
+    pub const NAME: Odds = Odds(1, 4);
+    pub const HINT: Odds = Odds(1, 6);
+    /// Of a kernel's load or store that states its alignment.
+    pub const ALIGNED: Odds = Odds(1, 2);
+    pub const PRIVATE: Odds = Odds(1, 4);
+}
+
+pub mod interface {
+    use crate::dice::{Odds, Weights};
+    use assay_ir::Op;
+
+    pub const SHADER_CHAINS: Weights<Op> = &[(Op::AccessChain, 1), (Op::InBoundsAccessChain, 1)];
+    pub const KERNEL_CHAINS: Weights<Op> = &[
+        (Op::InBoundsPtrAccessChain, 1),
+        (Op::PtrAccessChain, 2),
+        (Op::AccessChain, 1),
+        (Op::InBoundsAccessChain, 1),
+    ];
+    /// So many of the largest vector fit the 1,024 bytes of arguments that OpenCL promises.
+    pub const MOST_ARGUMENTS: usize = 7;
+    pub const MOST_BUFFERS: u32 = 8;
+    /// Of a kernel's local memory being an argument.
+    pub const LOCAL_ARGUMENT: Odds = Odds(1, 3);
+}
+
+pub mod value {
+    use crate::{
+        dice::{Odds, Weights},
+        values::{FloatKind, IntegerKind},
+    };
+
+    pub const AT_BOUND: Odds = Odds(1, 3);
+    /// Of a value that suits its consumer, and not just any.
+    pub const FOLLOW_DOMAIN: Odds = Odds(3, 4);
+    pub const INTEGERS: Weights<IntegerKind> = &[
+        (IntegerKind::Small, 3),
+        (IntegerKind::Limit, 4),
+        (IntegerKind::NearPowerOfTwo, 3),
+        (IntegerKind::Run, 1),
+        (IntegerKind::AnyLength, 3),
+        (IntegerKind::Raw, 3),
+    ];
+    pub const FLOATS: Weights<FloatKind> = &[
+        (FloatKind::Zero, 3),
+        (FloatKind::Infinity, 2),
+        (FloatKind::Nan, 3),
+        (FloatKind::Limit, 2),
+        (FloatKind::Halves, 3),
+        (FloatKind::NearPowerOfTwo, 3),
+        (FloatKind::Everyday, 4),
+        (FloatKind::Raw, 3),
+    ];
+}
+
+pub mod expression {
+    use crate::{
+        dice::{Odds, Weights},
+        expression::{LeafOrigin, Stage},
+    };
+
+    pub const DEPTHS: Weights<u32> = &[(1, 4), (2, 5), (3, 3), (4, 1)];
+    pub const STAGES: Weights<Stage> =
+        &[(Stage::Lane, 12), (Stage::Uniform, 1), (Stage::Folded, 4)];
+    pub const OPERAND_DEPTHS: Weights<u32> = &[(0, 4), (1, 2), (2, 1)];
+    pub const OPERAND_STAGES: Weights<Stage> =
+        &[(Stage::Lane, 6), (Stage::Uniform, 2), (Stage::Folded, 1)];
+    pub const MAIN_SOURCES: Weights<LeafOrigin> = &[
+        (LeafOrigin::Lane, 400),
+        (LeafOrigin::Uniform, 20),
+        (LeafOrigin::Constant, 2),
+        (LeafOrigin::SpecConstant, 1),
+    ];
+    pub const SIDE_SOURCES: Weights<LeafOrigin> = &[
+        (LeafOrigin::Lane, 8),
+        (LeafOrigin::Uniform, 2),
+        (LeafOrigin::Constant, 7),
+        (LeafOrigin::SpecConstant, 2),
+    ];
+    pub const SPECIALIZED_SOURCES: Weights<LeafOrigin> =
+        &[(LeafOrigin::SpecConstant, 3), (LeafOrigin::Constant, 1)];
+
+    /// Of no contraction or reassociation.
+    pub const STRICT: Odds = Odds(3, 4);
+    pub const EARLIER_STAGE: Odds = Odds(1, 5);
+    pub const REUSE: Odds = Odds(1, 4);
+    /// Of a side operand that is an expression too.
+    pub const BUSHY: Odds = Odds(1, 4);
+    pub const FIRST_IS_MAIN: Odds = Odds(2, 3);
+    pub const SAME_REWRITE_GROUP: Odds = Odds(3, 4);
+    pub const SAME_OP: Odds = Odds(1, 8);
+    pub const IDENTITY: Odds = Odds(3, 5);
+    /// Of a zero, an infinity or a NaN where a check has only one float to try.
+    pub const SPECIAL: Odds = Odds(1, 4);
+    pub const MAIN_SPECIAL: Odds = Odds(1, 2);
+    /// How many sets of constants a folded expression is written for.
+    pub const FOLDINGS: Weights<usize> = &[(1, 1), (2, 1), (3, 1)];
+    pub const SPLAT: Odds = Odds(1, 2);
+
+    pub const CHOICE: Odds = Odds(1, 12);
+    pub const CHOICE_ON_EQUALITY: Odds = Odds(1, 2);
+    /// Of a choice on equality that gives one value a result of its own.
+    pub const SPECIAL_CASE: Odds = Odds(2, 3);
+    pub const NEGATED_CONDITION: Odds = Odds(1, 4);
+
+    pub const OTHER_WIDTH: Odds = Odds(2, 3);
+    pub const ROUNDING_MODE: Odds = Odds(3, 4);
+    pub const SATURATION: Odds = Odds(1, 2);
+    pub const SIBLING: Odds = Odds(1, 4);
+    pub const INNER_ROOT: Odds = Odds(1, 8);
+    /// Of keeping an operation whose result has no bound, since it may still crash a compiler.
+    pub const UNBOUNDED: Odds = Odds(1, 8);
+    pub const FORM_TRIES: usize = 6;
+    pub const SHAPE_TRIES: usize = 24;
+    /// How many of those stay inside the case's own types.
+    pub const OWN_SHAPE_TRIES: usize = 6;
+}
+
+pub mod solve {
+    use crate::dice::Odds;
+
+    /// Tries for the first invocation, which also fixes the constants, and for each other one.
+    pub const FIRST_TRIES: u32 = 10;
+    pub const FIRST_TAME_TRIES: u32 = 6;
+    pub const LANE_TRIES: u32 = 3;
+    pub const LANE_TAME_TRIES: u32 = 1;
+    /// Past so many components, invocations repeat earlier inputs.
+    pub const FRESH_COMPONENTS: usize = 64;
+    pub const TAMED_LEAF: Odds = Odds(3, 4);
+    pub const ECHO: Odds = Odds(1, 6);
+}
+
+pub mod check {
+    use crate::{
+        checks::Surroundings,
+        dice::{Odds, Weights},
+    };
+
+    pub const SURROUNDINGS: Weights<Surroundings> = &[
+        (Surroundings::Open, 24),
+        (Surroundings::Divergent, 2),
+        (Surroundings::Uniform, 1),
+        (Surroundings::Loop, 1),
+    ];
+    /// For subgroup operations, to which the set of active lanes matters most.
+    pub const SUBGROUP_SURROUNDINGS: Weights<Surroundings> = &[
+        (Surroundings::Open, 8),
+        (Surroundings::Divergent, 6),
+        (Surroundings::Uniform, 1),
+        (Surroundings::Loop, 1),
+    ];
+    /// Of computing with a result before it is stored, and of branching on it.
+    pub const FOLLOW_UP: Odds = Odds(1, 4);
+    pub const BRANCH_ON_RESULT: Odds = Odds(1, 6);
+    /// Of an invocation that differs from the others.
+    pub const DISSENT: Odds = Odds(1, 12);
+    pub const CONSTANT_OPERAND: Odds = Odds(1, 3);
+}
+
+pub mod flow {
+    use crate::{
+        checks::Statement,
+        dice::{Odds, Weights},
+    };
+    use std::ops::RangeInclusive;
+
+    pub const STATEMENTS: Weights<Statement> = &[
+        (Statement::Assign, 8),
+        (Statement::Swap, 2),
+        (Statement::If, 5),
+        (Statement::Loop, 4),
+        (Statement::Switch, 2),
+        (Statement::Leave, 5),
+        (Statement::Call, 2),
+        (Statement::Table, 2),
+        (Statement::Output, 1),
+        (Statement::Subgroup, 4),
+    ];
+    /// The statements of a check, and of one block.
+    pub const BUDGET: RangeInclusive<u32> = 3..=12;
+    pub const BLOCK: RangeInclusive<u32> = 1..=3;
+    pub const IN_MEMORY: Odds = Odds(1, 3);
+    /// Of a pair of variables of any type, which are only moved about.
+    pub const PASSENGERS: Odds = Odds(1, 3);
+    pub const TABLE: Odds = Odds(1, 4);
+    pub const MOST_ROUNDS: u32 = 5;
+    /// How often nested loops may run a statement.
+    pub const MOST_REPEATS: u32 = 6;
+    pub const COUNTER_TRIES: usize = 8;
+    pub const FALL_THROUGH: Odds = Odds(1, 3);
+    pub const SECOND_CALL: Odds = Odds(1, 3);
+}
+
+pub mod subgroup {
+    use crate::dice::Odds;
+
+    /// Of combining a scan with the lane's own value.
+    pub const WITH_OWN_VALUE: Odds = Odds(1, 2);
+    pub const FLOAT_SCAN: Odds = Odds(2, 5);
+    /// Of an operand that is a built-in, or the result of another subgroup operation.
+    pub const LANE_OPERAND: Odds = Odds(1, 3);
+    /// Of a float sum or product over values for which its order matters.
+    pub const INEXACT: Odds = Odds(1, 8);
+    /// The groups that a loop splits a subgroup into.
+    pub const KEYS: u32 = 3;
+    pub const CLUSTERED: Odds = Odds(1, 4);
+}
+
+pub mod atomic {
+    use crate::dice::{Odds, Weights};
+
+    pub const STEPS: Weights<u32> = &[(1, 3), (2, 2), (3, 1)];
+    pub const SHARED: Odds = Odds(1, 3);
+    pub const ORDERED: Odds = Odds(1, 4);
+    pub const DIVERGENT: Odds = Odds(1, 4);
+    /// How many invocations take several steps on shared locations. The search for an order grows fast with it.
+    pub const CONTENDERS: usize = 8;
+    pub const ROUNDS: u32 = 3;
+    pub const SPLIT_BARRIER: Odds = Odds(1, 5);
+    pub const ZEROED: Odds = Odds(1, 5);
+    pub const THROUGH_BUFFER: Odds = Odds(1, 4);
+}
+
+pub mod layout {
+    use crate::dice::Odds;
+    use std::ops::RangeInclusive;
+
+    pub const MOST_LEAVES: u32 = 8;
+    pub const MOST_BYTES: usize = 256;
+    pub const MATRIX: Odds = Odds(1, 6);
+    pub const GAP: Odds = Odds(1, 4);
+    pub const NULL_PART: Odds = Odds(1, 6);
+    pub const SHARED_VIEWS: Odds = Odds(3, 4);
+    pub const DYNAMIC_INDEX: Odds = Odds(2, 3);
+    pub const ROUNDABOUT: Odds = Odds(1, 3);
+    pub const WRITES: RangeInclusive<u32> = 1..=3;
+    /// The bytes that one invocation sees through several types.
+    pub const SPAN: u32 = 32;
+}
+
+pub mod matrix {
+    use crate::dice::Odds;
+
+    /// Of a float multiply-add, whose precision no specification bounds.
+    pub const FLOAT_PRODUCT: Odds = Odds(1, 6);
+    pub const PADDED: Odds = Odds(1, 4);
+    pub const LENGTH: Odds = Odds(1, 16);
+}

@@ -1,0 +1,61 @@
+//! Draws cases: programs that are valid and free of undefined behaviour by construction, and that
+//! stay inside what a target advertises.
+//!
+//! A case first draws the part of everything that it may use (`swarm`) and the shape of its launch
+//! (`grid`). It is then filled with independent checks, drawn from one table (`checks`).
+
+mod built_ins;
+mod checks;
+mod code;
+mod config;
+mod dice;
+mod expression;
+mod float_controls;
+mod grid;
+pub mod inputs;
+mod interface;
+mod profile;
+mod program;
+mod shape;
+mod shared;
+mod support;
+mod swarm;
+mod values;
+
+pub use profile::{Profile, Untestable, untestable};
+
+use arbitrary::Unstructured;
+use assay_ir::{Environment, Features, Op, ScalarType};
+use assay_oracle::case::Case;
+use program::Generator;
+use rand_xoshiro::{
+    Xoshiro256PlusPlus,
+    rand_core::{Rng, SeedableRng},
+};
+use support::Support;
+
+/// Draws a case from the rest of these bytes, of which any number will do. No profiles stand for all.
+pub fn case(entropy: &mut Unstructured, profiles: &[Profile], features: &Features) -> Case {
+    let bytes = entropy.bytes(entropy.len()).unwrap_or_default();
+    Generator::new(Unstructured::new(bytes), profiles, features).run()
+}
+
+/// The case with this index in the campaign with this seed.
+pub fn nth(seed: u64, index: u64, profiles: &[Profile], features: &Features) -> Case {
+    let campaign = Xoshiro256PlusPlus::seed_from_u64(seed).next_u64();
+    let mut bytes = vec![0; config::program::ENTROPY_BYTES];
+    Xoshiro256PlusPlus::seed_from_u64(campaign ^ index).fill_bytes(&mut bytes);
+    let drawn = case(&mut Unstructured::new(&bytes), profiles, features);
+    Case { name: name(features.environment, seed, index), ..drawn }
+}
+
+/// The name that [`nth`] gives a case.
+pub fn name(environment: Environment, seed: u64, index: u64) -> String {
+    format!("{environment}-{seed}-{index}")
+}
+
+/// Whether a target offers both the operation and the type.
+pub fn offers(features: &Features, op: Op, scalar: ScalarType) -> bool {
+    let support = Support { features, version: features.version };
+    support.offers(op) && support.has_type(scalar)
+}

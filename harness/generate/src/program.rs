@@ -1,0 +1,206 @@
+//! The state of one case while it is drawn, and its assembly into a `Case`.
+
+use super::{
+    Profile,
+    checks::CheckKind,
+    config::{self, program as odds},
+    dice::Dice,
+    expression::TrialModule,
+    grid::Grid,
+    interface::Interface,
+    shape::Shape,
+    support::Support,
+    swarm::{self, Swarm},
+};
+use arbitrary::Unstructured;
+use assay_ir::{
+    Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, Features, FunctionId,
+    Launch, LocalSize, Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
+    spirv::{self, BuiltIn, Capability, MemoryModel},
+};
+use assay_oracle::case::{Case, CaseModule, Check, Dispatch, Step};
+use std::collections::{BTreeMap, BTreeSet};
+
+const ENTRY: &str = "assay";
+
+pub struct Generator<'a> {
+    pub dice: Unstructured<'a>,
+    pub support: Support<'a>,
+    pub swarm: Swarm,
+    pub grid: Grid,
+    pub module: Module,
+    pub main: FunctionId,
+    pub cursor: Cursor,
+    /// The instructions so far.
+    pub size: usize,
+    pub interface: Interface,
+    pub dispatch: Dispatch,
+    pub trial_module: TrialModule,
+    pub ids: Ids,
+    pub requires: BTreeSet<Feature>,
+    /// Some invocations have returned early, so the rest may no longer run together.
+    pub scattered: bool,
+    pub spec_ids: u32,
+    pub checks: Vec<Check>,
+}
+
+/// What is worked out once, at the top of the entry point.
+#[derive(Default)]
+pub struct Ids {
+    pub variables: BTreeMap<BuiltIn, ValueId>,
+    pub flat: Option<ValueId>,
+    pub local: Option<ValueId>,
+    pub group: Option<ValueId>,
+    /// How many instructions of the entry block do that.
+    pub prologue: usize,
+}
+
+impl<'a> Generator<'a> {
+    pub fn new(mut dice: Unstructured<'a>, profiles: &[Profile], features: &'a Features) -> Self {
+        let support = swarm::draw_support(&mut dice, features, profiles);
+        let swarm = Swarm::draw(&mut dice, support, profiles);
+        let grid = Grid::draw(&mut dice, support, &swarm.profiles);
+        let mut module = Module::new(features.environment, support.version);
+        if swarm.vulkan_memory_model {
+            module.memory_model = MemoryModel::Vulkan;
+        }
+        let cursor = Cursor::in_new_function(&mut module);
+        let main = cursor.function;
+        module.entry_points.push(EntryPoint {
+            name: ENTRY.to_owned(),
+            stage: PipelineStage::dispatched_in(module.environment()),
+            function: main,
+            local_size: LocalSize::Fixed(grid.local),
+            modes: modes(support, &swarm, &grid),
+        });
+        let mut generator = Self {
+            trial_module: TrialModule::new(&module, features),
+            interface: Interface::new(&mut dice, support, &swarm),
+            dispatch: Dispatch::new(0, launch(support, &grid)),
+            size: 0,
+            ids: Ids::default(),
+            requires: BTreeSet::new(),
+            scattered: false,
+            spec_ids: 0,
+            checks: Vec::new(),
+            dice,
+            support,
+            swarm,
+            grid,
+            module,
+            main,
+            cursor,
+        };
+        generator.module.entry_points[0].local_size = generator.local_size();
+        generator
+    }
+
+    /// Draws how the module states its workgroup size.
+    fn local_size(&mut self) -> LocalSize {
+        let local = self.grid.local;
+        if !self.support.is_vulkan() {
+            if !self.dice.chance(odds::SIZE_AT_LAUNCH) {
+                return LocalSize::Fixed(local);
+            }
+            self.dispatch.launch.local = Some(local);
+            return LocalSize::AtLaunch;
+        }
+        let varied = self.swarm.has(Profile::Ids) || self.swarm.has(Profile::Spec);
+        // Derivative groups and matrices hold even the defaults of a size to their rules.
+        let free = self.grid.derivatives.is_none() && !self.swarm.has(Profile::Matrix);
+        let taken = self.support.takes_built_in(BuiltIn::WorkgroupSize);
+        if !(varied && free && taken && self.dice.chance(odds::SPECIALIZED_SIZE)) {
+            return LocalSize::Fixed(local);
+        }
+        let sides = local.map(|side| self.spec_constant(Shape::U32.scalar, side.into(), 1));
+        if self.support.since(2) && self.support.has(Feature::Maintenance4) && self.dice.coin() {
+            return LocalSize::Ids(sides);
+        }
+        let ty = self.ty(Shape::vector(Shape::U32.scalar, 3));
+        let size = self.module.add(ty, Def::Composite(sides[..].into()));
+        self.module[size].decorations.push(Decoration::BuiltIn(BuiltIn::WorkgroupSize));
+        LocalSize::BuiltIn(size)
+    }
+
+    /// Notes what a target must offer for this instruction that no module can declare.
+    pub fn note_requirements(&mut self, op: Op) {
+        let signed_remainder = matches!(op, Op::SRem | Op::SMod) && self.support.is_vulkan();
+        if signed_remainder && self.support.has(Feature::Maintenance8) {
+            self.requires.insert(Feature::Maintenance8);
+        }
+    }
+
+    /// Fills the program with checks.
+    pub fn run(mut self) -> Case {
+        let sizes = self.dice.weighted(config::program::SIZES);
+        let budget = self.dice.within(sizes.0..=sizes.1) as usize;
+        let kinds = self.check_kinds();
+        for round in 0..odds::MOST_CHECKS {
+            // Each profile gets a turn, however long the others' checks are.
+            let turn = self.swarm.profiles.get(round).copied();
+            if turn.is_none() && self.size >= budget || self.dice.is_empty() {
+                break;
+            }
+            let due = |kind: &CheckKind| turn.is_none_or(|profile| kind.profile == profile);
+            let Some(kind) = self.dice.weighted_where(&kinds, due) else { continue };
+            let late = self.size * 100 >= budget * odds::LATE_PERCENT;
+            match self.check(kind, late) {
+                Some(name) => self.close_check(name),
+                None => self.interface.written.clear(),
+            }
+        }
+        if self.checks.is_empty() {
+            let name = self.plain_check();
+            self.close_check(name);
+        }
+        self.finish()
+    }
+
+    fn close_check(&mut self, kind: String) {
+        let outputs = std::mem::take(&mut self.interface.written);
+        if !outputs.is_empty() {
+            self.checks.push(Check { name: format!("{} {kind}", self.checks.len()), outputs });
+        }
+    }
+
+    fn finish(mut self) -> Case {
+        self.end(Terminator::Return(None));
+        let mut case = Case::new("generated", self.support.features.environment);
+        case.buffers = self.seal_interface();
+        self.module.declare_requirements();
+        // It allows workgroup blocks that are not aliased, even if no pointer is untyped.
+        if self.swarm.untyped_pointers {
+            self.module.capabilities.insert(Capability::UntypedPointersKHR);
+            self.module.extensions.insert("SPV_KHR_untyped_pointers".to_owned());
+        }
+        let words = assay_ir::write(&self.module);
+        case.modules.push(CaseModule { name: "program".to_owned(), words });
+        case.steps.push(Step::Dispatch(self.dispatch));
+        case.checks = self.checks;
+        case.requires = self.requires;
+        case.schedule = self.dice.bits() as u32;
+        case
+    }
+}
+
+fn modes(support: Support, swarm: &Swarm, grid: &Grid) -> Vec<ExecutionMode> {
+    let mut modes = swarm.floats.modes.clone();
+    let reconverges =
+        swarm.maximal_reconvergence.then_some(spirv::ExecutionMode::MaximallyReconvergesKHR);
+    let flags = reconverges.into_iter().chain(grid.derivatives);
+    modes.extend(flags.map(|mode| ExecutionMode::Plain(mode, Vec::new())));
+    if let Some(size) = grid.required_subgroup.filter(|_| !support.is_vulkan()) {
+        modes.push(ExecutionMode::Plain(spirv::ExecutionMode::SubgroupSize, vec![size]));
+    }
+    modes
+}
+
+fn launch(support: Support, grid: &Grid) -> Launch {
+    let mut launch = Launch::new(ENTRY, grid.groups);
+    if support.is_vulkan() {
+        launch.subgroups.size = grid.required_subgroup.map(SubgroupSize::Exactly);
+        launch.subgroups.full = grid.full;
+        launch.subgroups.varying = grid.varying;
+    }
+    launch
+}

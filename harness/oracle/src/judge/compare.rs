@@ -1,0 +1,254 @@
+//! Holds a target's buffers to the allowed results of one dispatch, and counts how much that checks.
+
+use super::{Allowed, Oracle, coverage::Flow, signedness::stored_type};
+use crate::{
+    case::{Case, Region, bits_at},
+    requirement::Requirement,
+    verdict::{Outputs, WrongValue, WrongValues},
+};
+use assay_ir::{Module, Op, ScalarType, ValueId};
+use assay_reference::{Memory, Output, Scalar, Site, Tightness};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+const MOST_EXAMPLES: usize = 4096;
+
+pub struct Actual<'a> {
+    pub before: &'a [Vec<u8>],
+    pub after: &'a [Vec<u8>],
+    /// Where `after` is poison, if the interpreter computed it from a tool's output.
+    pub shadow: Option<&'a Memory>,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    pub outputs: Outputs,
+    pub float_outputs: Outputs,
+    pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    pub checked: BTreeSet<Requirement>,
+    /// With the index of the check that covers them.
+    pub wrong: Vec<(Option<usize>, WrongValues)>,
+    /// Why the first unchecked output is so.
+    pub blind_spot: Option<String>,
+    /// A tool made a checked output poison, but only under one reading of the specifications.
+    pub arguable_poison: Option<String>,
+}
+
+impl Comparison {
+    /// Counts the outputs, with nothing to compare them with.
+    pub fn tally(oracle: &Oracle, allowed: &Allowed) -> Self {
+        let dispatch = oracle.dispatch;
+        let records = Regions::new(
+            dispatch.atomic_records.iter().chain(&dispatch.lane_record).map(|&record| (record, ())),
+        );
+        let mut comparison = Self::default();
+        let mut stores: BTreeMap<ValueId, Outputs> = BTreeMap::new();
+        let flow = Flow::new(oracle.module, &allowed.run);
+        let mut is_copy = BTreeMap::new();
+        let (mut copies, mut float_copies) = (Outputs::default(), Outputs::default());
+        for output in allowed.memory.outputs().filter(|output| !is_padding(output)) {
+            let tightness = if allowed.run.doubt.is_some() {
+                Tightness::Unchecked
+            } else {
+                output.value.tightness(output.ty)
+            };
+            let count = Outputs::one(tightness);
+            *stores.entry(output.writer).or_default() += count;
+            if records.find(output.buffer, output.offset).is_some() {
+                continue;
+            }
+            if tightness == Tightness::Unchecked && comparison.blind_spot.is_none() {
+                comparison.blind_spot = Some(why_unchecked(oracle, &output));
+            }
+            let writer = output.writer;
+            let (all, floats) =
+                match is_copy.entry(writer).or_insert_with(|| flow.copies_an_input(writer)) {
+                    true => (&mut copies, &mut float_copies),
+                    false => (&mut comparison.outputs, &mut comparison.float_outputs),
+                };
+            *all += count;
+            if matches!(output.ty, ScalarType::Float(_)) {
+                *floats += count;
+            }
+        }
+        // Copies would flatter the share of results that is checked, unless they are all there is to check.
+        if comparison.outputs.checked() == 0 {
+            comparison.outputs += copies;
+            comparison.float_outputs += float_copies;
+        }
+        flow.credit(
+            stores.into_iter().collect(),
+            &mut comparison.coverage,
+            &mut comparison.checked,
+        );
+        comparison
+    }
+
+    pub fn against(case: &Case, oracle: &Oracle, allowed: &Allowed, actual: &Actual) -> Self {
+        let mut comparison = Self::tally(oracle, allowed);
+        if allowed.run.doubt.is_some() {
+            return comparison;
+        }
+        let covered = case.checks.iter().enumerate();
+        let checks =
+            Regions::new(covered.flat_map(|(index, check)| {
+                check.outputs.iter().map(move |&region| (region, index))
+            }));
+        let mut inspector = Inspector {
+            module: oracle.module,
+            actual,
+            checks,
+            groups: BTreeMap::new(),
+            arguable_poison: None,
+        };
+        let mut ends = vec![0; actual.before.len()];
+        for output in allowed.memory.outputs() {
+            inspector.untouched(output.buffer, ends[output.buffer]..output.offset);
+            ends[output.buffer] = output.offset + output.ty.bytes();
+            inspector.written(&output);
+        }
+        for (buffer, end) in ends.into_iter().enumerate() {
+            inspector.untouched(buffer, end..actual.before[buffer].len());
+        }
+        comparison.arguable_poison = inspector.arguable_poison;
+        let failed = inspector.groups.into_iter().filter(|(_, values)| values.wrong > 0);
+        comparison.wrong = failed.map(|(group, values)| (group.check(), values)).collect();
+        comparison
+    }
+}
+
+/// A byte that a store of an aggregate may clobber. No other integer is made poison by being stored.
+fn is_padding(output: &Output) -> bool {
+    output.ty == ScalarType::unsigned(8)
+        && output.value.is_poison()
+        && output.value.cause() == Some(output.writer)
+}
+
+fn why_unchecked(oracle: &Oracle, output: &Output) -> String {
+    let what = if output.value.is_poison() { "poison" } else { "a value with no bound" };
+    match output.value.cause() {
+        Some(cause) => {
+            format!("{} gives {what}", Site::new(oracle.module, cause, Some(output.invocation)))
+        }
+        None => format!(
+            "{} stores {what}",
+            Site::new(oracle.module, output.writer, Some(output.invocation))
+        ),
+    }
+}
+
+/// The outputs that are judged together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Group {
+    Check(usize),
+    RestOfBuffer(usize),
+}
+
+impl Group {
+    fn check(self) -> Option<usize> {
+        match self {
+            Self::Check(index) => Some(index),
+            Self::RestOfBuffer(_) => None,
+        }
+    }
+}
+
+struct Inspector<'a> {
+    module: &'a Module,
+    actual: &'a Actual<'a>,
+    checks: Regions<usize>,
+    groups: BTreeMap<Group, WrongValues>,
+    arguable_poison: Option<String>,
+}
+
+impl Inspector<'_> {
+    fn written(&mut self, output: &Output) {
+        let Output { buffer, offset, ty, value, .. } = *output;
+        if value.tightness(ty) == Tightness::Unchecked {
+            return;
+        }
+        let actual = match self.actual.shadow.map(|shadow| shadow.load(buffer, offset, ty)) {
+            Some(found) if found.is_surely_poison() => None,
+            Some(found) if found.is_poison() => {
+                self.arguable_poison.get_or_insert_with(|| {
+                    format!("the tool's output may store poison at byte {offset} of buffer {buffer}, under one reading of the specifications")
+                });
+                return;
+            }
+            _ => bits_at(&self.actual.after[buffer], offset, ty),
+        };
+        self.compare(buffer, offset, ty, value, actual, Some((output.writer, output.invocation)));
+    }
+
+    /// Bytes that the program does not write must keep their value.
+    fn untouched(&mut self, buffer: usize, range: Range<usize>) {
+        let (before, after) = (&self.actual.before[buffer], &self.actual.after[buffer]);
+        if before.get(range.clone()) == after.get(range.clone()) {
+            return;
+        }
+        for offset in range.filter(|&offset| before[offset] != after[offset]) {
+            let kept = Scalar::exact(before[offset].into());
+            self.compare(
+                buffer,
+                offset,
+                ScalarType::unsigned(8),
+                kept,
+                Some(after[offset].into()),
+                None,
+            );
+        }
+    }
+
+    fn compare(
+        &mut self,
+        buffer: usize,
+        offset: usize,
+        ty: ScalarType,
+        allowed: Scalar,
+        actual: Option<u64>,
+        writer: Option<(ValueId, [u32; 3])>,
+    ) {
+        let group =
+            self.checks.find(buffer, offset).map_or(Group::RestOfBuffer(buffer), Group::Check);
+        let values = self.groups.entry(group).or_default();
+        values.compared += 1;
+        if actual.is_some_and(|bits| allowed.admits(ty, bits)) {
+            return;
+        }
+        values.wrong += 1;
+        if values.examples.len() < MOST_EXAMPLES {
+            let ty = writer.map_or(ty, |(store, _)| stored_type(self.module, store, ty));
+            let (nearest, allowed) = (allowed.bits(), allowed.describe(ty));
+            values.examples.push(WrongValue {
+                buffer,
+                offset,
+                ty,
+                writer,
+                nearest,
+                allowed,
+                actual,
+            });
+        }
+    }
+}
+
+/// Regions with a label each, sorted for look-up.
+struct Regions<T>(Vec<(Region, T)>);
+
+impl<T: Copy> Regions<T> {
+    fn new(regions: impl Iterator<Item = (Region, T)>) -> Self {
+        let mut regions: Vec<_> = regions.filter(|(region, _)| region.length > 0).collect();
+        regions.sort_by_key(|(region, _)| (region.buffer, region.offset));
+        Self(regions)
+    }
+
+    fn find(&self, buffer: usize, offset: usize) -> Option<T> {
+        let after = self
+            .0
+            .partition_point(|(region, _)| (region.buffer, region.offset) <= (buffer, offset));
+        let (region, label) = self.0.get(after.checked_sub(1)?)?;
+        region.contains(buffer, offset).then_some(*label)
+    }
+}

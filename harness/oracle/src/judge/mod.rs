@@ -1,0 +1,467 @@
+//! Judging: runs a case's steps on a target, and holds what comes back to what the oracle allows.
+//!
+//! On a compiler, each dispatch starts the oracle from the buffers as the compiler left them, so
+//! that a loose result of one dispatch does not blur the next.
+
+mod compare;
+mod coverage;
+mod driver;
+mod expectation;
+mod explain;
+mod footprint;
+mod lanes;
+mod oracle;
+mod signedness;
+#[cfg(test)]
+mod tests;
+mod tool;
+mod validator;
+mod validity;
+
+pub use explain::{Explanation, explain};
+pub use explain::{
+    RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain_within, is_boolean_as_integer,
+    replay,
+};
+pub use lanes::Probe as LaneProbe;
+pub use oracle::{Mapping, Oracle, Scene};
+pub use signedness::shown_type;
+pub use validator::validator_command;
+
+use crate::{
+    case::{Case, Dispatch, Expectation, Step},
+    host::room,
+    target::{Job, Response, Target, TargetKind},
+    verdict::{Failure, Judgement, Symptom, Verdict},
+};
+use assay_ir::{Checked, Environment, Feature, Features};
+use assay_reference::{Memory, Settings, Stop};
+use compare::Comparison;
+use expectation::Breach;
+use footprint::{Footprint, Role};
+use oracle::Allowed;
+use validity::Scrutiny;
+
+#[derive(Clone, Copy, Debug)]
+pub struct JudgeOptions {
+    /// Bounds the instructions interpreted for one case.
+    pub fuel: u64,
+}
+
+impl Default for JudgeOptions {
+    fn default() -> Self {
+        Self { fuel: Settings::DEFAULT_FUEL }
+    }
+}
+
+/// `Err` is an invalid module, or a failure of the machine or of ours. A case that is invalid or
+/// undefined never reaches the target. If `spirv-val` is on the `PATH`, it is shown the modules of a
+/// case that fails, and each output of a tool.
+pub fn judge(
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    judge_with(Scrutiny::Every, case, target, options)
+}
+
+/// Like [`judge`], for cases that come in thousands: `spirv-val` is shown only a share of a tool's outputs.
+pub fn judge_sampling(
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    judge_with(Scrutiny::Share, case, target, options)
+}
+
+fn judge_with(
+    scrutiny: Scrutiny,
+    case: &Case,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    let info = target.info();
+    let Some(features) = info.features(case.environment).cloned() else {
+        let reason = format!("{} takes no {} modules", info.label, case.environment);
+        return Ok(Judgement::new(Verdict::Unsupported, Some(reason)));
+    };
+    let role = match info.kind {
+        TargetKind::Reference => Role::Interpreter,
+        TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd => Role::Tool,
+        _ => Role::Driver,
+    };
+    let compiler = (role != Role::Interpreter).then_some(target);
+    let trial = Trial { scrutiny, ..Trial::new(case, &features, role, options) };
+    let (mut judgement, modules) = trial.hold(&features, compiler)?;
+    validity::confirm(case, &modules, &mut judgement)?;
+    Ok(judgement)
+}
+
+/// Judges a case with the interpreter alone, as a device with these features.
+pub fn reference(
+    case: &Case,
+    features: &Features,
+    options: &JudgeOptions,
+) -> anyhow::Result<Judgement> {
+    Ok(Trial::new(case, features, Role::Interpreter, options).hold(features, None)?.0)
+}
+
+/// The features whose rules the oracle follows for a case on a device.
+pub fn rules_of(case: &Case, device: &Features) -> Features {
+    let mut features = device.clone();
+    // An application gets these only by asking.
+    for optional in [Feature::Maintenance8, Feature::RobustBufferAccess] {
+        features.features.remove(&optional);
+    }
+    features.features.extend(&case.requires);
+    features
+}
+
+/// Why the steps of a case ended before the last.
+enum Halt {
+    Verdict(Verdict, String),
+    Failure(Symptom),
+    Error(anyhow::Error),
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Undefined(_) => Self::Verdict(Verdict::Undefined, stop.to_string()),
+            Stop::Unsupported(_) => Self::Verdict(Verdict::Unsupported, stop.to_string()),
+            Stop::OutOfFuel(_) => Self::Verdict(Verdict::Inconclusive, stop.to_string()),
+            Stop::IllegalRecord(record) => Self::Failure(Symptom::IllegalRecord {
+                about: record.about,
+                kind: record.kind.to_string(),
+                explanation: record.explanation,
+            }),
+            Stop::Interrupted => Self::Error(crate::interruption::Interrupted.into()),
+            Stop::BadLaunch(_) | Stop::Internal(_) => Self::Error(stop.into()),
+        }
+    }
+}
+
+/// One case on its way through one target.
+struct Trial<'a> {
+    case: &'a Case,
+    role: Role,
+    rules: Features,
+    options: JudgeOptions,
+    scrutiny: Scrutiny,
+    fuel_left: u64,
+    shadow_bytes: usize,
+    step: usize,
+    judgement: Judgement,
+    /// What the oracle allows after the steps so far. With no compiler, it holds the only copy of the buffers.
+    allowed: Option<Memory>,
+    /// Why `allowed` cannot be trusted.
+    doubt: Option<String>,
+    /// Why an output went unchecked.
+    blind_spot: Option<String>,
+    /// Whether a compiler's buffers may hold unchecked values that `allowed` takes for exact.
+    has_inherited_blind_spot: bool,
+    checked_anything: bool,
+    /// Whether the target builds modules and runs none, so that the buffers are the oracle's own.
+    is_compile_only: bool,
+    /// The first expectation that a compiler did not meet, with what we know of who is wrong.
+    unmet: Option<String>,
+}
+
+impl<'a> Trial<'a> {
+    fn new(case: &'a Case, features: &Features, role: Role, options: &JudgeOptions) -> Self {
+        let rules = if role == Role::Tool {
+            // A tool cannot know the device, so it must be right for one that offers everything.
+            let subgroups = features.subgroups.clone();
+            rules_of(case, &Features { subgroups, ..Features::everything(case.environment) })
+        } else {
+            rules_of(case, features)
+        };
+        Self {
+            case,
+            role,
+            rules,
+            options: *options,
+            scrutiny: Scrutiny::Every,
+            fuel_left: options.fuel,
+            shadow_bytes: Settings::DEFAULT_SHADOW_BYTES,
+            step: 0,
+            judgement: Judgement::new(Verdict::Pass, None),
+            allowed: None,
+            doubt: None,
+            blind_spot: None,
+            has_inherited_blind_spot: false,
+            checked_anything: false,
+            is_compile_only: false,
+            unmet: None,
+        }
+    }
+
+    /// The judgement, and the case's modules as they were read.
+    fn hold(
+        mut self,
+        offered: &Features,
+        compiler: Option<&mut dyn Target>,
+    ) -> anyhow::Result<(Judgement, Vec<Checked>)> {
+        let read = validity::read_modules(self.case, compiler.is_some().then_some(offered));
+        let (ending, modules) = match read {
+            Ok(modules) => {
+                let footprint = Footprint::of(self.case, self.role);
+                let ending = room::with(footprint.bytes, || {
+                    self.shadow_bytes = footprint.shadow_bytes();
+                    Ok(self.run_steps(&modules, compiler))
+                })?;
+                (ending, modules)
+            }
+            Err(halt) => (Err(halt), Vec::new()),
+        };
+        if let Some(allowed) = self.allowed.take().filter(|_| self.role == Role::Interpreter) {
+            self.judgement.buffers = allowed.into_concrete();
+        }
+        match ending {
+            Ok(()) => {}
+            Err(Halt::Failure(symptom)) => self.fail(symptom),
+            // Whatever ended the case, it does not undo what went wrong before.
+            Err(Halt::Verdict(_, reason)) if self.unmet.is_some() => {
+                self.note(format!("the steps ended early: {reason}"))
+            }
+            Err(Halt::Verdict(verdict, reason)) => {
+                self.judgement.verdict = verdict;
+                self.judgement.reason = Some(reason);
+                return Ok((self.judgement, modules));
+            }
+            Err(Halt::Error(error)) => return Err(error),
+        }
+        Ok((self.conclude(), modules))
+    }
+
+    fn run_steps(
+        &mut self,
+        modules: &[Checked],
+        mut compiler: Option<&mut dyn Target>,
+    ) -> Result<(), Halt> {
+        self.judgement.buffers =
+            self.case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
+        for (index, step) in self.case.steps.iter().enumerate() {
+            self.step = index;
+            // Many short dispatches make a long case too.
+            let is_long = self.options.fuel - self.fuel_left > Settings::SHORT_RUN;
+            if is_long && matches!(step, Step::Dispatch(_)) && crate::interruption::is_interrupted()
+            {
+                return Err(Stop::Interrupted.into());
+            }
+            match (step, &mut compiler) {
+                // What follows a wrong dispatch would only show the same fault again.
+                (Step::Dispatch(_), Some(_)) if !self.judgement.failures.is_empty() => break,
+                (Step::Dispatch(dispatch), Some(target)) => {
+                    self.compile(dispatch, &modules[dispatch.module], *target)?
+                }
+                (Step::Dispatch(dispatch), None) => {
+                    self.interpret(dispatch, &modules[dispatch.module])?
+                }
+                (&Step::Copy { from, to }, _) => {
+                    if self.only_copy().is_none() {
+                        self.judgement.buffers[to] = self.judgement.buffers[from].clone();
+                    }
+                    self.allowed.iter_mut().for_each(|memory| memory.copy(from, to));
+                }
+                (Step::Expect(_), _) if self.is_compile_only => {}
+                (Step::Expect(expectation), _) => self.expect(expectation, compiler.is_some()),
+            }
+        }
+        Ok(())
+    }
+
+    /// The oracle's memory, if it has taken over the judgement's buffers.
+    fn only_copy(&self) -> Option<&Memory> {
+        self.allowed.as_ref().filter(|_| self.role == Role::Interpreter)
+    }
+
+    fn oracle<'b>(
+        &self,
+        module: &'b Checked,
+        dispatch: &'b Dispatch,
+        rules: &'b Features,
+    ) -> Oracle<'b> {
+        let mut oracle = Oracle::new(module, dispatch, rules, self.fuel_left);
+        oracle.settings.shadow_bytes = self.shadow_bytes;
+        oracle
+    }
+
+    fn interpret(&mut self, dispatch: &Dispatch, module: &Checked) -> Result<(), Halt> {
+        let oracle = self.oracle(module, dispatch, &self.rules);
+        let memory = self
+            .allowed
+            .take()
+            .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.buffers)));
+        let allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
+        let comparison = Comparison::tally(&oracle, &allowed);
+        self.record(allowed, comparison);
+        Ok(())
+    }
+
+    fn compile(
+        &mut self,
+        dispatch: &Dispatch,
+        module: &Checked,
+        target: &mut dyn Target,
+    ) -> Result<(), Halt> {
+        self.has_inherited_blind_spot = self.blind_spot.is_some() || self.doubt.is_some();
+        let rules = self.rules.clone();
+        let oracle = self.oracle(module, dispatch, &rules);
+        self.allowed = None;
+        let before = std::mem::take(&mut self.judgement.buffers);
+        let foreseen = oracle.foresee(Memory::new(&before)).map_err(|stop| self.halt(stop))?;
+        let words = &self.case.modules[dispatch.module].words;
+        let job = Job { case: self.case, words, launch: &dispatch.launch, buffers: &before };
+        match self.submit(target, &job)? {
+            Response::Ran(buffers) => {
+                self.judgement.buffers =
+                    buffers.into_iter().map(|bytes| bytes.into_vec()).collect();
+                self.judge_run(&oracle, before, foreseen, target)
+            }
+            Response::Translated(bytes) => {
+                let judged = self.judge_translation(&oracle, before, foreseen, &bytes);
+                self.judgement.translation = bytes.into_vec();
+                judged
+            }
+            Response::Compiled => {
+                // The later dispatches have modules to compile too.
+                self.is_compile_only = true;
+                self.fuel_left = self.fuel_left.saturating_sub(foreseen.run.executed);
+                self.judgement.buffers = foreseen.memory.into_concrete();
+                Ok(())
+            }
+            Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
+            Response::Refused(message) => Err(refusal(message, module, target)),
+            Response::Crashed(how) => Err(foreseen.excuse(Symptom::Crash(how))),
+            Response::TimedOut => Err(foreseen.excuse(Symptom::Timeout)),
+            Response::DeviceLost => {
+                Err(foreseen.excuse(Symptom::Crash("the device was lost".into())))
+            }
+        }
+    }
+
+    fn submit(&mut self, target: &mut dyn Target, job: &Job) -> Result<Response, Halt> {
+        let reply = target.submit(job).map_err(Halt::Error)?;
+        self.judgement.translation.clear();
+        self.judgement.stderr += &reply.stderr;
+        self.judgement.target_cpu += reply.cpu;
+        self.judgement.device_lost |= reply.response == Response::DeviceLost;
+        Ok(reply.response)
+    }
+
+    /// What a stop of the interpreter means for the case as a whole.
+    fn halt(&self, stop: Stop) -> Halt {
+        match stop {
+            Stop::OutOfFuel(_) => Stop::OutOfFuel(self.options.fuel).into(),
+            stop => stop.into(),
+        }
+    }
+
+    fn record(&mut self, allowed: Allowed, comparison: Comparison) {
+        self.fuel_left = self.fuel_left.saturating_sub(allowed.run.executed);
+        self.checked_anything |= comparison.outputs.checked() > 0;
+        self.blind_spot = self.blind_spot.take().or(comparison.blind_spot);
+        self.doubt = self.doubt.take().or(allowed.run.doubt.map(|doubt| doubt.to_string()));
+        self.allowed = Some(allowed.memory);
+        let judgement = &mut self.judgement;
+        judgement.outputs += comparison.outputs;
+        judgement.float_outputs += comparison.float_outputs;
+        judgement.checked.extend(comparison.checked);
+        for (key, outputs) in comparison.coverage {
+            *judgement.coverage.entry(key).or_default() += outputs;
+        }
+        for (check, wrong) in comparison.wrong {
+            judgement.failures.push(Failure {
+                step: self.step,
+                check,
+                symptom: Symptom::WrongValues(wrong),
+            });
+        }
+    }
+
+    fn expect(&mut self, expectation: &Expectation, on_compiler: bool) {
+        let looseness = match (&self.doubt, &self.allowed) {
+            (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed),
+            _ => None,
+        };
+        let bytes_of = |buffer: usize| match self.only_copy() {
+            Some(memory) => memory.bytes(buffer),
+            None => &self.judgement.buffers[buffer][..],
+        };
+        match expectation::breach(self.case, expectation, bytes_of) {
+            // Before the first dispatch, it says nothing of a compiler.
+            None => self.checked_anything |= !on_compiler || self.allowed.is_some(),
+            Some(breach) => {
+                self.judgement.breach.get_or_insert_with(|| breach.what.clone());
+                if !on_compiler {
+                    return self.fail(Symptom::Expectation(breach.what));
+                } else if self.unmet.is_none() && self.judgement.failures.is_empty() {
+                    let blame = self.who_is_wrong(expectation, &breach);
+                    self.unmet = Some(format!("{}. {blame}", breach.what));
+                } else {
+                    self.note(breach.what);
+                }
+            }
+        }
+        looseness.into_iter().for_each(|looseness| self.note(looseness));
+    }
+
+    /// For a breach by a compiler that has broken no rule, as far as the oracle saw.
+    fn who_is_wrong(&self, expectation: &Expectation, breach: &Breach) -> String {
+        let was_checked = !self.has_inherited_blind_spot
+            && self.allowed.iter().all(|allowed| breach.was_checked(expectation, allowed));
+        match self.doubt.as_ref().or(self.blind_spot.as_ref().filter(|_| !was_checked)) {
+            Some(why) => {
+                format!("We cannot tell whether the script or the compiler is wrong: {why}")
+            }
+            None => "The script asks too much: the specifications allow this result".into(),
+        }
+    }
+
+    fn fail(&mut self, symptom: Symptom) {
+        self.judgement.failures.push(Failure { step: self.step, check: None, symptom });
+    }
+
+    fn note(&mut self, note: String) {
+        const MOST_NOTES: usize = 16;
+        let notes = &mut self.judgement.notes;
+        if notes.len() < MOST_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    fn conclude(mut self) -> Judgement {
+        let unchecked = self.doubt.take().or(self.blind_spot.take());
+        if let Some(failure) = self.judgement.failures.first() {
+            self.judgement.verdict = failure.symptom.verdict();
+            self.judgement.reason = Some(failure.symptom.describe(self.case));
+        } else if self.unmet.is_some() {
+            (self.judgement.verdict, self.judgement.reason) = (Verdict::Unmet, self.unmet);
+        } else if self.is_compile_only {
+            self.judgement.reason = Some("it compiled, and nothing ran".into());
+            self.judgement.buffers.clear();
+        } else if self.checked_anything {
+            unchecked
+                .into_iter()
+                .for_each(|why| self.note(format!("not all outputs were checked: {why}")));
+        } else {
+            let why = unchecked.unwrap_or_else(|| "the program stored nothing".into());
+            self.judgement.verdict = Verdict::Inconclusive;
+            self.judgement.reason = Some(format!("nothing was checked: {why}"));
+        }
+        self.judgement
+    }
+}
+
+/// An extension that a later SPIR-V took in is worth trying on OpenCL, but only Vulkan promises to know its name.
+fn refusal(message: String, module: &Checked, target: &dyn Target) -> Halt {
+    let offered = target.info().features(module.environment());
+    let unlisted = offered
+        .filter(|features| features.environment == Environment::OpenCl)
+        .and_then(|features| module.extensions.difference(&features.extensions).next());
+    match unlisted {
+        Some(name) => Halt::Verdict(Verdict::Unsupported, format!("the target lacks {name}")),
+        None => Halt::Failure(Symptom::Refusal(message)),
+    }
+}

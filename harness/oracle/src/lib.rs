@@ -1,0 +1,15 @@
+//! The case and its file, the trait for a compiler under test, what a module needs of one, and the
+//! judge that holds its results to what the specifications allow.
+
+pub mod case;
+pub mod function;
+pub mod host;
+pub mod interruption;
+pub mod judge;
+pub mod needs;
+pub mod requirement;
+pub mod show;
+pub mod specialize;
+pub mod target;
+pub mod unsupported;
+pub mod verdict;

@@ -1,0 +1,14 @@
+//! What users and reports call a construct.
+
+use assay_ir::Construct;
+
+pub fn construct_name(construct: &Construct) -> String {
+    match construct {
+        Construct::Op(op) => op.to_string().replace(' ', ":"),
+        Construct::Scan(op) => format!("{op}:scan"),
+        Construct::BuiltIn(built_in) => format!("BuiltIn:{built_in:?}"),
+        Construct::Decoration(decoration) => format!("Decoration:{decoration:?}"),
+        Construct::SpecConstantOp => "OpSpecConstantOp".into(),
+        Construct::NonFiniteConstant => "NonFiniteConstant".into(),
+    }
+}

@@ -1,0 +1,9 @@
+//! What a module needs of a compiler, and the words in which each API offers it.
+
+pub mod admit;
+mod construct;
+pub mod offer;
+pub mod opencl;
+pub mod vulkan;
+
+pub use construct::construct_name;

@@ -1,0 +1,247 @@
+//! What judging one case on one target found.
+
+use crate::{case::Case, judge::Scene, requirement::Requirement, show::show};
+use assay_ir::{Op, ScalarType, ValueId};
+use assay_reference::Tightness;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::AddAssign,
+    time::Duration,
+};
+
+const VALID_MODULE_REFUSED: &str = "a valid module was refused";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    /// A result that the specifications forbid, or a tool's output that is no valid module.
+    Mismatch,
+    Crash,
+    Timeout,
+    /// A valid module that the target advertised support for, and then refused.
+    Rejected,
+    /// The target, or we, do not claim to handle it.
+    Unsupported,
+    /// The module has undefined behaviour on its inputs.
+    Undefined,
+    /// Nothing could be checked.
+    Inconclusive,
+    /// An expectation of the case's own fails, yet no result is forbidden. It is no finding.
+    Unmet,
+}
+
+/// Counts of the scalars that a program stored, by how tightly the oracle held them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outputs {
+    pub exact: u64,
+    pub bounded: u64,
+    pub unchecked: u64,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Why, for every verdict but a pass.
+    pub reason: Option<String>,
+    /// One for each check that failed, or one for the whole case.
+    pub failures: Vec<Failure>,
+    /// What a reader should know though it fails nothing.
+    pub notes: Vec<String>,
+    pub outputs: Outputs,
+    /// The part of `outputs` that is of a float type.
+    pub float_outputs: Outputs,
+    /// For each operation and type, the outputs that it fed.
+    pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    /// The features that fed an output which was checked.
+    pub checked: BTreeSet<Requirement>,
+    /// The buffers as the target left them.
+    pub buffers: Vec<Vec<u8>>,
+    pub stderr: String,
+    /// What a tool wrote for the last dispatch that it was given.
+    pub translation: Vec<u8>,
+    pub target_cpu: Duration,
+    /// The device was lost, which may be the doing of another case that ran on it.
+    pub device_lost: bool,
+    /// Kept when the oracle fails a dispatch, so that it can be run again.
+    pub scene: Option<Scene>,
+    /// The first expectation of the case's own that did not hold, whatever the verdict.
+    pub breach: Option<String>,
+    /// Whether `spirv-val` took the modules of a case that failed.
+    pub is_validated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// The index of the step that failed.
+    pub step: usize,
+    /// The index of the check, if one covers the failure.
+    pub check: Option<usize>,
+    pub symptom: Symptom,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Symptom {
+    WrongValues(WrongValues),
+    /// No legal run explains the lanes or the atomic results that the program recorded.
+    IllegalRecord {
+        about: Option<ValueId>,
+        kind: String,
+        explanation: String,
+    },
+    /// An expectation of the case's own does not hold.
+    Expectation(String),
+    /// A tool wrote nothing, or no valid module.
+    InvalidOutput(String),
+    /// A tool's output has undefined behaviour, or never ends, where its input was fine.
+    NewUndefinedBehaviour(String),
+    Crash(String),
+    Timeout,
+    Refusal(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WrongValues {
+    /// The first few thousand, in the order of their addresses.
+    pub examples: Vec<WrongValue>,
+    pub wrong: u64,
+    /// How many outputs of the check could be compared.
+    pub compared: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct WrongValue {
+    pub buffer: usize,
+    pub offset: usize,
+    pub ty: ScalarType,
+    /// The store, in the module as read back, and the global id of the invocation that ran it.
+    /// `None` where nothing should have been written.
+    pub writer: Option<(ValueId, [u32; 3])>,
+    /// The IEEE result, rounded to nearest even.
+    pub nearest: u64,
+    /// The allowed results, in words.
+    pub allowed: String,
+    /// `None` is poison, from a tool's output.
+    pub actual: Option<u64>,
+}
+
+impl Verdict {
+    /// Whether the compiler is at fault.
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Mismatch | Self::Crash | Self::Timeout | Self::Rejected)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Judgement {
+    /// One with nothing counted and nothing failed.
+    pub fn new(verdict: Verdict, reason: Option<String>) -> Self {
+        Self {
+            verdict,
+            reason,
+            failures: Vec::new(),
+            notes: Vec::new(),
+            outputs: Outputs::default(),
+            float_outputs: Outputs::default(),
+            coverage: BTreeMap::new(),
+            checked: BTreeSet::new(),
+            buffers: Vec::new(),
+            stderr: String::new(),
+            translation: Vec::new(),
+            target_cpu: Duration::ZERO,
+            device_lost: false,
+            scene: None,
+            breach: None,
+            is_validated: false,
+        }
+    }
+
+    /// Takes back all blame, since nothing is asked of a compiler that is given an invalid module.
+    pub fn acquit(&mut self, flaw: &str) {
+        if self.verdict.is_finding() || self.verdict == Verdict::Unmet {
+            let (verdict, what) = match self.breach.clone() {
+                Some(breach) => (Verdict::Unmet, breach),
+                None => (Verdict::Inconclusive, self.reason.take().unwrap_or_default()),
+            };
+            let what = what.replace(VALID_MODULE_REFUSED, "it was refused");
+            self.verdict = verdict;
+            self.reason = Some(format!("{what}. We cannot tell who is wrong, since {flaw}"));
+            self.failures.clear();
+        } else {
+            self.notes.push(format!("it can give no finding, since {flaw}"));
+        }
+    }
+}
+
+impl Symptom {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Crash(_) => Verdict::Crash,
+            Self::Timeout => Verdict::Timeout,
+            Self::Refusal(_) => Verdict::Rejected,
+            _ => Verdict::Mismatch,
+        }
+    }
+
+    pub fn describe(&self, case: &Case) -> String {
+        match self {
+            Self::WrongValues(WrongValues { examples, wrong, compared }) => {
+                let first = examples.first().map(|first| {
+                    let actual = first.actual.map_or("poison".into(), |bits| show(bits, first.ty));
+                    let buffer = &case.buffers[first.buffer].name;
+                    format!(
+                        ": byte {} of `{buffer}` holds {actual}, not {}",
+                        first.offset, first.allowed
+                    )
+                });
+                format!("{wrong} of {compared} values are wrong{}", first.unwrap_or_default())
+            }
+            Self::IllegalRecord { explanation, .. } => explanation.clone(),
+            Self::Expectation(breach) => breach.clone(),
+            Self::InvalidOutput(why) => format!("the tool's output is invalid: {why}"),
+            Self::NewUndefinedBehaviour(what) => format!("the tool's output is undefined: {what}"),
+            Self::Crash(how) => format!("the compiler crashed: {how}"),
+            Self::Timeout => "the compiler or the program ran past the time limit".into(),
+            Self::Refusal(message) => format!("{VALID_MODULE_REFUSED}: {message}"),
+        }
+    }
+}
+
+impl Outputs {
+    pub fn one(tightness: Tightness) -> Self {
+        Self::many(tightness, 1)
+    }
+
+    pub fn many(tightness: Tightness, count: u64) -> Self {
+        match tightness {
+            Tightness::Exact => Self { exact: count, ..Self::default() },
+            Tightness::Bounded => Self { bounded: count, ..Self::default() },
+            Tightness::Unchecked => Self { unchecked: count, ..Self::default() },
+        }
+    }
+
+    pub fn checked(self) -> u64 {
+        self.exact + self.bounded
+    }
+
+    pub fn total(self) -> u64 {
+        self.checked() + self.unchecked
+    }
+}
+
+impl AddAssign for Outputs {
+    fn add_assign(&mut self, other: Self) {
+        self.exact += other.exact;
+        self.bounded += other.bounded;
+        self.unchecked += other.unchecked;
+    }
+}

@@ -1,0 +1,304 @@
+//! Cleaning a run that was stored with its variables' values, before anything new is made from it.
+
+use crate::{
+    finding::Finding,
+    run_folder::{FINDINGS, Manifest, Run},
+};
+use anyhow::Context;
+use assay_oracle::{host::files, target::TargetInfo, verdict::Symptom};
+use assay_targets::{
+    is_driver_setting,
+    secrets::{
+        REFERENCE, SHORTEST_SECRET, conceal, conceal_home, edit_strings,
+        mask::{Mask, head_of},
+        may_be_secret, reference, reveal, shell_word, sounds_secret,
+    },
+};
+use assay_triage::reduce::Goal;
+use regex::{Captures, Regex};
+use serde_json::Value;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+    sync::LazyLock,
+};
+use tempfile::TempDir;
+
+/// The keys in a run's JSON files whose values are messages or paths.
+const MESSAGES: [&str; 6] = ["reason", "notes", "problems", "summary", "explanation", "library"];
+/// Those whose values are the words of a message, which ids are made of.
+const SIGNATURES: [&str; 2] = ["crash", "refusal"];
+/// What stands in an id for a word of a secret.
+const WITHHELD_WORD: &str = "withheld";
+
+/// What a stored run holds, and a new report must not.
+pub struct Leftovers {
+    mask: Mask,
+    /// Each target as it was stored, and as it would be recorded now.
+    targets: Vec<(TargetInfo, TargetInfo)>,
+    /// The ids in its baselines, which must go on matching whatever they hold.
+    listed: BTreeSet<String>,
+}
+
+/// Puts a cleaned copy in the place of each run that needs one. The copies last as long as the result.
+pub fn clean_runs(runs: &mut [Run]) -> anyhow::Result<Vec<TempDir>> {
+    let mut copies = Vec::new();
+    for run in runs {
+        if let Some(leftovers) = Leftovers::of(&Run::stored_manifest(&run.path)?, None) {
+            let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
+            leftovers.clean_folder(&run.path, copy.path())?;
+            run.path = copy.path().to_owned();
+            copies.push(copy);
+        }
+    }
+    Ok(copies)
+}
+
+impl Leftovers {
+    /// `resumed` is the run that goes on with it, whose config may say where its values came from.
+    pub fn of(stored: &Manifest, resumed: Option<&Manifest>) -> Option<Self> {
+        if stored.withholds_secrets {
+            return None;
+        }
+        let mut mask = Mask::default();
+        let infos = || stored.targets.iter().map(|target| &target.info);
+        for (name, value) in infos().flat_map(|info| &info.environment) {
+            if !is_driver_setting(name) && may_be_secret(name, value) {
+                mask.add(name, value);
+            }
+        }
+        let mut targets = Vec::new();
+        for (index, old) in infos().enumerate() {
+            let now = resumed.and_then(|resumed| resumed.targets.get(index));
+            let selector = match now.map(|now| &now.info.selector) {
+                Some(now) if is_same_selector(&old.selector, now) => now.clone(),
+                _ => clean_selector(&old.selector, &mut mask),
+            };
+            let clean = |text: &String| conceal(&mask.apply(text));
+            let environment = old.environment.iter().map(|(name, value)| {
+                (name.clone(), if is_driver_setting(name) { clean(value) } else { reference(name) })
+            });
+            let (environment, library) = (environment.collect(), old.library.as_ref().map(clean));
+            targets
+                .push((old.clone(), TargetInfo { selector, environment, library, ..old.clone() }));
+        }
+        let listed = stored.targets.iter().flat_map(|target| target.expected.failures.keys());
+        Some(Self { mask, targets, listed: listed.cloned().collect() })
+    }
+
+    pub fn clean_manifest(&self, manifest: &mut Manifest) {
+        manifest.withholds_secrets = true;
+        for (target, (_, cleaned)) in manifest.targets.iter_mut().zip(&self.targets) {
+            target.info = cleaned.clone();
+            let failures = target.expected.failures.iter();
+            target.expected.failures =
+                failures.map(|(name, status)| (conceal_home(name), *status)).collect();
+        }
+    }
+
+    /// Writes the run's state, findings and cases into `to`, which may be the same folder. The manifest
+    /// is left to the caller, so that a cleaning that is cut short is done again.
+    pub fn clean_folder(&self, from: &Path, to: &Path) -> anyhow::Result<()> {
+        let cleaner = Cleaner::new(self, from);
+        // A folder comes after its files, so that one that was renamed is empty by then.
+        let entries = walkdir::WalkDir::new(from).min_depth(2).contents_first(true);
+        for entry in entries.into_iter().collect::<Result<Vec<_>, _>>()? {
+            let (old, name) = (entry.path(), entry.path().strip_prefix(from)?);
+            let new = to.join(cleaner.rename(&name.to_string_lossy()));
+            if entry.file_type().is_file() && !Run::is_manifest(name) {
+                let bytes =
+                    fs::read(old).with_context(|| format!("cannot read {}", old.display()))?;
+                files::create_folder(new.parent().unwrap_or(to))?;
+                files::write(&new, cleaner.file(name, bytes))?;
+            }
+            if from == to && new != old {
+                let removed = if old.is_dir() { fs::remove_dir(old) } else { fs::remove_file(old) };
+                removed.with_context(|| format!("cannot remove {}", old.display()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn clean(&self, text: &str) -> String {
+        conceal(&self.mask.apply(text))
+    }
+}
+
+fn command_words(selector: &str) -> Option<Vec<String>> {
+    shlex::split(selector.strip_prefix("cmd:")?)
+}
+
+fn is_same_selector(stored: &str, recorded: &str) -> bool {
+    match command_words(stored).zip(command_words(recorded)) {
+        Some((stored, recorded)) if stored.len() == recorded.len() => stored
+            .iter()
+            .zip(&recorded)
+            .all(|(stored, word)| stored == word || *stored == reveal(word)),
+        _ => stored == reveal(recorded),
+    }
+}
+
+/// Nothing says which of a command's arguments were variables, so each that could be a secret goes.
+fn clean_selector(selector: &str, mask: &mut Mask) -> String {
+    static PIECE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"([^\s=:@'",;&?]+)(@?)"#).expect("the pattern is valid"));
+    let Some(words) = command_words(selector) else { return conceal(&mask.apply(selector)) };
+    let (mut cleaned, mut follows_its_name, mut count) = (Vec::new(), false, 0);
+    for word in &words {
+        let known = conceal(&mask.apply(word));
+        let word = PIECE.replace_all(&known, |found: &Captures| {
+            let (piece, at_host) = (&found[1], &found[2]);
+            let is_ours =
+                REFERENCE.is_match(piece) || piece.contains("{in}") || piece.contains("{out}");
+            let is_name =
+                sounds_secret(piece) && known[found.get_match().end()..].starts_with([':', '=']);
+            let is_value = !is_ours && !is_name && !piece.starts_with(['-', '/', '.']);
+            let is_scheme = ["bearer", "basic"].contains(&&*piece.to_lowercase());
+            let is_secret = is_value
+                && !is_scheme
+                && (follows_its_name || !at_host.is_empty() || looks_drawn(piece));
+            follows_its_name =
+                is_scheme || sounds_secret(piece) && !piece.contains(['/', '.', '$']);
+            if !is_secret {
+                return found[0].to_owned();
+            }
+            count += 1;
+            let name = format!("WITHHELD_{count}");
+            mask.add(&name, piece);
+            reference(&name) + at_host
+        });
+        cleaned.push(match &*word {
+            "{in}" | "{out}" => word.into_owned(),
+            word => shlex::try_quote(word).unwrap_or_default().into_owned(),
+        });
+    }
+    format!("cmd:{}", cleaned.join(" "))
+}
+
+/// Whether it is long, and neither a plain word nor the name of a file or a version.
+fn looks_drawn(piece: &str) -> bool {
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([a-z]{1,11}|[\w/-]+\.[a-z0-9]{1,6})$").expect("the pattern is valid")
+    });
+    piece.len() >= SHORTEST_SECRET
+        && (sounds_secret(piece) && !piece.contains('.') || !PLAIN.is_match(piece))
+}
+
+/// Rewrites the files of one run.
+struct Cleaner<'a> {
+    leftovers: &'a Leftovers,
+    /// The words that an id would have made of the secrets that findings quote.
+    secret_words: BTreeSet<String>,
+    /// The ids that hold any of those, and what they become.
+    ids: BTreeMap<String, String>,
+}
+
+impl<'a> Cleaner<'a> {
+    fn new(leftovers: &'a Leftovers, run: &Path) -> Self {
+        let mut cleaner = Self { leftovers, secret_words: BTreeSet::new(), ids: BTreeMap::new() };
+        let withheld = assay_targets::secrets::withheld();
+        let folders = fs::read_dir(run.join(FINDINGS)).into_iter().flatten().flatten();
+        let findings = folders.filter_map(|folder| Finding::load(&folder.path()).ok());
+        for finding in findings.filter(|finding| !leftovers.listed.contains(&finding.id)) {
+            let secrets = leftovers.mask.values().chain(withheld.values());
+            for secret in secrets.filter(|secret| finding.summary.contains(head_of(secret))) {
+                if let Goal::Crash(words) = Goal::of(&Symptom::Crash(secret.to_owned()), 0) {
+                    cleaner.secret_words.extend(words.split_whitespace().map(String::from));
+                    cleaner
+                        .ids
+                        .insert(finding.id.clone(), cleaner.without_secret_words(&finding.id, "-"));
+                }
+            }
+        }
+        cleaner
+    }
+
+    fn without_secret_words(&self, words: &str, gap: &str) -> String {
+        let kept = |word| if self.secret_words.contains(word) { WITHHELD_WORD } else { word };
+        words.split(gap).map(kept).collect::<Vec<_>>().join(gap)
+    }
+
+    fn rename(&self, text: &str) -> String {
+        self.ids.iter().rev().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
+    }
+
+    /// What does not parse is cleaned as plain text, and left for its reader to complain of.
+    fn file(&self, name: &Path, bytes: Vec<u8>) -> Vec<u8> {
+        let text = match String::from_utf8(bytes) {
+            Ok(text) => text,
+            Err(binary) => return binary.into_bytes(),
+        };
+        let by_line =
+            |clean: &dyn Fn(&str) -> String| text.split_inclusive('\n').map(clean).collect();
+        let cleaned: String = match name.extension().and_then(|extension| extension.to_str()) {
+            Some("json") => self.json(&text),
+            Some("jsonl") => by_line(&|line| self.json(line)),
+            Some("md") => self.report(&text),
+            // Only the words about a repro may change, and not its code or its data.
+            _ => by_line(&|line| match ["about", "#", "//", "/*", " *"]
+                .iter()
+                .any(|start| line.starts_with(start))
+            {
+                true => self.leftovers.clean(line),
+                false => line.to_owned(),
+            }),
+        };
+        self.rename(&cleaned).into_bytes()
+    }
+
+    fn json(&self, text: &str) -> String {
+        let Ok(stored) = serde_json::from_str::<Value>(text) else {
+            return self.leftovers.clean(text);
+        };
+        let mut value = stored.clone();
+        let label = &stored["target"]["label"];
+        if let Some((_, info)) =
+            self.leftovers.targets.iter().find(|(_, info)| *label == info.label)
+        {
+            value["target"]["selector"] = info.selector.as_str().into();
+            value["target"]["environment"] = info.environment.clone().into_iter().collect();
+        }
+        edit_strings(&mut value, "", &|key, text| match key {
+            _ if MESSAGES.contains(&key) => self.leftovers.clean(text),
+            _ if SIGNATURES.contains(&key) => self.without_secret_words(text, " "),
+            "name" | "case" => conceal_home(text),
+            _ => text.to_owned(),
+        });
+        if value == stored { text.to_owned() } else { format!("{value}\n") }
+    }
+
+    fn report(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (old, new) in &self.leftovers.targets {
+            let flag = |word: &str| format!("--target {word}\n");
+            let quoted = shlex::try_quote(&old.selector).unwrap_or_default();
+            text = text.replace(&flag(&quoted), &flag(&shell_word(&new.selector)));
+            for ((name, value), recorded) in old.environment.iter().zip(new.environment.values()) {
+                text = text.replace(&format!("`{name}={value}`"), &format!("`{name}={recorded}`"));
+            }
+        }
+        self.leftovers.clean(&text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_command_loses_only_the_arguments_that_could_be_secrets() {
+        let words = |selector| {
+            command_words(&clean_selector(selector, &mut Mask::default())).unwrap().join(" ")
+        };
+        let plain = "cmd:/bin/sh /opt/x1y2z3w4/tool.sh optimize rewrite.py --target-env=vulkan1.2 -O2 {in} --out={out}";
+        assert_eq!(words(plain), plain["cmd:".len()..]);
+        assert_eq!(
+            words(
+                "cmd:/bin/t --token abc --api-key=de -H 'Authorization: Bearer fg' https://me:hi@host/ 64_xYz9-Qw3r {in} {out}"
+            ),
+            "/bin/t --token ${WITHHELD_1} --api-key=${WITHHELD_2} -H Authorization: Bearer ${WITHHELD_3} \
+             https://me:${WITHHELD_4}@host/ ${WITHHELD_5} {in} {out}"
+        );
+    }
+}

@@ -1,0 +1,91 @@
+//! Our own compiler, which runs in this process.
+
+use super::{TargetFactory, worker::os::thread_cpu_time};
+use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
+use assay_ir::Environment;
+use assay_oracle::{
+    interruption::{INTERRUPT, Interrupted},
+    needs::admit,
+    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+};
+use std::{
+    panic::{self, AssertUnwindSafe},
+    time::Duration,
+};
+
+/// About what the whole budget of steps takes. Time is counted in steps, so that a verdict repeats.
+const TIME_FOR_BUDGET: Duration = Duration::from_secs(20);
+
+/// `faults` are ids with commas between them, or the empty string.
+pub fn factory(label: &str, faults: &str) -> anyhow::Result<TargetFactory> {
+    let switches: Faults = faults.parse()?;
+    let info = TargetInfo {
+        label: label.into(),
+        kind: TargetKind::Builtin,
+        selector: if faults.is_empty() { "builtin".into() } else { format!("builtin:{faults}") },
+        name: "built-in compiler".into(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        library: None,
+        environment: Default::default(),
+        features: [Environment::Vulkan, Environment::OpenCl].map(assay_compiler::features).into(),
+    };
+    Ok(TargetFactory::new(info.clone(), move || {
+        Ok(Box::new(Builtin { info: info.clone(), faults: switches, steps: STEP_BUDGET }))
+    }))
+}
+
+/// The faults that are switched on in a target, if it is this compiler.
+pub fn faults_of(info: &TargetInfo) -> Option<Faults> {
+    let list = info.selector.split_once(':').map_or("", |(_, list)| list);
+    (info.kind == TargetKind::Builtin).then(|| list.parse().ok())?
+}
+
+struct Builtin {
+    info: TargetInfo,
+    faults: Faults,
+    steps: u64,
+}
+
+impl Builtin {
+    fn run(&self, job: &Job) -> Result<Response, Error> {
+        let module =
+            assay_ir::read(job.words).map_err(|error| Error::Unsupported(error.to_string()))?;
+        if let Some(features) = self.info.features(module.environment()) {
+            let lengths: Vec<_> = job.buffers.iter().map(Vec::len).collect();
+            admit::module(features, &module, &job.case.requires).map_err(Error::Unsupported)?;
+            admit::launch(features, &module, job.launch, &lengths).map_err(Error::Unsupported)?;
+        }
+        let mut buffers = job.buffers.to_vec();
+        assay_compiler::compile(&module, job.launch, self.faults)?.run(
+            &mut buffers,
+            job.case.schedule,
+            Budget { steps: self.steps, interrupt: &INTERRUPT },
+        )?;
+        Ok(Response::Ran(buffers.into_iter().map(Into::into).collect()))
+    }
+}
+
+impl Target for Builtin {
+    fn info(&self) -> &TargetInfo {
+        &self.info
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let start = thread_cpu_time();
+        let response = match panic::catch_unwind(AssertUnwindSafe(|| self.run(job))) {
+            Ok(Ok(response)) => response,
+            Ok(Err(Error::Unsupported(lack))) => Response::Unsupported(lack),
+            Ok(Err(Error::Rejected(why))) => Response::Refused(why),
+            Ok(Err(Error::Crashed(why))) => Response::Crashed(why),
+            Ok(Err(Error::Hung)) => Response::TimedOut,
+            Ok(Err(Error::Interrupted)) => return Err(Interrupted.into()),
+            Err(_) => Response::Crashed("the compiler panicked".into()),
+        };
+        Ok(Reply { cpu: thread_cpu_time().saturating_sub(start), ..response.into() })
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        let share = limit.map_or(1.0, |limit| limit.div_duration_f64(TIME_FOR_BUDGET));
+        self.steps = (STEP_BUDGET as f64 * share) as u64;
+    }
+}

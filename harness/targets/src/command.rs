@@ -1,0 +1,84 @@
+//! Running a SPIR-V to SPIR-V program, from inside a worker.
+
+use super::worker::os;
+use anyhow::Context;
+use assay_ir::binary::bytes_from_words;
+use assay_oracle::target::Response;
+use std::{
+    fs::{self, File},
+    io::Read,
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+pub const INPUT: &str = "{in}";
+pub const OUTPUT: &str = "{out}";
+
+/// A tool that writes without end is stopped here, before it fills the disk.
+const LARGEST_FILE: u64 = 256 << 20;
+
+/// What a shell adds to the number of the signal that killed its command.
+const SHELL_SIGNAL_BASE: i32 = 128;
+const CRASH_SIGNALS: [i32; 7] = [
+    libc::SIGILL,
+    libc::SIGTRAP,
+    libc::SIGABRT,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGKILL,
+    libc::SIGSEGV,
+];
+
+pub(super) struct Tool {
+    words: Vec<String>,
+    input: PathBuf,
+    output: PathBuf,
+}
+
+impl Tool {
+    pub fn new(words: &[String], scratch: &Path) -> Self {
+        os::limit_file_size(LARGEST_FILE);
+        let (input, output) = (scratch.join("in.spv"), scratch.join("out.spv"));
+        let fill = |word: &String| {
+            word.replace(INPUT, &input.to_string_lossy()).replace(OUTPUT, &output.to_string_lossy())
+        };
+        Self { words: words.iter().map(fill).collect(), input, output }
+    }
+
+    pub fn translate(&self, module: &[u32], arguments: &[String]) -> anyhow::Result<Response> {
+        let response = self.run(module, arguments);
+        // A tool that fills the disk with its output must not pass for the victim of a full disk.
+        let _ = fs::remove_file(&self.output).or_else(|_| fs::remove_dir_all(&self.output));
+        response
+    }
+
+    fn run(&self, module: &[u32], arguments: &[String]) -> anyhow::Result<Response> {
+        fs::write(&self.input, bytes_from_words(module))
+            .with_context(|| format!("cannot write {}", self.input.display()))?;
+        let (program, rest) = self.words.split_first().context("the command is empty")?;
+        let status =
+            Command::new(program).args(rest).args(arguments).status().with_context(|| {
+                format!(
+                    "cannot run {program}: check that it is a program, or a script with a #! line"
+                )
+            })?;
+        os::kill_descendants();
+        let relayed = status.code().map(|code| code - SHELL_SIGNAL_BASE);
+        Ok(match status.signal().or(relayed.filter(|signal| CRASH_SIGNALS.contains(signal))) {
+            Some(signal) => Response::Crashed(os::killed_by(signal)),
+            None if status.success() => Response::Translated(self.written()?.into()),
+            None => Response::Refused(os::ending(status)),
+        })
+    }
+
+    fn written(&self) -> anyhow::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if self.output.is_file() {
+            (File::open(&self.output)
+                .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes)))
+            .context("cannot read what the tool wrote")?;
+        }
+        Ok(bytes)
+    }
+}

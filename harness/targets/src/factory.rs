@@ -1,0 +1,178 @@
+//! A resolved target, from which each thread gets a connection of its own.
+
+use super::{
+    Inventory,
+    remote::Remote,
+    worker::{Pool, Recipe},
+};
+use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+type Connector = dyn Fn() -> anyhow::Result<Box<dyn Target>> + Send + Sync;
+
+#[derive(Clone)]
+pub struct TargetFactory {
+    pub(super) info: Arc<TargetInfo>,
+    pub(super) settings: Settings,
+    pub(super) digest: Option<String>,
+    pub(super) is_cpu: bool,
+    /// What it takes of itself, whatever the config switches on or off.
+    inventory: Arc<Inventory>,
+    source: Source,
+    unoptimised: Option<Source>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Settings {
+    pub timeout: Option<Duration>,
+    pub jobs: Option<NonZeroUsize>,
+    pub baseline: Option<PathBuf>,
+    pub compile_only: bool,
+    pub enabled: Vec<String>,
+    pub folder: PathBuf,
+}
+
+/// What a report must say of a target, besides its selector and variables, for a reader to get it again.
+#[derive(Default)]
+pub struct Setup {
+    pub timeout: Option<Duration>,
+    pub compile_only: bool,
+    /// The features that its config switches on.
+    pub enabled: Vec<String>,
+    /// Where its worker runs.
+    pub folder: PathBuf,
+    /// It is a driver that compiles for this machine's processor.
+    pub is_cpu: bool,
+}
+
+#[derive(Clone)]
+enum Source {
+    InProcess(Arc<Connector>),
+    Worker { recipe: Recipe, pool: Arc<Pool> },
+}
+
+impl TargetFactory {
+    /// A target that runs in this process.
+    pub fn new(
+        info: TargetInfo,
+        connect: impl Fn() -> anyhow::Result<Box<dyn Target>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_source(info, Source::InProcess(Arc::new(connect)))
+    }
+
+    pub(super) fn remote(info: TargetInfo, recipe: Recipe, pool: Arc<Pool>) -> Self {
+        Self::with_source(info, Source::Worker { recipe, pool })
+    }
+
+    fn with_source(info: TargetInfo, source: Source) -> Self {
+        let inventory = Arc::new(Inventory::of(&info.features));
+        let (info, settings) = (Arc::new(info), Settings::default());
+        Self { info, settings, digest: None, is_cpu: false, inventory, source, unoptimised: None }
+    }
+
+    /// Names what [`Self::without_optimiser`] connects to.
+    pub fn or_unoptimised(self, other: Self) -> Self {
+        Self { unoptimised: Some(other.source), ..self }
+    }
+
+    /// The same compiler with its optimiser off, if it has such a switch.
+    pub fn without_optimiser(&self) -> Option<Self> {
+        Some(Self { source: self.unoptimised.clone()?, unoptimised: None, ..self.clone() })
+    }
+
+    /// The same target, with each connection passed through `wrap`.
+    pub fn wrapped(
+        &self,
+        wrap: impl Fn(Box<dyn Target>) -> Box<dyn Target> + Clone + Send + Sync + 'static,
+    ) -> Self {
+        let source = |inner: Self| {
+            let wrap = wrap.clone();
+            Source::InProcess(Arc::new(move || inner.connect().map(&wrap)))
+        };
+        Self {
+            source: source(self.clone()),
+            unoptimised: self.without_optimiser().map(source),
+            ..self.clone()
+        }
+    }
+
+    pub fn info(&self) -> &TargetInfo {
+        &self.info
+    }
+
+    /// Of a tool's program and scripts.
+    pub fn digest(&self) -> Option<&str> {
+        self.digest.as_deref()
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    /// The most connections that should be busy at once.
+    pub fn jobs(&self) -> Option<usize> {
+        self.settings.jobs.map(NonZeroUsize::get)
+    }
+
+    /// Whether the user has said how long a job may take.
+    pub fn has_timeout(&self) -> bool {
+        self.settings.timeout.is_some()
+    }
+
+    pub fn baseline(&self) -> Option<&Path> {
+        self.settings.baseline.as_deref()
+    }
+
+    pub fn compile_only(&self) -> bool {
+        self.settings.compile_only
+    }
+
+    pub fn setup(&self) -> Setup {
+        let Settings { timeout, compile_only, enabled, folder, .. } = self.settings.clone();
+        Setup { timeout, compile_only, enabled, folder, is_cpu: self.is_cpu }
+    }
+
+    /// A worker starts with its first job, so a connection that is never used costs nothing.
+    pub fn connect(&self) -> anyhow::Result<Box<dyn Target>> {
+        let inner = match &self.source {
+            Source::InProcess(connect) => connect()?,
+            Source::Worker { recipe, pool } => {
+                let (info, recipe) = (self.info.clone(), recipe.clone());
+                Box::new(Remote::new(info, recipe, pool.clone(), self.settings.timeout))
+            }
+        };
+        let (info, compile_only) = (self.info.clone(), self.settings.compile_only);
+        Ok(Box::new(Configured { info, compile_only, inner }))
+    }
+}
+
+/// A target as the config and the flags have changed it.
+struct Configured {
+    info: Arc<TargetInfo>,
+    compile_only: bool,
+    inner: Box<dyn Target>,
+}
+
+impl Target for Configured {
+    fn info(&self) -> &TargetInfo {
+        &self.info
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let mut reply = self.inner.submit(job)?;
+        if self.compile_only && matches!(reply.response, Response::Ran(_) | Response::Translated(_))
+        {
+            reply.response = Response::Compiled;
+        }
+        Ok(reply)
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        self.inner.set_time_limit(limit);
+    }
+}

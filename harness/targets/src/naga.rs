@@ -1,0 +1,79 @@
+//! wgpu's translator, from SPIR-V to SPIR-V.
+
+use super::{probe, worker::Description};
+use ::naga::{
+    back::{pipeline_constants, spv as writer},
+    front::spv as reader,
+    valid::{Capabilities, ValidationFlags, Validator},
+};
+use assay_ir::{Environment, Features, binary::bytes_from_words};
+use assay_oracle::{
+    function::Function,
+    target::{Response, Target, TargetKind},
+};
+use std::{error::Error, panic};
+
+/// naga does not export its version, so the manifest pins this one.
+const VERSION: &str = "31.0.1";
+
+/// naga in this process, for a coverage-guided fuzzer. Only a worker survives its hangs.
+pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
+    let features = features(&mut |words| Ok(respond(words)))?;
+    Ok(Function::boxed(TargetKind::Naga, "naga", VERSION, features, respond))
+}
+
+pub(super) fn describe() -> Description {
+    Description { name: "naga".into(), version: VERSION.into(), ..Description::default() }
+}
+
+pub(super) fn features(send: probe::Send) -> anyhow::Result<Vec<Features>> {
+    probe::tool(&[Environment::Vulkan], probe::Manner::Singly, send)
+}
+
+pub(super) fn respond(words: &[u32]) -> Response {
+    match panic::catch_unwind(|| translate(words)) {
+        Ok(Ok(output)) => Response::Translated(bytes_from_words(&output).into()),
+        Ok(Err(response)) => response,
+        Err(_) => Response::Crashed("panic".into()),
+    }
+}
+
+fn translate(words: &[u32]) -> Result<Vec<u32>, Response> {
+    let module = (reader::Frontend::new(words.iter().copied(), &reader::Options::default())
+        .parse())
+    .map_err(|error| refusal(&error))?;
+    let info = (Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module))
+        .map_err(|error| refusal(error.as_inner()))?;
+    let (module, info) =
+        pipeline_constants::process_overrides(&module, &info, None, &Default::default())
+            .map_err(|error| refusal(&error))?;
+    let [_, major, minor, _] = words.get(1).copied().unwrap_or_default().to_be_bytes();
+    // The default flags depend on how naga was built.
+    let options = writer::Options {
+        lang_version: (major, minor),
+        flags: writer::WriterFlags::empty(),
+        ..Default::default()
+    };
+    writer::write_vec(&module, &info, &options, None).map_err(|error| refusal(&error))
+}
+
+/// naga says in so many words when something is beyond it. Any other error calls a valid module invalid.
+fn refusal(error: &dyn Error) -> Response {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    let lower = message.to_lowercase();
+    let admissions = ["unsupported", "not supported", "not implemented", "unimplemented"];
+    match admissions.iter().any(|words| lower.contains(words)) {
+        true => Response::Unsupported(message),
+        false => Response::Refused(message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_version_is_the_one_that_is_linked() {
+        let pin = format!("naga = {{ version = \"={}\"", super::VERSION);
+        assert!(include_str!("../../../Cargo.toml").contains(&pin));
+    }
+}

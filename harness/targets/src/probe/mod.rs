@@ -1,0 +1,153 @@
+//! A tool advertises nothing, so its features are found by sending it tiny modules.
+//!
+//! Only a clean refusal switches a feature off. Whatever else goes wrong is for the cases to report.
+
+mod module;
+mod snippets;
+
+use super::overrides::{self, Switch};
+use anyhow::bail;
+use assay_ir::{Environment, Features, Version, binary};
+use assay_oracle::target::Response;
+use module::Probe;
+
+pub(super) type Send<'a> = &'a mut dyn FnMut(&[u32]) -> anyhow::Result<Response>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Manner {
+    /// For a program, which is slow to start: many probes share a module, which is halved while it
+    /// is refused. A crash, a hang or bad output ends the probing.
+    Together,
+    /// For a library: each probe has a module, one that crashes counts as taken, and
+    /// one that runs out of time is an error.
+    Singly,
+}
+
+pub(super) fn tool(
+    environments: &[Environment],
+    manner: Manner,
+    send: Send,
+) -> anyhow::Result<Vec<Features>> {
+    let mut prober = Prober { send, manner, has_ended: false };
+    let mut found = Vec::new();
+    for &environment in environments {
+        found.extend(prober.environment(environment)?);
+    }
+    if found.is_empty() {
+        found.extend(environments.iter().copied().map(Features::everything));
+    }
+    Ok(found)
+}
+
+struct Prober<'a> {
+    send: Send<'a>,
+    manner: Manner,
+    has_ended: bool,
+}
+
+impl Prober<'_> {
+    /// `None` if the tool takes no such module.
+    fn environment(&mut self, environment: Environment) -> anyhow::Result<Option<Features>> {
+        let mut features = Features::everything(environment);
+        while self.refuses(&features, &[])? {
+            let Some(minor) = features.version.minor.checked_sub(1) else { return Ok(None) };
+            features.version = Version::v1(minor);
+        }
+        // Each round's modules lean on what the rounds before it left switched on.
+        for round in [snippets::extensions, snippets::capabilities, snippets::constructs] {
+            let probes = round(&features);
+            let size = if self.manner == Manner::Singly { 1 } else { probes.len().max(1) };
+            let mut refused = Vec::new();
+            for batch in probes.chunks(size) {
+                self.sift(&features, batch, &mut refused)?;
+            }
+            refused.iter().for_each(|switch| switch.set(&mut features, false));
+        }
+        overrides::drop_dependents(&mut features);
+        Ok(Some(features))
+    }
+
+    fn sift(
+        &mut self,
+        features: &Features,
+        batch: &[Probe],
+        refused: &mut Vec<Switch>,
+    ) -> anyhow::Result<()> {
+        if !self.refuses(features, batch)? {
+            return Ok(());
+        }
+        if let [probe] = batch {
+            refused.push(probe.switch.clone());
+            return Ok(());
+        }
+        let (first, second) = batch.split_at(batch.len() / 2);
+        self.sift(features, first, refused)?;
+        self.sift(features, second, refused)
+    }
+
+    fn refuses(&mut self, features: &Features, batch: &[Probe]) -> anyhow::Result<bool> {
+        if self.has_ended {
+            return Ok(false);
+        }
+        match (self.send)(&module::assemble(features, batch)?)? {
+            Response::Refused(_) | Response::Unsupported(_) => return Ok(true),
+            Response::Translated(bytes) if binary::is_spirv(&bytes) => {}
+            // What is left on by mistake gets the probes that lean on it refused.
+            Response::TimedOut if self.manner == Manner::Singly => {
+                bail!(
+                    "a tiny module ran out of time: the machine is too busy, or --timeout too short"
+                )
+            }
+            _ => self.has_ended = self.manner == Manner::Together,
+        }
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use assay_ir::{Construct, Op, spirv::Capability, text::disassemble};
+
+    const BOTH: [Environment; 2] = [Environment::Vulkan, Environment::OpenCl];
+
+    fn probe(mut answer: impl FnMut(&str) -> Option<Response>) -> Vec<Features> {
+        let mut send = |words: &[u32]| {
+            let copy = Response::Translated(binary::bytes_from_words(words).into());
+            Ok(answer(&disassemble(words)?).unwrap_or(copy))
+        };
+        tool(&BOTH, Manner::Together, &mut send).unwrap()
+    }
+
+    #[test]
+    fn a_refusal_switches_off_its_feature_alone() {
+        let dislikes = ["OpCapability Kernel", "OpTypeFloat 64", "OpSMod"];
+        let found = probe(|text| {
+            dislikes.iter().any(|each| text.contains(each)).then(|| Response::Refused("no".into()))
+        });
+        let [features] = &found[..] else { panic!("it takes kernels") };
+        let everything = Features::everything(Environment::Vulkan);
+        let gone: Vec<_> = everything.capabilities.difference(&features.capabilities).collect();
+        assert_eq!(gone, [&Capability::Float64]);
+        assert_eq!(features.refused, [Construct::Op(Op::SMod)].into());
+    }
+
+    #[test]
+    fn a_library_whose_probe_runs_out_of_time_has_no_known_features() {
+        assert!(tool(&BOTH, Manner::Singly, &mut |_| Ok(Response::TimedOut)).is_err());
+    }
+
+    #[test]
+    fn a_broken_tool_keeps_every_feature() {
+        let garbage = Response::Translated(b"garbage".to_vec().into());
+        for response in [Response::TimedOut, Response::Crashed("abort".into()), garbage] {
+            let mut sent = 0;
+            let found = probe(|_| {
+                sent += 1;
+                Some(response.clone())
+            });
+            assert_eq!((found, sent), (BOTH.map(Features::everything).into(), 1));
+        }
+        assert_eq!(probe(|_| Some(Response::Refused("no".into()))), BOTH.map(Features::everything));
+    }
+}

@@ -1,0 +1,241 @@
+//! A connection to a compiler that runs in a worker.
+
+use super::{
+    NoWorker, health,
+    mishap::{Mishap, tells_of_reset, tells_of_shortage},
+    spirv_opt,
+    worker::{Dispatch, Owner, Pool, Recipe, Task, messages, note_reset, os},
+};
+use crate::console;
+use anyhow::Context;
+use assay_ir::{Checked, Feature};
+use assay_oracle::{
+    interruption::Interrupted,
+    needs::admit,
+    specialize,
+    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+};
+use std::{env, sync::Arc, thread, time::Duration};
+
+const DRIVER_TIME_LIMIT: Duration = Duration::from_secs(20);
+const TOOL_TIME_LIMIT: Duration = Duration::from_secs(10);
+/// A probe that runs out of time tells nothing, so it has this long however little the cases have.
+const LEAST_PROBE_TIME: Duration = Duration::from_secs(2);
+
+/// How long to wait before each further try of a job that met a failure of the machine.
+const WAITS: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(500)];
+/// A shortage is the compiler's once it has come so often in a row, each time in a fresh worker that
+/// had just done well with the known-good shader.
+const WITNESSES: u32 = 2;
+
+pub(super) struct Remote {
+    info: Arc<TargetInfo>,
+    recipe: Recipe,
+    pool: Arc<Pool>,
+    owner: Owner,
+    configured_limit: Option<Duration>,
+    limit: Option<Duration>,
+    /// Sweeps and scripts dispatch one module many times.
+    last_module: Option<(Vec<u32>, Checked)>,
+    /// The job is the known-good shader, which gets one try.
+    is_checking: bool,
+}
+
+impl Remote {
+    pub fn new(
+        info: Arc<TargetInfo>,
+        recipe: Recipe,
+        pool: Arc<Pool>,
+        limit: Option<Duration>,
+    ) -> Self {
+        let (owner, configured_limit) = (pool.new_owner(), limit);
+        let (last_module, is_checking) = (None, false);
+        Self { info, recipe, pool, owner, configured_limit, limit, last_module, is_checking }
+    }
+
+    /// Gives the pool, in which this connection's worker waits for the next.
+    pub fn into_pool(self) -> Arc<Pool> {
+        self.pool.disown(self.owner);
+        self.pool.clone()
+    }
+
+    /// Gives a tool a module, whatever its features. `spirv-opt` only reads and validates it.
+    pub fn probe(&mut self, words: &[u32]) -> anyhow::Result<Response> {
+        let limit = self.limit;
+        self.limit = limit.map(|limit| limit.max(LEAST_PROBE_TIME));
+        let reply = self.translate(words, Vec::new());
+        self.limit = limit;
+        Ok(reply?.response)
+    }
+
+    fn is_driver(&self) -> bool {
+        matches!(self.info.kind, TargetKind::Vulkan | TargetKind::OpenCl)
+    }
+
+    /// The plan of a driver's dispatch, or what the target lacks.
+    fn admit(&mut self, job: &Job) -> anyhow::Result<Result<Option<admit::Plan>, admit::Lack>> {
+        let is_driver = self.is_driver();
+        let module = match &mut self.last_module {
+            Some((words, module)) if words == job.words => module,
+            last => match assay_ir::read(job.words) {
+                Ok(module) => &mut last.insert((job.words.to_vec(), module)).1,
+                Err(error) if error.is_unsupported() => return Ok(Err(error.to_string())),
+                Err(error) => return Err(error).context("the module is invalid"),
+            },
+        };
+        let Some(features) = self.info.features(module.environment()) else {
+            return Ok(Err(format!("{} modules", module.environment())));
+        };
+        Ok(admit::module(features, module, &job.case.requires).and_then(|()| {
+            is_driver
+                .then(|| admit::launch(features, module, job.launch, &lengths(job)))
+                .transpose()
+        }))
+    }
+
+    fn translate(&mut self, words: &[u32], arguments: Vec<String>) -> anyhow::Result<Reply> {
+        let mut reply = self.perform(&Task::Translate { words: words.to_vec(), arguments }, &[])?;
+        if let (Response::Refused(ending), false) =
+            (&reply.response, self.info.kind == TargetKind::Naga)
+        {
+            reply.response = messages::failure_of_program(ending, &reply.stderr);
+        }
+        Ok(reply)
+    }
+
+    /// `spirv-opt` validates its input first, and an old validator refuses what is newer than it.
+    fn optimise(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let mut reply = self.translate(job.words, spirv_opt::flags(&job.case.passes)?)?;
+        if let Response::Refused(message) = &reply.response {
+            let is_unread = matches!(self.probe(job.words)?, Response::Refused(_));
+            if is_unread || spirv_opt::is_precondition(message) {
+                reply.response = Response::Unsupported(message.clone());
+            }
+        }
+        Ok(reply)
+    }
+
+    /// Tries a job again while the machine may be to blame for how it ends.
+    fn perform(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
+        let (mut waits, mut witnesses, mut earlier) = (WAITS.into_iter(), 0, None);
+        loop {
+            let outcome = self.perform_unstopped(task, buffers);
+            let Some(mishap) = self.mishap_behind(&outcome, task) else {
+                if let (Some(cause), Ok(_)) = (earlier, &outcome) {
+                    console::complain(format!(
+                        "{}: a job was tried again: {cause:#}",
+                        self.info.label
+                    ));
+                }
+                return outcome;
+            };
+            let may_be_its_own =
+                matches!(mishap, Mishap::Shortage(_)) && outcome.is_ok() && task.is_small();
+            if may_be_its_own && witnesses == WITNESSES {
+                return outcome;
+            }
+            let Some(wait) = waits.next().filter(|_| !self.is_checking) else {
+                return Err(mishap.into_error());
+            };
+            earlier = Some(mishap.into_error());
+            thread::sleep(wait);
+            witnesses = if may_be_its_own && self.has_resources() { witnesses + 1 } else { 0 };
+        }
+    }
+
+    fn mishap_behind(&self, outcome: &anyhow::Result<Reply>, task: &Task) -> Option<Mishap> {
+        const PRELOAD: &str = "LD_PRELOAD";
+        if outcome.as_ref().is_err_and(|error| error.is::<Interrupted>() || error.is::<NoWorker>())
+        {
+            return None;
+        }
+        let preloaded = self.recipe.variables.get(PRELOAD).cloned().or(env::var(PRELOAD).ok());
+        let module_bytes = size_of_val(task.words());
+        Mishap::behind(outcome, &self.info, &preloaded.unwrap_or_default(), module_bytes)
+    }
+
+    /// Whether the known-good shader gets through.
+    fn has_resources(&mut self) -> bool {
+        let limit = self.limit.take();
+        self.is_checking = true;
+        let is_healthy = health::is_healthy(self);
+        (self.limit, self.is_checking) = (limit, false);
+        is_healthy
+    }
+
+    fn perform_unstopped(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
+        let reply = self.perform_once(task, buffers)?;
+        // A scheduler stops a job by signalling all its processes, which says nothing of the case.
+        let stop_requests = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(os::killed_by);
+        match &reply.response {
+            Response::Crashed(how) if stop_requests.iter().any(|stop| how.starts_with(stop)) => {
+                self.perform_once(task, buffers)
+            }
+            _ => Ok(reply),
+        }
+    }
+
+    fn perform_once(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
+        let usual = if self.is_driver() { DRIVER_TIME_LIMIT } else { TOOL_TIME_LIMIT };
+        self.pool.lend(&self.info.label, self.owner, &self.recipe, |worker| {
+            let reply = worker.perform(task, buffers, self.limit.unwrap_or(usual))?;
+            if tells_of_reset(&reply) {
+                note_reset();
+            }
+            if tells_of_reset(&reply) || tells_of_shortage(&reply) {
+                worker.end();
+            }
+            Ok(reply)
+        })
+    }
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        self.pool.dismiss(self.owner);
+    }
+}
+
+fn lengths(job: &Job) -> Vec<usize> {
+    job.buffers.iter().map(Vec::len).collect()
+}
+
+impl Target for Remote {
+    fn info(&self) -> &TargetInfo {
+        &self.info
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        match (self.admit(job)?, self.info.kind) {
+            (Err(lack), _) => Ok(Response::Unsupported(lack).into()),
+            (Ok(Some(plan)), _) => {
+                let task = Task::Dispatch(Box::new(Dispatch {
+                    words: job.words.to_vec(),
+                    launch: job.launch.clone(),
+                    plan,
+                    lengths: lengths(job),
+                    robust: job.case.requires.contains(&Feature::RobustBufferAccess),
+                }));
+                let mut reply = self.perform(&task, job.buffers)?;
+                if let Response::Refused(ending) = &reply.response {
+                    // The device's name would tie the finding's id to one machine.
+                    let printed = reply.stderr.replace(&format!("{} ", self.info.name), "");
+                    reply.response = messages::refusal(ending, &printed);
+                }
+                Ok(reply)
+            }
+            (Ok(None), TargetKind::SpirvOpt) => self.optimise(job),
+            // naga folds specialization constants away, so it gets their values as the defaults.
+            (Ok(None), TargetKind::Naga) => self.translate(
+                &specialize::with_defaults(job.words, &job.launch.specializations),
+                Vec::new(),
+            ),
+            (Ok(None), _) => self.translate(job.words, Vec::new()),
+        }
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        self.limit = limit.or(self.configured_limit);
+    }
+}

@@ -1,0 +1,294 @@
+//! From what the user typed to targets that are known to work.
+
+use super::{
+    TargetFactory, builtin, digest,
+    environment::{self, Variables},
+    factory::Settings,
+    health, naga, overrides, probe,
+    recorded::Spelling,
+    remote::Remote,
+    selector::{DeviceChoice, Selector, Written, kind_of},
+    spirv_opt,
+    worker::{self, Backend, Description, DriverOptions, Pool, Recipe, Worker},
+};
+use crate::config::{Config, TargetConfig};
+use anyhow::{Context, anyhow};
+use assay_ir::{Environment, Features};
+use assay_oracle::target::{TargetInfo, TargetKind};
+use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
+
+const DEFAULT_TARGETS: [&str; 2] = ["builtin", "naga"];
+const ENVIRONMENTS: [Environment; 2] = [Environment::Vulkan, Environment::OpenCl];
+
+/// What the command line says of every target. It wins over the config.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub timeout: Option<Duration>,
+    pub compile_only: bool,
+}
+
+/// Opens each target, or with no selectors those of the config, or else the default ones.
+pub fn resolve(
+    selectors: &[String],
+    config: &Config,
+    options: &Options,
+) -> anyhow::Result<Vec<TargetFactory>> {
+    resolve_each(selectors, config, options).collect()
+}
+
+/// Like [`resolve`], but one target's failure does not hide the others.
+pub fn resolve_each(
+    selectors: &[String],
+    config: &Config,
+    options: &Options,
+) -> impl Iterator<Item = anyhow::Result<TargetFactory>> {
+    let selectors: Vec<String> = match selectors {
+        [] if config.targets.is_empty() => DEFAULT_TARGETS.map(String::from).into(),
+        [] => config.targets.keys().cloned().collect(),
+        given => given.to_vec(),
+    };
+    labels(&selectors, config).into_iter().zip(selectors).map(move |(label, selector)| {
+        let opened = match config.targets.get(&selector) {
+            Some(named) => open(label, named, Written::In(config), options),
+            None => {
+                let plain = TargetConfig { target: selector.clone(), ..TargetConfig::default() };
+                open(label, &plain, Written::OnTheCommandLine, options)
+            }
+        };
+        opened.with_context(|| format!("target `{selector}`"))
+    })
+}
+
+/// The name in the config, or else the kind. Repeats are numbered from 2, so that adding a target
+/// renames no row of a baseline.
+fn labels(selectors: &[String], config: &Config) -> Vec<String> {
+    let mut taken = BTreeSet::new();
+    let label = |selector: &String| {
+        let (stem, is_named) = (kind_of(selector), config.targets.contains_key(selector));
+        let mut label = stem.to_owned();
+        for number in 2.. {
+            let is_anothers = selectors.contains(&label) && config.targets.contains_key(&label);
+            if (!is_anothers || is_named && label == stem) && taken.insert(label.clone()) {
+                break;
+            }
+            label = format!("{stem}-{number}");
+        }
+        label
+    };
+    selectors.iter().map(label).collect()
+}
+
+/// A selector for each device that the system's loader shows.
+pub fn device_selectors(environment: Environment) -> anyhow::Result<Vec<String>> {
+    let variables = environment::for_driver(environment, None, Variables::new());
+    let devices = worker::list_devices(environment, variables)?;
+    let selector = |index: usize| {
+        let word = devices[index].split([' ', ',', ':', '(']).next().unwrap_or_default();
+        match DeviceChoice::Named(word.into()).pick(environment, &devices) {
+            Ok(_) if !word.is_empty() => format!("{environment}:{}", word.to_lowercase()),
+            _ => format!("{environment}:#{index}"),
+        }
+    };
+    Ok((0..devices.len()).map(selector).collect())
+}
+
+fn open(
+    label: String,
+    target: &TargetConfig,
+    written: Written,
+    options: &Options,
+) -> anyhow::Result<TargetFactory> {
+    let spelling = Spelling::of(target, written)?;
+    let mut variables = target.env.clone();
+    let mut folder = None;
+    if let Written::In(config) = written {
+        for value in variables.values_mut() {
+            *value = config.expand(value)?;
+        }
+        folder = Some(config.folder.clone());
+    }
+    let selector =
+        Selector::parse(&target.target, written, variables.get("PATH").map(String::as_str))?;
+    let settings = Settings {
+        timeout: options.timeout.or(target.timeout),
+        jobs: target.jobs,
+        baseline: target.baseline.clone(),
+        compile_only: options.compile_only || target.compile_only,
+        enabled: target.enable.clone(),
+        folder: std::env::current_dir()?
+            .join(folder.clone().unwrap_or_default())
+            .components()
+            .collect(),
+    };
+    let opening = Opening {
+        label,
+        selector: selector.spell(|word| spelling.word(word))?,
+        spelling,
+        configured: &variables,
+        settings: &settings,
+    };
+    let recipe = |backend| Recipe { backend, variables: variables.clone(), folder: folder.clone() };
+    let mut factory = match selector {
+        Selector::Builtin { faults } => builtin::factory(&opening.label, &faults)?,
+        Selector::Reference => opening.reference(),
+        Selector::Naga => opening.naga(recipe(Backend::Naga))?,
+        Selector::SpirvOpt { program } => {
+            let recipe = recipe(Backend::Command(spirv_opt::command(&program)));
+            opening.tool(TargetKind::SpirvOpt, &program, recipe)?
+        }
+        Selector::Command { words } => {
+            let program = words[0].clone();
+            opening.tool(TargetKind::Cmd, Path::new(&program), recipe(Backend::Command(words)))?
+        }
+        Selector::Driver { environment, manifest, device } => {
+            let compile_only = settings.compile_only;
+            let mut variables =
+                environment::for_driver(environment, manifest.as_deref(), variables.clone());
+            // The worker never sees it, so a report must not repeat it.
+            variables.retain(|name, _| manifest.is_none() || name != "OCL_ICD_FILENAMES");
+            let options =
+                DriverOptions { environment, manifest, device, optimise: true, compile_only };
+            let recipe = Recipe { variables, ..recipe(Backend::Driver(options)) };
+            opening.driver(environment, recipe)?
+        }
+    };
+    overrides::apply(&mut Arc::make_mut(&mut factory.info).features, target)?;
+    factory.settings = settings;
+    Ok(factory)
+}
+
+struct Opening<'a> {
+    label: String,
+    selector: String,
+    spelling: Spelling,
+    configured: &'a Variables,
+    settings: &'a Settings,
+}
+
+impl Opening<'_> {
+    fn info(&self, kind: TargetKind, found: Description, environment: Variables) -> TargetInfo {
+        let Description { name, version, library, features, .. } = found;
+        let (label, selector) = (self.label.clone(), self.selector.clone());
+        let library = library.map(|library| self.spelling.word(&library));
+        let environment = self.spelling.variables(&environment, self.configured);
+        TargetInfo { label, kind, selector, name, version, library, environment, features }
+    }
+
+    fn reference(&self) -> TargetFactory {
+        let description = Description {
+            name: "reference interpreter".into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            library: None,
+            is_cpu: false,
+            features: ENVIRONMENTS.map(Features::everything).into(),
+        };
+        let info = self.info(TargetKind::Reference, description, Variables::new());
+        TargetFactory::new(info.clone(), move || Ok(Box::new(Reference(info.clone()))))
+    }
+
+    fn naga(&self, recipe: Recipe) -> anyhow::Result<TargetFactory> {
+        let info = self.info(TargetKind::Naga, naga::describe(), recipe.variables.clone());
+        self.probed(info, recipe, naga::features)
+    }
+
+    fn probed(
+        &self,
+        mut info: TargetInfo,
+        recipe: Recipe,
+        find: impl FnOnce(probe::Send) -> anyhow::Result<Vec<Features>>,
+    ) -> anyhow::Result<TargetFactory> {
+        // Should a probe meet a shortage, the known-good shader tells whose it is.
+        info.features = ENVIRONMENTS.map(Features::everything).into();
+        let (pool, limit) = (Arc::default(), self.settings.timeout);
+        let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), pool, limit);
+        info.features = find(&mut |words| remote.probe(words))?;
+        Ok(TargetFactory::remote(info, recipe, remote.into_pool()))
+    }
+
+    fn driver(&self, environment: Environment, recipe: Recipe) -> anyhow::Result<TargetFactory> {
+        let kind = match environment {
+            Environment::Vulkan => TargetKind::Vulkan,
+            Environment::OpenCl => TargetKind::OpenCl,
+        };
+        let (worker, description) = Worker::start(&recipe)?;
+        let is_cpu = description.is_cpu;
+        let info = self.info(kind, description, recipe.variables.clone());
+        let pool = Arc::new(Pool::default());
+        pool.adopt(worker, &recipe);
+        // The first program of a process is slow, so a short `--timeout` does not apply to it.
+        let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), pool, None);
+        health::check(&mut remote)?;
+        let pool = remote.into_pool();
+        let unoptimised = without_optimiser(&info, &recipe)
+            .map(|recipe| TargetFactory::remote(info.clone(), recipe, pool.clone()));
+        let mut factory = TargetFactory::remote(info, recipe, pool);
+        factory.is_cpu = is_cpu;
+        Ok(unoptimised.into_iter().fold(factory, TargetFactory::or_unoptimised))
+    }
+
+    fn tool(&self, kind: TargetKind, path: &Path, recipe: Recipe) -> anyhow::Result<TargetFactory> {
+        let description = Description {
+            name: path.file_name().unwrap_or_default().display().to_string(),
+            version: match kind {
+                TargetKind::SpirvOpt => spirv_opt::version(path, &recipe.variables)?,
+                _ => "version unknown".into(),
+            },
+            library: Some(path.display().to_string()),
+            ..Description::default()
+        };
+        let info = self.info(kind, description, recipe.variables.clone());
+        let folder = recipe.folder.clone().unwrap_or_default();
+        let digest = match &recipe.backend {
+            Backend::Command(words) => Some(digest::of_command(words, &folder)),
+            _ => None,
+        };
+        let find = |send: probe::Send| probe::tool(&ENVIRONMENTS, probe::Manner::Together, send);
+        let mut factory = self.probed(info, recipe, find)?;
+        factory.digest = digest;
+        Ok(factory)
+    }
+}
+
+fn without_optimiser(info: &TargetInfo, recipe: &Recipe) -> Option<Recipe> {
+    let mut recipe = recipe.clone();
+    let Backend::Driver(options) = &mut recipe.backend else { return None };
+    options.optimise = false;
+    // llvmpipe ignores what the API says of optimisation, and SwiftShader has no switch at all.
+    if info.name.contains("llvmpipe") {
+        recipe.variables.insert("GALLIVM_PERF".into(), "nopt".into());
+    }
+    (!info.name.contains("SwiftShader")).then_some(recipe)
+}
+
+/// The judge runs the interpreter itself, and needs only the features.
+struct Reference(TargetInfo);
+
+impl assay_oracle::target::Target for Reference {
+    fn info(&self) -> &TargetInfo {
+        &self.0
+    }
+
+    fn submit(
+        &mut self,
+        _: &assay_oracle::target::Job,
+    ) -> anyhow::Result<assay_oracle::target::Reply> {
+        Err(anyhow!("`reference` is no compiler: use it with `run`, or choose another --target"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_are_kinds_or_names_and_never_repeat() {
+        let mut config = Config::default();
+        config.targets.insert("gpu".into(), TargetConfig::default());
+        config.targets.insert("cmd-2".into(), TargetConfig::default());
+        let selectors = ["vulkan:a.json", "gpu", "vulkan", "cmd:a", "cmd:b", "cmd-2", "gpu"];
+        assert_eq!(
+            labels(&selectors.map(String::from), &config),
+            ["vulkan", "gpu", "vulkan-2", "cmd", "cmd-3", "cmd-2", "gpu-2"]
+        );
+    }
+}

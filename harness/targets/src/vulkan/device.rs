@@ -1,0 +1,185 @@
+//! A logical device, and one dispatch on it.
+
+use super::{
+    memory::Buffer,
+    pipeline::Pipeline,
+    survey::{Block, Survey},
+};
+use crate::worker::{Dispatch, DriverOptions, Exchange, os};
+use anyhow::{Context, anyhow};
+use ash::{prelude::VkResult, vk};
+use assay_oracle::{
+    needs::vulkan::{self, Structure},
+    target::Response,
+};
+use std::{collections::BTreeSet, ffi::CString, slice};
+
+pub(super) struct Device {
+    device: ash::Device,
+    family: u32,
+    memory: vk::PhysicalDeviceMemoryProperties,
+    /// Made by the first dispatch: a device that only compiles may have no queue that works.
+    commands: Option<(vk::CommandPool, vk::CommandBuffer)>,
+    /// Kept between jobs, and replaced when too short.
+    buffers: Vec<Option<Buffer>>,
+    /// Sweeps and scripts dispatch one pipeline many times.
+    pipeline: Option<Pipeline>,
+}
+
+impl Device {
+    /// Enables every feature of the catalogue that the device has.
+    pub fn open(instance: &ash::Instance, survey: &Survey, robust: bool) -> anyhow::Result<Self> {
+        let (mut blocks, mut extensions) = (Vec::new(), Vec::new());
+        for (group, members) in &survey.groups {
+            if let (false, Some(name)) = (survey.is_core(group), group.extension) {
+                extensions.push(CString::new(name)?);
+            }
+            if let Structure::Features(_) = group.structure {
+                let mut block = Block::of(group);
+                for member in members {
+                    block.words[member.word] =
+                        (robust || member.name != vulkan::ROBUST_BUFFER_ACCESS).into();
+                }
+                blocks.push(block);
+            }
+        }
+        // SAFETY: the physical device is this instance's.
+        let (families, memory) = unsafe {
+            let families = instance.get_physical_device_queue_family_properties(survey.device);
+            (families, instance.get_physical_device_memory_properties(survey.device))
+        };
+        let family =
+            (families.iter().position(|each| each.queue_flags.contains(vk::QueueFlags::COMPUTE)))
+                .context("the device has no compute queue")? as u32;
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(family)
+            .queue_priorities(&[1.0])];
+        let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names);
+        info.p_next = Block::chain(blocks.iter_mut()).cast();
+        // SAFETY: all that `info` points to outlives the call, and it asks only for what was offered.
+        let device = unsafe { instance.create_device(survey.device, &info, None) }
+            .map_err(|error| anyhow!("vkCreateDevice returned VK_{error:?}"))?;
+        Ok(Self { device, family, memory, commands: None, buffers: Vec::new(), pipeline: None })
+    }
+
+    pub fn close(self) {
+        let Self { device, commands, buffers, pipeline, .. } = self;
+        drop((pipeline, buffers));
+        // SAFETY: the queue is idle, nothing else was made from the device, and a null pool is ignored.
+        unsafe {
+            device.destroy_command_pool(commands.unwrap_or_default().0, None);
+            device.destroy_device(None);
+        }
+    }
+
+    pub fn library(&self) -> Option<String> {
+        os::library_at(self.device.fp_v1_0().create_compute_pipelines as *const _)
+    }
+
+    pub fn run(
+        &mut self,
+        job: &Dispatch,
+        exchange: &Exchange,
+        options: &DriverOptions,
+    ) -> anyhow::Result<Response> {
+        let mut pipeline = match self.pipeline.take().filter(|last| last.serves(job)) {
+            Some(last) => last,
+            None => match Pipeline::compile(&self.device, job, options.optimise)? {
+                Ok(pipeline) => pipeline,
+                Err(refusal) => return Ok(Response::Refused(refusal)),
+            },
+        };
+        if options.compile_only {
+            return Ok(Response::Compiled);
+        }
+        let bound: BTreeSet<_> = job.launch.descriptors.iter().map(|each| each.buffer).collect();
+        self.buffers.resize_with(job.lengths.len().max(self.buffers.len()), || None);
+        let mut handles = vec![vk::Buffer::null(); job.lengths.len()];
+        for &index in &bound {
+            let (slot, length) = (&mut self.buffers[index], job.lengths[index]);
+            let buffer = match slot.take().filter(|buffer| buffer.capacity() >= length) {
+                Some(buffer) => slot.insert(buffer),
+                None => slot.insert(Buffer::new(&self.device, &self.memory, length)?),
+            };
+            exchange.read(index, &mut buffer.bytes()[..length])?;
+            handles[index] = buffer.handle();
+        }
+        pipeline.allocate_sets()?;
+        let pushed =
+            job.launch.push_constants.map(|index| exchange.read_to_vec(index, job.lengths[index]));
+        let pushed = pushed.transpose()?.unwrap_or_default();
+        match self.dispatch(&pipeline, job, &handles, pushed) {
+            // Some drivers compile only now. The worker gets no further job.
+            Err(
+                error @ (vk::Result::ERROR_OUT_OF_HOST_MEMORY
+                | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+            ) => {
+                self.pipeline = Some(pipeline);
+                return Ok(Response::Refused(format!("the dispatch ended with VK_{error:?}")));
+            }
+            ended => ended?,
+        }
+        for index in bound {
+            if let Some(buffer) = &mut self.buffers[index] {
+                exchange.write(index, &buffer.bytes()[..job.lengths[index]])?;
+            }
+        }
+        self.pipeline = Some(pipeline);
+        Ok(Response::Ran(Vec::new()))
+    }
+
+    fn commands(&mut self) -> VkResult<(vk::CommandPool, vk::CommandBuffer)> {
+        if let Some(made) = self.commands {
+            return Ok(made);
+        }
+        let info = vk::CommandPoolCreateInfo::default().queue_family_index(self.family);
+        // SAFETY: the family is the one that the device was opened with.
+        unsafe {
+            let pool = self.device.create_command_pool(&info, None)?;
+            let info =
+                vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            Ok(*self.commands.insert((pool, self.device.allocate_command_buffers(&info)?[0])))
+        }
+    }
+
+    fn dispatch(
+        &mut self,
+        pipeline: &Pipeline,
+        job: &Dispatch,
+        buffers: &[vk::Buffer],
+        pushed: Vec<u8>,
+    ) -> VkResult<()> {
+        let (pool, commands) = self.commands()?;
+        let (device, [x, y, z]) = (&self.device, job.launch.groups);
+        let begin = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let to_host = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::SHADER_WRITE)
+            .dst_access_mask(vk::AccessFlags::HOST_READ);
+        // SAFETY: the launch was admitted, its buffers are live, and the queue is idle between jobs.
+        unsafe {
+            device.begin_command_buffer(commands, &begin)?;
+            pipeline.bind(commands, job, buffers, pushed);
+            device.cmd_dispatch(commands, x, y, z);
+            let (from, to) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
+            device.cmd_pipeline_barrier(
+                commands,
+                from,
+                to,
+                Default::default(),
+                &[to_host],
+                &[],
+                &[],
+            );
+            device.end_command_buffer(commands)?;
+            let queue = device.get_device_queue(self.family, 0);
+            let submission = vk::SubmitInfo::default().command_buffers(slice::from_ref(&commands));
+            device.queue_submit(queue, &[submission], vk::Fence::null())?;
+            device.queue_wait_idle(queue)?;
+            device.reset_command_pool(pool, Default::default())
+        }
+    }
+}

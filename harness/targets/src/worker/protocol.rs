@@ -1,0 +1,111 @@
+//! The messages between the harness and a worker: a length, then postcard.
+
+use crate::selector::DeviceChoice;
+use assay_ir::{Environment, Features, Launch};
+use assay_oracle::{needs::admit::Plan, target::Response};
+use serde::{Deserialize, Serialize};
+use std::{path::PathBuf, time::Duration};
+
+pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
+
+const SMALL_MODULE_WORDS: usize = 1 << 18;
+const SMALL_BUFFER_BYTES: usize = 16 << 20;
+
+/// The first message. The answer is a [`Description`], or for a list the names of the devices.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Start {
+    pub backend: Backend,
+    pub scratch: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Backend {
+    Driver(DriverOptions),
+    Naga,
+    Command(Vec<String>),
+    ListDevices(Environment),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DriverOptions {
+    pub environment: Environment,
+    /// The file that names the one driver to load.
+    pub manifest: Option<PathBuf>,
+    pub device: DeviceChoice,
+    pub optimise: bool,
+    pub compile_only: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub name: String,
+    pub version: String,
+    pub library: Option<String>,
+    pub is_cpu: bool,
+    pub features: Vec<Features>,
+}
+
+/// Every later message. The answer is an [`Answer`].
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Task {
+    Translate { words: Vec<u32>, arguments: Vec<String> },
+    Dispatch(Box<Dispatch>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Dispatch {
+    pub words: Vec<u32>,
+    pub launch: Launch,
+    pub plan: Plan,
+    /// Of the buffers, whose bytes are in the exchange.
+    pub lengths: Vec<usize>,
+    pub robust: bool,
+}
+
+impl Task {
+    pub fn words(&self) -> &[u32] {
+        match self {
+            Self::Translate { words, .. } => words,
+            Self::Dispatch(dispatch) => &dispatch.words,
+        }
+    }
+
+    /// Whether any machine that works has the memory for it.
+    pub fn is_small(&self) -> bool {
+        match self {
+            Self::Translate { words, .. } => words.len() <= SMALL_MODULE_WORDS,
+            Self::Dispatch(dispatch) => dispatch.is_small(),
+        }
+    }
+}
+
+impl Dispatch {
+    pub fn is_small(&self) -> bool {
+        self.words.len() <= SMALL_MODULE_WORDS
+            && self.lengths.iter().sum::<usize>() <= SMALL_BUFFER_BYTES
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Answer {
+    /// `Ran` is empty, and stands for what is now in the exchange.
+    pub response: Response,
+    /// All that the worker and its children have spent so far.
+    pub cpu: Duration,
+}
+
+/// Any answer may be an error instead: a failure of the machine or of ours.
+pub(super) type Fallible<T> = Result<T, String>;
+
+pub(super) fn frame(message: &impl Serialize) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = postcard::to_extend(message, vec![0; LENGTH_BYTES])?;
+    let length = u32::try_from(bytes.len() - LENGTH_BYTES)?;
+    bytes[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
+    Ok(bytes)
+}
+
+/// The message in these bytes, once all of it has come.
+pub(super) fn unframe(bytes: &[u8]) -> Option<&[u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    rest.get(..u32::from_le_bytes(*length) as usize)
+}

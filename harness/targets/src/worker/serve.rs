@@ -1,0 +1,134 @@
+//! The worker's own side: it opens one compiler, and gives it tasks until the harness goes away.
+
+use super::{
+    Backend, Description, Exchange, Task, os,
+    protocol::{self, Answer, Fallible, LENGTH_BYTES, Start},
+};
+use crate::{command::Tool, naga, opencl, vulkan};
+use anyhow::{anyhow, bail, ensure};
+use assay_ir::Environment;
+use assay_oracle::target::Response;
+use serde::{Serialize, de::DeserializeOwned};
+use std::{
+    convert::Infallible,
+    fs::{self, File},
+    io::{self, Read, Write},
+    os::{fd::AsFd, unix::net::UnixStream},
+    panic::{self, AssertUnwindSafe},
+    path::Path,
+    process, thread,
+};
+
+enum Compiler {
+    Vulkan(Box<vulkan::Driver>),
+    OpenCl(Box<opencl::Driver>),
+    Naga,
+    Tool(Tool),
+}
+
+/// Returns only if this process was not started as a worker.
+pub fn serve() -> anyhow::Result<Infallible> {
+    let mut channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let exchange = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    ensure!(channel.local_addr().is_ok(), "only spirv-assay itself starts a worker");
+    os::become_worker()?;
+    let Start { backend, scratch } = receive(&mut channel)?;
+    if let Backend::Driver(_) = backend {
+        os::print_stack_on_crash();
+    }
+    let (watched, folder) = (channel.try_clone()?, scratch.clone());
+    // The main thread may be stuck in a compiler when the harness goes.
+    thread::spawn(move || {
+        while os::poll([Some((watched.as_fd(), 0))], None) == [false] {}
+        quit(&folder)
+    });
+    let _ = converse(&mut channel, &exchange, &backend, &scratch);
+    quit(&scratch)
+}
+
+/// A driver's own exit handlers may hang or crash, so they never run.
+fn quit(scratch: &Path) -> ! {
+    os::kill_descendants();
+    let _ = fs::remove_dir_all(scratch);
+    os::kill_group(process::id());
+    process::abort()
+}
+
+fn converse(
+    channel: &mut UnixStream,
+    exchange: &File,
+    backend: &Backend,
+    scratch: &Path,
+) -> anyhow::Result<()> {
+    let mut compiler = None;
+    match backend {
+        Backend::ListDevices(Environment::Vulkan) => answer(channel, vulkan::list_devices)?,
+        Backend::ListDevices(Environment::OpenCl) => answer(channel, opencl::list_devices)?,
+        _ => answer(channel, || {
+            let (opened, description) = open(backend, scratch)?;
+            compiler = Some(opened);
+            Ok(description)
+        })?,
+    }
+    loop {
+        let task = receive(channel)?;
+        let Some(compiler) = &mut compiler else { return Ok(()) };
+        answer(channel, || {
+            let response = compiler.perform(&task, exchange)?;
+            Ok(Answer { response, cpu: os::cpu_time() })
+        })?;
+    }
+}
+
+fn open(backend: &Backend, scratch: &Path) -> anyhow::Result<(Compiler, Description)> {
+    Ok(match backend {
+        Backend::Driver(options) if options.environment == Environment::Vulkan => {
+            let (driver, description) = vulkan::Driver::open(options)?;
+            (Compiler::Vulkan(Box::new(driver)), description)
+        }
+        Backend::Driver(options) => {
+            let (driver, description) = opencl::Driver::open(options)?;
+            (Compiler::OpenCl(Box::new(driver)), description)
+        }
+        Backend::Naga => (Compiler::Naga, naga::describe()),
+        Backend::Command(words) => {
+            (Compiler::Tool(Tool::new(words, scratch)), Description::default())
+        }
+        Backend::ListDevices(_) => bail!("a list of devices is no compiler"),
+    })
+}
+
+impl Compiler {
+    fn perform(&mut self, task: &Task, file: &File) -> anyhow::Result<Response> {
+        let exchange = |lengths: &[usize]| Exchange::new(file, lengths.iter().copied());
+        match (self, task) {
+            (Self::Vulkan(driver), Task::Dispatch(job)) => driver.run(job, &exchange(&job.lengths)),
+            (Self::OpenCl(driver), Task::Dispatch(job)) => driver.run(job, &exchange(&job.lengths)),
+            (Self::Naga, Task::Translate { words, .. }) => Ok(naga::respond(words)),
+            (Self::Tool(tool), Task::Translate { words, arguments }) => {
+                tool.translate(words, arguments)
+            }
+            _ => bail!("the worker was given a task for another kind of compiler"),
+        }
+    }
+}
+
+/// A panic here is ours, and must not pass for a crash of the compiler.
+fn answer<T: Serialize>(
+    channel: &mut UnixStream,
+    work: impl FnOnce() -> anyhow::Result<T>,
+) -> anyhow::Result<()> {
+    let answer: Fallible<T> = panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow!("this is a bug in spirv-assay's worker; please report it")))
+        .map_err(|error| format!("{error:#}"));
+    os::flush_c_streams();
+    Ok(channel.write_all(&protocol::frame(&answer)?)?)
+}
+
+fn receive<T: DeserializeOwned>(channel: &mut UnixStream) -> anyhow::Result<T> {
+    let mut length = [0; LENGTH_BYTES];
+    channel.read_exact(&mut length)?;
+    let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
+    channel.read_exact(&mut bytes)?;
+    Ok(postcard::from_bytes(&bytes)?)
+}

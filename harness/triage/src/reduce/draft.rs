@@ -1,0 +1,98 @@
+//! A case with the module of one dispatch open for editing.
+
+use super::Observed;
+use assay_ir::{Def, EntryPoint, Function, FunctionId, Module, Type, TypeId, ValueId};
+use assay_oracle::case::{Case, Dispatch, Step};
+
+#[derive(Clone)]
+pub struct Draft {
+    pub case: Case,
+    /// Its handles are those of the run that was observed, and stay good through every edit.
+    pub module: Module,
+    pub dispatch: Dispatch,
+    step: usize,
+}
+
+impl Draft {
+    pub fn new(case: &Case, observed: &Observed) -> Self {
+        Self {
+            case: case.clone(),
+            module: observed.module().clone(),
+            dispatch: observed.dispatch.clone(),
+            step: observed.step,
+        }
+    }
+
+    pub fn to_case(&self) -> Case {
+        let mut case = self.case.clone();
+        case.modules[self.dispatch.module].words = assay_ir::write(&self.module);
+        case.steps[self.step] = Step::Dispatch(self.dispatch.clone());
+        case
+    }
+
+    pub fn entry(&mut self) -> &mut EntryPoint {
+        let name = &self.dispatch.launch.entry;
+        let found = self.module.entry_points.iter_mut().find(|entry| entry.name == *name);
+        found.expect("the interpreter ran this entry point")
+    }
+
+    pub fn main(&mut self) -> &mut Function {
+        let function = self.entry().function;
+        &mut self.module.functions[function]
+    }
+}
+
+/// Every phi, call and instruction that would be written, in the order of the listing.
+pub fn instructions(module: &Module) -> Vec<ValueId> {
+    let functions = module.reachable_functions();
+    functions.into_iter().flat_map(|function| module.functions[function].instructions()).collect()
+}
+
+/// Makes every user of `old` use `new`.
+pub fn replace_uses(module: &mut Module, old: ValueId, new: ValueId) {
+    let swap = |value: &mut ValueId| {
+        if *value == old {
+            *value = new;
+        }
+    };
+    for value in module.values.handles().filter(|&value| value != new) {
+        module[value].def.for_each_operand_mut(swap);
+    }
+    for function in module.functions.handles() {
+        let blocks = &mut module.functions[function].blocks;
+        for block in blocks.handles() {
+            blocks[block].terminator.operand_mut().map(swap);
+        }
+    }
+}
+
+/// Takes out of their blocks the instructions that `keep` does not want.
+pub fn retain(module: &mut Module, function: FunctionId, keep: impl Fn(ValueId) -> bool) {
+    let function = &mut module.functions[function];
+    for &block in &function.order {
+        function.blocks[block].body.retain(|&value| keep(value));
+    }
+}
+
+pub fn remove(module: &mut Module, instruction: ValueId) {
+    for function in module.functions.handles() {
+        retain(module, function, |value| value != instruction);
+    }
+}
+
+/// A scalar or vector constant, if the type is one and there are as many scalars.
+pub fn constant(module: &mut Module, ty: TypeId, bits: &[u64]) -> Option<ValueId> {
+    match (&module.types[ty], bits) {
+        (&Type::Scalar(scalar), &[bits]) => Some(module.constant(scalar, bits)),
+        (&Type::Vector { component, count }, _) if bits.len() == count as usize => {
+            let parts = bits.iter().map(|&bits| module.constant(component, bits)).collect();
+            Some(module.add(ty, Def::Composite(parts)))
+        }
+        _ => None,
+    }
+}
+
+pub fn zero(module: &mut Module, ty: TypeId) -> ValueId {
+    let count = module.types.shape(ty).map_or(0, |(_, count)| count);
+    constant(module, ty, &vec![0; count as usize]).unwrap_or_else(|| module.add(ty, Def::Null))
+}

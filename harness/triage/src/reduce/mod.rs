@@ -1,0 +1,133 @@
+//! Makes a failing case small, and canonical enough to be named.
+//!
+//! Most faults lie in one operation, or in a few that feed each other. So the reducer first lifts the
+//! operations behind a wrong value out of their program, with the operands that the interpreter saw
+//! ([`expression`]). Only a fault that needs memory, control flow or the launch is then left to the
+//! slower edits of the module itself ([`shrink`]).
+
+mod draft;
+mod expression;
+mod flow;
+mod goal;
+mod kin;
+mod observed;
+mod quality;
+mod search;
+mod shrink;
+mod slice;
+mod stand_in;
+mod stop;
+mod validity;
+
+pub use stop::Stop;
+
+pub use draft::Draft;
+pub use goal::{Goal, Specimen};
+pub use kin::kin;
+pub use observed::Observed;
+pub use quality::{Quality, Usage};
+pub use slice::{Slice, Slicer};
+pub use stand_in::judge_as_output;
+
+use assay_ir::{spirv, text};
+use assay_oracle::{case::Case, judge::JudgeOptions, target::Target, verdict::Judgement};
+use expression::Reach;
+use search::Search;
+use serde::{Deserialize, Serialize};
+
+/// What a reduction cost, and what it gained.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// Instructions in function bodies, labels and terminators included.
+    pub instructions_before: usize,
+    pub instructions_after: usize,
+    pub compiles: u32,
+    pub seconds: f64,
+    /// False if time ran out first, or the target could take no more.
+    pub finished: bool,
+}
+
+pub enum Reduced {
+    /// The smallest case found that fails as the first did, which at worst is the first.
+    To(Box<Specimen>, Reduction),
+    /// What seemed a hang ends if it is given longer, and gives this.
+    OnlySlow(Box<Judgement>),
+}
+
+impl Reduction {
+    /// That of a case which an earlier run has reduced.
+    pub fn needless(case: &Case) -> Self {
+        let size = instructions(case);
+        Self {
+            instructions_before: size,
+            instructions_after: size,
+            compiles: 0,
+            seconds: 0.0,
+            finished: true,
+        }
+    }
+}
+
+pub fn reduce(
+    start: &Specimen,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+    stop: &Stop,
+) -> anyhow::Result<Reduced> {
+    let mut search = Search::new(start.clone(), target, options, stop)?;
+    search.narrow();
+    Ok(search.finish())
+}
+
+impl Search<'_> {
+    fn narrow(&mut self) {
+        self.shrink_steps();
+        loop {
+            // Without a wrong value, nothing says where to look until most of the program is gone.
+            if self.best.wrong_value().is_none() {
+                self.shrink_writes();
+            }
+            let is_lifted = self.lift(Reach::Data);
+            if !is_lifted {
+                self.shrink_writes();
+            }
+            let is_flaky = self.notice_flakiness();
+            if is_lifted && self.goal.may_follow_wrong_value() {
+                self.trim();
+                return self.lift_cause();
+            } else if is_lifted {
+                return self.trim();
+            } else if !is_flaky {
+                self.shrink();
+                return self.lift_cause();
+            }
+        }
+    }
+
+    /// Shrinking can lay bare an operation that is wrong by itself: one whose constant operand came
+    /// through memory, or whose result only chose a branch, an address or a bound.
+    fn lift_cause(&mut self) {
+        let symptom = self.goal.clone();
+        if symptom.may_follow_wrong_value() {
+            self.goal = Goal::WrongValue;
+        }
+        // Each candidate that hangs costs seconds.
+        if symptom != Goal::Timeout && self.lift(Reach::DataAndAddresses) {
+            self.trim();
+        } else {
+            self.goal = symptom;
+        }
+    }
+}
+
+/// Counts what is inside the functions of a case, labels and terminators included.
+pub fn instructions(case: &Case) -> usize {
+    let in_bodies = |words: &[u32]| {
+        use spirv::Op::*;
+        let lines = text::listing(words).unwrap_or_default();
+        let opcodes = lines.iter().map(|line| line.opcode).skip_while(|&opcode| opcode != Function);
+        let frames = [Function, FunctionParameter, FunctionEnd, Line, NoLine];
+        opcodes.filter(|opcode| !frames.contains(opcode)).count()
+    };
+    case.modules.iter().map(|module| in_bodies(&module.words)).sum()
+}

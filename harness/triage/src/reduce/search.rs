@@ -1,0 +1,272 @@
+//! Holds the best case so far, and puts candidates to the interpreter and then to the target.
+
+use super::{
+    Goal, Observed, Reduced, Reduction, Specimen, Stop, instructions, judge_as_output,
+    validity::is_strictly_valid,
+};
+use anyhow::Context;
+use assay_ir::Features;
+use assay_oracle::{
+    case::Case,
+    judge::{self, JudgeOptions},
+    target::{Job, Reply, Target, TargetInfo, TargetKind},
+    verdict::{Judgement, Verdict},
+};
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+    time::{Duration, Instant},
+};
+
+/// An edit can make a loop endless, so a candidate may run only this many times as long as the best.
+const FUEL_GROWTH: u64 = 4;
+const LEAST_FUEL: u64 = 300_000;
+/// How often the best case is run again to see whether its failure comes and goes.
+const CONFIRMATIONS: u32 = 2;
+/// How often each candidate is run once it is known that it does.
+const ATTEMPTS_WHEN_FLAKY: u32 = 8;
+/// What counts as a hang while candidates are tried. The result must then outlast the full limit.
+const HANG: Duration = Duration::from_secs(2);
+/// A compiler can hang on a candidate too, so one may take only this many times as long as the best.
+const TIME_GROWTH: u32 = 4;
+const LEAST_TIME: Duration = Duration::from_secs(4);
+/// A case that ends within this time, and has no part that hangs, is only slow.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct Search<'a> {
+    pub best: Specimen,
+    pub goal: Goal,
+    pub features: Features,
+    start: Specimen,
+    target: Monitored<'a>,
+    began: Instant,
+    options: JudgeOptions,
+    fuel_limit: u64,
+    stop: &'a Stop<'a>,
+    /// Whether the first case passes on `reference`, as all then must.
+    is_checked: bool,
+    /// Likewise for the rules that only `spirv-val` holds a module to.
+    is_strict: bool,
+    attempts: u32,
+    compiles: u32,
+    tried: HashSet<u64>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        mut start: Specimen,
+        target: &'a mut dyn Target,
+        options: &JudgeOptions,
+        stop: &'a Stop<'a>,
+    ) -> anyhow::Result<Self> {
+        let features = target
+            .info()
+            .features(start.case.environment)
+            .context("the target takes no such module")?
+            .clone();
+        let goal = start.goal();
+        let own = start.failure().check.map(|check| start.case.checks[check].clone());
+        start.case.checks = own.into_iter().collect();
+        start.judgement.failures[start.failure].check =
+            (!start.case.checks.is_empty()).then_some(0);
+        if goal == Goal::Timeout {
+            target.set_time_limit(Some(HANG));
+        }
+        Ok(Self {
+            is_strict: is_strictly_valid(&start.case),
+            is_checked: passes_on_reference(&start.case, options),
+            best: start.clone(),
+            start,
+            goal,
+            features,
+            target: Monitored { inner: target, has_failed: false },
+            began: Instant::now(),
+            options: *options,
+            fuel_limit: options.fuel,
+            stop,
+            attempts: 1,
+            compiles: 0,
+            tried: HashSet::new(),
+        })
+    }
+
+    pub fn kind(&self) -> TargetKind {
+        self.target.info().kind
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.stop.is_due() || self.target.has_failed
+    }
+
+    /// Traces the dispatch at which the best case fails.
+    pub fn observe(&mut self) -> Option<Observed> {
+        if self.is_due() {
+            return None;
+        }
+        let Specimen { case, judgement, .. } = &self.best;
+        let (step, focus) = (self.best.failure().step, self.best.invocation());
+        let observed =
+            Observed::new(case, judgement, step, focus, &self.features, &self.options).ok()?;
+        if case.dispatches().count() == 1 {
+            let enough = observed.replay.run.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+            self.options.fuel = enough.min(self.fuel_limit);
+        }
+        Some(observed)
+    }
+
+    /// The interpreter's own judgement, unless the case is invalid.
+    pub fn interpret(&self, case: &Case) -> Option<Judgement> {
+        judge::reference(case, &self.features, &self.options).ok()
+    }
+
+    /// The target's judgement, tried again while it passes if the failure comes and goes. A case that is
+    /// invalid or undefined never reaches the target.
+    pub fn run(&mut self, case: &Case) -> Option<Judgement> {
+        let mut last = None;
+        let judge = match self.goal {
+            Goal::InvalidOutput(_) => judge::judge,
+            _ => judge::judge_sampling,
+        };
+        for _ in 0..self.attempts {
+            if self.is_due() {
+                return None;
+            }
+            let judgement = judge(case, &mut self.target, &self.options).ok()?;
+            let verdict = last.insert(judgement).verdict;
+            self.compiles += u32::from(verdict == Verdict::Pass || verdict.is_finding());
+            if verdict != Verdict::Pass {
+                break;
+            }
+        }
+        last
+    }
+
+    /// Whether a case is new, and no less valid than the first.
+    pub fn is_eligible(&self, case: &Case) -> bool {
+        !self.tried.contains(&fingerprint(case)) && (!self.is_strict || is_strictly_valid(case))
+    }
+
+    /// Makes the case the best one if it fails in the same way.
+    pub fn offer(&mut self, case: &Case) -> bool {
+        if self.is_due() || *case == self.best.case || !self.is_eligible(case) {
+            return false;
+        }
+        self.tried.insert(fingerprint(case));
+        if self.is_checked && !passes_on_reference(case, &self.options) {
+            return false;
+        }
+        let began = Instant::now();
+        let found = self.run(case).and_then(|judgement| self.goal.find(case, judgement));
+        let took = began.elapsed();
+        match found.filter(|_| self.records_truly(case)) {
+            Some(specimen) => self.best = specimen,
+            None => return false,
+        }
+        if self.goal != Goal::Timeout {
+            self.target.set_time_limit(Some(LEAST_TIME.max(took * TIME_GROWTH)));
+        }
+        true
+    }
+
+    /// An edit that breaks a program's record of its lanes or atomics makes it fail on any compiler,
+    /// even on one that changes nothing.
+    fn records_truly(&self, case: &Case) -> bool {
+        if case
+            .dispatches()
+            .all(|dispatch| dispatch.lane_record.is_none() && dispatch.atomic_records.is_empty())
+        {
+            return true;
+        }
+        judge_as_output(case, self.target.info(), &self.options, |job| job.words.to_vec())
+            .is_ok_and(|judgement| !judgement.verdict.is_finding())
+    }
+
+    /// Whether the best case has just turned out to fail only now and then. Candidates that passed
+    /// before that was known get another chance.
+    pub fn notice_flakiness(&mut self) -> bool {
+        let case = self.best.case.clone();
+        let is_known = self.attempts > 1 || matches!(self.goal, Goal::Timeout | Goal::Refusal(_));
+        if is_known || (0..CONFIRMATIONS).all(|_| self.fails(&case)) || self.is_due() {
+            return false;
+        }
+        self.attempts = ATTEMPTS_WHEN_FLAKY;
+        self.tried.clear();
+        // A failure that never comes back gives nothing to steer by.
+        if !(0..CONFIRMATIONS).any(|_| self.fails(&case)) {
+            self.attempts = 0;
+        }
+        self.attempts > 0
+    }
+
+    fn fails(&mut self, case: &Case) -> bool {
+        self.run(case).is_some_and(|judgement| self.goal.find(case, judgement).is_some())
+    }
+
+    pub fn finish(mut self) -> Reduced {
+        let was_due = self.is_due();
+        let mut slow = None;
+        if self.goal == Goal::Timeout {
+            let (best, start) = (self.best.case.clone(), self.start.case.clone());
+            let has_part_that_hangs =
+                best != start && self.end_within(&best, None).is_none() && !self.target.has_failed;
+            if !has_part_that_hangs {
+                self.best = self.start.clone();
+                slow = if self.is_due() { None } else { self.end_within(&start, Some(PATIENCE)) };
+            }
+        }
+        self.target.set_time_limit(None);
+        let is_unproven =
+            self.goal == Goal::Timeout && self.best.case == self.start.case && self.is_due();
+        let reduction = Reduction {
+            instructions_before: instructions(&self.start.case),
+            instructions_after: instructions(&self.best.case),
+            compiles: self.compiles,
+            seconds: self.began.elapsed().as_secs_f64(),
+            finished: !was_due && !self.target.has_failed && !is_unproven,
+        };
+        slow.map_or(Reduced::To(Box::new(self.best), reduction), |slow| {
+            Reduced::OnlySlow(Box::new(slow))
+        })
+    }
+
+    /// What a case gives, unless it overruns the limit. No limit stands for the target's own.
+    fn end_within(&mut self, case: &Case, limit: Option<Duration>) -> Option<Judgement> {
+        self.target.set_time_limit(limit);
+        let judged = judge::judge(case, &mut self.target, &self.options);
+        judged.ok().filter(|judgement| judgement.verdict != Verdict::Timeout)
+    }
+}
+
+/// Notices an error of the target's, after which a candidate that does not fail would prove nothing.
+struct Monitored<'a> {
+    inner: &'a mut dyn Target,
+    has_failed: bool,
+}
+
+impl Target for Monitored<'_> {
+    fn info(&self) -> &TargetInfo {
+        self.inner.info()
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        self.inner.submit(job).inspect_err(|_| self.has_failed = true)
+    }
+
+    fn set_time_limit(&mut self, limit: Option<Duration>) {
+        self.inner.set_time_limit(limit);
+    }
+}
+
+/// As `run --target reference` would judge it, whose subgroups may be of another size than the target's.
+fn passes_on_reference(case: &Case, options: &JudgeOptions) -> bool {
+    judge::reference(case, &Features::everything(case.environment), options)
+        .is_ok_and(|judgement| judgement.verdict == Verdict::Pass)
+}
+
+fn fingerprint(case: &Case) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    case.modules.iter().for_each(|module| module.words.hash(&mut hasher));
+    case.buffers.iter().for_each(|buffer| buffer.bytes.hash(&mut hasher));
+    format!("{:?}", (&case.steps, &case.passes, &case.requires, case.schedule)).hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,152 @@
+//! Edits of a case as it stands, for failures that need its memory, its control flow or its launch.
+
+mod buffers;
+mod code;
+mod launch;
+mod steps;
+mod trimmings;
+
+use super::{Draft, Observed, Slicer, search::Search};
+use assay_ir::ValueId;
+use assay_oracle::target::TargetKind;
+use std::collections::BTreeSet;
+
+/// Edits make way for each other, so the passes go round until none helps, or this many times.
+const MOST_ROUNDS: usize = 8;
+
+/// One step toward a smaller case. It must do no harm where an earlier edit has removed its subject.
+type Edit<'a> = Box<dyn Fn(&mut Draft) + 'a>;
+
+/// Lists the edits of one kind. As many as can be are made at once.
+type Pass = for<'a> fn(&Subject<'a>) -> Vec<Edit<'a>>;
+
+/// The best case, as a pass finds it.
+struct Subject<'a> {
+    observed: &'a Observed,
+    draft: &'a Draft,
+    kind: TargetKind,
+    /// What the failure is known to come from: the store of the wrong value, or an atomic.
+    culprit: Option<ValueId>,
+    /// What makes the record of the lanes. An edit there could make it lie on some devices only.
+    protected: BTreeSet<ValueId>,
+}
+
+fn edit<'a>(edit: impl Fn(&mut Draft) + 'a) -> Edit<'a> {
+    Box::new(edit)
+}
+
+const WRITES: [Pass; 3] = [code::slice_to_culprit, code::drop_lane_record, code::drop_writes];
+
+const CODE: [Pass; 14] = [
+    code::slice_to_outputs,
+    launch::one_workgroup,
+    code::skip_regions,
+    code::fold_branches,
+    code::unroll_once,
+    code::drop_writes,
+    code::drop_lane_record,
+    code::inline_calls,
+    code::reuse_equal_values,
+    code::bypass_operations,
+    code::use_traced_constants,
+    code::drop_unused,
+    launch::plain_size,
+    launch::smaller,
+];
+
+const DECLARATIONS: [Pass; 5] = [
+    trimmings::options,
+    trimmings::decorations,
+    buffers::unbind,
+    buffers::repack,
+    trimmings::requirements,
+];
+
+impl Search<'_> {
+    /// Cuts the program down to the writes that the failure needs.
+    pub(super) fn shrink_writes(&mut self) {
+        self.run_passes(&WRITES);
+    }
+
+    pub(super) fn shrink(&mut self) {
+        for _ in 0..MOST_ROUNDS {
+            if !(self.run_passes(&CODE) | self.run_passes(&DECLARATIONS)) {
+                break;
+            }
+        }
+    }
+
+    /// Leaves the code as it is.
+    pub(super) fn trim(&mut self) {
+        self.run_passes(&DECLARATIONS);
+    }
+
+    /// Whether any of them changed the best case.
+    fn run_passes(&mut self, passes: &[Pass]) -> bool {
+        let (mut changed, mut current) = (false, None);
+        for pass in passes {
+            let Some(observed) = current.take().or_else(|| self.observe()) else { break };
+            let mut draft = Draft::new(&self.best.case, &observed);
+            let (start, slicer) = (draft.clone(), Slicer::new(observed.module()));
+            let protected = slicer.slice(observed.lane_recorders()).values;
+            let subject = Subject {
+                observed: &observed,
+                draft: &start,
+                kind: self.kind(),
+                culprit: self.culprit(),
+                protected,
+            };
+            let (needs_dead_code, swept) = self.sweep_first(&mut draft);
+            let edits = pass(&subject);
+            let helped = self.make_most(&mut draft, &edits, needs_dead_code) | swept;
+            drop(edits);
+            changed |= helped;
+            current = (!helped).then_some(observed);
+        }
+        changed
+    }
+
+    fn culprit(&self) -> Option<ValueId> {
+        match &self.best.failure().symptom {
+            assay_oracle::verdict::Symptom::IllegalRecord { about, .. } => *about,
+            _ => Some(self.best.wrong_value()?.writer?.0),
+        }
+    }
+
+    /// Tries the draft without its dead code. Gives whether the failure needs that code, in which case
+    /// edits must leave it alone, and whether it was dropped.
+    fn sweep_first(&mut self, draft: &mut Draft) -> (bool, bool) {
+        let mut swept = draft.clone();
+        code::sweep(&mut swept);
+        let case = swept.to_case();
+        if super::instructions(&case) >= super::instructions(&self.best.case) {
+            return (false, false);
+        }
+        let is_dropped = self.offer(&case);
+        if is_dropped {
+            *draft = swept;
+        }
+        (!is_dropped, is_dropped)
+    }
+
+    /// Tries all the edits together, and then each half of them. Whether any was kept.
+    fn make_most(&mut self, draft: &mut Draft, edits: &[Edit], needs_dead_code: bool) -> bool {
+        if edits.is_empty() || self.is_due() {
+            return false;
+        }
+        let mut candidate = draft.clone();
+        edits.iter().for_each(|edit| edit(&mut candidate));
+        if !needs_dead_code {
+            code::sweep(&mut candidate);
+        }
+        let case = candidate.to_case();
+        if self.offer(&case) {
+            *draft = candidate;
+            return true;
+        }
+        let (front, back) = edits.split_at(edits.len() / 2);
+        !front.is_empty()
+            && (self.make_most(draft, front, needs_dead_code)
+                | self.make_most(draft, back, needs_dead_code))
+    }
+}

@@ -1,0 +1,47 @@
+//! Cuts a script down to the dispatch that fails.
+
+use crate::reduce::search::Search;
+use assay_oracle::case::{Case, Step};
+use std::collections::BTreeMap;
+
+impl Search<'_> {
+    pub(in crate::reduce) fn shrink_steps(&mut self) {
+        if self.best.case.steps.len() == 1 && self.best.case.modules.len() == 1 {
+            return;
+        }
+        if self.failing_step_alone().is_some_and(|case| self.offer(&case)) {
+            return;
+        }
+        for step in (0..self.best.case.steps.len()).rev() {
+            let mut case = self.best.case.clone();
+            case.steps.remove(step);
+            self.offer(&without_unused_modules(case));
+        }
+    }
+
+    /// The failing step, on the buffers as they were before it.
+    fn failing_step_alone(&self) -> Option<Case> {
+        let (mut case, step) = (self.best.case.clone(), self.best.failure().step);
+        let failing = case.steps.split_off(step).into_iter().next()?;
+        let before = match &self.best.judgement.scene {
+            Some(scene) => scene.before.clone(),
+            None => self.interpret(&case)?.buffers,
+        };
+        case.buffers.iter_mut().zip(before).for_each(|(buffer, bytes)| buffer.bytes = bytes);
+        case.steps = vec![failing];
+        Some(without_unused_modules(case))
+    }
+}
+
+fn without_unused_modules(mut case: Case) -> Case {
+    let (old, mut moved) = (std::mem::take(&mut case.modules), BTreeMap::new());
+    for step in &mut case.steps {
+        if let Step::Dispatch(dispatch) = step {
+            dispatch.module = *moved.entry(dispatch.module).or_insert_with(|| {
+                case.modules.push(old[dispatch.module].clone());
+                case.modules.len() - 1
+            });
+        }
+    }
+    case
+}
