@@ -234,6 +234,7 @@ impl<'a> Cleaner<'a> {
             Some("json") => self.json(&text),
             Some("jsonl") => by_line(&|line| self.json(line)),
             Some("md") => self.report(&text),
+            Some("log") => self.leftovers.clean(&text),
             // Only the words about a repro may change, and not its code or its data.
             _ => by_line(&|line| match ["about", "#", "//", "/*", " *"]
                 .iter()

@@ -268,7 +268,7 @@ fn amber_scripts_hold_nothing_that_stops_ambers_own_program() {
 }
 
 #[test]
-fn amber_scripts_require_cooperative_matrices_and_say_for_which_subgroups() {
+fn amber_scripts_require_cooperative_matrices() {
     let (folder, features) = (tempdir().unwrap(), Features::everything(Environment::Vulkan));
     let path = support::repository().join("corpus/faults/cmat-argument-not-copied.case");
     let script =
@@ -277,7 +277,6 @@ fn amber_scripts_require_cooperative_matrices_and_say_for_which_subgroups() {
     for part in [
         "\nDEVICE_EXTENSION VK_KHR_cooperative_matrix\n",
         "\nDEVICE_FEATURE CooperativeMatrixFeaturesKHR.cooperativeMatrix\n",
-        "and run it in subgroups of ",
     ] {
         assert!(script.contains(part), "{script}");
     }

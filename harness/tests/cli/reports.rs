@@ -91,7 +91,12 @@ impl Report<'_> {
     /// Every command must do what its comment says, and this many do.
     #[track_caller]
     fn shows_the_fault(&self, drivers: &str, count: usize) -> &Self {
-        let ran = self.run_commands(drivers);
+        let mut ran = self.run_commands(drivers);
+        let (validation, validated) = ran.pop().unwrap();
+        assert!(validation.starts_with("spirv-val "), "{}", self.text);
+        if validation.ends_with("# the module is valid") {
+            validated.exits(0);
+        }
         assert_eq!(ran.len(), count, "{}", self.text);
         for (line, finished) in ran {
             let read = |name| fs::read(self.folder.join(name)).expect(&line);
@@ -263,7 +268,7 @@ fn a_finding_about_atomics_has_a_program_that_passes_once_the_driver_is_mended()
     let report = home.find(TICKETS, &["--target", &format!("vulkan:{}", faulty.display())]);
     report.says(&["rule: the atomics on a location have one order"]).shows_the_fault("", 2);
     support::swapping_device(home.path(), Op::Nop, Op::Nop);
-    for (_, finished) in report.run_commands("") {
+    for (_, finished) in report.run_commands("").iter().take(2) {
         finished.exits(0);
     }
 }

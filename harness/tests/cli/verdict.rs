@@ -181,7 +181,7 @@ fn a_pass_on_another_driver_or_with_nothing_run_fixes_nothing() {
     let desk = Desk::new();
     let Some(other) = Driver::Lavapipe22.target() else { return };
     // Its second dispatch crashes, and no other.
-    let Some(device) = fake_device(desk.root(), ".K.") else { return };
+    let Some(device) = fake_device(desk.root(), ".B.") else { return };
     desk.write("a.case", include_str!("add-one.case"));
     let line = |target: &str, flags| {
         format!(

@@ -80,7 +80,7 @@ pub(crate) fn declared_type(module: &Module, ty: TypeId) -> Result<(), Error> {
 }
 
 impl Type {
-    pub(super) fn is_block(&self) -> bool {
+    pub(crate) fn is_block(&self) -> bool {
         matches!(self, Self::Struct { decorations, .. }
             if decorations.has(Decoration::Block) || decorations.has(Decoration::BufferBlock))
     }

@@ -31,7 +31,6 @@ const SHARED_CAPABILITIES: &[Capability] = &[
     DotProductInput4x8Bit,
     DotProductInput4x8BitPacked,
     ExpectAssumeKHR,
-    UniformDecoration,
 ];
 
 const VULKAN_CAPABILITIES: &[Capability] = &[
@@ -89,6 +88,7 @@ const OPENCL_CAPABILITIES: &[Capability] = &[
     SubgroupDispatch,
     BitInstructions,
     BFloat16ConversionINTEL,
+    UniformDecoration,
 ];
 
 /// Those that no capability brings.

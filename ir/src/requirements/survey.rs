@@ -35,7 +35,27 @@ pub(crate) fn needs(module: &Module, reach: &Reach) -> Needs {
         survey.at = Some(value);
         survey.value(value);
     }
+    if mixes_workgroup_variables(module, reach) {
+        survey.need(Need::Advised(UntypedPointersKHR));
+    }
     survey.needs
+}
+
+/// Without SPV_KHR_untyped_pointers, a block in workgroup memory is alone there, or all are aliased blocks.
+fn mixes_workgroup_variables(module: &Module, reach: &Reach) -> bool {
+    let variables = reach.values.iter().filter_map(|&value| {
+        let Def::Variable { data: Some(data), .. } = module[value].def else { return None };
+        let is_shared =
+            module.types.storage_class(module[value].ty) == Some(StorageClass::Workgroup);
+        let is_aliased = module[value].decorations.has(spirv::Decoration::Aliased);
+        is_shared.then(|| (module.types[data].is_block(), is_aliased))
+    });
+    let variables: Vec<_> = variables.collect();
+    // Variables of different entry points do not meet, and need no capability that was not declared.
+    module.capabilities.contains(&UntypedPointersKHR)
+        && variables.len() > 1
+        && variables.iter().any(|&(is_block, _)| is_block)
+        && !variables.iter().all(|&(is_block, is_aliased)| is_block && is_aliased)
 }
 
 /// The scalar types that a shader may be able to store, yet not compute with.
