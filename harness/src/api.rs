@@ -24,7 +24,10 @@ pub mod judge {
 pub mod target {
     pub use assay_oracle::{
         function::function,
-        target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+        target::{
+            Behaviour, Job, PassLists, Reply, ReproCommand, Response, Role, Stages, Target,
+            TargetInfo, TargetKind,
+        },
     };
 }
 

@@ -8,10 +8,7 @@ use std::{path::PathBuf, time::Duration};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct TargetArgs {
-    /// A compiler to test; may be repeated: builtin[:FAULT,...], naga, spirv-opt[:PATH],
-    /// 'cmd:TOOL {in} {out}', vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], reference, or a name
-    /// from the config
-    #[arg(long = "target", value_name = "TARGET")]
+    #[arg(long = "target", value_name = "TARGET", help = assay_targets::SELECTOR_HELP)]
     pub targets: Vec<String>,
 
     /// A TOML file that names targets, with their environments, limits and baselines

@@ -2,7 +2,7 @@
 
 use crate::{
     specialize,
-    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+    target::{Job, Reply, Response, Role, Target, TargetInfo, TargetKind},
 };
 use assay_ir::{Environment, Features, binary::bytes_from_words};
 use std::fmt::Display;
@@ -18,7 +18,9 @@ pub fn function<E: Display>(
         Ok(output) => Response::Translated(bytes_from_words(&output).into()),
         Err(error) => Response::Refused(error.to_string()),
     };
-    Function::boxed(TargetKind::Cmd, name, "version unknown", features, respond)
+    let mut info = TargetInfo::new(name, Role::Tool, features);
+    info.kind = TargetKind::new("cmd");
+    Function::boxed(info, respond)
 }
 
 pub struct Function<F> {
@@ -27,25 +29,7 @@ pub struct Function<F> {
 }
 
 impl<F: FnMut(&[u32]) -> Response + Send + 'static> Function<F> {
-    pub fn boxed(
-        kind: TargetKind,
-        name: &str,
-        version: &str,
-        features: Vec<Features>,
-        respond: F,
-    ) -> Box<dyn Target> {
-        let [label, selector, name] = [name; 3].map(String::from);
-        let (version, environment) = (version.into(), Default::default());
-        let info = TargetInfo {
-            label,
-            kind,
-            selector,
-            name,
-            version,
-            library: None,
-            environment,
-            features,
-        };
+    pub fn boxed(info: TargetInfo, respond: F) -> Box<dyn Target> {
         Box::new(Self { info, respond })
     }
 }

@@ -1,9 +1,15 @@
 //! A compiler under test, as the judge sees it.
 
-use crate::case::Case;
-use assay_ir::{Environment, Features, Launch};
+mod behaviour;
+mod info;
+
+pub use behaviour::{Behaviour, PassLists, ReproCommand, Role};
+pub use info::{TargetInfo, TargetKind};
+
+use crate::case::{Case, Dispatch};
+use assay_ir::Launch;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 /// One thread's connection to a compiler. It restarts its worker by itself after a crash or a hang.
 pub trait Target: Send {
@@ -15,6 +21,27 @@ pub trait Target: Send {
 
     /// Changes the time that later jobs have. `None` goes back to the configured limit.
     fn set_time_limit(&mut self, _limit: Option<Duration>) {}
+
+    /// The module of one of the case's dispatches as each pass leaves it, if the compiler can show it.
+    fn stages(&mut self, _case: &Case, _dispatch: &Dispatch) -> Option<Stages> {
+        None
+    }
+}
+
+/// A look between the passes of one compilation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stages {
+    /// In order, each pass's name and the module after it.
+    pub after: Vec<(String, Vec<u32>)>,
+    /// Names the rest of the compiler, which is to blame if all those modules are right.
+    pub rest: String,
+}
+
+impl Stages {
+    pub fn new(after: Vec<(String, Vec<u32>)>, rest: &str) -> Self {
+        Self { after, rest: rest.to_owned() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,48 +81,9 @@ pub enum Response {
     DeviceLost,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum TargetKind {
-    Builtin,
-    Naga,
-    SpirvOpt,
-    Cmd,
-    Vulkan,
-    #[serde(rename = "opencl")]
-    OpenCl,
-    Reference,
-}
-
-/// What a run records of a target. In its selector, library and environment, `$HOME` and `${NAME}`
-/// stand for the values of those variables.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TargetInfo {
-    /// Names its rows: never a path or a version.
-    pub label: String,
-    pub kind: TargetKind,
-    /// What to give `--target` to get it again.
-    pub selector: String,
-    /// The device or the tool.
-    pub name: String,
-    pub version: String,
-    /// The library or program that was loaded.
-    pub library: Option<String>,
-    /// The variables that steer the driver.
-    pub environment: BTreeMap<String, String>,
-    /// One for each kind of module that it takes.
-    pub features: Vec<Features>,
-}
-
 impl From<Response> for Reply {
     /// A reply for which no compiler ran.
     fn from(response: Response) -> Self {
         Self { response, stderr: String::new(), cpu: Duration::ZERO }
-    }
-}
-
-impl TargetInfo {
-    pub fn features(&self, environment: Environment) -> Option<&Features> {
-        self.features.iter().find(|features| features.environment == environment)
     }
 }

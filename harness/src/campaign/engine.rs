@@ -17,7 +17,7 @@ use crate::{
     run_folder::{FINDINGS, Manifest, RunFolder, Shard, Task, Totals, Work},
 };
 use anyhow::Context;
-use assay_oracle::{judge::JudgeOptions, target::TargetKind};
+use assay_oracle::judge::JudgeOptions;
 use std::{
     num::NonZeroUsize,
     sync::{
@@ -309,7 +309,7 @@ impl<'a> Engine<'a> {
         for station in &self.stations {
             let info = station.factory.info();
             station.add_to(totals.targets.entry(info.label.clone()).or_default());
-            if info.kind == TargetKind::Builtin {
+            if info.behaviour.is_in_process {
                 own_cpu = own_cpu.saturating_sub(station.watch.cpu());
             }
         }

@@ -7,9 +7,8 @@ use assay_ir::{Environment, Features};
 use assay_oracle::{
     case::Case,
     judge::JudgeOptions,
-    target::{Target, TargetInfo, TargetKind},
+    target::{Target, TargetInfo},
 };
-use assay_targets::spirv_opt;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug)]
@@ -55,8 +54,8 @@ impl Generated {
         let profiles = if self.profiles.is_empty() { Vec::new() } else { self.profiles() };
         let mut case =
             assay_generate::nth(self.seed, index, &profiles, self.features(target, index));
-        if target.kind == TargetKind::SpirvOpt {
-            case.passes = spirv_opt::draw_passes(self.seed.rotate_left(u64::BITS / 2) ^ index);
+        if let Some(lists) = target.behaviour.pass_lists {
+            case.passes = lists.draw(self.seed.rotate_left(u64::BITS / 2) ^ index);
         }
         case
     }

@@ -10,7 +10,10 @@ use super::{
     traffic::{Signs, Traffic},
 };
 use anyhow::bail;
-use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo, TargetKind};
+use assay_oracle::{
+    case::{Case, Dispatch},
+    target::{Job, Reply, Response, Stages, Target, TargetInfo},
+};
 use assay_targets::{NoWorker, TargetFactory};
 use std::{
     sync::{
@@ -217,7 +220,7 @@ impl Target for Watched {
     }
 
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        if !matches!(self.info().kind, TargetKind::Vulkan | TargetKind::OpenCl) {
+        if !self.info().behaviour.is_device {
             return self.pass_on(job);
         }
         self.check_budget()?;
@@ -236,5 +239,9 @@ impl Target for Watched {
 
     fn set_time_limit(&mut self, limit: Option<Duration>) {
         self.inner.set_time_limit(limit);
+    }
+
+    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
+        self.inner.stages(case, dispatch)
     }
 }

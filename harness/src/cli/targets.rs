@@ -1,7 +1,7 @@
 //! `targets`: what can be tested on this machine, and what each target offers.
 
 use crate::{outcome::Outcome, target_args::TargetArgs};
-use assay_ir::{Environment, Features};
+use assay_ir::Features;
 use assay_oracle::target::TargetInfo;
 use assay_targets::{TargetFactory, config::Config, console};
 
@@ -19,7 +19,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let config = args.targets.config()?;
     let asked = !args.targets.targets.is_empty() || !config.targets.is_empty();
     let (selectors, mut missing) =
-        if asked { (args.targets.targets.clone(), Vec::new()) } else { installed() };
+        if asked { (args.targets.targets.clone(), Vec::new()) } else { assay_targets::installed() };
     let found = open(&selectors, &config, &args.targets.options(), &mut missing);
     if args.json {
         let infos: Vec<_> = found.iter().map(TargetFactory::info).collect();
@@ -34,19 +34,6 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         console::complain(format!("{}: {error:#}", if asked { "error" } else { "not available" }));
     }
     Ok(if asked && !missing.is_empty() { Outcome::Trouble } else { Outcome::Clean })
-}
-
-/// A selector for each compiler that needs no path, and why the loaders showed nothing.
-fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
-    let mut selectors = ["builtin", "naga", "reference", "spirv-opt"].map(String::from).to_vec();
-    let mut missing = Vec::new();
-    for environment in [Environment::Vulkan, Environment::OpenCl] {
-        match assay_targets::device_selectors(environment) {
-            Ok(devices) => selectors.extend(devices),
-            Err(error) => missing.push(error.context(environment)),
-        }
-    }
-    (selectors, missing)
 }
 
 fn open(

@@ -3,7 +3,6 @@
 use super::{
     Finding, Repeats, Triage,
     account::{Account, Witness},
-    commands::{CONFIG_FILE, Commands},
     evidence::Evidence,
     listing::listing,
     name::Name,
@@ -15,10 +14,10 @@ use assay_oracle::{
     case::{Case, Step},
     host::files,
     judge::{JudgeOptions, judge},
-    target::{Target, TargetKind},
+    target::Target,
     verdict::Verdict,
 };
-use assay_targets::TargetFactory;
+use assay_targets::{CONFIG_FILE, Commands, TargetFactory};
 use assay_triage::reduce::{Goal, Observed, Reduction, Specimen, Stop};
 use std::path::Path;
 
@@ -92,7 +91,7 @@ impl Dossier<'_> {
             files::write(&folder.join(CONFIG_FILE), config)?;
         }
         let mut exports = Vec::new();
-        if matches!(finding.target.kind, TargetKind::Vulkan | TargetKind::OpenCl) {
+        if finding.target.behaviour.is_device {
             for (file, format) in [("repro.c", Format::C), ("repro.amber", Format::Amber)] {
                 let refusal =
                     match export_failure(&repro, format, self.features, &self.repro.judgement) {

@@ -2,7 +2,6 @@
 
 use super::{
     Change, Finding, Prior, Registry, Scrutiny,
-    blame::blame,
     dossier::Dossier,
     name::is_told_by_message,
     suspect::{Scene, Suspect},
@@ -12,10 +11,13 @@ use assay_ir::Features;
 use assay_oracle::{
     case::Case,
     judge::{JudgeOptions, judge},
-    target::{Target, TargetKind},
+    target::Target,
     verdict::{Judgement, Verdict},
 };
-use assay_triage::reduce::{self, Goal, Reduced, Reduction, Specimen, Stop};
+use assay_triage::{
+    blame::blame,
+    reduce::{self, Goal, Reduced, Reduction, Specimen, Stop},
+};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -149,7 +151,7 @@ impl Inquiry<'_> {
         let first = Specimen::invocation_of(judgement);
         let scene = Scene::new(case, judgement, first, &self.features, &self.options);
         let (mut attended, is_whole) = (BTreeSet::new(), detours == MOST_DETOURS);
-        for suspect in scene.suspects() {
+        for suspect in scene.suspects(self.target.info()) {
             let is_first = attended.insert(suspect.failure);
             // Without reduction nothing tells the wrong values of one check apart.
             if !is_first && !self.registry.options.reduce {
@@ -342,9 +344,10 @@ impl Inquiry<'_> {
 
     /// The one failure of a reduced case, under the id that it is known by.
     fn culprit(&self, repro: &Repro, scene: &Scene) -> Suspect {
-        let is_optimiser = self.target.info().kind == TargetKind::SpirvOpt;
-        let mut culprit = scene.culprit(&repro.specimen);
-        culprit.put_down_to(repro.blame.as_deref().filter(|_| is_optimiser));
+        let info = self.target.info();
+        let mut culprit = scene.culprit(&repro.specimen, info);
+        let blamed = info.behaviour.pass_lists.zip(repro.blame.as_deref());
+        culprit.put_down_to(blamed.map(|(lists, flag)| lists.name_of(flag)));
         if let Some(id) = self.prior.alias_of(&culprit.name.id) {
             culprit.name.id = id.to_owned();
         }

@@ -5,8 +5,6 @@
 
 mod account;
 mod audit;
-mod blame;
-mod commands;
 mod dossier;
 mod evidence;
 mod imprint;

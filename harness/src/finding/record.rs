@@ -18,6 +18,7 @@ pub struct Finding {
     pub id: String,
     /// Its folder under `findings/`: the id, or `ID--LABEL` if another target had that id first.
     pub folder: String,
+    #[serde(deserialize_with = "assay_targets::deserialize_info")]
     pub target: TargetInfo,
     pub environment: Environment,
     pub verdict: Verdict,

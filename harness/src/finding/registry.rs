@@ -110,7 +110,7 @@ impl Registry {
     pub fn explains(&self, case: &Case, judgement: &Judgement, target: &TargetInfo) -> bool {
         let Some(features) = target.features(case.environment) else { return false };
         let options = JudgeOptions { fuel: self.options.fuel };
-        let suspects = Scene::new(case, judgement, [0; 3], features, &options).suspects();
+        let suspects = Scene::new(case, judgement, [0; 3], features, &options).suspects(target);
         suspects.iter().all(|suspect| self.recognise(&target.label, suspect).is_some())
     }
 

@@ -4,13 +4,12 @@
 
 use super::{
     Finding, Triage,
-    commands::Commands,
     evidence::{self, Evidence},
     processor,
 };
 use assay_formats::export;
-use assay_oracle::{case::Step, judge::validator_command, target::TargetKind};
-use assay_targets::console::printable;
+use assay_oracle::{case::Step, judge::validator_command};
+use assay_targets::{Commands, console::printable};
 use assay_triage::reduce::Specimen;
 
 const MOST_PRINTED_LINES: usize = 30;
@@ -75,9 +74,9 @@ impl Report<'_> {
         if let Ok(needs) = export::requirements(&self.repro.case) {
             facts.push(("Needs", list(&needs.of_compiler)));
             // A tool runs nothing, and is held only to what the case asks for by name.
-            let features = match target.kind {
-                TargetKind::Vulkan | TargetKind::OpenCl => needs.of_device,
-                _ => self.repro.case.requires.iter().map(ToString::to_string).collect(),
+            let features = match target.behaviour.is_device {
+                true => needs.of_device,
+                false => self.repro.case.requires.iter().map(ToString::to_string).collect(),
             };
             facts.push(("Required features", list(&features)));
         }
@@ -141,7 +140,7 @@ impl Report<'_> {
                 commands.device().map(|name| format!(" Add `-D` and the index of {}.", code(name)));
             parts.push(format!(
                 "With Amber: {}.{}",
-                code(&commands.amber()),
+                code(&commands.on_driver(&format!("{} repro.amber", export::AMBER_COMMAND))),
                 choice.unwrap_or_default()
             ));
         }

@@ -9,9 +9,9 @@ use assay_ir::{Features, ValueId};
 use assay_oracle::{
     case::{Case, bits_at},
     judge::JudgeOptions,
+    target::TargetInfo,
     verdict::{Judgement, Symptom},
 };
-use assay_targets::spirv_opt;
 use assay_triage::reduce::{Draft, Goal, Observed, Slicer, Specimen};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +24,7 @@ pub struct Suspect {
     pub example: usize,
     pub goal: Goal,
     pub signs: Signs,
-    /// The `spirv-opt` passes that ran. Of a repro, only the one that its bug is known by, if any.
+    /// The passes that the case chose. Of a repro, only the one that its bug is known by, if any.
     pub passes: BTreeSet<String>,
     /// Of a crash whose message does not tell it from others.
     pub stack: Option<Stack>,
@@ -37,7 +37,7 @@ impl Suspect {
     /// the pass names it better than the repro does.
     pub fn put_down_to(&mut self, pass: Option<&str>) {
         let telling = pass.filter(|_| self.name.is_structural && !is_told_by_message(&self.goal));
-        let Some(pass) = telling.map(spirv_opt::name_of) else { return self.passes.clear() };
+        let Some(pass) = telling else { return self.passes.clear() };
         self.name.replace_with_pass(&self.goal, pass);
         // A preset hides its passes, and is kept as it is.
         if self.passes.contains(pass) {
@@ -84,7 +84,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Within one check, those with the fewest signs come first: they are the easiest to reduce.
-    pub fn suspects(&self) -> Vec<Suspect> {
+    pub fn suspects(&self, target: &TargetInfo) -> Vec<Suspect> {
         let slicer = self.observed.as_ref().map(|observed| Slicer::new(observed.module()));
         let mut all = Vec::new();
         for (index, failure) in self.judgement.failures.iter().enumerate() {
@@ -94,7 +94,7 @@ impl<'a> Scene<'a> {
                 found.extend(
                     examples
                         .into_iter()
-                        .map(|example| self.suspect(trail.as_ref(), index, example, false)),
+                        .map(|example| self.suspect(target, trail.as_ref(), index, example, false)),
                 );
             }
             found.sort_by_key(|suspect| suspect.signs.len());
@@ -104,7 +104,7 @@ impl<'a> Scene<'a> {
     }
 
     /// The one failure of a repro. All that is left in a repro belongs to it, but for its record of the lanes.
-    pub fn culprit(&self, specimen: &Specimen) -> Suspect {
+    pub fn culprit(&self, specimen: &Specimen, target: &TargetInfo) -> Suspect {
         let trail = self.observed.as_ref().map(|observed| {
             let (module, recorders) = (observed.module(), observed.lane_recorders());
             let slicer = Slicer::new(module);
@@ -123,7 +123,7 @@ impl<'a> Scene<'a> {
             }
             trail
         });
-        self.suspect(trail.as_ref(), specimen.failure, specimen.example, true)
+        self.suspect(target, trail.as_ref(), specimen.failure, specimen.example, true)
     }
 
     /// The code behind one write, or behind all of them.
@@ -137,6 +137,7 @@ impl<'a> Scene<'a> {
 
     fn suspect(
         &self,
+        target: &TargetInfo,
         trail: Option<&Trail>,
         failure: usize,
         example: usize,
@@ -166,8 +167,10 @@ impl<'a> Scene<'a> {
             operations: &trail.operations,
             is_reduced,
         });
-        let flags = spirv_opt::flags(&self.case.passes).unwrap_or_default();
-        let passes = flags.iter().map(|flag| spirv_opt::name_of(flag).to_owned()).collect();
+        let passes = target.behaviour.pass_lists.map_or_else(BTreeSet::new, |lists| {
+            let flags = lists.flags(&self.case.passes).unwrap_or_default();
+            flags.iter().map(|flag| lists.name_of(flag).to_owned()).collect()
+        });
         let is_bare_crash = matches!(goal, Goal::Crash(_)) && !is_told_by_message(&goal);
         let stack = is_bare_crash.then(|| Stack::within(&self.judgement.stderr)).flatten();
         let name = name::name(&goal, code, &signs);

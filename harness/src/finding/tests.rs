@@ -5,7 +5,7 @@ use assay_ir::{Environment, Module, Op};
 use assay_oracle::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
-    target::{Job, Reply, Response, Target, TargetInfo},
+    target::{Job, Reply, Response, Stages, Target, TargetInfo},
     verdict::Verdict,
 };
 use assay_targets::{TargetFactory, builtin};
@@ -35,6 +35,10 @@ impl Target for Watched {
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
         self.jobs += 1;
         if (self.shows)(self.jobs) { self.faulty.submit(job) } else { self.sound.submit(job) }
+    }
+
+    fn stages(&mut self, case: &Case, dispatch: &assay_oracle::case::Dispatch) -> Option<Stages> {
+        self.faulty.stages(case, dispatch)
     }
 }
 

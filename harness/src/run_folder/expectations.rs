@@ -5,7 +5,6 @@ use crate::{
     baseline::{Snapshot, Subject},
     finding::{Change, Fingerprint, Imprint, KnownBugs, Scrutiny},
 };
-use assay_oracle::target::TargetKind;
 use std::path::Path;
 
 impl TargetRecord {
@@ -25,7 +24,7 @@ impl TargetRecord {
     }
 
     fn is_driver(&self) -> bool {
-        matches!(self.info.kind, TargetKind::Vulkan | TargetKind::OpenCl)
+        self.info.behaviour.is_device
     }
 
     /// The snapshot, if it is of this compiler and can be compared with this run.
@@ -40,7 +39,7 @@ impl TargetRecord {
     /// A driver's failures can come and go, so only a change of build makes a change of result
     /// mean something. A command can change through any file that it reads.
     pub fn may_have_changed(&self) -> bool {
-        !self.is_snapshot_build() || self.info.kind == TargetKind::Cmd
+        !self.is_snapshot_build() || self.info.behaviour.has_hidden_inputs
     }
 
     pub fn scrutiny(&self) -> Scrutiny {

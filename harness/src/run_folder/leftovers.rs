@@ -9,19 +9,18 @@ use assay_oracle::{host::files, target::TargetInfo, verdict::Symptom};
 use assay_targets::{
     is_driver_setting,
     secrets::{
-        REFERENCE, SHORTEST_SECRET, conceal, conceal_home, edit_strings,
+        conceal, conceal_home, edit_strings,
         mask::{Mask, head_of},
-        may_be_secret, reference, reveal, shell_word, sounds_secret,
+        may_be_secret, reference, shell_word,
     },
+    stored_selector::{clean_selector, is_same_selector},
 };
 use assay_triage::reduce::Goal;
-use regex::{Captures, Regex};
 use serde_json::Value;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
-    sync::LazyLock,
 };
 use tempfile::TempDir;
 
@@ -80,8 +79,10 @@ impl Leftovers {
                 (name.clone(), if is_driver_setting(name) { clean(value) } else { reference(name) })
             });
             let (environment, library) = (environment.collect(), old.library.as_ref().map(clean));
-            targets
-                .push((old.clone(), TargetInfo { selector, environment, library, ..old.clone() }));
+            let mut cleaned = old.clone();
+            (cleaned.selector, cleaned.environment, cleaned.library) =
+                (selector, environment, library);
+            targets.push((old.clone(), cleaned));
         }
         let listed = stored.targets.iter().flat_map(|target| target.expected.failures.keys());
         Some(Self { mask, targets, listed: listed.cloned().collect() })
@@ -123,66 +124,6 @@ impl Leftovers {
     fn clean(&self, text: &str) -> String {
         conceal(&self.mask.apply(text))
     }
-}
-
-fn command_words(selector: &str) -> Option<Vec<String>> {
-    shlex::split(selector.strip_prefix("cmd:")?)
-}
-
-fn is_same_selector(stored: &str, recorded: &str) -> bool {
-    match command_words(stored).zip(command_words(recorded)) {
-        Some((stored, recorded)) if stored.len() == recorded.len() => stored
-            .iter()
-            .zip(&recorded)
-            .all(|(stored, word)| stored == word || *stored == reveal(word)),
-        _ => stored == reveal(recorded),
-    }
-}
-
-/// Nothing says which of a command's arguments were variables, so each that could be a secret goes.
-fn clean_selector(selector: &str, mask: &mut Mask) -> String {
-    static PIECE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"([^\s=:@'",;&?]+)(@?)"#).expect("the pattern is valid"));
-    let Some(words) = command_words(selector) else { return conceal(&mask.apply(selector)) };
-    let (mut cleaned, mut follows_its_name, mut count) = (Vec::new(), false, 0);
-    for word in &words {
-        let known = conceal(&mask.apply(word));
-        let word = PIECE.replace_all(&known, |found: &Captures| {
-            let (piece, at_host) = (&found[1], &found[2]);
-            let is_ours =
-                REFERENCE.is_match(piece) || piece.contains("{in}") || piece.contains("{out}");
-            let is_name =
-                sounds_secret(piece) && known[found.get_match().end()..].starts_with([':', '=']);
-            let is_value = !is_ours && !is_name && !piece.starts_with(['-', '/', '.']);
-            let is_scheme = ["bearer", "basic"].contains(&&*piece.to_lowercase());
-            let is_secret = is_value
-                && !is_scheme
-                && (follows_its_name || !at_host.is_empty() || looks_drawn(piece));
-            follows_its_name =
-                is_scheme || sounds_secret(piece) && !piece.contains(['/', '.', '$']);
-            if !is_secret {
-                return found[0].to_owned();
-            }
-            count += 1;
-            let name = format!("WITHHELD_{count}");
-            mask.add(&name, piece);
-            reference(&name) + at_host
-        });
-        cleaned.push(match &*word {
-            "{in}" | "{out}" => word.into_owned(),
-            word => shlex::try_quote(word).unwrap_or_default().into_owned(),
-        });
-    }
-    format!("cmd:{}", cleaned.join(" "))
-}
-
-/// Whether it is long, and neither a plain word nor the name of a file or a version.
-fn looks_drawn(piece: &str) -> bool {
-    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^([a-z]{1,11}|[\w/-]+\.[a-z0-9]{1,6})$").expect("the pattern is valid")
-    });
-    piece.len() >= SHORTEST_SECRET
-        && (sounds_secret(piece) && !piece.contains('.') || !PLAIN.is_match(piece))
 }
 
 /// Rewrites the files of one run.
@@ -280,26 +221,5 @@ impl<'a> Cleaner<'a> {
             }
         }
         self.leftovers.clean(&text)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stored_command_loses_only_the_arguments_that_could_be_secrets() {
-        let words = |selector| {
-            command_words(&clean_selector(selector, &mut Mask::default())).unwrap().join(" ")
-        };
-        let plain = "cmd:/bin/sh /opt/x1y2z3w4/tool.sh optimize rewrite.py --target-env=vulkan1.2 -O2 {in} --out={out}";
-        assert_eq!(words(plain), plain["cmd:".len()..]);
-        assert_eq!(
-            words(
-                "cmd:/bin/t --token abc --api-key=de -H 'Authorization: Bearer fg' https://me:hi@host/ 64_xYz9-Qw3r {in} {out}"
-            ),
-            "/bin/t --token ${WITHHELD_1} --api-key=${WITHHELD_2} -H Authorization: Bearer ${WITHHELD_3} \
-             https://me:${WITHHELD_4}@host/ ${WITHHELD_5} {in} {out}"
-        );
     }
 }

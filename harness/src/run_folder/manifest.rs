@@ -5,11 +5,8 @@ use crate::{
     finding::Fingerprint,
 };
 use anyhow::Context;
-use assay_ir::{Environment, Features};
-use assay_oracle::{
-    requirement::Requirement,
-    target::{TargetInfo, TargetKind},
-};
+use assay_ir::Features;
+use assay_oracle::{requirement::Requirement, target::TargetInfo};
 use assay_targets::Inventory;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -67,6 +64,7 @@ pub enum Command {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TargetRecord {
+    #[serde(deserialize_with = "assay_targets::deserialize_info")]
     pub info: TargetInfo,
     /// Of a tool's program and scripts. Runs of the first release have none.
     #[serde(default)]
@@ -170,22 +168,17 @@ impl Origin {
 impl TargetRecord {
     /// What a tool refused when it was probed. A driver says for itself what it offers.
     pub fn switched_off(&self) -> Vec<String> {
-        let environments: &[_] = match self.info.kind {
-            TargetKind::Naga => &[Environment::Vulkan],
-            TargetKind::SpirvOpt | TargetKind::Cmd => &[Environment::Vulkan, Environment::OpenCl],
-            _ => &[],
-        };
-        let probed = environments.iter().filter(|_| !self.inventory.is_empty());
+        let probed = self.info.behaviour.probed.iter().filter(|_| !self.inventory.is_empty());
         let everything: Vec<_> = probed.map(|&each| Features::everything(each)).collect();
         self.inventory.lacks_of(&Inventory::of(&everything))
     }
 
     fn identity(&self) -> String {
-        let TargetInfo { label, kind, selector, name, version, .. } = &self.info;
+        let TargetInfo { label, selector, name, version, behaviour, .. } = &self.info;
         let mode = if self.compile_only { ", compile only" } else { "" };
-        match kind {
-            TargetKind::Cmd | TargetKind::Builtin => format!("{label} ({selector}{mode})"),
-            _ => format!("{label} ({name} {version}{mode})"),
+        match behaviour.is_known_by_selector {
+            true => format!("{label} ({selector}{mode})"),
+            false => format!("{label} ({name} {version}{mode})"),
         }
     }
 }

@@ -19,7 +19,7 @@ use anyhow::Context;
 use assay_ir::{Environment, Features};
 use assay_oracle::{
     judge::JudgeOptions,
-    target::{Target, TargetInfo, TargetKind},
+    target::{Role, Target, TargetInfo},
 };
 use assay_targets::console::say;
 use checker::Checker;
@@ -150,10 +150,7 @@ impl Sweep {
 }
 
 fn is_tool(target: &TargetInfo) -> bool {
-    matches!(
-        target.kind,
-        TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd | TargetKind::Reference
-    )
+    target.behaviour.role != Role::Driver
 }
 
 impl Source for Sweep {

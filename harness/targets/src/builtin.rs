@@ -1,12 +1,13 @@
 //! Our own compiler, which runs in this process.
 
-use super::{TargetFactory, worker::os::thread_cpu_time};
+use super::{TargetFactory, kind::KnownKind, worker::os::thread_cpu_time};
 use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
 use assay_ir::Environment;
 use assay_oracle::{
+    case::{Case, Dispatch},
     interruption::{INTERRUPT, Interrupted},
     needs::admit,
-    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+    target::{Job, Reply, Response, Stages, Target, TargetInfo},
 };
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -19,25 +20,17 @@ const TIME_FOR_BUDGET: Duration = Duration::from_secs(20);
 /// `faults` are ids with commas between them, or the empty string.
 pub fn factory(label: &str, faults: &str) -> anyhow::Result<TargetFactory> {
     let switches: Faults = faults.parse()?;
-    let info = TargetInfo {
-        label: label.into(),
-        kind: TargetKind::Builtin,
-        selector: if faults.is_empty() { "builtin".into() } else { format!("builtin:{faults}") },
-        name: "built-in compiler".into(),
-        version: env!("CARGO_PKG_VERSION").into(),
-        library: None,
-        environment: Default::default(),
-        features: [Environment::Vulkan, Environment::OpenCl].map(assay_compiler::features).into(),
-    };
+    let mut info = KnownKind::Builtin.info();
+    info.label = label.into();
+    if !faults.is_empty() {
+        info.selector = format!("builtin:{faults}");
+    }
+    info.name = "built-in compiler".into();
+    info.version = env!("CARGO_PKG_VERSION").into();
+    info.features = [Environment::Vulkan, Environment::OpenCl].map(assay_compiler::features).into();
     Ok(TargetFactory::new(info.clone(), move || {
         Ok(Box::new(Builtin { info: info.clone(), faults: switches, steps: STEP_BUDGET }))
     }))
-}
-
-/// The faults that are switched on in a target, if it is this compiler.
-pub fn faults_of(info: &TargetInfo) -> Option<Faults> {
-    let list = info.selector.split_once(':').map_or("", |(_, list)| list);
-    (info.kind == TargetKind::Builtin).then(|| list.parse().ok())?
 }
 
 struct Builtin {
@@ -87,5 +80,12 @@ impl Target for Builtin {
     fn set_time_limit(&mut self, limit: Option<Duration>) {
         let share = limit.map_or(1.0, |limit| limit.div_duration_f64(TIME_FOR_BUDGET));
         self.steps = (STEP_BUDGET as f64 * share) as u64;
+    }
+
+    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
+        let module = assay_ir::read(&case.modules.get(dispatch.module)?.words).ok()?;
+        let stages = assay_compiler::stages(&module, &dispatch.launch, self.faults).into_iter();
+        let after = stages.map(|stage| (stage.pass.to_owned(), assay_ir::write(&stage.module)));
+        Some(Stages::new(after.collect(), assay_compiler::BACK_END))
     }
 }

@@ -1,9 +1,16 @@
-//! Running a SPIR-V to SPIR-V program, from inside a worker.
+//! Running a SPIR-V to SPIR-V program: from inside a worker, or from the shell of a report's reader.
 
-use super::worker::os;
+use super::{
+    secrets::{self, shell_word},
+    worker::os,
+};
 use anyhow::Context;
 use assay_ir::binary::bytes_from_words;
-use assay_oracle::target::Response;
+use assay_oracle::{
+    case::Case,
+    target::{Response, TargetInfo},
+};
+use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use std::{
     fs::{self, File},
     io::Read,
@@ -15,20 +22,16 @@ use std::{
 pub const INPUT: &str = "{in}";
 pub const OUTPUT: &str = "{out}";
 
+/// Stands for the `$` of a recorded variable in the words of a command. Only quotes tell it from one of a
+/// script's own, and splitting takes those away.
+pub(super) const OURS: &str = "\0";
+
 /// A tool that writes without end is stopped here, before it fills the disk.
 const LARGEST_FILE: u64 = 256 << 20;
 
 /// What a shell adds to the number of the signal that killed its command.
 const SHELL_SIGNAL_BASE: i32 = 128;
-const CRASH_SIGNALS: [i32; 7] = [
-    libc::SIGILL,
-    libc::SIGTRAP,
-    libc::SIGABRT,
-    libc::SIGBUS,
-    libc::SIGFPE,
-    libc::SIGKILL,
-    libc::SIGSEGV,
-];
+const CRASH_SIGNALS: [i32; 7] = [SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV];
 
 pub(super) struct Tool {
     words: Vec<String>,
@@ -81,4 +84,22 @@ impl Tool {
         }
         Ok(bytes)
     }
+}
+
+/// The words of a `cmd:` target, with [`OURS`] in its variables.
+pub(super) fn recorded_words(target: &TargetInfo) -> Option<Vec<String>> {
+    let command = target.selector.strip_prefix("cmd:")?;
+    let mark = |text: &str, rest| text.replace(&format!("${rest}"), &format!("{OURS}{rest}"));
+    shlex::split(&mark(&mark(command, "{"), "HOME"))
+}
+
+pub(super) fn repro_command(target: &TargetInfo, _: &Case, folder: &str) -> Option<String> {
+    let folder = folder.replace('$', OURS);
+    let fill = |word: &String| {
+        let filled = (word.replace(INPUT, &format!("{folder}reduced.spv")))
+            .replace(OUTPUT, &format!("{folder}wrong.spv"));
+        let pieces = secrets::split_lookalikes(&filled).into_iter();
+        pieces.map(|piece| shell_word(&piece.replace(OURS, "$"))).collect::<String>()
+    };
+    Some(recorded_words(target)?.iter().map(fill).collect::<Vec<_>>().join(" "))
 }

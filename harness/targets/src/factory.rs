@@ -5,7 +5,10 @@ use super::{
     remote::Remote,
     worker::{Pool, Recipe},
 };
-use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo};
+use assay_oracle::{
+    case::{Case, Dispatch},
+    target::{Job, Reply, Response, Stages, Target, TargetInfo},
+};
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
@@ -174,5 +177,9 @@ impl Target for Configured {
 
     fn set_time_limit(&mut self, limit: Option<Duration>) {
         self.inner.set_time_limit(limit);
+    }
+
+    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
+        self.inner.stages(case, dispatch)
     }
 }

@@ -9,6 +9,7 @@ mod environment;
 mod factory;
 mod health;
 mod inventory;
+mod kind;
 mod mishap;
 pub mod naga;
 mod opencl;
@@ -16,21 +17,23 @@ mod overrides;
 mod probe;
 mod recorded;
 mod remote;
+mod repro;
 mod resolve;
 pub mod secrets;
 mod selector;
-pub mod spirv_opt;
+mod spirv_opt;
+pub mod stored_selector;
 mod vulkan;
 mod worker;
 
-pub use command::{INPUT, OUTPUT};
-pub use environment::is_default_setting;
 pub use factory::{Setup, TargetFactory};
 pub use health::is_healthy;
 pub use inventory::Inventory;
+pub use kind::{SELECTOR_HELP, deserialize_info};
 pub use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 pub use recorded::is_driver_setting;
-pub use resolve::{Options, device_selectors, resolve, resolve_each};
+pub use repro::{CONFIG_FILE, Commands};
+pub use resolve::{Options, installed, resolve, resolve_each};
 pub use worker::{
     NoWorker,
     os::{is_signal_ignored, own_cpu_time},

@@ -1,8 +1,12 @@
 //! Tells a failure of the machine from one of the compiler.
 
-use super::worker::{messages::end_of, os};
-use assay_oracle::target::{Reply, Response, TargetInfo, TargetKind};
+use super::{
+    kind::KnownKind,
+    worker::{messages::end_of, os},
+};
+use assay_oracle::target::{Reply, Response, TargetInfo};
 use regex::Regex;
+use signal_hook::consts::SIGABRT;
 use std::{
     io::{self, Write},
     path::Path,
@@ -74,8 +78,10 @@ impl Mishap {
             return Some(Self::Disk(io::Error::new(io::ErrorKind::StorageFull, line)));
         }
         // `spirv-opt` says nothing when it cannot write.
-        if matches!(info.kind, TargetKind::SpirvOpt | TargetKind::Cmd | TargetKind::OpenCl)
-            && let Err(error) = check_room(SPARE_BYTES + GROWTH * module_bytes as u64)
+        if matches!(
+            KnownKind::of(info),
+            Some(KnownKind::SpirvOpt | KnownKind::Cmd | KnownKind::OpenCl)
+        ) && let Err(error) = check_room(SPARE_BYTES + GROWTH * module_bytes as u64)
         {
             return Some(Self::Disk(error));
         }
@@ -118,7 +124,7 @@ pub fn tells_of_reset(reply: &Reply) -> bool {
 pub fn is_bare_abort(reply: &Reply) -> bool {
     let Response::Crashed(how) = &reply.response else { return false };
     let is_exit = how.strip_prefix("exit status ").is_some_and(|code| code.parse::<u8>().is_ok());
-    is_exit || *how == os::killed_by(libc::SIGABRT)
+    is_exit || *how == os::killed_by(SIGABRT)
 }
 
 /// All that the compiler said, unless it did its job.

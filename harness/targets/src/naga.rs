@@ -1,15 +1,15 @@
 //! wgpu's translator, from SPIR-V to SPIR-V.
 
-use super::{probe, worker::Description};
+use super::{kind::KnownKind, probe, worker::Description};
 use ::naga::{
     back::{pipeline_constants, spv as writer},
     front::spv as reader,
     valid::{Capabilities, ValidationFlags, Validator},
 };
-use assay_ir::{Environment, Features, binary::bytes_from_words};
+use assay_ir::{Features, binary::bytes_from_words};
 use assay_oracle::{
     function::Function,
-    target::{Response, Target, TargetKind},
+    target::{Response, Target},
 };
 use std::{error::Error, panic};
 
@@ -19,7 +19,9 @@ const VERSION: &str = "31.0.1";
 /// naga in this process, for a coverage-guided fuzzer. Only a worker survives its hangs.
 pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
     let features = features(&mut |words| Ok(respond(words)))?;
-    Ok(Function::boxed(TargetKind::Naga, "naga", VERSION, features, respond))
+    let mut info = KnownKind::Naga.info();
+    (info.version, info.features) = (VERSION.into(), features);
+    Ok(Function::boxed(info, respond))
 }
 
 pub(super) fn describe() -> Description {
@@ -27,7 +29,7 @@ pub(super) fn describe() -> Description {
 }
 
 pub(super) fn features(send: probe::Send) -> anyhow::Result<Vec<Features>> {
-    probe::tool(&[Environment::Vulkan], probe::Manner::Singly, send)
+    probe::tool(KnownKind::Naga.behaviour().probed, probe::Manner::Singly, send)
 }
 
 pub(super) fn respond(words: &[u32]) -> Response {

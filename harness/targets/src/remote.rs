@@ -2,6 +2,7 @@
 
 use super::{
     NoWorker, health,
+    kind::KnownKind,
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
     spirv_opt,
     worker::{Dispatch, Owner, Pool, Recipe, Task, messages, note_reset, os},
@@ -13,8 +14,9 @@ use assay_oracle::{
     interruption::Interrupted,
     needs::admit,
     specialize,
-    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+    target::{Job, Reply, Response, Target, TargetInfo},
 };
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{env, sync::Arc, thread, time::Duration};
 
 const DRIVER_TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -70,7 +72,7 @@ impl Remote {
     }
 
     fn is_driver(&self) -> bool {
-        matches!(self.info.kind, TargetKind::Vulkan | TargetKind::OpenCl)
+        self.info.behaviour.is_device
     }
 
     /// The plan of a driver's dispatch, or what the target lacks.
@@ -97,7 +99,7 @@ impl Remote {
     fn translate(&mut self, words: &[u32], arguments: Vec<String>) -> anyhow::Result<Reply> {
         let mut reply = self.perform(&Task::Translate { words: words.to_vec(), arguments }, &[])?;
         if let (Response::Refused(ending), false) =
-            (&reply.response, self.info.kind == TargetKind::Naga)
+            (&reply.response, KnownKind::of(&self.info) == Some(KnownKind::Naga))
         {
             reply.response = messages::failure_of_program(ending, &reply.stderr);
         }
@@ -167,7 +169,7 @@ impl Remote {
     fn perform_unstopped(&mut self, task: &Task, buffers: &[Vec<u8>]) -> anyhow::Result<Reply> {
         let reply = self.perform_once(task, buffers)?;
         // A scheduler stops a job by signalling all its processes, which says nothing of the case.
-        let stop_requests = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(os::killed_by);
+        let stop_requests = [SIGINT, SIGTERM, SIGHUP].map(os::killed_by);
         match &reply.response {
             Response::Crashed(how) if stop_requests.iter().any(|stop| how.starts_with(stop)) => {
                 self.perform_once(task, buffers)
@@ -207,7 +209,7 @@ impl Target for Remote {
     }
 
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        match (self.admit(job)?, self.info.kind) {
+        match (self.admit(job)?, KnownKind::of(&self.info)) {
             (Err(lack), _) => Ok(Response::Unsupported(lack).into()),
             (Ok(Some(plan)), _) => {
                 let task = Task::Dispatch(Box::new(Dispatch {
@@ -225,9 +227,9 @@ impl Target for Remote {
                 }
                 Ok(reply)
             }
-            (Ok(None), TargetKind::SpirvOpt) => self.optimise(job),
+            (Ok(None), Some(KnownKind::SpirvOpt)) => self.optimise(job),
             // naga folds specialization constants away, so it gets their values as the defaults.
-            (Ok(None), TargetKind::Naga) => self.translate(
+            (Ok(None), Some(KnownKind::Naga)) => self.translate(
                 &specialize::with_defaults(job.words, &job.launch.specializations),
                 Vec::new(),
             ),

@@ -4,7 +4,9 @@ use super::{
     TargetFactory, builtin, digest,
     environment::{self, Variables},
     factory::Settings,
-    health, naga, overrides, probe,
+    health,
+    kind::KnownKind,
+    naga, overrides, probe,
     recorded::Spelling,
     remote::Remote,
     selector::{DeviceChoice, Selector, Written, kind_of},
@@ -14,7 +16,7 @@ use super::{
 use crate::config::{Config, TargetConfig};
 use anyhow::{Context, anyhow};
 use assay_ir::{Environment, Features};
-use assay_oracle::target::{TargetInfo, TargetKind};
+use assay_oracle::target::{Job, Reply, Target, TargetInfo};
 use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 const DEFAULT_TARGETS: [&str; 2] = ["builtin", "naga"];
@@ -78,8 +80,21 @@ fn labels(selectors: &[String], config: &Config) -> Vec<String> {
     selectors.iter().map(label).collect()
 }
 
+/// A selector for each compiler that needs no path, and why the loaders showed nothing.
+pub fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
+    let mut selectors = ["builtin", "naga", "reference", "spirv-opt"].map(String::from).to_vec();
+    let mut missing = Vec::new();
+    for environment in ENVIRONMENTS {
+        match device_selectors(environment) {
+            Ok(devices) => selectors.extend(devices),
+            Err(error) => missing.push(error.context(environment)),
+        }
+    }
+    (selectors, missing)
+}
+
 /// A selector for each device that the system's loader shows.
-pub fn device_selectors(environment: Environment) -> anyhow::Result<Vec<String>> {
+fn device_selectors(environment: Environment) -> anyhow::Result<Vec<String>> {
     let variables = environment::for_driver(environment, None, Variables::new());
     let devices = worker::list_devices(environment, variables)?;
     let selector = |index: usize| {
@@ -134,11 +149,11 @@ fn open(
         Selector::Naga => opening.naga(recipe(Backend::Naga))?,
         Selector::SpirvOpt { program } => {
             let recipe = recipe(Backend::Command(spirv_opt::command(&program)));
-            opening.tool(TargetKind::SpirvOpt, &program, recipe)?
+            opening.tool(KnownKind::SpirvOpt, &program, recipe)?
         }
         Selector::Command { words } => {
             let program = words[0].clone();
-            opening.tool(TargetKind::Cmd, Path::new(&program), recipe(Backend::Command(words)))?
+            opening.tool(KnownKind::Cmd, Path::new(&program), recipe(Backend::Command(words)))?
         }
         Selector::Driver { environment, manifest, device } => {
             let compile_only = settings.compile_only;
@@ -166,12 +181,13 @@ struct Opening<'a> {
 }
 
 impl Opening<'_> {
-    fn info(&self, kind: TargetKind, found: Description, environment: Variables) -> TargetInfo {
-        let Description { name, version, library, features, .. } = found;
-        let (label, selector) = (self.label.clone(), self.selector.clone());
-        let library = library.map(|library| self.spelling.word(&library));
-        let environment = self.spelling.variables(&environment, self.configured);
-        TargetInfo { label, kind, selector, name, version, library, environment, features }
+    fn info(&self, kind: KnownKind, found: Description, environment: Variables) -> TargetInfo {
+        let mut info = kind.info();
+        (info.label, info.selector) = (self.label.clone(), self.selector.clone());
+        (info.name, info.version, info.features) = (found.name, found.version, found.features);
+        info.library = found.library.map(|library| self.spelling.word(&library));
+        info.environment = self.spelling.variables(&environment, self.configured);
+        info
     }
 
     fn reference(&self) -> TargetFactory {
@@ -182,12 +198,12 @@ impl Opening<'_> {
             is_cpu: false,
             features: ENVIRONMENTS.map(Features::everything).into(),
         };
-        let info = self.info(TargetKind::Reference, description, Variables::new());
+        let info = self.info(KnownKind::Reference, description, Variables::new());
         TargetFactory::new(info.clone(), move || Ok(Box::new(Reference(info.clone()))))
     }
 
     fn naga(&self, recipe: Recipe) -> anyhow::Result<TargetFactory> {
-        let info = self.info(TargetKind::Naga, naga::describe(), recipe.variables.clone());
+        let info = self.info(KnownKind::Naga, naga::describe(), recipe.variables.clone());
         self.probed(info, recipe, naga::features)
     }
 
@@ -206,13 +222,10 @@ impl Opening<'_> {
     }
 
     fn driver(&self, environment: Environment, recipe: Recipe) -> anyhow::Result<TargetFactory> {
-        let kind = match environment {
-            Environment::Vulkan => TargetKind::Vulkan,
-            Environment::OpenCl => TargetKind::OpenCl,
-        };
         let (worker, description) = Worker::start(&recipe)?;
         let is_cpu = description.is_cpu;
-        let info = self.info(kind, description, recipe.variables.clone());
+        let info =
+            self.info(KnownKind::of_driver(environment), description, recipe.variables.clone());
         let pool = Arc::new(Pool::default());
         pool.adopt(worker, &recipe);
         // The first program of a process is slow, so a short `--timeout` does not apply to it.
@@ -226,11 +239,11 @@ impl Opening<'_> {
         Ok(unoptimised.into_iter().fold(factory, TargetFactory::or_unoptimised))
     }
 
-    fn tool(&self, kind: TargetKind, path: &Path, recipe: Recipe) -> anyhow::Result<TargetFactory> {
+    fn tool(&self, kind: KnownKind, path: &Path, recipe: Recipe) -> anyhow::Result<TargetFactory> {
         let description = Description {
             name: path.file_name().unwrap_or_default().display().to_string(),
             version: match kind {
-                TargetKind::SpirvOpt => spirv_opt::version(path, &recipe.variables)?,
+                KnownKind::SpirvOpt => spirv_opt::version(path, &recipe.variables)?,
                 _ => "version unknown".into(),
             },
             library: Some(path.display().to_string()),
@@ -242,7 +255,8 @@ impl Opening<'_> {
             Backend::Command(words) => Some(digest::of_command(words, &folder)),
             _ => None,
         };
-        let find = |send: probe::Send| probe::tool(&ENVIRONMENTS, probe::Manner::Together, send);
+        let find =
+            |send: probe::Send| probe::tool(kind.behaviour().probed, probe::Manner::Together, send);
         let mut factory = self.probed(info, recipe, find)?;
         factory.digest = digest;
         Ok(factory)
@@ -263,15 +277,12 @@ fn without_optimiser(info: &TargetInfo, recipe: &Recipe) -> Option<Recipe> {
 /// The judge runs the interpreter itself, and needs only the features.
 struct Reference(TargetInfo);
 
-impl assay_oracle::target::Target for Reference {
+impl Target for Reference {
     fn info(&self) -> &TargetInfo {
         &self.0
     }
 
-    fn submit(
-        &mut self,
-        _: &assay_oracle::target::Job,
-    ) -> anyhow::Result<assay_oracle::target::Reply> {
+    fn submit(&mut self, _: &Job) -> anyhow::Result<Reply> {
         Err(anyhow!("`reference` is no compiler: use it with `run`, or choose another --target"))
     }
 }

@@ -1,13 +1,12 @@
 //! What `--target` is given.
 
 use super::command::{INPUT, OUTPUT};
-use crate::{config::Config, secrets};
+use crate::{config::Config, kind::KnownKind, secrets};
 use anyhow::{Context, bail, ensure};
 use assay_ir::Environment;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-
-const KINDS: [&str; 7] = ["builtin", "naga", "spirv-opt", "cmd", "vulkan", "opencl", "reference"];
+use strum::VariantNames;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Selector {
@@ -61,23 +60,26 @@ impl Selector {
         let (kind, detail) = (kind_of(text), text.split_once(':').map(|(_, detail)| detail));
         ensure!(detail != Some(""), "nothing follows the colon: write `{kind}`, or say which");
         let expanded = || detail.map(|detail| written.expand(detail)).transpose();
-        Ok(match (kind, detail) {
-            ("builtin", _) => Self::Builtin { faults: expanded()?.unwrap_or_default() },
-            ("naga", None) => Self::Naga,
-            ("reference", None) => Self::Reference,
-            ("naga" | "reference", Some(_)) => bail!("`{kind}` takes nothing after it"),
-            ("spirv-opt", _) => Self::SpirvOpt {
+        let known: KnownKind = kind.parse().ok().with_context(|| {
+            let kinds = KnownKind::VARIANTS.join(", ");
+            format!("there is no such target: use {kinds}, or a name from --config")
+        })?;
+        Ok(match known {
+            KnownKind::Builtin => Self::Builtin { faults: expanded()?.unwrap_or_default() },
+            KnownKind::Naga | KnownKind::Reference if detail.is_some() => {
+                bail!("`{kind}` takes nothing after it")
+            }
+            KnownKind::Naga => Self::Naga,
+            KnownKind::Reference => Self::Reference,
+            KnownKind::SpirvOpt => Self::SpirvOpt {
                 program: find_program(expanded()?.as_deref().unwrap_or(kind), written, search_path)
                     .context("install SPIRV-Tools (Debian: spirv-tools), or use spirv-opt:PATH")?,
             },
-            ("cmd", _) => {
+            KnownKind::Cmd => {
                 Self::Command { words: command_words(detail.unwrap_or(""), written, search_path)? }
             }
-            ("vulkan", _) => driver(Environment::Vulkan, expanded()?, written)?,
-            ("opencl", _) => driver(Environment::OpenCl, expanded()?, written)?,
-            _ => {
-                bail!("there is no such target: use {}, or a name from --config", KINDS.join(", "))
-            }
+            KnownKind::Vulkan => driver(Environment::Vulkan, expanded()?, written)?,
+            KnownKind::OpenCl => driver(Environment::OpenCl, expanded()?, written)?,
         })
     }
 

@@ -5,9 +5,12 @@ use super::{
     environment::Variables,
     worker,
 };
-use crate::secrets::reveal;
+use crate::secrets::{reveal, shell_word};
 use anyhow::{Context, ensure};
-use assay_oracle::target::TargetInfo;
+use assay_oracle::{
+    case::Case,
+    target::{PassLists, TargetInfo},
+};
 use rand_xoshiro::{
     Xoshiro256PlusPlus,
     rand_core::{Rng, SeedableRng},
@@ -74,8 +77,29 @@ const PREPARATION: [&str; 4] =
 
 const MOST_DRAWN: u64 = 12;
 
+#[derive(Debug)]
+pub(super) struct Passes;
+
+impl PassLists for Passes {
+    fn draw(&self, seed: u64) -> Vec<String> {
+        draw_passes(seed)
+    }
+
+    fn flags(&self, passes: &[String]) -> anyhow::Result<Vec<String>> {
+        flags(passes)
+    }
+
+    fn expand(&self, target: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
+        expand(target, passes)
+    }
+
+    fn name_of<'a>(&self, flag: &'a str) -> &'a str {
+        flag.split_once('=').map_or(flag, |(name, _)| name).trim_start_matches('-')
+    }
+}
+
 /// The flags of one case: none, which means `-O`, for one seed in three.
-pub fn draw_passes(seed: u64) -> Vec<String> {
+fn draw_passes(seed: u64) -> Vec<String> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut below = |bound: usize| (random.next_u64() % bound as u64) as usize;
     let mut names: Vec<String> = match below(6) {
@@ -101,14 +125,7 @@ pub fn draw_passes(seed: u64) -> Vec<String> {
     names.iter().map(|name| format!("--{name}")).collect()
 }
 
-/// A pass's flag without its hyphens and its number.
-pub fn name_of(flag: &str) -> &str {
-    flag.split_once('=').map_or(flag, |(name, _)| name).trim_start_matches('-')
-}
-
-/// The single passes that a case's flags stand for on this `spirv-opt`. Any prefix of them but the
-/// empty one can be given back as the case's passes.
-pub fn expand(info: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
+fn expand(info: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
     let program = reveal(info.library.as_deref().context("the target has no program")?);
     let variables =
         info.environment.iter().map(|(name, value)| (name.clone(), reveal(value))).collect();
@@ -136,7 +153,7 @@ fn listed_under(preset: &str, help: &str) -> Vec<String> {
 }
 
 /// A case's passes, checked: they come from a file, and go on a command line.
-pub fn flags(passes: &[String]) -> anyhow::Result<Vec<String>> {
+pub(super) fn flags(passes: &[String]) -> anyhow::Result<Vec<String>> {
     for flag in passes {
         ensure!(
             keeps_meaning(flag),
@@ -164,6 +181,14 @@ pub(super) fn is_precondition(message: &str) -> bool {
 
 pub(super) fn command(program: &Path) -> Vec<String> {
     [&program.to_string_lossy(), INPUT, "-o", OUTPUT].map(String::from).into()
+}
+
+pub(super) fn repro_command(target: &TargetInfo, case: &Case, folder: &str) -> Option<String> {
+    let passes = flags(&case.passes).ok()?.join(" ");
+    let program = shell_word(target.library.as_deref()?);
+    let [input, output] =
+        ["reduced.spv", "wrong.spv"].map(|name| shell_word(&format!("{folder}{name}")));
+    Some(format!("{program} {input} -o {output} {passes}"))
 }
 
 pub(super) fn version(program: &Path, variables: &Variables) -> anyhow::Result<String> {

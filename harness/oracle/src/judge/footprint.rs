@@ -3,16 +3,9 @@
 use crate::{
     case::{Case, Step},
     host::room,
+    target::Role,
 };
 use assay_reference::Settings;
-
-/// What a target does with a module.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Interpreter,
-    Driver,
-    Tool,
-}
 
 pub(super) struct Footprint {
     /// Of the copies of the buffers that are held at once.

@@ -31,14 +31,14 @@ pub use validator::validator_command;
 use crate::{
     case::{Case, Dispatch, Expectation, Step},
     host::room,
-    target::{Job, Response, Target, TargetKind},
+    target::{Job, Response, Role, Target},
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
 use assay_ir::{Checked, Environment, Feature, Features};
 use assay_reference::{Memory, Settings, Stop};
 use compare::Comparison;
 use expectation::Breach;
-use footprint::{Footprint, Role};
+use footprint::Footprint;
 use oracle::Allowed;
 use validity::Scrutiny;
 
@@ -85,11 +85,7 @@ fn judge_with(
         let reason = format!("{} takes no {} modules", info.label, case.environment);
         return Ok(Judgement::new(Verdict::Unsupported, Some(reason)));
     };
-    let role = match info.kind {
-        TargetKind::Reference => Role::Interpreter,
-        TargetKind::Naga | TargetKind::SpirvOpt | TargetKind::Cmd => Role::Tool,
-        _ => Role::Driver,
-    };
+    let role = info.behaviour.role;
     let compiler = (role != Role::Interpreter).then_some(target);
     let trial = Trial { scrutiny, ..Trial::new(case, &features, role, options) };
     let (mut judgement, modules) = trial.hold(&features, compiler)?;

@@ -29,27 +29,18 @@ impl Target for Fixed {
     }
 }
 
-fn fixed(kind: TargetKind, response: Response) -> Fixed {
-    let info = TargetInfo {
-        label: "fixed".into(),
-        kind,
-        selector: String::new(),
-        name: String::new(),
-        version: String::new(),
-        library: None,
-        environment: Default::default(),
-        features: vec![Features::everything(Environment::Vulkan)],
-    };
+fn fixed(role: Role, response: Response) -> Fixed {
+    let info = TargetInfo::new("fixed", role, vec![Features::everything(Environment::Vulkan)]);
     Fixed { info, response, jobs: 0 }
 }
 
 fn driver(words: &[u32]) -> Fixed {
-    fixed(TargetKind::Vulkan, Response::Ran(vec![ByteBuf::from(binary::bytes_from_words(words))]))
+    fixed(Role::Driver, Response::Ran(vec![ByteBuf::from(binary::bytes_from_words(words))]))
 }
 
 fn tool(output: &Case) -> Fixed {
     fixed(
-        TargetKind::Cmd,
+        Role::Tool,
         Response::Translated(binary::bytes_from_words(&output.modules[0].words).into()),
     )
 }
@@ -201,7 +192,7 @@ fn copies_are_the_outputs_of_a_program_that_only_copies() {
     assert_eq!((judgement.verdict, judgement.outputs.exact), (Verdict::Pass, 4));
     let dropped =
         Response::Ran(case.buffers.iter().map(|buffer| buffer.bytes.clone().into()).collect());
-    assert_eq!(on(&mut fixed(TargetKind::Vulkan, dropped), &case).verdict, Verdict::Mismatch);
+    assert_eq!(on(&mut fixed(Role::Driver, dropped), &case).verdict, Verdict::Mismatch);
 }
 
 #[test]
@@ -215,7 +206,7 @@ fn a_case_that_checks_nothing_is_inconclusive() {
 fn a_target_that_only_compiles_gets_every_dispatch_and_meets_no_expectation() {
     let mut case = edited(&[("6 2 14 14", "1 2 3 4")]);
     case.steps.push(case.steps[0].clone());
-    let mut target = fixed(TargetKind::Vulkan, Response::Compiled);
+    let mut target = fixed(Role::Driver, Response::Compiled);
     let judgement = on(&mut target, &case);
     assert_eq!((judgement.verdict, judgement.outputs.total(), target.jobs), (Verdict::Pass, 0, 2));
 }
@@ -254,7 +245,7 @@ fn each_way_of_not_finishing_has_its_verdict() {
         (Response::Translated(ByteBuf::new()), Verdict::Mismatch),
         (Response::Translated(ByteBuf::from(b"garbage!".to_vec())), Verdict::Mismatch),
     ] {
-        assert_eq!(on(&mut fixed(TargetKind::Cmd, response), &edited(&[])).verdict, verdict);
+        assert_eq!(on(&mut fixed(Role::Tool, response), &edited(&[])).verdict, verdict);
     }
 }
 
@@ -275,7 +266,7 @@ fn opencl_may_refuse_an_extension_that_it_does_not_list_though_its_spirv_has_tak
         """"#
     ))
     .unwrap();
-    let mut runtime = fixed(TargetKind::OpenCl, Response::Refused("no".into()));
+    let mut runtime = fixed(Role::Driver, Response::Refused("no".into()));
     runtime.info.features = vec![Features::everything(Environment::OpenCl)];
     assert_eq!(on(&mut runtime, &case).verdict, Verdict::Rejected);
     runtime.info.features[0].extensions.remove(EXTENSION);

@@ -64,7 +64,8 @@ fn night(
     cases: Option<u64>,
 ) -> (Digest, BTreeSet<String>) {
     let compiler = builtin::factory("ours", KNOWN_FAULT).unwrap();
-    let info = TargetInfo { version: format!("{fault:?}"), ..compiler.info().clone() };
+    let mut info = compiler.info().clone();
+    info.version = format!("{fault:?}");
     let met = Arc::<Mutex<BTreeSet<String>>>::default();
     let noted = met.clone();
     let broken = TargetFactory::new(info.clone(), move || {

@@ -9,7 +9,7 @@ use crate::{
 };
 use assay_generate::Profile;
 use assay_ir::Environment;
-use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo, TargetKind};
+use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo};
 use assay_targets::{TargetFactory, builtin, config::Config};
 use std::{
     fs,
@@ -47,7 +47,8 @@ fn run(
     mischief: impl Fn(&str) -> Option<anyhow::Result<Response>> + Send + Sync + 'static,
 ) -> (Digest, Vec<String>) {
     let compiler = builtin::factory("gpu", "").unwrap();
-    let info = TargetInfo { kind: TargetKind::Vulkan, ..compiler.info().clone() };
+    let mut info = compiler.info().clone();
+    info.behaviour.is_device = true;
     let mischief: Arc<Mischief> = Arc::new(mischief);
     let driver = TargetFactory::new(info.clone(), move || {
         Ok(Box::new(Fake {

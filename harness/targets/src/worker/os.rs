@@ -1,15 +1,19 @@
-//! The calls to Linux that the standard library lacks.
+//! The calls to Linux that the standard library lacks. `libc` serves where `rustix` has no call.
 
 #![expect(unsafe_code, reason = "the boundary to the processes that drivers run in")]
 
+use rustix::{
+    event::{PollFd, PollFlags, Timespec},
+    fs::{MemfdFlags, memfd_create},
+    process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions},
+    stdio,
+    time::{ClockId, clock_gettime},
+};
 use std::{
     ffi::{CStr, c_void},
     fs::{self, File},
     io, mem,
-    os::{
-        fd::{AsRawFd, BorrowedFd, FromRawFd},
-        unix::process::ExitStatusExt,
-    },
+    os::{fd::BorrowedFd, unix::process::ExitStatusExt},
     process::ExitStatus,
     ptr,
     time::Duration,
@@ -42,44 +46,38 @@ pub(crate) fn library_at(address: *const c_void) -> Option<String> {
 }
 
 pub(super) fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and a descriptor that comes back is new and ours.
-    unsafe {
-        match libc::memfd_create(c"spirv-assay".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
-    }
+    Ok(memfd_create(c"spirv-assay", MemfdFlags::CLOEXEC)?.into())
 }
 
 /// Waits for any of these events, or for a hang-up, and says where something happened.
 pub(super) fn poll<const N: usize>(
-    watched: [Option<(BorrowedFd, i16)>; N],
+    watched: [Option<(BorrowedFd, PollFlags)>; N],
     timeout: Option<Duration>,
 ) -> [bool; N] {
-    let mut list = watched.map(|each| {
-        let (fd, events) = each.map_or((-1, 0), |(fd, events)| (fd.as_raw_fd(), events));
-        libc::pollfd { fd, events, revents: 0 }
-    });
-    let milliseconds = timeout.map_or(-1, |time| time.as_millis().try_into().unwrap_or(i32::MAX));
-    // SAFETY: the list is as long as stated. A failure leaves `revents` at 0.
-    unsafe { libc::poll(list.as_mut_ptr(), N as libc::nfds_t, milliseconds) };
-    list.map(|each| each.revents != 0)
+    let present = watched.iter().flatten();
+    let mut list: Vec<_> = present.map(|(fd, events)| PollFd::new(fd, *events)).collect();
+    let timeout = timeout.and_then(|time| Timespec::try_from(time).ok());
+    // A failure, such as an interrupt, leaves no events.
+    _ = rustix::event::poll(&mut list, timeout.as_ref());
+    let mut happened = list.iter().map(|each| !each.revents().is_empty());
+    watched.map(|each| each.is_some() && happened.next() == Some(true))
+}
+
+fn pid(id: u32) -> Option<Pid> {
+    Pid::from_raw(id.try_into().ok()?)
 }
 
 /// Whether a child has ended. It is left unreaped, so that its id cannot be reused.
 pub(super) fn has_ended(child: u32) -> bool {
-    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-    // SAFETY: `waitid` fills the structure, or leaves it zero while the child runs.
-    unsafe {
-        let mut info: libc::siginfo_t = mem::zeroed();
-        libc::waitid(libc::P_PID, child, &mut info, flags) != 0 || info.si_pid() != 0
-    }
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    pid(child).is_none_or(|child| !matches!(process::waitid(WaitId::Pid(child), options), Ok(None)))
 }
 
 /// Kills the process group that this process leads.
 pub(super) fn kill_group(leader: u32) {
-    // SAFETY: no memory is involved.
-    unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
+    if let Some(leader) = pid(leader) {
+        _ = process::kill_process_group(leader, Signal::KILL);
+    }
 }
 
 /// Waits for a child, and gives how it ended and the CPU time that it and its own children spent.
@@ -98,26 +96,23 @@ pub(super) fn reap(child: u32) -> (ExitStatus, Duration) {
 
 /// The CPU time of all our threads, and of the children that have been reaped.
 pub(super) fn cpu_time() -> Duration {
-    own_cpu_time() + cpu_time_of(libc::RUSAGE_CHILDREN)
+    // SAFETY: the pointer is to a live value, for which zero is valid.
+    let of_children = unsafe {
+        let mut usage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    own_cpu_time() + spent(&of_children)
 }
 
 /// The CPU time of this process, without its workers.
 pub fn own_cpu_time() -> Duration {
-    cpu_time_of(libc::RUSAGE_SELF)
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }
 
 /// That of the calling thread alone.
-pub fn thread_cpu_time() -> Duration {
-    cpu_time_of(libc::RUSAGE_THREAD)
-}
-
-fn cpu_time_of(who: i32) -> Duration {
-    // SAFETY: the pointer is to a live value, for which zero is valid.
-    spent(&unsafe {
-        let mut usage = mem::zeroed();
-        libc::getrusage(who, &mut usage);
-        usage
-    })
+pub(crate) fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 fn spent(usage: &libc::rusage) -> Duration {
@@ -128,18 +123,11 @@ fn spent(usage: &libc::rusage) -> Duration {
 /// Frees standard input and output for the compiler, turns core dumps off, and makes this process
 /// the parent of any descendant that is orphaned.
 pub(super) fn become_worker() -> io::Result<()> {
-    let nothing = File::open("/dev/null")?;
-    // SAFETY: the descriptors are open, no other thread runs yet, and the limit outlives its call.
-    unsafe {
-        if libc::dup2(nothing.as_raw_fd(), libc::STDIN_FILENO) == -1
-            || libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) == -1
-        {
-            return Err(io::Error::last_os_error());
-        }
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
-        libc::prctl(libc::PR_SET_NAME, c"assay-worker".as_ptr());
-    }
+    stdio::dup2_stdin(File::open("/dev/null")?)?;
+    stdio::dup2_stdout(io::stderr())?;
+    set_limit(Resource::Core, 0);
+    _ = process::set_child_subreaper(Some(process::getpid()));
+    _ = rustix::thread::set_name(c"assay-worker");
     Ok(())
 }
 
@@ -176,18 +164,17 @@ pub(super) fn print_stack_on_crash() {
     }
 }
 
+/// It fails only if a lower limit is in force.
+fn set_limit(resource: Resource, most: u64) {
+    _ = process::setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+}
+
 pub(crate) fn limit_file_size(bytes: u64) {
-    // SAFETY: the limit outlives the call, which fails only if a lower one is in force.
-    unsafe {
-        libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes })
-    };
+    set_limit(Resource::Fsize, bytes);
 }
 
 pub(crate) fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the pointer is to a live value.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
+    process::getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }
 
 pub(super) fn flush_c_streams() {
@@ -199,15 +186,16 @@ pub(super) fn flush_c_streams() {
 /// child makes us the parent of its children.
 pub(crate) fn kill_descendants() {
     loop {
-        // SAFETY: a null status is allowed.
-        match unsafe { libc::waitpid(-1, ptr::null_mut(), libc::WNOHANG) } {
-            -1 => return,
-            0 => {}
-            _ => continue,
+        match process::wait(WaitOptions::NOHANG) {
+            Err(_) => return,
+            Ok(None) => {}
+            Ok(Some(_)) => continue,
         }
         let mut killed = children();
-        // SAFETY: no memory is involved, and an unreaped child's id is still its own.
-        killed.retain(|&child| unsafe { libc::kill(child as libc::pid_t, libc::SIGKILL) } == 0);
+        // An unreaped child's id is still its own.
+        killed.retain(|&child| {
+            pid(child).is_some_and(|child| process::kill_process(child, Signal::KILL).is_ok())
+        });
         if killed.is_empty() {
             return;
         }
@@ -227,7 +215,7 @@ fn children() -> Vec<u32> {
         .collect()
 }
 
-pub fn is_signal_ignored(signal: libc::c_int) -> bool {
+pub fn is_signal_ignored(signal: i32) -> bool {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the old one.
     unsafe {
         let mut old: libc::sigaction = std::mem::zeroed();

@@ -13,6 +13,7 @@ use assay_oracle::{
     interruption::{Interrupted, is_interrupted},
     target::{Reply, Response},
 };
+use rustix::event::PollFlags;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     fs::File,
@@ -207,7 +208,7 @@ impl Worker {
                 bail!(Interrupted);
             }
             let before = Instant::now();
-            let events = if unsent.is_empty() { libc::POLLIN } else { libc::POLLOUT };
+            let events = if unsent.is_empty() { PollFlags::IN } else { PollFlags::OUT };
             let is_ready = self.wait(Some(events), TICK.min(limit));
             let is_open = match is_ready {
                 true => self.transfer(&mut unsent, &mut incoming),
@@ -230,9 +231,9 @@ impl Worker {
     }
 
     /// Takes in what the worker prints, and says whether the channel is ready for these events.
-    fn wait(&mut self, events: Option<i16>, timeout: Duration) -> bool {
+    fn wait(&mut self, events: Option<PollFlags>, timeout: Duration) -> bool {
         let channel = events.map(|events| (self.channel.as_fd(), events));
-        let output = self.output.as_ref().map(|output| (output.as_fd(), libc::POLLIN));
+        let output = self.output.as_ref().map(|output| (output.as_fd(), PollFlags::IN));
         let [is_ready, has_printed] = os::poll([channel, output], Some(timeout));
         if let (true, Some(output)) = (has_printed, &mut self.output) {
             match output.read(&mut self.chunk) {

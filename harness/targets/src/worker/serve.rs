@@ -8,6 +8,7 @@ use crate::{command::Tool, naga, opencl, vulkan};
 use anyhow::{anyhow, bail, ensure};
 use assay_ir::Environment;
 use assay_oracle::target::Response;
+use rustix::event::PollFlags;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     convert::Infallible,
@@ -39,7 +40,7 @@ pub fn serve() -> anyhow::Result<Infallible> {
     let (watched, folder) = (channel.try_clone()?, scratch.clone());
     // The main thread may be stuck in a compiler when the harness goes.
     thread::spawn(move || {
-        while os::poll([Some((watched.as_fd(), 0))], None) == [false] {}
+        while os::poll([Some((watched.as_fd(), PollFlags::empty()))], None) == [false] {}
         quit(&folder)
     });
     let _ = converse(&mut channel, &exchange, &backend, &scratch);

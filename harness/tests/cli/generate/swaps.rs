@@ -8,7 +8,7 @@ use assay_ir::{
 use spirv_assay::{
     case::Case,
     judge::{self, JudgeOptions},
-    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+    target::{Job, Reply, Response, Role, Target, TargetInfo},
     verdict::{Judgement, Symptom},
 };
 
@@ -83,16 +83,7 @@ impl Target for Tool {
 }
 
 pub fn judge_as_output(case: &Case, output: Vec<u32>, features: &Features) -> Judgement {
-    let info = TargetInfo {
-        label: "tool".into(),
-        kind: TargetKind::Cmd,
-        selector: String::new(),
-        name: String::new(),
-        version: String::new(),
-        library: None,
-        environment: Default::default(),
-        features: vec![features.clone()],
-    };
+    let info = TargetInfo::new("tool", Role::Tool, vec![features.clone()]);
     let judged = judge::judge(case, &mut Tool { info, output }, &JudgeOptions::default());
     judged.unwrap_or_else(|error| panic!("{}: {error:#}", case.name))
 }

@@ -7,9 +7,9 @@ use super::{
 use anyhow::Context;
 use assay_ir::Features;
 use assay_oracle::{
-    case::Case,
+    case::{Case, Dispatch},
     judge::{self, JudgeOptions},
-    target::{Job, Reply, Target, TargetInfo, TargetKind},
+    target::{Job, Reply, Stages, Target, TargetInfo},
     verdict::{Judgement, Verdict},
 };
 use std::{
@@ -90,8 +90,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    pub fn kind(&self) -> TargetKind {
-        self.target.info().kind
+    pub fn takes_passes(&self) -> bool {
+        self.target.info().behaviour.pass_lists.is_some()
     }
 
     pub fn is_due(&self) -> bool {
@@ -254,6 +254,10 @@ impl Target for Monitored<'_> {
 
     fn set_time_limit(&mut self, limit: Option<Duration>) {
         self.inner.set_time_limit(limit);
+    }
+
+    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
+        self.inner.stages(case, dispatch)
     }
 }
 

@@ -3,7 +3,7 @@
 use assay_oracle::{
     case::Case,
     judge::{JudgeOptions, judge},
-    target::{Job, Reply, Response, Target, TargetInfo, TargetKind},
+    target::{Behaviour, Job, Reply, Response, Role, Target, TargetInfo},
     verdict::Judgement,
 };
 use std::time::Duration;
@@ -35,6 +35,7 @@ pub fn judge_as_output(
     options: &JudgeOptions,
     output: impl FnMut(&Job) -> Vec<u32> + Send,
 ) -> anyhow::Result<Judgement> {
-    let info = TargetInfo { kind: TargetKind::Cmd, ..like.clone() };
+    let mut info = like.clone();
+    info.behaviour = Behaviour::new(Role::Tool);
     judge(case, &mut StandIn { info, output }, options)
 }

@@ -8,7 +8,6 @@ mod trimmings;
 
 use super::{Draft, Observed, Slicer, search::Search};
 use assay_ir::ValueId;
-use assay_oracle::target::TargetKind;
 use std::collections::BTreeSet;
 
 /// Edits make way for each other, so the passes go round until none helps, or this many times.
@@ -24,7 +23,8 @@ type Pass = for<'a> fn(&Subject<'a>) -> Vec<Edit<'a>>;
 struct Subject<'a> {
     observed: &'a Observed,
     draft: &'a Draft,
-    kind: TargetKind,
+    /// Whether the target heeds the case's passes.
+    takes_passes: bool,
     /// What the failure is known to come from: the store of the wrong value, or an atomic.
     culprit: Option<ValueId>,
     /// What makes the record of the lanes. An edit there could make it lie on some devices only.
@@ -92,7 +92,7 @@ impl Search<'_> {
             let subject = Subject {
                 observed: &observed,
                 draft: &start,
-                kind: self.kind(),
+                takes_passes: self.takes_passes(),
                 culprit: self.culprit(),
                 protected,
             };

@@ -6,7 +6,6 @@ use assay_ir::{
     Decoration, Decorations, ExecutionMode, Feature, LocalSize, Merge, Op, ValueId,
     spirv::{self, FunctionControl, LoopControl, SelectionControl},
 };
-use assay_oracle::target::TargetKind;
 use std::collections::BTreeSet;
 
 /// Execution modes, other entry points, requests of the launch, and the optimiser's passes.
@@ -44,8 +43,8 @@ pub fn options<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
             draft.module.reachable_values().into_iter().filter_map(id).collect();
         draft.dispatch.launch.specializations.retain(|id, _| declared.contains(id));
     }));
-    if subject.kind == TargetKind::SpirvOpt {
-        // With no passes at all a case would get `-O`.
+    if subject.takes_passes {
+        // With no passes at all a case would get the target's default ones.
         edits.extend(case.passes.iter().collect::<BTreeSet<_>>().into_iter().map(|pass| {
             edit(move |draft| {
                 if draft.case.passes.iter().any(|other| other != pass) {

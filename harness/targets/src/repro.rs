@@ -1,25 +1,17 @@
 //! The commands of a report. Each runs in the finding's folder, and names its compiler by itself, since
 //! a reader's shell and loader would pick another.
 
-use assay_formats::export::AMBER_COMMAND;
-use assay_ir::Environment;
-use assay_oracle::{
-    case::Case,
-    target::{TargetInfo, TargetKind},
-};
-use assay_targets::{
-    Setup,
+use crate::{
+    Setup, command,
+    environment::is_default_setting,
     secrets::{self, shell_word},
-    spirv_opt,
 };
+use assay_ir::Environment;
+use assay_oracle::{case::Case, target::TargetInfo};
 use std::path::Path;
 
 /// Names the target where a selector cannot say all of it.
 pub const CONFIG_FILE: &str = "target.toml";
-
-/// Stands for the `$` of a recorded variable in the words of a command. Only quotes tell it from one of a
-/// script's own, and splitting takes those away.
-const OURS: &str = "\0";
 
 pub struct Commands<'a> {
     pub target: &'a TargetInfo,
@@ -40,33 +32,15 @@ impl Commands<'_> {
         )
     }
 
-    pub fn amber(&self) -> String {
-        format!("{}{AMBER_COMMAND} repro.amber", self.variables(true))
+    /// Runs another program on the target's driver.
+    pub fn on_driver(&self, command: &str) -> String {
+        self.variables(true) + command
     }
 
     /// Gives the module to a tool that is a program.
     pub fn tool(&self) -> Option<String> {
         let (start, here) = self.start(true);
-        let words = match self.target.kind {
-            TargetKind::SpirvOpt => {
-                let passes = spirv_opt::flags(&self.case.passes).ok()?.join(" ");
-                let program = shell_word(self.target.library.as_deref()?);
-                format!("{program} reduced.spv -o wrong.spv {passes}")
-            }
-            TargetKind::Cmd => {
-                let fill = |word: &String| {
-                    let here = here.replace('$', OURS);
-                    let filled = (word
-                        .replace(assay_targets::INPUT, &format!("{here}reduced.spv")))
-                    .replace(assay_targets::OUTPUT, &format!("{here}wrong.spv"));
-                    let pieces = secrets::split_lookalikes(&filled).into_iter();
-                    pieces.map(|piece| shell_word(&piece.replace(OURS, "$"))).collect::<String>()
-                };
-                self.command_words()?.iter().map(fill).collect::<Vec<_>>().join(" ")
-            }
-            _ => return None,
-        };
-        Some(start + &words)
+        Some(start + &(self.target.behaviour.repro_command?)(self.target, self.case, here)?)
     }
 
     /// Judges the repro again.
@@ -103,9 +77,8 @@ impl Commands<'_> {
     /// Part of the device's name, unless a manifest leaves the loader only one driver. Which device is
     /// the first, or the second, differs from one machine and one day to the next.
     pub fn device(&self) -> Option<&str> {
-        let is_driver = matches!(self.target.kind, TargetKind::Vulkan | TargetKind::OpenCl);
         match self.target.selector.split_once(':').map(|(_, detail)| detail) {
-            _ if !is_driver => None,
+            _ if !self.target.behaviour.is_device => None,
             Some(file) if file.ends_with(".json") || file.ends_with(".icd") => None,
             Some(name) if !name.starts_with('#') => Some(name),
             _ => Some(&self.target.name),
@@ -119,23 +92,19 @@ impl Commands<'_> {
         }
     }
 
-    fn command_words(&self) -> Option<Vec<String>> {
-        let command = self.target.selector.strip_prefix("cmd:")?;
-        let mark = |text: &str, rest| text.replace(&format!("${rest}"), &format!("{OURS}{rest}"));
-        shlex::split(&mark(&mark(command, "{"), "HOME"))
-    }
-
     /// What goes before a program, and before the name of a file of the finding. A tool that was given
     /// a relative path must start where it did.
     fn start(&self, with_defaults: bool) -> (String, &'static str) {
         let folder = &self.setup.folder;
         let is_relative = |word: &String| {
-            let word = secrets::reveal(&word.replace(OURS, "$"));
+            let word = secrets::reveal(&word.replace(command::OURS, "$"));
             let path = Path::new(word.rsplit('=').next().unwrap_or_default());
             path.is_relative() && path != Path::new("") && folder.join(path).exists()
         };
         let variables = self.variables(with_defaults);
-        match self.command_words().is_some_and(|words| words.iter().any(is_relative)) {
+        match command::recorded_words(self.target)
+            .is_some_and(|words| words.iter().any(is_relative))
+        {
             true => {
                 let folder = shell_word(&secrets::conceal(&folder.to_string_lossy()));
                 (format!("env -C {folder} {variables}"), "${PWD}/")
@@ -153,9 +122,7 @@ impl Commands<'_> {
         (self.target.environment.iter())
             // Such a value is inherited or withheld, and to assign it could only empty it.
             .filter(|(name, value)| is_name(name) && **value != format!("${{{name}}}"))
-            .filter(|(name, value)| {
-                with_defaults || !assay_targets::is_default_setting(name, value)
-            })
+            .filter(|(name, value)| with_defaults || !is_default_setting(name, value))
             .map(|(name, value)| format!("{name}={} ", shell_word(value)))
             .collect()
     }

@@ -1,0 +1,114 @@
+//! The kinds of target that `--target` can name, and how each behaves.
+
+use crate::{command, spirv_opt};
+use assay_ir::Environment;
+use assay_oracle::target::{Behaviour, Role, TargetInfo, TargetKind};
+use serde::{Deserialize, Deserializer};
+
+pub const SELECTOR_HELP: &str = "A compiler to test; may be repeated: builtin[:FAULT,...], naga, \
+    spirv-opt[:PATH], 'cmd:TOOL {in} {out}', vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], \
+    reference, or a name from the config";
+
+/// Its name starts a selector, and is the [`TargetKind`] that runs record.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum KnownKind {
+    Builtin,
+    Naga,
+    SpirvOpt,
+    Cmd,
+    Vulkan,
+    #[strum(serialize = "opencl")]
+    OpenCl,
+    Reference,
+}
+
+impl KnownKind {
+    pub fn of(info: &TargetInfo) -> Option<Self> {
+        info.kind.name().parse().ok()
+    }
+
+    pub fn of_driver(environment: Environment) -> Self {
+        match environment {
+            Environment::Vulkan => Self::Vulkan,
+            Environment::OpenCl => Self::OpenCl,
+        }
+    }
+
+    /// A target of this kind, with the kind's name for its label and selector.
+    pub fn info(self) -> TargetInfo {
+        let (name, behaviour) = (self.to_string(), self.behaviour());
+        let mut info = TargetInfo::new(&name, behaviour.role, Vec::new());
+        (info.kind, info.behaviour) = (TargetKind::new(&name), behaviour);
+        info
+    }
+
+    pub fn behaviour(self) -> Behaviour {
+        const BOTH: &[Environment] = &[Environment::Vulkan, Environment::OpenCl];
+        let mut behaviour = Behaviour::new(match self {
+            Self::Builtin | Self::Vulkan | Self::OpenCl => Role::Driver,
+            Self::Naga | Self::SpirvOpt | Self::Cmd => Role::Tool,
+            Self::Reference => Role::Interpreter,
+        });
+        match self {
+            Self::Builtin => {
+                behaviour.is_in_process = true;
+                behaviour.is_known_by_selector = true;
+            }
+            Self::Naga => behaviour.probed = &[Environment::Vulkan],
+            Self::SpirvOpt => {
+                behaviour.probed = BOTH;
+                behaviour.pass_lists = Some(&spirv_opt::Passes);
+                behaviour.repro_command = Some(spirv_opt::repro_command);
+            }
+            Self::Cmd => {
+                behaviour.probed = BOTH;
+                behaviour.is_known_by_selector = true;
+                behaviour.has_hidden_inputs = true;
+                behaviour.repro_command = Some(command::repro_command);
+            }
+            Self::Vulkan | Self::OpenCl => behaviour.is_device = true,
+            Self::Reference => {}
+        }
+        behaviour
+    }
+}
+
+/// Reads a target from a stored file, and gives it back the behaviour of its kind.
+pub fn deserialize_info<'de, D: Deserializer<'de>>(stored: D) -> Result<TargetInfo, D::Error> {
+    let mut info = TargetInfo::deserialize(stored)?;
+    info.behaviour = KnownKind::of(&info).map(KnownKind::behaviour).unwrap_or_default();
+    Ok(info)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+    use strum::VariantNames;
+
+    #[test]
+    fn a_stored_target_behaves_as_its_kind_does_and_is_stored_again_unchanged() {
+        let read = |kind: &str| {
+            let stored = json!({
+                "label": "a", "kind": kind, "selector": "b", "name": "c", "version": "d",
+                "library": null, "environment": {}, "features": [],
+            });
+            let info = deserialize_info(&stored).unwrap();
+            assert_eq!(serde_json::to_value(&info).unwrap(), stored);
+            info.behaviour
+        };
+        assert!(read("builtin").is_in_process);
+        assert_eq!(read("naga").probed, [Environment::Vulkan]);
+        assert!(read("spirv-opt").pass_lists.is_some());
+        assert!(read("cmd").has_hidden_inputs);
+        assert!(read("vulkan").is_device && read("opencl").is_device);
+        assert_eq!(read("reference").role, Role::Interpreter);
+        assert!(!read("custom").is_device);
+    }
+
+    #[test]
+    fn the_help_names_every_kind() {
+        assert!(KnownKind::VARIANTS.iter().all(|name| SELECTOR_HELP.contains(name)));
+    }
+}
