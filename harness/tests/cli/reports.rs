@@ -268,7 +268,7 @@ fn a_finding_about_atomics_has_a_program_that_passes_once_the_driver_is_mended()
     let report = home.find(TICKETS, &["--target", &format!("vulkan:{}", faulty.display())]);
     report.says(&["rule: the atomics on a location have one order"]).shows_the_fault("", 2);
     support::swapping_device(home.path(), Op::Nop, Op::Nop);
-    for (_, finished) in report.run_commands("").iter().take(2) {
+    for (_, finished) in report.run_commands("").into_iter().take(2) {
         finished.exits(0);
     }
 }
