@@ -13,7 +13,10 @@ pub use status::{Status, encode, row_name};
 
 use crate::finding;
 use anyhow::{Context, ensure};
-use assay_oracle::{host::files, verdict::Verdict};
+use assay_oracle::{
+    host::{files, stored::Stored},
+    verdict::Verdict,
+};
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 use std::{
@@ -53,6 +56,10 @@ pub struct ReproNote {
     /// How it failed, and how it was recognised.
     #[serde(default, skip_serializing_if = "finding::Patterns::is_empty")]
     pub patterns: finding::Patterns,
+}
+
+impl Stored for ReproNote {
+    const FORMAT: u32 = 1;
 }
 
 /// The files of one entry in `FILE.cases/`, whether or not they exist.

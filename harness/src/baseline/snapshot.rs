@@ -6,7 +6,7 @@
 use super::{Rate, encode};
 use crate::finding::{Fingerprint, Imprint};
 use anyhow::Context;
-use assay_oracle::host::files;
+use assay_oracle::host::{files, stored::Stored};
 use assay_targets::Inventory;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -28,6 +28,10 @@ pub struct Snapshot {
     pub aliases: BTreeMap<String, String>,
     pub rates: Rates,
     pub cases: Cases,
+}
+
+impl Stored for Snapshot {
+    const FORMAT: u32 = 1;
 }
 
 /// A compiler, whatever its version, and how much of it was tested.

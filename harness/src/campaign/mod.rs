@@ -35,7 +35,7 @@ use crate::{
     run_folder::{self, Command, Manifest, RunFolder, Shard, TargetRecord},
 };
 use anyhow::{anyhow, bail, ensure};
-use assay_oracle::{host::files, requirement::Requirement, target::TargetInfo};
+use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
 use assay_targets::{TargetFactory, config::Config, console::say, secrets};
 use serde_bytes::ByteBuf;
 use std::{
@@ -138,7 +138,7 @@ impl Campaign {
             })
         };
         Ok(Manifest {
-            format: files::FORMAT,
+            format: Manifest::FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             started: humantime::format_rfc3339_nanos(SystemTime::now()).to_string(),
             origin: source.origin(),

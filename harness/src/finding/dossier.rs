@@ -12,7 +12,7 @@ use assay_formats::export::{Format, export_failure};
 use assay_ir::{Features, binary, text};
 use assay_oracle::{
     case::{Case, Step},
-    host::files,
+    host::{files, stored::Stored},
     judge::{JudgeOptions, judge},
     target::Target,
     verdict::Verdict,

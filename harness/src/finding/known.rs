@@ -5,7 +5,7 @@ use super::{
     signs::{Sign, Signs},
     suspect::Suspect,
 };
-use assay_oracle::host::files;
+use assay_oracle::host::{files, stored::Stored};
 use assay_triage::reduce::Goal;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, path::Path};
@@ -57,6 +57,10 @@ struct File {
     patterns: Patterns,
 }
 
+impl Stored for File {
+    const FORMAT: u32 = 1;
+}
+
 /// The patterns of one finding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Patterns(Vec<Pattern>);
@@ -73,7 +77,7 @@ impl Patterns {
     }
 
     pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
-        let file = File { format: files::FORMAT, patterns: self.clone() };
+        let file = File { format: File::FORMAT, patterns: self.clone() };
         files::write(&folder.join(Self::FILE), serde_json::to_string(&file)? + "\n")
     }
 

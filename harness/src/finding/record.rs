@@ -2,7 +2,11 @@
 
 use anyhow::{Context, ensure};
 use assay_ir::Environment;
-use assay_oracle::{host::files, target::TargetInfo, verdict::Verdict};
+use assay_oracle::{
+    host::{files, stored::Stored},
+    target::TargetInfo,
+    verdict::Verdict,
+};
 use assay_triage::reduce::Reduction;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -43,6 +47,10 @@ pub struct Finding {
     pub reduction: Option<Reduction>,
 }
 
+impl Stored for Finding {
+    const FORMAT: u32 = 1;
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repeats {
     pub failed: u32,
@@ -59,20 +67,11 @@ pub struct Triage {
 }
 
 impl Finding {
-    pub const FORMAT: u32 = 1;
     pub const FILE: &str = "finding.json";
 
     pub fn load(folder: &Path) -> anyhow::Result<Self> {
         let path = folder.join(Self::FILE);
-        let finding: Self = serde_json::from_str(&files::read_text(&path)?)
-            .with_context(|| format!("{} is not a finding", path.display()))?;
-        ensure!(
-            finding.format == Self::FORMAT,
-            "{} has format {}, and this version reads format {}",
-            path.display(),
-            finding.format,
-            Self::FORMAT
-        );
+        let finding: Self = files::read_json(&path)?;
         let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         ensure!(
             finding.folder.chars().all(is_name)

@@ -4,7 +4,10 @@ use crate::{
     finding::{Finding, Patterns},
     run_folder::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work},
 };
-use assay_oracle::{host::files, verdict::Verdict};
+use assay_oracle::{
+    host::{files, stored::Stored},
+    verdict::Verdict,
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -25,7 +28,7 @@ pub fn merge(shards: &[Run], problems: Vec<String>, out: &RunFolder) -> anyhow::
     merge_rows(shards, out)?;
     merge_findings(shards, &out.run.path)?;
     let mut totals =
-        Totals { format: files::FORMAT, finished: true, problems, ..Totals::default() };
+        Totals { format: Totals::FORMAT, finished: true, problems, ..Totals::default() };
     for shard in shards {
         copy_tree(&shard.path.join(CASES), &out.run.path.join(CASES))?;
         totals.merge(shard.totals()?);

@@ -8,7 +8,7 @@ use crate::{
     baseline::{Cases, Rate, Rates, Snapshot},
     run_folder::Command,
 };
-use assay_oracle::{host::files, verdict::Verdict};
+use assay_oracle::{host::stored::Stored, verdict::Verdict};
 
 /// `items` are the target's, without the entries that are being dropped. `None` if the `earlier`
 /// snapshot still holds, so that a baseline changes only when the bugs or the features do.
@@ -42,7 +42,7 @@ pub fn retake(
     aliases.extend(digest.run.folds()?.of(target));
     aliases.retain(|_, id| found_on.contains_key(id));
     let mut snapshot = Snapshot {
-        format: files::FORMAT,
+        format: Snapshot::FORMAT,
         subject,
         build: record.build,
         inventory: record.inventory.clone(),

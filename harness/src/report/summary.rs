@@ -7,7 +7,10 @@ use super::{
     tally::{Reasons, Tally},
 };
 use crate::run_folder::{Origin, Shards};
-use assay_oracle::{host::files, target::TargetKind};
+use assay_oracle::{
+    host::{files, stored::Stored},
+    target::TargetKind,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -25,6 +28,10 @@ pub struct Night {
     pub fixed: Vec<String>,
     pub not_seen: Vec<String>,
     pub flaky: Vec<String>,
+}
+
+impl Stored for Night {
+    const FORMAT: u32 = 1;
 }
 
 #[derive(Serialize)]
@@ -77,7 +84,7 @@ impl Night {
             digest.ledger.headlines_with(standing).map(|item| item.name.clone()).collect()
         };
         Self {
-            format: files::FORMAT,
+            format: Self::FORMAT,
             cases: digest.cases,
             findings: (0..digest.targets.len()).map(|target| findings_on(digest, target)).sum(),
             started: digest.run.manifest.started.clone(),

@@ -11,7 +11,7 @@ use crate::{
     run_folder::FINDINGS,
 };
 use anyhow::Context;
-use assay_oracle::host::files;
+use assay_oracle::host::stored::Stored;
 use std::{collections::BTreeMap, path::Path};
 
 /// Adds what is new and drops what is fixed. Entries that were not seen, and those of other
@@ -76,7 +76,7 @@ fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()>
     }
     let folder = digest.run.path.join(FINDINGS).join(&finding.folder);
     let note = ReproNote {
-        format: files::FORMAT,
+        format: ReproNote::FORMAT,
         verdict: Some(finding.verdict),
         summary: finding.summary.clone(),
         family: finding.family.clone(),

@@ -1,7 +1,7 @@
 //! The ids in the journal whose findings have since been folded into others.
 
 use super::Row;
-use assay_oracle::host::files;
+use assay_oracle::host::stored::Stored;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -12,9 +12,13 @@ pub struct Folds {
     into: BTreeMap<usize, BTreeMap<String, String>>,
 }
 
+impl Stored for Folds {
+    const FORMAT: u32 = 1;
+}
+
 impl Folds {
     pub(super) fn none() -> Self {
-        Self { format: files::FORMAT, into: BTreeMap::new() }
+        Self { format: Self::FORMAT, into: BTreeMap::new() }
     }
 
     pub fn has(&self, target: usize, id: &str) -> bool {

@@ -2,6 +2,9 @@
 //!
 //! Every report is made from it, so a run that is killed loses only the cases in flight. A line
 //! counts once its newline is written.
+//!
+//! A resumed run appends, so one journal can hold several formats. A line `{"format":N}` gives that
+//! of the lines after it, and those before any such line have format 1.
 
 use crate::{
     baseline::{ReproNote, Status},
@@ -9,6 +12,7 @@ use crate::{
 };
 use anyhow::{Context, ensure};
 use assay_oracle::{
+    host::stored::{Header, Stored},
     requirement::Requirement,
     verdict::{Outputs, Verdict},
 };
@@ -34,6 +38,10 @@ pub enum Event {
     /// The run was asked to stop, and put the case aside.
     Leave(Task),
     Done(Box<Row>),
+}
+
+impl Stored for Event {
+    const FORMAT: u32 = 1;
 }
 
 /// One piece of work on one target.
@@ -228,9 +236,16 @@ pub(super) fn read(
         }
         let damaged =
             || format!("{}:{number} is damaged; delete the line to go on", path.display());
-        let event: Event = serde_json::from_slice(&line).with_context(damaged)?;
-        ensure!(event.task().target < targets, damaged());
-        visit(event)?;
+        match serde_json::from_slice::<Event>(&line) {
+            Ok(event) => {
+                ensure!(event.task().target < targets, damaged());
+                visit(event)?;
+            }
+            Err(error) => {
+                let header = serde_json::from_slice::<Header>(&line).or(Err(error));
+                header.with_context(damaged)?.admit::<Event>(path.display())?;
+            }
+        }
         length += line.len() as u64;
     }
     Ok(length)

@@ -6,7 +6,7 @@ use crate::{
 };
 use anyhow::Context;
 use assay_ir::Features;
-use assay_oracle::{requirement::Requirement, target::TargetInfo};
+use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
 use assay_targets::Inventory;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -44,6 +44,10 @@ pub struct Manifest {
     /// Those of a user's files, by index, so that a report can name the ones that were not run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
+}
+
+impl Stored for Manifest {
+    const FORMAT: u32 = 1;
 }
 
 /// Where the cases come from. Runs with equal origins and targets have the same cases.

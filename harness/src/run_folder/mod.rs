@@ -17,7 +17,7 @@ pub use task_set::{IndexSet, TaskSet};
 pub use totals::{Coverage, TargetTotals, Totals};
 
 use anyhow::{Context, bail, ensure};
-use assay_oracle::host::files;
+use assay_oracle::host::{files, stored::Stored};
 use std::{
     fs::{self, File, TryLockError},
     io::ErrorKind,
@@ -145,7 +145,8 @@ impl RunFolder {
     }
 
     pub fn save_totals(&self, totals: &Totals) -> anyhow::Result<()> {
-        let totals = Totals { rows: Some(self.journal.rows()), ..totals.clone() };
+        let totals =
+            Totals { format: Totals::FORMAT, rows: Some(self.journal.rows()), ..totals.clone() };
         self.journal.sync()?;
         files::write(&self.run.path.join(TOTALS), serde_json::to_vec(&totals)?)
     }

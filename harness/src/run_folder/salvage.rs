@@ -3,7 +3,10 @@
 use super::{FINDINGS, Row, Run, TOTALS, Totals, Work};
 use crate::finding::{Finding, Repeats};
 use anyhow::Context;
-use assay_oracle::{case::Case, host::files};
+use assay_oracle::{
+    case::Case,
+    host::{files, stored::Stored},
+};
 use std::{collections::BTreeSet, fs, path::Path};
 
 /// A run that had its whole time wrote a row no longer than this before the end.
@@ -26,7 +29,8 @@ impl Run {
             if path.exists() { files::unless_damaged(files::read_json(&path))? } else { None };
         // Counted after the totals are read, since the run may still be going on.
         let count = self.count()?;
-        let rebuilt = Totals { format: files::FORMAT, seconds: count.seconds, ..Totals::default() };
+        let rebuilt =
+            Totals { format: Totals::FORMAT, seconds: count.seconds, ..Totals::default() };
         let Some(saved) = saved else {
             return Ok(Totals { finished: self.is_whole(&count), ..rebuilt });
         };

@@ -1,6 +1,7 @@
 //! The running totals that would be too bulky to journal case by case. They are saved every few
 //! seconds, so those of a killed run fall short by that much.
 
+use assay_oracle::host::stored::Stored;
 use assay_oracle::verdict::Outputs;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -21,6 +22,10 @@ pub struct Totals {
     pub problems: Vec<String>,
     /// By the target's label.
     pub targets: BTreeMap<String, TargetTotals>,
+}
+
+impl Stored for Totals {
+    const FORMAT: u32 = 1;
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

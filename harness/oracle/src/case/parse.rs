@@ -4,6 +4,7 @@ use super::{
     Buffer, Case, CaseModule, Check, Claim, Comparison, Dispatch, Expectation, MAX_BUFFER_BYTES,
     Region, Step, numbers, schema,
 };
+use crate::host::stored::Header;
 use anyhow::{Context, anyhow, bail, ensure};
 use assay_ir::{
     Argument, Descriptor, Environment, Launch, ScalarType, SubgroupRequest, SubgroupSize, Version,
@@ -12,12 +13,7 @@ use assay_ir::{
 use std::collections::HashMap;
 
 pub fn parse(source: &str, default_name: &str) -> anyhow::Result<Case> {
-    let schema::Header { format } = toml::from_str(source)?;
-    ensure!(
-        format == schema::FORMAT,
-        "it has format {format}, and this version of spirv-assay reads format {}",
-        schema::FORMAT
-    );
+    toml::from_str::<Header>(source)?.admit::<schema::File>("it")?;
     let file: schema::File = toml::from_str(source)?;
     let mut case = Case::new(file.name.as_deref().unwrap_or(default_name), file.environment);
     case.about = file.about.map(|about| about.replace("\r\n", "\n"));

@@ -3,6 +3,7 @@
 use super::{
     Buffer, Case, Claim, Comparison, Dispatch, Expectation, Region, Step, numbers, schema,
 };
+use crate::host::stored::Stored;
 use anyhow::Context;
 use assay_ir::{Argument, Descriptor, ScalarType, SubgroupSize, text};
 use toml::Spanned;
@@ -22,7 +23,7 @@ pub fn print(case: &Case) -> anyhow::Result<String> {
         outputs: regions(case, &check.outputs),
     };
     Ok(toml::to_string(&schema::File {
-        format: schema::FORMAT,
+        format: schema::File::FORMAT,
         name: Some(case.name.clone()),
         about: case.about.clone(),
         environment: case.environment,

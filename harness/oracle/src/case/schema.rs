@@ -1,17 +1,10 @@
 //! A case file as TOML spells it. Format 1 is frozen: a field may be added only with a default.
 
+use crate::host::stored::Stored;
 use assay_ir::{DescriptorKind, Environment};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use toml::Spanned;
-
-pub const FORMAT: u32 = 1;
-
-/// Read first and alone, so that a newer file is refused for its format and not for a new field.
-#[derive(Deserialize)]
-pub struct Header {
-    pub format: u32,
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +27,10 @@ pub struct File {
     pub step: Vec<Step>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub check: Vec<Check>,
+}
+
+impl Stored for File {
+    const FORMAT: u32 = 1;
 }
 
 #[derive(Serialize, Deserialize)]

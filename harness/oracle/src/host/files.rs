@@ -1,8 +1,11 @@
 //! Reading text, and writing files that no reader sees half of.
 
-use super::room;
+use super::{
+    room,
+    stored::{Header, Stored},
+};
 use anyhow::{Context, bail, ensure};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use std::{
     fs::{self, File, Metadata, Permissions},
     io::{BufWriter, Read, Write},
@@ -144,23 +147,11 @@ pub fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
     write_with(to, |file| Ok(std::io::copy(&mut source, file).map(drop)?))
 }
 
-/// The `format` of the JSON files of runs and baselines.
-pub const FORMAT: u32 = 1;
-
-/// Reads a JSON file, unless its `format` says that another version wrote it.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
-    #[derive(Deserialize)]
-    struct Head {
-        format: u32,
-    }
+/// Reads a JSON file, unless its `format` says that a later version wrote it.
+pub fn read_json<T: Stored>(path: &Path) -> anyhow::Result<T> {
     let text = read_text(path)?;
     let damaged = || format!("{} is damaged", path.display());
-    let Head { format } = serde_json::from_str(&text).with_context(damaged)?;
-    ensure!(
-        format == FORMAT,
-        "{} has format {format}, and this version of spirv-assay reads format {FORMAT}",
-        path.display()
-    );
+    serde_json::from_str::<Header>(&text).with_context(damaged)?.admit::<T>(path.display())?;
     serde_json::from_str(&text).with_context(damaged)
 }
 

@@ -3,3 +3,4 @@
 pub mod files;
 pub mod program;
 pub mod room;
+pub mod stored;
