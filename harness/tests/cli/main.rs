@@ -14,6 +14,8 @@ mod nightly;
 mod reports;
 mod runs;
 mod secrets;
+mod snapshots;
+mod stored;
 mod support;
 mod sweep;
 mod targets;

@@ -83,10 +83,7 @@ pub fn repository() -> &'static Path {
 /// A file or folder of the test data beside the repository, which no script installs.
 pub fn shared(path: &str) -> Option<PathBuf> {
     let path = repository().join("../shared").join(path);
-    if !path.exists() {
-        report_skip(&path);
-    }
-    path.exists().then_some(path)
+    needed(path, "put the shared test data beside the repository")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,12 +134,15 @@ pub fn system_tool(name: &str) -> Option<PathBuf> {
 /// A file that the install script provides. A relative path starts from its prefix.
 pub fn installed(path: &str) -> Option<PathBuf> {
     let prefix = env::var_os("SPIRV_ASSAY_PREFIX").unwrap_or_else(|| "/opt/spirv-assay".into());
-    let path = Path::new(&prefix).join(path);
+    needed(Path::new(&prefix).join(path), "run scripts/install-drivers.sh")
+}
+
+fn needed(path: PathBuf, remedy: &str) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
     let required = env::var_os("SPIRV_ASSAY_REQUIRE_DRIVERS").is_some_and(|value| value == "1");
-    assert!(!required, "{} is missing: run scripts/install-drivers.sh", path.display());
+    assert!(!required, "{} is missing: {remedy}", path.display());
     report_skip(&path);
     None
 }
@@ -194,4 +194,29 @@ fn build_fake_device(folder: &Path, script: &str, [from, to]: [Op; 2]) -> Option
     )
     .unwrap();
     Some(manifest)
+}
+
+/// Builds an OpenCL loader that is the system's but takes one opcode for another. `spirv-assay`
+/// takes it as `OPENCL_DYLIB_PATH`, and a program in C as `LD_PRELOAD`.
+pub fn swapping_loader(folder: &Path, from: Op, to: Op) -> Option<PathBuf> {
+    installed("/usr/include/CL/cl.h")?;
+    let library = folder.join("swapping-loader.so");
+    let mut compiler = Command::new(system_tool("cc")?);
+    compiler
+        .args(["-shared", "-fPIC", "-o"])
+        .arg(&library)
+        .arg(repository().join("harness/tests/cli/swapping_loader.c"))
+        .args([format!("-DMISREAD={}", from as u32), format!("-DREAD_AS={}", to as u32)]);
+    finish(compiler.args(["-Wl,--no-as-needed", "-lOpenCL"])).exits(0);
+    Some(library)
+}
+
+/// The body of a script for [`script_target`], which takes one opcode for another in instructions
+/// of so many words. It needs no tool but `sed`.
+pub fn swapping_script(from: Op, to: Op, words: u16) -> String {
+    let first_word = |op| {
+        let word = u32::from(words) << 16 | op as u32;
+        word.to_le_bytes().map(|byte| format!("\\x{byte:02x}")).concat()
+    };
+    format!("LC_ALL=C sed 's/{}/{}/g' \"$1\" >\"$2\"", first_word(from), first_word(to))
 }
