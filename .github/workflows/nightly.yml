@@ -35,6 +35,23 @@ jobs:
           path: night/shard-${{ matrix.shard }}
           overwrite: true
 
+  replay:
+    runs-on: ubuntu-latest
+    container: rust:bookworm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo build --release --locked
+      - uses: mamba-org/setup-micromamba@v2
+      - run: scripts/install-drivers.sh
+      - run: reports/replay.sh replay reports/findings corpus/findings >>"$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: replay
+          path: replay
+          overwrite: true
+
   report:
     needs: shard
     # A shard that fails is named in the report.

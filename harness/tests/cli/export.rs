@@ -58,22 +58,6 @@ impl Repro {
 }
 
 #[test]
-fn c_exits_1_on_the_driver_with_the_bug_and_0_on_another() {
-    for (text, wrong, right) in [
-        (include_str!("vulkan-bug.case"), Driver::Lavapipe22, Driver::Lavapipe26),
-        (include_str!("opencl-bug.case"), Driver::Clover, Driver::Intel),
-    ] {
-        let repro = Repro::of(&Case::parse(text).unwrap());
-        let (Some(repro), Some(wrong), Some(right)) = (repro, wrong.manifest(), right.manifest())
-        else {
-            continue;
-        };
-        repro.on(&wrong, &[]).exits(1).says("allowed 0x");
-        repro.on(&right, &[]).exits(0);
-    }
-}
-
-#[test]
 fn c_exits_77_where_the_device_lacks_something() {
     let case = Case::parse(
         &ADD_ONE.replace("OpCapability Shader", "OpCapability Shader\nOpCapability Float64"),
@@ -360,7 +344,7 @@ fn scripts_of_generated_cases_pass_when_read_back() {
 fn the_command_writes_a_file_or_gives_its_reason() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("shader.case"), ADD_ONE).unwrap();
-    fs::write(folder.path().join("kernel.case"), include_str!("opencl-bug.case")).unwrap();
+    fs::write(folder.path().join("kernel.case"), include_str!("square.case")).unwrap();
     assay(folder.path(), ["export", "kernel.case", "--format", "amber", "--out", "a"])
         .exits(2)
         .says("OpenCL kernel");

@@ -1,6 +1,13 @@
 //! `reduce`, the folders of findings, and the corpus of repros from real compilers.
 
-use crate::support::{Driver, assay, finish, repository, script_target, system_tool, tool};
+use crate::{
+    runs::Desk,
+    support::{
+        Driver, assay, command, finish, repository, script_target, swapping_device,
+        swapping_loader, swapping_script, system_tool, tool,
+    },
+};
+use assay_ir::spirv::Op;
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -22,6 +29,10 @@ fn in_repository(path: &str) -> String {
 /// Reduces a file of the repository, and gives the folder of its only finding.
 fn reduce(folder: &Path, case: &str, target: &str) -> PathBuf {
     assay(folder, ["reduce", &in_repository(case), "--target", target, "--out", "out"]).exits(1);
+    only_finding(folder)
+}
+
+fn only_finding(folder: &Path) -> PathBuf {
     let [finding] = &entries(&folder.join("out/findings"))[..] else { panic!("not one finding") };
     finding.clone()
 }
@@ -73,88 +84,79 @@ fn a_compilers_message_stays_text_in_the_report_and_the_folders_name() {
 
 #[test]
 fn poison_that_follows_from_a_wrong_value_has_the_id_of_that_value() {
-    let Some(target) = target_of("spirv-opt-2026") else { return };
     let folder = TempDir::new().unwrap();
+    let script = swapping_script(Op::SConvert, Op::UConvert, 4);
+    let target = script_target(folder.path(), "tool", &script);
     let finding = reduce(folder.path(), "harness/tests/cli/clamp-to-folded-bound.case", &target);
-    assert!(finding.ends_with("sconvert-i16-i32-constant-negative"), "{}", finding.display());
+    let id = finding.file_name().unwrap().to_str().unwrap();
+    assert!(id.starts_with("sconvert-") && id.ends_with("-negative"), "{id}");
 }
 
-/// What to give `--target` for a folder of the corpus, if that compiler is installed.
-fn target_of(label: &str) -> Option<String> {
-    match label {
-        "naga" => Some(label.into()),
-        "spirv-opt-2026" => Some(format!("spirv-opt:{}", tool("spirv-opt")?.display())),
-        "lavapipe-22" => Driver::Lavapipe22.target(),
-        "lavapipe-26" => Driver::Lavapipe26.target(),
-        "clover" => Driver::Clover.target(),
-        other => panic!("name the target of corpus/findings/{other} here"),
-    }
-}
-
+/// Whether they still fail on their own compilers is for `reports/replay.sh` to say.
 #[test]
-fn every_repro_of_the_corpus_is_defined_and_fails_on_its_own_compiler_only() {
-    for cases in entries(&repository().join("corpus/findings")) {
-        let folder = TempDir::new().unwrap();
-        let statuses = |target: &str, out: &str, status| {
-            assay(
-                folder.path(),
-                ["run", cases.to_str().unwrap(), "--no-reduce", "--target", target, "--out", out],
-            )
-            .exits(status);
-            let rows = fs::read_to_string(folder.path().join(out).join("results.csv")).unwrap();
-            assert_eq!(rows.lines().count(), entries(&cases).len(), "{rows}");
-            rows
-        };
-        for sound in ["reference", "builtin"] {
-            let rows = statuses(sound, sound, 0);
-            assert!(rows.lines().all(|row| row.contains(",Pass,")), "{rows}");
-        }
-        if let Some(target) = target_of(cases.file_name().unwrap().to_str().unwrap()) {
-            let rows = statuses(&target, "own", 1);
-            assert!(
-                rows.lines().all(|row| row.contains(",Fail,") || row.contains(",Crash,")),
-                "{rows}"
-            );
-        }
+fn every_kept_repro_passes_on_the_interpreter_and_on_our_compiler() {
+    const UNJUDGED: [&str; 2] = [
+        // It requires subgroups of 64.
+        "builtin/intel/builtin-subgroup-mask/reduced.case,Skip",
+        // It branches on an atomic load that it does not record.
+        "builtin/naga/undefined-atomicload/reduced.case,Warn",
+    ];
+    for kept in ["corpus/findings", "reports/findings"] {
+        let files = walkdir::WalkDir::new(repository().join(kept)).into_iter().flatten();
+        let repros = files.filter(|file| file.path().extension() == Some("case".as_ref())).count();
+        let desk = Desk::new();
+        let flags = "--no-reduce --target reference --target builtin --out run";
+        assay(desk.root(), ["run", &in_repository(kept)].into_iter().chain(flags.split(' ')))
+            .exits(0);
+        let mut rows = desk.results("run");
+        assert_eq!(rows.len(), 2 * repros);
+        rows.retain(|row| !row.ends_with(",Pass") && !UNJUDGED.contains(&&**row));
+        assert_eq!(rows, [""; 0]);
     }
 }
 
-/// Reduces a case on the driver with its bug, and runs the `repro.c` that comes of it on both drivers.
-fn repro_tells_apart(case: &str, [faulty, sound]: [Driver; 2], library: &str, variable: &str) {
-    let (Some(target), Some(cc), Some(validator)) =
-        (faulty.target(), system_tool("cc"), tool("spirv-val"))
-    else {
-        return;
-    };
-    let folder = TempDir::new().unwrap();
-    let finding = reduce(folder.path(), case, &target);
+/// Reduces a case on a stand-in with a fault, and builds the `repro.c` that comes of it.
+fn build_repro(reduce: &mut Command, folder: &Path, library: &str) -> Option<PathBuf> {
+    let (cc, validator) = (system_tool("cc")?, tool("spirv-val")?);
+    finish(reduce.args(["--out", "out"])).exits(1);
+    let finding = only_finding(folder);
     finish(Command::new(validator).arg(finding.join("reduced.spv"))).exits(0);
-    finish(
-        Command::new(cc)
-            .current_dir(&finding)
-            .args(["-Wall", "-Werror", "repro.c", library, "-o", "repro"]),
-    )
-    .exits(0);
-    for (driver, status) in [(faulty, 1), (sound, 0)] {
-        if let Some(manifest) = driver.manifest() {
-            finish(Command::new(finding.join("repro")).env(variable, manifest)).exits(status);
-        }
-    }
+    let flags = ["-Wall", "-Werror", "repro.c", library, "-o", "repro"];
+    finish(Command::new(cc).current_dir(&finding).args(flags)).exits(0);
+    Some(finding.join("repro"))
 }
 
 #[test]
 fn a_vulkan_repro_fails_only_on_the_driver_with_the_bug() {
-    let case = "corpus/findings/lavapipe-26/fconvert-f64-f16-rte-subnormal.case";
-    repro_tells_apart(
-        case,
-        [Driver::Lavapipe26, Driver::Lavapipe22],
-        "-lvulkan",
-        "VK_ICD_FILENAMES",
-    );
+    let desk = Desk::new();
+    let Some(faulty) = swapping_device(desk.root(), Op::IMul, Op::IAdd) else { return };
+    desk.write("a.case", &include_str!("add-one.case").replace("OpIAdd", "OpIMul"));
+    let target = format!("vulkan:{}", faulty.display());
+    let mut reduce = command(desk.root(), ["reduce", "a.case", "--target", &target]);
+    let Some(repro) = build_repro(&mut reduce, desk.root(), "-lvulkan") else { return };
+    let on = |manifest| finish(Command::new(&repro).env("VK_DRIVER_FILES", manifest));
+    on(faulty).exits(1).says("allowed 0x");
+    for sound in Driver::VULKAN.into_iter().filter_map(Driver::manifest) {
+        on(sound).exits(0);
+    }
 }
 
 #[test]
 fn an_opencl_repro_fails_only_on_the_runtime_with_the_bug() {
-    let case = "corpus/findings/clover/convertftos-f32-i32-sat-nan.case";
-    repro_tells_apart(case, [Driver::Clover, Driver::Pocl], "-lOpenCL", "OCL_ICD_VENDORS");
+    let desk = Desk::new();
+    let (Some(target), Some(faulty)) =
+        (Driver::Pocl.target(), swapping_loader(desk.root(), Op::IMul, Op::IAdd))
+    else {
+        return;
+    };
+    desk.write("a.case", include_str!("square.case"));
+    let mut reduce = command(desk.root(), ["reduce", "a.case", "--target", &target]);
+    reduce.env("OPENCL_DYLIB_PATH", &faulty);
+    let Some(repro) = build_repro(&mut reduce, desk.root(), "-lOpenCL") else { return };
+    for manifest in Driver::OPENCL.into_iter().filter_map(Driver::manifest) {
+        let mut repro = Command::new(&repro);
+        repro.env("OCL_ICD_VENDORS", manifest).env("POCL_CACHE_DIR", desk.root());
+        finish(&mut repro).exits(0);
+        finish(repro.env("LD_PRELOAD", &faulty)).exits(1).says("allowed 0x");
+    }
 }

@@ -167,3 +167,23 @@ fn the_nightly_script_is_red_only_at_the_merge() {
     script("merge night").exits(1);
     script("shard night 3/2 1").exits(2);
 }
+
+#[test]
+fn the_replay_script_says_which_repros_still_fail_and_is_red_only_if_it_cannot_tell() {
+    let desk = Desk::new();
+    desk.write("night.toml", &format!("[targets.ours]\ntarget = \"{FAULTY}\""));
+    let failing = include_str!("../../../corpus/faults/convert-sign-from-type.case");
+    desk.write("kept/ours/failing.case", failing);
+    desk.write("kept/ours/fixed.case", include_str!("add-one.case"));
+    let replay = |out: &str| {
+        let mut script = Command::new(repository().join("reports/replay.sh"));
+        script.env("SPIRV_ASSAY", crate::support::PROGRAM).env("SPIRV_ASSAY_CONFIG", "night.toml");
+        finish(script.current_dir(desk.root()).args([out, "kept"]))
+    };
+    assert_eq!(
+        replay("first").exits(0).stdout,
+        "- `kept/ours`: 1 of 2 still fail\n  - `ours/fixed.case`: Pass\n"
+    );
+    desk.write("kept/absent/a.case", failing);
+    replay("second").exits(2).says("`kept/absent` could not be replayed").says("1 of 2 still fail");
+}

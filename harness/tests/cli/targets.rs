@@ -100,15 +100,22 @@ fn probing_finds_what_each_spirv_opt_knows() {
 }
 
 #[test]
-fn naga_takes_shaders_and_not_all_of_them() {
+fn naga_takes_shaders_and_no_kernels() {
     let [features] = &info("naga").features[..] else { panic!("naga takes no kernels") };
-    assert!(
-        features.takes(Construct::Op(Op::IAdd)) && !features.takes(Construct::Op(Op::IAddCarry))
+    assert!(features.takes(Construct::Op(Op::IAdd)) && features.has_capability(Capability::Int64));
+}
+
+#[test]
+fn probing_switches_off_what_a_tool_refuses_and_nothing_beside_it() {
+    let Some(disassembler) = support::tool("spirv-dis") else { return };
+    let folder = tempdir().unwrap();
+    let script = format!(
+        "{disassembler:?} $1 | grep -qE 'OpIAddCarry|OpCapability VariablePointers$' && exit 1; cp $1 $2"
     );
-    assert!(
-        features.has_capability(Capability::Int64)
-            && !features.has_capability(Capability::VariablePointers)
-    );
+    let features = &info(&script_target(folder.path(), "tool", &script)).features[0];
+    let takes = [Op::IAdd, Op::IAddCarry].map(|op| features.takes(Construct::Op(op)));
+    let has = [Capability::Int64, Capability::VariablePointers].map(|c| features.has_capability(c));
+    assert_eq!((takes, has), ([true, false], [true, false]));
 }
 
 #[test]
