@@ -18,6 +18,7 @@ pub mod fuzzing;
 mod baseline;
 mod campaign;
 mod choice;
+mod config;
 mod eval;
 mod input;
 mod outcome;

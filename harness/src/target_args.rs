@@ -1,9 +1,7 @@
 //! The flags that choose targets, shared by every command that takes them.
 
-use assay_targets::{
-    TargetFactory,
-    config::{self, Config},
-};
+use crate::config::Config;
+use assay_targets::{TargetFactory, config};
 use std::{path::PathBuf, time::Duration};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -34,6 +32,6 @@ impl TargetArgs {
     }
 
     pub fn resolve(&self, config: &Config) -> anyhow::Result<Vec<TargetFactory>> {
-        assay_targets::resolve(&self.targets, config, &self.options())
+        assay_targets::resolve(&self.targets, &config.targets, &self.options())
     }
 }

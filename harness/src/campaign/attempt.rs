@@ -1,8 +1,8 @@
 //! Running one task on its target, and giving it the time and the tries that it deserves.
 
 use super::{
-    Attempt, engine::Engine, pace::BRIEF_TIME_LIMIT, replay, station::locked, task::without_panic,
-    watch::DeviceGone,
+    Attempt, engine::Engine, pace::BRIEF_TIME_LIMIT, replay, target_state::locked,
+    task::without_panic, watch::DeviceGone,
 };
 use crate::{
     finding::Fingerprint,
@@ -23,7 +23,7 @@ impl Engine<'_> {
     /// The error is [`PutOff`] for a case that may hang, and that has no time now to show it.
     pub(super) fn first_attempt(&self, row: &mut Row) -> anyhow::Result<Attempt> {
         let task = row.task.clone();
-        let is_its_turn = locked(&self.stations[task.target].pace).is_turn_of(&task);
+        let is_its_turn = locked(&self.states[task.target].pace).is_turn_of(&task);
         if !is_its_turn && let Some(attempt) = self.attempt_briefly(&task)? {
             return Ok(attempt);
         }
@@ -37,7 +37,7 @@ impl Engine<'_> {
 
     /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
     fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
-        let trying = &self.stations[row.task.target].trying;
+        let trying = &self.states[row.task.target].trying;
         trying.fetch_add(1, Relaxed);
         let first = self.attempt(&row.task, None);
         trying.fetch_sub(1, Relaxed);
@@ -67,12 +67,12 @@ impl Engine<'_> {
 
     /// Telling a slow compile from a hang takes minutes, in which a thousand other cases could run.
     pub(super) fn is_hurried(&self, task: &Task) -> bool {
-        let station = &self.stations[task.target];
+        let state = &self.states[task.target];
         self.is_generated(task)
             && self.is_timed()
-            && !station.factory.has_timeout()
-            && station.is_red.load(Relaxed)
-            && locked(&station.pace).is_hurried()
+            && !state.factory.has_timeout()
+            && state.is_red.load(Relaxed)
+            && locked(&state.pace).is_hurried()
     }
 
     /// A known hang would cost twice the time limit at each sighting, so a generated case is first
@@ -84,7 +84,7 @@ impl Engine<'_> {
         if !is_hurried && !knows_a_hang {
             return Ok(None);
         }
-        let trying = &self.stations[task.target].trying;
+        let trying = &self.states[task.target].trying;
         trying.fetch_add(1, Relaxed);
         let brief = self.attempt(task, Some(BRIEF_TIME_LIMIT));
         trying.fetch_sub(1, Relaxed);
@@ -104,7 +104,7 @@ impl Engine<'_> {
 
     /// No limit stands for the target's own.
     fn attempt(&self, task: &Task, limit: Option<Duration>) -> anyhow::Result<Attempt> {
-        self.stations[task.target].with_connection(|target| {
+        self.states[task.target].with_connection(|target| {
             target.set_time_limit(limit);
             let attempt = without_panic(|| match &task.work {
                 Work::Case(index) => self.source.attempt(*index, target, &self.options),

@@ -1,14 +1,14 @@
 //! The threads of a run, and when they stop.
 
 use super::{
-    Campaign, Source,
+    Campaign, CaseSource,
     args::MOST_JOBS,
     history::History,
     progress::Progress,
     replay,
     schedule::{Schedule, Tasks},
     signals::Signals,
-    station::{Station, locked},
+    target_state::{TargetState, locked},
     watch::Pause,
 };
 use crate::{
@@ -42,11 +42,11 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 16 << 20;
 
 pub struct Engine<'a> {
-    pub source: &'a dyn Source,
+    pub source: &'a dyn CaseSource,
     pub folder: &'a RunFolder,
     pub manifest: &'a Manifest,
     pub history: &'a History,
-    pub stations: Vec<Station>,
+    pub states: Vec<TargetState>,
     pub registry: Registry,
     pub schedule: Schedule<'a>,
     pub options: JudgeOptions,
@@ -65,7 +65,7 @@ pub struct Engine<'a> {
     fatal_error: Mutex<Option<anyhow::Error>>,
 }
 
-pub fn run(campaign: &Campaign, source: &dyn Source, folder: &RunFolder) -> anyhow::Result<()> {
+pub fn run(campaign: &Campaign, source: &dyn CaseSource, folder: &RunFolder) -> anyhow::Result<()> {
     let cores = thread::available_parallelism();
     let jobs = campaign.args.jobs.or(cores.ok()).map_or(1, NonZeroUsize::get).min(MOST_JOBS);
     // Workers die with the thread that started them, so the pool outlives the engine.
@@ -91,7 +91,7 @@ pub fn run(campaign: &Campaign, source: &dyn Source, folder: &RunFolder) -> anyh
 impl<'a> Engine<'a> {
     fn new(
         campaign: &Campaign,
-        source: &'a dyn Source,
+        source: &'a dyn CaseSource,
         folder: &'a RunFolder,
         history: &'a History,
     ) -> anyhow::Result<Self> {
@@ -103,10 +103,10 @@ impl<'a> Engine<'a> {
             args.time.map(|time| time.saturating_sub(Duration::from_secs_f64(earlier.seconds)));
 
         let pause = Pause::default();
-        let stations: Vec<_> = (campaign.targets.iter().zip(&manifest.targets))
-            .map(|(target, record)| Station::new(target, record.known_bugs(), &pause))
+        let states: Vec<_> = (campaign.targets.iter().zip(&manifest.targets))
+            .map(|(target, record)| TargetState::new(target, record.known_bugs(), &pause))
             .collect();
-        let factories: Vec<_> = stations.iter().map(|station| station.factory.clone()).collect();
+        let factories: Vec<_> = states.iter().map(|state| state.factory.clone()).collect();
         let lanes = factories.iter().enumerate().map(|(target, factory)| {
             (tasks(manifest, target, shard, history), factory.jobs().unwrap_or(usize::MAX))
         });
@@ -132,7 +132,7 @@ impl<'a> Engine<'a> {
                 && Standing::of_finding(manifest, &finding) == Standing::New
             {
                 progress.findings.fetch_add(1, Relaxed);
-                stations[target].is_red.store(true, Relaxed);
+                states[target].is_red.store(true, Relaxed);
             }
         }
         Ok(Self {
@@ -142,7 +142,7 @@ impl<'a> Engine<'a> {
             history,
             registry: Registry::open(&findings, &factories, registry_options)?,
             schedule: Schedule::new(lanes),
-            stations,
+            states,
             options,
             progress,
             deadline: time_left.and_then(|left| campaign.began.checked_add(left)),
@@ -185,7 +185,7 @@ impl<'a> Engine<'a> {
     }
 
     fn resume_slow_cases(&self, target: usize) {
-        let (Some(deadline), pace) = (self.deadline, &self.stations[target].pace) else { return };
+        let (Some(deadline), pace) = (self.deadline, &self.states[target].pace) else { return };
         while !self.is_over() {
             let time_left = deadline.saturating_duration_since(Instant::now());
             let Some(task) = locked(pace).next_turn(time_left) else { return };
@@ -201,12 +201,12 @@ impl<'a> Engine<'a> {
 
     /// Whether a case in flight may be a hang of a target that would else be found sound.
     fn awaits_verdict(&self) -> bool {
-        let awaits = |station: &Station| {
-            station.trying.load(Relaxed) > 0
-                && station.has_answered.load(Relaxed)
-                && !station.is_red.load(Relaxed)
+        let awaits = |state: &TargetState| {
+            state.trying.load(Relaxed) > 0
+                && state.has_answered.load(Relaxed)
+                && !state.is_red.load(Relaxed)
         };
-        self.is_timed() && self.stations.iter().any(awaits)
+        self.is_timed() && self.states.iter().any(awaits)
     }
 
     fn take_on(&self, task: &Task) {
@@ -306,11 +306,11 @@ impl<'a> Engine<'a> {
             ..self.earlier.clone()
         };
         let mut own_cpu = assay_targets::own_cpu_time().saturating_sub(self.cpu_at_start);
-        for station in &self.stations {
-            let info = station.factory.info();
-            station.add_to(totals.targets.entry(info.label.clone()).or_default());
+        for state in &self.states {
+            let info = state.factory.info();
+            state.add_to(totals.targets.entry(info.label.clone()).or_default());
             if info.behaviour.is_in_process {
-                own_cpu = own_cpu.saturating_sub(station.watch.cpu());
+                own_cpu = own_cpu.saturating_sub(state.watch.cpu());
             }
         }
         totals.harness_cpu += own_cpu.as_secs_f64();

@@ -46,7 +46,7 @@ impl Engine<'_> {
         let changes: Vec<_> =
             imprints.iter().map(|each| record.change(row.fingerprint, each)).collect();
         let prior = Prior {
-            known: Some(&self.stations[target].known),
+            known: Some(&self.states[target].known),
             repro_of: (!patterns.is_empty()).then_some((&name, patterns)),
             changes: &changes,
             is_hurried: self.is_hurried(&row.task),
@@ -107,7 +107,7 @@ impl Engine<'_> {
         prior: Prior,
     ) -> anyhow::Result<Examination> {
         self.progress.examining.fetch_add(1, Relaxed);
-        let examined = self.stations[row.task.target]
+        let examined = self.states[row.task.target]
             .with_connection_to_examine(judgement, |target| {
                 without_panic(|| self.registry.examine(case, judgement, target, stop, prior))
             });
@@ -129,7 +129,7 @@ impl Engine<'_> {
     fn confirm(&self, target: usize, case: &Case, imprints: &mut [Imprint]) {
         let hangs = imprints.iter().any(Imprint::is_of_hang);
         for _ in 0..if hangs { 0 } else { CONFIRMATIONS } {
-            let connected = self.stations[target].factory.connect();
+            let connected = self.states[target].factory.connect();
             let judged = connected.and_then(|mut target| judge(case, &mut *target, &self.options));
             let Ok(again) = judged.as_ref().map(Imprint::all_of) else { return };
             for imprint in &mut *imprints {

@@ -1,6 +1,6 @@
 //! Cases from the generator.
 
-use super::{Attempt, Source};
+use super::{Attempt, CaseSource};
 use crate::run_folder::{Command, Origin};
 use assay_generate::Profile;
 use assay_ir::{Environment, Features};
@@ -61,7 +61,7 @@ impl Generated {
     }
 }
 
-impl Source for Generated {
+impl CaseSource for Generated {
     fn origin(&self) -> Origin {
         let mut settings = BTreeMap::from([("seed".to_owned(), self.seed.to_string())]);
         settings.extend(self.environment.map(|only| ("environment".to_owned(), only.to_string())));

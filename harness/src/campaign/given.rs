@@ -1,6 +1,6 @@
 //! Cases from the user's files and folders.
 
-use super::{Attempt, Source};
+use super::{Attempt, CaseSource};
 use crate::input;
 use crate::run_folder::{Command, Origin};
 use anyhow::{Context, bail, ensure};
@@ -132,7 +132,7 @@ fn digest(files: &[PathBuf]) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-impl Source for Given {
+impl CaseSource for Given {
     fn origin(&self) -> Origin {
         let mut hasher = DefaultHasher::new();
         self.files.iter().for_each(|file| file.name.hash(&mut hasher));

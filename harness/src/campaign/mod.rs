@@ -1,4 +1,4 @@
-//! Campaigns: runs a [`Source`]'s cases on the targets, on every core, into a run's folder.
+//! Campaigns: runs a [`CaseSource`]'s cases on the targets, on every core, into a run's folder.
 
 mod args;
 mod attempt;
@@ -14,7 +14,7 @@ mod resets;
 mod schedule;
 mod signals;
 mod source;
-mod station;
+mod target_state;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -24,11 +24,12 @@ mod watch;
 pub use args::{CampaignArgs, KnownArgs, parse_jobs};
 pub use generated::Generated;
 pub use given::Given;
-pub use source::{Attempt, Source};
+pub use source::{Attempt, CaseSource};
 
 use crate::choice::from_config;
 use crate::{
     baseline::{Baseline, Expected, Patterns, Snapshot},
+    config::Config,
     finding::Fingerprint,
     outcome::Outcome,
     report::{self, Digest, Standing},
@@ -36,7 +37,7 @@ use crate::{
 };
 use anyhow::{anyhow, bail, ensure};
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
-use assay_targets::{TargetFactory, config::Config, console::say, secrets};
+use assay_targets::{TargetFactory, console::say, secrets};
 use serde_bytes::ByteBuf;
 use std::{
     fs, io,
@@ -88,7 +89,7 @@ impl Campaign {
     }
 
     /// Runs the cases and writes the reports. [`conclude`] tells the user of them.
-    pub fn run(&self, source: &dyn Source) -> anyhow::Result<Digest> {
+    pub fn run(&self, source: &dyn CaseSource) -> anyhow::Result<Digest> {
         signals::Signals::listen();
         let manifest = self.manifest(source)?;
         let path = match &self.args.out {
@@ -115,7 +116,7 @@ impl Campaign {
         })
     }
 
-    fn manifest(&self, source: &dyn Source) -> anyhow::Result<Manifest> {
+    fn manifest(&self, source: &dyn CaseSource) -> anyhow::Result<Manifest> {
         let known = &self.args.known;
         let shard = self.args.shard.unwrap_or(Shard::WHOLE);
         ensure!(
@@ -157,7 +158,7 @@ impl Campaign {
         })
     }
 
-    fn file_names(&self, source: &dyn Source) -> Vec<String> {
+    fn file_names(&self, source: &dyn CaseSource) -> Vec<String> {
         let first = self.targets.first().filter(|_| source.origin().command == Command::Run);
         let Some(info) = first.map(TargetFactory::info) else { return Vec::new() };
         (0..source.count(info).unwrap_or(0)).map(|index| source.name(info, index)).collect()

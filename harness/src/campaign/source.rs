@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 /// A numbered list of cases for each target. A case depends on its index and its target alone, so
 /// that any split of the list over threads, shards and sittings gives the same results.
-pub trait Source: Sync {
+pub trait CaseSource: Sync {
     /// What must be equal for a run to be resumed, or for shards to be merged.
     fn origin(&self) -> Origin;
 

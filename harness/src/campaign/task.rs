@@ -5,7 +5,7 @@ use super::{
     attempt::PutOff,
     engine::Engine,
     is_out_of_room, replay,
-    station::locked,
+    target_state::locked,
     watch::{DeviceGone, Unusable},
 };
 use crate::{
@@ -39,14 +39,14 @@ impl Engine<'_> {
         // They would swell the journal, and no report needs them.
         let patterns = row.repro_note.as_mut().map(|note| std::mem::take(&mut note.patterns));
         match self.fill(&mut row, &patterns.unwrap_or_default()) {
-            Ok(()) => self.stations[task.target].errors_in_a_row.store(0, Relaxed),
+            Ok(()) => self.states[task.target].errors_in_a_row.store(0, Relaxed),
             Err(error) if is_out_of_room(&error) => return Err(error),
             Err(error) if error.is::<Interrupted>() => {
                 self.has_leftovers.store(true, Relaxed);
                 return self.folder.journal.append(&Event::Leave(task.clone()));
             }
             Err(error) if error.is::<PutOff>() => {
-                locked(&self.stations[task.target].pace).put_off(task.clone());
+                locked(&self.states[task.target].pace).put_off(task.clone());
                 return self.folder.journal.append(&Event::Leave(task.clone()));
             }
             Err(error) if error.is::<Unusable>() => {
@@ -65,7 +65,7 @@ impl Engine<'_> {
 
     /// Gives a row to each slow case whose turn never came.
     pub(super) fn record_waiting_cases(&self) -> anyhow::Result<()> {
-        for task in self.stations.iter().flat_map(|station| locked(&station.pace).take_waiting()) {
+        for task in self.states.iter().flat_map(|state| locked(&state.pace).take_waiting()) {
             let mut row = self.blank_row(&task);
             (row.remark, row.reason) = (Some(Remark::PutOff), Some(PutOff.to_string()));
             if let Some(case) = self.case_alone(&task) {
@@ -107,8 +107,8 @@ impl Engine<'_> {
         self.note(&Event::Begin(task.clone()))?;
         let began = Instant::now();
         let Attempt { judgement, case, detail, mut keep } = self.first_attempt(row)?;
-        let (running, station) = (began.elapsed(), &self.stations[task.target]);
-        station.has_answered.store(true, Relaxed);
+        let (running, state) = (began.elapsed(), &self.states[task.target]);
+        state.has_answered.store(true, Relaxed);
         row.seconds = running.as_secs_f32();
         row.detail = detail;
         self.transcribe(row, &judgement);
@@ -127,8 +127,8 @@ impl Engine<'_> {
             }
         }
         if let Work::Case(_) = task.work {
-            station.count_coverage(&judgement);
-            locked(&station.pace).count(
+            state.count_coverage(&judgement);
+            locked(&state.pace).count(
                 running,
                 began.elapsed(),
                 row.verdict == Verdict::Timeout && row.is_failure(),
@@ -163,7 +163,7 @@ impl Engine<'_> {
 
     pub(super) fn count_new(&self, row: &Row, id: &str, summary: &str) {
         self.progress.findings.fetch_add(1, Relaxed);
-        self.stations[row.task.target].is_red.store(true, Relaxed);
+        self.states[row.task.target].is_red.store(true, Relaxed);
         let name = row_name(self.manifest.label(row.task.target), id);
         self.progress
             .announce(&format!("found {name}: {}", summary.lines().next().unwrap_or_default()));
@@ -191,7 +191,7 @@ impl Engine<'_> {
 
     fn record_error(&self, row: &mut Row, error: &anyhow::Error) {
         (row.remark, row.reason) = (Some(Remark::Error), Some(format!("{error:#}")));
-        let errors = self.stations[row.task.target].errors_in_a_row.fetch_add(1, Relaxed) + 1;
+        let errors = self.states[row.task.target].errors_in_a_row.fetch_add(1, Relaxed) + 1;
         if errors == MOST_ERRORS_IN_A_ROW && self.manifest.origin.command != Command::Run {
             self.give_up_on(
                 row.task.target,

@@ -1,6 +1,6 @@
 //! The jobs that the drivers have in flight, and the resets that they have met.
 
-use super::station::locked;
+use super::target_state::locked;
 use std::{
     collections::BTreeSet,
     sync::{Condvar, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},

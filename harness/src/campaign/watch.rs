@@ -6,7 +6,7 @@
 
 use super::{
     resets::{Purpose, Resets, ResetsSpent},
-    station::locked,
+    target_state::locked,
     traffic::{Signs, Traffic},
 };
 use anyhow::bail;

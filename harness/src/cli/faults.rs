@@ -2,6 +2,7 @@
 
 use crate::{
     campaign::{Campaign, CampaignArgs, Generated},
+    config::Config,
     outcome::Outcome,
     report::Digest,
     run_folder::{self, FINDINGS},
@@ -13,11 +14,7 @@ use assay_oracle::{
     host::files,
     judge::{JudgeOptions, judge},
 };
-use assay_targets::{
-    builtin,
-    config::{Config, parse_duration},
-    console::say,
-};
+use assay_targets::{builtin, config::parse_duration, console::say};
 use serde::Serialize;
 use std::{
     num::NonZeroUsize,

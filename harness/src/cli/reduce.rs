@@ -3,7 +3,7 @@
 use super::input_args::InputArgs;
 use crate::input;
 use crate::{
-    campaign::{self, Attempt, Campaign, CampaignArgs, Source},
+    campaign::{self, Attempt, Campaign, CampaignArgs, CaseSource},
     outcome::Outcome,
     run_folder::{Command, Origin},
     target_args::TargetArgs,
@@ -90,7 +90,7 @@ fn first_failure(
     bail!("{start}: it passed {MOST_ATTEMPTS} times")
 }
 
-impl Source for Failing {
+impl CaseSource for Failing {
     fn origin(&self) -> Origin {
         Origin {
             command: Command::Run,

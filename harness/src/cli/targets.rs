@@ -1,9 +1,9 @@
 //! `targets`: what can be tested on this machine, and what each target offers.
 
-use crate::{outcome::Outcome, target_args::TargetArgs};
+use crate::{config::Config, outcome::Outcome, target_args::TargetArgs};
 use assay_ir::Features;
 use assay_oracle::target::TargetInfo;
-use assay_targets::{TargetFactory, config::Config, console};
+use assay_targets::{TargetFactory, console};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +42,7 @@ fn open(
     options: &assay_targets::Options,
     missing: &mut Vec<anyhow::Error>,
 ) -> Vec<TargetFactory> {
-    let opened = assay_targets::resolve_each(selectors, config, options);
+    let opened = assay_targets::resolve_each(selectors, &config.targets, options);
     opened.filter_map(|result| result.map_err(|error| missing.push(error)).ok()).collect()
 }
 

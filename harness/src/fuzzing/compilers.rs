@@ -31,9 +31,10 @@ pub fn differential(bytes: &[u8]) {
     BUILTIN.lock().expect("a failure ends the process").take(bytes);
 }
 
+#[cfg(feature = "naga")]
 pub fn naga(bytes: &[u8]) {
     static NAGA: LazyLock<Mutex<Session>> =
-        LazyLock::new(|| Session::start(assay_targets::naga::in_process));
+        LazyLock::new(|| Session::start(assay_targets::naga_in_process));
     NAGA.lock().expect("a failure ends the process").take(bytes);
 }
 

@@ -5,7 +5,9 @@ mod parsers;
 #[cfg(test)]
 mod tests;
 
-pub use compilers::{differential, naga};
+pub use compilers::differential;
+#[cfg(feature = "naga")]
+pub use compilers::naga;
 pub use parsers::{amber, assembly, baseline, binary, case, conversions, roundtrip, vkscript};
 
 use arbitrary::Unstructured;

@@ -12,7 +12,7 @@ mod wrong;
 pub use variant::Filter;
 
 use crate::{
-    campaign::{Attempt, Source},
+    campaign::{Attempt, CaseSource},
     run_folder::{Command, Origin, Run},
 };
 use anyhow::Context;
@@ -153,7 +153,7 @@ fn is_tool(target: &TargetInfo) -> bool {
     target.behaviour.role != Role::Driver
 }
 
-impl Source for Sweep {
+impl CaseSource for Sweep {
     fn origin(&self) -> Origin {
         let only: Vec<_> = self.only.iter().map(Filter::to_string).collect();
         let settings = [

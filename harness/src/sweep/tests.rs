@@ -1,5 +1,5 @@
 use super::{Sweep, checker::Checker, inputs, program, variant::Variant, wrong::Kind};
-use crate::campaign::Source;
+use crate::campaign::CaseSource;
 use assay_ir::{Environment, Feature, Features, Op, ScalarType, spirv::Capability};
 use assay_oracle::{
     target::{Job, Reply, Response, Target, TargetInfo},

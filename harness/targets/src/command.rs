@@ -19,8 +19,8 @@ use std::{
     process::Command,
 };
 
-pub const INPUT: &str = "{in}";
-pub const OUTPUT: &str = "{out}";
+pub(crate) const INPUT: &str = "{in}";
+pub(crate) const OUTPUT: &str = "{out}";
 
 /// Stands for the `$` of a recorded variable in the words of a command. Only quotes tell it from one of a
 /// script's own, and splitting takes those away.

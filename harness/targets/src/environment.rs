@@ -52,6 +52,6 @@ pub(super) fn for_driver(
 }
 
 /// Whether a driver gets this value when nobody says otherwise.
-pub fn is_default_setting(name: &str, value: &str) -> bool {
+pub(crate) fn is_default_setting(name: &str, value: &str) -> bool {
     MESA.iter().chain(&VULKAN).chain(&OPENCL).any(|&default| default == (name, value))
 }

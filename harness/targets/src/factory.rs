@@ -26,8 +26,8 @@ pub struct TargetFactory {
     pub(super) is_cpu: bool,
     /// What it takes of itself, whatever the config switches on or off.
     inventory: Arc<Inventory>,
-    source: Source,
-    unoptimised: Option<Source>,
+    route: Route,
+    unoptimised: Option<Route>,
 }
 
 #[derive(Clone, Default)]
@@ -53,8 +53,9 @@ pub struct Setup {
     pub is_cpu: bool,
 }
 
+/// How a connection reaches the compiler.
 #[derive(Clone)]
-enum Source {
+enum Route {
     InProcess(Arc<Connector>),
     Worker { recipe: Recipe, pool: Arc<Pool> },
 }
@@ -65,27 +66,27 @@ impl TargetFactory {
         info: TargetInfo,
         connect: impl Fn() -> anyhow::Result<Box<dyn Target>> + Send + Sync + 'static,
     ) -> Self {
-        Self::with_source(info, Source::InProcess(Arc::new(connect)))
+        Self::with_route(info, Route::InProcess(Arc::new(connect)))
     }
 
     pub(super) fn remote(info: TargetInfo, recipe: Recipe, pool: Arc<Pool>) -> Self {
-        Self::with_source(info, Source::Worker { recipe, pool })
+        Self::with_route(info, Route::Worker { recipe, pool })
     }
 
-    fn with_source(info: TargetInfo, source: Source) -> Self {
+    fn with_route(info: TargetInfo, route: Route) -> Self {
         let inventory = Arc::new(Inventory::of(&info.features));
         let (info, settings) = (Arc::new(info), Settings::default());
-        Self { info, settings, digest: None, is_cpu: false, inventory, source, unoptimised: None }
+        Self { info, settings, digest: None, is_cpu: false, inventory, route, unoptimised: None }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
-    pub fn or_unoptimised(self, other: Self) -> Self {
-        Self { unoptimised: Some(other.source), ..self }
+    pub(crate) fn or_unoptimised(self, other: Self) -> Self {
+        Self { unoptimised: Some(other.route), ..self }
     }
 
     /// The same compiler with its optimiser off, if it has such a switch.
     pub fn without_optimiser(&self) -> Option<Self> {
-        Some(Self { source: self.unoptimised.clone()?, unoptimised: None, ..self.clone() })
+        Some(Self { route: self.unoptimised.clone()?, unoptimised: None, ..self.clone() })
     }
 
     /// The same target, with each connection passed through `wrap`.
@@ -93,13 +94,13 @@ impl TargetFactory {
         &self,
         wrap: impl Fn(Box<dyn Target>) -> Box<dyn Target> + Clone + Send + Sync + 'static,
     ) -> Self {
-        let source = |inner: Self| {
+        let route = |inner: Self| {
             let wrap = wrap.clone();
-            Source::InProcess(Arc::new(move || inner.connect().map(&wrap)))
+            Route::InProcess(Arc::new(move || inner.connect().map(&wrap)))
         };
         Self {
-            source: source(self.clone()),
-            unoptimised: self.without_optimiser().map(source),
+            route: route(self.clone()),
+            unoptimised: self.without_optimiser().map(route),
             ..self.clone()
         }
     }
@@ -142,9 +143,9 @@ impl TargetFactory {
 
     /// A worker starts with its first job, so a connection that is never used costs nothing.
     pub fn connect(&self) -> anyhow::Result<Box<dyn Target>> {
-        let inner = match &self.source {
-            Source::InProcess(connect) => connect()?,
-            Source::Worker { recipe, pool } => {
+        let inner = match &self.route {
+            Route::InProcess(connect) => connect()?,
+            Route::Worker { recipe, pool } => {
                 let (info, recipe) = (self.info.clone(), recipe.clone());
                 Box::new(Remote::new(info, recipe, pool.clone(), self.settings.timeout))
             }

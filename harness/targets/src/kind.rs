@@ -1,6 +1,7 @@
 //! The kinds of target that `--target` can name, and how each behaves.
 
 use crate::{command, spirv_opt};
+use anyhow::ensure;
 use assay_ir::Environment;
 use assay_oracle::target::{Behaviour, Role, TargetInfo, TargetKind};
 use serde::{Deserialize, Deserializer};
@@ -33,6 +34,24 @@ impl KnownKind {
             Environment::Vulkan => Self::Vulkan,
             Environment::OpenCl => Self::OpenCl,
         }
+    }
+
+    /// Whether this build has it. Where one can be left out, a cargo feature has its name.
+    pub fn is_built(self) -> bool {
+        let optional = [
+            (Self::Naga, cfg!(feature = "naga")),
+            (Self::OpenCl, cfg!(feature = "opencl")),
+            (Self::Vulkan, cfg!(feature = "vulkan")),
+        ];
+        !optional.contains(&(self, false))
+    }
+
+    pub fn ensure_built(self) -> anyhow::Result<()> {
+        ensure!(
+            self.is_built(),
+            "this spirv-assay was built without {self}: build it with `--features {self}`"
+        );
+        Ok(())
     }
 
     /// A target of this kind, with the kind's name for its label and selector.

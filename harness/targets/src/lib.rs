@@ -11,7 +11,8 @@ mod health;
 mod inventory;
 mod kind;
 mod mishap;
-pub mod naga;
+mod naga;
+#[cfg(feature = "opencl")]
 mod opencl;
 mod overrides;
 mod probe;
@@ -23,14 +24,20 @@ pub mod secrets;
 mod selector;
 mod spirv_opt;
 pub mod stored_selector;
+#[cfg(feature = "vulkan")]
 mod vulkan;
 mod worker;
 
+/// For tests of code that calls naga as a user's does. No other crate may depend on it.
+#[cfg(feature = "naga")]
+pub use ::naga as naga_crate;
 pub use factory::{Setup, TargetFactory};
 pub use health::is_healthy;
 pub use inventory::Inventory;
 pub use kind::{SELECTOR_HELP, deserialize_info};
 pub use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
+#[cfg(feature = "naga")]
+pub use naga::linked::in_process as naga_in_process;
 pub use recorded::is_driver_setting;
 pub use repro::{CONFIG_FILE, Commands};
 pub use resolve::{Options, installed, resolve, resolve_each};

@@ -9,7 +9,7 @@ use assay_oracle::needs::construct_name;
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Switch {
+pub(crate) enum Switch {
     Capability(Capability),
     Extension(String),
     Feature(Feature),

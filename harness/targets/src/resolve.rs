@@ -13,13 +13,13 @@ use super::{
     spirv_opt,
     worker::{self, Backend, Description, DriverOptions, Pool, Recipe, Worker},
 };
-use crate::config::{Config, TargetConfig};
+use crate::config::{NamedTargets, TargetConfig};
 use anyhow::{Context, anyhow};
 use assay_ir::{Environment, Features};
 use assay_oracle::target::{Job, Reply, Target, TargetInfo};
 use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
-const DEFAULT_TARGETS: [&str; 2] = ["builtin", "naga"];
+const DEFAULT_TARGETS: [KnownKind; 2] = [KnownKind::Builtin, KnownKind::Naga];
 const ENVIRONMENTS: [Environment; 2] = [Environment::Vulkan, Environment::OpenCl];
 
 /// What the command line says of every target. It wins over the config.
@@ -32,7 +32,7 @@ pub struct Options {
 /// Opens each target, or with no selectors those of the config, or else the default ones.
 pub fn resolve(
     selectors: &[String],
-    config: &Config,
+    config: &NamedTargets,
     options: &Options,
 ) -> anyhow::Result<Vec<TargetFactory>> {
     resolve_each(selectors, config, options).collect()
@@ -41,16 +41,20 @@ pub fn resolve(
 /// Like [`resolve`], but one target's failure does not hide the others.
 pub fn resolve_each(
     selectors: &[String],
-    config: &Config,
+    config: &NamedTargets,
     options: &Options,
 ) -> impl Iterator<Item = anyhow::Result<TargetFactory>> {
     let selectors: Vec<String> = match selectors {
-        [] if config.targets.is_empty() => DEFAULT_TARGETS.map(String::from).into(),
-        [] => config.targets.keys().cloned().collect(),
+        [] if config.by_label.is_empty() => DEFAULT_TARGETS
+            .iter()
+            .filter(|kind| kind.is_built())
+            .map(KnownKind::to_string)
+            .collect(),
+        [] => config.by_label.keys().cloned().collect(),
         given => given.to_vec(),
     };
     labels(&selectors, config).into_iter().zip(selectors).map(move |(label, selector)| {
-        let opened = match config.targets.get(&selector) {
+        let opened = match config.by_label.get(&selector) {
             Some(named) => open(label, named, Written::In(config), options),
             None => {
                 let plain = TargetConfig { target: selector.clone(), ..TargetConfig::default() };
@@ -63,13 +67,13 @@ pub fn resolve_each(
 
 /// The name in the config, or else the kind. Repeats are numbered from 2, so that adding a target
 /// renames no row of a baseline.
-fn labels(selectors: &[String], config: &Config) -> Vec<String> {
+fn labels(selectors: &[String], config: &NamedTargets) -> Vec<String> {
     let mut taken = BTreeSet::new();
     let label = |selector: &String| {
-        let (stem, is_named) = (kind_of(selector), config.targets.contains_key(selector));
+        let (stem, is_named) = (kind_of(selector), config.by_label.contains_key(selector));
         let mut label = stem.to_owned();
         for number in 2.. {
-            let is_anothers = selectors.contains(&label) && config.targets.contains_key(&label);
+            let is_anothers = selectors.contains(&label) && config.by_label.contains_key(&label);
             if (!is_anothers || is_named && label == stem) && taken.insert(label.clone()) {
                 break;
             }
@@ -95,6 +99,7 @@ pub fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
 
 /// A selector for each device that the system's loader shows.
 fn device_selectors(environment: Environment) -> anyhow::Result<Vec<String>> {
+    KnownKind::of_driver(environment).ensure_built()?;
     let variables = environment::for_driver(environment, None, Variables::new());
     let devices = worker::list_devices(environment, variables)?;
     let selector = |index: usize| {
@@ -293,9 +298,9 @@ mod tests {
 
     #[test]
     fn labels_are_kinds_or_names_and_never_repeat() {
-        let mut config = Config::default();
-        config.targets.insert("gpu".into(), TargetConfig::default());
-        config.targets.insert("cmd-2".into(), TargetConfig::default());
+        let mut config = NamedTargets::default();
+        config.by_label.insert("gpu".into(), TargetConfig::default());
+        config.by_label.insert("cmd-2".into(), TargetConfig::default());
         let selectors = ["vulkan:a.json", "gpu", "vulkan", "cmd:a", "cmd:b", "cmd-2", "gpu"];
         assert_eq!(
             labels(&selectors.map(String::from), &config),

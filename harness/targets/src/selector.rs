@@ -1,7 +1,7 @@
 //! What `--target` is given.
 
 use super::command::{INPUT, OUTPUT};
-use crate::{config::Config, kind::KnownKind, secrets};
+use crate::{config::NamedTargets, kind::KnownKind, secrets};
 use anyhow::{Context, bail, ensure};
 use assay_ir::Environment;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub(super) enum DeviceChoice {
 #[derive(Clone, Copy)]
 pub(super) enum Written<'a> {
     OnTheCommandLine,
-    In(&'a Config),
+    In(&'a NamedTargets),
 }
 
 impl Written<'_> {
@@ -64,6 +64,7 @@ impl Selector {
             let kinds = KnownKind::VARIANTS.join(", ");
             format!("there is no such target: use {kinds}, or a name from --config")
         })?;
+        known.ensure_built()?;
         Ok(match known {
             KnownKind::Builtin => Self::Builtin { faults: expanded()?.unwrap_or_default() },
             KnownKind::Naga | KnownKind::Reference if detail.is_some() => {

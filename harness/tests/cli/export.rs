@@ -17,7 +17,9 @@ use tempfile::{TempDir, tempdir};
 const ADD_ONE: &str = include_str!("add-one.case");
 
 /// The Rust export, around a case of ours.
+#[cfg(feature = "naga")]
 mod as_rust {
+    use assay_targets::naga_crate as naga;
     include!("../../formats/src/export/shader-test.rs.txt");
     const CASE: &str = super::ADD_ONE;
 }

@@ -148,7 +148,9 @@ fn cases_are_written_back_unchanged_and_pass() {
     assert_eq!(desk.summary("run")["verdicts"]["pass"], 4);
 }
 
+#[cfg(feature = "naga")]
 mod exported_for_a_shader {
+    use assay_targets::naga_crate as naga;
     include!("../stored/7a9270e/shader-test.rs");
 }
 

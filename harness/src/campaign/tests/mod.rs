@@ -4,13 +4,14 @@ mod accounting;
 
 use super::{Campaign, CampaignArgs, Generated, conclude};
 use crate::{
+    config::Config,
     outcome::Outcome,
     report::{Digest, Standing},
 };
 use assay_generate::Profile;
 use assay_ir::Environment;
 use assay_oracle::target::{Job, Reply, Response, Target, TargetInfo};
-use assay_targets::{TargetFactory, builtin, config::Config};
+use assay_targets::{TargetFactory, builtin};
 use std::{
     fs,
     num::NonZeroUsize,

@@ -51,7 +51,7 @@ pub fn head_of(value: &str) -> &str {
 }
 
 /// Replaces a folder where a path starts with it, as in `-I/home/me/a` but not `/mnt/home/me`.
-pub fn replace_folder(text: &str, folder: &str, by: &str) -> String {
+pub(crate) fn replace_folder(text: &str, folder: &str, by: &str) -> String {
     let folder = folder.trim_end_matches('/');
     if !folder.starts_with('/') {
         return text.to_owned();

@@ -12,7 +12,7 @@ use std::{
     sync::{LazyLock, PoisonError, RwLock},
 };
 
-pub static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+pub(crate) static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$HOME\b|\$\{[A-Za-z_][A-Za-z0-9_]*\}").expect("the pattern is valid")
 });
 
@@ -27,19 +27,19 @@ static WITHHELD: LazyLock<RwLock<Mask>> = LazyLock::new(|| {
 });
 
 /// A shorter value is taken for a secret only if its name or the config says that it may be one.
-pub const SHORTEST_SECRET: usize = 8;
+pub(crate) const SHORTEST_SECRET: usize = 8;
 
 pub fn withheld() -> Mask {
     WITHHELD.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 /// Our environment.
-pub fn variables() -> impl Iterator<Item = (String, String)> {
+pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
     env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
-pub fn sounds_secret(name: &str) -> bool {
+pub(crate) fn sounds_secret(name: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = "(?i)token|passw|passphrase|secret|credential|bearer|authorization|apikey\
             |(^|[_-])(key|auth|jwt|pat)($|[_-])|_pass$|_pwd$";
@@ -54,7 +54,7 @@ pub fn may_be_secret(name: &str, value: &str) -> bool {
 }
 
 /// From now on, [`conceal`] writes this value as `${NAME}`.
-pub fn withhold(name: &str, value: &str) {
+pub(crate) fn withhold(name: &str, value: &str) {
     WITHHELD.write().unwrap_or_else(PoisonError::into_inner).add(name, value);
 }
 
@@ -69,7 +69,7 @@ pub fn conceal(text: &str) -> String {
 }
 
 /// Like [`conceal`], for the user's own screen, where a path is more use as it is.
-pub fn conceal_values(text: &str) -> String {
+pub(crate) fn conceal_values(text: &str) -> String {
     WITHHELD.read().unwrap_or_else(PoisonError::into_inner).apply(text)
 }
 
@@ -109,7 +109,7 @@ pub fn shell_word(recorded: &str) -> String {
 
 /// Cuts real text after the `$` of each thing that would read as a reference. With the pieces quoted
 /// one by one, a script's own `${name}` stays its own.
-pub fn split_lookalikes(text: &str) -> Vec<&str> {
+pub(crate) fn split_lookalikes(text: &str) -> Vec<&str> {
     let ends = REFERENCE.find_iter(text).map(|found| found.start() + 1).chain([text.len()]);
     ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end])).collect()
 }

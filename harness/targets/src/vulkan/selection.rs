@@ -1,26 +1,26 @@
 //! `MESA_VK_DEVICE_SELECT`. Mesa's layer reads it too, but may not be installed, and passes over a
 //! value that matches nothing.
 
-use ash::vk::PhysicalDeviceType as Kind;
+use ash::vk::PhysicalDeviceType;
 
 pub(super) const VARIABLE: &str = "MESA_VK_DEVICE_SELECT";
 
-const KINDS: [(&str, Kind); 8] = [
-    ("other", Kind::OTHER),
-    ("integrated", Kind::INTEGRATED_GPU),
-    ("igpu", Kind::INTEGRATED_GPU),
-    ("discrete", Kind::DISCRETE_GPU),
-    ("dgpu", Kind::DISCRETE_GPU),
-    ("virtual", Kind::VIRTUAL_GPU),
-    ("vgpu", Kind::VIRTUAL_GPU),
-    ("cpu", Kind::CPU),
+const KINDS: [(&str, PhysicalDeviceType); 8] = [
+    ("other", PhysicalDeviceType::OTHER),
+    ("integrated", PhysicalDeviceType::INTEGRATED_GPU),
+    ("igpu", PhysicalDeviceType::INTEGRATED_GPU),
+    ("discrete", PhysicalDeviceType::DISCRETE_GPU),
+    ("dgpu", PhysicalDeviceType::DISCRETE_GPU),
+    ("virtual", PhysicalDeviceType::VIRTUAL_GPU),
+    ("vgpu", PhysicalDeviceType::VIRTUAL_GPU),
+    ("cpu", PhysicalDeviceType::CPU),
 ];
 
 #[derive(Clone, Copy)]
 pub(super) struct Identity {
     pub vendor: u32,
     pub device: u32,
-    pub kind: Kind,
+    pub kind: PhysicalDeviceType,
 }
 
 /// The device that Mesa's layer would put first: the first of a kind, or the last with these ids.
@@ -42,8 +42,8 @@ mod tests {
     #[test]
     fn a_device_is_selected_by_its_ids_or_its_kind() {
         let devices = [
-            Identity { vendor: 0x1002, device: 0x15bf, kind: Kind::INTEGRATED_GPU },
-            Identity { vendor: 0x10005, device: 0, kind: Kind::CPU },
+            Identity { vendor: 0x1002, device: 0x15bf, kind: PhysicalDeviceType::INTEGRATED_GPU },
+            Identity { vendor: 0x10005, device: 0, kind: PhysicalDeviceType::CPU },
         ];
         let selections = ["1002:15BF!", "0x10005:0x0000", "cpu", "dgpu", "1002:0", "1002", "list"];
         let found = selections.map(|selection| find(selection, &devices));

@@ -10,7 +10,6 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 use std::{
-    ffi::{CStr, c_void},
     fs::{self, File},
     io, mem,
     os::{fd::BorrowedFd, unix::process::ExitStatusExt},
@@ -32,7 +31,8 @@ pub(crate) fn ending(status: ExitStatus) -> String {
 }
 
 /// The shared library that holds this address.
-pub(crate) fn library_at(address: *const c_void) -> Option<String> {
+#[cfg(any(feature = "opencl", feature = "vulkan"))]
+pub(crate) fn library_at(address: *const std::ffi::c_void) -> Option<String> {
     // SAFETY: `dladdr` only compares the address, and on success gives a string that lives as long
     // as the library, which is never unloaded.
     let path = unsafe {
@@ -40,7 +40,7 @@ pub(crate) fn library_at(address: *const c_void) -> Option<String> {
         if libc::dladdr(address, &mut info) == 0 || info.dli_fname.is_null() {
             return None;
         }
-        CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned()
+        std::ffi::CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned()
     };
     Some(fs::canonicalize(&path).map_or(path, |real| real.display().to_string()))
 }

@@ -1,12 +1,17 @@
 //! The worker's own side: it opens one compiler, and gives it tasks until the harness goes away.
 
 use super::{
-    Backend, Description, Exchange, Task, os,
+    Backend, Description, Task, os,
     protocol::{self, Answer, Fallible, LENGTH_BYTES, Start},
 };
-use crate::{command::Tool, naga, opencl, vulkan};
+use crate::command::Tool;
+#[cfg(feature = "naga")]
+use crate::naga;
+#[cfg(feature = "opencl")]
+use crate::opencl;
+#[cfg(feature = "vulkan")]
+use crate::vulkan;
 use anyhow::{anyhow, bail, ensure};
-use assay_ir::Environment;
 use assay_oracle::target::Response;
 use rustix::event::PollFlags;
 use serde::{Serialize, de::DeserializeOwned};
@@ -19,10 +24,15 @@ use std::{
     path::Path,
     process, thread,
 };
+#[cfg(any(feature = "opencl", feature = "vulkan"))]
+use {super::Exchange, assay_ir::Environment};
 
 enum Compiler {
+    #[cfg(feature = "vulkan")]
     Vulkan(Box<vulkan::Driver>),
+    #[cfg(feature = "opencl")]
     OpenCl(Box<opencl::Driver>),
+    #[cfg(feature = "naga")]
     Naga,
     Tool(Tool),
 }
@@ -63,7 +73,9 @@ fn converse(
 ) -> anyhow::Result<()> {
     let mut compiler = None;
     match backend {
+        #[cfg(feature = "vulkan")]
         Backend::ListDevices(Environment::Vulkan) => answer(channel, vulkan::list_devices)?,
+        #[cfg(feature = "opencl")]
         Backend::ListDevices(Environment::OpenCl) => answer(channel, opencl::list_devices)?,
         _ => answer(channel, || {
             let (opened, description) = open(backend, scratch)?;
@@ -83,29 +95,37 @@ fn converse(
 
 fn open(backend: &Backend, scratch: &Path) -> anyhow::Result<(Compiler, Description)> {
     Ok(match backend {
+        #[cfg(feature = "vulkan")]
         Backend::Driver(options) if options.environment == Environment::Vulkan => {
             let (driver, description) = vulkan::Driver::open(options)?;
             (Compiler::Vulkan(Box::new(driver)), description)
         }
-        Backend::Driver(options) => {
+        #[cfg(feature = "opencl")]
+        Backend::Driver(options) if options.environment == Environment::OpenCl => {
             let (driver, description) = opencl::Driver::open(options)?;
             (Compiler::OpenCl(Box::new(driver)), description)
         }
+        #[cfg(feature = "naga")]
         Backend::Naga => (Compiler::Naga, naga::describe()),
         Backend::Command(words) => {
             (Compiler::Tool(Tool::new(words, scratch)), Description::default())
         }
-        Backend::ListDevices(_) => bail!("a list of devices is no compiler"),
+        _ => bail!("the worker has no such compiler"),
     })
 }
 
 impl Compiler {
+    #[cfg_attr(not(any(feature = "opencl", feature = "vulkan")), expect(unused_variables))]
     fn perform(&mut self, task: &Task, file: &File) -> anyhow::Result<Response> {
+        #[cfg(any(feature = "opencl", feature = "vulkan"))]
         let exchange = |lengths: &[usize]| Exchange::new(file, lengths.iter().copied());
         match (self, task) {
+            #[cfg(feature = "vulkan")]
             (Self::Vulkan(driver), Task::Dispatch(job)) => driver.run(job, &exchange(&job.lengths)),
+            #[cfg(feature = "opencl")]
             (Self::OpenCl(driver), Task::Dispatch(job)) => driver.run(job, &exchange(&job.lengths)),
-            (Self::Naga, Task::Translate { words, .. }) => Ok(naga::respond(words)),
+            #[cfg(feature = "naga")]
+            (Self::Naga, Task::Translate { words, .. }) => Ok(naga::linked::respond(words)),
             (Self::Tool(tool), Task::Translate { words, arguments }) => {
                 tool.translate(words, arguments)
             }

@@ -1,20 +1,18 @@
-//! wgpu's translator, from SPIR-V to SPIR-V.
+//! The calls to naga itself.
 
-use super::{kind::KnownKind, probe, worker::Description};
+use super::{VERSION, features};
+use crate::kind::KnownKind;
 use ::naga::{
     back::{pipeline_constants, spv as writer},
     front::spv as reader,
     valid::{Capabilities, ValidationFlags, Validator},
 };
-use assay_ir::{Features, binary::bytes_from_words};
+use assay_ir::binary::bytes_from_words;
 use assay_oracle::{
     function::Function,
     target::{Response, Target},
 };
 use std::{error::Error, panic};
-
-/// naga does not export its version, so the manifest pins this one.
-const VERSION: &str = "31.0.1";
 
 /// naga in this process, for a coverage-guided fuzzer. Only a worker survives its hangs.
 pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
@@ -24,15 +22,7 @@ pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
     Ok(Function::boxed(info, respond))
 }
 
-pub(super) fn describe() -> Description {
-    Description { name: "naga".into(), version: VERSION.into(), ..Description::default() }
-}
-
-pub(super) fn features(send: probe::Send) -> anyhow::Result<Vec<Features>> {
-    probe::tool(KnownKind::Naga.behaviour().probed, probe::Manner::Singly, send)
-}
-
-pub(super) fn respond(words: &[u32]) -> Response {
+pub(crate) fn respond(words: &[u32]) -> Response {
     match panic::catch_unwind(|| translate(words)) {
         Ok(Ok(output)) => Response::Translated(bytes_from_words(&output).into()),
         Ok(Err(response)) => response,
@@ -68,14 +58,5 @@ fn refusal(error: &dyn Error) -> Response {
     match admissions.iter().any(|words| lower.contains(words)) {
         true => Response::Unsupported(message),
         false => Response::Refused(message),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_version_is_the_one_that_is_linked() {
-        let pin = format!("naga = {{ version = \"={}\"", super::VERSION);
-        assert!(include_str!("../../../Cargo.toml").contains(&pin));
     }
 }

@@ -20,7 +20,7 @@ use std::{
     },
 };
 
-pub struct Station {
+pub struct TargetState {
     /// Its connections are for examining failures.
     pub factory: TargetFactory,
     unwatched: TargetFactory,
@@ -39,7 +39,7 @@ pub struct Station {
     coverage: Mutex<BTreeMap<(Op, ScalarType), Outputs>>,
 }
 
-impl Station {
+impl TargetState {
     pub fn new(factory: &TargetFactory, known: KnownBugs, pause: &Pause) -> Self {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
