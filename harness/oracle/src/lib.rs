@@ -3,13 +3,16 @@
 
 pub mod case;
 pub mod function;
+pub mod goal;
 pub mod host;
 pub mod interruption;
 pub mod judge;
 pub mod needs;
+pub mod passes;
 pub mod requirement;
 pub mod show;
 pub mod specialize;
+pub mod stack;
 pub mod target;
 pub mod unsupported;
 pub mod verdict;

@@ -1,8 +1,8 @@
 //! What judging one case on one target found.
 
-use crate::{case::Case, judge::Scene, requirement::Requirement, show::show};
-use assay_ir::{Op, ScalarType, ValueId};
-use assay_reference::Tightness;
+use crate::{case::Case, requirement::Requirement, show::show, stack::Stack};
+use assay_ir::{Features, Op, ScalarType, ValueId};
+use assay_reference::{Lane, RecordFault, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,10 +11,9 @@ use std::{
     time::Duration,
 };
 
-const VALID_MODULE_REFUSED: &str = "a valid module was refused";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Verdict {
     Pass,
     /// A result that the specifications forbid, or a tool's output that is no valid module.
@@ -67,7 +66,7 @@ pub struct Judgement {
     /// The device was lost, which may be the doing of another case that ran on it.
     pub device_lost: bool,
     /// Kept when the oracle fails a dispatch, so that it can be run again.
-    pub scene: Option<Scene>,
+    pub failed_dispatch: Option<FailedDispatch>,
     /// The first expectation of the case's own that did not hold, whatever the verdict.
     pub breach: Option<String>,
     /// Whether `spirv-val` took the modules of a case that failed.
@@ -75,6 +74,7 @@ pub struct Judgement {
 }
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Failure {
     /// The index of the step that failed.
     pub step: usize,
@@ -83,28 +83,42 @@ pub struct Failure {
     pub symptom: Symptom,
 }
 
+/// How a step failed. [`Self::describe`] puts it into words.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Symptom {
     WrongValues(WrongValues),
     /// No legal run explains the lanes or the atomic results that the program recorded.
+    #[non_exhaustive]
     IllegalRecord {
         about: Option<ValueId>,
-        kind: String,
+        kind: RecordFault,
         explanation: String,
     },
     /// An expectation of the case's own does not hold.
     Expectation(String),
     /// A tool wrote nothing, or no valid module.
     InvalidOutput(String),
-    /// A tool's output has undefined behaviour, or never ends, where its input was fine.
-    NewUndefinedBehaviour(String),
-    Crash(String),
+    /// A tool's output has undefined behaviour where its input was fine: the instruction, its
+    /// operands and the rule.
+    NewUndefinedBehaviour(Box<UndefinedBehaviour>),
+    /// A tool's output has not ended after far more instructions than its input needed.
+    #[non_exhaustive]
+    EndlessOutput {
+        instructions: u64,
+    },
+    #[non_exhaustive]
+    Crash {
+        /// How the compiler ended, and its assertion if there was one.
+        message: String,
+        stack: Option<Stack>,
+    },
     Timeout,
     Refusal(String),
 }
 
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct WrongValues {
     /// The first few thousand, in the order of their addresses.
     pub examples: Vec<WrongValue>,
@@ -114,6 +128,7 @@ pub struct WrongValues {
 }
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct WrongValue {
     pub buffer: usize,
     pub offset: usize,
@@ -127,6 +142,28 @@ pub struct WrongValue {
     pub allowed: String,
     /// `None` is poison, from a tool's output.
     pub actual: Option<u64>,
+}
+
+/// Which invocation was which lane, for a program that does not record it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Mapping {
+    /// The target's usual size, filled in the order of the local index.
+    Usual,
+    /// This size, filled likewise.
+    Size(u32),
+    Probed(Vec<Lane>),
+}
+
+/// What it takes to run the oracle again as it ran for a failing dispatch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FailedDispatch {
+    pub step: usize,
+    pub rules: Features,
+    pub before: Vec<Vec<u8>>,
+    pub after: Vec<Vec<u8>>,
+    pub mapping: Mapping,
 }
 
 impl Verdict {
@@ -159,7 +196,7 @@ impl Judgement {
             translation: Vec::new(),
             target_cpu: Duration::ZERO,
             device_lost: false,
-            scene: None,
+            failed_dispatch: None,
             breach: None,
             is_validated: false,
         }
@@ -168,11 +205,15 @@ impl Judgement {
     /// Takes back all blame, since nothing is asked of a compiler that is given an invalid module.
     pub fn acquit(&mut self, flaw: &str) {
         if self.verdict.is_finding() || self.verdict == Verdict::Unmet {
-            let (verdict, what) = match self.breach.clone() {
-                Some(breach) => (Verdict::Unmet, breach),
-                None => (Verdict::Inconclusive, self.reason.take().unwrap_or_default()),
+            let symptom = self.failures.first().map(|failure| &failure.symptom);
+            let (verdict, what) = match (self.breach.clone(), symptom) {
+                (Some(breach), _) => (Verdict::Unmet, breach),
+                // Its usual words call the module valid.
+                (None, Some(Symptom::Refusal(message))) => {
+                    (Verdict::Inconclusive, format!("it was refused: {message}"))
+                }
+                (None, _) => (Verdict::Inconclusive, self.reason.take().unwrap_or_default()),
             };
-            let what = what.replace(VALID_MODULE_REFUSED, "it was refused");
             self.verdict = verdict;
             self.reason = Some(format!("{what}. We cannot tell who is wrong, since {flaw}"));
             self.failures.clear();
@@ -185,7 +226,7 @@ impl Judgement {
 impl Symptom {
     pub fn verdict(&self) -> Verdict {
         match self {
-            Self::Crash(_) => Verdict::Crash,
+            Self::Crash { .. } => Verdict::Crash,
             Self::Timeout => Verdict::Timeout,
             Self::Refusal(_) => Verdict::Rejected,
             _ => Verdict::Mismatch,
@@ -209,9 +250,12 @@ impl Symptom {
             Self::Expectation(breach) => breach.clone(),
             Self::InvalidOutput(why) => format!("the tool's output is invalid: {why}"),
             Self::NewUndefinedBehaviour(what) => format!("the tool's output is undefined: {what}"),
-            Self::Crash(how) => format!("the compiler crashed: {how}"),
+            Self::EndlessOutput { instructions } => format!(
+                "the tool's output is undefined: it has not ended after {instructions} instructions"
+            ),
+            Self::Crash { message, .. } => format!("the compiler crashed: {message}"),
             Self::Timeout => "the compiler or the program ran past the time limit".into(),
-            Self::Refusal(message) => format!("{VALID_MODULE_REFUSED}: {message}"),
+            Self::Refusal(message) => format!("a valid module was refused: {message}"),
         }
     }
 }

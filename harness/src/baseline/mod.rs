@@ -1,22 +1,22 @@
 //! Baselines: the failures that a team knows of, as `name,Status` lines, with their repros beside them.
 
-mod patterns;
 mod rate;
+mod row_filter;
 mod sheet;
 mod snapshot;
 mod status;
 
-pub use patterns::Patterns;
 pub use rate::Rate;
+pub use row_filter::RowFilter;
 pub use snapshot::{Cases, Rates, Snapshot, Subject};
 pub use status::{Status, encode, row_name};
 
-use crate::finding;
 use anyhow::{Context, ensure};
 use assay_oracle::{
     host::{files, stored::Stored},
     verdict::Verdict,
 };
+use assay_triage::recognise::BugPatterns;
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 use std::{
@@ -54,8 +54,8 @@ pub struct ReproNote {
     pub failed: u32,
     pub tried: u32,
     /// How it failed, and how it was recognised.
-    #[serde(default, skip_serializing_if = "finding::Patterns::is_empty")]
-    pub patterns: finding::Patterns,
+    #[serde(default, skip_serializing_if = "BugPatterns::is_empty")]
+    pub patterns: BugPatterns,
 }
 
 impl Stored for ReproNote {

@@ -4,10 +4,10 @@
 //! like it can be told from it.
 
 use super::{Rate, encode};
-use crate::finding::{Fingerprint, Imprint};
 use anyhow::Context;
 use assay_oracle::host::{files, stored::Stored};
 use assay_targets::Inventory;
+use assay_triage::recognise::{Fingerprint, Imprint};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -55,11 +55,12 @@ impl From<Verdict> for Status {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Pass => Self::Pass,
-            Verdict::Mismatch | Verdict::Rejected | Verdict::Unmet => Self::Fail,
             Verdict::Crash => Self::Crash,
             Verdict::Timeout => Self::Timeout,
             Verdict::Unsupported => Self::Skip,
             Verdict::Undefined | Verdict::Inconclusive => Self::Warn,
+            // A mismatch, a refusal or an unmet expectation. No other verdict may pass unseen either.
+            _ => Self::Fail,
         }
     }
 }

@@ -4,11 +4,9 @@ use super::{
     Attempt, engine::Engine, pace::BRIEF_TIME_LIMIT, replay, target_state::locked,
     task::without_panic, watch::DeviceGone,
 };
-use crate::{
-    finding::Fingerprint,
-    run_folder::{Command, Remark, Row, Task, Work},
-};
+use crate::run_folder::{Command, Remark, Row, Task, Work};
 use assay_oracle::{interruption::Interrupted, verdict::Verdict};
+use assay_triage::recognise::Fingerprint;
 use std::{
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},

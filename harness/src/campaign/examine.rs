@@ -6,7 +6,7 @@ use super::{
     watch::DeviceGone,
 };
 use crate::{
-    finding::{Change, Examination, Imprint, Patterns, Prior, Untold},
+    finding::{Examination, Untold},
     report::Standing,
     run_folder::{Event, Remark, Row},
 };
@@ -16,7 +16,10 @@ use assay_oracle::{
     judge::judge,
     verdict::{Judgement, Verdict},
 };
-use assay_triage::reduce::Stop;
+use assay_triage::{
+    recognise::{BugPatterns, Change, Imprint, Prior},
+    reduce::Stop,
+};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// How often a case that has got worse is run again, to see that it was not chance.
@@ -32,7 +35,7 @@ impl Engine<'_> {
         row: &mut Row,
         case: &Case,
         judgement: &Judgement,
-        patterns: &Patterns,
+        patterns: &BugPatterns,
     ) -> anyhow::Result<bool> {
         let (target, name) = (row.task.target, row.name.clone());
         let record = &self.manifest.targets[target];

@@ -1,8 +1,10 @@
 //! Cases from the user's files and folders.
 
 use super::{Attempt, CaseSource};
-use crate::input;
-use crate::run_folder::{Command, Origin};
+use crate::{
+    input,
+    run_folder::{Command, Origin},
+};
 use anyhow::{Context, bail, ensure};
 use assay_formats::import::{self, Found};
 use assay_generate::inputs::Inputs;
@@ -187,7 +189,7 @@ impl CaseSource for Given {
         if imported.case.buffer_bytes() > MOST_EXAMINED_BYTES {
             let note = "its buffers hold over 64 MiB, so it is neither reduced nor saved";
             judgement.notes.extend(judgement.verdict.is_finding().then(|| note.into()));
-            (judgement.buffers, judgement.scene) = (Vec::new(), None);
+            (judgement.buffers, judgement.failed_dispatch) = (Vec::new(), None);
             return Ok(judgement.into());
         }
         let is_drawn = imported.form == import::Form::BareModule && !self.inputs.has_data();

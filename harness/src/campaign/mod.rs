@@ -26,11 +26,10 @@ pub use generated::Generated;
 pub use given::Given;
 pub use source::{Attempt, CaseSource};
 
-use crate::choice::from_config;
 use crate::{
-    baseline::{Baseline, Expected, Patterns, Snapshot},
+    baseline::{Baseline, Expected, RowFilter, Snapshot},
+    choice::from_config,
     config::Config,
-    finding::Fingerprint,
     outcome::Outcome,
     report::{self, Digest, Standing},
     run_folder::{self, Command, Manifest, RunFolder, Shard, TargetRecord},
@@ -38,6 +37,7 @@ use crate::{
 use anyhow::{anyhow, bail, ensure};
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
 use assay_targets::{TargetFactory, console::say, secrets};
+use assay_triage::recognise::Fingerprint;
 use serde_bytes::ByteBuf;
 use std::{
     fs, io,
@@ -151,8 +151,8 @@ impl Campaign {
             shards: shard.into(),
             is_merged: false,
             withholds_secrets: true,
-            skips: Patterns::load(&known.skips)?,
-            flakes: Patterns::load(&known.flakes)?,
+            skips: RowFilter::load(&known.skips)?,
+            flakes: RowFilter::load(&known.flakes)?,
             require: self.requirements()?,
             names: self.file_names(source),
         })

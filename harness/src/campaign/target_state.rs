@@ -5,13 +5,14 @@ use super::{
     resets::Purpose,
     watch::{Pause, Watch, Watched},
 };
-use crate::{finding::KnownBugs, report::column_of, run_folder::TargetTotals};
+use crate::{report::column_of, run_folder::TargetTotals};
 use assay_ir::{Op, ScalarType};
 use assay_oracle::{
     target::Target,
     verdict::{Judgement, Outputs},
 };
 use assay_targets::TargetFactory;
+use assay_triage::recognise::KnownBugs;
 use std::{
     collections::BTreeMap,
     sync::{

@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     baseline::{Cases, row_name},
-    finding::{Fingerprint, Patterns},
     run_folder::{CASES, Command, Event, Remark, Row, Task, Work},
 };
 use anyhow::anyhow;
@@ -20,6 +19,7 @@ use assay_oracle::{
     interruption::Interrupted,
     verdict::{Judgement, Verdict},
 };
+use assay_triage::recognise::{BugPatterns, Fingerprint};
 use std::{
     panic::{self, AssertUnwindSafe},
     sync::atomic::Ordering::Relaxed,
@@ -91,7 +91,7 @@ impl Engine<'_> {
         self.folder.journal.append(&Event::Done(Box::new(row)))
     }
 
-    fn fill(&self, row: &mut Row, patterns: &Patterns) -> anyhow::Result<()> {
+    fn fill(&self, row: &mut Row, patterns: &BugPatterns) -> anyhow::Result<()> {
         let task = row.task.clone();
         if self.manifest.skips.matches(&row_name(self.manifest.label(task.target), &row.name)) {
             (row.verdict, row.remark) = (Verdict::Unsupported, Some(Remark::Skipped));

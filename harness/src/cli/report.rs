@@ -1,7 +1,7 @@
 //! `report`: merges shards, and sets a run beside earlier ones.
 
 use crate::{
-    baseline::Patterns,
+    baseline::RowFilter,
     campaign::{self, KnownArgs},
     outcome::Outcome,
     report::{self, Gathered},
@@ -39,7 +39,7 @@ pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
         [(&mut manifest.skips, &known.skips), (&mut manifest.flakes, &known.flakes)]
     {
         if !files.is_empty() {
-            *patterns = Patterns::load(files)?;
+            *patterns = RowFilter::load(files)?;
         }
     }
     let folder = RunFolder::open(&out, manifest, false)?;

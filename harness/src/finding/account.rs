@@ -1,15 +1,19 @@
 //! A failure in words: its title, its sentence, and the rule that it breaks.
 
-use super::name::{ATOMIC, CONTROL_FLOW, Name, is_about_lanes};
 use assay_ir::{Op, ValueId};
 use assay_oracle::{
     case::bits_at,
+    goal::Goal,
     judge::{self, JudgeOptions, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES},
     show::show,
     verdict::{Symptom, WrongValue},
 };
 use assay_reference::Instance;
-use assay_triage::reduce::{Goal, Observed, Specimen};
+use assay_triage::{
+    FailingCase,
+    name::{ATOMIC, CONTROL_FLOW, Name},
+    reduce::Observed,
+};
 use std::collections::BTreeSet;
 
 pub struct Account {
@@ -19,7 +23,7 @@ pub struct Account {
 }
 
 pub struct Witness<'a> {
-    pub repro: &'a Specimen,
+    pub repro: &'a FailingCase,
     pub observed: Option<&'a Observed>,
     pub name: &'a Name,
     /// Until it is, the code around an instruction may have no part in its failure.
@@ -62,8 +66,9 @@ impl Witness<'_> {
             return format!("{subject} changes memory that the program does not write");
         }
         let actual = wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty));
-        let scene = self.repro.judgement.scene.as_ref();
-        let before = scene.and_then(|it| bits_at(&it.before[wrong.buffer], wrong.offset, wrong.ty));
+        let failed = self.repro.judgement.failed_dispatch.as_ref();
+        let before =
+            failed.and_then(|it| bits_at(&it.before[wrong.buffer], wrong.offset, wrong.ty));
         // A zero that was there before is too likely to have been computed.
         let verb = match wrong.actual {
             Some(1..) if wrong.actual == before => "leaves its output as it was, at",
@@ -78,7 +83,7 @@ impl Witness<'_> {
             ATOMIC => Some(RULE_OF_ATOMICS),
             _ => None,
         };
-        let Specimen { case, judgement, .. } = self.repro;
+        let FailingCase { case, judgement, .. } = self.repro;
         let explanation = judge::explain_within(case, judgement, wrong, self.options, context);
         Some(explanation.ok()?.to_string())
     }
@@ -113,7 +118,7 @@ impl Witness<'_> {
 
     /// A place of this store that holds what it did before, which is nothing that the store writes anywhere.
     fn unwritten(&self, observed: &Observed, store: ValueId) -> Option<String> {
-        let (module, scene) = (observed.module(), self.repro.judgement.scene.as_ref()?);
+        let (module, failed) = (observed.module(), self.repro.judgement.failed_dispatch.as_ref()?);
         let value = *module[store].inst().filter(|inst| inst.op == Op::Store)?.args.get(1)?;
         let ty = judge::shown_type(module, value)?;
         let stored = observed.instances_of(store).filter_map(|instance| instance.operands.get(1));
@@ -123,8 +128,8 @@ impl Witness<'_> {
         let is_first = |instance: &&Instance| seen.insert(instance.invocation);
         observed.instances_of(store).filter(is_first).find_map(|instance| {
             let (buffer, offset) = instance.address?;
-            let before = bits_at(&scene.before[buffer], offset, ty)?;
-            let is_kept = bits_at(&scene.after[buffer], offset, ty) == Some(before);
+            let before = bits_at(&failed.before[buffer], offset, ty)?;
+            let is_kept = bits_at(&failed.after[buffer], offset, ty) == Some(before);
             let name = &self.repro.case.buffers[buffer].name;
             (is_kept && before != 0 && !legal.contains(&before))
                 .then(|| format!("byte {offset} of `{name}` still holds {}", show(before, ty)))
@@ -137,7 +142,7 @@ fn misdeed(goal: &Goal) -> &'static str {
         Goal::WrongValue => "gives a wrong value",
         Goal::Poison => "gives poison",
         Goal::StrayWrite => "leads to a stray write",
-        Goal::IllegalRecord(kind) if is_about_lanes(kind) => "is illegal",
+        Goal::IllegalRecord(_) if goal.is_about_lanes() => "is illegal",
         Goal::IllegalRecord(_) => "breaks the order of atomics on its location",
         Goal::Expectation => "breaks an expectation of the case",
         Goal::InvalidOutput(_) => "leads to invalid output",

@@ -5,20 +5,24 @@ use super::{
     account::{Account, Witness},
     evidence::Evidence,
     listing::listing,
-    name::Name,
     report::Report,
 };
 use assay_formats::export::{Format, export_failure};
 use assay_ir::{Features, binary, text};
 use assay_oracle::{
     case::{Case, Step},
+    goal::Goal,
     host::{files, stored::Stored},
     judge::{JudgeOptions, judge},
     target::Target,
     verdict::Verdict,
 };
 use assay_targets::{CONFIG_FILE, Commands, TargetFactory};
-use assay_triage::reduce::{Goal, Observed, Reduction, Specimen, Stop};
+use assay_triage::{
+    FailingCase,
+    name::Name,
+    reduce::{Observed, Reduction, Stop},
+};
 use std::path::Path;
 
 /// How often a repro is run again, and how often if it did not fail every time.
@@ -27,7 +31,7 @@ const REPEATS_WHEN_FLAKY: u32 = 20;
 
 pub struct Dossier<'a> {
     pub original: &'a Case,
-    pub repro: &'a Specimen,
+    pub repro: &'a FailingCase,
     pub observed: Option<&'a Observed>,
     pub name: &'a Name,
     pub reduction: Option<Reduction>,
@@ -123,7 +127,8 @@ impl Dossier<'_> {
         while repeats.tried < wanted(repeats) && !self.stop.is_due() {
             let Ok(judgement) = judge(&self.repro.case, target, self.options) else { break };
             repeats.tried += 1;
-            repeats.failed += u32::from(goal.find(&self.repro.case, judgement).is_some());
+            repeats.failed +=
+                u32::from(FailingCase::find(&goal, &self.repro.case, judgement).is_some());
         }
         repeats
     }

@@ -1,24 +1,22 @@
 //! Gives each failure of one case its id: it is recognised, or else reduced, blamed and recorded.
 
-use super::{
-    Change, Finding, Prior, Registry, Scrutiny,
-    dossier::Dossier,
-    name::is_told_by_message,
-    suspect::{Scene, Suspect},
-};
+use super::{Finding, Registry, dossier::Dossier};
 use anyhow::Context;
 use assay_ir::Features;
 use assay_oracle::{
     case::Case,
+    goal::Goal,
     judge::{JudgeOptions, judge},
     target::Target,
     verdict::{Judgement, Verdict},
 };
 use assay_triage::{
+    FailingCase,
     blame::blame,
-    reduce::{self, Goal, Reduced, Reduction, Specimen, Stop},
+    name::is_told_by_message,
+    recognise::{Change, Prior, Scrutiny, Sighting, Suspect, TracedCase},
+    reduce::{self, Reduced, Reduction, Stop},
 };
-use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -30,13 +28,6 @@ const MOST_DETOURS: usize = 3;
 /// How long a reduction may take in a run with a time limit, which has other bugs to find.
 const LONGEST_TIMED_REDUCTION: Duration = Duration::from_secs(90);
 const BRIEF_DETOUR: Duration = Duration::from_secs(4);
-
-/// A failing check's key, and the finding that it led to.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Sighting {
-    pub key: String,
-    pub id: String,
-}
 
 /// What one failing case showed. Each failure has an id, unless `untold` or `slow` says why not.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +60,7 @@ enum Answer {
 
 /// A case to record, and what was learned in making it.
 struct Repro {
-    specimen: Specimen,
+    failing: FailingCase,
     reduction: Option<Reduction>,
     blame: Option<String>,
 }
@@ -129,14 +120,15 @@ impl Inquiry<'_> {
         let Some((id, patterns)) = self.prior.repro_of else { return Ok(false) };
         // A case that was never reduced holds other checks, each with a key of its own.
         let is_one_bug = self.registry.options.reduce || judgement.failures.len() == 1;
-        let found = patterns.goals().find_map(|goal| goal.find(case, judgement.clone()));
-        let Some(specimen) = found.filter(|_| is_one_bug) else { return Ok(false) };
+        let found =
+            patterns.goals().find_map(|goal| FailingCase::find(goal, case, judgement.clone()));
+        let Some(failing) = found.filter(|_| is_one_bug) else { return Ok(false) };
         let reduction = self.registry.options.reduce.then(|| Reduction::needless(case));
-        let repro = self.blamed(specimen, reduction);
-        let scene = Scene::of(&repro.specimen, &self.features, &self.options);
-        let mut culprit = self.culprit(&repro, &scene);
+        let repro = self.blamed(failing, reduction);
+        let traced = TracedCase::of(&repro.failing, &self.features, &self.options);
+        let mut culprit = self.culprit(&repro, &traced);
         culprit.name.id = id.to_owned();
-        let answer = self.record(case, &culprit, &repro, &scene, &culprit)?;
+        let answer = self.record(case, &culprit, &repro, &traced, &culprit)?;
         self.registry.teach(&self.label, id, patterns.clone())?;
         self.note(&culprit, answer, true);
         Ok(true)
@@ -148,19 +140,19 @@ impl Inquiry<'_> {
         judgement: &Judgement,
         detours: usize,
     ) -> anyhow::Result<()> {
-        let first = Specimen::invocation_of(judgement);
-        let scene = Scene::new(case, judgement, first, &self.features, &self.options);
+        let first = FailingCase::invocation_of(judgement);
+        let traced = TracedCase::new(case, judgement, first, &self.features, &self.options);
         let (mut attended, is_whole) = (BTreeSet::new(), detours == MOST_DETOURS);
-        for suspect in scene.suspects(self.target.info()) {
+        for suspect in traced.suspects() {
             let is_first = attended.insert(suspect.failure);
             // Without reduction nothing tells the wrong values of one check apart.
             if !is_first && !self.registry.options.reduce {
                 continue;
             }
-            let answer = self.identify(&scene, &suspect, is_whole, is_first)?;
+            let answer = self.identify(&traced, &suspect, is_whole, is_first)?;
             self.note(&suspect, answer, is_whole);
             if matches!(judgement.verdict, Verdict::Crash | Verdict::Rejected) && detours > 0 {
-                self.look_behind(&scene, &suspect, detours)?;
+                self.look_behind(&traced, &suspect, detours)?;
             }
         }
         Ok(())
@@ -189,7 +181,7 @@ impl Inquiry<'_> {
 
     fn identify(
         &mut self,
-        scene: &Scene,
+        traced: &TracedCase,
         suspect: &Suspect,
         is_whole: bool,
         is_first_of_its_check: bool,
@@ -205,11 +197,11 @@ impl Inquiry<'_> {
             return Ok(Answer::Ids(ids.clone()));
         }
         let Some((id, _)) = self.registry.recognise(&self.label, suspect) else {
-            return self.take_up(scene, suspect);
+            return self.take_up(traced, suspect);
         };
         if is_first_of_its_check && self.deserves_audit(suspect, &id, change) {
             let began = Instant::now();
-            let other = self.audit(scene, suspect);
+            let other = self.audit(traced, suspect);
             self.registry.with_audits(&self.label, |audits| audits.charge(began.elapsed()));
             if let Some(answer @ Answer::Ids(_)) = other? {
                 return Ok(answer);
@@ -236,28 +228,28 @@ impl Inquiry<'_> {
     }
 
     /// Reduces a failure that looks like a known bug. `None` if that shows nothing else.
-    fn audit(&mut self, scene: &Scene, suspect: &Suspect) -> anyhow::Result<Option<Answer>> {
-        let repro = match self.reduce(scene.specimen(suspect))? {
-            Reduced::To(specimen, reduction) if reduction.finished => {
-                self.blamed(*specimen, Some(reduction))
+    fn audit(&mut self, traced: &TracedCase, suspect: &Suspect) -> anyhow::Result<Option<Answer>> {
+        let repro = match self.reduce(traced.failing(suspect))? {
+            Reduced::To(failing, reduction) if reduction.finished => {
+                self.blamed(*failing, Some(reduction))
             }
             _ => return Ok(None),
         };
-        let repro_scene = Scene::of(&repro.specimen, &self.features, &self.options);
-        let culprit = self.culprit(&repro, &repro_scene);
+        let traced_repro = TracedCase::of(&repro.failing, &self.features, &self.options);
+        let culprit = self.culprit(&repro, &traced_repro);
         let is_lookalike = self.prior.scrutiny() == Scrutiny::Lenient
             && self.registry.recognise(&self.label, &culprit).is_some();
         // Its patterns stay as they are, since wider ones would hide more.
         if self.prior.lists(&culprit.name.id) || is_lookalike {
             return Ok(None);
         }
-        self.record(scene.case, suspect, &repro, &repro_scene, &culprit).map(Some)
+        self.record(traced.case, suspect, &repro, &traced_repro, &culprit).map(Some)
     }
 
     /// A crash or a refusal takes every check of a case with it. This runs those that had no part in it.
     fn look_behind(
         &mut self,
-        scene: &Scene,
+        traced: &TracedCase,
         suspect: &Suspect,
         detours: usize,
     ) -> anyhow::Result<()> {
@@ -267,7 +259,7 @@ impl Inquiry<'_> {
             .map(|(_, signs)| signs)
             .filter(|signs| !signs.is_empty());
         let Some(rest) =
-            signs.filter(|_| !self.stop.is_due()).and_then(|signs| scene.without(&signs))
+            signs.filter(|_| !self.stop.is_due()).and_then(|signs| traced.without(&signs))
         else {
             return Ok(());
         };
@@ -296,25 +288,25 @@ impl Inquiry<'_> {
     }
 
     /// Reduces and records a failure that nothing known explains.
-    fn take_up(&mut self, scene: &Scene, suspect: &Suspect) -> anyhow::Result<Answer> {
+    fn take_up(&mut self, traced: &TracedCase, suspect: &Suspect) -> anyhow::Result<Answer> {
         if self.registry.is_full() {
             return Ok(Answer::Untold(Untold::NoRoom));
         }
         if !self.registry.options.reduce {
-            let repro = self.blamed(scene.specimen(suspect), None);
-            let repro_scene = Scene::of(&repro.specimen, &self.features, &self.options);
-            return self.record(scene.case, suspect, &repro, &repro_scene, suspect);
+            let repro = self.blamed(traced.failing(suspect), None);
+            let traced_repro = TracedCase::of(&repro.failing, &self.features, &self.options);
+            return self.record(traced.case, suspect, &repro, &traced_repro, suspect);
         }
         if self.forgoes_partial_repro() {
             return Ok(Answer::Untold(Untold::NoTime));
         }
-        let (specimen, reduction) = match self.reduce(scene.specimen(suspect))? {
-            Reduced::To(specimen, reduction) => (*specimen, reduction),
+        let (failing, reduction) = match self.reduce(traced.failing(suspect))? {
+            Reduced::To(failing, reduction) => (*failing, reduction),
             Reduced::OnlySlow(judgement) => return Ok(Answer::Slow(judgement)),
         };
-        let repro = self.blamed(specimen, Some(reduction));
-        let repro_scene = Scene::of(&repro.specimen, &self.features, &self.options);
-        let mut culprit = self.culprit(&repro, &repro_scene);
+        let repro = self.blamed(failing, Some(reduction));
+        let traced_repro = TracedCase::of(&repro.failing, &self.features, &self.options);
+        let mut culprit = self.culprit(&repro, &traced_repro);
         if !reduction.finished && !is_told_by_message(&culprit.goal) {
             culprit.name.mark_unfinished();
             // Such an id says too little to show that this is the bug which a baseline means by it.
@@ -322,7 +314,7 @@ impl Inquiry<'_> {
                 return Ok(Answer::Untold(Untold::NoTime));
             }
         }
-        self.record(scene.case, suspect, &repro, &repro_scene, &culprit)
+        self.record(traced.case, suspect, &repro, &traced_repro, &culprit)
     }
 
     /// When the time is up, a second repro of one case would be no smaller than the first.
@@ -330,24 +322,23 @@ impl Inquiry<'_> {
         self.stop.is_due() && (!self.stop.keep_unfinished || !self.examination.new.is_empty())
     }
 
-    fn reduce(&mut self, start: Specimen) -> anyhow::Result<Reduced> {
+    fn reduce(&mut self, start: FailingCase) -> anyhow::Result<Reduced> {
         let latest = Instant::now() + LONGEST_TIMED_REDUCTION;
         let stop = Stop { deadline: self.stop.deadline.map(|end| end.min(latest)), ..*self.stop };
         reduce::reduce(&start, self.target, &self.options, &stop)
     }
 
-    fn blamed(&mut self, specimen: Specimen, reduction: Option<Reduction>) -> Repro {
+    fn blamed(&mut self, failing: FailingCase, reduction: Option<Reduction>) -> Repro {
         let blame =
-            if self.stop.is_due() { None } else { blame(&specimen, self.target, &self.options) };
-        Repro { specimen, reduction, blame }
+            if self.stop.is_due() { None } else { blame(&failing, self.target, &self.options) };
+        Repro { failing, reduction, blame }
     }
 
     /// The one failure of a reduced case, under the id that it is known by.
-    fn culprit(&self, repro: &Repro, scene: &Scene) -> Suspect {
-        let info = self.target.info();
-        let mut culprit = scene.culprit(&repro.specimen, info);
-        let blamed = info.behaviour.pass_lists.zip(repro.blame.as_deref());
-        culprit.put_down_to(blamed.map(|(lists, flag)| lists.name_of(flag)));
+    fn culprit(&self, repro: &Repro, traced: &TracedCase) -> Suspect {
+        let is_optimiser = self.target.info().behaviour.pass_lists.is_some();
+        let mut culprit = traced.culprit(&repro.failing);
+        culprit.put_down_to(repro.blame.as_deref().filter(|_| is_optimiser));
         if let Some(id) = self.prior.alias_of(&culprit.name.id) {
             culprit.name.id = id.to_owned();
         }
@@ -359,15 +350,15 @@ impl Inquiry<'_> {
         original: &Case,
         first: &Suspect,
         repro: &Repro,
-        scene: &Scene,
+        traced: &TracedCase,
         culprit: &Suspect,
     ) -> anyhow::Result<Answer> {
         let registry = self.registry;
         let write = |folder: &Path, folder_name| {
             let dossier = Dossier {
                 original,
-                repro: &repro.specimen,
-                observed: scene.observed.as_ref(),
+                repro: &repro.failing,
+                observed: traced.observed.as_ref(),
                 name: &culprit.name,
                 reduction: repro.reduction,
                 blame: repro.blame.clone(),

@@ -2,7 +2,7 @@
 
 use assay_ir::{Def, ValueId, text};
 use assay_oracle::{judge::shown_type, show::show};
-use assay_triage::reduce::{Observed, Specimen};
+use assay_triage::{FailingCase, reduce::Observed};
 use std::collections::BTreeMap;
 
 /// Of a longer listing only the end is kept, where the functions are.
@@ -11,7 +11,7 @@ const MOST_SCALARS: usize = 8;
 /// Notes start in this column at the latest.
 const WIDEST_CODE: usize = 64;
 
-pub fn listing(words: &[u32], observed: Option<&Observed>, repro: &Specimen) -> String {
+pub fn listing(words: &[u32], observed: Option<&Observed>, repro: &FailingCase) -> String {
     let notes = observed.map(|observed| notes(observed, repro)).unwrap_or_default();
     let lines = text::listing(words).unwrap_or_default();
     let (left_out, lines) = lines.split_at(lines.len().saturating_sub(MOST_LINES));
@@ -27,7 +27,7 @@ pub fn listing(words: &[u32], observed: Option<&Observed>, repro: &Specimen) -> 
 }
 
 /// By the word at which each instruction starts.
-fn notes(observed: &Observed, repro: &Specimen) -> BTreeMap<u32, String> {
+fn notes(observed: &Observed, repro: &FailingCase) -> BTreeMap<u32, String> {
     let module = observed.module();
     let mut notes: BTreeMap<ValueId, String> = module
         .values

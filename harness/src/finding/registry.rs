@@ -1,18 +1,13 @@
 //! The findings of a run, shared by all its threads.
 
-use super::{
-    Finding,
-    audit::Audits,
-    known::Patterns,
-    signs::Signs,
-    stack::Stack,
-    suspect::{Scene, Suspect},
-};
+use super::{Finding, load_patterns, save_patterns};
 use anyhow::Context;
 use assay_oracle::{
-    case::Case, host::files, judge::JudgeOptions, target::TargetInfo, verdict::Judgement,
+    case::Case, host::files, judge::JudgeOptions, stack::Stack, target::TargetInfo,
+    verdict::Judgement,
 };
 use assay_targets::TargetFactory;
+use assay_triage::recognise::{Audits, BugPatterns, Signs, Suspect, TracedCase};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
@@ -39,7 +34,7 @@ pub struct Registry {
 
 struct Entry {
     folder: String,
-    patterns: Patterns,
+    patterns: BugPatterns,
     /// Those of its repros in this run.
     stacks: BTreeSet<Stack>,
     /// Whether its folder is whole.
@@ -63,7 +58,7 @@ impl Registry {
     ) -> anyhow::Result<Self> {
         let mut entries = BTreeMap::new();
         for own in Finding::folders(folder)? {
-            let (finding, patterns) = (Finding::load(&own)?, Patterns::load(&own)?);
+            let (finding, patterns) = (Finding::load(&own)?, load_patterns(&own)?);
             let stacks = BTreeSet::new();
             let entry = Entry { folder: finding.folder, patterns, stacks, is_written: true };
             entries.insert((finding.target.label, finding.id), entry);
@@ -110,16 +105,16 @@ impl Registry {
     pub fn explains(&self, case: &Case, judgement: &Judgement, target: &TargetInfo) -> bool {
         let Some(features) = target.features(case.environment) else { return false };
         let options = JudgeOptions { fuel: self.options.fuel };
-        let suspects = Scene::new(case, judgement, [0; 3], features, &options).suspects(target);
+        let suspects = TracedCase::new(case, judgement, [0; 3], features, &options).suspects();
         suspects.iter().all(|suspect| self.recognise(&target.label, suspect).is_some())
     }
 
     /// Adds to a finding's patterns those that an earlier run learned of it.
-    pub(super) fn teach(&self, label: &str, id: &str, patterns: Patterns) -> anyhow::Result<()> {
+    pub(super) fn teach(&self, label: &str, id: &str, patterns: BugPatterns) -> anyhow::Result<()> {
         if let Some(entry) = self.entries().get_mut(&(label.to_owned(), id.to_owned())) {
             entry.patterns.absorb(patterns);
             if entry.is_written {
-                entry.patterns.save(&self.folder.join(&entry.folder))?;
+                save_patterns(&self.folder.join(&entry.folder), &entry.patterns)?;
             }
         }
         Ok(())
@@ -161,7 +156,7 @@ impl Registry {
             entry.patterns.learn(first, repro);
             entry.stacks.extend(repro.stack.clone());
             if entry.is_written {
-                entry.patterns.save(&self.folder.join(&entry.folder))?;
+                save_patterns(&self.folder.join(&entry.folder), &entry.patterns)?;
             }
             return Ok(true);
         }
@@ -171,7 +166,7 @@ impl Registry {
         let folder = Finding::folder_name(&repro.name.id, label, |name| {
             entries.values().any(|entry| entry.folder == name)
         });
-        let mut patterns = Patterns::default();
+        let mut patterns = BugPatterns::default();
         patterns.learn(first, repro);
         let stacks = repro.stack.iter().cloned().collect();
         let entry = Entry { folder: folder.clone(), patterns, stacks, is_written: false };
@@ -183,7 +178,7 @@ impl Registry {
         let mut entries = self.entries();
         let entry = entries.remove(&key).context("a finding went missing")?;
         written?;
-        entry.patterns.save(&draft)?;
+        save_patterns(&draft, &entry.patterns)?;
         std::fs::rename(&draft, self.folder.join(&folder))
             .with_context(|| format!("cannot rename {}", draft.display()))?;
         entries.insert(key, Entry { is_written: true, ..entry });

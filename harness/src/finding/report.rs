@@ -10,7 +10,7 @@ use super::{
 use assay_formats::export;
 use assay_oracle::{case::Step, judge::validator_command};
 use assay_targets::{Commands, console::printable};
-use assay_triage::reduce::Specimen;
+use assay_triage::FailingCase;
 
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;
@@ -19,7 +19,7 @@ const LONGEST_QUOTED_LINE: usize = 1000;
 pub struct Report<'a> {
     pub title: String,
     pub finding: &'a Finding,
-    pub repro: &'a Specimen,
+    pub repro: &'a FailingCase,
     /// The stand-alone repros, each with why it could not be written if it could not.
     pub exports: Vec<(&'a str, Option<String>)>,
     pub evidence: Evidence,
@@ -157,7 +157,7 @@ fn excerpt(language: &str, lines: &[&str]) -> String {
     block(language, &clipped.collect::<Vec<String>>().join("\n"))
 }
 
-fn validation(repro: &Specimen) -> Option<String> {
+fn validation(repro: &FailingCase) -> Option<String> {
     let Step::Dispatch(dispatch) = repro.case.steps.get(repro.failure().step)? else { return None };
     let command = validator_command(&repro.case.modules[dispatch.module].words, "reduced.spv")?;
     let outcome = match repro.judgement.is_validated {

@@ -9,7 +9,7 @@ use assay_oracle::{
     verdict::Verdict,
 };
 use assay_targets::{TargetFactory, builtin};
-use assay_triage::reduce::Stop;
+use assay_triage::{recognise::Prior, reduce::Stop};
 use std::{
     collections::BTreeSet,
     path::Path,

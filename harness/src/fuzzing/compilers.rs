@@ -10,7 +10,7 @@ use assay_oracle::{
     verdict::Verdict,
 };
 use assay_targets::console;
-use assay_triage::reduce::Stop;
+use assay_triage::{recognise::Prior, reduce::Stop};
 use std::{
     env, panic, process,
     sync::{LazyLock, Mutex, atomic::AtomicBool},
@@ -85,7 +85,7 @@ impl Session {
                     keep_unfinished: false,
                 };
                 for new in findings
-                    .examine(case, &judgement, &mut *self.target, &stop, finding::Prior::default())?
+                    .examine(case, &judgement, &mut *self.target, &stop, Prior::default())?
                     .new
                 {
                     console::complain(format!("finding {}: {}", new.id, new.summary));

@@ -3,11 +3,11 @@
 use super::ledger::{Ledger, Standing};
 use crate::{
     baseline::{Rate, encode},
-    finding::Change,
     report::counted,
     run_folder::{Command, Manifest, Row, Task, Work},
 };
 use assay_oracle::verdict::Verdict;
+use assay_triage::recognise::Change;
 use std::collections::{BTreeMap, BTreeSet};
 
 const LOST_FEATURES: &str = "lost-features";

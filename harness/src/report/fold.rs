@@ -5,11 +5,12 @@
 
 use super::Standing;
 use crate::{
-    finding::{Finding, Patterns, Scrutiny},
+    finding::{Finding, load_patterns},
     run_folder::{FINDINGS, Run},
 };
 use anyhow::Context;
 use assay_oracle::host::files::DRAFT_PREFIX;
+use assay_triage::recognise::Scrutiny;
 use std::fs;
 
 /// Only whoever holds the run's lock may call this.
@@ -21,7 +22,7 @@ pub fn fold_findings(run: &Run) -> anyhow::Result<()> {
     let folder = |finding: &Finding| run.path.join(FINDINGS).join(&finding.folder);
     let mut all = Vec::new();
     for finding in run.findings()? {
-        all.push((Patterns::load(&folder(&finding))?, finding));
+        all.push((load_patterns(&folder(&finding))?, finding));
     }
     // Of two that explain each other, the one with the plainer id stays.
     all.sort_by_key(|(_, finding)| finding.id.len());

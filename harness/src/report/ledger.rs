@@ -5,10 +5,11 @@
 use super::alarms::{Alarm, Alarms};
 use crate::{
     baseline::{Rate, ReproNote, Status, encode, row_name},
-    finding::{Finding, Sighting},
+    finding::Finding,
     run_folder::{Command, Manifest, Remark, Row, Task, Work},
 };
 use assay_oracle::verdict::Verdict;
+use assay_triage::recognise::Sighting;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

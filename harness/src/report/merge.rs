@@ -1,13 +1,14 @@
 //! Merging the shards of a campaign into one folder, which is then reported like any run.
 
 use crate::{
-    finding::{Finding, Patterns},
+    finding::{Finding, load_patterns, save_patterns},
     run_folder::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work},
 };
 use assay_oracle::{
     host::{files, stored::Stored},
     verdict::Verdict,
 };
+use assay_triage::recognise::BugPatterns;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -70,11 +71,11 @@ fn merge_rows(shards: &[Run], out: &RunFolder) -> anyhow::Result<()> {
 fn merge_findings(shards: &[Run], out: &Path) -> anyhow::Result<()> {
     let size = |finding: &Finding| finding.reduction.map_or(usize::MAX, |r| r.instructions_after);
     let mut best: BTreeMap<FindingName, (&Run, Finding)> = BTreeMap::new();
-    let mut patterns: BTreeMap<FindingName, Patterns> = BTreeMap::new();
+    let mut patterns: BTreeMap<FindingName, BugPatterns> = BTreeMap::new();
     for shard in shards {
         for finding in shard.findings()? {
             let name = FindingName { id: finding.id.clone(), label: finding.target.label.clone() };
-            let learned = Patterns::load(&shard.path.join(FINDINGS).join(&finding.folder))?;
+            let learned = load_patterns(&shard.path.join(FINDINGS).join(&finding.folder))?;
             patterns.entry(name.clone()).or_default().absorb(learned);
             if best.get(&name).is_none_or(|(_, kept)| size(&finding) < size(kept)) {
                 best.insert(name, (shard, finding));
@@ -89,7 +90,7 @@ fn merge_findings(shards: &[Run], out: &Path) -> anyhow::Result<()> {
         let to = out.join(FINDINGS).join(&finding.folder);
         copy_tree(&from, &to)?;
         finding.save(&to)?;
-        patterns[&name].save(&to)?;
+        save_patterns(&to, &patterns[&name])?;
         taken.insert(finding.folder);
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     baseline::{Baseline, Repro, ReproNote, Snapshot},
-    finding::Patterns,
+    finding::load_patterns,
     run_folder::FINDINGS,
 };
 use anyhow::Context;
@@ -83,7 +83,7 @@ fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()>
         listing: finding.listing.clone(),
         failed: finding.repeats.failed,
         tried: finding.repeats.tried,
-        patterns: Patterns::load(&folder)?,
+        patterns: load_patterns(&folder)?,
     };
     repro.save(&folder.join("reduced.case"), &note)
 }

@@ -1,10 +1,8 @@
 //! A target of this run, set against what its baseline's snapshot says of it.
 
 use super::TargetRecord;
-use crate::{
-    baseline::{Snapshot, Subject},
-    finding::{Change, Fingerprint, Imprint, KnownBugs, Scrutiny},
-};
+use crate::baseline::{Snapshot, Subject};
+use assay_triage::recognise::{Change, Fingerprint, Imprint, KnownBugs, Scrutiny};
 use std::path::Path;
 
 impl TargetRecord {

@@ -6,16 +6,14 @@
 //! A resumed run appends, so one journal can hold several formats. A line `{"format":N}` gives that
 //! of the lines after it, and those before any such line have format 1.
 
-use crate::{
-    baseline::{ReproNote, Status},
-    finding::{Fingerprint, Imprint, Sighting},
-};
+use crate::baseline::{ReproNote, Status};
 use anyhow::{Context, ensure};
 use assay_oracle::{
     host::stored::{Header, Stored},
     requirement::Requirement,
     verdict::{Outputs, Verdict},
 };
+use assay_triage::recognise::{Fingerprint, Imprint, Sighting};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeSet,

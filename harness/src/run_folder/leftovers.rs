@@ -5,7 +5,7 @@ use crate::{
     run_folder::{FINDINGS, Manifest, Run},
 };
 use anyhow::Context;
-use assay_oracle::{host::files, target::TargetInfo, verdict::Symptom};
+use assay_oracle::{goal, host::files, target::TargetInfo};
 use assay_targets::{
     is_driver_setting,
     secrets::{
@@ -15,7 +15,6 @@ use assay_targets::{
     },
     stored_selector::{clean_selector, is_same_selector},
 };
-use assay_triage::reduce::Goal;
 use serde_json::Value;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -144,12 +143,11 @@ impl<'a> Cleaner<'a> {
         for finding in findings.filter(|finding| !leftovers.listed.contains(&finding.id)) {
             let secrets = leftovers.mask.values().chain(withheld.values());
             for secret in secrets.filter(|secret| finding.summary.contains(head_of(secret))) {
-                if let Goal::Crash(words) = Goal::of(&Symptom::Crash(secret.to_owned()), 0) {
-                    cleaner.secret_words.extend(words.split_whitespace().map(String::from));
-                    cleaner
-                        .ids
-                        .insert(finding.id.clone(), cleaner.without_secret_words(&finding.id, "-"));
-                }
+                let words = goal::signature(secret);
+                cleaner.secret_words.extend(words.split_whitespace().map(String::from));
+                cleaner
+                    .ids
+                    .insert(finding.id.clone(), cleaner.without_secret_words(&finding.id, "-"));
             }
         }
         cleaner

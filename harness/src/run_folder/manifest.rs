@@ -1,13 +1,11 @@
 //! What a run is: its cases, its targets and its share of a campaign.
 
-use crate::{
-    baseline::{Expected, Patterns},
-    finding::Fingerprint,
-};
+use crate::baseline::{Expected, RowFilter};
 use anyhow::Context;
 use assay_ir::Features;
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
 use assay_targets::Inventory;
+use assay_triage::recognise::Fingerprint;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -34,8 +32,8 @@ pub struct Manifest {
     pub shards: Shards,
     /// `report` made it out of other runs.
     pub is_merged: bool,
-    pub skips: Patterns,
-    pub flakes: Patterns,
+    pub skips: RowFilter,
+    pub flakes: RowFilter,
     /// The features of which something must be checked.
     pub require: Vec<Requirement>,
     /// False for a run that recorded the values of all its variables.

@@ -4,7 +4,7 @@ use super::{
     checker::Checker,
     program::{self, WORKGROUP},
     variant::Variant,
-    wrong::{Kind, Wrong},
+    wrong::{InputClass, Wrong},
 };
 use crate::campaign::Attempt;
 use anyhow::Context;
@@ -111,7 +111,7 @@ impl<'a> Stream<'a> {
                 index.checked_sub(1).map_or(input.wrapping_sub(1), |before| inputs[before]);
             let allowed =
                 || checker.allowed(input).map(|allowed| allowed.describe(ty)).unwrap_or_default();
-            self.wrong.add(Kind::of(self.variant, input), input, before, || {
+            self.wrong.add(InputClass::of(self.variant, input), input, before, || {
                 (show(actual, ty), allowed())
             });
         });

@@ -1,4 +1,4 @@
-use super::{Sweep, checker::Checker, inputs, program, variant::Variant, wrong::Kind};
+use super::{Sweep, checker::Checker, inputs, program, variant::Variant, wrong::InputClass};
 use crate::campaign::CaseSource;
 use assay_ir::{Environment, Feature, Features, Op, ScalarType, spirv::Capability};
 use assay_oracle::{
@@ -114,8 +114,9 @@ fn inputs_that_are_undefined_behaviour_are_never_sent() {
 
 #[test]
 fn wrong_inputs_are_sorted_into_kinds() {
-    let kinds = [f32::NAN, f32::INFINITY, -0.0, 1e-40, 65505.0, 1e-6, 0.1, 0.5]
-        .map(|input| Kind::of(&variant("vulkan-f32-f16-default"), input.to_bits().into()).name());
+    let kinds = [f32::NAN, f32::INFINITY, -0.0, 1e-40, 65505.0, 1e-6, 0.1, 0.5].map(|input| {
+        InputClass::of(&variant("vulkan-f32-f16-default"), input.to_bits().into()).name()
+    });
     assert_eq!(
         kinds,
         ["nan", "infinity", "zero", "subnormal", "out-of-range", "underflow", "inexact", "exact"]

@@ -15,7 +15,7 @@ const MOST_RANGES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum InputClass {
     Nan,
     Infinity,
     Zero,
@@ -27,7 +27,7 @@ pub enum Kind {
     Exact,
 }
 
-impl Kind {
+impl InputClass {
     pub fn of(variant: &Variant, input: u64) -> Self {
         let is_small = |format: assay_ir::FloatFormat, bits: u64| {
             bits & (ScalarType::Float(format).mask() >> 1) < 1 << format.fraction_bits()
@@ -88,7 +88,7 @@ pub struct WrongRange {
 pub struct Wrong {
     conversion: String,
     source: ScalarType,
-    kinds: BTreeMap<Kind, Vec<WrongRange>>,
+    kinds: BTreeMap<InputClass, Vec<WrongRange>>,
 }
 
 impl Wrong {
@@ -104,7 +104,7 @@ impl Wrong {
         self.kinds.values().flatten().map(|range| range.count).sum()
     }
 
-    pub fn kinds(&self) -> impl Iterator<Item = (Kind, &[WrongRange])> {
+    pub fn kinds(&self) -> impl Iterator<Item = (InputClass, &[WrongRange])> {
         self.kinds.iter().map(|(&kind, ranges)| (kind, &ranges[..]))
     }
 
@@ -112,7 +112,7 @@ impl Wrong {
     /// `describe` gives the actual and the allowed result.
     pub fn add(
         &mut self,
-        kind: Kind,
+        kind: InputClass,
         input: u64,
         before: u64,
         describe: impl FnOnce() -> (String, String),

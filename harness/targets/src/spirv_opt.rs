@@ -9,6 +9,7 @@ use crate::secrets::{reveal, shell_word};
 use anyhow::{Context, ensure};
 use assay_oracle::{
     case::Case,
+    passes,
     target::{PassLists, TargetInfo},
 };
 use rand_xoshiro::{
@@ -85,16 +86,8 @@ impl PassLists for Passes {
         draw_passes(seed)
     }
 
-    fn flags(&self, passes: &[String]) -> anyhow::Result<Vec<String>> {
-        flags(passes)
-    }
-
     fn expand(&self, target: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
         expand(target, passes)
-    }
-
-    fn name_of<'a>(&self, flag: &'a str) -> &'a str {
-        flag.split_once('=').map_or(flag, |(name, _)| name).trim_start_matches('-')
     }
 }
 
@@ -161,7 +154,7 @@ pub(super) fn flags(passes: &[String]) -> anyhow::Result<Vec<String>> {
              remove it from the case's `passes`"
         );
     }
-    Ok(if passes.is_empty() { vec![PRESETS[0].into()] } else { passes.to_vec() })
+    Ok(if passes.is_empty() { vec![passes::DEFAULT.into()] } else { passes.to_vec() })
 }
 
 fn keeps_meaning(flag: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Names the first pass after which a module is wrong, for the compilers that let us look between passes.
 
-use crate::reduce::{Specimen, judge_as_output};
+use crate::{FailingCase, reduce::judge_as_output};
 use assay_oracle::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
@@ -8,7 +8,11 @@ use assay_oracle::{
     verdict::Verdict,
 };
 
-pub fn blame(repro: &Specimen, target: &mut dyn Target, options: &JudgeOptions) -> Option<String> {
+pub fn blame(
+    repro: &FailingCase,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> Option<String> {
     match target.info().behaviour.pass_lists {
         Some(lists) => by_prefixes(repro, lists, target, options),
         None => by_stages(repro, target, options),
@@ -16,7 +20,11 @@ pub fn blame(repro: &Specimen, target: &mut dyn Target, options: &JudgeOptions) 
 }
 
 /// Interprets the module as each pass leaves it.
-fn by_stages(repro: &Specimen, target: &mut dyn Target, options: &JudgeOptions) -> Option<String> {
+fn by_stages(
+    repro: &FailingCase,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> Option<String> {
     let Step::Dispatch(dispatch) = repro.case.steps.get(repro.failure().step)? else { return None };
     // The message of a crash or a refusal names its pass.
     if repro.failure().symptom.verdict() != Verdict::Mismatch {
@@ -41,7 +49,7 @@ fn by_stages(repro: &Specimen, target: &mut dyn Target, options: &JudgeOptions) 
 
 /// Runs ever longer prefixes of the passes. A later pass can hide a fault, so no bisection would do.
 fn by_prefixes(
-    repro: &Specimen,
+    repro: &FailingCase,
     lists: &dyn PassLists,
     target: &mut dyn Target,
     options: &JudgeOptions,

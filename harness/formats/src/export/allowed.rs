@@ -12,6 +12,7 @@ use assay_oracle::{
     case::{Case, Dispatch, Step, bits_at},
     judge::{self, Oracle},
     needs::admit::{self, Plan},
+    verdict::FailedDispatch,
 };
 use assay_reference::{Atomics, Field, Lanes, Memory, Settings, Stop, Traced};
 
@@ -137,11 +138,11 @@ impl<'a> Course<'a> {
     }
 
     /// Keeps the very results that were judged wrong, if they are wrong wherever they come back.
-    pub fn refute(&mut self, scene: &judge::Scene) -> Option<()> {
+    pub fn refute(&mut self, failed: &FailedDispatch) -> Option<()> {
         let Some(Stage::Run(run)) = self.stages.first_mut() else { return None };
-        (run.step == scene.step && run.probe.is_none()).then_some(())?;
+        (run.step == failed.step && run.probe.is_none()).then_some(())?;
         let mut cells = Vec::new();
-        for (buffer, (before, after)) in scene.before.iter().zip(&scene.after).enumerate() {
+        for (buffer, (before, after)) in failed.before.iter().zip(&failed.after).enumerate() {
             let ty = ScalarType::unsigned(if after.len().is_multiple_of(4) { 32 } else { 8 });
             for offset in (0..after.len()).step_by(ty.bytes()) {
                 let bits = bits_at(after, offset, ty)?;

@@ -76,8 +76,8 @@ fn write(
     let course = || {
         let mut course = Course::chart(case, features)?;
         if let Some(judgement) = judgement.filter(|judgement| misses(&course, judgement)) {
-            let scene = judgement.scene.as_ref().filter(|_| format == Format::C);
-            scene.and_then(|scene| course.refute(scene)).context(
+            let failed = judgement.failed_dispatch.as_ref().filter(|_| format == Format::C);
+            failed.and_then(|failed| course.refute(failed)).context(
                 "only a search for an order of its atomics shows the fault, which this file cannot make",
             )?;
         }

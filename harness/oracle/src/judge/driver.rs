@@ -1,9 +1,9 @@
 //! Judges the buffers that a driver left.
 
-use super::{Allowed, Comparison, Halt, Mapping, Oracle, Scene, Trial, compare::Actual, lanes};
+use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual, lanes};
 use crate::{
     target::{Job, Response, Target},
-    verdict::Verdict,
+    verdict::{FailedDispatch, Mapping, Verdict},
 };
 use anyhow::anyhow;
 use assay_reference::{Lane, RecordFault, Stop};
@@ -53,7 +53,8 @@ impl Trial<'_> {
         }
         if !passes(&outcome) {
             let (rules, after) = (self.rules.clone(), after.clone());
-            self.judgement.scene = Some(Scene { step: self.step, rules, before, after, mapping });
+            self.judgement.failed_dispatch =
+                Some(FailedDispatch { step: self.step, rules, before, after, mapping });
         }
         // A driver's buffers are concrete, so an earlier dispatch leaves no doubt behind.
         self.blind_spot = self.doubt.take().or(self.blind_spot.take());

@@ -36,16 +36,17 @@ pub fn replay(
         bail!("step {} is no dispatch", step + 1)
     };
     let module = assay_ir::read(&case.modules[dispatch.module].words)?;
-    let scene =
-        judgement.and_then(|judgement| judgement.scene.as_ref()).filter(|scene| scene.step == step);
-    let rules = scene.map_or_else(|| rules_of(case, features), |scene| scene.rules.clone());
+    let failed = judgement
+        .and_then(|judgement| judgement.failed_dispatch.as_ref())
+        .filter(|failed| failed.step == step);
+    let rules = failed.map_or_else(|| rules_of(case, features), |failed| failed.rules.clone());
     let mut oracle = Oracle::new(&module, dispatch, &rules, options.fuel);
     oracle.settings.trace = trace;
-    let Allowed { run, .. } = match scene {
+    let Allowed { run, .. } = match failed {
         // An illegal record stops the replay, so the values then come from a legal run.
-        Some(scene) => oracle
-            .replay(&scene.before, &scene.after, &scene.mapping)
-            .or_else(|_| oracle.foresee(Memory::new(&scene.before)))?,
+        Some(failed) => oracle
+            .replay(&failed.before, &failed.after, &failed.mapping)
+            .or_else(|_| oracle.foresee(Memory::new(&failed.before)))?,
         None => {
             let earlier = Case { steps: case.steps[..step].to_vec(), ..case.clone() };
             oracle.foresee(Memory::new(&reference(&earlier, features, options)?.buffers))?
@@ -96,14 +97,15 @@ pub fn explain_within(
         actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
         rule: "memory that no invocation writes keeps its value".into(),
     };
-    let (Some((store, invocation)), Some(scene)) = (wrong.writer, &judgement.scene) else {
+    let (Some((store, invocation)), Some(failed)) = (wrong.writer, &judgement.failed_dispatch)
+    else {
         return Ok(explanation);
     };
     let replay = replay(
         case,
-        &scene.rules,
+        &failed.rules,
         Some(judgement),
-        scene.step,
+        failed.step,
         Traced::Invocation(invocation),
         options,
     )?;
@@ -116,7 +118,7 @@ pub fn explain_within(
     explanation.invocation = Some(invocation);
     explanation.operands =
         source.map(|instance| operands(&replay.module, instance)).unwrap_or_default();
-    if let Some(Step::Dispatch(dispatch)) = case.steps.get(scene.step) {
+    if let Some(Step::Dispatch(dispatch)) = case.steps.get(failed.step) {
         let own = replay.rule(&dispatch.launch.entry, instruction);
         let only_carries =
             matches!(replay.module[instruction].op(), None | Some(Op::Load | Op::Store));

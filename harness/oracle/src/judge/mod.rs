@@ -18,19 +18,19 @@ mod tool;
 mod validator;
 mod validity;
 
-pub use explain::{Explanation, explain};
 pub use explain::{
-    RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain_within, is_boolean_as_integer,
-    replay,
+    Explanation, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain, explain_within,
+    is_boolean_as_integer, replay,
 };
 pub use lanes::Probe as LaneProbe;
-pub use oracle::{Mapping, Oracle, Scene};
+pub use oracle::Oracle;
 pub use signedness::shown_type;
 pub use validator::validator_command;
 
 use crate::{
     case::{Case, Dispatch, Expectation, Step},
     host::room,
+    stack::Stack,
     target::{Job, Response, Role, Target},
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
@@ -128,7 +128,7 @@ impl From<Stop> for Halt {
             Stop::OutOfFuel(_) => Self::Verdict(Verdict::Inconclusive, stop.to_string()),
             Stop::IllegalRecord(record) => Self::Failure(Symptom::IllegalRecord {
                 about: record.about,
-                kind: record.kind.to_string(),
+                kind: record.kind,
                 explanation: record.explanation,
             }),
             Stop::Interrupted => Self::Error(crate::interruption::Interrupted.into()),
@@ -329,11 +329,9 @@ impl<'a> Trial<'a> {
             }
             Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
             Response::Refused(message) => Err(refusal(message, module, target)),
-            Response::Crashed(how) => Err(foreseen.excuse(Symptom::Crash(how))),
+            Response::Crashed(how) => Err(foreseen.excuse(self.crash(how))),
             Response::TimedOut => Err(foreseen.excuse(Symptom::Timeout)),
-            Response::DeviceLost => {
-                Err(foreseen.excuse(Symptom::Crash("the device was lost".into())))
-            }
+            Response::DeviceLost => Err(foreseen.excuse(self.crash("the device was lost".into()))),
         }
     }
 
@@ -344,6 +342,10 @@ impl<'a> Trial<'a> {
         self.judgement.target_cpu += reply.cpu;
         self.judgement.device_lost |= reply.response == Response::DeviceLost;
         Ok(reply.response)
+    }
+
+    fn crash(&self, message: String) -> Symptom {
+        Symptom::Crash { message, stack: Stack::within(&self.judgement.stderr) }
     }
 
     /// What a stop of the interpreter means for the case as a whole.

@@ -3,7 +3,7 @@
 use super::Halt;
 use crate::{
     case::Dispatch,
-    verdict::{Symptom, Verdict},
+    verdict::{Mapping, Symptom, Verdict},
 };
 use assay_ir::{Checked, Feature, Features};
 use assay_reference::{Atomics, Completion, Lane, Lanes, Memory, Settings, Stop};
@@ -18,26 +18,6 @@ pub struct Oracle<'a> {
 pub struct Allowed {
     pub memory: Memory,
     pub run: Completion,
-}
-
-/// Which invocation was which lane, for a program that does not record it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Mapping {
-    /// The target's usual size, filled in the order of the local index.
-    Usual,
-    /// This size, filled likewise.
-    Size(u32),
-    Probed(Vec<Lane>),
-}
-
-/// What it takes to run the oracle again as it ran for a failing dispatch.
-#[derive(Clone, Debug)]
-pub struct Scene {
-    pub step: usize,
-    pub rules: Features,
-    pub before: Vec<Vec<u8>>,
-    pub after: Vec<Vec<u8>>,
-    pub mapping: Mapping,
 }
 
 impl<'a> Oracle<'a> {

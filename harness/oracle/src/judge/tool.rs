@@ -1,7 +1,7 @@
 //! Judges a SPIR-V to SPIR-V tool: each run of its output must be an allowed run of its input.
 
-use super::{Allowed, Comparison, Halt, Mapping, Oracle, Scene, Trial, compare::Actual};
-use crate::verdict::{Symptom, Verdict};
+use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual};
+use crate::verdict::{FailedDispatch, Mapping, Symptom, Verdict};
 use assay_ir::{Checked, Family, binary};
 use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
@@ -58,7 +58,7 @@ impl Trial<'_> {
             let replayed = match replayed.transpose() {
                 Ok(replayed) => replayed,
                 Err(stop) => {
-                    self.keep_scene(before, after);
+                    self.keep_failed_dispatch(before, after);
                     return Err(self.halt(stop));
                 }
             };
@@ -71,7 +71,7 @@ impl Trial<'_> {
             );
             if !comparison.wrong.is_empty() {
                 drop(ran);
-                self.keep_scene(before, after.clone());
+                self.keep_failed_dispatch(before, after.clone());
                 first = Some((after, replayed, comparison));
                 break;
             }
@@ -87,9 +87,10 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn keep_scene(&mut self, before: Vec<Vec<u8>>, after: Vec<Vec<u8>>) {
+    fn keep_failed_dispatch(&mut self, before: Vec<Vec<u8>>, after: Vec<Vec<u8>>) {
         let (step, rules) = (self.step, self.rules.clone());
-        self.judgement.scene = Some(Scene { step, rules, before, after, mapping: Mapping::Usual });
+        self.judgement.failed_dispatch =
+            Some(FailedDispatch { step, rules, before, after, mapping: Mapping::Usual });
     }
 }
 
@@ -154,12 +155,8 @@ fn blame(stop: Stop, input: &Allowed) -> Halt {
                 "the tool's output is undefined under one reading of the specifications: {behaviour}"
             ),
         ),
-        Stop::Undefined(behaviour) => {
-            input.excuse(Symptom::NewUndefinedBehaviour(behaviour.to_string()))
-        }
-        Stop::OutOfFuel(fuel) => input.excuse(Symptom::NewUndefinedBehaviour(format!(
-            "it has not ended after {fuel} instructions"
-        ))),
+        Stop::Undefined(behaviour) => input.excuse(Symptom::NewUndefinedBehaviour(behaviour)),
+        Stop::OutOfFuel(instructions) => input.excuse(Symptom::EndlessOutput { instructions }),
         stop => stop.into(),
     }
 }

@@ -48,15 +48,9 @@ pub trait PassLists: Debug + Sync {
     /// The list for one generated case.
     fn draw(&self, seed: u64) -> Vec<String>;
 
-    /// What runs when a case has this list, which may be empty. A preset is kept as it is.
-    fn flags(&self, passes: &[String]) -> anyhow::Result<Vec<String>>;
-
     /// The single passes that a list stands for on this target. Any prefix of them but the empty
     /// one can be given back as a case's list.
     fn expand(&self, target: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>>;
-
-    /// What a finding's id calls a pass, whatever its parameters.
-    fn name_of<'a>(&self, flag: &'a str) -> &'a str;
 }
 
 impl Behaviour {

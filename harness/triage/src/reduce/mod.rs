@@ -8,7 +8,6 @@
 mod draft;
 mod expression;
 mod flow;
-mod goal;
 mod kin;
 mod observed;
 mod quality;
@@ -22,15 +21,17 @@ mod validity;
 pub use stop::Stop;
 
 pub use draft::Draft;
-pub use goal::{Goal, Specimen};
 pub use kin::kin;
 pub use observed::Observed;
 pub use quality::{Quality, Usage};
 pub use slice::{Slice, Slicer};
 pub use stand_in::judge_as_output;
 
+use crate::FailingCase;
 use assay_ir::{spirv, text};
-use assay_oracle::{case::Case, judge::JudgeOptions, target::Target, verdict::Judgement};
+use assay_oracle::{
+    case::Case, goal::Goal, judge::JudgeOptions, target::Target, verdict::Judgement,
+};
 use expression::Reach;
 use search::Search;
 use serde::{Deserialize, Serialize};
@@ -49,7 +50,7 @@ pub struct Reduction {
 
 pub enum Reduced {
     /// The smallest case found that fails as the first did, which at worst is the first.
-    To(Box<Specimen>, Reduction),
+    To(Box<FailingCase>, Reduction),
     /// What seemed a hang ends if it is given longer, and gives this.
     OnlySlow(Box<Judgement>),
 }
@@ -69,7 +70,7 @@ impl Reduction {
 }
 
 pub fn reduce(
-    start: &Specimen,
+    start: &FailingCase,
     target: &mut dyn Target,
     options: &JudgeOptions,
     stop: &Stop,

@@ -1,7 +1,7 @@
 //! Holds the best case so far, and puts candidates to the interpreter and then to the target.
 
 use super::{
-    Goal, Observed, Reduced, Reduction, Specimen, Stop, instructions, judge_as_output,
+    FailingCase, Goal, Observed, Reduced, Reduction, Stop, instructions, judge_as_output,
     validity::is_strictly_valid,
 };
 use anyhow::Context;
@@ -34,10 +34,10 @@ const LEAST_TIME: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Search<'a> {
-    pub best: Specimen,
+    pub best: FailingCase,
     pub goal: Goal,
     pub features: Features,
-    start: Specimen,
+    start: FailingCase,
     target: Monitored<'a>,
     began: Instant,
     options: JudgeOptions,
@@ -54,7 +54,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(
-        mut start: Specimen,
+        mut start: FailingCase,
         target: &'a mut dyn Target,
         options: &JudgeOptions,
         stop: &'a Stop<'a>,
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
         if self.is_due() {
             return None;
         }
-        let Specimen { case, judgement, .. } = &self.best;
+        let FailingCase { case, judgement, .. } = &self.best;
         let (step, focus) = (self.best.failure().step, self.best.invocation());
         let observed =
             Observed::new(case, judgement, step, focus, &self.features, &self.options).ok()?;
@@ -156,10 +156,11 @@ impl<'a> Search<'a> {
             return false;
         }
         let began = Instant::now();
-        let found = self.run(case).and_then(|judgement| self.goal.find(case, judgement));
+        let found =
+            self.run(case).and_then(|judgement| FailingCase::find(&self.goal, case, judgement));
         let took = began.elapsed();
         match found.filter(|_| self.records_truly(case)) {
-            Some(specimen) => self.best = specimen,
+            Some(failing) => self.best = failing,
             None => return false,
         }
         if self.goal != Goal::Timeout {
@@ -199,7 +200,8 @@ impl<'a> Search<'a> {
     }
 
     fn fails(&mut self, case: &Case) -> bool {
-        self.run(case).is_some_and(|judgement| self.goal.find(case, judgement).is_some())
+        self.run(case)
+            .is_some_and(|judgement| FailingCase::find(&self.goal, case, judgement).is_some())
     }
 
     pub fn finish(mut self) -> Reduced {

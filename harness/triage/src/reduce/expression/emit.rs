@@ -1,6 +1,6 @@
 //! From expressions to a case in which each is a check.
 
-use super::{Arrival, Expression, Form, Node, Shape, Source};
+use super::{Arrival, Definition, Expression, Form, Node, Shape};
 use crate::reduce::{Observed, draft::constant};
 use assay_ir::{
     Argument, Build, Cursor, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode,
@@ -235,8 +235,8 @@ impl Emitter {
     fn node(&mut self, node: &Node, focus: usize, earlier: &[ValueId]) -> Option<ValueId> {
         let ty = self.ty(node.form);
         let arrival = match &node.source {
-            Source::Leaf(arrival) => arrival,
-            Source::Apply(application) => {
+            Definition::Leaf(arrival) => arrival,
+            Definition::Apply(application) => {
                 let args: Vec<_> = application.args.iter().map(|&arg| earlier[arg]).collect();
                 let inst = Inst::with_literals(application.op, &args, &application.literals);
                 let value = match application.at_specialization {

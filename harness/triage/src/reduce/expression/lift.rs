@@ -1,7 +1,7 @@
 //! From a trace to the graph of the operations behind one wrong value.
 
-use super::{Application, Arrival, Expression, Form, Node, Source};
-use crate::reduce::{Observed, Slicer, Specimen, observed::bits};
+use super::{Application, Arrival, Definition, Expression, Form, Node};
+use crate::reduce::{FailingCase, Observed, Slicer, observed::bits};
 use assay_ir::{Decoration, Def, Effect, Family, Module, Op, Type, TypeId, ValueId, spirv};
 use assay_reference::Instance;
 use std::collections::BTreeMap;
@@ -28,15 +28,15 @@ struct Lifter<'a> {
 
 /// Everything that the wrong invocation computed on its way to the wrong value, branch conditions
 /// included, so it may have several roots.
-pub(super) fn graph(observed: &Observed, specimen: &Specimen, reach: Reach) -> Expression {
+pub(super) fn graph(observed: &Observed, failing: &FailingCase, reach: Reach) -> Expression {
     let slicer = Slicer::new(observed.module());
-    let writer = specimen.wrong_value().and_then(|wrong| wrong.writer);
+    let writer = failing.wrong_value().and_then(|wrong| wrong.writer);
     let slice = match (reach, writer) {
         (Reach::Data, Some((store, _))) => slicer.without_addresses([store]),
         (Reach::Data, None) => slicer.without_addresses(slicer.writes()),
         (Reach::DataAndAddresses, _) => slicer.slice(slicer.writes()),
     };
-    let focus = specimen.invocation();
+    let focus = failing.invocation();
     let lanes = workgroup_of(focus, observed.replay.run.workgroup_size);
     let graph = Expression { nodes: Vec::new(), lanes: lanes.len(), focus: lanes[&focus] };
     let mut lifter = Lifter { observed, lanes, graph, latest: BTreeMap::new() };
@@ -116,7 +116,7 @@ impl Lifter<'_> {
             }
         }
         if let Some(application) = self.application(value) {
-            return Some(self.push(Node { form, source: Source::Apply(application), values }));
+            return Some(self.push(Node { form, source: Definition::Apply(application), values }));
         }
         // A phi, a call, a parameter or a variable most likely passes on the latest value like it.
         let focus = self.graph.focus;
@@ -131,7 +131,7 @@ impl Lifter<'_> {
         let arrival = if is_uniform { Arrival::Uniform } else { Arrival::PerLane };
         passed_on.or_else(|| {
             matches!(form, Form::Plain(_))
-                .then(|| self.push(Node { form, source: Source::Leaf(arrival), values }))
+                .then(|| self.push(Node { form, source: Definition::Leaf(arrival), values }))
         })
     }
 
@@ -186,7 +186,7 @@ impl Lifter<'_> {
             (&module[value].def, form),
             (Def::SpecOp(_), _) | (_, Form::Matrix { .. } | Form::Pair(..))
         ) {
-            let source = Source::Apply(self.application(value)?);
+            let source = Definition::Apply(self.application(value)?);
             self.push(Node {
                 form,
                 source,
@@ -204,6 +204,6 @@ impl Lifter<'_> {
     fn constant(&mut self, value: ValueId, arrival: Arrival) -> Option<usize> {
         let form = Form::Plain(self.observed.module().shape(value)?);
         let values = vec![Some(self.observed.constant(value)?); self.graph.lanes];
-        Some(self.push(Node { form, source: Source::Leaf(arrival), values }))
+        Some(self.push(Node { form, source: Definition::Leaf(arrival), values }))
     }
 }

@@ -34,7 +34,7 @@ struct Expression {
 #[derive(Clone, Debug, PartialEq)]
 struct Node {
     form: Form,
-    source: Source,
+    source: Definition,
     /// Its scalars in each lane that computed it. Those of an operation are as it was lifted.
     values: Vec<Option<Vec<u64>>>,
 }
@@ -53,7 +53,7 @@ enum Form {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Source {
+enum Definition {
     Leaf(Arrival),
     Apply(Application),
 }
@@ -83,15 +83,15 @@ struct Application {
 impl Node {
     fn application(&self) -> Option<&Application> {
         match &self.source {
-            Source::Apply(application) => Some(application),
-            Source::Leaf(_) => None,
+            Definition::Apply(application) => Some(application),
+            Definition::Leaf(_) => None,
         }
     }
 
     fn arrival(&self) -> Option<Arrival> {
         match self.source {
-            Source::Leaf(arrival) => Some(arrival),
-            Source::Apply(_) => None,
+            Definition::Leaf(arrival) => Some(arrival),
+            Definition::Apply(_) => None,
         }
     }
 
@@ -146,7 +146,7 @@ impl Expression {
         let mut nodes = Vec::new();
         for index in (0..=root).filter(|&index| needed[index]) {
             let mut node = self.nodes[index].clone();
-            if let Source::Apply(application) = &mut node.source {
+            if let Definition::Apply(application) = &mut node.source {
                 application.args.iter_mut().for_each(|arg| *arg = moved[*arg]);
             }
             moved[index] = nodes.len();
@@ -163,7 +163,7 @@ impl Expression {
 
     fn with_application(&self, index: usize, edit: impl FnOnce(&mut Application)) -> Self {
         self.with(|edited| {
-            if let Source::Apply(application) = &mut edited.nodes[index].source {
+            if let Definition::Apply(application) = &mut edited.nodes[index].source {
                 edit(application);
             }
         })

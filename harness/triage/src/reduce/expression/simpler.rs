@@ -1,6 +1,6 @@
 //! The forms of an expression that have less in them.
 
-use super::{Application, Arrival, Expression, Form, Node, Shape, Source};
+use super::{Application, Arrival, Definition, Expression, Form, Node, Shape};
 use assay_ir::Op;
 use std::{collections::BTreeSet, ops::Range};
 
@@ -36,7 +36,7 @@ impl Expression {
                         _ => operands.extend(part.nodes[operand].args()),
                     }
                 }
-                if let (false, Source::Apply(application)) =
+                if let (false, Definition::Apply(application)) =
                     (keep_constants, &mut part.nodes[root].source)
                 {
                     application.at_specialization = false;
@@ -69,7 +69,7 @@ impl Expression {
             _ if keep_constants && arrivals.contains(&Arrival::PerLane) => Arrival::PerLane,
             _ => Arrival::Uniform,
         };
-        node.source = Source::Leaf(arrival);
+        node.source = Definition::Leaf(arrival);
     }
 
     /// With fewer operations, or shorter vectors: the smallest first.
@@ -119,7 +119,7 @@ impl Expression {
         let [left, right] = [0, 1].map(|position| self.scalar_leaves(product.args[position]));
         let times = Application { op: FMul, args: vec![0, 1], ..product.clone() };
         let multiply = |a: &Node, b: &Node| {
-            let result = Node { source: Source::Apply(times.clone()), ..a.clone() };
+            let result = Node { source: Definition::Apply(times.clone()), ..a.clone() };
             Self { nodes: vec![a.clone(), b.clone(), result], lanes: 1, focus: 0 }
         };
         left.iter().flat_map(|a| right.iter().map(move |b| multiply(a, b))).collect()
@@ -144,7 +144,7 @@ impl Expression {
 
     fn redirect(&mut self, old: usize, new: usize) {
         for node in &mut self.nodes {
-            if let Source::Apply(application) = &mut node.source {
+            if let Definition::Apply(application) = &mut node.source {
                 application.args.iter_mut().filter(|arg| **arg == old).for_each(|arg| *arg = new);
             }
         }
@@ -195,7 +195,7 @@ impl Expression {
         self.with(|edited| {
             let per_lane =
                 edited.nodes.iter_mut().filter(|node| node.arrival() == Some(Arrival::PerLane));
-            per_lane.for_each(|node| node.source = Source::Leaf(Arrival::Uniform));
+            per_lane.for_each(|node| node.source = Definition::Leaf(Arrival::Uniform));
         })
     }
 
@@ -225,7 +225,7 @@ impl Expression {
             }),
             self.with(|edited| {
                 for node in &mut edited.nodes {
-                    if let Source::Apply(application) = &mut node.source {
+                    if let Definition::Apply(application) = &mut node.source {
                         application.at_specialization = false;
                     }
                 }
@@ -246,7 +246,7 @@ impl Expression {
                 .into_iter()
                 .filter(|&arrival| Some(arrival) < self.nodes[leaf].arrival());
             all.extend(plainer.map(|arrival| {
-                self.with(|edited| edited.nodes[leaf].source = Source::Leaf(arrival))
+                self.with(|edited| edited.nodes[leaf].source = Definition::Leaf(arrival))
             }));
         }
         all.retain(|other| other != self);
@@ -269,7 +269,7 @@ mod tests {
     use super::*;
     use assay_ir::ScalarType;
 
-    fn node(source: Source, scalars: &[u64]) -> Node {
+    fn node(source: Definition, scalars: &[u64]) -> Node {
         let form = Form::Plain((ScalarType::F32, scalars.len() as u32));
         Node { form, source, values: vec![Some(scalars.to_vec())] }
     }
@@ -286,9 +286,9 @@ mod tests {
                 at_specialization: false,
             };
             let nodes = vec![
-                node(Source::Leaf(Arrival::Uniform), left),
-                node(Source::Leaf(Arrival::Constant), &[0]),
-                node(Source::Apply(times), left),
+                node(Definition::Leaf(Arrival::Uniform), left),
+                node(Definition::Leaf(Arrival::Constant), &[0]),
+                node(Definition::Apply(times), left),
             ];
             Expression { nodes, lanes: 1, focus: 0 }
         };

@@ -23,8 +23,8 @@ impl Search<'_> {
     fn failing_step_alone(&self) -> Option<Case> {
         let (mut case, step) = (self.best.case.clone(), self.best.failure().step);
         let failing = case.steps.split_off(step).into_iter().next()?;
-        let before = match &self.best.judgement.scene {
-            Some(scene) => scene.before.clone(),
+        let before = match &self.best.judgement.failed_dispatch {
+            Some(failed) => failed.before.clone(),
             None => self.interpret(&case)?.buffers,
         };
         case.buffers.iter_mut().zip(before).for_each(|(buffer, bytes)| buffer.bytes = bytes);

@@ -9,9 +9,9 @@ use std::path::Path;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
-pub struct Patterns(Vec<Regex>);
+pub struct RowFilter(Vec<Regex>);
 
-impl Patterns {
+impl RowFilter {
     pub fn load(paths: &[impl AsRef<Path>]) -> anyhow::Result<Self> {
         let mut patterns = Vec::new();
         for path in paths.iter().map(AsRef::as_ref) {
@@ -35,7 +35,7 @@ impl Patterns {
     }
 }
 
-impl TryFrom<Vec<String>> for Patterns {
+impl TryFrom<Vec<String>> for RowFilter {
     type Error = regex::Error;
 
     fn try_from(lines: Vec<String>) -> Result<Self, regex::Error> {
@@ -43,8 +43,8 @@ impl TryFrom<Vec<String>> for Patterns {
     }
 }
 
-impl From<Patterns> for Vec<String> {
-    fn from(patterns: Patterns) -> Self {
+impl From<RowFilter> for Vec<String> {
+    fn from(patterns: RowFilter) -> Self {
         patterns.0.iter().map(Regex::to_string).collect()
     }
 }
@@ -57,6 +57,6 @@ mod tests {
     fn any_line_end_will_do_and_lists_can_be_joined() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "\u{feff}# ours\ra$\r\n\u{feff}^b\nc").unwrap();
-        assert_eq!(Vec::from(Patterns::load(&[file]).unwrap()), ["a$", "^b", "c"]);
+        assert_eq!(Vec::from(RowFilter::load(&[file]).unwrap()), ["a$", "^b", "c"]);
     }
 }

@@ -1,12 +1,12 @@
 //! Signs: the facts about a failure by which it is named and recognised.
 
+use crate::reduce::{Observed, Quality, Slice, Slicer, Usage, kin};
 use assay_ir::{
     Block, Decorations, Def, Effect, ExecutionMode, Family, LocalSize, Merge, Module, Op,
     ScalarType, Signature, Terminator, Type, ValueId,
     spirv::{self, BuiltIn, StorageClass},
 };
 use assay_oracle::judge::is_boolean_as_integer;
-use assay_triage::reduce::{Observed, Quality, Slice, Slicer, Usage, kin};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -49,7 +49,8 @@ pub enum Sign {
     /// The output still holds what it held before.
     Unwritten,
     /// The repro needs operations that do not feed its wrong value.
-    Company,
+    #[serde(rename = "Company")]
+    NeedsOtherCode,
 }
 
 pub type Signs = BTreeSet<Sign>;
@@ -68,7 +69,7 @@ impl Sign {
                 | ConstantOperand(_)
                 | Addressing(_)
                 | Unwritten
-                | Company
+                | NeedsOtherCode
         )
     }
 }
@@ -258,7 +259,7 @@ fn operation_signs(module: &Module, value: ValueId, signs: &mut Signs) {
         .iter()
         .filter(|&&arg| is_telling(module, arg))
         .filter_map(|&arg| module[arg].op());
-    signs.extend(feeders.map(|feeder| Sign::Feeds(assay_triage::reduce::kin(feeder), kin)));
+    signs.extend(feeders.map(|feeder| Sign::Feeds(crate::reduce::kin(feeder), kin)));
 }
 
 fn structure_signs(module: &Module, slice: &Slice, signs: &mut Signs) {

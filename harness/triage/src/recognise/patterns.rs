@@ -1,14 +1,13 @@
 //! The patterns by which the findings of one target are recognised without a compile.
 
 use super::{
-    name::is_told_by_message,
     signs::{Sign, Signs},
     suspect::Suspect,
 };
-use assay_oracle::host::{files, stored::Stored};
-use assay_triage::reduce::Goal;
+use crate::name::is_told_by_message;
+use assay_oracle::goal::Goal;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 /// After this many reductions have ended at one id, what they have in common is taken to be its pattern.
 const ENOUGH_REPROS: usize = 3;
@@ -50,43 +49,17 @@ impl Pattern {
     }
 }
 
-/// `patterns.json`. The first release wrote the bare list.
-#[derive(Serialize, Deserialize)]
-struct File {
-    format: u32,
-    patterns: Patterns,
-}
-
-impl Stored for File {
-    const FORMAT: u32 = 1;
-}
-
 /// The patterns of one finding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Patterns(Vec<Pattern>);
+pub struct BugPatterns(Vec<Pattern>);
 
-impl Patterns {
-    const FILE: &str = "patterns.json";
-
-    /// Reads those in a finding's folder. Damaged ones are learned again at the next sighting.
-    pub fn load(folder: &Path) -> anyhow::Result<Self> {
-        let path = folder.join(Self::FILE);
-        let bare = serde_json::from_str(&files::read_text(&path)?).ok();
-        let numbered = || anyhow::Ok(files::read_json::<File>(&path)?.patterns);
-        Ok(files::unless_damaged(bare.map_or_else(numbered, Ok))?.unwrap_or_default())
-    }
-
-    pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
-        let file = File { format: File::FORMAT, patterns: self.clone() };
-        files::write(&folder.join(Self::FILE), serde_json::to_string(&file)? + "\n")
-    }
-
+impl BugPatterns {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The ways in which the bug has failed, that of its repro first.
-    pub(super) fn goals(&self) -> impl Iterator<Item = &Goal> {
+    pub fn goals(&self) -> impl Iterator<Item = &Goal> {
         let mut seen = BTreeSet::new();
         self.0.iter().map(|pattern| &pattern.goal).filter(move |&goal| seen.insert(goal))
     }
@@ -110,7 +83,7 @@ impl Patterns {
     }
 
     /// Notes that `first` was reduced to `repro`.
-    pub(super) fn learn(&mut self, first: &Suspect, repro: &Suspect) {
+    pub fn learn(&mut self, first: &Suspect, repro: &Suspect) {
         // Where the reducer could change a type or a mode and still see the bug, these do not matter.
         let mut signs = repro.signs.clone();
         signs.retain(|sign| !sign.is_incidental() || first.signs.contains(sign));
@@ -156,18 +129,18 @@ impl Patterns {
     }
 
     /// The fullest pattern that the suspect has.
-    pub(super) fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
+    pub fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
         (self.0.iter())
             .filter(|pattern| pattern.explains(&suspect.goal, &suspect.signs, &suspect.passes))
             .max_by_key(|pattern| pattern.signs.len())
     }
 
-    pub(super) fn is_of_hang(&self) -> bool {
+    pub fn is_of_hang(&self) -> bool {
         self.0.iter().any(|pattern| pattern.goal == Goal::Timeout)
     }
 
     /// Whether the suspect has this finding's message, and that message leaves no doubt.
-    pub(super) fn has_message_of(&self, suspect: &Suspect) -> bool {
+    pub fn has_message_of(&self, suspect: &Suspect) -> bool {
         is_told_by_message(&suspect.goal)
             && self.0.iter().any(|pattern| pattern.goal == suspect.goal)
     }
@@ -192,12 +165,11 @@ fn is_headline(sign: &Sign) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::finding::name::name;
+    use crate::{name::name, reduce::Quality};
     use assay_ir::{
         Op::{ConvertFToS, Select},
         ScalarType,
     };
-    use assay_triage::reduce::Quality;
 
     fn conversion(to: u32, quality: Quality) -> Suspect {
         let types = Sign::Types(ConvertFToS, Some(ScalarType::F32), Some(ScalarType::unsigned(to)));
@@ -215,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_type_that_the_reducer_could_change_is_no_part_of_the_pattern() {
-        let (mut changed, mut kept) = (Patterns::default(), Patterns::default());
+        let (mut changed, mut kept) = (BugPatterns::default(), BugPatterns::default());
         changed.learn(&conversion(8, Quality::Nan), &conversion(32, Quality::Nan));
         kept.learn(&conversion(8, Quality::Nan), &conversion(8, Quality::Nan));
         assert!(changed.best_match(&conversion(16, Quality::Nan)).is_some());
@@ -227,7 +199,7 @@ mod tests {
         let converts = conversion(32, Quality::Nan);
         let plain = Suspect { signs: [Sign::SeveralRows].into(), ..conversion(32, Quality::Nan) };
         let converts = Suspect { signs: &converts.signs | &plain.signs, ..converts };
-        let (mut blank, mut telling) = (Patterns::default(), Patterns::default());
+        let (mut blank, mut telling) = (BugPatterns::default(), BugPatterns::default());
         blank.learn(&plain, &plain);
         telling.learn(&converts, &converts);
         assert!(blank.best_match(&plain).is_some());
@@ -241,7 +213,7 @@ mod tests {
         let plain = Suspect { signs: [Sign::SizeAtLaunch].into(), ..conversion(32, Quality::Nan) };
         let spoiled =
             Suspect { signs: &elsewhere.signs | &plain.signs, ..conversion(32, Quality::Nan) };
-        let mut patterns = Patterns::default();
+        let mut patterns = BugPatterns::default();
         for _ in 0..ENOUGH_BLANK_REPROS {
             assert!(patterns.best_match(&spoiled).is_none());
             patterns.learn(&spoiled, &plain);
@@ -256,7 +228,7 @@ mod tests {
             passes: passes.iter().map(|&pass| pass.to_owned()).collect(),
             ..conversion(32, Quality::Nan)
         };
-        let mut patterns = Patterns::default();
+        let mut patterns = BugPatterns::default();
         patterns.learn(&after(&["ccp", "loop-peeling"]), &after(&["loop-peeling"]));
         assert!(patterns.best_match(&after(&["loop-peeling", "vector-dce"])).is_some());
         assert!(patterns.best_match(&after(&["ccp"])).is_none());
@@ -268,7 +240,7 @@ mod tests {
             signs: [Sign::Kin(Select), operand].into(),
             ..conversion(32, Quality::Nan)
         };
-        let mut patterns = Patterns::default();
+        let mut patterns = BugPatterns::default();
         for position in [1, 2, 1, 2] {
             let repro = select(Sign::Operand(Select, position, Quality::Zero));
             patterns.learn(&repro, &repro);
@@ -279,7 +251,7 @@ mod tests {
 
     #[test]
     fn a_bug_for_one_class_of_input_does_not_explain_another_class() {
-        let mut patterns = Patterns::default();
+        let mut patterns = BugPatterns::default();
         for width in [8, 16, 32, 64] {
             patterns.learn(&conversion(width, Quality::Nan), &conversion(32, Quality::Nan));
         }

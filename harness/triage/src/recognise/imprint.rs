@@ -2,9 +2,10 @@
 
 use assay_oracle::{
     case::Case,
+    goal::Goal,
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
-use assay_triage::reduce::Goal;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::{collections::BTreeSet, num::ParseIntError};

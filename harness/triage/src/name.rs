@@ -3,13 +3,15 @@
 //! An id says only what is likely to be the same in every repro of a bug. For operations that fail with
 //! no program around them that is much; for a failure that needs memory or control flow it is little.
 
-use super::signs::{Sign, Signs, data_operands, types};
+use crate::{
+    recognise::signs::{Sign, Signs, data_operands, types},
+    reduce::{Quality, kin},
+};
 use assay_ir::{
     Decorations, Effect, Family, Module, Op, ScalarType, Signature, ValueId,
     spirv::{self, BuiltIn, FPRoundingMode, GroupOperation, StorageClass},
 };
-use assay_reference::RecordFault;
-use assay_triage::reduce::{Goal, Quality, kin};
+use assay_oracle::goal::Goal;
 use std::{collections::BTreeSet, convert::identity};
 
 pub const CONTROL_FLOW: &str = "control flow";
@@ -102,15 +104,8 @@ pub fn is_told_by_message(goal: &Goal) -> bool {
             telling_words(message).len() >= FEWEST_TELLING_WORDS
         }
         // Which invocation is which lane does not depend on what the program goes on to do.
-        Goal::IllegalRecord(kind) => is_about_lanes(kind),
-        _ => false,
+        _ => goal.is_about_lanes(),
     }
-}
-
-pub fn is_about_lanes(kind: &str) -> bool {
-    [RecordFault::SubgroupSize, RecordFault::LaneMapping]
-        .iter()
-        .any(|fault| fault.to_string() == kind)
 }
 
 /// A module with the operations of it that matter.
@@ -129,7 +124,7 @@ fn symptom(goal: &Goal) -> (String, Option<&'static str>) {
         Goal::WrongValue => (String::new(), None),
         Goal::Poison => ("poison".into(), None),
         Goal::StrayWrite => ("stray write".into(), Some("memory")),
-        Goal::IllegalRecord(kind) if is_about_lanes(kind) => {
+        Goal::IllegalRecord(kind) if goal.is_about_lanes() => {
             (format!("illegal {kind}"), Some("subgroup"))
         }
         Goal::IllegalRecord(kind) => (kind.clone(), None),
@@ -151,7 +146,7 @@ pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
         format!("{prefix} {}", phrase.words.join(" "))
     };
     let subject = match goal {
-        Goal::IllegalRecord(kind) if is_about_lanes(kind) => "the layout of subgroups".to_owned(),
+        _ if goal.is_about_lanes() => "the layout of subgroups".to_owned(),
         _ if phrase.prose.is_empty() => "a store".to_owned(),
         _ => phrase.prose.join(" "),
     };
@@ -181,7 +176,7 @@ fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
     let last = &telling[telling.len().saturating_sub(MOST_OPERATIONS)..];
     if !is_reduced {
         phrase.add_operations(ops.last().copied(), kin);
-    } else if signs.contains(&Sign::Company) {
+    } else if signs.contains(&Sign::NeedsOtherCode) {
         phrase.add_operations(ops.last().copied(), kin);
         phrase.add("interference", "beside other code");
     } else if goal.is_in_values() {

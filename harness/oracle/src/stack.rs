@@ -17,7 +17,7 @@ pub struct Stack(Vec<String>);
 
 impl Stack {
     /// `None` also if the stack runs through generated code, where unrelated crashes look alike.
-    pub fn within(printed: &str) -> Option<Self> {
+    pub(crate) fn within(printed: &str) -> Option<Self> {
         let places = FRAME.captures_iter(printed).map(|frame| Some(frame.get(1)?.as_str().into()));
         let places: Vec<_> = places.collect::<Option<_>>()?;
         (places.len() > HANDLER_FRAMES).then_some(Self(places))

@@ -1,30 +1,33 @@
 //! From a judgement to the failures in it that may each have another cause.
 
-use super::{
+use super::signs::{Sign, Signs, Trail, is_telling};
+use crate::{
+    FailingCase,
     name::{self, Code, Name, is_told_by_message},
-    signs::{Sign, Signs, Trail, is_telling},
-    stack::Stack,
+    reduce::{Draft, Observed, Slicer},
 };
 use assay_ir::{Features, ValueId};
 use assay_oracle::{
     case::{Case, bits_at},
+    goal::Goal,
     judge::JudgeOptions,
-    target::TargetInfo,
+    passes,
+    stack::Stack,
     verdict::{Judgement, Symptom},
 };
-use assay_triage::reduce::{Draft, Goal, Observed, Slicer, Specimen};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Of the wrong values of one store, those of this many invocations are looked at.
 const MOST_INVOCATIONS: usize = 8;
 
 /// One failure, or one wrong value of it.
+#[derive(Clone)]
 pub struct Suspect {
     pub failure: usize,
     pub example: usize,
     pub goal: Goal,
     pub signs: Signs,
-    /// The passes that the case chose. Of a repro, only the one that its bug is known by, if any.
+    /// The optimiser's passes that ran. Of a repro, only the one that its bug is known by, if any.
     pub passes: BTreeSet<String>,
     /// Of a crash whose message does not tell it from others.
     pub stack: Option<Stack>,
@@ -37,7 +40,7 @@ impl Suspect {
     /// the pass names it better than the repro does.
     pub fn put_down_to(&mut self, pass: Option<&str>) {
         let telling = pass.filter(|_| self.name.is_structural && !is_told_by_message(&self.goal));
-        let Some(pass) = telling else { return self.passes.clear() };
+        let Some(pass) = telling.map(passes::name_of) else { return self.passes.clear() };
         self.name.replace_with_pass(&self.goal, pass);
         // A preset hides its passes, and is kept as it is.
         if self.passes.contains(pass) {
@@ -47,14 +50,14 @@ impl Suspect {
 }
 
 /// A failing case with the interpreter's trace of it.
-pub struct Scene<'a> {
+pub struct TracedCase<'a> {
     pub case: &'a Case,
     pub judgement: &'a Judgement,
     /// `None` where the failure is that of an expectation, which no dispatch is to blame for.
     pub observed: Option<Observed>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> TracedCase<'a> {
     pub fn new(
         case: &'a Case,
         judgement: &'a Judgement,
@@ -70,12 +73,12 @@ impl<'a> Scene<'a> {
         }
     }
 
-    pub fn of(specimen: &'a Specimen, features: &Features, options: &JudgeOptions) -> Self {
-        Self::new(&specimen.case, &specimen.judgement, specimen.invocation(), features, options)
+    pub fn of(failing: &'a FailingCase, features: &Features, options: &JudgeOptions) -> Self {
+        Self::new(&failing.case, &failing.judgement, failing.invocation(), features, options)
     }
 
-    pub fn specimen(&self, suspect: &Suspect) -> Specimen {
-        Specimen {
+    pub fn failing(&self, suspect: &Suspect) -> FailingCase {
+        FailingCase {
             case: self.case.clone(),
             judgement: self.judgement.clone(),
             failure: suspect.failure,
@@ -84,7 +87,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Within one check, those with the fewest signs come first: they are the easiest to reduce.
-    pub fn suspects(&self, target: &TargetInfo) -> Vec<Suspect> {
+    pub fn suspects(&self) -> Vec<Suspect> {
         let slicer = self.observed.as_ref().map(|observed| Slicer::new(observed.module()));
         let mut all = Vec::new();
         for (index, failure) in self.judgement.failures.iter().enumerate() {
@@ -94,7 +97,7 @@ impl<'a> Scene<'a> {
                 found.extend(
                     examples
                         .into_iter()
-                        .map(|example| self.suspect(target, trail.as_ref(), index, example, false)),
+                        .map(|example| self.suspect(trail.as_ref(), index, example, false)),
                 );
             }
             found.sort_by_key(|suspect| suspect.signs.len());
@@ -104,26 +107,30 @@ impl<'a> Scene<'a> {
     }
 
     /// The one failure of a repro. All that is left in a repro belongs to it, but for its record of the lanes.
-    pub fn culprit(&self, specimen: &Specimen, target: &TargetInfo) -> Suspect {
+    pub fn culprit(&self, failing: &FailingCase) -> Suspect {
         let trail = self.observed.as_ref().map(|observed| {
             let (module, recorders) = (observed.module(), observed.lane_recorders());
             let slicer = Slicer::new(module);
             let roots: Vec<_> =
                 slicer.writes().filter(|write| !recorders.contains(write)).collect();
-            let mut trail = match specimen.goal().is_in_values() {
+            let mut trail = match failing.goal().is_in_values() {
                 true => Trail::new(observed, &slicer, &roots),
                 false => Trail::with_dead_code(observed, &slicer, &roots),
             };
-            if let Some((store, _)) = specimen.wrong_value().and_then(|wrong| wrong.writer) {
+            if let Some((store, _)) = failing.wrong_value().and_then(|wrong| wrong.writer) {
                 let needed = slicer.slice(recorders.into_iter().chain([store])).values;
-                let is_company = |value| !needed.contains(&value) && is_telling(module, value);
+                let is_other_code = |value| !needed.contains(&value) && is_telling(module, value);
                 trail.signs.extend(
-                    module.reachable_values().into_iter().any(is_company).then_some(Sign::Company),
+                    module
+                        .reachable_values()
+                        .into_iter()
+                        .any(is_other_code)
+                        .then_some(Sign::NeedsOtherCode),
                 );
             }
             trail
         });
-        self.suspect(target, trail.as_ref(), specimen.failure, specimen.example, true)
+        self.suspect(trail.as_ref(), failing.failure, failing.example, true)
     }
 
     /// The code behind one write, or behind all of them.
@@ -137,7 +144,6 @@ impl<'a> Scene<'a> {
 
     fn suspect(
         &self,
-        target: &TargetInfo,
         trail: Option<&Trail>,
         failure: usize,
         example: usize,
@@ -154,11 +160,10 @@ impl<'a> Scene<'a> {
                     .into_iter()
                     .flat_map(|(_, invocation)| trail.operand_signs(invocation)),
             );
-            let before = self
-                .judgement
-                .scene
-                .as_ref()
-                .and_then(|scene| bits_at(&scene.before[wrong.buffer], wrong.offset, wrong.ty));
+            let before =
+                self.judgement.failed_dispatch.as_ref().and_then(|failed| {
+                    bits_at(&failed.before[wrong.buffer], wrong.offset, wrong.ty)
+                });
             signs.extend((before == wrong.actual).then_some(Sign::Unwritten));
         }
         let goal = Goal::of(symptom, example);
@@ -167,12 +172,13 @@ impl<'a> Scene<'a> {
             operations: &trail.operations,
             is_reduced,
         });
-        let passes = target.behaviour.pass_lists.map_or_else(BTreeSet::new, |lists| {
-            let flags = lists.flags(&self.case.passes).unwrap_or_default();
-            flags.iter().map(|flag| lists.name_of(flag).to_owned()).collect()
-        });
-        let is_bare_crash = matches!(goal, Goal::Crash(_)) && !is_told_by_message(&goal);
-        let stack = is_bare_crash.then(|| Stack::within(&self.judgement.stderr)).flatten();
+        let default = self.case.passes.is_empty().then_some(passes::DEFAULT);
+        let flags = self.case.passes.iter().map(String::as_str).chain(default);
+        let passes = flags.map(|flag| passes::name_of(flag).to_owned()).collect();
+        let stack = match symptom {
+            Symptom::Crash { stack, .. } if !is_told_by_message(&goal) => stack.clone(),
+            _ => None,
+        };
         let name = name::name(&goal, code, &signs);
         Suspect { name, failure, example, goal, signs, passes, stack }
     }

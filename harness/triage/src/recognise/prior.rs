@@ -1,6 +1,6 @@
 //! What a baseline tells of a failing case before it is examined.
 
-use super::{Change, Patterns};
+use super::{BugPatterns, Change};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The bugs that a target is known to have.
@@ -29,7 +29,7 @@ pub enum Scrutiny {
 pub struct Prior<'a> {
     pub known: Option<&'a KnownBugs>,
     /// The id and the patterns of the known bug whose repro the case is.
-    pub repro_of: Option<(&'a str, &'a Patterns)>,
+    pub repro_of: Option<(&'a str, &'a BugPatterns)>,
     /// For each failure of the case, if it was run before.
     pub changes: &'a [Change],
     /// There is no time for a part of the case that turns out slow.
@@ -37,16 +37,16 @@ pub struct Prior<'a> {
 }
 
 impl Prior<'_> {
-    pub(super) fn lists(&self, id: &str) -> bool {
+    pub fn lists(&self, id: &str) -> bool {
         self.known.is_some_and(|known| known.ids.contains(id))
     }
 
-    pub(super) fn scrutiny(&self) -> Scrutiny {
+    pub fn scrutiny(&self) -> Scrutiny {
         self.known.map(|known| known.scrutiny).unwrap_or_default()
     }
 
     /// The known bug that this is another name of.
-    pub(super) fn alias_of(&self, id: &str) -> Option<&str> {
+    pub fn alias_of(&self, id: &str) -> Option<&str> {
         let listed = self.known?.aliases.get(id).filter(|other| self.lists(other));
         listed.filter(|_| !self.lists(id)).map(String::as_str)
     }

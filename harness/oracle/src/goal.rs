@@ -1,14 +1,14 @@
 //! What it means to fail in the same way.
 
-use assay_oracle::{
-    case::Case,
-    verdict::{Failure, Judgement, Symptom, WrongValue},
-};
+use crate::verdict::{Failure, Symptom, WrongValue};
+use assay_reference::RecordFault;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 
 /// A symptom without what varies from one program to the next.
+///
+/// Baselines store it and hash it, so its variants keep their order and its words their spelling.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Goal {
@@ -17,6 +17,7 @@ pub enum Goal {
     Poison,
     /// Memory changed that nothing should have written.
     StrayWrite,
+    /// Holds the name of a [`RecordFault`].
     IllegalRecord(String),
     Expectation,
     InvalidOutput(String),
@@ -24,17 +25,6 @@ pub enum Goal {
     Crash(String),
     Timeout,
     Refusal(String),
-}
-
-/// A case, its judgement, and the one failure of it that is of interest.
-#[derive(Clone, Debug)]
-pub struct Specimen {
-    pub case: Case,
-    pub judgement: Judgement,
-    /// An index into the judgement's failures.
-    pub failure: usize,
-    /// An index into that failure's wrong values, if it has any.
-    pub example: usize,
 }
 
 impl Goal {
@@ -45,20 +35,30 @@ impl Goal {
                 Some(WrongValue { actual: None, .. }) => Self::Poison,
                 _ => Self::WrongValue,
             },
-            Symptom::IllegalRecord { kind, .. } => Self::IllegalRecord(kind.clone()),
+            Symptom::IllegalRecord { kind, .. } => Self::IllegalRecord(kind.to_string()),
             Symptom::Expectation(_) => Self::Expectation,
             Symptom::InvalidOutput(why) => Self::InvalidOutput(signature(why)),
-            Symptom::NewUndefinedBehaviour(what) => Self::UndefinedOutput(signature(rule_in(what))),
-            Symptom::Crash(how) => Self::Crash(signature(how)),
+            Symptom::NewUndefinedBehaviour(behaviour) => {
+                Self::UndefinedOutput(signature(&behaviour.rule))
+            }
+            Symptom::EndlessOutput { .. } => {
+                Self::UndefinedOutput("it has not ended after instructions".into())
+            }
+            Symptom::Crash { message, .. } => Self::Crash(signature(message)),
             Symptom::Timeout => Self::Timeout,
             Symptom::Refusal(message) => Self::Refusal(signature(message)),
-            other => Self::IllegalRecord(signature(&format!("{other:?}"))),
         }
     }
 
     /// Whether the failure is in single values, each of which belongs to a check.
     pub fn is_in_values(&self) -> bool {
         matches!(self, Self::WrongValue | Self::Poison | Self::StrayWrite)
+    }
+
+    /// Whether the failure is in which invocation was which lane.
+    pub fn is_about_lanes(&self) -> bool {
+        let faults = [RecordFault::SubgroupSize, RecordFault::LaneMapping];
+        faults.iter().any(|fault| *self == Self::IllegalRecord(fault.to_string()))
     }
 
     /// Whether a wrong value that went on into a branch, an address or a bound would fail so.
@@ -74,63 +74,11 @@ impl Goal {
         };
         (0..examples).find(|&example| Self::of(&failure.symptom, example) == *self)
     }
-
-    /// The case as a specimen, if it failed in this way. Where it has checks, only they count.
-    pub fn find(&self, case: &Case, judgement: Judgement) -> Option<Specimen> {
-        let counts = |failure: &Failure| {
-            failure.check.is_some() || case.checks.is_empty() || !self.is_in_values()
-        };
-        let mut failures =
-            judgement.failures.iter().enumerate().filter(|(_, failure)| counts(failure));
-        let (failure, example) =
-            failures.find_map(|(index, failure)| Some((index, self.shown_by(failure)?)))?;
-        Some(Specimen { case: case.clone(), judgement, failure, example })
-    }
-}
-
-impl Specimen {
-    pub fn failure(&self) -> &Failure {
-        &self.judgement.failures[self.failure]
-    }
-
-    pub fn goal(&self) -> Goal {
-        Goal::of(&self.failure().symptom, self.example)
-    }
-
-    pub fn wrong_value(&self) -> Option<&WrongValue> {
-        match &self.failure().symptom {
-            Symptom::WrongValues(values) => values.examples.get(self.example),
-            _ => None,
-        }
-    }
-
-    /// The invocation that stored a judgement's first wrong value, or else the first of all.
-    pub fn invocation_of(judgement: &Judgement) -> [u32; 3] {
-        match judgement.failures.first().map(|failure| &failure.symptom) {
-            Some(Symptom::WrongValues(values)) => writer_of(values.examples.first()),
-            _ => writer_of(None),
-        }
-    }
-
-    /// The invocation that stored the wrong value, or else the first.
-    pub fn invocation(&self) -> [u32; 3] {
-        writer_of(self.wrong_value())
-    }
-}
-
-fn writer_of(wrong: Option<&WrongValue>) -> [u32; 3] {
-    wrong.and_then(|wrong| wrong.writer).map_or([0; 3], |(_, invocation)| invocation)
-}
-
-/// Undefined behaviour is told as `SITE, with operands ...: RULE; the other site`.
-fn rule_in(description: &str) -> &str {
-    let rule = description.split_once(": ").map_or(description, |(_, rule)| rule);
-    rule.split("; ").next().unwrap_or(rule)
 }
 
 /// The words of a message, in lower case, without the folders, ids, addresses, numbers, versions and
 /// type widths that differ between two sightings of one bug.
-fn signature(message: &str) -> String {
+pub fn signature(message: &str) -> String {
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"\(Producer: .*|[\w.+-]*/|'?\d+\[%\w+\]'?|%[\w.]+|<\d+ x \w+>|\b0x[0-9a-fA-F]+\b|\b(v\d+)?[a-z]?\d\w*";
         Regex::new(pattern).expect("the pattern is valid")
@@ -161,6 +109,7 @@ fn up_to_one_symbol(message: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use assay_reference::{Site, UndefinedBehaviour};
 
     #[test]
     fn two_sightings_of_one_assertion_have_one_signature() {
@@ -191,8 +140,16 @@ mod tests {
     }
 
     #[test]
-    fn undefined_behaviour_is_known_by_its_rule() {
-        let told = "%9 = OpUDiv in invocation (1, 0, 0), with operands 4, 0: division by zero; the poison comes from %3";
-        assert_eq!(rule_in(told), "division by zero");
+    fn undefined_behaviour_is_known_by_its_rule_whatever_its_operands_look_like() {
+        let behaviour = UndefinedBehaviour {
+            operands: vec!["bits 0 to 15: 4; bits 16 to 31: 0".into()],
+            rule: "division by zero".into(),
+            other: Some(Site::default()),
+            ..UndefinedBehaviour::default()
+        };
+        assert_eq!(
+            Goal::of(&Symptom::NewUndefinedBehaviour(Box::new(behaviour)), 0),
+            Goal::UndefinedOutput("division by zero".into())
+        );
     }
 }

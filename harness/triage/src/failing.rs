@@ -1,0 +1,64 @@
+//! One failure of one case, as it is handed from step to step.
+
+use assay_oracle::{
+    case::Case,
+    goal::Goal,
+    verdict::{Failure, Judgement, Symptom, WrongValue},
+};
+
+/// A case, its judgement, and the one failure of it that is of interest.
+#[derive(Clone, Debug)]
+pub struct FailingCase {
+    pub case: Case,
+    pub judgement: Judgement,
+    /// An index into the judgement's failures.
+    pub failure: usize,
+    /// An index into that failure's wrong values, if it has any.
+    pub example: usize,
+}
+
+impl FailingCase {
+    /// The case with its failure, if it failed in this way. Where it has checks, only they count.
+    pub fn find(goal: &Goal, case: &Case, judgement: Judgement) -> Option<Self> {
+        let counts = |failure: &Failure| {
+            failure.check.is_some() || case.checks.is_empty() || !goal.is_in_values()
+        };
+        let mut failures =
+            judgement.failures.iter().enumerate().filter(|(_, failure)| counts(failure));
+        let (failure, example) =
+            failures.find_map(|(index, failure)| Some((index, goal.shown_by(failure)?)))?;
+        Some(Self { case: case.clone(), judgement, failure, example })
+    }
+
+    pub fn failure(&self) -> &Failure {
+        &self.judgement.failures[self.failure]
+    }
+
+    pub fn goal(&self) -> Goal {
+        Goal::of(&self.failure().symptom, self.example)
+    }
+
+    pub fn wrong_value(&self) -> Option<&WrongValue> {
+        match &self.failure().symptom {
+            Symptom::WrongValues(values) => values.examples.get(self.example),
+            _ => None,
+        }
+    }
+
+    /// The invocation that stored a judgement's first wrong value, or else the first of all.
+    pub fn invocation_of(judgement: &Judgement) -> [u32; 3] {
+        match judgement.failures.first().map(|failure| &failure.symptom) {
+            Some(Symptom::WrongValues(values)) => writer_of(values.examples.first()),
+            _ => writer_of(None),
+        }
+    }
+
+    /// The invocation that stored the wrong value, or else the first.
+    pub fn invocation(&self) -> [u32; 3] {
+        writer_of(self.wrong_value())
+    }
+}
+
+fn writer_of(wrong: Option<&WrongValue>) -> [u32; 3] {
+    wrong.and_then(|wrong| wrong.writer).map_or([0; 3], |(_, invocation)| invocation)
+}

@@ -1,0 +1,24 @@
+//! Tells without a compile whether a failure is a bug that is known, and how far to believe that.
+
+mod audit;
+mod imprint;
+mod patterns;
+mod prior;
+pub(crate) mod signs;
+mod suspect;
+
+pub use audit::Audits;
+pub use imprint::{Change, Fingerprint, Imprint};
+pub use patterns::BugPatterns;
+pub use prior::{KnownBugs, Prior, Scrutiny};
+pub use signs::Signs;
+pub use suspect::{Suspect, TracedCase};
+
+use serde::{Deserialize, Serialize};
+
+/// A failing check's key, and the finding that it led to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sighting {
+    pub key: String,
+    pub id: String,
+}
