@@ -12,12 +12,13 @@ use super::{
     watch::Pause,
 };
 use crate::{
-    finding::{self, Registry},
+    finding::{self, FindingFolders},
     report::{Standing, counted},
     run_folder::{FINDINGS, Manifest, RunFolder, Shard, Task, Totals, Work},
 };
 use anyhow::Context;
 use assay_oracle::judge::JudgeOptions;
+use assay_triage::Registry;
 use std::{
     num::NonZeroUsize,
     sync::{
@@ -47,7 +48,7 @@ pub struct Engine<'a> {
     pub manifest: &'a Manifest,
     pub history: &'a History,
     pub states: Vec<TargetState>,
-    pub registry: Registry,
+    pub registry: Registry<FindingFolders>,
     pub schedule: Schedule<'a>,
     pub options: JudgeOptions,
     pub progress: Progress,
@@ -118,7 +119,7 @@ impl<'a> Engine<'a> {
 
         let options = args.fuel.map_or_else(JudgeOptions::default, |fuel| JudgeOptions { fuel });
         let findings = folder.run.path.join(FINDINGS);
-        let registry_options = finding::Options {
+        let registry_options = assay_triage::Options {
             reduce: manifest.reduce,
             fuel: options.fuel,
             // The registry counts every finding, and only the new ones count here.
@@ -140,7 +141,7 @@ impl<'a> Engine<'a> {
             folder,
             manifest,
             history,
-            registry: Registry::open(&findings, &factories, registry_options)?,
+            registry: finding::open(&findings, &factories, registry_options)?,
             schedule: Schedule::new(lanes),
             states,
             options,

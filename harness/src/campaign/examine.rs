@@ -6,7 +6,7 @@ use super::{
     watch::DeviceGone,
 };
 use crate::{
-    finding::{Examination, Untold},
+    finding::Finding,
     report::Standing,
     run_folder::{Event, Remark, Row},
 };
@@ -17,6 +17,7 @@ use assay_oracle::{
     verdict::{Judgement, Verdict},
 };
 use assay_triage::{
+    Examination, Untold,
     recognise::{BugPatterns, Change, Imprint, Prior},
     reduce::Stop,
 };
@@ -108,7 +109,7 @@ impl Engine<'_> {
         judgement: &Judgement,
         stop: &Stop,
         prior: Prior,
-    ) -> anyhow::Result<Examination> {
+    ) -> anyhow::Result<Examination<Finding>> {
         self.progress.examining.fetch_add(1, Relaxed);
         let examined = self.states[row.task.target]
             .with_connection_to_examine(judgement, |target| {

@@ -12,6 +12,7 @@ mod progress;
 mod replay;
 mod resets;
 mod schedule;
+mod settle;
 mod signals;
 mod source;
 mod target_state;
@@ -24,6 +25,7 @@ mod watch;
 pub use args::{CampaignArgs, KnownArgs, parse_jobs};
 pub use generated::Generated;
 pub use given::Given;
+pub use settle::settle;
 pub use source::{Attempt, CaseSource};
 
 use crate::{
@@ -100,7 +102,8 @@ impl Campaign {
             let folder = RunFolder::open(&path, manifest, self.args.resume)?;
             let ran = engine::run(self, source, &folder);
             folder.mark_halted(ran.is_err());
-            let digest = report::write(&folder.run, &[]);
+            let digest =
+                settle(&folder).and_then(|digest| report::write(&digest, &[]).map(|()| digest));
             let mut digest = ran.and(digest)?;
             if self.args.known.update_baseline {
                 report::update_baselines(&mut digest)?;

@@ -5,7 +5,7 @@ use crate::{
     campaign::{self, KnownArgs},
     outcome::Outcome,
     report::{self, Gathered},
-    run_folder::RunFolder,
+    run_folder::{self, RunFolder},
     sweep,
 };
 use assay_targets::console::say;
@@ -27,8 +27,8 @@ pub struct Args {
 
 pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
     let Gathered { mut shards, history, problems, notes } = report::gather(&folders)?;
-    let _copies = crate::run_folder::clean_runs(&mut shards)?;
-    let mut manifest = report::merged_manifest(&shards);
+    let _copies = run_folder::clean_runs(&mut shards)?;
+    let mut manifest = run_folder::merged_manifest(&shards);
     for record in &mut manifest.targets {
         // Without a flag, each target keeps the entries that it was run against.
         if known.baseline.is_some() || known.update_baseline && record.expected.file.is_none() {
@@ -44,8 +44,9 @@ pub fn run(Args { folders, out, known }: Args) -> anyhow::Result<Outcome> {
     }
     let folder = RunFolder::open(&out, manifest, false)?;
     notes.iter().for_each(say);
-    report::merge(&shards, problems, &folder)?;
-    let mut digest = report::write(&folder.run, &history)?;
+    run_folder::merge(&shards, problems, &folder)?;
+    let mut digest = campaign::settle(&folder)?;
+    report::write(&digest, &history)?;
     if known.update_baseline {
         report::update_baselines(&mut digest)?;
     }

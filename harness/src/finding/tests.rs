@@ -9,7 +9,11 @@ use assay_oracle::{
     verdict::Verdict,
 };
 use assay_targets::{TargetFactory, builtin};
-use assay_triage::{recognise::Prior, reduce::Stop};
+use assay_triage::{
+    Examination, FailingCase, Options, Registry,
+    recognise::Prior,
+    reduce::{self, Predicate, Reduced, Stop},
+};
 use std::{
     collections::BTreeSet,
     path::Path,
@@ -68,7 +72,7 @@ impl Target for Stalling {
 }
 
 /// Examines the first generated case that overruns the time limit.
-fn examine_timeout(needs: fn(&Module) -> Duration) -> Examination {
+fn examine_timeout(needs: fn(&Module) -> Duration) -> Examination<Finding> {
     let bench = Bench::new("");
     let mut target = Stalling { compiler: sound(), limit: None, needs };
     let mut cases = bench.cases(1, Profile::Integer).take(500);
@@ -88,7 +92,7 @@ fn examine_timeout(needs: fn(&Module) -> Duration) -> Examination {
 struct Bench {
     folder: TempDir,
     factory: TargetFactory,
-    registry: Registry,
+    registry: Registry<FindingFolders>,
     target: Watched,
     interrupt: &'static AtomicBool,
 }
@@ -114,8 +118,7 @@ impl Bench {
     fn new(faults: &str) -> Self {
         let (folder, factory) =
             (TempDir::new().unwrap(), builtin::factory("builtin", faults).unwrap());
-        let registry =
-            Registry::open(folder.path(), std::slice::from_ref(&factory), OPTIONS).unwrap();
+        let registry = open(folder.path(), std::slice::from_ref(&factory), OPTIONS).unwrap();
         let target = Watched {
             faulty: factory.connect().unwrap(),
             sound: sound(),
@@ -125,7 +128,7 @@ impl Bench {
         Self { folder, factory, registry, target, interrupt: Box::leak(Box::default()) }
     }
 
-    fn examine(&mut self, case: &Case) -> Examination {
+    fn examine(&mut self, case: &Case) -> Examination<Finding> {
         let judgement = judge(case, &mut *self.target.faulty, &JudgeOptions::default()).unwrap();
         let stop = Stop { deadline: None, interrupt: self.interrupt, keep_unfinished: true };
         self.registry.examine(case, &judgement, &mut self.target, &stop, Prior::default()).unwrap()
@@ -200,7 +203,7 @@ fn a_known_finding_costs_no_compile_even_after_a_restart() {
         reduction.instructions_after <= 16 && reduction.instructions_before > 16,
         "{reduction:?}"
     );
-    bench.registry = Registry::open(bench.folder.path(), &[], OPTIONS).unwrap();
+    bench.registry = open(bench.folder.path(), &[], OPTIONS).unwrap();
     let jobs = bench.target.jobs;
     let again = bench.examine(&case);
     assert_eq!((again.new.len(), bench.target.jobs), (0, jobs));
@@ -346,4 +349,40 @@ fn crashes_with_one_stack_are_one_finding_and_those_with_two_are_two() {
             .len()
     };
     assert_eq!((findings([7, 7]), findings([7, 8])), (1, 2));
+}
+
+#[test]
+fn a_reduction_goes_only_as_far_as_its_predicate_allows() {
+    let mut bench = Bench::new("convert-saturate-dropped");
+    let (case, options) = (bench.first_failing(Profile::Convert), JudgeOptions::default());
+    let judgement = judge(&case, &mut bench.target, &options).unwrap();
+    let start = FailingCase { case, judgement, failure: 0, example: 0 };
+    let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
+    let mut reduced = |predicate: &mut Predicate| match reduce::reduce(
+        &start,
+        &mut bench.target,
+        predicate,
+        &options,
+        &stop,
+    )
+    .ok()?
+    {
+        Reduced::To(_, reduction) => Some(reduction),
+        Reduced::OnlySlow(_) => panic!("nothing hangs"),
+    };
+    let free = reduced(&mut reduce::fails_alike).unwrap();
+    let held = reduced(&mut |goal, case, judgement| {
+        let is_larger = reduce::instructions(case) > free.instructions_after;
+        Ok(FailingCase::find(goal, case, judgement).filter(|_| is_larger))
+    });
+    let held = held.unwrap();
+    assert!(held.finished && held.instructions_after > free.instructions_after, "{held:?}");
+    assert!(held.instructions_after < held.instructions_before, "{held:?}");
+    let mut is_first = true;
+    let broken = reduced(&mut |goal, case, judgement| {
+        anyhow::ensure!(std::mem::take(&mut is_first), "the other build is gone");
+        reduce::fails_alike(goal, case, judgement)
+    });
+    assert!(!broken.unwrap().finished);
+    assert_eq!(reduced(&mut |_, _, _| Ok(None)), None);
 }

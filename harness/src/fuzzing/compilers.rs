@@ -1,7 +1,7 @@
 //! Generated programs through a compiler in this process, against the interpreter.
 
 use super::{draw, fail};
-use crate::finding::{self, Registry};
+use crate::finding::{self, FindingFolders};
 use anyhow::bail;
 use assay_oracle::{
     case::Case,
@@ -10,7 +10,7 @@ use assay_oracle::{
     verdict::Verdict,
 };
 use assay_targets::console;
-use assay_triage::{recognise::Prior, reduce::Stop};
+use assay_triage::{Registry, recognise::Prior, reduce::Stop};
 use std::{
     env, panic, process,
     sync::{LazyLock, Mutex, atomic::AtomicBool},
@@ -40,21 +40,21 @@ pub fn naga(bytes: &[u8]) {
 
 struct Session {
     target: Box<dyn Target>,
-    findings: Option<Registry>,
+    findings: Option<Registry<FindingFolders>>,
 }
 
 impl Session {
     fn start(connect: impl FnOnce() -> anyhow::Result<Box<dyn Target>>) -> Mutex<Self> {
         // libFuzzer's hook aborts even at a panic that is caught, and so before the case is saved.
         drop(panic::take_hook());
-        let options = finding::Options {
+        let options = assay_triage::Options {
             reduce: true,
             fuel: JudgeOptions::default().fuel,
             max_findings: None,
         };
         let session = connect().and_then(|target| {
             let findings =
-                env::var_os(FINDINGS).map(|folder| Registry::open(folder.as_ref(), &[], options));
+                env::var_os(FINDINGS).map(|folder| finding::open(folder.as_ref(), &[], options));
             Ok(Self { target, findings: findings.transpose()? })
         });
         Mutex::new(session.unwrap_or_else(|error| {

@@ -21,18 +21,12 @@ impl Folds {
         Self { format: Self::FORMAT, into: BTreeMap::new() }
     }
 
-    pub fn has(&self, target: usize, id: &str) -> bool {
-        self.into.get(&target).is_some_and(|ids| ids.contains_key(id))
-    }
-
     pub fn of(&self, target: usize) -> BTreeMap<String, String> {
         self.into.get(&target).cloned().unwrap_or_default()
     }
 
-    pub fn add(&mut self, target: usize, narrow: &str, broad: &str) {
-        let ids = self.into.entry(target).or_default();
-        ids.values_mut().filter(|id| *id == narrow).for_each(|id| broad.clone_into(id));
-        ids.insert(narrow.to_owned(), broad.to_owned());
+    pub fn set(&mut self, target: usize, ids: BTreeMap<String, String>) {
+        self.into.insert(target, ids);
     }
 
     pub(super) fn apply(&self, row: &mut Row) {

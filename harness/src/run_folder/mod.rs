@@ -5,6 +5,7 @@ mod folds;
 mod journal;
 mod leftovers;
 mod manifest;
+mod merge;
 mod salvage;
 mod task_set;
 mod totals;
@@ -13,6 +14,7 @@ pub use folds::Folds;
 pub use journal::{Event, Journal, Remark, Row, Task, Work};
 pub use leftovers::{Leftovers, clean_runs};
 pub use manifest::{Command, Manifest, Origin, Shard, Shards, TargetRecord};
+pub use merge::{merge, merged_manifest};
 pub use task_set::{IndexSet, TaskSet};
 pub use totals::{Coverage, TargetTotals, Totals};
 

@@ -1,9 +1,20 @@
 //! From a failure to its cause. It sees compilers only through the trait, and writes no report.
+//!
+//! [`Registry::examine`] takes each failure of a case one way: [`recognise`], [`reduce`], [`blame`],
+//! and record under its [`name`] in the caller's [`Archive`]. When a run has ended, [`group`] gives
+//! each finding its cause.
 
+mod archive;
 pub mod blame;
 mod failing;
+pub mod group;
+mod inquiry;
 pub mod name;
 pub mod recognise;
 pub mod reduce;
+mod registry;
 
+pub use archive::{Archive, Dossier};
 pub use failing::FailingCase;
+pub use inquiry::{Examination, Untold};
+pub use registry::{Options, Registry};

@@ -7,12 +7,12 @@ mod prior;
 pub(crate) mod signs;
 mod suspect;
 
-pub use audit::Audits;
+pub(crate) use audit::{Audit, Audits};
 pub use imprint::{Change, Fingerprint, Imprint};
 pub use patterns::BugPatterns;
 pub use prior::{KnownBugs, Prior, Scrutiny};
-pub use signs::Signs;
-pub use suspect::{Suspect, TracedCase};
+pub(crate) use signs::Signs;
+pub(crate) use suspect::{Suspect, TracedCase};
 
 use serde::{Deserialize, Serialize};
 

@@ -59,13 +59,13 @@ impl BugPatterns {
     }
 
     /// The ways in which the bug has failed, that of its repro first.
-    pub fn goals(&self) -> impl Iterator<Item = &Goal> {
+    pub(crate) fn goals(&self) -> impl Iterator<Item = &Goal> {
         let mut seen = BTreeSet::new();
         self.0.iter().map(|pattern| &pattern.goal).filter(move |&goal| seen.insert(goal))
     }
 
     /// Whether these would recognise every failure that `other` does, of the kind that its repro has.
-    pub fn cover(&self, other: &Self) -> bool {
+    pub(crate) fn cover(&self, other: &Self) -> bool {
         let Some(first) = other.0.first() else { return false };
         let is_covered = |Pattern { goal, signs, passes, .. }: Pattern| {
             self.0.iter().any(|ours| ours.blurred().explains(&goal, &signs, &passes))
@@ -83,7 +83,7 @@ impl BugPatterns {
     }
 
     /// Notes that `first` was reduced to `repro`.
-    pub fn learn(&mut self, first: &Suspect, repro: &Suspect) {
+    pub(crate) fn learn(&mut self, first: &Suspect, repro: &Suspect) {
         // Where the reducer could change a type or a mode and still see the bug, these do not matter.
         let mut signs = repro.signs.clone();
         signs.retain(|sign| !sign.is_incidental() || first.signs.contains(sign));
@@ -129,18 +129,18 @@ impl BugPatterns {
     }
 
     /// The fullest pattern that the suspect has.
-    pub fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
+    pub(crate) fn best_match(&self, suspect: &Suspect) -> Option<&Pattern> {
         (self.0.iter())
             .filter(|pattern| pattern.explains(&suspect.goal, &suspect.signs, &suspect.passes))
             .max_by_key(|pattern| pattern.signs.len())
     }
 
-    pub fn is_of_hang(&self) -> bool {
+    pub(crate) fn is_of_hang(&self) -> bool {
         self.0.iter().any(|pattern| pattern.goal == Goal::Timeout)
     }
 
     /// Whether the suspect has this finding's message, and that message leaves no doubt.
-    pub fn has_message_of(&self, suspect: &Suspect) -> bool {
+    pub(crate) fn has_message_of(&self, suspect: &Suspect) -> bool {
         is_told_by_message(&suspect.goal)
             && self.0.iter().any(|pattern| pattern.goal == suspect.goal)
     }

@@ -37,16 +37,16 @@ pub struct Prior<'a> {
 }
 
 impl Prior<'_> {
-    pub fn lists(&self, id: &str) -> bool {
+    pub(crate) fn lists(&self, id: &str) -> bool {
         self.known.is_some_and(|known| known.ids.contains(id))
     }
 
-    pub fn scrutiny(&self) -> Scrutiny {
+    pub(crate) fn scrutiny(&self) -> Scrutiny {
         self.known.map(|known| known.scrutiny).unwrap_or_default()
     }
 
     /// The known bug that this is another name of.
-    pub fn alias_of(&self, id: &str) -> Option<&str> {
+    pub(crate) fn alias_of(&self, id: &str) -> Option<&str> {
         let listed = self.known?.aliases.get(id).filter(|other| self.lists(other));
         listed.filter(|_| !self.lists(id)).map(String::as_str)
     }

@@ -49,7 +49,7 @@ pub struct Reduction {
 }
 
 pub enum Reduced {
-    /// The smallest case found that fails as the first did, which at worst is the first.
+    /// The smallest case found of which the predicate holds, which at worst is the first.
     To(Box<FailingCase>, Reduction),
     /// What seemed a hang ends if it is given longer, and gives this.
     OnlySlow(Box<Judgement>),
@@ -69,13 +69,30 @@ impl Reduction {
     }
 }
 
+/// Says whether a candidate still has the failure that is wanted, and which of its failures that is.
+/// It is given the symptom that the search is after, the candidate, and the target's judgement of it.
+/// An error ends the reduction unfinished, since a candidate that it turns down would prove nothing.
+pub type Predicate<'a> =
+    dyn FnMut(&Goal, &Case, Judgement) -> anyhow::Result<Option<FailingCase>> + 'a;
+
+/// The usual [`Predicate`]: the candidate has the same symptom.
+pub fn fails_alike(
+    goal: &Goal,
+    case: &Case,
+    judgement: Judgement,
+) -> anyhow::Result<Option<FailingCase>> {
+    Ok(FailingCase::find(goal, case, judgement))
+}
+
+/// The predicate must hold of `start`. Whatever it says, a repro is valid and well defined.
 pub fn reduce(
     start: &FailingCase,
     target: &mut dyn Target,
+    predicate: &mut Predicate,
     options: &JudgeOptions,
     stop: &Stop,
 ) -> anyhow::Result<Reduced> {
-    let mut search = Search::new(start.clone(), target, options, stop)?;
+    let mut search = Search::new(start.clone(), target, predicate, options, stop)?;
     search.narrow();
     Ok(search.finish())
 }

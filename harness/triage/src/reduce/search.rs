@@ -1,10 +1,10 @@
 //! Holds the best case so far, and puts candidates to the interpreter and then to the target.
 
 use super::{
-    FailingCase, Goal, Observed, Reduced, Reduction, Stop, instructions, judge_as_output,
-    validity::is_strictly_valid,
+    FailingCase, Goal, Observed, Predicate, Reduced, Reduction, Stop, instructions,
+    judge_as_output, validity::is_strictly_valid,
 };
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use assay_ir::Features;
 use assay_oracle::{
     case::{Case, Dispatch},
@@ -39,6 +39,7 @@ pub struct Search<'a> {
     pub features: Features,
     start: FailingCase,
     target: Monitored<'a>,
+    predicate: &'a mut Predicate<'a>,
     began: Instant,
     options: JudgeOptions,
     fuel_limit: u64,
@@ -56,6 +57,7 @@ impl<'a> Search<'a> {
     pub fn new(
         mut start: FailingCase,
         target: &'a mut dyn Target,
+        predicate: &'a mut Predicate<'a>,
         options: &JudgeOptions,
         stop: &'a Stop<'a>,
     ) -> anyhow::Result<Self> {
@@ -69,6 +71,11 @@ impl<'a> Search<'a> {
         start.case.checks = own.into_iter().collect();
         start.judgement.failures[start.failure].check =
             (!start.case.checks.is_empty()).then_some(0);
+        ensure!(
+            predicate(&goal, &start.case, start.judgement.clone())?.is_some(),
+            "{} does not have the failure that is to be reduced",
+            start.case.name
+        );
         if goal == Goal::Timeout {
             target.set_time_limit(Some(HANG));
         }
@@ -80,6 +87,7 @@ impl<'a> Search<'a> {
             goal,
             features,
             target: Monitored { inner: target, has_failed: false },
+            predicate,
             began: Instant::now(),
             options: *options,
             fuel_limit: options.fuel,
@@ -146,7 +154,7 @@ impl<'a> Search<'a> {
         !self.tried.contains(&fingerprint(case)) && (!self.is_strict || is_strictly_valid(case))
     }
 
-    /// Makes the case the best one if it fails in the same way.
+    /// Makes the case the best one if the predicate holds of it.
     pub fn offer(&mut self, case: &Case) -> bool {
         if self.is_due() || *case == self.best.case || !self.is_eligible(case) {
             return false;
@@ -156,9 +164,9 @@ impl<'a> Search<'a> {
             return false;
         }
         let began = Instant::now();
-        let found =
-            self.run(case).and_then(|judgement| FailingCase::find(&self.goal, case, judgement));
+        let judged = self.run(case);
         let took = began.elapsed();
+        let found = judged.and_then(|judgement| self.wanted_failure(case, judgement));
         match found.filter(|_| self.records_truly(case)) {
             Some(failing) => self.best = failing,
             None => return false,
@@ -167,6 +175,13 @@ impl<'a> Search<'a> {
             self.target.set_time_limit(Some(LEAST_TIME.max(took * TIME_GROWTH)));
         }
         true
+    }
+
+    fn wanted_failure(&mut self, case: &Case, judgement: Judgement) -> Option<FailingCase> {
+        let found = (self.predicate)(&self.goal, case, judgement);
+        // A predicate that errs is as little to steer by as a target that does.
+        self.target.has_failed |= found.is_err();
+        found.ok()?
     }
 
     /// An edit that breaks a program's record of its lanes or atomics makes it fail on any compiler,
@@ -200,8 +215,7 @@ impl<'a> Search<'a> {
     }
 
     fn fails(&mut self, case: &Case) -> bool {
-        self.run(case)
-            .is_some_and(|judgement| FailingCase::find(&self.goal, case, judgement).is_some())
+        self.run(case).is_some_and(|judgement| self.wanted_failure(case, judgement).is_some())
     }
 
     pub fn finish(mut self) -> Reduced {

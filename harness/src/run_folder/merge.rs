@@ -1,9 +1,7 @@
 //! Merging the shards of a campaign into one folder, which is then reported like any run.
 
-use crate::{
-    finding::{Finding, load_patterns, save_patterns},
-    run_folder::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work},
-};
+use super::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work};
+use crate::finding::{Finding, load_patterns, save_patterns};
 use assay_oracle::{
     host::{files, stored::Stored},
     verdict::Verdict,

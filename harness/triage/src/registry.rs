@@ -1,16 +1,19 @@
 //! The findings of a run, shared by all its threads.
 
-use super::{Finding, load_patterns, save_patterns};
+use crate::{
+    Archive, Dossier,
+    recognise::{Audits, BugPatterns, Signs, Suspect, TracedCase},
+};
 use anyhow::Context;
 use assay_oracle::{
-    case::Case, host::files, judge::JudgeOptions, stack::Stack, target::TargetInfo,
+    case::Case,
+    judge::JudgeOptions,
+    stack::Stack,
+    target::{Target, TargetInfo},
     verdict::Judgement,
 };
-use assay_targets::TargetFactory;
-use assay_triage::recognise::{Audits, BugPatterns, Signs, Suspect, TracedCase};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -22,26 +25,36 @@ pub struct Options {
     pub max_findings: Option<usize>,
 }
 
-pub struct Registry {
-    folder: PathBuf,
-    pub(super) targets: Vec<TargetFactory>,
+pub struct Registry<A> {
+    archive: A,
     pub(super) options: Options,
-    /// By label.
-    audits: Mutex<BTreeMap<String, Audits>>,
+    pub(super) audits: Audits,
     /// By label and id.
     entries: Mutex<BTreeMap<(String, String), Entry>>,
 }
 
+pub(super) enum Filed<F> {
+    New(F),
+    Known,
+    /// It is new, and the run has as many findings as it was asked for.
+    NoRoom,
+}
+
+#[derive(Default)]
 struct Entry {
-    folder: String,
     patterns: BugPatterns,
     /// Those of its repros in this run.
     stacks: BTreeSet<Stack>,
-    /// Whether its folder is whole.
-    is_written: bool,
+    /// Whether the archive shows it yet.
+    is_published: bool,
 }
 
 impl Entry {
+    fn learn(&mut self, first: &Suspect, repro: &Suspect) {
+        self.patterns.learn(first, repro);
+        self.stacks.extend(repro.stack.clone());
+    }
+
     /// Whether the message or the stack shows that the suspect is this finding, whatever its code.
     fn has_symptom_of(&self, suspect: &Suspect) -> bool {
         self.patterns.has_message_of(suspect)
@@ -49,27 +62,16 @@ impl Entry {
     }
 }
 
-impl Registry {
-    /// Takes up the findings that `folder` holds already. `targets` are those on which repros are tried.
-    pub fn open(
-        folder: &Path,
-        targets: &[TargetFactory],
+impl<A: Archive> Registry<A> {
+    /// `known` are the findings that the archive holds already, by label and id.
+    pub fn new(
+        archive: A,
+        known: impl IntoIterator<Item = ((String, String), BugPatterns)>,
         options: Options,
-    ) -> anyhow::Result<Self> {
-        let mut entries = BTreeMap::new();
-        for own in Finding::folders(folder)? {
-            let (finding, patterns) = (Finding::load(&own)?, load_patterns(&own)?);
-            let stacks = BTreeSet::new();
-            let entry = Entry { folder: finding.folder, patterns, stacks, is_written: true };
-            entries.insert((finding.target.label, finding.id), entry);
-        }
-        Ok(Self {
-            folder: folder.to_owned(),
-            targets: targets.to_vec(),
-            options,
-            audits: Mutex::default(),
-            entries: Mutex::new(entries),
-        })
+    ) -> Self {
+        let entry = |patterns| Entry { patterns, stacks: BTreeSet::new(), is_published: true };
+        let entries = known.into_iter().map(|(key, patterns)| (key, entry(patterns))).collect();
+        Self { archive, options, audits: Audits::default(), entries: Mutex::new(entries) }
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<(String, String), Entry>> {
@@ -90,11 +92,6 @@ impl Registry {
         self.entries().iter().any(|((owner, _), entry)| owner == label && has_it(entry))
     }
 
-    pub(super) fn with_audits<T>(&self, label: &str, work: impl FnOnce(&mut Audits) -> T) -> T {
-        let mut audits = self.audits.lock().unwrap_or_else(PoisonError::into_inner);
-        work(audits.entry(label.to_owned()).or_default())
-    }
-
     pub fn knows_a_hang(&self, label: &str) -> bool {
         self.entries()
             .iter()
@@ -113,8 +110,8 @@ impl Registry {
     pub(super) fn teach(&self, label: &str, id: &str, patterns: BugPatterns) -> anyhow::Result<()> {
         if let Some(entry) = self.entries().get_mut(&(label.to_owned(), id.to_owned())) {
             entry.patterns.absorb(patterns);
-            if entry.is_written {
-                save_patterns(&self.folder.join(&entry.folder), &entry.patterns)?;
+            if entry.is_published {
+                self.archive.update(label, id, &entry.patterns)?;
             }
         }
         Ok(())
@@ -142,46 +139,35 @@ impl Registry {
         matches.max_by_key(|(_, signs)| signs.len()).or_else(by_symptom)
     }
 
-    /// Files a repro under its id. `Ok(false)` if it is new and there is no room for it.
+    /// Notes that `first` was reduced to `repro`, and has the archive write that up if its id is new.
     pub(super) fn file(
         &self,
-        label: &str,
         first: &Suspect,
         repro: &Suspect,
-        write: impl FnOnce(&Path, String) -> anyhow::Result<()>,
-    ) -> anyhow::Result<bool> {
-        let key = (label.to_owned(), repro.name.id.clone());
+        dossier: &Dossier,
+        target: &mut dyn Target,
+    ) -> anyhow::Result<Filed<A::Finding>> {
+        let key = (target.info().label.clone(), repro.name.id.clone());
         let mut entries = self.entries();
         if let Some(entry) = entries.get_mut(&key) {
-            entry.patterns.learn(first, repro);
-            entry.stacks.extend(repro.stack.clone());
-            if entry.is_written {
-                save_patterns(&self.folder.join(&entry.folder), &entry.patterns)?;
+            entry.learn(first, repro);
+            if entry.is_published {
+                self.archive.update(&key.0, &key.1, &entry.patterns)?;
             }
-            return Ok(true);
+            return Ok(Filed::Known);
         }
         if self.options.max_findings.is_some_and(|most| entries.len() >= most) {
-            return Ok(false);
+            return Ok(Filed::NoRoom);
         }
-        let folder = Finding::folder_name(&repro.name.id, label, |name| {
-            entries.values().any(|entry| entry.folder == name)
-        });
-        let mut patterns = BugPatterns::default();
-        patterns.learn(first, repro);
-        let stacks = repro.stack.iter().cloned().collect();
-        let entry = Entry { folder: folder.clone(), patterns, stacks, is_written: false };
-        entries.insert(key.clone(), entry);
+        entries.entry(key.clone()).or_default().learn(first, repro);
         drop(entries);
-        // Triage takes a while, and other threads can meanwhile count the finding.
-        let draft = self.folder.join(format!("{}{folder}", files::DRAFT_PREFIX));
-        let written = files::create_folder(&draft).and_then(|()| write(&draft, folder.clone()));
+        // Writing it up takes a while, and other threads can meanwhile count the finding.
+        let drafted = self.archive.draft(dossier, target);
         let mut entries = self.entries();
         let entry = entries.remove(&key).context("a finding went missing")?;
-        written?;
-        save_patterns(&draft, &entry.patterns)?;
-        std::fs::rename(&draft, self.folder.join(&folder))
-            .with_context(|| format!("cannot rename {}", draft.display()))?;
-        entries.insert(key, Entry { is_written: true, ..entry });
-        Ok(true)
+        let finding = drafted?;
+        self.archive.publish(&finding, &entry.patterns)?;
+        entries.insert(key, Entry { is_published: true, ..entry });
+        Ok(Filed::New(finding))
     }
 }

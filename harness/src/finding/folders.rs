@@ -1,0 +1,86 @@
+//! A run's `findings/`: one folder for each finding, which appears whole or not at all.
+
+use super::{Finding, dossier, load_patterns, save_patterns};
+use anyhow::Context;
+use assay_oracle::{host::files, target::Target};
+use assay_targets::TargetFactory;
+use assay_triage::{Archive, Dossier, Options, Registry, recognise::BugPatterns};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+pub struct FindingFolders {
+    root: PathBuf,
+    targets: Vec<TargetFactory>,
+    /// By label and id. A draft has its name already.
+    names: Mutex<BTreeMap<(String, String), String>>,
+}
+
+/// Takes up the findings that `root` holds already. `targets` are those on which repros are tried.
+pub fn open(
+    root: &Path,
+    targets: &[TargetFactory],
+    options: Options,
+) -> anyhow::Result<Registry<FindingFolders>> {
+    let (mut names, mut known) = (BTreeMap::new(), Vec::new());
+    for folder in Finding::folders(root)? {
+        let finding = Finding::load(&folder)?;
+        let key = (finding.target.label, finding.id);
+        known.push((key.clone(), load_patterns(&folder)?));
+        names.insert(key, finding.folder);
+    }
+    let (root, targets, names) = (root.to_owned(), targets.to_vec(), Mutex::new(names));
+    Ok(Registry::new(FindingFolders { root, targets, names }, known, options))
+}
+
+impl FindingFolders {
+    fn names(&self) -> MutexGuard<'_, BTreeMap<(String, String), String>> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn reserve(&self, label: &str, id: &str) -> String {
+        let mut names = self.names();
+        let name = Finding::folder_name(id, label, |name| names.values().any(|own| own == name));
+        names.insert((label.to_owned(), id.to_owned()), name.clone());
+        name
+    }
+
+    fn release(&self, name: &str) {
+        self.names().retain(|_, own| own != name);
+    }
+
+    fn draft_of(&self, name: &str) -> PathBuf {
+        self.root.join(format!("{}{name}", files::DRAFT_PREFIX))
+    }
+}
+
+impl Archive for FindingFolders {
+    type Finding = Finding;
+
+    fn draft(&self, dossier: &Dossier, target: &mut dyn Target) -> anyhow::Result<Finding> {
+        let name = self.reserve(&target.info().label, &dossier.name.id);
+        let draft = self.draft_of(&name);
+        files::create_folder(&draft)
+            .and_then(|()| dossier::write(dossier, &draft, name.clone(), target, &self.targets))
+            .inspect_err(|_| self.release(&name))
+    }
+
+    fn publish(&self, finding: &Finding, patterns: &BugPatterns) -> anyhow::Result<()> {
+        let draft = self.draft_of(&finding.folder);
+        let rename = |()| {
+            fs::rename(&draft, self.root.join(&finding.folder))
+                .with_context(|| format!("cannot rename {}", draft.display()))
+        };
+        save_patterns(&draft, patterns)
+            .and_then(rename)
+            .inspect_err(|_| self.release(&finding.folder))
+    }
+
+    fn update(&self, label: &str, id: &str, patterns: &BugPatterns) -> anyhow::Result<()> {
+        let name = self.names().get(&(label.to_owned(), id.to_owned())).cloned();
+        save_patterns(&self.root.join(name.context("a finding went missing")?), patterns)
+    }
+}
