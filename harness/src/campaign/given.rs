@@ -106,7 +106,7 @@ impl Dump {
 fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (base, found) = if metadata.is_dir() {
-        (path, import::walk(path, crate::run_folder::Run::is_at))
+        (path, import::walk(path, crate::run_folder::StoredRun::is_at))
     } else {
         let root = path.parent().unwrap_or(Path::new(""));
         (root, vec![Found { path: path.to_owned(), root: root.to_owned(), problem: None }])

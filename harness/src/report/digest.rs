@@ -6,13 +6,15 @@ use super::{
 };
 use crate::{
     baseline::row_name,
-    run_folder::{CASES, Command, IndexSet, Remark, Row, Run, TargetTotals, Task, Totals, Work},
+    run_folder::{
+        CASES, Command, IndexSet, Remark, Row, StoredRun, TargetTotals, Task, Totals, Work,
+    },
 };
 use assay_oracle::{requirement::Requirement, verdict::Verdict};
 use std::{collections::BTreeSet, path::PathBuf};
 
 pub struct Digest {
-    pub run: Run,
+    pub run: StoredRun,
     pub totals: Totals,
     /// Each counts once, however many targets it ran on.
     pub cases: u64,
@@ -47,7 +49,7 @@ pub struct TargetDigest {
 const ERRORS_KEPT: usize = 20;
 
 impl Digest {
-    pub fn of(run: &Run) -> anyhow::Result<Self> {
+    pub fn of(run: &StoredRun) -> anyhow::Result<Self> {
         let mut digest = Self {
             run: run.clone(),
             totals: run.totals()?,

@@ -4,7 +4,7 @@ use super::{
     digest::Digest,
     summary::{self, Night},
 };
-use crate::run_folder::Run;
+use crate::run_folder::StoredRun;
 use anyhow::bail;
 use assay_oracle::host::files;
 use std::{
@@ -14,7 +14,7 @@ use std::{
 
 pub struct Gathered {
     /// The runs to merge, in the order of their shards, with no shard twice.
-    pub shards: Vec<Run>,
+    pub shards: Vec<StoredRun>,
     /// The other campaigns.
     pub history: Vec<Night>,
     /// What leaves the report short of a whole campaign.
@@ -25,7 +25,7 @@ pub struct Gathered {
 
 /// Runs with the same cases and targets. It is never empty.
 struct Campaign {
-    runs: Vec<Run>,
+    runs: Vec<StoredRun>,
     repeats: Vec<String>,
 }
 
@@ -67,25 +67,25 @@ pub fn gather(folders: &[PathBuf]) -> anyhow::Result<Gathered> {
 }
 
 enum Given {
-    Run(Box<Run>),
+    Run(Box<StoredRun>),
     Summary(Night),
 }
 
 fn open(folder: &Path) -> anyhow::Result<Given> {
     let summary = folder.join(summary::FILE);
-    if !Run::is_at(folder) && summary.exists() {
+    if !StoredRun::is_at(folder) && summary.exists() {
         files::read_json(&summary).map(Given::Summary)
     } else {
-        Ok(Given::Run(Box::new(Run::open(folder)?)))
+        Ok(Given::Run(Box::new(StoredRun::open(folder)?)))
     }
 }
 
-fn is_single_shard(run: &Run) -> bool {
+fn is_single_shard(run: &StoredRun) -> bool {
     !run.manifest.is_merged && !run.manifest.shards.is_whole()
 }
 
 /// The newest campaign comes first.
-fn group(mut runs: Vec<Run>) -> anyhow::Result<Vec<Campaign>> {
+fn group(mut runs: Vec<StoredRun>) -> anyhow::Result<Vec<Campaign>> {
     runs.sort_by(|a, b| b.manifest.started.cmp(&a.manifest.started));
     let mut campaigns: Vec<Campaign> = Vec::new();
     for run in runs {
@@ -106,7 +106,7 @@ fn choose(campaigns: &[Campaign]) -> Option<usize> {
 }
 
 impl Campaign {
-    fn difference(&self, run: &Run) -> Option<String> {
+    fn difference(&self, run: &StoredRun) -> Option<String> {
         let (ours, theirs) = (&self.runs[0].manifest, &run.manifest);
         let mut targets = ours.targets.iter().zip(&theirs.targets);
         ours.difference(theirs).or_else(|| {
@@ -116,7 +116,7 @@ impl Campaign {
     }
 
     /// Two whole runs with one seed are two nights, unless one is a copy of the other.
-    fn claims(&self, run: &Run) -> bool {
+    fn claims(&self, run: &StoredRun) -> bool {
         let first = &self.runs[0];
         let is_copy = run.manifest.started == first.manifest.started;
         let are_shards = is_single_shard(run) && is_single_shard(first);
@@ -124,7 +124,7 @@ impl Campaign {
     }
 
     /// Of two runs of one shard the newer is kept, unless only the older one finished.
-    fn add(&mut self, mut run: Run) -> anyhow::Result<()> {
+    fn add(&mut self, mut run: StoredRun) -> anyhow::Result<()> {
         let held = &run.manifest.shards.held;
         let twin = self.runs.iter_mut().find(|ours| !ours.manifest.shards.held.is_disjoint(held));
         let Some(twin) = twin else {
@@ -173,7 +173,7 @@ impl Campaign {
     }
 
     fn night(&self) -> anyhow::Result<Night> {
-        let night_of = |run: &Run| match run.path.join(summary::FILE) {
+        let night_of = |run: &StoredRun| match run.path.join(summary::FILE) {
             summary if summary.exists() => files::read_json(&summary),
             _ => Ok(Night::of(&Digest::of(run)?)),
         };

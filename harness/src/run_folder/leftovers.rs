@@ -2,7 +2,7 @@
 
 use crate::{
     finding::Finding,
-    run_folder::{FINDINGS, Manifest, Run},
+    run_folder::{FINDINGS, Manifest, StoredRun},
 };
 use anyhow::Context;
 use assay_oracle::{goal, host::files, target::TargetInfo};
@@ -40,10 +40,10 @@ pub struct Leftovers {
 }
 
 /// Puts a cleaned copy in the place of each run that needs one. The copies last as long as the result.
-pub fn clean_runs(runs: &mut [Run]) -> anyhow::Result<Vec<TempDir>> {
+pub fn clean_runs(runs: &mut [StoredRun]) -> anyhow::Result<Vec<TempDir>> {
     let mut copies = Vec::new();
     for run in runs {
-        if let Some(leftovers) = Leftovers::of(&Run::stored_manifest(&run.path)?, None) {
+        if let Some(leftovers) = Leftovers::of(&StoredRun::stored_manifest(&run.path)?, None) {
             let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
             leftovers.clean_folder(&run.path, copy.path())?;
             run.path = copy.path().to_owned();
@@ -106,7 +106,7 @@ impl Leftovers {
         for entry in entries.into_iter().collect::<Result<Vec<_>, _>>()? {
             let (old, name) = (entry.path(), entry.path().strip_prefix(from)?);
             let new = to.join(cleaner.rename(&name.to_string_lossy()));
-            if entry.file_type().is_file() && !Run::is_manifest(name) {
+            if entry.file_type().is_file() && !StoredRun::is_manifest(name) {
                 let bytes =
                     fs::read(old).with_context(|| format!("cannot read {}", old.display()))?;
                 files::create_folder(new.parent().unwrap_or(to))?;

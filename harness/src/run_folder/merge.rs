@@ -1,6 +1,6 @@
 //! Merging the shards of a campaign into one folder, which is then reported like any run.
 
-use super::{CASES, Event, FINDINGS, Manifest, Row, Run, RunFolder, Task, Totals, Work};
+use super::{CASES, Event, FINDINGS, Manifest, Row, RunFolder, StoredRun, Task, Totals, Work};
 use crate::finding::{Finding, load_patterns, save_patterns};
 use assay_oracle::{
     host::{files, stored::Stored},
@@ -13,17 +13,17 @@ use std::{
 };
 
 /// The manifest of all the shards together. There must be one at least.
-pub fn merged_manifest(shards: &[Run]) -> Manifest {
+pub fn merged_manifest(shards: &[StoredRun]) -> Manifest {
     let mut merged = shards[0].manifest.clone();
     merged.is_merged = true;
-    for Run { manifest, .. } in &shards[1..] {
+    for StoredRun { manifest, .. } in &shards[1..] {
         merged.shards.held.extend(&manifest.shards.held);
         merged.started = merged.started.min(manifest.started.clone());
     }
     merged
 }
 
-pub fn merge(shards: &[Run], problems: Vec<String>, out: &RunFolder) -> anyhow::Result<()> {
+pub fn merge(shards: &[StoredRun], problems: Vec<String>, out: &RunFolder) -> anyhow::Result<()> {
     merge_rows(shards, out)?;
     merge_findings(shards, &out.run.path)?;
     let mut totals =
@@ -44,7 +44,7 @@ struct FindingName {
     label: String,
 }
 
-fn merge_rows(shards: &[Run], out: &RunFolder) -> anyhow::Result<()> {
+fn merge_rows(shards: &[StoredRun], out: &RunFolder) -> anyhow::Result<()> {
     // Every shard replays every repro. One failure shows that a bug is still there.
     let mut replays: BTreeMap<Task, Row> = BTreeMap::new();
     let weight = |row: &Row| (row.is_failure(), row.verdict == Verdict::Pass);
@@ -66,9 +66,9 @@ fn merge_rows(shards: &[Run], out: &RunFolder) -> anyhow::Result<()> {
 }
 
 /// Keeps the smallest repro of each finding, and all that the shards learned of it.
-fn merge_findings(shards: &[Run], out: &Path) -> anyhow::Result<()> {
+fn merge_findings(shards: &[StoredRun], out: &Path) -> anyhow::Result<()> {
     let size = |finding: &Finding| finding.reduction.map_or(usize::MAX, |r| r.instructions_after);
-    let mut best: BTreeMap<FindingName, (&Run, Finding)> = BTreeMap::new();
+    let mut best: BTreeMap<FindingName, (&StoredRun, Finding)> = BTreeMap::new();
     let mut patterns: BTreeMap<FindingName, BugPatterns> = BTreeMap::new();
     for shard in shards {
         for finding in shard.findings()? {

@@ -39,19 +39,19 @@ pub const CASES: &str = "cases";
 
 /// A run to read. It may still be going on.
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct StoredRun {
     pub path: PathBuf,
     pub manifest: Manifest,
 }
 
 /// A run to write. Nothing else can write it while this lives, and the lock ends with the process.
 pub struct RunFolder {
-    pub run: Run,
+    pub run: StoredRun,
     pub journal: Journal,
     pub is_resumed: bool,
 }
 
-impl Run {
+impl StoredRun {
     pub fn is_at(path: &Path) -> bool {
         path.join(MANIFEST).exists()
     }
@@ -102,17 +102,17 @@ impl RunFolder {
     pub fn open(path: &Path, mut manifest: Manifest, resume: bool) -> anyhow::Result<Self> {
         let shown = path.display();
         ensure!(
-            Run::is_at(path) || is_unused(path)?,
+            StoredRun::is_at(path) || is_unused(path)?,
             "{shown} is not empty and holds no run: give --out a new or empty folder"
         );
         let mut file = lock(path)?;
-        let is_resumed = Run::is_at(path);
+        let is_resumed = StoredRun::is_at(path);
         if is_resumed {
             ensure!(
                 resume,
                 "{shown} already holds a run: give --out a new folder, or go on with --resume"
             );
-            let mut earlier = Run::stored_manifest(path)?;
+            let mut earlier = StoredRun::stored_manifest(path)?;
             let leftovers = Leftovers::of(&earlier, Some(&manifest));
             leftovers.iter().for_each(|leftovers| leftovers.clean_manifest(&mut earlier));
             if let Some(difference) = resume_obstacle(&earlier, &manifest) {
@@ -130,7 +130,7 @@ impl RunFolder {
         }
         let journal = Journal::continuing(&path.join(JOURNAL), file, manifest.targets.len())?;
         files::write_json(&path.join(MANIFEST), &manifest)?;
-        let run = Run { path: path.to_owned(), manifest };
+        let run = StoredRun { path: path.to_owned(), manifest };
         run.mend_findings()?;
         Ok(Self { run, journal, is_resumed })
     }

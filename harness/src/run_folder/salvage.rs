@@ -1,6 +1,6 @@
 //! Rebuilding from the journal what a death of the machine cut short.
 
-use super::{FINDINGS, Row, Run, TOTALS, Totals, Work};
+use super::{FINDINGS, Row, StoredRun, TOTALS, Totals, Work};
 use crate::finding::{Finding, Repeats};
 use anyhow::Context;
 use assay_oracle::{
@@ -21,7 +21,7 @@ struct Count {
     seconds: f64,
 }
 
-impl Run {
+impl StoredRun {
     /// As saved, or else as far as the journal tells them. They say so if the journal has lost rows.
     pub fn totals(&self) -> anyhow::Result<Totals> {
         let path = self.path.join(TOTALS);

@@ -13,7 +13,7 @@ pub use variant::Filter;
 
 use crate::{
     campaign::{Attempt, CaseSource},
-    run_folder::{Command, Origin, Run},
+    run_folder::{Command, Origin, StoredRun},
 };
 use anyhow::Context;
 use assay_ir::{Environment, Features};
@@ -236,7 +236,7 @@ impl CaseSource for Sweep {
 }
 
 /// Writes the ranges of wrong inputs into the folder of a run, if it is a sweep.
-pub fn write_ranges(run: &Run) -> anyhow::Result<()> {
+pub fn write_ranges(run: &StoredRun) -> anyhow::Result<()> {
     if run.manifest.origin.command != Command::Sweep {
         return Ok(());
     }

@@ -1,7 +1,7 @@
 //! Wrong inputs, sorted into kinds and gathered into ranges.
 
 use super::variant::Variant;
-use crate::run_folder::Run;
+use crate::run_folder::StoredRun;
 use assay_ir::ScalarType;
 use assay_oracle::{case::numbers::hexadecimal, host::files};
 use assay_reference::{Conversion, Converted, Rounding, decode_float};
@@ -136,7 +136,7 @@ fn extend_last(ranges: &mut [WrongRange], before: u64, last: u64, count: u64) ->
 }
 
 /// Writes the ranges of a whole run to its folder, and tells how many there are.
-pub fn write(run: &Run) -> anyhow::Result<usize> {
+pub fn write(run: &StoredRun) -> anyhow::Result<usize> {
     let mut found: BTreeMap<_, Vec<WrongRange>> = BTreeMap::new();
     run.rows(|row| {
         let Some(detail) = row.detail else { return Ok(()) };
