@@ -3,8 +3,7 @@
 use crate::Error;
 use assay_ir::{
     AtomicKind, AtomicMemory, Def, Environment, ExecutionMode, Feature, Features, FloatFormat,
-    Launch, Limits, LocalSize, MatrixShape, Module, ScalarType, SubgroupSize, Subgroups, ValueId,
-    Version,
+    LocalSize, MatrixShape, Module, Run, ScalarType, SubgroupSize, Subgroups, ValueId, Version,
     spirv::{self, Capability},
 };
 
@@ -71,28 +70,26 @@ pub fn features(environment: Environment) -> Features {
         Environment::OpenCl => (KERNEL_CAPABILITIES, KERNEL_EXTENSIONS),
     };
     let extensions = [COMMON_EXTENSIONS, extensions].into_iter().flat_map(str::split_whitespace);
-    Features {
-        environment,
-        version: Version::LATEST,
-        capabilities: COMMON_CAPABILITIES.iter().chain(capabilities).copied().collect(),
-        extensions: extensions.map(|name| format!("SPV_{name}")).collect(),
-        features: device_features(environment).into_iter().collect(),
-        subgroups: Subgroups {
-            usual: vulkan.then_some(USUAL_WIDTH),
-            min: NARROWEST,
-            max: WIDEST,
-            requirable: WIDTHS.into(),
-        },
-        limits: Limits {
-            workgroup_size: [MOST_INVOCATIONS; 3],
-            workgroup_invocations: MOST_INVOCATIONS,
-            workgroup_memory_bytes: 64 << 10,
-            storage_buffers: 64,
-            push_constant_bytes: 256,
-        },
-        matrices: if vulkan { matrix_shapes() } else { Vec::new() },
-        refused: Default::default(),
+    let subgroups = Subgroups {
+        usual: vulkan.then_some(USUAL_WIDTH),
+        min: NARROWEST,
+        max: WIDEST,
+        requirable: WIDTHS.into(),
+    };
+    let mut limits = Features::minimal(environment).limits;
+    limits.workgroup_size = [MOST_INVOCATIONS; 3];
+    limits.workgroup_invocations = MOST_INVOCATIONS;
+    limits.workgroup_memory_bytes = 64 << 10;
+    limits.storage_buffers = 64;
+    limits.push_constant_bytes = 256;
+    let mut offered = Features::new(environment, Version::LATEST, subgroups, limits);
+    offered.capabilities.extend(COMMON_CAPABILITIES.iter().chain(capabilities));
+    offered.extensions.extend(extensions.map(|name| format!("SPV_{name}")));
+    offered.features.extend(device_features(environment));
+    if vulkan {
+        offered.matrices = matrix_shapes();
     }
+    offered
 }
 
 type PerFormat = fn(FloatFormat) -> Feature;
@@ -179,7 +176,7 @@ pub struct Geometry {
 
 impl Geometry {
     /// The module has been specialised, and has one entry point.
-    pub fn new(module: &Module, launch: &Launch) -> Result<Self, Error> {
+    pub fn new(module: &Module, run: &Run) -> Result<Self, Error> {
         let entry = &module.entry_points[0];
         let sizes = |parts: &[ValueId]| {
             let size = |&part| u32::try_from(module.constant_bits(part)?).ok();
@@ -195,18 +192,18 @@ impl Geometry {
             LocalSize::AtLaunch => Some([1; 3]),
         };
         let declared_local = declared.unwrap_or([0; 3]);
-        let at_launch = launch.local.filter(|_| entry.local_size == LocalSize::AtLaunch);
+        let at_launch = run.dispatch().local.filter(|_| entry.local_size == LocalSize::AtLaunch);
         let local = at_launch.unwrap_or(declared_local);
         let invocations = local.into_iter().fold(1, u32::saturating_mul);
         if !(1..=MOST_INVOCATIONS).contains(&invocations) {
             return Err(Error::Unsupported(format!("a workgroup of size {local:?}")));
         }
-        let width = subgroup_width(module, launch, invocations);
+        let width = subgroup_width(module, run, invocations);
         if !WIDTHS.contains(&width) {
             return Err(Error::Unsupported(format!("a subgroup size of {width}")));
         }
         let square_quads = entry.has_mode(spirv::ExecutionMode::DerivativeGroupQuadsKHR, &[]);
-        Ok(Self { groups: launch.groups, local, declared_local, width, square_quads })
+        Ok(Self { groups: run.dispatch().groups, local, declared_local, width, square_quads })
     }
 
     /// Those of one workgroup.
@@ -219,8 +216,8 @@ impl Geometry {
     }
 }
 
-fn subgroup_width(module: &Module, launch: &Launch, invocations: u32) -> u32 {
-    let by_launch = launch.subgroups.size.map(|size| match size {
+fn subgroup_width(module: &Module, run: &Run, invocations: u32) -> u32 {
+    let by_launch = run.stage().subgroups.size.map(|size| match size {
         SubgroupSize::Exactly(size) => size,
         SubgroupSize::Smallest => NARROWEST,
         SubgroupSize::Largest => WIDEST,
@@ -231,7 +228,7 @@ fn subgroup_width(module: &Module, launch: &Launch, invocations: u32) -> u32 {
     });
     let is_free = module.environment() == Environment::OpenCl
         || module.version >= Version::v1(6)
-        || launch.subgroups.varying;
+        || run.stage().subgroups.varying;
     let fitted = (invocations.next_power_of_two() / SUBGROUPS_WANTED).clamp(NARROWEST, WIDEST);
     by_launch.or(by_kernel).unwrap_or(if is_free { fitted } else { USUAL_WIDTH })
 }

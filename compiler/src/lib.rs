@@ -24,14 +24,14 @@ pub use execute::{Budget, STEP_BUDGET};
 pub use fault::{Fault, Faults, UnknownFault};
 pub use machine::Program;
 
-use assay_ir::{Launch, Module};
+use assay_ir::{Module, Run};
 
 /// What is blamed for a wrong result when the module is still right after the last pass.
 pub const BACK_END: &str = "back end";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// The module or the launch needs this, which the compiler does not claim.
+    /// The module or the run needs this, which the compiler does not claim.
     #[error("no support for {0}")]
     Unsupported(String),
     /// The compiler claims to take the module, and refuses it.
@@ -52,24 +52,27 @@ impl Error {
     }
 }
 
-/// The module as a pass left it. It runs with the launch that it was compiled for.
+/// The module as a pass left it. It serves for the run that it was compiled for.
 #[derive(Clone, Debug)]
 pub struct Stage {
     pub pass: &'static str,
     pub module: Module,
 }
 
-/// Compiles a module that `assay_ir::read` has accepted, for one launch.
-pub fn compile(module: &Module, launch: &Launch, faults: Faults) -> Result<Program, Error> {
-    let optimised = passes::run(module.clone(), launch, faults, &mut self_check::still_valid)?;
+/// Compiles a module that `assay_ir::read` has accepted as the stage of a run.
+pub fn compile(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error> {
+    if let Some(what) = run.unsupported() {
+        return Err(Error::Unsupported(what.into()));
+    }
+    let optimised = passes::run(module.clone(), run.stage(), faults, &mut self_check::still_valid)?;
     self_check::printer(module, faults)?;
     self_check::widths(&optimised)?;
-    self_check::debug_information(module, &optimised, launch, faults)?;
-    backend::emit(&optimised, launch, faults)
+    self_check::debug_information(module, &optimised, run.stage(), faults)?;
+    backend::emit(&optimised, run, faults)
 }
 
 /// The module after each pass that changed it, as far as the passes get.
-pub fn stages(module: &Module, launch: &Launch, faults: Faults) -> Vec<Stage> {
+pub fn stages(module: &Module, run: &Run, faults: Faults) -> Vec<Stage> {
     let mut stages = Vec::new();
     let mut record = |pass, module: &mut Module| {
         module.declare_requirements();
@@ -77,6 +80,6 @@ pub fn stages(module: &Module, launch: &Launch, faults: Faults) -> Vec<Stage> {
         Ok(())
     };
     // What stops the passes is for `compile` to report.
-    passes::run(module.clone(), launch, faults, &mut record).ok();
+    passes::run(module.clone(), run.stage(), faults, &mut record).ok();
     stages
 }

@@ -7,7 +7,7 @@ use crate::{
     passes,
     select::convert::describe,
 };
-use assay_ir::{Launch, Module, ScalarType, spirv::FPRoundingMode as Rounding};
+use assay_ir::{Module, ScalarType, Stage, spirv::FPRoundingMode as Rounding};
 
 /// In debug builds, what a pass leaves must be valid SPIR-V.
 pub fn still_valid(pass: &'static str, module: &mut Module) -> Result<(), Error> {
@@ -35,7 +35,7 @@ pub fn widths(module: &Module) -> Result<(), Error> {
 pub fn debug_information(
     source: &Module,
     optimised: &Module,
-    launch: &Launch,
+    stage: &Stage,
     faults: Faults,
 ) -> Result<(), Error> {
     if source.values.iter().all(|(_, value)| value.line.is_none()) {
@@ -43,7 +43,7 @@ pub fn debug_information(
     }
     let mut stripped = source.clone();
     stripped.values.handles().for_each(|value| stripped[value].line = None);
-    let stripped = passes::run(stripped, launch, faults, &mut |_, _| Ok(()))?;
+    let stripped = passes::run(stripped, stage, faults, &mut |_, _| Ok(()))?;
     let mut pairs = stripped.values.iter().zip(optimised.values.iter());
     match stripped.functions == optimised.functions && pairs.all(|(a, b)| a.1.def == b.1.def) {
         true => Ok(()),

@@ -1,23 +1,48 @@
 //! The public API: every name that users may rely on, whichever crate defines it.
 
+/// The errors of every function here, and of a [`target::Target`].
+pub use anyhow::{Error, Result};
+
 /// A case: modules, named buffers, and the steps that run over them.
 pub mod case {
     pub use assay_oracle::case::{
-        Buffer, Case, CaseModule, Check, Claim, Comparison, Dispatch, Expectation, Expected,
+        Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, Expected,
         MAX_BUFFER_BYTES, MAX_FILE_BYTES, Region, Step, bits_at,
+    };
+}
+
+/// What a target offers, which the generator stays inside.
+pub mod features {
+    pub use assay_ir::{
+        AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits, MatrixShape,
+        Subgroups, Version, spirv::Capability,
     };
 }
 
 /// Draws cases: programs that are valid and free of undefined behaviour by construction, and that
 /// stay inside what a target advertises.
 pub mod generate {
+    pub use arbitrary::Unstructured;
     pub use assay_generate::{Profile, Untestable, case, name, nth, offers, untestable};
     pub use assay_oracle::requirement::Requirement;
+}
+
+/// The operations, types and values of a module, as far as cases and verdicts name them.
+pub mod ir {
+    pub use assay_ir::{FloatFormat, Op, ScalarType, ValueId};
 }
 
 /// Runs a case's steps on a target, and holds what comes back to what the specifications allow.
 pub mod judge {
     pub use assay_oracle::judge::{Explanation, JudgeOptions, explain, judge, reference};
+}
+
+/// What a compiler is asked to do: a pipeline, its bindings and its work, over resources.
+pub mod run {
+    pub use assay_ir::{
+        Argument, Bindings, Descriptor, DescriptorKind, Dispatch, Pipeline, Resources, Run, Stage,
+        SubgroupRequest, SubgroupSize, Work,
+    };
 }
 
 /// The compilers under test, each behind one small trait.

@@ -10,13 +10,13 @@ mod error;
 mod features;
 mod function;
 mod grammar;
-mod launch;
 pub mod layout;
 mod module;
 mod op;
 mod reach;
 mod read;
 mod requirements;
+mod run;
 pub mod text;
 mod types;
 mod value;
@@ -31,11 +31,14 @@ pub use features::{
     Subgroups, Version,
 };
 pub use function::{Block, BlockId, Function, FunctionId, Merge, Terminator};
-pub use launch::{Argument, Descriptor, DescriptorKind, Launch, SubgroupRequest, SubgroupSize};
 pub use module::{EntryPoint, ExecutionMode, LocalSize, Module, PipelineStage};
 pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature};
 pub use read::{Checked, read};
 pub use requirements::storage_capability;
+pub use run::{
+    Argument, Bindings, Descriptor, DescriptorArrays, DescriptorKind, Dispatch, Pipeline, Region,
+    Resources, Run, Stage, SubgroupRequest, SubgroupSize, Work,
+};
 pub use spirv;
 pub use types::{FloatFormat, Length, Member, ScalarType, Type, TypeId, Types};
 pub use value::{Def, Inst, Operands, Origin, SourceLine, Value, ValueId};

@@ -4,7 +4,7 @@
 
 use crate::{IllegalRecord, Lane, Lanes, RecordFault, Settings, Stop, grid::Grid};
 use assay_ir::{
-    EntryPoint, Environment, ExecutionMode, Launch, Module, SubgroupSize, Version, spirv,
+    EntryPoint, Environment, ExecutionMode, Module, SubgroupRequest, SubgroupSize, Version, spirv,
 };
 
 /// The largest subgroup on Vulkan, and the number of bits in a ballot.
@@ -55,12 +55,12 @@ impl<'a> LaneRules<'a> {
     pub fn new(
         module: &Module,
         entry: &EntryPoint,
-        launch: &Launch,
+        request: SubgroupRequest,
         settings: &'a Settings<'a>,
     ) -> Self {
         use spirv::ExecutionMode as Mode;
         let offered = &settings.features.subgroups;
-        let by_launch = launch.subgroups.size.map(|size| match size {
+        let by_request = request.size.map(|size| match size {
             SubgroupSize::Exactly(size) => size,
             SubgroupSize::Smallest => offered.min,
             SubgroupSize::Largest => offered.max,
@@ -76,8 +76,8 @@ impl<'a> LaneRules<'a> {
         Self {
             settings,
             environment: module.environment(),
-            required: by_launch.or(by_kernel),
-            full_if_even: launch.subgroups.full || module.version >= Version::v1(6),
+            required: by_request.or(by_kernel),
+            full_if_even: request.full || module.version >= Version::v1(6),
             quads: quads.iter().find(|(mode, _)| entry.has_mode(*mode, &[])).map(|pair| pair.1),
         }
     }

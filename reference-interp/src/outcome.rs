@@ -37,7 +37,7 @@ pub enum Stop {
     Unsupported(String),
     /// The launch does not fit the module: a binding is missing, or the arguments are wrong.
     #[error("{0}")]
-    BadLaunch(String),
+    BadRun(String),
     #[error("the run did not end within its fuel of {0} instructions; --fuel raises it")]
     OutOfFuel(u64),
     /// Says nothing of the module.

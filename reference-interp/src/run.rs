@@ -1,24 +1,28 @@
-//! Runs one dispatch.
+//! Interprets one run.
 
 use crate::{
     Atomics, Completion, Memory, Settings, Stop,
     machine::{EarlierPasses, Machine},
     program::Program,
 };
-use assay_ir::{Checked, Launch};
+use assay_ir::{Checked, Run};
 
 /// A run may learn that it trusted an atomic too far. After this many, none is trusted.
 const CAREFUL_PASSES: usize = 3;
 
-/// Computes what a dispatch may leave in `memory`. After an error its contents mean nothing.
+/// Computes what a run may leave in `memory`, given the module of its stage. After an error the
+/// contents mean nothing.
 pub fn run(
     module: &Checked,
-    launch: &Launch,
+    run: &Run,
     memory: &mut Memory,
     settings: &Settings,
 ) -> Result<Completion, Stop> {
+    if let Some(what) = run.unsupported() {
+        return Err(Stop::Unsupported(what.into()));
+    }
     memory.buffers.iter_mut().for_each(|buffer| buffer.age());
-    let program = Program::decode(module, launch, memory, settings)?;
+    let program = Program::decode(module, run, memory, settings)?;
     memory.grid = program.grid;
     let mut earlier_passes = EarlierPasses::default();
     if !program.code.has_atomics || matches!(settings.atomics, Atomics::Scheduled) {

@@ -1,7 +1,7 @@
-//! What a run is told besides its module, launch and memory.
+//! What the interpreter is told besides its module, its `Run` and its memory.
 
 use crate::Choices;
-use assay_ir::Features;
+use assay_ir::{Features, Region};
 use std::sync::atomic::AtomicBool;
 
 /// Everything that the specifications leave to a target is an explicit input here.
@@ -70,14 +70,6 @@ pub enum Atomics<'a> {
     Observed { buffers: &'a [Vec<u8>], records: &'a [Region] },
 }
 
-/// Some bytes of a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    pub buffer: usize,
-    pub offset: usize,
-    pub length: usize,
-}
-
 impl<'a> Settings<'a> {
     pub const DEFAULT_SHADOW_BYTES: usize = 1 << 31;
     pub const DEFAULT_FUEL: u64 = 100_000_000;
@@ -113,11 +105,5 @@ impl Lane {
                 Self { subgroup, lane, size }
             })
             .collect()
-    }
-}
-
-impl Region {
-    pub fn contains(&self, buffer: usize, offset: usize) -> bool {
-        self.buffer == buffer && offset >= self.offset && offset - self.offset < self.length
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     select::{Emitter, Parts, Site, constant_parts},
     shapes::Shapes,
 };
-use assay_ir::{Effect, Family, Inst, Launch, Module, Op, ValueId, layout::MatrixLayout};
+use assay_ir::{Effect, Family, Inst, Module, Op, Run, ValueId, layout::MatrixLayout};
 use built_ins::Ids;
 use smallvec::SmallVec;
 
@@ -48,7 +48,7 @@ impl From<Operand> for Lowered {
 /// What does not change while code is emitted.
 struct Unit<'a> {
     module: &'a Module,
-    launch: &'a Launch,
+    run: &'a Run,
     faults: Faults,
     geometry: Geometry,
     shapes: Shapes,
@@ -67,11 +67,10 @@ struct Backend<'a> {
 }
 
 /// The module has been through the passes, so it has one entry point and nothing to specialise.
-pub fn emit(module: &Module, launch: &Launch, faults: Faults) -> Result<Program, Error> {
-    let geometry = Geometry::new(module, launch)?;
+pub fn emit(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error> {
+    let geometry = Geometry::new(module, run)?;
     let (shapes, modes) = (Shapes::new(module, geometry.width), FloatModes::new(module));
-    let unit =
-        Unit { module, launch, faults, geometry, shapes, modes, emitter: Emitter::default() };
+    let unit = Unit { module, run, faults, geometry, shapes, modes, emitter: Emitter::default() };
     let mut backend = Backend {
         unit: &unit,
         ids: Ids::new(&unit),

@@ -76,12 +76,12 @@ impl Backend<'_> {
             self.initialise(variable)?;
         }
         let parameters = &module.functions[module.entry_points[0].function].parameters;
-        if parameters.len() != self.unit.launch.arguments.len() {
+        if parameters.len() != self.unit.run.bindings.arguments.len() {
             return Err(Error::Unsupported("a launch with the wrong number of arguments".into()));
         }
         parameters
             .iter()
-            .zip(&self.unit.launch.arguments)
+            .zip(&self.unit.run.bindings.arguments)
             .map(|(&p, &a)| self.argument(p, a))
             .collect()
     }
@@ -167,16 +167,20 @@ impl Backend<'_> {
 
     /// The elements of a descriptor array become consecutive regions.
     fn bind_resource(&mut self, variable: ValueId) -> Result<u64, Error> {
-        let Unit { module, launch, .. } = self.unit;
+        let Unit { module, run, .. } = self.unit;
         let unbound = || Error::Unsupported("a launch that leaves a resource unbound".into());
         let variable = &module[variable];
         if module.types.storage_class(variable.ty) == Some(StorageClass::PushConstant) {
-            return Ok(self.bind(Binding::whole(launch.push_constants.ok_or_else(unbound)?)));
+            return Ok(self.bind(Binding::whole(run.bindings.push_constants.ok_or_else(unbound)?)));
         }
         let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
             .map(|kind| variable.decorations.number(kind).unwrap_or(0));
-        let mut array: Vec<_> =
-            launch.descriptors.iter().filter(|d| (d.set, d.binding) == (set, binding)).collect();
+        let mut array: Vec<_> = run
+            .bindings
+            .descriptors
+            .iter()
+            .filter(|d| (d.set, d.binding) == (set, binding))
+            .collect();
         array.sort_by_key(|descriptor| descriptor.element);
         let addresses = array.into_iter().map(|descriptor| {
             self.bind(Binding {
@@ -197,6 +201,7 @@ impl Backend<'_> {
             Argument::Local(bytes) => {
                 Segment::Shared.address(grow(&mut self.footprint.shared, bytes.max(ALIGNMENT)))
             }
+            other => return Err(Error::Unsupported(format!("the argument {other:?}"))),
         };
         let ty = module[parameter].ty;
         match module.types[ty] {

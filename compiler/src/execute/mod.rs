@@ -11,6 +11,7 @@ mod registers;
 mod subgroup;
 
 use crate::{Error, machine::Program, random::Random};
+use assay_ir::Resources;
 use memory::Memory;
 use std::sync::atomic::{AtomicBool, Ordering};
 use subgroup::{Device, State, Subgroup, Workgroup};
@@ -35,12 +36,17 @@ pub struct Budget<'a> {
 }
 
 impl Program {
-    /// Runs the dispatch over the buffers. `schedule` seeds how subgroups interleave.
-    pub fn run(&self, buffers: &mut [Vec<u8>], schedule: u32, budget: Budget) -> Result<(), Error> {
-        let memory = Memory::new(self, buffers);
+    /// Runs the dispatch over the resources. `schedule` seeds how subgroups interleave.
+    pub fn run(
+        &self,
+        resources: &mut Resources,
+        schedule: u32,
+        budget: Budget,
+    ) -> Result<(), Error> {
+        let memory = Memory::new(self, &mut resources.buffers);
         let mut device = Device { memory, random: Random::new(schedule), steps: 0 };
         let outcome = self.dispatch(&mut device, budget);
-        device.memory.give_back(buffers);
+        device.memory.give_back(&mut resources.buffers);
         outcome
     }
 

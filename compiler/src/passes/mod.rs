@@ -21,7 +21,7 @@ mod uniform;
 pub use bit_size::needs_widening;
 
 use crate::{Error, Fault, Faults, float_modes::FloatModes};
-use assay_ir::{FunctionId, Launch, Module, ValueId};
+use assay_ir::{FunctionId, Module, Stage, ValueId};
 
 type Pass = fn(&mut Module, &Context) -> bool;
 
@@ -54,18 +54,18 @@ struct Context {
 
 pub fn run(
     mut module: Module,
-    launch: &Launch,
+    stage: &Stage,
     faults: Faults,
     observe: &mut Observer,
 ) -> Result<Module, Error> {
-    read::admit(&mut module, launch, faults)?;
+    read::admit(&mut module, stage, faults)?;
     let mut functions = module.reachable_functions();
     functions.retain(|&function| !module.functions[function].order.is_empty());
     let context = Context { faults, modes: FloatModes::new(&module), functions };
     if read::run(&mut module, &context) {
         observe("read", &mut module)?;
     }
-    if specialise::run(&mut module, launch, &context)? {
+    if specialise::run(&mut module, stage, &context)? {
         observe("specialise", &mut module)?;
     }
     for &(name, pass) in PIPELINE {

@@ -6,13 +6,13 @@ use super::{
 };
 use crate::{Error, Fault, Faults, features};
 use assay_ir::{
-    Inst, Launch, Module, Op,
+    Inst, Module, Op,
     Op::*,
-    ScalarType, ValueId,
+    ScalarType, Stage, ValueId,
     spirv::{Capability, StorageClass},
 };
 
-pub fn admit(module: &mut Module, launch: &Launch, faults: Faults) -> Result<(), Error> {
+pub fn admit(module: &mut Module, stage: &Stage, faults: Faults) -> Result<(), Error> {
     if let Some(lack) = features(module.environment()).lacks(module) {
         return Err(Error::Unsupported(lack));
     }
@@ -22,8 +22,8 @@ pub fn admit(module: &mut Module, launch: &Launch, faults: Faults) -> Result<(),
     if let Some(unknown) = module.capabilities.iter().find(|&&capability| !is_known(capability)) {
         return Err(Error::Rejected(format!("unknown capability {unknown:?}")));
     }
-    let entry = module.entry_point(&launch.entry).cloned();
-    let missing = || Error::Unsupported(format!("an entry point named {:?}", launch.entry));
+    let entry = module.entry_point(&stage.entry).cloned();
+    let missing = || Error::Unsupported(format!("an entry point named {:?}", stage.entry));
     module.entry_points = vec![entry.ok_or_else(missing)?];
     Ok(())
 }

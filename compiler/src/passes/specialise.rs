@@ -3,11 +3,11 @@
 use super::{Context, fold::Folder};
 use crate::{Error, Fault};
 use assay_ir::{
-    Decoration, Decorations, Def, Inst, Launch, Module, Op, ScalarType, Signature, Value, ValueId,
+    Decoration, Decorations, Def, Inst, Module, Op, ScalarType, Signature, Stage, Value, ValueId,
     spirv,
 };
 
-pub fn run(module: &mut Module, launch: &Launch, context: &Context) -> Result<bool, Error> {
+pub fn run(module: &mut Module, stage: &Stage, context: &Context) -> Result<bool, Error> {
     let is_open = |value: &Value| matches!(value.def, Def::SpecConstant(_) | Def::SpecOp(_));
     if !module.values.iter().any(|(_, value)| is_open(value)) {
         return Ok(false);
@@ -17,7 +17,7 @@ pub fn run(module: &mut Module, launch: &Launch, context: &Context) -> Result<bo
     for value in module.values.handles() {
         module[value].def = match &module[value].def {
             &Def::SpecConstant(default) => {
-                Def::Constant(given(module, launch, value).unwrap_or(default))
+                Def::Constant(given(module, stage, value).unwrap_or(default))
             }
             Def::SpecOp(inst) => {
                 let inst = at_working_width(module, context, value, inst.clone());
@@ -34,8 +34,8 @@ pub fn run(module: &mut Module, launch: &Launch, context: &Context) -> Result<bo
     Ok(true)
 }
 
-fn given(module: &Module, launch: &Launch, value: ValueId) -> Option<u64> {
-    let bits = *launch
+fn given(module: &Module, stage: &Stage, value: ValueId) -> Option<u64> {
+    let bits = *stage
         .specializations
         .get(&module[value].decorations.number(spirv::Decoration::SpecId)?)?;
     Some(match module.shape(value)?.0 {

@@ -112,11 +112,11 @@ impl Generator<'_> {
 
     /// Has each invocation store which lane of which subgroup it is, for the oracle to replay.
     pub fn record_lanes(&mut self) {
-        if self.dispatch.lane_record.is_some() {
+        if self.run.lane_record.is_some() {
             return;
         }
         let slot = self.reserve(Role::Outputs, Shape::U32, &[self.grid.invocations(), 3]);
-        self.dispatch.lane_record = Some(slot.region);
+        self.run.lane_record = Some(slot.region);
         let index = self.flat_index();
         let fields =
             [BuiltIn::SubgroupId, BuiltIn::SubgroupLocalInvocationId, self.subgroup_size()];

@@ -110,7 +110,7 @@ impl Generator<'_> {
         let default = if overridden { decoy } else { bits };
         let value = self.module.add_spec_constant(scalar, self.spec_ids, default);
         if overridden {
-            self.dispatch.launch.specializations.insert(self.spec_ids, bits);
+            self.run.stage_mut().specializations.insert(self.spec_ids, bits);
         }
         self.spec_ids += 1;
         value

@@ -155,18 +155,18 @@ impl Generator<'_> {
     }
 
     pub fn add_buffer(&mut self, name: &str, element: ScalarType, bytes: Vec<u8>) -> usize {
-        self.interface.buffers.push(Buffer { name: name.to_owned(), element, bytes });
+        self.interface.buffers.push(Buffer::new(name, element, bytes));
         self.interface.buffers.len() - 1
     }
 
     pub fn has_room_for_argument(&self) -> bool {
-        self.dispatch.launch.arguments.len() < config::MOST_ARGUMENTS
+        self.run.bindings.arguments.len() < config::MOST_ARGUMENTS
     }
 
     /// Whether one more storage buffer leaves room for the inputs and outputs.
     pub fn has_room_for_buffer(&self) -> bool {
         let limit = self.support.features.limits.storage_buffers.min(config::MOST_BUFFERS);
-        self.dispatch.launch.descriptors.len() + 3 <= limit as usize
+        self.run.bindings.descriptors.len() + 3 <= limit as usize
     }
 
     /// A storage buffer of random bytes that one check has to itself.
@@ -185,7 +185,7 @@ impl Generator<'_> {
     pub fn add_argument(&mut self, ty: TypeId, argument: Argument) -> ValueId {
         let parameter = self.module.add(ty, Def::Parameter);
         self.module.functions[self.main].parameters.push(parameter);
-        self.dispatch.launch.arguments.push(argument);
+        self.run.bindings.arguments.push(argument);
         self.mark_uniform(parameter);
         parameter
     }
@@ -197,18 +197,18 @@ impl Generator<'_> {
             return self.add_argument(ty, Argument::Buffer(buffer));
         }
         let variable = self.variable(class, data, None);
-        let launch = &mut self.dispatch.launch;
+        let bindings = &mut self.run.bindings;
         if class == StorageClass::PushConstant {
-            launch.push_constants = Some(buffer);
+            bindings.push_constants = Some(buffer);
             return variable;
         }
-        let mut descriptor = Descriptor::storage(launch.descriptors.len() as u32, buffer);
+        let mut descriptor = Descriptor::storage(bindings.descriptors.len() as u32, buffer);
         if class == StorageClass::Uniform {
             descriptor.kind = DescriptorKind::Uniform;
         }
         self.module[variable].decorations =
             Decoration::descriptor(descriptor.set, descriptor.binding);
-        launch.descriptors.push(descriptor);
+        bindings.descriptors.push(descriptor);
         variable
     }
 
@@ -338,7 +338,7 @@ impl Generator<'_> {
         let stored = shape.stored();
         let loaded = match self.dice.pick(&self.swarm.uniform_storages) {
             UniformStorage::Argument if self.has_room_for_argument() => {
-                let name = format!("argument{}", self.dispatch.launch.arguments.len());
+                let name = format!("argument{}", self.run.bindings.arguments.len());
                 let buffer = self.add_buffer(&name, stored.scalar, pack_bits(stored, bits));
                 let ty = self.ty(stored);
                 self.add_argument(ty, Argument::Value(buffer))

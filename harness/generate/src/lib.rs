@@ -45,8 +45,9 @@ pub fn nth(seed: u64, index: u64, profiles: &[Profile], features: &Features) -> 
     let campaign = Xoshiro256PlusPlus::seed_from_u64(seed).next_u64();
     let mut bytes = vec![0; config::program::ENTROPY_BYTES];
     Xoshiro256PlusPlus::seed_from_u64(campaign ^ index).fill_bytes(&mut bytes);
-    let drawn = case(&mut Unstructured::new(&bytes), profiles, features);
-    Case { name: name(features.environment, seed, index), ..drawn }
+    let mut drawn = case(&mut Unstructured::new(&bytes), profiles, features);
+    drawn.name = name(features.environment, seed, index);
+    drawn
 }
 
 /// The name that [`nth`] gives a case.

@@ -53,6 +53,7 @@ pub enum Profile {
 
 /// Something that a profile would test, and a target does not offer.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Untestable {
     pub profile: Profile,
     pub what: String,

@@ -15,10 +15,10 @@ use super::{
 use arbitrary::Unstructured;
 use assay_ir::{
     Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, Features, FunctionId,
-    Launch, LocalSize, Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
+    LocalSize, Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
     spirv::{self, BuiltIn, Capability, MemoryModel},
 };
-use assay_oracle::case::{Case, CaseModule, Check, Dispatch, Step};
+use assay_oracle::case::{Case, CaseModule, Check, Run, Step};
 use std::collections::{BTreeMap, BTreeSet};
 
 const ENTRY: &str = "assay";
@@ -34,7 +34,7 @@ pub struct Generator<'a> {
     /// The instructions so far.
     pub size: usize,
     pub interface: Interface,
-    pub dispatch: Dispatch,
+    pub run: Run,
     pub trial_module: TrialModule,
     pub ids: Ids,
     pub requires: BTreeSet<Feature>,
@@ -76,7 +76,7 @@ impl<'a> Generator<'a> {
         let mut generator = Self {
             trial_module: TrialModule::new(&module, features),
             interface: Interface::new(&mut dice, support, &swarm),
-            dispatch: Dispatch::new(0, launch(support, &grid)),
+            run: run(support, &grid),
             size: 0,
             ids: Ids::default(),
             requires: BTreeSet::new(),
@@ -102,7 +102,7 @@ impl<'a> Generator<'a> {
             if !self.dice.chance(odds::SIZE_AT_LAUNCH) {
                 return LocalSize::Fixed(local);
             }
-            self.dispatch.launch.local = Some(local);
+            self.run.dispatch_mut().local = Some(local);
             return LocalSize::AtLaunch;
         }
         let varied = self.swarm.has(Profile::Ids) || self.swarm.has(Profile::Spec);
@@ -159,7 +159,7 @@ impl<'a> Generator<'a> {
     fn close_check(&mut self, kind: String) {
         let outputs = std::mem::take(&mut self.interface.written);
         if !outputs.is_empty() {
-            self.checks.push(Check { name: format!("{} {kind}", self.checks.len()), outputs });
+            self.checks.push(Check::new(format!("{} {kind}", self.checks.len()), outputs));
         }
     }
 
@@ -174,8 +174,8 @@ impl<'a> Generator<'a> {
             self.module.extensions.insert("SPV_KHR_untyped_pointers".to_owned());
         }
         let words = assay_ir::write(&self.module);
-        case.modules.push(CaseModule { name: "program".to_owned(), words });
-        case.steps.push(Step::Dispatch(self.dispatch));
+        case.modules.push(CaseModule::new("program", words));
+        case.steps.push(Step::Run(self.run));
         case.checks = self.checks;
         case.requires = self.requires;
         case.schedule = self.dice.bits() as u32;
@@ -195,12 +195,12 @@ fn modes(support: Support, swarm: &Swarm, grid: &Grid) -> Vec<ExecutionMode> {
     modes
 }
 
-fn launch(support: Support, grid: &Grid) -> Launch {
-    let mut launch = Launch::new(ENTRY, grid.groups);
+fn run(support: Support, grid: &Grid) -> Run {
+    let mut run = Run::compute(0, ENTRY, grid.groups);
     if support.is_vulkan() {
-        launch.subgroups.size = grid.required_subgroup.map(SubgroupSize::Exactly);
-        launch.subgroups.full = grid.full;
-        launch.subgroups.varying = grid.varying;
+        run.stage_mut().subgroups.size = grid.required_subgroup.map(SubgroupSize::Exactly);
+        run.stage_mut().subgroups.full = grid.full;
+        run.stage_mut().subgroups.varying = grid.varying;
     }
-    launch
+    run
 }

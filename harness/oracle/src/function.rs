@@ -15,7 +15,7 @@ pub fn function<E: Display>(
 ) -> Box<dyn Target> {
     let features = [Environment::Vulkan, Environment::OpenCl].map(Features::everything).into();
     let respond = move |words: &[u32]| match translate(words) {
-        Ok(output) => Response::Translated(bytes_from_words(&output).into()),
+        Ok(output) => Response::Translated(bytes_from_words(&output)),
         Err(error) => Response::Refused(error.to_string()),
     };
     let mut info = TargetInfo::new(name, Role::Tool, features);
@@ -40,7 +40,10 @@ impl<F: FnMut(&[u32]) -> Response + Send> Target for Function<F> {
     }
 
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        Ok((self.respond)(&specialize::with_defaults(job.words, &job.launch.specializations))
-            .into())
+        Ok((self.respond)(&specialize::with_defaults(
+            job.words(),
+            &job.run.stage().specializations,
+        ))
+        .into())
     }
 }

@@ -57,6 +57,8 @@ pub enum Requirement {
 }
 
 impl Requirement {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
     /// Whether this feeds an output that is checked, when the interpreter runs the case.
     pub fn is_checked_by(self, case: &Case) -> bool {
         judge::reference(case, &Features::everything(case.environment), &Default::default())
@@ -64,6 +66,7 @@ impl Requirement {
     }
 
     /// Adds those that are met once this value has fed an output that is checked.
+    #[doc(hidden)]
     pub fn note_met_by(module: &Module, id: ValueId, met: &mut BTreeSet<Self>) {
         let value = &module[id];
         let declares = |capability| module.capabilities.contains(&capability);

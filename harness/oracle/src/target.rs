@@ -6,8 +6,8 @@ mod info;
 pub use behaviour::{Behaviour, PassLists, ReproCommand, Role};
 pub use info::{TargetInfo, TargetKind};
 
-use crate::case::{Case, Dispatch};
-use assay_ir::Launch;
+use crate::case::{Case, CaseModule};
+use assay_ir::{Resources, Run};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -15,15 +15,15 @@ use std::time::Duration;
 pub trait Target: Send {
     fn info(&self) -> &TargetInfo;
 
-    /// Gives the compiler one dispatch of a case. `Err` is a failure of the machine or of ours, which
+    /// Gives the compiler one run of a case. `Err` is a failure of the machine or of ours, which
     /// says nothing of the case.
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply>;
 
     /// Changes the time that later jobs have. `None` goes back to the configured limit.
     fn set_time_limit(&mut self, _limit: Option<Duration>) {}
 
-    /// The module of one of the case's dispatches as each pass leaves it, if the compiler can show it.
-    fn stages(&mut self, _case: &Case, _dispatch: &Dispatch) -> Option<Stages> {
+    /// The module of one of the case's runs as each pass leaves it, if the compiler can show it.
+    fn stages(&mut self, _case: &Case, _run: &Run) -> Option<Stages> {
         None
     }
 }
@@ -44,17 +44,34 @@ impl Stages {
     }
 }
 
+/// A run, with all that it names. The judge gives a target only runs whose indices are in range.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Job<'a> {
     /// For what it requires, its passes and its schedule.
     pub case: &'a Case,
-    pub words: &'a [u32],
-    pub launch: &'a Launch,
-    /// The buffers as they are before this dispatch.
-    pub buffers: &'a [Vec<u8>],
+    pub run: &'a Run,
+    /// What the stages index: the case's modules, unless the judge has a question of its own.
+    pub modules: &'a [CaseModule],
+    /// As they are before this run.
+    pub resources: &'a Resources,
+}
+
+impl<'a> Job<'a> {
+    /// A run of the case's own modules.
+    pub fn new(case: &'a Case, run: &'a Run, resources: &'a Resources) -> Self {
+        Self { case, run, modules: &case.modules, resources }
+    }
+
+    /// The module of the run's one stage. An index out of range gives no words, which no reader takes.
+    #[doc(hidden)]
+    pub fn words(&self) -> &'a [u32] {
+        self.modules.get(self.run.stage().module).map_or(&[], |module| &module.words)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Reply {
     pub response: Response,
     /// What the compiler printed during this job.
@@ -64,11 +81,12 @@ pub struct Reply {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Response {
-    /// A driver ran it: the buffers afterwards.
-    Ran(Vec<serde_bytes::ByteBuf>),
+    /// A driver ran it: the resources afterwards.
+    Ran(Resources),
     /// A tool wrote these bytes, which ought to be a module.
-    Translated(serde_bytes::ByteBuf),
+    Translated(#[serde(with = "serde_bytes")] Vec<u8>),
     /// Compile-only mode: it compiled, and nothing ran.
     Compiled,
     /// A clean refusal, with the compiler's message.
@@ -79,6 +97,12 @@ pub enum Response {
     Crashed(String),
     TimedOut,
     DeviceLost,
+}
+
+impl Reply {
+    pub fn new(response: Response, stderr: String, cpu: Duration) -> Self {
+        Self { response, stderr, cpu }
+    }
 }
 
 impl From<Response> for Reply {

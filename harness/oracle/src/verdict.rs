@@ -1,7 +1,7 @@
 //! What judging one case on one target found.
 
 use crate::{case::Case, requirement::Requirement, show::show, stack::Stack};
-use assay_ir::{Features, Op, ScalarType, ValueId};
+use assay_ir::{Features, Op, Resources, ScalarType, ValueId};
 use assay_reference::{Lane, RecordFault, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -56,20 +56,25 @@ pub struct Judgement {
     /// For each operation and type, the outputs that it fed.
     pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
     /// The features that fed an output which was checked.
+    #[doc(hidden)]
     pub checked: BTreeSet<Requirement>,
-    /// The buffers as the target left them.
-    pub buffers: Vec<Vec<u8>>,
+    /// As the target left them.
+    pub resources: Resources,
     pub stderr: String,
     /// What a tool wrote for the last dispatch that it was given.
+    #[doc(hidden)]
     pub translation: Vec<u8>,
     pub target_cpu: Duration,
     /// The device was lost, which may be the doing of another case that ran on it.
     pub device_lost: bool,
     /// Kept when the oracle fails a dispatch, so that it can be run again.
+    #[doc(hidden)]
     pub failed_dispatch: Option<FailedDispatch>,
     /// The first expectation of the case's own that did not hold, whatever the verdict.
+    #[doc(hidden)]
     pub breach: Option<String>,
     /// Whether `spirv-val` took the modules of a case that failed.
+    #[doc(hidden)]
     pub is_validated: bool,
 }
 
@@ -161,8 +166,8 @@ pub enum Mapping {
 pub struct FailedDispatch {
     pub step: usize,
     pub rules: Features,
-    pub before: Vec<Vec<u8>>,
-    pub after: Vec<Vec<u8>>,
+    pub before: Resources,
+    pub after: Resources,
     pub mapping: Mapping,
 }
 
@@ -191,7 +196,7 @@ impl Judgement {
             float_outputs: Outputs::default(),
             coverage: BTreeMap::new(),
             checked: BTreeSet::new(),
-            buffers: Vec::new(),
+            resources: Resources::default(),
             stderr: String::new(),
             translation: Vec::new(),
             target_cpu: Duration::ZERO,
@@ -203,6 +208,7 @@ impl Judgement {
     }
 
     /// Takes back all blame, since nothing is asked of a compiler that is given an invalid module.
+    #[doc(hidden)]
     pub fn acquit(&mut self, flaw: &str) {
         if self.verdict.is_finding() || self.verdict == Verdict::Unmet {
             let symptom = self.failures.first().map(|failure| &failure.symptom);
@@ -261,10 +267,12 @@ impl Symptom {
 }
 
 impl Outputs {
+    #[doc(hidden)]
     pub fn one(tightness: Tightness) -> Self {
         Self::many(tightness, 1)
     }
 
+    #[doc(hidden)]
     pub fn many(tightness: Tightness, count: u64) -> Self {
         match tightness {
             Tightness::Exact => Self { exact: count, ..Self::default() },

@@ -117,7 +117,7 @@ impl<'a> Engine<'a> {
         let progress = Progress::new(campaign.is_quiet, expected_rows, args.time);
         progress.rows.store(history.done.cases(), Relaxed);
 
-        let options = args.fuel.map_or_else(JudgeOptions::default, |fuel| JudgeOptions { fuel });
+        let options = args.fuel.map_or_else(JudgeOptions::default, JudgeOptions::with_fuel);
         let findings = folder.run.path.join(FINDINGS);
         let registry_options = assay_triage::Options {
             reduce: manifest.reduce,

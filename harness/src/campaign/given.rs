@@ -98,7 +98,7 @@ impl Dump {
             return Ok(());
         }
         files::create_folder(&self.folder_of(label))?;
-        let mut buffers = judgement.buffers.iter().enumerate();
+        let mut buffers = judgement.resources.buffers.iter().enumerate();
         buffers.try_for_each(|(index, bytes)| files::write(&self.file(label, index), bytes))
     }
 }
@@ -189,7 +189,7 @@ impl CaseSource for Given {
         if imported.case.buffer_bytes() > MOST_EXAMINED_BYTES {
             let note = "its buffers hold over 64 MiB, so it is neither reduced nor saved";
             judgement.notes.extend(judgement.verdict.is_finding().then(|| note.into()));
-            (judgement.buffers, judgement.failed_dispatch) = (Vec::new(), None);
+            (judgement.resources, judgement.failed_dispatch) = Default::default();
             return Ok(judgement.into());
         }
         let is_drawn = imported.form == import::Form::BareModule && !self.inputs.has_data();

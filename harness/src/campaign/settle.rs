@@ -3,7 +3,7 @@
 use crate::{
     finding::{Finding, load_patterns},
     report::{Digest, Standing},
-    run_folder::{FINDINGS, Run, RunFolder},
+    run_folder::{FINDINGS, RunFolder, StoredRun},
 };
 use anyhow::Context;
 use assay_oracle::host::files::DRAFT_PREFIX;
@@ -24,7 +24,7 @@ pub fn settle(folder: &RunFolder) -> anyhow::Result<Digest> {
     Ok(digest)
 }
 
-fn fold_into_causes(run: &Run) -> anyhow::Result<()> {
+fn fold_into_causes(run: &StoredRun) -> anyhow::Result<()> {
     let (findings, mut folds) = (run.findings()?, run.folds()?);
     for (target, record) in run.manifest.targets.iter().enumerate() {
         let own = || findings.iter().filter(|finding| finding.target.label == record.info.label);
@@ -53,7 +53,7 @@ fn fold_into_causes(run: &Run) -> anyhow::Result<()> {
 }
 
 /// It goes in one step, so that no reader sees half a finding.
-fn remove(run: &Run, finding: &Finding) -> anyhow::Result<()> {
+fn remove(run: &StoredRun, finding: &Finding) -> anyhow::Result<()> {
     let folder = folder_of(run, finding);
     let doomed = folder.with_file_name(format!("{DRAFT_PREFIX}{}", finding.folder));
     let removed = fs::rename(&folder, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
@@ -71,6 +71,6 @@ fn recount(digest: &Digest) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn folder_of(run: &Run, finding: &Finding) -> PathBuf {
+fn folder_of(run: &StoredRun, finding: &Finding) -> PathBuf {
     run.path.join(FINDINGS).join(&finding.folder)
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use anyhow::bail;
 use assay_oracle::{
-    case::{Case, Dispatch},
+    case::{Case, Run},
     target::{Job, Reply, Response, Stages, Target, TargetInfo},
 };
 use assay_targets::{NoWorker, TargetFactory};
@@ -241,7 +241,7 @@ impl Target for Watched {
         self.inner.set_time_limit(limit);
     }
 
-    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
-        self.inner.stages(case, dispatch)
+    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
+        self.inner.stages(case, run)
     }
 }

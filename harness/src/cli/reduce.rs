@@ -64,7 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let judgement = first_failure(
         &mut imported,
         &mut *campaign.targets()[0].connect()?,
-        &JudgeOptions { fuel: args.fuel },
+        &JudgeOptions::with_fuel(args.fuel),
     )?;
     Ok(campaign::conclude(&campaign.run(&Failing { case: imported.case, judgement })?))
 }

@@ -68,7 +68,7 @@ impl Witness<'_> {
         let actual = wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty));
         let failed = self.repro.judgement.failed_dispatch.as_ref();
         let before =
-            failed.and_then(|it| bits_at(&it.before[wrong.buffer], wrong.offset, wrong.ty));
+            failed.and_then(|it| bits_at(&it.before.buffers[wrong.buffer], wrong.offset, wrong.ty));
         // A zero that was there before is too likely to have been computed.
         let verb = match wrong.actual {
             Some(1..) if wrong.actual == before => "leaves its output as it was, at",
@@ -97,7 +97,7 @@ impl Witness<'_> {
         let module = observed.module();
         let (what, stores) = match about {
             Some(atomic) => {
-                let records = observed.dispatch.atomic_records.iter();
+                let records = observed.run.atomic_records.iter();
                 let stores = records.flat_map(|&record| observed.accessors(record));
                 let is_of_atomic = |&store: &ValueId| {
                     let mut stored = module[store].inst().and_then(|it| it.args.get(1).copied());
@@ -128,8 +128,8 @@ impl Witness<'_> {
         let is_first = |instance: &&Instance| seen.insert(instance.invocation);
         observed.instances_of(store).filter(is_first).find_map(|instance| {
             let (buffer, offset) = instance.address?;
-            let before = bits_at(&failed.before[buffer], offset, ty)?;
-            let is_kept = bits_at(&failed.after[buffer], offset, ty) == Some(before);
+            let before = bits_at(&failed.before.buffers[buffer], offset, ty)?;
+            let is_kept = bits_at(&failed.after.buffers[buffer], offset, ty) == Some(before);
             let name = &self.repro.case.buffers[buffer].name;
             (is_kept && before != 0 && !legal.contains(&before))
                 .then(|| format!("byte {offset} of `{name}` still holds {}", show(before, ty)))

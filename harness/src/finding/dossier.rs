@@ -10,7 +10,7 @@ use super::{
 use assay_formats::export::{Format, export_failure};
 use assay_ir::{binary, text};
 use assay_oracle::{
-    case::{Case, Step},
+    case::Step,
     goal::Goal,
     host::{files, stored::Stored},
     judge::judge,
@@ -34,7 +34,7 @@ pub fn write(
 ) -> anyhow::Result<Finding> {
     let (info, failure) = (target.info().clone(), dossier.repro.failure());
     let module = match dossier.repro.case.steps.get(failure.step) {
-        Some(Step::Dispatch(dispatch)) => dossier.repro.case.modules.get(dispatch.module),
+        Some(Step::Run(run)) => dossier.repro.case.modules.get(run.stage().module),
         _ => dossier.repro.case.modules.first(),
     };
     let words = module.map_or(&[][..], |module| &module.words);
@@ -63,11 +63,8 @@ pub fn write(
         reduction: dossier.reduction,
         target: info,
     };
-    let repro = Case {
-        name: finding.id.clone(),
-        about: Some(finding.summary.clone()),
-        ..dossier.repro.case.clone()
-    };
+    let mut repro = dossier.repro.case.clone();
+    (repro.name, repro.about) = (finding.id.clone(), Some(finding.summary.clone()));
     dossier.original.save(&folder.join("original.case"))?;
     repro.save(&folder.join("reduced.case"))?;
     files::write(&folder.join("reduced.spv"), binary::bytes_from_words(words))?;

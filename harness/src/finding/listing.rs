@@ -51,7 +51,9 @@ fn note(observed: &Observed, value: ValueId, invocation: [u32; 3]) -> Option<Str
     let instances: Vec<_> =
         observed.instances_of(value).filter(|instance| instance.invocation == invocation).collect();
     let scalars = match own.def {
-        Def::SpecConstant(_) | Def::SpecOp(_) => observed.replay.run.trace.constants.get(&value)?,
+        Def::SpecConstant(_) | Def::SpecOp(_) => {
+            observed.replay.completion.trace.constants.get(&value)?
+        }
         _ => &instances.last()?.result,
     };
     let ty = shown_type(observed.module(), value)?;

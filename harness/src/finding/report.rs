@@ -158,8 +158,8 @@ fn excerpt(language: &str, lines: &[&str]) -> String {
 }
 
 fn validation(repro: &FailingCase) -> Option<String> {
-    let Step::Dispatch(dispatch) = repro.case.steps.get(repro.failure().step)? else { return None };
-    let command = validator_command(&repro.case.modules[dispatch.module].words, "reduced.spv")?;
+    let Step::Run(run) = repro.case.steps.get(repro.failure().step)? else { return None };
+    let command = validator_command(&repro.case.modules[run.stage().module].words, "reduced.spv")?;
     let outcome = match repro.judgement.is_validated {
         true => "the module is valid",
         false => "not confirmed: spirv-val was missing, or too old for this module",

@@ -41,8 +41,8 @@ impl Target for Watched {
         if (self.shows)(self.jobs) { self.faulty.submit(job) } else { self.sound.submit(job) }
     }
 
-    fn stages(&mut self, case: &Case, dispatch: &assay_oracle::case::Dispatch) -> Option<Stages> {
-        self.faulty.stages(case, dispatch)
+    fn stages(&mut self, case: &Case, run: &assay_oracle::case::Run) -> Option<Stages> {
+        self.faulty.stages(case, run)
     }
 }
 
@@ -59,7 +59,7 @@ impl Target for Stalling {
     }
 
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        let needed = (self.needs)(&*assay_ir::read(job.words)?);
+        let needed = (self.needs)(&*assay_ir::read(job.words())?);
         if needed > self.limit.unwrap_or(Duration::from_secs(20)) {
             return Ok(Response::TimedOut.into());
         }
@@ -276,7 +276,7 @@ fn a_script_is_cut_down_to_the_dispatch_that_fails() {
     let mut case = Case::parse(include_str!("three-dispatches.case")).unwrap();
     let finding = bench.examine(&case).new.remove(0);
     let repro = bench.repro(&finding);
-    assert!(matches!(repro.steps[..], [Step::Dispatch(_)]) && repro.modules.len() == 1);
+    assert!(matches!(repro.steps[..], [Step::Run(_)]) && repro.modules.len() == 1);
     assert_eq!(verdict(&repro, &mut bench.target), Verdict::Mismatch);
     assert_eq!(verdict(&repro, &mut *sound()), Verdict::Pass);
     // The bad input exists only once the first dispatch has run.
@@ -326,13 +326,17 @@ fn crashes_with_one_stack_are_one_finding_and_those_with_two_are_two() {
         }
 
         fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-            let module = assay_ir::read(job.words)?;
+            let module = assay_ir::read(job.words())?;
             let has = |op| module.values.iter().any(|(_, value)| value.op() == Some(op));
             let Some(which) = [Op::ConvertFToS, Op::SRem].into_iter().position(has) else {
                 return self.0.submit(job);
             };
             let stderr = format!("a(+0x1)[0x1]\nb(+0x2)[0x2]\nc(+{:#x})[0x3]\n", self.1[which]);
-            Ok(Reply { stderr, ..Response::Crashed("killed by SIGSEGV".into()).into() })
+            Ok(Reply::new(
+                Response::Crashed("killed by SIGSEGV".into()),
+                stderr,
+                Default::default(),
+            ))
         }
     }
 

@@ -24,10 +24,9 @@ fn draw(bytes: &[u8], offered: &[Features]) -> Case {
     bytes.hash(&mut hasher);
     let mut entropy = Unstructured::new(bytes);
     let features = entropy.choose(offered).unwrap_or(&offered[0]);
-    Case {
-        name: format!("crash-{:016x}", hasher.finish()),
-        ..assay_generate::case(&mut entropy, &[], features)
-    }
+    let mut case = assay_generate::case(&mut entropy, &[], features);
+    case.name = format!("crash-{:016x}", hasher.finish());
+    case
 }
 
 /// Saves the case beside libFuzzer's artifact, whose bytes change meaning whenever the generator does.

@@ -18,7 +18,7 @@ use assay_oracle::{
 use std::{fs, path::Path, sync::LazyLock};
 
 /// Enough to reach every instruction of a small module, and little enough for an endless loop.
-const OPTIONS: JudgeOptions = JudgeOptions { fuel: 100_000 };
+const OPTIONS: JudgeOptions = JudgeOptions::with_fuel(100_000);
 
 /// Generated IR to binary, to text and back.
 pub fn roundtrip(bytes: &[u8]) {

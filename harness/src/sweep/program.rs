@@ -3,11 +3,11 @@
 use super::variant::Variant;
 use assay_ir::{
     Argument, Build, Builder, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
-    Feature, Features, FloatFormat, Launch, LocalSize, Module, Op, PipelineStage, ScalarType,
-    TypeId, ValueId, Version,
+    Feature, Features, FloatFormat, LocalSize, Module, Op, PipelineStage, Resources, Run,
+    ScalarType, TypeId, ValueId, Version,
     spirv::{self, BuiltIn, Capability, ExecutionMode as Mode, FPFastMathMode, FPRoundingMode},
 };
-use assay_oracle::case::{Buffer, Case, CaseModule, Dispatch, Step};
+use assay_oracle::case::{Buffer, Case, CaseModule, Step};
 use assay_reference::Rounding;
 
 pub const WORKGROUP: usize = 64;
@@ -128,7 +128,7 @@ fn apply(builder: &mut Builder, op: Op, operand: ValueId, to: TypeId) -> ValueId
 }
 
 /// Fills the two buffers for these inputs, and pads them to whole workgroups with the last.
-pub fn fill(variant: &Variant, inputs: &[u64], buffers: &mut [Vec<u8>; 2]) -> Launch {
+pub fn fill(variant: &Variant, inputs: &[u64], resources: &mut Resources) -> Run {
     fn store<const BYTES: usize>(inputs: &[u64], bytes: &mut [u8]) {
         let (places, padding) = bytes.as_chunks_mut::<BYTES>().0.split_at_mut(inputs.len());
         for (place, input) in places.iter_mut().zip(inputs) {
@@ -137,6 +137,8 @@ pub fn fill(variant: &Variant, inputs: &[u64], buffers: &mut [Vec<u8>; 2]) -> La
         padding.fill(*places.last().unwrap_or(&[0; BYTES]));
     }
     let (groups, stored) = (inputs.len().div_ceil(WORKGROUP), variant.stored());
+    let buffers = &mut resources.buffers;
+    buffers.resize(stored.len(), Vec::new());
     for (buffer, ty) in buffers.iter_mut().zip(stored) {
         buffer.resize(groups * WORKGROUP * ty.bytes(), UNWRITTEN);
     }
@@ -146,20 +148,22 @@ pub fn fill(variant: &Variant, inputs: &[u64], buffers: &mut [Vec<u8>; 2]) -> La
         4 => store::<4>(inputs, &mut buffers[0]),
         _ => store::<8>(inputs, &mut buffers[0]),
     }
-    let mut launch = Launch::new(ENTRY, [groups as u32, 1, 1]);
+    let mut run = Run::compute(0, ENTRY, [groups as u32, 1, 1]);
     match variant.environment {
         Environment::Vulkan => {
-            launch.descriptors = vec![Descriptor::storage(0, 0), Descriptor::storage(1, 1)]
+            run.bindings.descriptors = vec![Descriptor::storage(0, 0), Descriptor::storage(1, 1)]
         }
-        Environment::OpenCl => launch.arguments = vec![Argument::Buffer(0), Argument::Buffer(1)],
+        Environment::OpenCl => {
+            run.bindings.arguments = vec![Argument::Buffer(0), Argument::Buffer(1)]
+        }
     }
-    launch
+    run
 }
 
 /// A case that converts these inputs.
 pub fn case(variant: &Variant, words: &[u32], inputs: &[u64]) -> Case {
-    let mut buffers = Default::default();
-    let launch = fill(variant, inputs, &mut buffers);
+    let mut resources = Resources::default();
+    let run = fill(variant, inputs, &mut resources);
     let mut case = Case::new(variant.to_string(), variant.environment);
     case.about = Some(format!(
         "Converts {} to {} with {}, in the form `{}`.",
@@ -168,12 +172,12 @@ pub fn case(variant: &Variant, words: &[u32], inputs: &[u64]) -> Case {
         variant.op,
         variant.form()
     ));
-    case.modules.push(CaseModule { name: ENTRY.into(), words: words.to_vec() });
+    case.modules.push(CaseModule::new(ENTRY, words.to_vec()));
     for ((name, element), bytes) in
-        ["input", "output"].into_iter().zip(variant.stored()).zip(buffers)
+        ["input", "output"].into_iter().zip(variant.stored()).zip(resources.buffers)
     {
-        case.buffers.push(Buffer { name: name.into(), element, bytes });
+        case.buffers.push(Buffer::new(name, element, bytes));
     }
-    case.steps.push(Step::Dispatch(Dispatch::new(0, launch)));
+    case.steps.push(Step::Run(run));
     case
 }

@@ -8,9 +8,9 @@ use super::{
 };
 use crate::campaign::Attempt;
 use anyhow::Context;
-use assay_ir::Class;
+use assay_ir::{Class, Resources};
 use assay_oracle::{
-    case::{Case, Check, Region},
+    case::{Case, CaseModule, Check, Region},
     judge::{JudgeOptions, judge},
     show::show,
     target::{Job, Reply, Response, Target, TargetInfo},
@@ -25,9 +25,9 @@ pub struct Stream<'a> {
     variant: &'a Variant,
     words: &'a [u32],
     checker: &'a Checker,
-    /// A job names a case, though all that it needs of ours is the environment.
+    /// A job names a case, though all that it needs of ours is the environment and the module.
     header: Case,
-    buffers: [Vec<u8>; 2],
+    resources: Resources,
     outputs: Outputs,
     cpu: Duration,
     wrong: Wrong,
@@ -57,12 +57,14 @@ impl Target for Recording<'_> {
 
 impl<'a> Stream<'a> {
     pub fn new(variant: &'a Variant, words: &'a [u32], checker: &'a Checker) -> Self {
+        let mut header = Case::new(variant.to_string(), variant.environment);
+        header.modules.push(CaseModule::new("sweep", words.to_vec()));
         Self {
             variant,
             words,
             checker,
-            header: Case::new(variant.to_string(), variant.environment),
-            buffers: Default::default(),
+            header,
+            resources: Resources::default(),
             outputs: Outputs::default(),
             cpu: Duration::ZERO,
             wrong: Wrong::new(variant),
@@ -77,18 +79,14 @@ impl<'a> Stream<'a> {
         if self.stop.is_some() {
             return Ok(());
         }
-        let launch = program::fill(self.variant, inputs, &mut self.buffers);
-        let reply = target.submit(&Job {
-            case: &self.header,
-            words: self.words,
-            launch: &launch,
-            buffers: &self.buffers,
-        })?;
+        let run = program::fill(self.variant, inputs, &mut self.resources);
+        let reply = target.submit(&Job::new(&self.header, &run, &self.resources))?;
         self.cpu += reply.cpu;
         match &reply.response {
-            Response::Ran(buffers) => {
-                let results =
-                    buffers.get(1).filter(|results| results.len() == self.buffers[1].len());
+            Response::Ran(Resources { buffers, .. }) => {
+                let results = buffers
+                    .get(1)
+                    .filter(|results| results.len() == self.resources.buffers[1].len());
                 self.check(
                     inputs,
                     results.context("the target returned other buffers than it was given")?,
@@ -132,7 +130,7 @@ impl<'a> Stream<'a> {
             .failures
             .iter()
             .any(|failure| matches!(failure.symptom, Symptom::WrongValues(_)));
-        if let Some(results) = judgement.buffers.get(1).filter(|_| has_values) {
+        if let Some(results) = judgement.resources.buffers.get(1).filter(|_| has_values) {
             self.check(inputs, results);
         }
         if self.wrong.is_empty() {
@@ -214,7 +212,7 @@ impl<'a> Stream<'a> {
         for (kind, ranges) in self.wrong.kinds() {
             let outputs =
                 vec![Region { buffer: 1, offset: inputs.len() * bytes, length: WORKGROUP * bytes }];
-            checks.push(Check { name: kind.name().into(), outputs });
+            checks.push(Check::new(kind.name(), outputs));
             inputs.extend(
                 ranges.iter().flat_map(|range| [range.first, range.last]).cycle().take(WORKGROUP),
             );
@@ -222,6 +220,8 @@ impl<'a> Stream<'a> {
         if inputs.is_empty() {
             inputs.extend(suspect.iter().take(WORKGROUP));
         }
-        Case { checks, ..program::case(self.variant, self.words, &inputs) }
+        let mut case = program::case(self.variant, self.words, &inputs);
+        case.checks = checks;
+        case
     }
 }

@@ -141,7 +141,7 @@ impl Target for Once {
 #[test]
 fn a_failure_that_does_not_come_back_is_still_a_failure() {
     let flip: fn(&mut Response) = |response| match response {
-        Response::Ran(buffers) => buffers[1][3] ^= 0x40,
+        Response::Ran(after) => after.buffers[1][3] ^= 0x40,
         other => panic!("{other:?}"),
     };
     let crash: fn(&mut Response) = |response| *response = Response::Crashed("SIGSEGV".into());

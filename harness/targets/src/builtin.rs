@@ -4,7 +4,7 @@ use super::{TargetFactory, kind::KnownKind, worker::os::thread_cpu_time};
 use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
 use assay_ir::Environment;
 use assay_oracle::{
-    case::{Case, Dispatch},
+    case::{Case, Run},
     interruption::{INTERRUPT, Interrupted},
     needs::admit,
     target::{Job, Reply, Response, Stages, Target, TargetInfo},
@@ -42,19 +42,19 @@ struct Builtin {
 impl Builtin {
     fn run(&self, job: &Job) -> Result<Response, Error> {
         let module =
-            assay_ir::read(job.words).map_err(|error| Error::Unsupported(error.to_string()))?;
+            assay_ir::read(job.words()).map_err(|error| Error::Unsupported(error.to_string()))?;
         if let Some(features) = self.info.features(module.environment()) {
-            let lengths: Vec<_> = job.buffers.iter().map(Vec::len).collect();
+            let lengths = job.resources.buffer_lengths();
             admit::module(features, &module, &job.case.requires).map_err(Error::Unsupported)?;
-            admit::launch(features, &module, job.launch, &lengths).map_err(Error::Unsupported)?;
+            admit::run(features, &module, job.run, &lengths).map_err(Error::Unsupported)?;
         }
-        let mut buffers = job.buffers.to_vec();
-        assay_compiler::compile(&module, job.launch, self.faults)?.run(
-            &mut buffers,
+        let mut resources = job.resources.clone();
+        assay_compiler::compile(&module, job.run, self.faults)?.run(
+            &mut resources,
             job.case.schedule,
             Budget { steps: self.steps, interrupt: &INTERRUPT },
         )?;
-        Ok(Response::Ran(buffers.into_iter().map(Into::into).collect()))
+        Ok(Response::Ran(resources))
     }
 }
 
@@ -74,7 +74,7 @@ impl Target for Builtin {
             Ok(Err(Error::Interrupted)) => return Err(Interrupted.into()),
             Err(_) => Response::Crashed("the compiler panicked".into()),
         };
-        Ok(Reply { cpu: thread_cpu_time().saturating_sub(start), ..response.into() })
+        Ok(Reply::new(response, String::new(), thread_cpu_time().saturating_sub(start)))
     }
 
     fn set_time_limit(&mut self, limit: Option<Duration>) {
@@ -82,9 +82,9 @@ impl Target for Builtin {
         self.steps = (STEP_BUDGET as f64 * share) as u64;
     }
 
-    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
-        let module = assay_ir::read(&case.modules.get(dispatch.module)?.words).ok()?;
-        let stages = assay_compiler::stages(&module, &dispatch.launch, self.faults).into_iter();
+    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
+        let module = assay_ir::read(&case.modules.get(run.stage().module)?.words).ok()?;
+        let stages = assay_compiler::stages(&module, run, self.faults).into_iter();
         let after = stages.map(|stage| (stage.pass.to_owned(), assay_ir::write(&stage.module)));
         Some(Stages::new(after.collect(), assay_compiler::BACK_END))
     }

@@ -70,7 +70,7 @@ impl Tool {
         let relayed = status.code().map(|code| code - SHELL_SIGNAL_BASE);
         Ok(match status.signal().or(relayed.filter(|signal| CRASH_SIGNALS.contains(signal))) {
             Some(signal) => Response::Crashed(os::killed_by(signal)),
-            None if status.success() => Response::Translated(self.written()?.into()),
+            None if status.success() => Response::Translated(self.written()?),
             None => Response::Refused(os::ending(status)),
         })
     }

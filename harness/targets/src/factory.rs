@@ -6,7 +6,7 @@ use super::{
     worker::{Pool, Recipe},
 };
 use assay_oracle::{
-    case::{Case, Dispatch},
+    case::{Case, Run},
     target::{Job, Reply, Response, Stages, Target, TargetInfo},
 };
 use std::{
@@ -180,7 +180,7 @@ impl Target for Configured {
         self.inner.set_time_limit(limit);
     }
 
-    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
-        self.inner.stages(case, dispatch)
+    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
+        self.inner.stages(case, run)
     }
 }

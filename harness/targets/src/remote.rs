@@ -5,7 +5,7 @@ use super::{
     kind::KnownKind,
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
     spirv_opt,
-    worker::{Dispatch, Owner, Pool, Recipe, Task, messages, note_reset, os},
+    worker::{DriverJob, Owner, Pool, Recipe, Task, messages, note_reset, os},
 };
 use crate::console;
 use anyhow::Context;
@@ -79,9 +79,9 @@ impl Remote {
     fn admit(&mut self, job: &Job) -> anyhow::Result<Result<Option<admit::Plan>, admit::Lack>> {
         let is_driver = self.is_driver();
         let module = match &mut self.last_module {
-            Some((words, module)) if words == job.words => module,
-            last => match assay_ir::read(job.words) {
-                Ok(module) => &mut last.insert((job.words.to_vec(), module)).1,
+            Some((words, module)) if words == job.words() => module,
+            last => match assay_ir::read(job.words()) {
+                Ok(module) => &mut last.insert((job.words().to_vec(), module)).1,
                 Err(error) if error.is_unsupported() => return Ok(Err(error.to_string())),
                 Err(error) => return Err(error).context("the module is invalid"),
             },
@@ -91,7 +91,7 @@ impl Remote {
         };
         Ok(admit::module(features, module, &job.case.requires).and_then(|()| {
             is_driver
-                .then(|| admit::launch(features, module, job.launch, &lengths(job)))
+                .then(|| admit::run(features, module, job.run, &job.resources.buffer_lengths()))
                 .transpose()
         }))
     }
@@ -108,9 +108,9 @@ impl Remote {
 
     /// `spirv-opt` validates its input first, and an old validator refuses what is newer than it.
     fn optimise(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        let mut reply = self.translate(job.words, spirv_opt::flags(&job.case.passes)?)?;
+        let mut reply = self.translate(job.words(), spirv_opt::flags(&job.case.passes)?)?;
         if let Response::Refused(message) = &reply.response {
-            let is_unread = matches!(self.probe(job.words)?, Response::Refused(_));
+            let is_unread = matches!(self.probe(job.words())?, Response::Refused(_));
             if is_unread || spirv_opt::is_precondition(message) {
                 reply.response = Response::Unsupported(message.clone());
             }
@@ -199,10 +199,6 @@ impl Drop for Remote {
     }
 }
 
-fn lengths(job: &Job) -> Vec<usize> {
-    job.buffers.iter().map(Vec::len).collect()
-}
-
 impl Target for Remote {
     fn info(&self) -> &TargetInfo {
         &self.info
@@ -212,14 +208,14 @@ impl Target for Remote {
         match (self.admit(job)?, KnownKind::of(&self.info)) {
             (Err(lack), _) => Ok(Response::Unsupported(lack).into()),
             (Ok(Some(plan)), _) => {
-                let task = Task::Dispatch(Box::new(Dispatch {
-                    words: job.words.to_vec(),
-                    launch: job.launch.clone(),
+                let task = Task::Run(Box::new(DriverJob {
+                    words: job.words().to_vec(),
+                    run: job.run.clone(),
                     plan,
-                    lengths: lengths(job),
+                    lengths: job.resources.buffer_lengths(),
                     robust: job.case.requires.contains(&Feature::RobustBufferAccess),
                 }));
-                let mut reply = self.perform(&task, job.buffers)?;
+                let mut reply = self.perform(&task, &job.resources.buffers)?;
                 if let Response::Refused(ending) = &reply.response {
                     // The device's name would tie the finding's id to one machine.
                     let printed = reply.stderr.replace(&format!("{} ", self.info.name), "");
@@ -230,10 +226,10 @@ impl Target for Remote {
             (Ok(None), Some(KnownKind::SpirvOpt)) => self.optimise(job),
             // naga folds specialization constants away, so it gets their values as the defaults.
             (Ok(None), Some(KnownKind::Naga)) => self.translate(
-                &specialize::with_defaults(job.words, &job.launch.specializations),
+                &specialize::with_defaults(job.words(), &job.run.stage().specializations),
                 Vec::new(),
             ),
-            (Ok(None), _) => self.translate(job.words, Vec::new()),
+            (Ok(None), _) => self.translate(job.words(), Vec::new()),
         }
     }
 

@@ -168,15 +168,15 @@ fn c_accepts_the_atomics_of_generated_cases_in_any_legal_order() {
     for (source, case) in
         racing.filter(|(source, _)| !source.contains("struct mapping[]")).take(CASES)
     {
-        let Some(Step::Dispatch(dispatch)) = case.steps.first() else { panic!("no dispatch") };
+        let Some(Step::Run(run)) = case.steps.first() else { panic!("no dispatch") };
         let module = assay_ir::read(&case.modules[0].words).unwrap();
-        let before: Vec<_> = case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
+        let before = case.resources();
         let results = (0..20).flat_map(|schedule| {
             let settings =
                 Settings { schedule, atomics: Atomics::Scheduled, ..Settings::new(&features) };
             let mut memory = Memory::new(&before);
-            assay_reference::run(&module, &dispatch.launch, &mut memory, &settings).unwrap();
-            memory.concrete().concat()
+            assay_reference::run(&module, run, &mut memory, &settings).unwrap();
+            memory.concrete().buffers.concat()
         });
         fs::write(folder.path().join("results"), results.collect::<Vec<_>>()).unwrap();
         let read_results = "for (size_t i = 0; i < COUNT(buffers); i++) \

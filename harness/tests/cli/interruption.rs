@@ -5,7 +5,7 @@ use crate::{
     support::{command, finish},
 };
 use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
-use spirv_assay::case::{Case, Step};
+use spirv_assay::case::Case;
 use std::{
     fs,
     process::{Command, Stdio},
@@ -64,12 +64,12 @@ fn a_signal_interrupts_the_interpreter() {
 #[test]
 fn an_interrupt_ends_a_dispatch_of_the_built_in_compiler() {
     let case = Case::parse(ADD_ONE).unwrap();
-    let Step::Dispatch(dispatch) = &case.steps[0] else { panic!("the case has one dispatch") };
+    let first = case.runs().next().unwrap();
     let module = assay_ir::read(&case.modules[0].words).unwrap();
-    let program = assay_compiler::compile(&module, &dispatch.launch, Faults::default()).unwrap();
+    let program = assay_compiler::compile(&module, first, Faults::default()).unwrap();
     let run = |is_interrupted: bool| {
         let budget = Budget { steps: STEP_BUDGET, interrupt: &AtomicBool::new(is_interrupted) };
-        program.run(&mut [vec![0; 4]], 0, budget)
+        program.run(&mut assay_ir::Resources::new(vec![vec![0; 4]]), 0, budget)
     };
     assert!(run(false).is_ok());
     assert!(matches!(run(true), Err(Error::Interrupted)));

@@ -2,7 +2,7 @@
 
 use crate::{FailingCase, reduce::judge_as_output};
 use assay_oracle::{
-    case::{Case, Step},
+    case::Step,
     judge::{JudgeOptions, judge},
     target::{Job, PassLists, Target},
     verdict::Verdict,
@@ -25,16 +25,16 @@ fn by_stages(
     target: &mut dyn Target,
     options: &JudgeOptions,
 ) -> Option<String> {
-    let Step::Dispatch(dispatch) = repro.case.steps.get(repro.failure().step)? else { return None };
+    let Step::Run(run) = repro.case.steps.get(repro.failure().step)? else { return None };
     // The message of a crash or a refusal names its pass.
     if repro.failure().symptom.verdict() != Verdict::Mismatch {
         return None;
     }
-    let source = &repro.case.modules[dispatch.module].words;
-    let stages = target.stages(&repro.case, dispatch)?;
+    let source = &repro.case.modules[run.stage().module].words;
+    let stages = target.stages(&repro.case, run)?;
     let verdict = |words: &Vec<u32>| {
         let output =
-            |job: &Job| if job.words == source { words.clone() } else { job.words.to_vec() };
+            |job: &Job| if job.words() == source { words.clone() } else { job.words().to_vec() };
         judge_as_output(&repro.case, target.info(), options, output)
             .ok()
             .map(|judgement| judgement.verdict)
@@ -56,7 +56,8 @@ fn by_prefixes(
 ) -> Option<String> {
     let passes = lists.expand(target.info(), &repro.case.passes).ok()?;
     let last = (0..passes.len()).find(|&last| {
-        let case = Case { passes: passes[..=last].to_vec(), ..repro.case.clone() };
+        let mut case = repro.case.clone();
+        case.passes = passes[..=last].to_vec();
         judge(&case, target, options).is_ok_and(|judgement| judgement.verdict.is_finding())
     })?;
     Some(passes[last].clone())

@@ -111,7 +111,7 @@ impl<A: Archive> Registry<A> {
         let info = target.info();
         let features =
             info.features(case.environment).context("the target takes no such module")?.clone();
-        let (label, options) = (info.label.clone(), JudgeOptions { fuel: self.options.fuel });
+        let (label, options) = (info.label.clone(), JudgeOptions::with_fuel(self.options.fuel));
         // A driver can lose the reason for a refusal from its log, and no reduction would meet that again.
         let is_new_refusal = self.options.reduce
             && judgement.verdict == Verdict::Rejected

@@ -101,7 +101,7 @@ impl<A: Archive> Registry<A> {
     /// Whether known findings explain every failure of a case.
     pub fn explains(&self, case: &Case, judgement: &Judgement, target: &TargetInfo) -> bool {
         let Some(features) = target.features(case.environment) else { return false };
-        let options = JudgeOptions { fuel: self.options.fuel };
+        let options = JudgeOptions::with_fuel(self.options.fuel);
         let suspects = TracedCase::new(case, judgement, [0; 3], features, &options).suspects();
         suspects.iter().all(|suspect| self.recognise(&target.label, suspect).is_some())
     }

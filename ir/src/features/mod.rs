@@ -140,6 +140,7 @@ pub struct Subgroups {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Limits {
     pub workgroup_size: [u32; 3],
     pub workgroup_invocations: u32,
@@ -162,6 +163,7 @@ pub struct MatrixShape {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Features {
     pub environment: Environment,
     /// The newest SPIR-V that the target takes.
@@ -178,6 +180,26 @@ pub struct Features {
 }
 
 impl Features {
+    /// A device with no capability, extension or optional feature yet.
+    pub fn new(
+        environment: Environment,
+        version: Version,
+        subgroups: Subgroups,
+        limits: Limits,
+    ) -> Self {
+        Self {
+            environment,
+            version,
+            subgroups,
+            limits,
+            capabilities: BTreeSet::new(),
+            extensions: BTreeSet::new(),
+            features: BTreeSet::new(),
+            matrices: Vec::new(),
+            refused: BTreeSet::new(),
+        }
+    }
+
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }

@@ -9,7 +9,7 @@ pub(crate) use contents::{Contents, Writer, little_endian};
 pub(crate) use sparse::Sparse;
 
 use crate::{Scalar, grid::Grid};
-use assay_ir::{ScalarType, ValueId};
+use assay_ir::{Resources, ScalarType, ValueId};
 
 #[derive(Clone, Debug)]
 pub struct Memory {
@@ -32,21 +32,21 @@ pub struct Output {
 }
 
 impl Memory {
-    pub fn new(buffers: &[Vec<u8>]) -> Self {
-        Self::owning(buffers.to_vec())
+    pub fn new(resources: &Resources) -> Self {
+        Self::owning(resources.clone())
     }
 
     /// Like [`Self::new`], with no copy.
-    pub fn owning(buffers: Vec<Vec<u8>>) -> Self {
+    pub fn owning(resources: Resources) -> Self {
         Self {
-            buffers: buffers.into_iter().map(Contents::of_buffer).collect(),
+            buffers: resources.buffers.into_iter().map(Contents::of_buffer).collect(),
             grid: Grid::default(),
         }
     }
 
     /// Like [`Self::concrete`], with no copy.
-    pub fn into_concrete(self) -> Vec<Vec<u8>> {
-        self.buffers.into_iter().map(Contents::into_bytes).collect()
+    pub fn into_concrete(self) -> Resources {
+        Resources::new(self.buffers.into_iter().map(Contents::into_bytes).collect())
     }
 
     /// The device address at which a module finds a buffer.
@@ -55,8 +55,8 @@ impl Memory {
     }
 
     /// The bytes that one legal run leaves.
-    pub fn concrete(&self) -> Vec<Vec<u8>> {
-        self.buffers.iter().map(|buffer| buffer.bytes().to_vec()).collect()
+    pub fn concrete(&self) -> Resources {
+        Resources::new(self.buffers.iter().map(|buffer| buffer.bytes().to_vec()).collect())
     }
 
     /// The concrete bytes of one buffer.

@@ -5,8 +5,8 @@ use crate::{
     Doubt, DoubtKind, Move, Operation, Rules, Scalar, Site, Stop, UndefinedBehaviour, limits,
 };
 use assay_ir::{
-    Decorations, Def, EntryPoint, Family, Inst, Launch, LocalSize, Module, Op, ScalarType, Type,
-    ValueId, spirv,
+    Decorations, Def, Dispatch, EntryPoint, Family, Inst, LocalSize, Module, Op, ScalarType, Stage,
+    Type, ValueId, spirv,
 };
 
 /// In a shuffle, the index of a component that has no source.
@@ -61,7 +61,7 @@ impl Values {
     pub fn specialize(
         &mut self,
         module: &Module,
-        launch: &Launch,
+        stage: &Stage,
         rules: &Rules,
         layouts: &mut Layouts,
     ) -> Result<Option<Doubt>, Stop> {
@@ -69,7 +69,7 @@ impl Values {
         for (id, value) in module.values.iter() {
             let bits = match value.def {
                 Def::Constant(bits) => bits,
-                Def::SpecConstant(default) => specialized(module, launch, id).unwrap_or(default),
+                Def::SpecConstant(default) => specialized(module, stage, id).unwrap_or(default),
                 _ => continue,
             };
             self.define(module, layouts, id, &[Scalar::exact(bits)])?;
@@ -92,10 +92,14 @@ impl Values {
         Ok(doubt)
     }
 
-    pub fn workgroup_size(&self, entry: &EntryPoint, launch: &Launch) -> Result<[u64; 3], Stop> {
+    pub fn workgroup_size(
+        &self,
+        entry: &EntryPoint,
+        dispatch: &Dispatch,
+    ) -> Result<[u64; 3], Stop> {
         let sizes: Vec<Scalar> = match entry.local_size {
             LocalSize::Fixed(size) => return Ok(size.map(u64::from)),
-            LocalSize::AtLaunch => return Ok(launch.local.unwrap_or([1; 3]).map(u64::from)),
+            LocalSize::AtLaunch => return Ok(dispatch.local.unwrap_or([1; 3]).map(u64::from)),
             LocalSize::BuiltIn(vector) => self.constant(vector)?.to_vec(),
             LocalSize::Ids([x, y, z]) => {
                 [self.constant(x)?, self.constant(y)?, self.constant(z)?].concat()
@@ -253,12 +257,12 @@ impl Values {
 }
 
 fn mismatched_parts() -> Stop {
-    Stop::BadLaunch("after specialization, a composite has other parts than its type".into())
+    Stop::BadRun("after specialization, a composite has other parts than its type".into())
 }
 
-fn specialized(module: &Module, launch: &Launch, id: ValueId) -> Option<u64> {
+fn specialized(module: &Module, stage: &Stage, id: ValueId) -> Option<u64> {
     let bits =
-        *launch.specializations.get(&module[id].decorations.number(spirv::Decoration::SpecId)?)?;
+        *stage.specializations.get(&module[id].decorations.number(spirv::Decoration::SpecId)?)?;
     Some(match module.shape(id)?.0 {
         ScalarType::Bool => u64::from(bits != 0),
         ty => bits & ty.mask(),

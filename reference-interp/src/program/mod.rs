@@ -1,4 +1,4 @@
-//! A module decoded for one launch: flat steps over registers, with types and layouts settled.
+//! A module decoded for one run: flat steps over registers, with types and layouts settled.
 
 mod constants;
 mod flow;
@@ -19,7 +19,7 @@ use crate::{
     grid::Grid,
     lanes::{LaneMap, LaneRules, Quads},
 };
-use assay_ir::{BlockId, EntryPoint, FunctionId, Launch, Module, spirv::ExecutionMode};
+use assay_ir::{BlockId, EntryPoint, FunctionId, Module, Run, spirv::ExecutionMode};
 use constants::Values;
 use layout::Layouts;
 use survey::Survey;
@@ -96,24 +96,25 @@ impl Reconvergence {
 impl Program {
     pub fn decode(
         module: &Module,
-        launch: &Launch,
+        run: &Run,
         memory: &Memory,
         settings: &Settings,
     ) -> Result<Self, Stop> {
-        let entry = module.entry_point(&launch.entry).ok_or_else(|| {
-            Stop::BadLaunch(format!("the module has no entry point `{}`", launch.entry))
+        let (stage, dispatch) = (run.stage(), run.dispatch());
+        let entry = module.entry_point(&stage.entry).ok_or_else(|| {
+            Stop::BadRun(format!("the module has no entry point `{}`", stage.entry))
         })?;
         let rules = Rules::new(module, entry, settings.features, settings.choices);
-        let lane_rules = LaneRules::new(module, entry, launch, settings);
+        let lane_rules = LaneRules::new(module, entry, stage.subgroups, settings);
         let mut layouts = Layouts::new(module, lane_rules.size());
         let mut values = Values::new(module);
-        let doubt = values.specialize(module, launch, &rules, &mut layouts)?;
-        let grid = Grid::new(launch.groups, values.workgroup_size(entry, launch)?)?;
+        let doubt = values.specialize(module, stage, &rules, &mut layouts)?;
+        let grid = Grid::new(dispatch.groups, values.workgroup_size(entry, dispatch)?)?;
         let survey = Survey::new(module, entry.function, &layouts)?;
         let reconvergence = Reconvergence::of(entry);
         let lowering = lower::Lowering {
             module,
-            launch,
+            bindings: &run.bindings,
             memory,
             rules: &rules,
             survey: &survey,

@@ -127,10 +127,8 @@ impl Objects {
 
 pub fn whole_buffer(memory: &Memory, buffer: usize, class: StorageClass) -> Result<Object, Stop> {
     let contents = memory.buffers.get(buffer);
-    let size = contents
-        .ok_or_else(|| Stop::BadLaunch(format!("there is no buffer {buffer}")))?
-        .bytes()
-        .len();
+    let size =
+        contents.ok_or_else(|| Stop::BadRun(format!("there is no buffer {buffer}")))?.bytes().len();
     if size as u64 > limits::BUFFER_BYTES {
         return Err(Stop::limit("bytes in a buffer", limits::BUFFER_BYTES));
     }
@@ -156,7 +154,7 @@ pub fn bound_range(
     let size = descriptor.range.unwrap_or(total.saturating_sub(start));
     if start.saturating_add(size) > total {
         let Descriptor { set, binding, .. } = descriptor;
-        return Err(Stop::BadLaunch(format!(
+        return Err(Stop::BadRun(format!(
             "set {set}, binding {binding} takes {size} bytes from byte {start} of a buffer of {total}"
         )));
     }

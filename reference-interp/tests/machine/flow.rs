@@ -145,7 +145,7 @@ fn specialization_overrides_defaults_and_reaches_array_lengths() {
         .with(SPECIALIZED)
         .with("%twice = OpSpecConstantOp %uint IAdd %s %s | %list = OpTypeArray %uint %twice | %to_list = OpTypePointer Function %list");
     test.undefined("out of bounds");
-    test.launch.specializations.insert(1, 3);
+    test.run.stage_mut().specializations.insert(1, 3);
     test.run().gives("6");
 }
 
@@ -162,7 +162,7 @@ fn a_specialized_operation_works_at_its_operands_widths() {
 fn undefined_behaviour_in_an_unused_specialization_voids_the_run() {
     let mut test = shader(1, "").with(SPECIALIZED).with("%q = OpSpecConstantOp %uint UDiv %c1 %s");
     test.run();
-    test.launch.specializations.insert(1, 0);
+    test.run.stage_mut().specializations.insert(1, 0);
     assert_eq!(test.undefined("").site.invocation, None);
 }
 
@@ -170,7 +170,7 @@ fn undefined_behaviour_in_an_unused_specialization_voids_the_run() {
 fn a_trace_holds_each_instance_of_one_invocation() {
     let mut test = shader(4, &repeat("%i", "%x = OpIMul %uint %n %c5 | PUT %b %i %x"));
     test.trace = Traced::Invocation([3, 0, 0]);
-    let instances = test.run().run.trace.instances;
+    let instances = test.run().completion.trace.instances;
     let stores = instances
         .iter()
         .filter_map(|instance| Some((instance.address?, instance.operands[1][0].bits())));

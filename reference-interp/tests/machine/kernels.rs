@@ -70,7 +70,7 @@ fn a_constant_table_can_be_read_and_copied() {
 #[test]
 fn arguments_may_overlap_unless_one_is_restricted() {
     let mut test = kernel(1, "PUT %a %c0 %c4 | %x = GET %b %c0 | PUT %b %c1 %x");
-    test.launch.arguments[0] = Argument::Buffer(1);
+    test.run.bindings.arguments[0] = Argument::Buffer(1);
     test.run().gives("4 4");
     test.with("OpDecorate %a Restrict").undefined("alias");
 }
@@ -83,8 +83,8 @@ fn wrong_arguments_are_a_bad_launch() {
         vec![Argument::Buffer(0), Argument::Buffer(2)],
     ] {
         let mut test = kernel(1, "");
-        test.launch.arguments = arguments;
-        assert!(matches!(test.stop(), Stop::BadLaunch(_)));
+        test.run.bindings.arguments = arguments;
+        assert!(matches!(test.stop(), Stop::BadRun(_)));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Nothing makes a run hang or exhaust the host.
 
 use crate::support::*;
-use assay_reference::{Atomics, Region, Stop, Traced};
+use assay_ir::Region;
+use assay_reference::{Atomics, Stop, Traced};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -16,7 +17,7 @@ fn an_endless_loop_and_an_endless_dispatch_run_out_of_fuel() {
 #[test]
 fn a_run_needs_just_the_fuel_that_it_reports() {
     let mut test = shader(2, &repeat("%c10", ""));
-    test.fuel = test.run().run.executed;
+    test.fuel = test.run().completion.executed;
     test.run();
     test.fuel -= 1;
     assert!(matches!(test.stop(), Stop::OutOfFuel(_)));

@@ -32,27 +32,24 @@ fn a_descriptor_has_an_offset_a_dynamic_offset_and_a_range() {
         "%x = GET %a %c0 | PUT %b %c0 %x | %n = OpArrayLength %uint %a 0 | PUT %b %c1 %n",
     )
     .input(&[0, 1, 2, 3]);
-    test.launch.descriptors[0] = Descriptor {
+    test.run.bindings.descriptors[0] = Descriptor {
         offset: 4,
         dynamic_offset: Some(8),
         range: Some(22),
         ..Descriptor::storage(0, 0)
     };
     test.run().gives("3 5");
-    test.launch.descriptors[0].range = Some(256);
-    assert!(matches!(test.stop(), Stop::BadLaunch(_)));
+    test.run.bindings.descriptors[0].range = Some(256);
+    assert!(matches!(test.stop(), Stop::BadRun(_)));
 }
 
 #[test]
 fn a_missing_binding_is_a_bad_launch_only_if_it_is_used() {
     for (body, is_used) in [("PUT %b %c0 %c1", true), ("PUT %a %c0 %c1", false)] {
         let mut test = shader(1, body);
-        test.launch.descriptors.pop();
+        test.run.bindings.descriptors.pop();
         let outcome = test.try_with(assay_reference::Atomics::Open);
-        assert_eq!(
-            matches!(outcome, Err(Stop::BadLaunch(why)) if why.contains("binding 1")),
-            is_used
-        );
+        assert_eq!(matches!(outcome, Err(Stop::BadRun(why)) if why.contains("binding 1")), is_used);
     }
 }
 
@@ -64,7 +61,7 @@ fn an_array_of_descriptors_is_indexed_by_element() {
                 %to_blocks = OpTypePointer StorageBuffer %blocks | %many = OpVariable %to_blocks StorageBuffer")
             .input(&[0, 5]);
         test.buffers.push(bytes(&[0, 6]));
-        test.launch.descriptors.extend([
+        test.run.bindings.descriptors.extend([
             Descriptor::storage(2, 2),
             Descriptor { element: 1, ..Descriptor::storage(2, 0) },
         ]);
@@ -95,10 +92,11 @@ fn a_matrix_follows_its_stride_and_order_in_uniform_and_pushed_blocks() {
                 %holder = OpTypeStruct %matrix | %to_holder = OpTypePointer {class} %holder | %to_matrix = OpTypePointer {class} %matrix
                 %to_float = OpTypePointer {class} %float | %u = OpVariable %to_holder {class}"))
             .input(&floats);
-        test.launch
+        test.run
+            .bindings
             .descriptors
             .push(Descriptor { kind: DescriptorKind::Uniform, ..Descriptor::storage(2, 0) });
-        test.launch.push_constants = Some(0);
+        test.run.bindings.push_constants = Some(0);
         test.run().gives(expected);
     }
 }
@@ -130,7 +128,7 @@ fn a_device_address_reaches_its_buffer_and_nothing_else() {
 #[test]
 fn overlapping_declarations_must_both_be_aliased() {
     let mut test = shader(1, "PUT %a %c0 %c4 | %x = GET %b %c0 | PUT %b %c1 %x");
-    test.launch.descriptors[0].buffer = 1;
+    test.run.bindings.descriptors[0].buffer = 1;
     test.clone().with("OpDecorate %a Aliased").undefined("alias");
     test.with("OpDecorate %a Aliased | OpDecorate %b Aliased").run().gives("4 4");
 }

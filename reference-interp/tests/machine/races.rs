@@ -151,10 +151,10 @@ fn atomics_race_through_two_descriptors_but_not_through_two_arguments() {
     let body = "%p = AT %a %c0 | %q = AT %b %c0
         %x = OpAtomicIAdd %uint %p %c1 %c0 %c1 | %y = OpAtomicIAdd %uint %q %c1 %c0 %c1";
     let mut test = shader(2, body).with("OpDecorate %a Aliased | OpDecorate %b Aliased");
-    test.launch.descriptors[0].buffer = 1;
+    test.run.bindings.descriptors[0].buffer = 1;
     test.undefined("descriptor");
     let mut test = kernel(2, body);
-    test.launch.arguments[0] = assay_ir::Argument::Buffer(1);
+    test.run.bindings.arguments[0] = assay_ir::Argument::Buffer(1);
     test.run().gives("4");
 }
 

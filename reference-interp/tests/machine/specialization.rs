@@ -66,7 +66,7 @@ fn a_supplied_value_has_the_width_of_its_type_and_any_nonzero_boolean_is_true() 
         ("%s = OpSpecConstantTrue %bool | %y = FOLD %uint Select %s %c1 %c0", 0, "0"),
     ] {
         let mut test = folded(shader, &format!("OpDecorate %s SpecId 1 | {OPERANDS} | {constant}"));
-        test.launch.specializations.insert(1, value);
+        test.run.stage_mut().specializations.insert(1, value);
         test.run().gives(expected);
     }
 }
@@ -85,7 +85,7 @@ fn narrowed(value: f32, modes: &[&str]) -> Vec<u64> {
         test = test
             .with(&format!("OpExecutionMode %main {mode} 16 | OpExecutionMode %main {mode} 32"));
     }
-    test.launch.specializations.insert(1, value.to_bits().into());
+    test.run.stage_mut().specializations.insert(1, value.to_bits().into());
     let half = ScalarType::Float(FloatFormat::F16);
     let result = test.run().memory.load(1, 0, half);
     (0..0x8000).filter(|&bits| result.admits(half, bits)).collect()

@@ -269,7 +269,7 @@ fn subgroups_must_be_full_and_of_the_required_size_only_where_that_is_promised()
     assert_eq!(fault(kernel(4, COUNT)), None);
     let in_quads = square.clone().with("OpExecutionMode %main DerivativeGroupQuadsKHR");
     assert_eq!(fault(in_quads), Some(RecordFault::LaneMapping));
-    square.launch.subgroups.size = Some(assay_ir::SubgroupSize::Exactly(8));
+    square.run.stage_mut().subgroups.size = Some(assay_ir::SubgroupSize::Exactly(8));
     assert_eq!(fault(square), Some(RecordFault::SubgroupSize));
 }
 
@@ -337,7 +337,7 @@ fn a_specialized_workgroup_must_fill_its_derivative_groups() {
             .with(&format!("OpExecutionMode %main DerivativeGroup{groups}KHR"))
             .with("OpDecorate %size BuiltIn WorkgroupSize | OpDecorate %width SpecId 1
                 %width = OpSpecConstant %uint 4 | %size = OpSpecConstantComposite %uint3 %width %c2 %c1");
-        test.launch.specializations.insert(1, width);
+        test.run.stage_mut().specializations.insert(1, width);
         match test.try_with(assay_reference::Atomics::Open) {
             Ok(_) => assert!(fills),
             Err(stop) => {

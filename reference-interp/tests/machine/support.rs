@@ -4,9 +4,11 @@
 //! and `%shared` is workgroup memory. `%p = AT %a %i` points to a word of one, `%x = GET %a %i`
 //! loads it, and `PUT %a %i %x` stores it. `%i` is the local index and `%g` the global id.
 
-use assay_ir::{Argument, Descriptor, Environment, Features, Launch, ScalarType, Version, text};
+use assay_ir::{
+    Argument, Descriptor, Environment, Features, Region, Resources, Run, ScalarType, Version, text,
+};
 use assay_reference::{
-    Atomics, Completion, Lanes, Memory, RecordFault, Region, Scalar, Settings, Stop, Traced,
+    Atomics, Completion, Lanes, Memory, RecordFault, Scalar, Settings, Stop, Traced,
     UndefinedBehaviour,
 };
 use std::collections::BTreeSet;
@@ -49,7 +51,7 @@ pub struct Test {
     sections: Vec<String>,
     local: [u32; 3],
     memory_model: &'static str,
-    pub launch: Launch,
+    pub run: Run,
     pub buffers: Vec<Vec<u8>>,
     pub lanes: Lanes<'static>,
     pub fuel: u64,
@@ -59,7 +61,7 @@ pub struct Test {
 }
 
 pub struct Outcome {
-    pub run: Completion,
+    pub completion: Completion,
     pub memory: Memory,
 }
 
@@ -70,15 +72,15 @@ pub fn bytes(words: &[u32]) -> Vec<u8> {
 }
 
 pub fn shader(invocations: u32, body: &str) -> Test {
-    let mut launch = Launch::new("main", [1; 3]);
-    launch.descriptors = vec![Descriptor::storage(0, 0), Descriptor::storage(1, 1)];
+    let mut run = Run::compute(0, "main", [1; 3]);
+    run.bindings.descriptors = vec![Descriptor::storage(0, 0), Descriptor::storage(1, 1)];
     Test {
         environment: Environment::Vulkan,
         body: body.into(),
         sections: Vec::new(),
         local: [invocations, 1, 1],
         memory_model: "Logical GLSL450",
-        launch,
+        run,
         buffers: vec![bytes(&[]); 2],
         lanes: Lanes::Assumed(4),
         fuel: 1_000_000,
@@ -90,11 +92,12 @@ pub fn shader(invocations: u32, body: &str) -> Test {
 
 pub fn kernel(invocations: u32, body: &str) -> Test {
     let arguments = vec![Argument::Buffer(0), Argument::Buffer(1)];
-    let launch = Launch { arguments, ..Launch::new("main", [1; 3]) };
+    let mut run = Run::compute(0, "main", [1; 3]);
+    run.bindings.arguments = arguments;
     Test {
         environment: Environment::OpenCl,
         memory_model: "Physical64 OpenCL",
-        launch,
+        run,
         ..shader(invocations, body)
     }
 }
@@ -112,7 +115,7 @@ impl Test {
     }
 
     pub fn groups(mut self, count: u32) -> Self {
-        self.launch.groups[0] = count;
+        self.run.dispatch_mut().groups[0] = count;
         self
     }
 
@@ -151,22 +154,22 @@ impl Test {
             robust_buffers: robust,
             ..Settings::new(&features)
         };
-        let mut memory = Memory::new(&self.buffers);
-        let run = assay_reference::run(module, &self.launch, &mut memory, &settings)?;
-        Ok(Outcome { run, memory })
+        let mut memory = Memory::owning(Resources::new(self.buffers.clone()));
+        let completion = assay_reference::run(module, &self.run, &mut memory, &settings)?;
+        Ok(Outcome { completion, memory })
     }
 
     /// A run with no doubt about it.
     #[track_caller]
     pub fn run(&self) -> Outcome {
         let outcome = self.try_with(Atomics::Open).unwrap();
-        assert!(outcome.run.doubt.is_none(), "{}", outcome.run.doubt.unwrap());
+        assert!(outcome.completion.doubt.is_none(), "{}", outcome.completion.doubt.unwrap());
         outcome
     }
 
     #[track_caller]
     pub fn doubt(&self) -> assay_reference::DoubtKind {
-        self.try_with(Atomics::Open).unwrap().run.doubt.expect("a doubt").kind
+        self.try_with(Atomics::Open).unwrap().completion.doubt.expect("a doubt").kind
     }
 
     #[track_caller]
@@ -188,7 +191,9 @@ impl Test {
         let buffers = [bytes(a), bytes(b)];
         let records = [Region { buffer: 1, offset: 0, length: buffers[1].len() }];
         match self.try_with(Atomics::Observed { buffers: &buffers, records: &records }) {
-            Ok(Outcome { run: Completion { doubt: Some(doubt), .. }, .. }) => panic!("{doubt}"),
+            Ok(Outcome { completion: Completion { doubt: Some(doubt), .. }, .. }) => {
+                panic!("{doubt}")
+            }
             Ok(outcome) => Ok(outcome),
             Err(Stop::IllegalRecord(record)) => Err(record.kind),
             Err(stop) => panic!("{stop}"),

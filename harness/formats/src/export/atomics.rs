@@ -1,7 +1,7 @@
 //! The locations on which invocations race with atomics, for a program that checks their order itself.
 
 use assay_ir::{FloatFormat, Module, Op, ScalarType};
-use assay_oracle::case::Dispatch;
+use assay_oracle::case::Run;
 use assay_reference::{AtomicAccess, AtomicHistory, Scalar, decode_float};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,16 +41,12 @@ pub(super) enum Value {
 
 /// The histories must be those of a run with open atomics and no doubt: then every legal run has these
 /// very atomics, and what is exact in them does not depend on their order.
-pub(super) fn locations(
-    module: &Module,
-    dispatch: &Dispatch,
-    histories: &[AtomicHistory],
-) -> Vec<Location> {
+pub(super) fn locations(module: &Module, run: &Run, histories: &[AtomicHistory]) -> Vec<Location> {
     let mut census = Census { module, records: BTreeMap::new(), instances: BTreeMap::new() };
     for access in histories.iter().flat_map(|history| &history.accesses) {
         *census.instances.entry((access.instruction, access.invocation)).or_default() += 1;
         let is_record = |&(buffer, offset): &(usize, usize)| {
-            dispatch.atomic_records.iter().any(|record| record.contains(buffer, offset))
+            run.atomic_records.iter().any(|record| record.contains(buffer, offset))
         };
         if let Some(place) = access.stored_at.filter(is_record) {
             *census.records.entry(place).or_default() += 1;

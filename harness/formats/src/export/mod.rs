@@ -3,21 +3,21 @@
 //! An export accepts every result that the oracle allows. Where its format cannot say what is
 //! allowed or required, it is refused with the reason.
 
-mod allowed;
 mod atomics;
 mod c;
+mod forecast;
 mod lanes;
 mod needs;
 mod rust;
 mod script;
 
-use allowed::Course;
 use anyhow::{Context, bail};
 use assay_ir::{Features, text};
 use assay_oracle::{
     case::Case,
     verdict::{Judgement, Symptom},
 };
+use forecast::Forecast;
 pub use needs::requirements;
 pub use script::AMBER_COMMAND;
 use std::fmt;
@@ -73,23 +73,24 @@ fn write(
     features: &Features,
     judgement: Option<&Judgement>,
 ) -> anyhow::Result<String> {
-    let course = || {
-        let mut course = Course::chart(case, features)?;
-        if let Some(judgement) = judgement.filter(|judgement| misses(&course, judgement)) {
+    case.check_supported()?;
+    let forecast = || {
+        let mut forecast = Forecast::of(case, features)?;
+        if let Some(judgement) = judgement.filter(|judgement| misses(&forecast, judgement)) {
             let failed = judgement.failed_dispatch.as_ref().filter(|_| format == Format::C);
-            failed.and_then(|failed| course.refute(failed)).context(
+            failed.and_then(|failed| forecast.refute(failed)).context(
                 "only a search for an order of its atomics shows the fault, which this file cannot make",
             )?;
         }
-        anyhow::Ok(course)
+        anyhow::Ok(forecast)
     };
     match format {
-        Format::C => course().and_then(|course| c::program(&course)),
-        Format::Amber => course().and_then(|mut course| {
-            course.settle_matrices(features.subgroups.usual);
-            script::amber(&course)
+        Format::C => forecast().and_then(|forecast| c::program(&forecast)),
+        Format::Amber => forecast().and_then(|mut forecast| {
+            forecast.settle_matrices(features.subgroups.usual);
+            script::amber(&forecast)
         }),
-        Format::Vkrunner => course().and_then(|course| script::vkrunner(&course)),
+        Format::Vkrunner => forecast().and_then(|forecast| script::vkrunner(&forecast)),
         Format::Spvasm => assembly(case),
         Format::Rust => rust::test(case),
     }
@@ -97,7 +98,7 @@ fn write(
 }
 
 /// The tables of results leave unchecked what depends on the order of atomics, where the judge replays it.
-fn misses(course: &Course, judgement: &Judgement) -> bool {
+fn misses(forecast: &Forecast, judgement: &Judgement) -> bool {
     let is_missed = |failure: &assay_oracle::verdict::Failure| {
         let rests_on_values = match &failure.symptom {
             Symptom::WrongValues(_) => true,
@@ -105,10 +106,13 @@ fn misses(course: &Course, judgement: &Judgement) -> bool {
             _ => false,
         };
         rests_on_values
-            && course.runs().any(|run| {
-                run.step == failure.step
-                    && !run.dispatch.atomic_records.is_empty()
-                    && run.variants.iter().any(|variant| variant.admits(&judgement.buffers))
+            && forecast.runs().any(|foreseen| {
+                foreseen.step == failure.step
+                    && !foreseen.run.atomic_records.is_empty()
+                    && foreseen
+                        .variants
+                        .iter()
+                        .any(|variant| variant.admits(&judgement.resources.buffers))
             })
     };
     !judgement.failures.is_empty() && judgement.failures.iter().all(is_missed)

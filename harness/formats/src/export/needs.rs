@@ -1,10 +1,10 @@
 //! What a case needs of a device, in the words of its API.
 
-use super::allowed::Course;
+use super::forecast::Forecast;
 use anyhow::Context;
 use assay_ir::{Checked, Environment, Feature, Module, SubgroupSize, Version, spirv::Capability};
 use assay_oracle::{
-    case::{Case, Step},
+    case::Case,
     needs::{
         offer::Offer,
         opencl,
@@ -52,8 +52,8 @@ pub fn requirements(case: &Case) -> anyhow::Result<Requirements> {
     // A config can switch on what the API has no query for.
     let mut of_device: Vec<String> =
         named.unwrap_or_else(|_| needs.features.iter().map(Feature::to_string).collect());
-    of_device.extend(dispatches(case).filter_map(|dispatch| {
-        Some(match dispatch.launch.subgroups.size? {
+    of_device.extend(case.runs().filter_map(|run| {
+        Some(match run.stage().subgroups.size? {
             SubgroupSize::Exactly(size) => format!("requiredSubgroupSize = {size}"),
             SubgroupSize::Smallest => "requiredSubgroupSize = minSubgroupSize".into(),
             SubgroupSize::Largest => "requiredSubgroupSize = maxSubgroupSize".into(),
@@ -72,13 +72,6 @@ fn vulkan_names(&(group, member): &VulkanNeed) -> impl Iterator<Item = String> {
     group.extension.map(String::from).into_iter().chain(member)
 }
 
-fn dispatches(case: &Case) -> impl Iterator<Item = &assay_oracle::case::Dispatch> {
-    case.steps.iter().filter_map(|step| match step {
-        Step::Dispatch(dispatch) => Some(dispatch),
-        _ => None,
-    })
-}
-
 impl OpenClNeed {
     fn name(&self) -> String {
         match self {
@@ -89,10 +82,10 @@ impl OpenClNeed {
 }
 
 impl Needs {
-    pub fn of(course: &Course) -> Self {
-        let mut needs = Self::of_case(course.case, &course.modules);
-        needs.features.extend(&course.assumed);
-        needs.nearest_halves = course.assumes_nearest_halves;
+    pub fn of(forecast: &Forecast) -> Self {
+        let mut needs = Self::of_case(forecast.case, &forecast.modules);
+        needs.features.extend(&forecast.assumed);
+        needs.nearest_halves = forecast.assumes_nearest_halves;
         needs
     }
 
@@ -104,9 +97,9 @@ impl Needs {
             features: case.requires.clone(),
             nearest_halves: false,
         };
-        for dispatch in dispatches(case) {
-            needs.add(&modules[dispatch.module]);
-            let request = dispatch.launch.subgroups;
+        for run in case.runs() {
+            needs.add(&modules[run.stage().module]);
+            let request = run.stage().subgroups;
             needs.features.extend(request.full.then_some(Feature::FullSubgroups));
             // One Vulkan feature covers both requiring a size and letting it vary.
             needs.features.extend(

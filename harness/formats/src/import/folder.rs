@@ -1,6 +1,6 @@
 //! The files to run in a folder. Whatever may be one, or may hide one, is among them.
 
-use super::kind;
+use super::file_format;
 use std::{
     collections::{BTreeSet, VecDeque},
     fs,
@@ -54,9 +54,9 @@ pub fn walk(folder: &Path, is_ours: fn(&Path) -> bool) -> Vec<Found> {
                 }
                 Err(error) => add(path, Some(error.to_string())),
                 Ok(target) if target.is_dir() => roots.push_back(path.to_owned()),
-                Ok(target) if target.is_file() && kind::is_input(path) => add(path, None),
+                Ok(target) if target.is_file() && file_format::is_input(path) => add(path, None),
                 // Opening a FIFO would wait for a writer.
-                Ok(target) if !target.is_file() && kind::is_named_as_input(path) => {
+                Ok(target) if !target.is_file() && file_format::is_named_as_input(path) => {
                     add(path, Some("it is no plain file".into()))
                 }
                 Ok(_) => {}

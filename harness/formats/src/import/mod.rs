@@ -1,9 +1,9 @@
 //! Users' files as cases: scripts, SPIR-V binaries and assembly, and GLSL.
 
 mod amber;
+mod file_format;
 mod folder;
 mod format;
-mod kind;
 mod references;
 mod script;
 mod shader;
@@ -27,8 +27,8 @@ use assay_oracle::{
     show::quote,
     unsupported::{Unsupported, unsupported},
 };
-use kind::Kind;
-use shader::{Language, Shader, Source};
+use file_format::FileFormat;
+use shader::{Language, Shader, ShaderSource};
 use std::path::Path;
 
 pub struct Imported {
@@ -51,7 +51,7 @@ impl Imported {
     fn new(mut case: Case, shaders: Vec<Shader>) -> Self {
         let mut with_lines = Vec::new();
         for shader in shaders {
-            case.modules.push(CaseModule { name: shader.name, words: shader.words });
+            case.modules.push(CaseModule::new(shader.name, shader.words));
             with_lines.push(shader.with_lines);
         }
         Self { case, form: Form::Script, with_lines }
@@ -117,25 +117,25 @@ fn missing_maintenance9(case: &Case) -> Option<String> {
 /// Reads a file of any kind. A script may name other files, but only those inside `root`.
 /// An error that holds an [`Unsupported`] is about a file that is not broken.
 pub fn load(path: &Path, root: &Path) -> anyhow::Result<Imported> {
-    if kind::extension(path) == "case" {
+    if file_format::extension(path) == "case" {
         return Ok(Imported { form: Form::Case, ..Imported::new(Case::load(path)?, Vec::new()) });
     }
     let bytes = read_bytes(path)?;
-    let kind = Kind::of(path, &bytes).with_context(|| {
+    let kind = FileFormat::of(path, &bytes).with_context(|| {
         format!("{} is not a case, a script, SPIR-V or a GLSL compute shader", path.display())
     })?;
     let place = script::Place { path, root };
     let module = |language| {
-        let source = Source { file: &place.file_name(), first_line: 1, bytes: &bytes };
+        let source = ShaderSource { file: &place.file_name(), first_line: 1, bytes: &bytes };
         bare_module(Shader::build("main", language, &[source], None)?)
     };
     let imported = match kind {
-        Kind::Amber => amber::parse(&decode(&bytes), place),
-        Kind::VkScript => vkscript::parse(&decode(&bytes), place),
-        Kind::Binary => module(Language::Binary),
-        Kind::Assembly => module(Language::Assembly),
-        Kind::Glsl => module(Language::Glsl { includes: path.parent() }),
-        Kind::Graphics => Err(unsupported("graphics shaders")),
+        FileFormat::Amber => amber::parse(&decode(&bytes), place),
+        FileFormat::VkScript => vkscript::parse(&decode(&bytes), place),
+        FileFormat::Binary => module(Language::Binary),
+        FileFormat::Assembly => module(Language::Assembly),
+        FileFormat::Glsl => module(Language::Glsl { includes: path.parent() }),
+        FileFormat::Graphics => Err(unsupported("graphics shaders")),
     };
     let mut imported = imported.with_context(|| path.display().to_string())?;
     imported.case.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

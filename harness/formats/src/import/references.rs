@@ -1,6 +1,6 @@
 //! Which files a case is made from, found without compiling it.
 
-use super::{amber, decode, kind::Kind, read_bytes};
+use super::{amber, decode, file_format::FileFormat, read_bytes};
 use regex::Regex;
 use std::{
     collections::BTreeSet,
@@ -14,11 +14,11 @@ use std::{
 pub fn files_read_for(path: &Path) -> Vec<PathBuf> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let bytes = contents(path);
-    let named = match Kind::of(path, &bytes) {
-        Some(Kind::Amber) => {
+    let named = match FileFormat::of(path, &bytes) {
+        Some(FileFormat::Amber) => {
             amber::files_named(&decode(&bytes)).map(|name| folder.join(name)).collect()
         }
-        Some(Kind::Glsl) => includes(path, folder),
+        Some(FileFormat::Glsl) => includes(path, folder),
         _ => Vec::new(),
     };
     let all = [path.to_owned()].into_iter().chain(named);

@@ -2,9 +2,9 @@
 
 use super::{Imported, quote, read_bytes, shader::Shader};
 use anyhow::{Context, ensure};
-use assay_ir::{Environment, Feature, Launch, ScalarType, Version};
+use assay_ir::{Environment, Feature, Run, ScalarType, Version};
 use assay_oracle::{
-    case::{Buffer, Case, Claim, Dispatch, Expectation, MAX_BUFFER_BYTES, Step},
+    case::{Buffer, Case, Claim, Expectation, MAX_BUFFER_BYTES, Step},
     host::room,
 };
 use std::path::Path;
@@ -90,7 +90,7 @@ impl Script {
     }
 
     pub fn add_buffer(&mut self, name: String, element: ScalarType) -> usize {
-        self.case.buffers.push(Buffer { name, element, bytes: Vec::new() });
+        self.case.buffers.push(Buffer::new(name, element, Vec::new()));
         self.case.buffers.len() - 1
     }
 
@@ -126,9 +126,7 @@ impl Script {
     pub fn reserve(&mut self, steps: &[Step], times: usize) -> anyhow::Result<()> {
         let parts = |step: &Step| match step {
             Step::Expect(Expectation { claim: Claim::Values { values, .. }, .. }) => values.len(),
-            Step::Dispatch(dispatch) => {
-                dispatch.launch.descriptors.len() + dispatch.launch.specializations.len()
-            }
+            Step::Run(run) => run.bindings.descriptors.len() + run.stage().specializations.len(),
             _ => 0,
         };
         self.step_parts = self
@@ -151,13 +149,13 @@ impl Script {
         Ok(())
     }
 
-    pub fn dispatch(&mut self, shader: usize, launch: Launch) -> anyhow::Result<()> {
+    pub fn run(&mut self, run: Run) -> anyhow::Result<()> {
         ensure!(
-            self.shaders[shader].module.entry_point(&launch.entry).is_some(),
+            self.shaders[run.stage().module].module.entry_point(&run.stage().entry).is_some(),
             "the shader has no entry point {}",
-            quote(&launch.entry)
+            quote(&run.stage().entry)
         );
-        self.step(Step::Dispatch(Dispatch::new(shader, launch)))
+        self.step(Step::Run(run))
     }
 
     pub fn expect(&mut self, buffer: usize, claim: Claim, line: u32) -> anyhow::Result<()> {
@@ -167,7 +165,9 @@ impl Script {
                 values.iter().all(|&(offset, _)| offset.saturating_add(element.bytes()) <= size);
             ensure!(fits, "the values reach past the buffer's {size} bytes");
         }
-        self.step(Step::Expect(Expectation { buffer, claim, line: Some(line) }))
+        let mut expectation = Expectation::new(buffer, claim);
+        expectation.line = Some(line);
+        self.step(Step::Expect(expectation))
     }
 
     pub fn finish(mut self) -> anyhow::Result<Imported> {

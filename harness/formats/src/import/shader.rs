@@ -20,7 +20,7 @@ pub(super) enum Language<'a> {
 }
 
 /// A file, or a part of one.
-pub(super) struct Source<'a> {
+pub(super) struct ShaderSource<'a> {
     pub file: &'a str,
     pub first_line: u32,
     pub bytes: &'a [u8],
@@ -51,7 +51,7 @@ impl Shader {
     pub fn build(
         name: &str,
         language: Language,
-        sources: &[Source],
+        sources: &[ShaderSource],
         oldest: Option<Version>,
     ) -> anyhow::Result<Self> {
         let source = &sources[0];
@@ -69,7 +69,7 @@ impl Shader {
 
     fn compile(
         name: &str,
-        sources: &[Source],
+        sources: &[ShaderSource],
         includes: Option<&Path>,
         mut version: Version,
     ) -> anyhow::Result<Self> {
@@ -98,7 +98,11 @@ impl Shader {
         }
     }
 
-    fn assemble(name: &str, source: &Source, oldest: Option<Version>) -> anyhow::Result<Self> {
+    fn assemble(
+        name: &str,
+        source: &ShaderSource,
+        oldest: Option<Version>,
+    ) -> anyhow::Result<Self> {
         let in_file = |error: assay_ir::Error| match error.place() {
             Some(Place::Line(line)) => {
                 classify(error.at(Place::Line(line + source.first_line - 1)))
@@ -131,7 +135,7 @@ impl Shader {
 }
 
 /// The little-endian bytes of numbers that are each `width` bytes wide.
-fn hexadecimal(source: &Source, width: usize) -> anyhow::Result<Vec<u8>> {
+fn hexadecimal(source: &ShaderSource, width: usize) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     for (line, text) in (source.first_line..).zip(decode(source.bytes).lines()) {
         for word in text.split('#').take(1).flat_map(str::split_whitespace) {

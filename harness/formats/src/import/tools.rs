@@ -1,6 +1,6 @@
 //! `glslangValidator` and `spirv-opt`, as users' files call for them.
 
-use super::{decode, quote, read_bytes, shader::Source};
+use super::{decode, quote, read_bytes, shader::ShaderSource};
 use anyhow::{Context, ensure};
 use assay_ir::{Version, binary, text};
 use assay_oracle::host::{files, program};
@@ -36,7 +36,7 @@ fn run(command: &mut Command, package: &str, folder: &Path) -> anyhow::Result<Ou
 
 /// Compiles and links compute shaders, with source lines that are those of the user's file.
 pub(super) fn compile_glsl(
-    sources: &[Source],
+    sources: &[ShaderSource],
     includes: Option<&Path>,
     version: Version,
 ) -> anyhow::Result<Outcome> {

@@ -207,7 +207,7 @@ impl Generator<'_> {
     /// Room for one result of each invocation in each round.
     fn new_record(&mut self, shape: Shape, rounds: u32) -> Place {
         let slot = self.reserve(Role::Outputs, shape, &[rounds, self.grid.invocations()]);
-        self.dispatch.atomic_records.push(slot.region);
+        self.run.atomic_records.push(slot.region);
         self.interface.written.push(slot.region);
         slot.place
     }

@@ -10,11 +10,11 @@ use super::{
 };
 use anyhow::ensure;
 use assay_ir::{
-    Argument, Decorations, Def, Descriptor, DescriptorKind, EntryPoint, Features, Launch, Length,
-    Module, Type, ValueId, layout::Layouts, spirv::Decoration,
+    Argument, Bindings, Decorations, Def, Descriptor, DescriptorKind, EntryPoint, Features, Length,
+    Module, Run, Type, ValueId, layout::Layouts, spirv::Decoration,
 };
 use assay_oracle::{
-    case::{Buffer, Case, Dispatch, MAX_BUFFER_BYTES, Step},
+    case::{Buffer, Case, MAX_BUFFER_BYTES, Step},
     judge::{self, JudgeOptions},
     unsupported::unsupported,
     verdict::{Judgement, Verdict},
@@ -55,8 +55,8 @@ struct Recipe {
     values: Range,
 }
 
-struct Draw {
-    launch: Launch,
+struct Drawn {
+    run: Run,
     buffers: Vec<Buffer>,
 }
 
@@ -73,22 +73,16 @@ pub(super) fn dispatches(
         .collect::<anyhow::Result<Vec<_>>>()?;
     // A case ends at the first dispatch that is undefined, so those go last.
     drawn.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    for (_, Draw { mut launch, mut buffers }) in drawn {
+    for (_, Drawn { mut run, mut buffers }) in drawn {
         let first = case.buffers.len();
-        launch.descriptors.iter_mut().for_each(|descriptor| descriptor.buffer += first);
-        launch.push_constants.iter_mut().for_each(|buffer| *buffer += first);
-        for argument in &mut launch.arguments {
-            if let Argument::Buffer(buffer) | Argument::Value(buffer) = argument {
-                *buffer += first;
-            }
-        }
+        run.bindings.buffers_mut().for_each(|buffer| *buffer += first);
         if entries.len() > 1 {
             buffers
                 .iter_mut()
-                .for_each(|buffer| buffer.name = format!("{} {}", launch.entry, buffer.name));
+                .for_each(|buffer| buffer.name = format!("{} {}", run.stage().entry, buffer.name));
         }
         case.buffers.extend(buffers);
-        case.steps.push(Step::Dispatch(Dispatch::new(0, launch)));
+        case.steps.push(Step::Run(run));
     }
     ensure!(
         case.buffer_bytes() <= MAX_BUFFER_BYTES,
@@ -107,15 +101,15 @@ fn best(
     module: &Module,
     entry: &EntryPoint,
     inputs: &Inputs,
-) -> anyhow::Result<(f64, Draw)> {
+) -> anyhow::Result<(f64, Drawn)> {
     let features = Features::everything(module.environment());
     let wanted = interface::inputs(module, entry);
-    let mut best: Option<(f64, Draw)> = None;
+    let mut best: Option<(f64, Drawn)> = None;
     for recipe in recipes() {
         let Some(draw) = draw(module, entry, &wanted, inputs, recipe)? else { continue };
-        let steps = vec![Step::Dispatch(Dispatch::new(0, draw.launch.clone()))];
-        let trial = Case { buffers: draw.buffers.clone(), steps, ..blank.clone() };
-        let judgement = judge::reference(&trial, &features, &JudgeOptions { fuel: FUEL })?;
+        let mut trial = blank.clone();
+        (trial.buffers, trial.steps) = (draw.buffers.clone(), vec![Step::Run(draw.run.clone())]);
+        let judgement = judge::reference(&trial, &features, &JudgeOptions::with_fuel(FUEL))?;
         let worth = if matches!(recipe.buffers, Range::Zero) { WORTH_OF_ZEROS } else { 1.0 };
         let score = score(&judgement) * worth;
         // Of draws that check nothing, the most cautious is the likeliest to end with more fuel.
@@ -163,23 +157,24 @@ fn draw(
     wanted: &[Input],
     inputs: &Inputs,
     recipe: Recipe,
-) -> anyhow::Result<Option<Draw>> {
-    let mut launch = inputs.launch(module, entry)?;
+) -> anyhow::Result<Option<Drawn>> {
+    let mut run = inputs.run(module, entry)?;
     if !recipe.is_alone {
-        launch.groups = inputs.groups.unwrap_or([GROUPS, 1, 1]);
-        launch.local = launch.local.map(|_| inputs.local.unwrap_or([KERNEL_WORKGROUP, 1, 1]));
+        run.dispatch_mut().groups = inputs.groups.unwrap_or([GROUPS, 1, 1]);
+        run.dispatch_mut().local =
+            run.dispatch().local.map(|_| inputs.local.unwrap_or([KERNEL_WORKGROUP, 1, 1]));
     }
     let product = |sizes: [u32; 3]| sizes.into_iter().map(u64::from).fold(1, u64::saturating_mul);
-    let workgroup = product(launch.local.or(module.default_local_size(entry)).unwrap_or([
+    let workgroup = product(run.dispatch().local.or(module.default_local_size(entry)).unwrap_or([
         KERNEL_WORKGROUP,
         1,
         1,
     ]));
-    let elements = product(launch.groups)
+    let elements = product(run.dispatch().groups)
         .saturating_mul(workgroup)
         .saturating_mul(recipe.elements_per_invocation)
         .max(FEWEST_ELEMENTS);
-    let specializations = launch.specializations.clone();
+    let specializations = run.stage().specializations.clone();
     let specialized =
         |length| specialized_length(module, length, &specializations).unwrap_or(elements);
     let layouts = Layouts::new(module, specialized);
@@ -206,7 +201,7 @@ fn draw(
         let input = aliases.iter().max_by_key(|input| size_of(input)).unwrap_or(&aliases[0]);
         let count = match input.role {
             Role::Local => {
-                launch.arguments.push(Argument::Local(size_of(input).min(MOST_LOCAL_BYTES)));
+                run.bindings.arguments.push(Argument::Local(size_of(input).min(MOST_LOCAL_BYTES)));
                 continue;
             }
             Role::Descriptor { count: Length::Fixed(count), .. } => count,
@@ -220,28 +215,34 @@ fn draw(
         }
         for element in 0..count as u32 {
             let (index, size) = (buffers.len(), size_of(input) as usize);
-            let range = attach(&mut launch, input.role, element, index, recipe);
+            let range = attach(&mut run.bindings, input.role, element, index, recipe);
             let name =
                 if count > 1 { format!("{}[{element}]", input.name) } else { input.name.clone() };
             let bytes = fill(module, &layouts, input.data, size, range, index as u64)?;
-            buffers.push(Buffer { name, element: first_scalar(module, input.data, size), bytes });
+            buffers.push(Buffer::new(name, first_scalar(module, input.data, size), bytes));
         }
     }
-    Ok(Some(Draw { launch, buffers }))
+    Ok(Some(Drawn { run, buffers }))
 }
 
-/// Gives the launch a buffer, and says what to fill it from.
-fn attach(launch: &mut Launch, role: Role, element: u32, buffer: usize, recipe: Recipe) -> Range {
+/// Binds a buffer, and says what to fill it from.
+fn attach(
+    bindings: &mut Bindings,
+    role: Role,
+    element: u32,
+    buffer: usize,
+    recipe: Recipe,
+) -> Range {
     match role {
-        Role::Descriptor { set, binding, kind, .. } => launch.descriptors.push(Descriptor {
+        Role::Descriptor { set, binding, kind, .. } => bindings.descriptors.push(Descriptor {
             set,
             element,
             kind,
             ..Descriptor::storage(binding, buffer)
         }),
-        Role::Push => launch.push_constants = Some(buffer),
-        Role::Value => launch.arguments.push(Argument::Value(buffer)),
-        Role::Pointer | Role::Local => launch.arguments.push(Argument::Buffer(buffer)),
+        Role::Push => bindings.push_constants = Some(buffer),
+        Role::Value => bindings.arguments.push(Argument::Value(buffer)),
+        Role::Pointer | Role::Local => bindings.arguments.push(Argument::Buffer(buffer)),
     }
     let is_data =
         matches!(role, Role::Pointer | Role::Descriptor { kind: DescriptorKind::Storage, .. });

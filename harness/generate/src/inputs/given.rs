@@ -6,11 +6,11 @@ use super::{
 };
 use anyhow::{bail, ensure};
 use assay_ir::{
-    Argument, Descriptor, DescriptorKind, EntryPoint, Environment, Launch, Module, ScalarType,
+    Argument, Descriptor, DescriptorKind, EntryPoint, Environment, Module, Run, ScalarType,
     layout::Layouts,
 };
 use assay_oracle::{
-    case::{Buffer, Case, Dispatch, MAX_BUFFER_BYTES, Step},
+    case::{Buffer, Case, MAX_BUFFER_BYTES, Step},
     host::files::read_at_most,
 };
 use std::{fs, path::Path};
@@ -34,19 +34,19 @@ pub(super) fn dispatch(
     for path in inputs.files() {
         add_buffer(case, path)?;
     }
-    let mut launch = inputs.launch(module, entry)?;
+    let mut run = inputs.run(module, entry)?;
     let wanted = interface::inputs(module, entry);
     match module.environment() {
-        Environment::Vulkan => bind(case, module, &wanted, inputs, &mut launch)?,
+        Environment::Vulkan => bind(case, module, &wanted, inputs, &mut run)?,
         Environment::OpenCl => {
             ensure!(
                 inputs.bindings.is_empty() && inputs.push.is_none(),
                 "--bind and --push are for shaders: give a kernel its arguments with --buffer"
             );
-            launch.arguments = arguments(case, module, &wanted)?;
+            run.bindings.arguments = arguments(case, module, &wanted)?;
         }
     }
-    case.steps.push(Step::Dispatch(Dispatch::new(0, launch)));
+    case.steps.push(Step::Run(run));
     Ok(())
 }
 
@@ -54,7 +54,7 @@ fn add_buffer(case: &mut Case, path: &Path) -> anyhow::Result<()> {
     let bytes = read_at_most(path, MAX_BUFFER_BYTES as u64, "buffers is 1 GiB")?;
     ensure!(!bytes.is_empty(), "{} is empty, and a buffer cannot be", path.display());
     let name = format!("{} {}", case.buffers.len(), path.file_name().unwrap_or_default().display());
-    case.buffers.push(Buffer { name, element: ScalarType::unsigned(8), bytes });
+    case.buffers.push(Buffer::new(name, ScalarType::unsigned(8), bytes));
     Ok(())
 }
 
@@ -63,7 +63,7 @@ fn bind(
     module: &Module,
     wanted: &[Input],
     inputs: &Inputs,
-    launch: &mut Launch,
+    run: &mut Run,
 ) -> anyhow::Result<()> {
     // `--buffer` takes the bindings of set 0 that the shader uses, if there is one file for each.
     let mut used: Vec<_> = wanted
@@ -79,7 +79,8 @@ fn bind(
     let places =
         used.into_iter().chain(inputs.bindings.iter().map(|&(set, binding, _)| (set, binding)));
     for (index, (set, binding)) in places.enumerate() {
-        let element = launch
+        let element = run
+            .bindings
             .descriptors
             .iter()
             .filter(|earlier| (earlier.set, earlier.binding) == (set, binding))
@@ -91,18 +92,19 @@ fn bind(
             let buffer = &mut case.buffers[index];
             (kind, buffer.element) = (declared, first_scalar(module, data, buffer.bytes.len()));
         }
-        launch.descriptors.push(Descriptor {
+        run.bindings.descriptors.push(Descriptor {
             set,
             element,
             kind,
             ..Descriptor::storage(binding, index)
         });
     }
-    launch.push_constants = inputs.push.as_ref().map(|_| case.buffers.len() - 1);
+    run.bindings.push_constants = inputs.push.as_ref().map(|_| case.buffers.len() - 1);
     for input in wanted {
         match input.role.binding() {
             Some((set, binding))
-                if !launch
+                if !run
+                    .bindings
                     .descriptors
                     .iter()
                     .any(|bound| (bound.set, bound.binding) == (set, binding)) =>

@@ -7,7 +7,7 @@ mod interface;
 
 use anyhow::{Context, bail, ensure};
 use assay_ir::{
-    Decorations, EntryPoint, Feature, Launch, LocalSize, Module, ScalarType, spirv::Decoration,
+    Decorations, EntryPoint, Feature, LocalSize, Module, Run, ScalarType, spirv::Decoration,
 };
 use assay_oracle::case::{Case, numbers};
 use assay_oracle::show::quote;
@@ -76,11 +76,11 @@ impl Inputs {
         })
     }
 
-    /// The launch as far as the flags give it, with nothing bound.
-    fn launch(&self, module: &Module, entry: &EntryPoint) -> anyhow::Result<Launch> {
-        let mut launch = Launch::new(&entry.name, self.groups.unwrap_or([1; 3]));
+    /// The run as far as the flags give it, with nothing bound.
+    fn run(&self, module: &Module, entry: &EntryPoint) -> anyhow::Result<Run> {
+        let mut run = Run::compute(0, &entry.name, self.groups.unwrap_or([1; 3]));
         if entry.local_size == LocalSize::AtLaunch {
-            launch.local = Some(self.local.unwrap_or([1; 3]));
+            run.dispatch_mut().local = Some(self.local.unwrap_or([1; 3]));
         } else {
             ensure!(
                 self.local.is_none() || self.local == module.default_local_size(entry),
@@ -104,9 +104,9 @@ impl Inputs {
                 }
                 _ => numbers::parse_bits(text, ty).with_context(|| format!("--spec {id}"))?,
             };
-            launch.specializations.insert(*id, bits);
+            run.stage_mut().specializations.insert(*id, bits);
         }
-        Ok(launch)
+        Ok(run)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A case: modules, named buffers, and the steps that run over them.
 
+mod indices;
 pub mod numbers;
 mod parse;
 mod print;
@@ -7,11 +8,11 @@ mod schema;
 #[cfg(test)]
 pub mod tests;
 
-pub use assay_reference::Region;
+pub use assay_ir::{Region, Run};
 
 use crate::host::files;
 use anyhow::{Context, ensure};
-use assay_ir::{Environment, Feature, Launch, ScalarType};
+use assay_ir::{Environment, Feature, Resources, ScalarType, Version, text};
 use std::{collections::BTreeSet, fs, path::Path};
 
 /// The longest file that we read.
@@ -20,6 +21,7 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 pub const MAX_BUFFER_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Case {
     pub name: String,
     /// Free text for people: what the case shows, or where it came from.
@@ -40,12 +42,14 @@ pub struct Case {
 
 /// The very binary that a target gets. A case file holds it as assembly.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct CaseModule {
     pub name: String,
     pub words: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Buffer {
     pub name: String,
     /// How a case file spells the bytes. It means nothing to a run.
@@ -55,24 +59,16 @@ pub struct Buffer {
 
 /// Modules and buffers are named by their index in the case.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "most steps are runs")]
 pub enum Step {
-    Dispatch(Dispatch),
+    Run(Run),
     Copy { from: usize, to: usize },
     Expect(Expectation),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Dispatch {
-    pub module: usize,
-    pub launch: Launch,
-    /// Where each invocation stores three 32-bit words: its subgroup's id, its lane and the subgroup
-    /// size. Invocation `i` of workgroup `g` has entry `g * workgroup size + i`, both counted with x fastest.
-    pub lane_record: Option<Region>,
-    /// Where the results of atomics are stored, each in a place of its own.
-    pub atomic_records: Vec<Region>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Check {
     pub name: String,
     pub outputs: Vec<Region>,
@@ -80,6 +76,7 @@ pub struct Check {
 
 /// What the case's author says that a buffer holds at this step.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Expectation {
     pub buffer: usize,
     pub claim: Claim,
@@ -88,6 +85,7 @@ pub struct Expectation {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Claim {
     /// Each pair is a byte offset and the bits that the value there is compared with. Floats compare as
     /// numbers, and NaN equals any NaN.
@@ -106,6 +104,7 @@ pub enum Expected {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Comparison {
     Equal,
     NotEqual,
@@ -150,6 +149,7 @@ impl Case {
     }
 
     pub fn to_toml(&self) -> anyhow::Result<String> {
+        self.check_supported()?;
         print::print(self)
     }
 
@@ -157,22 +157,65 @@ impl Case {
         files::write(path, self.to_toml()?)
     }
 
+    #[doc(hidden)]
     pub fn buffer_bytes(&self) -> usize {
         self.buffers.iter().map(|buffer| buffer.bytes.len()).sum()
     }
 
-    pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::Dispatch(dispatch) => Some(dispatch),
-            _ => None,
+    /// The resources as they are before the first step.
+    pub fn resources(&self) -> Resources {
+        Resources::new(self.buffers.iter().map(|buffer| buffer.bytes.clone()).collect())
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.steps.iter().filter_map(Step::as_run)
+    }
+
+    pub fn runs_mut(&mut self) -> impl Iterator<Item = &mut Run> {
+        self.steps.iter_mut().filter_map(|step| match step {
+            Step::Run(run) => Some(run),
+            Step::Copy { .. } | Step::Expect(_) => None,
         })
     }
 }
 
-impl Dispatch {
-    /// A dispatch that records nothing.
-    pub fn new(module: usize, launch: Launch) -> Self {
-        Self { module, launch, lane_record: None, atomic_records: Vec::new() }
+impl CaseModule {
+    pub fn new(name: impl Into<String>, words: Vec<u32>) -> Self {
+        Self { name: name.into(), words }
+    }
+
+    /// From SPIR-V assembly. The module is of version 1.0 unless it opens with a comment like `; Version: 1.3`.
+    pub fn assemble(name: impl Into<String>, assembly: &str) -> anyhow::Result<Self> {
+        let version = text::declared_version(assembly).unwrap_or(Version::v1(0));
+        Ok(Self::new(name, text::assemble(assembly, version)?))
+    }
+}
+
+impl Buffer {
+    pub fn new(name: impl Into<String>, element: ScalarType, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), element, bytes }
+    }
+}
+
+impl Check {
+    pub fn new(name: impl Into<String>, outputs: Vec<Region>) -> Self {
+        Self { name: name.into(), outputs }
+    }
+}
+
+impl Expectation {
+    /// One that came from no script.
+    pub fn new(buffer: usize, claim: Claim) -> Self {
+        Self { buffer, claim, line: None }
+    }
+}
+
+impl Step {
+    pub fn as_run(&self) -> Option<&Run> {
+        match self {
+            Self::Run(run) => Some(run),
+            Self::Copy { .. } | Self::Expect(_) => None,
+        }
     }
 }
 

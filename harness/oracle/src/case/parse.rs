@@ -1,15 +1,12 @@
 //! From the text of a case file to a [`Case`].
 
 use super::{
-    Buffer, Case, CaseModule, Check, Claim, Comparison, Dispatch, Expectation, MAX_BUFFER_BYTES,
-    Region, Step, numbers, schema,
+    Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, MAX_BUFFER_BYTES, Region, Run,
+    Step, numbers, schema,
 };
 use crate::host::stored::Header;
 use anyhow::{Context, anyhow, bail, ensure};
-use assay_ir::{
-    Argument, Descriptor, Environment, Launch, ScalarType, SubgroupRequest, SubgroupSize, Version,
-    text,
-};
+use assay_ir::{Argument, Descriptor, Environment, ScalarType, SubgroupRequest, SubgroupSize};
 use std::collections::HashMap;
 
 pub fn parse(source: &str, default_name: &str) -> anyhow::Result<Case> {
@@ -51,9 +48,7 @@ fn module(module: &schema::Module, source: &str) -> anyhow::Result<CaseModule> {
         let start = source[..module.assembly.span().start].matches('\n').count() + 1;
         format!("in the module `{}`, whose assembly opens at line {start}", module.name)
     };
-    let version = text::declared_version(assembly).unwrap_or(Version::v1(0));
-    let words = text::assemble(assembly, version).with_context(context)?;
-    Ok(CaseModule { name: module.name.clone(), words })
+    CaseModule::assemble(&module.name, assembly).with_context(context)
 }
 
 fn buffers(buffers: &[schema::Buffer]) -> anyhow::Result<Vec<Buffer>> {
@@ -131,7 +126,7 @@ impl Names<'_> {
 
     fn step(&self, step: &schema::Step) -> anyhow::Result<Step> {
         Ok(match step {
-            schema::Step::Dispatch(dispatch) => Step::Dispatch(self.dispatch(dispatch)?),
+            schema::Step::Dispatch(dispatch) => Step::Run(self.dispatch(dispatch)?),
             schema::Step::Copy(copy) => {
                 let (from, to) = self.pair_of_one_size(&copy.from, &copy.to)?;
                 Step::Copy { from, to }
@@ -144,29 +139,15 @@ impl Names<'_> {
         })
     }
 
-    fn dispatch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Dispatch> {
+    fn dispatch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Run> {
         let name = dispatch.module.as_str();
-        Ok(Dispatch {
-            module: *self
-                .modules
-                .get(name)
-                .with_context(|| format!("no [[module]] is named `{name}`"))?,
-            launch: self.launch(dispatch)?,
-            lane_record: dispatch
-                .lane_record
-                .as_deref()
-                .map(|text| self.region(text))
-                .transpose()?,
-            atomic_records: self.regions(&dispatch.atomic_records)?,
-        })
-    }
-
-    fn launch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Launch> {
-        let mut launch = Launch::new(&dispatch.entry, dispatch.groups);
-        launch.local = dispatch.local;
-        launch.push_constants =
+        let module =
+            *self.modules.get(name).with_context(|| format!("no [[module]] is named `{name}`"))?;
+        let mut run = Run::compute(module, &dispatch.entry, dispatch.groups);
+        run.dispatch_mut().local = dispatch.local;
+        run.bindings.push_constants =
             dispatch.push.as_deref().map(|name| self.buffer(name)).transpose()?;
-        launch.subgroups = SubgroupRequest {
+        run.stage_mut().subgroups = SubgroupRequest {
             size: dispatch.subgroup_size.map(|size| match size {
                 schema::SubgroupSize::Min => SubgroupSize::Smallest,
                 schema::SubgroupSize::Max => SubgroupSize::Largest,
@@ -177,22 +158,24 @@ impl Names<'_> {
         };
         for (id, bits) in &dispatch.specialize {
             let id = id.parse().with_context(|| format!("`{id}` is not a SpecId"))?;
-            launch.specializations.insert(id, numbers::parse_bits(bits, ScalarType::unsigned(64))?);
+            run.stage_mut()
+                .specializations
+                .insert(id, numbers::parse_bits(bits, ScalarType::unsigned(64))?);
         }
         for (name, binding) in dispatch.buffers.iter().zip(0..) {
             let buffer = self.buffer(name)?;
             match self.environment {
                 Environment::Vulkan => {
-                    launch.descriptors.push(Descriptor::storage(binding, buffer))
+                    run.bindings.descriptors.push(Descriptor::storage(binding, buffer))
                 }
-                Environment::OpenCl => launch.arguments.push(Argument::Buffer(buffer)),
+                Environment::OpenCl => run.bindings.arguments.push(Argument::Buffer(buffer)),
             }
         }
         for bind in &dispatch.bind {
-            launch.descriptors.push(self.descriptor(bind)?);
+            run.bindings.descriptors.push(self.descriptor(bind)?);
         }
         for argument in &dispatch.argument {
-            launch.arguments.push(match argument {
+            run.bindings.arguments.push(match argument {
                 schema::Argument::Buffer(name) => Argument::Buffer(self.buffer(name)?),
                 schema::Argument::Value(name) => Argument::Value(self.buffer(name)?),
                 schema::Argument::LocalBytes(bytes) => Argument::Local(*bytes),
@@ -200,14 +183,20 @@ impl Names<'_> {
         }
         match self.environment {
             Environment::Vulkan => ensure!(
-                launch.arguments.is_empty(),
+                run.bindings.arguments.is_empty(),
                 "only a kernel takes an `argument`: use `bind`"
             ),
             Environment::OpenCl => {
-                ensure!(launch.descriptors.is_empty(), "a kernel takes no `bind`: use `argument`")
+                ensure!(
+                    run.bindings.descriptors.is_empty(),
+                    "a kernel takes no `bind`: use `argument`"
+                )
             }
         }
-        Ok(launch)
+        run.lane_record =
+            dispatch.lane_record.as_deref().map(|text| self.region(text)).transpose()?;
+        run.atomic_records = self.regions(&dispatch.atomic_records)?;
+        Ok(run)
     }
 
     fn descriptor(&self, bind: &schema::Bind) -> anyhow::Result<Descriptor> {

@@ -1,10 +1,8 @@
 //! From a [`Case`] to the text of a case file.
 
-use super::{
-    Buffer, Case, Claim, Comparison, Dispatch, Expectation, Region, Step, numbers, schema,
-};
+use super::{Buffer, Case, Claim, Comparison, Expectation, Region, Run, Step, numbers, schema};
 use crate::host::stored::Stored;
-use anyhow::Context;
+use anyhow::{Context, bail};
 use assay_ir::{Argument, Descriptor, ScalarType, SubgroupSize, text};
 use toml::Spanned;
 
@@ -32,7 +30,7 @@ pub fn print(case: &Case) -> anyhow::Result<String> {
         schedule: case.schedule,
         module: modules,
         buffer: case.buffers.iter().map(buffer).collect(),
-        step: case.steps.iter().map(|found| step(case, found)).collect(),
+        step: case.steps.iter().map(|found| step(case, found)).collect::<Result<_, _>>()?,
         check: case.checks.iter().map(check).collect(),
     })?)
 }
@@ -60,64 +58,72 @@ fn regions(case: &Case, regions: &[Region]) -> Vec<String> {
     regions.iter().map(|found| region(case, found)).collect()
 }
 
-fn step(case: &Case, step: &Step) -> schema::Step {
-    match step {
-        Step::Dispatch(found) => schema::Step::Dispatch(Box::new(dispatch(case, found))),
+fn step(case: &Case, step: &Step) -> anyhow::Result<schema::Step> {
+    Ok(match step {
+        Step::Run(found) => schema::Step::Dispatch(Box::new(dispatch(case, found)?)),
         Step::Copy { from, to } => {
             schema::Step::Copy(schema::Copy { from: name(case, *from), to: name(case, *to) })
         }
         Step::Expect(expectation) => schema::Step::Expect(expect(case, expectation)),
-    }
+    })
 }
 
-fn dispatch(case: &Case, dispatch: &Dispatch) -> schema::Dispatch {
-    let launch = &dispatch.launch;
+fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
     // The leading bindings or arguments that need no more than a name.
     let plain_descriptors =
-        launch.descriptors.iter().zip(0..).map_while(|(descriptor, binding)| {
+        run.bindings.descriptors.iter().zip(0..).map_while(|(descriptor, binding)| {
             (*descriptor == Descriptor::storage(binding, descriptor.buffer))
                 .then_some(descriptor.buffer)
         });
-    let plain_arguments = launch.arguments.iter().map_while(|argument| match argument {
+    let plain_arguments = run.bindings.arguments.iter().map_while(|argument| match argument {
         Argument::Buffer(buffer) => Some(*buffer),
         _ => None,
     });
     let buffers: Vec<_> =
         plain_descriptors.chain(plain_arguments).map(|buffer| name(case, buffer)).collect();
     let argument = |argument: &Argument| match *argument {
-        Argument::Buffer(buffer) => schema::Argument::Buffer(name(case, buffer)),
-        Argument::Value(buffer) => schema::Argument::Value(name(case, buffer)),
-        Argument::Local(bytes) => schema::Argument::LocalBytes(bytes),
+        Argument::Buffer(buffer) => Ok(schema::Argument::Buffer(name(case, buffer))),
+        Argument::Value(buffer) => Ok(schema::Argument::Value(name(case, buffer))),
+        Argument::Local(bytes) => Ok(schema::Argument::LocalBytes(bytes)),
+        other => bail!("a case file cannot hold the argument {other:?}"),
     };
-    schema::Dispatch {
-        module: case.modules[dispatch.module].name.clone(),
-        entry: launch.entry.clone(),
-        groups: launch.groups,
-        local: launch.local,
-        push: launch.push_constants.map(|buffer| name(case, buffer)),
-        subgroup_size: launch.subgroups.size.map(|size| match size {
+    Ok(schema::Dispatch {
+        module: case.modules[run.stage().module].name.clone(),
+        entry: run.stage().entry.clone(),
+        groups: run.dispatch().groups,
+        local: run.dispatch().local,
+        push: run.bindings.push_constants.map(|buffer| name(case, buffer)),
+        subgroup_size: run.stage().subgroups.size.map(|size| match size {
             SubgroupSize::Smallest => schema::SubgroupSize::Min,
             SubgroupSize::Largest => schema::SubgroupSize::Max,
             SubgroupSize::Exactly(size) => schema::SubgroupSize::Exactly(size),
         }),
-        full_subgroups: launch.subgroups.full,
-        varying_subgroup_size: launch.subgroups.varying,
-        lane_record: dispatch.lane_record.as_ref().map(|record| region(case, record)),
-        atomic_records: regions(case, &dispatch.atomic_records),
-        specialize: launch
+        full_subgroups: run.stage().subgroups.full,
+        varying_subgroup_size: run.stage().subgroups.varying,
+        lane_record: run.lane_record.as_ref().map(|record| region(case, record)),
+        atomic_records: regions(case, &run.atomic_records),
+        specialize: run
+            .stage()
             .specializations
             .iter()
             .map(|(id, bits)| (id.to_string(), format!("{bits:#x}")))
             .collect(),
-        bind: launch
+        bind: run
+            .bindings
             .descriptors
             .iter()
             .skip(buffers.len())
             .map(|descriptor| bind(case, descriptor))
             .collect(),
-        argument: launch.arguments.iter().skip(buffers.len()).map(argument).collect(),
+        argument: run
+            .bindings
+            .arguments
+            .iter()
+            .skip(buffers.len())
+            .map(argument)
+            .collect::<Result<_, _>>()?,
         buffers,
-    }
+    })
 }
 
 fn bind(case: &Case, descriptor: &Descriptor) -> schema::Bind {

@@ -51,14 +51,14 @@ fn every_field_survives_saving() {
     case.buffers.push(Buffer { name: "odd [name]".into(), element: wide, bytes: vec![0xff; 512] });
     let region = Region { buffer: 1, offset: 8, length: 48 };
     case.checks.push(Check { name: "first".into(), outputs: vec![region] });
-    let Step::Dispatch(dispatch) = &mut case.steps[0] else { panic!("a dispatch") };
-    dispatch.lane_record = Some(region);
-    dispatch.atomic_records.push(region);
-    dispatch.launch.specializations.insert(7, u64::MAX);
-    dispatch.launch.subgroups.size = Some(SubgroupSize::Exactly(8));
-    dispatch.launch.push_constants = Some(0);
+    let Step::Run(run) = &mut case.steps[0] else { panic!("a dispatch") };
+    run.lane_record = Some(region);
+    run.atomic_records.push(region);
+    run.stage_mut().specializations.insert(7, u64::MAX);
+    run.stage_mut().subgroups.size = Some(SubgroupSize::Exactly(8));
+    run.bindings.push_constants = Some(0);
     let (kind, range, dynamic_offset) = (DescriptorKind::Uniform, Some(16), Some(256));
-    dispatch.launch.descriptors.push(Descriptor {
+    run.bindings.descriptors.push(Descriptor {
         set: 2,
         kind,
         range,

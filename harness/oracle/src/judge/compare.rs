@@ -39,17 +39,14 @@ pub struct Comparison {
 impl Comparison {
     /// Counts the outputs, with nothing to compare them with.
     pub fn tally(oracle: &Oracle, allowed: &Allowed) -> Self {
-        let dispatch = oracle.dispatch;
-        let records = Regions::new(
-            dispatch.atomic_records.iter().chain(&dispatch.lane_record).map(|&record| (record, ())),
-        );
+        let records = Regions::new(oracle.run.records().map(|record| (record, ())));
         let mut comparison = Self::default();
         let mut stores: BTreeMap<ValueId, Outputs> = BTreeMap::new();
-        let flow = Flow::new(oracle.module, &allowed.run);
+        let flow = Flow::new(oracle.module, &allowed.completion);
         let mut is_copy = BTreeMap::new();
         let (mut copies, mut float_copies) = (Outputs::default(), Outputs::default());
         for output in allowed.memory.outputs().filter(|output| !is_padding(output)) {
-            let tightness = if allowed.run.doubt.is_some() {
+            let tightness = if allowed.completion.doubt.is_some() {
                 Tightness::Unchecked
             } else {
                 output.value.tightness(output.ty)
@@ -88,7 +85,7 @@ impl Comparison {
 
     pub fn against(case: &Case, oracle: &Oracle, allowed: &Allowed, actual: &Actual) -> Self {
         let mut comparison = Self::tally(oracle, allowed);
-        if allowed.run.doubt.is_some() {
+        if allowed.completion.doubt.is_some() {
             return comparison;
         }
         let covered = case.checks.iter().enumerate();

@@ -6,25 +6,26 @@ use crate::{
     verdict::{FailedDispatch, Mapping, Verdict},
 };
 use anyhow::anyhow;
+use assay_ir::Resources;
 use assay_reference::{Lane, RecordFault, Stop};
 
 impl Trial<'_> {
     pub(super) fn judge_run(
         &mut self,
         oracle: &Oracle,
-        before: Vec<Vec<u8>>,
+        before: Resources,
         foreseen: Allowed,
         target: &mut dyn Target,
     ) -> Result<(), Halt> {
-        if !before.iter().map(Vec::len).eq(self.judgement.buffers.iter().map(Vec::len)) {
+        if before.buffer_lengths() != self.judgement.resources.buffer_lengths() {
             return Err(Halt::Error(anyhow!("the worker sent back buffers of other sizes")));
         }
-        let is_probed = foreseen.run.used_lanes && oracle.dispatch.lane_record.is_none();
+        let is_probed = foreseen.completion.used_lanes && oracle.run.lane_record.is_none();
         let mapping =
             if is_probed { self.probe_lanes(oracle, &foreseen, target)? } else { Mapping::Usual };
-        let after = &self.judgement.buffers;
+        let after = &self.judgement.resources;
         let compare = |allowed: Allowed| {
-            let actual = Actual { before: &before, after, shadow: None };
+            let actual = Actual { before: &before.buffers, after: &after.buffers, shadow: None };
             let comparison = Comparison::against(self.case, oracle, &allowed, &actual);
             (allowed, comparison)
         };
@@ -69,19 +70,15 @@ impl Trial<'_> {
         foreseen: &Allowed,
         target: &mut dyn Target,
     ) -> Result<Mapping, Halt> {
-        let probe = lanes::Probe::new(oracle, foreseen.run.workgroup_size);
-        let job = Job {
-            case: self.case,
-            words: &probe.words,
-            launch: &probe.launch,
-            buffers: &probe.buffers,
-        };
+        let probe = lanes::Probe::new(oracle, foreseen.completion.workgroup_size);
+        let modules = std::slice::from_ref(&probe.module);
+        let job = Job { modules, ..Job::new(self.case, &probe.run, &probe.resources) };
         // What the compiler prints about the probe would pass for words about the module.
         let printed = self.judgement.stderr.len();
         let response = self.submit(target, &job)?;
         self.judgement.stderr.truncate(printed);
         Ok(match response {
-            Response::Ran(buffers) if buffers.len() == 1 => {
+            Response::Ran(Resources { buffers, .. }) if buffers.len() == 1 => {
                 let lanes = Lane::read_record(&buffers[0]);
                 let size = lanes.first().map_or(0, |lane| lane.size);
                 self.note(format!(

@@ -6,7 +6,7 @@ use crate::{
     show::show,
     verdict::{Judgement, WrongValue},
 };
-use anyhow::bail;
+use anyhow::{Context, bail};
 use assay_ir::{Checked, Def, Family, Features, Inst, Module, Op, ScalarType, ValueId};
 use assay_reference::{
     Choices, Combiner, Completion, Instance, Memory, Operation, Rules, Site, Traced,
@@ -17,7 +17,7 @@ use std::fmt;
 /// One dispatch as the oracle ran it.
 pub struct Replay {
     pub module: Checked,
-    pub run: Completion,
+    pub completion: Completion,
     /// The features whose rules it followed.
     pub rules: Features,
 }
@@ -32,31 +32,33 @@ pub fn replay(
     trace: Traced,
     options: &JudgeOptions,
 ) -> anyhow::Result<Replay> {
-    let Some(Step::Dispatch(dispatch)) = case.steps.get(step) else {
+    case.check_indices()?;
+    let Some(Step::Run(run)) = case.steps.get(step) else {
         bail!("step {} is no dispatch", step + 1)
     };
-    let module = assay_ir::read(&case.modules[dispatch.module].words)?;
+    let module = assay_ir::read(&case.modules[run.stage().module].words)?;
     let failed = judgement
         .and_then(|judgement| judgement.failed_dispatch.as_ref())
         .filter(|failed| failed.step == step);
     let rules = failed.map_or_else(|| rules_of(case, features), |failed| failed.rules.clone());
-    let mut oracle = Oracle::new(&module, dispatch, &rules, options.fuel);
+    let mut oracle = Oracle::new(&module, run, &rules, options.fuel);
     oracle.settings.trace = trace;
-    let Allowed { run, .. } = match failed {
+    let Allowed { completion, .. } = match failed {
         // An illegal record stops the replay, so the values then come from a legal run.
         Some(failed) => oracle
             .replay(&failed.before, &failed.after, &failed.mapping)
             .or_else(|_| oracle.foresee(Memory::new(&failed.before)))?,
         None => {
             let earlier = Case { steps: case.steps[..step].to_vec(), ..case.clone() };
-            oracle.foresee(Memory::new(&reference(&earlier, features, options)?.buffers))?
+            oracle.foresee(Memory::new(&reference(&earlier, features, options)?.resources))?
         }
     };
-    Ok(Replay { module, run, rules })
+    Ok(Replay { module, completion, rules })
 }
 
 /// A wrong value, traced to the last instruction that computed it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Explanation {
     pub instruction: String,
     pub invocation: Option<[u32; 3]>,
@@ -88,11 +90,12 @@ pub fn explain_within(
     options: &JudgeOptions,
     context: Option<&str>,
 ) -> anyhow::Result<Explanation> {
+    let buffer = (case.buffers.get(wrong.buffer)).context("the wrong value is of another case")?;
     let mut explanation = Explanation {
         instruction: "no instruction".into(),
         invocation: None,
         operands: Vec::new(),
-        place: format!("byte {} of `{}`", wrong.offset, case.buffers[wrong.buffer].name),
+        place: format!("byte {} of `{}`", wrong.offset, buffer.name),
         allowed: wrong.allowed.clone(),
         actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
         rule: "memory that no invocation writes keeps its value".into(),
@@ -109,7 +112,7 @@ pub fn explain_within(
         Traced::Invocation(invocation),
         options,
     )?;
-    let instances = &replay.run.trace.instances;
+    let instances = &replay.completion.trace.instances;
     let source = source_of(&replay.module, instances, store, wrong);
     let specialization = source.and_then(|source| specialization_behind(&replay, source));
     let source = specialization.as_ref().or(source);
@@ -118,8 +121,8 @@ pub fn explain_within(
     explanation.invocation = Some(invocation);
     explanation.operands =
         source.map(|instance| operands(&replay.module, instance)).unwrap_or_default();
-    if let Some(Step::Dispatch(dispatch)) = case.steps.get(failed.step) {
-        let own = replay.rule(&dispatch.launch.entry, instruction);
+    if let Some(Step::Run(run)) = case.steps.get(failed.step) {
+        let own = replay.rule(&run.stage().entry, instruction);
         let only_carries =
             matches!(replay.module[instruction].op(), None | Some(Op::Load | Op::Store));
         explanation.rule = match context {
@@ -237,7 +240,8 @@ pub fn is_boolean_as_integer(module: &Module, select: &Inst) -> bool {
 fn specialization_behind(replay: &Replay, instance: &Instance) -> Option<Instance> {
     let instruction = passed_on(&replay.module, instance.instruction)?;
     let Def::SpecOp(inst) = &replay.module[instruction].def else { return None };
-    let value = |constant| replay.run.trace.constants.get(constant).cloned().unwrap_or_default();
+    let value =
+        |constant| replay.completion.trace.constants.get(constant).cloned().unwrap_or_default();
     Some(Instance {
         instruction,
         invocation: instance.invocation,

@@ -1,9 +1,10 @@
 //! Finds a target's lane mapping for a module that does not record it.
 
 use super::Oracle;
+use crate::case::CaseModule;
 use assay_ir::{
-    Argument, Build, Builder, Decorations, Descriptor, Environment, FunctionId, Launch, Module, Op,
-    ScalarType, ValueId, Version,
+    Argument, Build, Builder, Decorations, Descriptor, Environment, FunctionId, Module, Op,
+    Resources, Run, ScalarType, ValueId, Version,
     spirv::{BuiltIn, ExecutionMode},
 };
 
@@ -12,27 +13,25 @@ const LARGEST_SUBGROUP: u32 = 128;
 
 /// One workgroup of the user's entry point, with its size and modes, and a body that records the lanes.
 pub struct Probe {
-    pub words: Vec<u32>,
-    pub launch: Launch,
-    pub buffers: Vec<Vec<u8>>,
+    pub module: CaseModule,
+    pub run: Run,
+    pub resources: Resources,
 }
 
 impl Probe {
     pub fn new(oracle: &Oracle, workgroup_size: [u32; 3]) -> Self {
-        let original = &oracle.dispatch.launch;
+        let original = oracle.run.stage();
         let mut module = Module::clone(oracle.module);
-        let mut launch = Launch {
-            local: original.local,
-            subgroups: original.subgroups,
-            ..Launch::new(&original.entry, [1; 3])
-        };
-        launch.specializations = original.specializations.clone();
+        let mut run = Run::compute(0, &original.entry, [1; 3]);
+        run.dispatch_mut().local = oracle.run.dispatch().local;
+        run.stage_mut().subgroups = original.subgroups;
+        run.stage_mut().specializations = original.specializations.clone();
         match module.environment() {
             Environment::Vulkan => {
                 module.version = module.version.max(Version::v1(3));
-                launch.descriptors.push(Descriptor::storage(0, 0));
+                run.bindings.descriptors.push(Descriptor::storage(0, 0));
             }
-            Environment::OpenCl => launch.arguments.push(Argument::Buffer(0)),
+            Environment::OpenCl => run.bindings.arguments.push(Argument::Buffer(0)),
         }
         let function = recorder(Builder::new(&mut module), workgroup_size);
         module.entry_points.retain(|entry| entry.name == original.entry);
@@ -40,22 +39,22 @@ impl Probe {
         module.declare_requirements();
         let words = workgroup_size.iter().product::<u32>() * WORDS_PER_LANE;
         Self {
-            words: assay_ir::write(&module),
-            launch,
-            buffers: vec![vec![0xff; words as usize * 4]],
+            module: CaseModule { name: "lane probe".into(), words: assay_ir::write(&module) },
+            run,
+            resources: Resources::new(vec![vec![0xff; words as usize * 4]]),
         }
     }
 }
 
 /// The sizes that a target may have picked for the user's shader, though it picked another for the probe.
 pub fn other_sizes(oracle: &Oracle) -> impl Iterator<Item = u32> + use<> {
-    let launch = &oracle.dispatch.launch;
+    let stage = oracle.run.stage();
     let may_vary = match oracle.module.environment() {
         Environment::Vulkan => {
-            launch.subgroups.size.is_none()
-                && (launch.subgroups.varying || oracle.module.version >= Version::v1(6))
+            stage.subgroups.size.is_none()
+                && (stage.subgroups.varying || oracle.module.version >= Version::v1(6))
         }
-        Environment::OpenCl => !oracle.module.entry_point(&launch.entry).is_some_and(|entry| {
+        Environment::OpenCl => !oracle.module.entry_point(&stage.entry).is_some_and(|entry| {
             entry.modes.iter().any(|mode| {
                 matches!(mode, assay_ir::ExecutionMode::Plain(ExecutionMode::SubgroupSize, _))
             })

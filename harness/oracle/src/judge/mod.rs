@@ -28,13 +28,13 @@ pub use signedness::shown_type;
 pub use validator::validator_command;
 
 use crate::{
-    case::{Case, Dispatch, Expectation, Step},
+    case::{Case, Expectation, Run, Step},
     host::room,
     stack::Stack,
     target::{Job, Response, Role, Target},
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
-use assay_ir::{Checked, Environment, Feature, Features};
+use assay_ir::{Checked, Environment, Feature, Features, Resources};
 use assay_reference::{Memory, Settings, Stop};
 use compare::Comparison;
 use expectation::Breach;
@@ -43,9 +43,17 @@ use oracle::Allowed;
 use validity::Scrutiny;
 
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct JudgeOptions {
     /// Bounds the instructions interpreted for one case.
     pub fuel: u64,
+}
+
+impl JudgeOptions {
+    /// The defaults, but for the fuel.
+    pub const fn with_fuel(fuel: u64) -> Self {
+        Self { fuel }
+    }
 }
 
 impl Default for JudgeOptions {
@@ -54,9 +62,9 @@ impl Default for JudgeOptions {
     }
 }
 
-/// `Err` is an invalid module, or a failure of the machine or of ours. A case that is invalid or
-/// undefined never reaches the target. If `spirv-val` is on the `PATH`, it is shown the modules of a
-/// case that fails, and each output of a tool.
+/// `Err` is an invalid module, an index out of range, or a failure of the machine or of ours. A case
+/// that is invalid or undefined never reaches the target. If `spirv-val` is on the `PATH`, it is shown
+/// the modules of a case that fails, and each output of a tool.
 pub fn judge(
     case: &Case,
     target: &mut dyn Target,
@@ -132,7 +140,7 @@ impl From<Stop> for Halt {
                 explanation: record.explanation,
             }),
             Stop::Interrupted => Self::Error(crate::interruption::Interrupted.into()),
-            Stop::BadLaunch(_) | Stop::Internal(_) => Self::Error(stop.into()),
+            Stop::BadRun(_) | Stop::Internal(_) => Self::Error(stop.into()),
         }
     }
 }
@@ -167,8 +175,9 @@ impl<'a> Trial<'a> {
     fn new(case: &'a Case, features: &Features, role: Role, options: &JudgeOptions) -> Self {
         let rules = if role == Role::Tool {
             // A tool cannot know the device, so it must be right for one that offers everything.
-            let subgroups = features.subgroups.clone();
-            rules_of(case, &Features { subgroups, ..Features::everything(case.environment) })
+            let mut device = Features::everything(case.environment);
+            device.subgroups = features.subgroups.clone();
+            rules_of(case, &device)
         } else {
             rules_of(case, features)
         };
@@ -211,7 +220,7 @@ impl<'a> Trial<'a> {
             Err(halt) => (Err(halt), Vec::new()),
         };
         if let Some(allowed) = self.allowed.take().filter(|_| self.role == Role::Interpreter) {
-            self.judgement.buffers = allowed.into_concrete();
+            self.judgement.resources = allowed.into_concrete();
         }
         match ending {
             Ok(()) => {}
@@ -235,28 +244,25 @@ impl<'a> Trial<'a> {
         modules: &[Checked],
         mut compiler: Option<&mut dyn Target>,
     ) -> Result<(), Halt> {
-        self.judgement.buffers =
-            self.case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
+        self.judgement.resources = self.case.resources();
         for (index, step) in self.case.steps.iter().enumerate() {
             self.step = index;
             // Many short dispatches make a long case too.
             let is_long = self.options.fuel - self.fuel_left > Settings::SHORT_RUN;
-            if is_long && matches!(step, Step::Dispatch(_)) && crate::interruption::is_interrupted()
-            {
+            if is_long && matches!(step, Step::Run(_)) && crate::interruption::is_interrupted() {
                 return Err(Stop::Interrupted.into());
             }
             match (step, &mut compiler) {
                 // What follows a wrong dispatch would only show the same fault again.
-                (Step::Dispatch(_), Some(_)) if !self.judgement.failures.is_empty() => break,
-                (Step::Dispatch(dispatch), Some(target)) => {
-                    self.compile(dispatch, &modules[dispatch.module], *target)?
+                (Step::Run(_), Some(_)) if !self.judgement.failures.is_empty() => break,
+                (Step::Run(run), Some(target)) => {
+                    self.compile(run, &modules[run.stage().module], *target)?
                 }
-                (Step::Dispatch(dispatch), None) => {
-                    self.interpret(dispatch, &modules[dispatch.module])?
-                }
+                (Step::Run(run), None) => self.interpret(run, &modules[run.stage().module])?,
                 (&Step::Copy { from, to }, _) => {
                     if self.only_copy().is_none() {
-                        self.judgement.buffers[to] = self.judgement.buffers[from].clone();
+                        let buffers = &mut self.judgement.resources.buffers;
+                        buffers[to] = buffers[from].clone();
                     }
                     self.allowed.iter_mut().for_each(|memory| memory.copy(from, to));
                 }
@@ -272,23 +278,18 @@ impl<'a> Trial<'a> {
         self.allowed.as_ref().filter(|_| self.role == Role::Interpreter)
     }
 
-    fn oracle<'b>(
-        &self,
-        module: &'b Checked,
-        dispatch: &'b Dispatch,
-        rules: &'b Features,
-    ) -> Oracle<'b> {
-        let mut oracle = Oracle::new(module, dispatch, rules, self.fuel_left);
+    fn oracle<'b>(&self, module: &'b Checked, run: &'b Run, rules: &'b Features) -> Oracle<'b> {
+        let mut oracle = Oracle::new(module, run, rules, self.fuel_left);
         oracle.settings.shadow_bytes = self.shadow_bytes;
         oracle
     }
 
-    fn interpret(&mut self, dispatch: &Dispatch, module: &Checked) -> Result<(), Halt> {
-        let oracle = self.oracle(module, dispatch, &self.rules);
+    fn interpret(&mut self, run: &Run, module: &Checked) -> Result<(), Halt> {
+        let oracle = self.oracle(module, run, &self.rules);
         let memory = self
             .allowed
             .take()
-            .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.buffers)));
+            .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.resources)));
         let allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
         let comparison = Comparison::tally(&oracle, &allowed);
         self.record(allowed, comparison);
@@ -297,34 +298,31 @@ impl<'a> Trial<'a> {
 
     fn compile(
         &mut self,
-        dispatch: &Dispatch,
+        run: &Run,
         module: &Checked,
         target: &mut dyn Target,
     ) -> Result<(), Halt> {
         self.has_inherited_blind_spot = self.blind_spot.is_some() || self.doubt.is_some();
         let rules = self.rules.clone();
-        let oracle = self.oracle(module, dispatch, &rules);
+        let oracle = self.oracle(module, run, &rules);
         self.allowed = None;
-        let before = std::mem::take(&mut self.judgement.buffers);
+        let before = std::mem::take(&mut self.judgement.resources);
         let foreseen = oracle.foresee(Memory::new(&before)).map_err(|stop| self.halt(stop))?;
-        let words = &self.case.modules[dispatch.module].words;
-        let job = Job { case: self.case, words, launch: &dispatch.launch, buffers: &before };
-        match self.submit(target, &job)? {
-            Response::Ran(buffers) => {
-                self.judgement.buffers =
-                    buffers.into_iter().map(|bytes| bytes.into_vec()).collect();
+        match self.submit(target, &Job::new(self.case, run, &before))? {
+            Response::Ran(after) => {
+                self.judgement.resources = after;
                 self.judge_run(&oracle, before, foreseen, target)
             }
             Response::Translated(bytes) => {
                 let judged = self.judge_translation(&oracle, before, foreseen, &bytes);
-                self.judgement.translation = bytes.into_vec();
+                self.judgement.translation = bytes;
                 judged
             }
             Response::Compiled => {
                 // The later dispatches have modules to compile too.
                 self.is_compile_only = true;
-                self.fuel_left = self.fuel_left.saturating_sub(foreseen.run.executed);
-                self.judgement.buffers = foreseen.memory.into_concrete();
+                self.fuel_left = self.fuel_left.saturating_sub(foreseen.completion.executed);
+                self.judgement.resources = foreseen.memory.into_concrete();
                 Ok(())
             }
             Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
@@ -357,10 +355,10 @@ impl<'a> Trial<'a> {
     }
 
     fn record(&mut self, allowed: Allowed, comparison: Comparison) {
-        self.fuel_left = self.fuel_left.saturating_sub(allowed.run.executed);
+        self.fuel_left = self.fuel_left.saturating_sub(allowed.completion.executed);
         self.checked_anything |= comparison.outputs.checked() > 0;
         self.blind_spot = self.blind_spot.take().or(comparison.blind_spot);
-        self.doubt = self.doubt.take().or(allowed.run.doubt.map(|doubt| doubt.to_string()));
+        self.doubt = self.doubt.take().or(allowed.completion.doubt.map(|doubt| doubt.to_string()));
         self.allowed = Some(allowed.memory);
         let judgement = &mut self.judgement;
         judgement.outputs += comparison.outputs;
@@ -385,7 +383,7 @@ impl<'a> Trial<'a> {
         };
         let bytes_of = |buffer: usize| match self.only_copy() {
             Some(memory) => memory.bytes(buffer),
-            None => &self.judgement.buffers[buffer][..],
+            None => &self.judgement.resources.buffers[buffer][..],
         };
         match expectation::breach(self.case, expectation, bytes_of) {
             // Before the first dispatch, it says nothing of a compiler.
@@ -438,7 +436,7 @@ impl<'a> Trial<'a> {
             (self.judgement.verdict, self.judgement.reason) = (Verdict::Unmet, self.unmet);
         } else if self.is_compile_only {
             self.judgement.reason = Some("it compiled, and nothing ran".into());
-            self.judgement.buffers.clear();
+            self.judgement.resources = Resources::default();
         } else if self.checked_anything {
             unchecked
                 .into_iter()

@@ -4,8 +4,7 @@ use crate::{
     target::{Reply, TargetInfo},
     verdict::Outputs,
 };
-use assay_ir::{Environment, Op, ScalarType, binary};
-use serde_bytes::ByteBuf;
+use assay_ir::{Environment, Op, Resources, ScalarType, binary};
 
 /// A compiler that gives one answer to everything.
 struct Fixed {
@@ -35,14 +34,11 @@ fn fixed(role: Role, response: Response) -> Fixed {
 }
 
 fn driver(words: &[u32]) -> Fixed {
-    fixed(Role::Driver, Response::Ran(vec![ByteBuf::from(binary::bytes_from_words(words))]))
+    fixed(Role::Driver, Response::Ran(Resources::new(vec![binary::bytes_from_words(words)])))
 }
 
 fn tool(output: &Case) -> Fixed {
-    fixed(
-        Role::Tool,
-        Response::Translated(binary::bytes_from_words(&output.modules[0].words).into()),
-    )
+    fixed(Role::Tool, Response::Translated(binary::bytes_from_words(&output.modules[0].words)))
 }
 
 fn edited(edits: &[(&str, &str)]) -> Case {
@@ -152,8 +148,8 @@ fn a_later_dispatch_neither_hides_an_unmet_expectation_nor_vouches_for_its_value
     let idle = edited(&[("OpStore %p %y", "")]);
     case.modules.push(idle.modules[0].clone());
     case.steps.swap(1, 2);
-    let Step::Dispatch(second) = &mut case.steps[1] else { panic!() };
-    second.module = 1;
+    let Step::Run(second) = &mut case.steps[1] else { panic!() };
+    second.stage_mut().module = 1;
     assert_unmet(on(&mut driver(&[0, 9, 0, 0]), &case), &["holds 9", "cannot tell"]);
 }
 
@@ -190,8 +186,7 @@ fn copies_are_the_outputs_of_a_program_that_only_copies() {
     case.steps.truncate(1);
     let judgement = on_reference(&case);
     assert_eq!((judgement.verdict, judgement.outputs.exact), (Verdict::Pass, 4));
-    let dropped =
-        Response::Ran(case.buffers.iter().map(|buffer| buffer.bytes.clone().into()).collect());
+    let dropped = Response::Ran(case.resources());
     assert_eq!(on(&mut fixed(Role::Driver, dropped), &case).verdict, Verdict::Mismatch);
 }
 
@@ -242,8 +237,8 @@ fn each_way_of_not_finishing_has_its_verdict() {
         (Response::TimedOut, Verdict::Timeout),
         (Response::Refused("no".into()), Verdict::Rejected),
         (Response::Unsupported("Int8".into()), Verdict::Unsupported),
-        (Response::Translated(ByteBuf::new()), Verdict::Mismatch),
-        (Response::Translated(ByteBuf::from(b"garbage!".to_vec())), Verdict::Mismatch),
+        (Response::Translated(Vec::new()), Verdict::Mismatch),
+        (Response::Translated(b"garbage!".to_vec()), Verdict::Mismatch),
     ] {
         assert_eq!(on(&mut fixed(Role::Tool, response), &edited(&[])).verdict, verdict);
     }

@@ -2,7 +2,7 @@
 
 use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual};
 use crate::verdict::{FailedDispatch, Mapping, Symptom, Verdict};
-use assay_ir::{Checked, Family, binary};
+use assay_ir::{Checked, Family, Resources, binary};
 use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
 /// Unrolling and lowering may lengthen a run, so only one far longer than the input's counts as endless.
@@ -13,7 +13,7 @@ impl Trial<'_> {
     pub(super) fn judge_translation(
         &mut self,
         oracle: &Oracle,
-        before: Vec<Vec<u8>>,
+        before: Resources,
         foreseen: Allowed,
         bytes: &[u8],
     ) -> Result<(), Halt> {
@@ -24,7 +24,7 @@ impl Trial<'_> {
         };
         // Last, so that a tool that always breaks some rule still shows its wrong values.
         if self.judgement.failures.is_empty() && matches!(ending, Ok(()) | Err(Halt::Verdict(..))) {
-            let input = &self.case.modules[oracle.dispatch.module].words;
+            let input = &self.case.modules[oracle.run.stage().module].words;
             self.hold_output_to_input((oracle.module, input), (output.as_ref(), &words))?;
         }
         ending
@@ -33,11 +33,11 @@ impl Trial<'_> {
     fn run_output(
         &mut self,
         oracle: &Oracle,
-        before: Vec<Vec<u8>>,
+        before: Resources,
         foreseen: Allowed,
         output: &Checked,
     ) -> Result<(), Halt> {
-        let fuel = foreseen.run.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+        let fuel = foreseen.completion.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
         let stand_in =
             Oracle { module: output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
         let mut first = None;
@@ -45,7 +45,7 @@ impl Trial<'_> {
             let ran = stand_in
                 .run(Memory::new(&before), &settings)
                 .map_err(|stop| blame(stop, &foreseen))?;
-            if let (true, Some(doubt)) = (ran.run.cut_short, &ran.run.doubt) {
+            if let (true, Some(doubt)) = (ran.completion.cut_short, &ran.completion.doubt) {
                 return Err(Halt::Verdict(
                     Verdict::Inconclusive,
                     format!("in the tool's output, {doubt}"),
@@ -62,7 +62,11 @@ impl Trial<'_> {
                     return Err(self.halt(stop));
                 }
             };
-            let actual = Actual { before: &before, after: &after, shadow: Some(&ran.memory) };
+            let actual = Actual {
+                before: &before.buffers,
+                after: &after.buffers,
+                shadow: Some(&ran.memory),
+            };
             let comparison = Comparison::against(
                 self.case,
                 oracle,
@@ -81,13 +85,13 @@ impl Trial<'_> {
             first.get_or_insert((after, replayed, comparison));
         }
         if let Some((after, replayed, comparison)) = first {
-            self.judgement.buffers = after;
+            self.judgement.resources = after;
             self.record(replayed.unwrap_or(foreseen), comparison);
         }
         Ok(())
     }
 
-    fn keep_failed_dispatch(&mut self, before: Vec<Vec<u8>>, after: Vec<Vec<u8>>) {
+    fn keep_failed_dispatch(&mut self, before: Resources, after: Resources) {
         let (step, rules) = (self.step, self.rules.clone());
         self.judgement.failed_dispatch =
             Some(FailedDispatch { step, rules, before, after, mapping: Mapping::Usual });
@@ -114,7 +118,7 @@ fn read_words(bytes: &[u8]) -> Result<Vec<u32>, Halt> {
 
 fn read_output(oracle: &Oracle, words: &[u32]) -> Result<Checked, Halt> {
     let output = assay_ir::read(words).map_err(unreadable)?;
-    let entry = &oracle.dispatch.launch.entry;
+    let entry = &oracle.run.stage().entry;
     if output.environment() != oracle.module.environment() || output.entry_point(entry).is_none() {
         return Err(invalid(format!("the entry point `{entry}` is gone")));
     }

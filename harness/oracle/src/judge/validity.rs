@@ -38,6 +38,10 @@ impl Scrutiny {
 pub(super) fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Vec<Checked>, Halt> {
     let lacks =
         |what: String| Halt::Verdict(Verdict::Unsupported, format!("the target lacks {what}"));
+    case.check_indices().map_err(Halt::Error)?;
+    if let Some(reason) = case.unsupported() {
+        return Err(Halt::Verdict(Verdict::Unsupported, reason));
+    }
     let mut modules = Vec::new();
     for source in &case.modules {
         let module =

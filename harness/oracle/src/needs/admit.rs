@@ -3,9 +3,9 @@
 
 use super::construct_name;
 use assay_ir::{
-    Argument, Construct, Decoration, Decorations, Def, Descriptor, DescriptorKind, EntryPoint,
-    Environment, ExecutionMode, Feature, Features, Launch, Length, LocalSize, Module, ScalarType,
-    Signature, SubgroupSize, Type, Value, ValueId,
+    Argument, Construct, Decoration, Decorations, Def, Descriptor, DescriptorArrays,
+    DescriptorKind, EntryPoint, Environment, ExecutionMode, Feature, Features, Length, LocalSize,
+    Module, Run, ScalarType, Signature, Stage, SubgroupSize, Type, Value, ValueId,
     layout::Layouts,
     spirv::{self, GroupOperation, StorageClass},
 };
@@ -33,18 +33,6 @@ pub struct Plan {
 pub struct Constant {
     pub id: u32,
     pub bytes: Vec<u8>,
-}
-
-/// The descriptors of one binding, in the order of their elements.
-pub type Bindings<'a> = BTreeMap<(u32, u32), Vec<&'a Descriptor>>;
-
-pub fn bindings(launch: &Launch) -> Bindings<'_> {
-    let mut bindings = Bindings::new();
-    for descriptor in &launch.descriptors {
-        bindings.entry((descriptor.set, descriptor.binding)).or_default().push(descriptor);
-    }
-    bindings.values_mut().for_each(|array| array.sort_by_key(|descriptor| descriptor.element));
-    bindings
 }
 
 /// How many bytes of a buffer of this length the shader sees, if it sees any and all are there.
@@ -119,16 +107,19 @@ fn constructs(module: &Module, value: &Value) -> Vec<Construct> {
     found
 }
 
-/// What a driver must offer besides, to run the launch over buffers of these lengths.
-pub fn launch(
+/// What a driver must offer besides, for the run over buffers of these lengths.
+pub fn run(
     features: &Features,
     module: &Module,
-    launch: &Launch,
+    run: &Run,
     lengths: &[usize],
 ) -> Result<Plan, Lack> {
-    let entry = (module.entry_point(&launch.entry))
-        .ok_or_else(|| format!("an entry point named {:?}", launch.entry))?;
-    let admission = Admission { features, module, launch, entry, lengths };
+    if let Some(what) = run.unsupported() {
+        return Err(what.into());
+    }
+    let entry = (module.entry_point(&run.stage().entry))
+        .ok_or_else(|| format!("an entry point named {:?}", run.stage().entry))?;
+    let admission = Admission { features, module, run, entry, lengths };
     let globals = module.interface(entry);
     let local = admission.local_size();
     let workgroup_bytes = admission.check_workgroup(local, &globals)?;
@@ -137,19 +128,19 @@ pub fn launch(
         Environment::OpenCl => admission.check_arguments(local)?,
     }
     let subgroup_size = admission.subgroup_size(local)?;
-    Ok(Plan { local, workgroup_bytes, constants: constants(module, launch), subgroup_size })
+    Ok(Plan { local, workgroup_bytes, constants: constants(module, run.stage()), subgroup_size })
 }
 
-fn given(launch: &Launch, value: &Value) -> Option<(u32, u64)> {
+fn given(stage: &Stage, value: &Value) -> Option<(u32, u64)> {
     let id = value.decorations.number(spirv::Decoration::SpecId)?;
-    Some((id, *launch.specializations.get(&id)?))
+    Some((id, *stage.specializations.get(&id)?))
 }
 
-/// The launch's values for those constants that the module has.
-pub fn constants(module: &Module, launch: &Launch) -> Vec<Constant> {
+/// The stage's values for those constants that the module has.
+pub fn constants(module: &Module, stage: &Stage) -> Vec<Constant> {
     let by_id: BTreeMap<_, _> = (module.values.iter())
         .filter_map(|(_, value)| {
-            let (id, bits) = given(launch, value)?;
+            let (id, bits) = given(stage, value)?;
             let truth = u64::from(bits != 0);
             let (bits, size) = match (module.types.component(value.ty)?, module.environment()) {
                 (ScalarType::Bool, Environment::Vulkan) => (truth, 4),
@@ -162,20 +153,10 @@ pub fn constants(module: &Module, launch: &Launch) -> Vec<Constant> {
     by_id.into_iter().map(|(id, bytes)| Constant { id, bytes }).collect()
 }
 
-/// The buffers that a dispatch can change.
-pub fn writable(launch: &Launch) -> BTreeSet<usize> {
-    let storage = launch.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage);
-    let pointed_to = launch.arguments.iter().filter_map(|argument| match *argument {
-        Argument::Buffer(buffer) => Some(buffer),
-        _ => None,
-    });
-    storage.map(|each| each.buffer).chain(pointed_to).collect()
-}
-
 struct Admission<'a> {
     features: &'a Features,
     module: &'a Module,
-    launch: &'a Launch,
+    run: &'a Run,
     entry: &'a EntryPoint,
     lengths: &'a [usize],
 }
@@ -189,7 +170,7 @@ impl Admission<'_> {
         let value = &self.module[constant];
         match value.def {
             Def::SpecConstant(default) => {
-                Some(given(self.launch, value).map_or(default, |(_, bits)| bits))
+                Some(given(self.run.stage(), value).map_or(default, |(_, bits)| bits))
             }
             _ => self.module.constant_bits(constant),
         }
@@ -207,7 +188,7 @@ impl Admission<'_> {
                 Def::Composite(parts) => of(parts),
                 _ => None,
             },
-            LocalSize::AtLaunch => Some(self.launch.local.unwrap_or([1; 3])),
+            LocalSize::AtLaunch => Some(self.run.dispatch().local.unwrap_or([1; 3])),
         }
     }
 
@@ -245,7 +226,7 @@ impl Admission<'_> {
                 separate = separate.saturating_add(size);
             }
         }
-        let passed = self.launch.arguments.iter().map(|argument| match argument {
+        let passed = self.run.bindings.arguments.iter().map(|argument| match argument {
             Argument::Local(bytes) => *bytes,
             _ => 0,
         });
@@ -261,21 +242,24 @@ impl Admission<'_> {
         require(self.module.addressing == spirv::AddressingModel::Physical64, || {
             "32-bit addresses".into()
         })?;
-        require(!self.launch.groups.contains(&0), || "a launch of no workgroups".into())?;
+        require(!self.run.dispatch().groups.contains(&0), || "a launch of no workgroups".into())?;
         let (wanted, given) = (
             self.module.functions[self.entry.function].parameters.len(),
-            self.launch.arguments.len(),
+            self.run.bindings.arguments.len(),
         );
         require(wanted == given, || format!("a launch with {given} of the {wanted} arguments"))?;
-        let is_empty = |argument: &Argument| match *argument {
-            Argument::Buffer(buffer) | Argument::Value(buffer) => self.length(buffer) == 0,
-            Argument::Local(bytes) => bytes == 0,
-        };
-        require(!self.launch.arguments.iter().any(is_empty), || "an empty argument".into())
+        self.run.bindings.arguments.iter().try_for_each(|argument| {
+            let is_empty = match *argument {
+                Argument::Buffer(buffer) | Argument::Value(buffer) => self.length(buffer) == 0,
+                Argument::Local(bytes) => bytes == 0,
+                other => return Err(format!("the argument {other:?}")),
+            };
+            require(!is_empty, || "an empty argument".into())
+        })
     }
 
     fn check_descriptors(&self, globals: &BTreeSet<ValueId>) -> Result<(), Lack> {
-        let bindings = bindings(self.launch);
+        let bindings = self.run.bindings.descriptor_arrays();
         for (&(set, binding), array) in &bindings {
             let place = format!("set {set}, binding {binding}");
             require(binding <= LAST_BINDING, || format!("a binding as high as {place}"))?;
@@ -287,17 +271,17 @@ impl Admission<'_> {
             require(inside, || format!("a range that is empty or outside its buffer at {place}"))?;
         }
         globals.iter().try_for_each(|&variable| self.check_bound(variable, &bindings))?;
-        let pushed = self.launch.push_constants.map_or(0, |buffer| self.length(buffer));
+        let pushed = self.run.bindings.push_constants.map_or(0, |buffer| self.length(buffer));
         require(pushed <= self.features.limits.push_constant_bytes as usize, || {
             format!("{pushed} bytes of push constants")
         })
     }
 
     /// Vulkan wants a descriptor for every resource that the code mentions, used or not.
-    fn check_bound(&self, variable: ValueId, bindings: &Bindings) -> Result<(), Lack> {
+    fn check_bound(&self, variable: ValueId, bindings: &DescriptorArrays) -> Result<(), Lack> {
         let class = self.class(variable);
         if class == Some(StorageClass::PushConstant) {
-            return require(self.launch.push_constants.is_some(), || {
+            return require(self.run.bindings.push_constants.is_some(), || {
                 "a launch that gives no push constants".into()
             });
         }
@@ -333,7 +317,7 @@ impl Admission<'_> {
     }
 
     fn subgroup_size(&self, local: Option<[u32; 3]>) -> Result<Option<u32>, Lack> {
-        let (request, offered) = (self.launch.subgroups, &self.features.subgroups);
+        let (request, offered) = (self.run.stage().subgroups, &self.features.subgroups);
         let declared = self.entry.modes.iter().find_map(|mode| match mode {
             ExecutionMode::Plain(spirv::ExecutionMode::SubgroupSize, size) => size.first().copied(),
             _ => None,
@@ -375,15 +359,15 @@ mod tests {
     fn a_constant_is_given_in_the_bytes_of_its_type_and_a_boolean_in_four_only_on_vulkan() {
         for (environment, truth) in [(Environment::Vulkan, 4), (Environment::OpenCl, 1)] {
             let mut module = Module::new(environment, assay_ir::Version::LATEST);
-            let mut launch = Launch::new("main", [1; 3]);
+            let mut stage = Stage::new(0, "main");
             let [byte, long] = [8, 64].map(ScalarType::unsigned);
             for (id, scalar) in (0..).zip([ScalarType::Bool, byte, long]) {
                 let ty = module.types.scalar(scalar);
                 let value = module.add(ty, Def::SpecConstant(0));
                 module[value].decorations.push(Decoration::Number(spirv::Decoration::SpecId, id));
-                launch.specializations.insert(id, 0x0102);
+                stage.specializations.insert(id, 0x0102);
             }
-            let bytes = constants(&module, &launch).into_iter().map(|constant| constant.bytes);
+            let bytes = constants(&module, &stage).into_iter().map(|constant| constant.bytes);
             let expected: [&[u8]; 3] = [&[1, 0, 0, 0][..truth], &[2], &[2, 1, 0, 0, 0, 0, 0, 0]];
             assert_eq!(Vec::from_iter(bytes), expected);
         }

@@ -27,17 +27,7 @@ pub fn features(
     limits: Limits,
     offers: impl IntoIterator<Item = Offer>,
 ) -> Features {
-    let mut features = Features {
-        environment,
-        version,
-        subgroups,
-        limits,
-        capabilities: Default::default(),
-        extensions: Default::default(),
-        features: Default::default(),
-        matrices: Vec::new(),
-        refused: Default::default(),
-    };
+    let mut features = Features::new(environment, version, subgroups, limits);
     for offer in offers {
         match offer {
             Offer::Capability(capability) => features.capabilities.insert(capability),

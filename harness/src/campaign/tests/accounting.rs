@@ -39,7 +39,7 @@ impl Target for Broken {
     }
 
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
-        let module = assay_ir::read(job.words)?;
+        let module = assay_ir::read(job.words())?;
         let has = |op| module.values.iter().any(|(_, value)| value.op() == Some(op));
         let Some((fault, _)) = self.fault.filter(|&(_, op)| has(op)) else {
             return self.compiler.submit(job);
@@ -49,9 +49,7 @@ impl Target for Broken {
             Fault::Crash => Response::Crashed("killed by SIGSEGV".into()),
             Fault::Refuse => Response::Refused("no".into()),
             Fault::Hang => Response::TimedOut,
-            Fault::WriteNothing => {
-                Response::Ran(job.buffers.iter().cloned().map(Into::into).collect())
-            }
+            Fault::WriteNothing => Response::Ran(job.resources.clone()),
         }))
     }
 }

@@ -24,7 +24,7 @@ pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
 
 pub(crate) fn respond(words: &[u32]) -> Response {
     match panic::catch_unwind(|| translate(words)) {
-        Ok(Ok(output)) => Response::Translated(bytes_from_words(&output).into()),
+        Ok(Ok(output)) => Response::Translated(bytes_from_words(&output)),
         Ok(Err(response)) => response,
         Err(_) => Response::Crashed("panic".into()),
     }

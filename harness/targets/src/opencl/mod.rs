@@ -4,7 +4,7 @@
 
 mod survey;
 
-use super::worker::{Description, Dispatch, DriverOptions, Exchange};
+use super::worker::{Description, DriverJob, DriverOptions, Exchange};
 use crate::console;
 use anyhow::{anyhow, ensure};
 use assay_ir::{Argument, Environment, binary::bytes_from_words};
@@ -46,7 +46,7 @@ pub(super) struct Driver {
 }
 
 struct Compiled {
-    job: Dispatch,
+    job: DriverJob,
     kernel: Kernel,
     _program: Program,
 }
@@ -128,18 +128,18 @@ impl Driver {
         Ok((Self { survey, options: options.clone(), context, queue, last: None }, description))
     }
 
-    pub fn run(&mut self, job: &Dispatch, exchange: &Exchange) -> anyhow::Result<Response> {
+    pub fn run(&mut self, job: &DriverJob, exchange: &Exchange) -> anyhow::Result<Response> {
         match self.attempt(job, exchange) {
             Ok(response) | Err(Halt::With(response)) => Ok(response),
             Err(Halt::Error(error)) => Err(error),
         }
     }
 
-    fn attempt(&mut self, job: &Dispatch, exchange: &Exchange) -> Result<Response, Halt> {
+    fn attempt(&mut self, job: &DriverJob, exchange: &Exchange) -> Result<Response, Halt> {
         let serves = |Compiled { job: last, .. }: &Compiled| {
             last.words == job.words
                 && last.plan == job.plan
-                && last.launch.entry == job.launch.entry
+                && last.run.stage().entry == job.run.stage().entry
         };
         let compiled = match self.last.take().filter(serves) {
             Some(last) => last,
@@ -148,12 +148,12 @@ impl Driver {
         if self.options.compile_only {
             return Ok(Response::Compiled);
         }
-        self.launch(&compiled.kernel, job, exchange)?;
+        self.enqueue(&compiled.kernel, job, exchange)?;
         self.last = Some(compiled);
-        Ok(Response::Ran(Vec::new()))
+        Ok(Response::Ran(Default::default()))
     }
 
-    fn compile(&self, job: &Dispatch) -> Result<Compiled, Halt> {
+    fn compile(&self, job: &DriverJob) -> Result<Compiled, Halt> {
         let (device, constants) = (self.survey.device.id(), &job.plan.constants);
         if !constants.is_empty() && self.survey.api < (2, 2) {
             return Err(unsupported("specialization, which came with OpenCL 2.2".into()));
@@ -171,11 +171,11 @@ impl Driver {
             return Err(refused("clBuildProgram")(error));
         }
         let kernel =
-            Kernel::create(&program, &job.launch.entry).map_err(refused("clCreateKernel"))?;
+            Kernel::create(&program, &job.run.stage().entry).map_err(refused("clCreateKernel"))?;
         Ok(Compiled { job: job.clone(), kernel, _program: program })
     }
 
-    fn launch(&self, kernel: &Kernel, job: &Dispatch, exchange: &Exchange) -> Result<(), Halt> {
+    fn enqueue(&self, kernel: &Kernel, job: &DriverJob, exchange: &Exchange) -> Result<(), Halt> {
         let size = job.plan.local.unwrap_or([1; 3]);
         let most = kernel.get_work_group_size(self.survey.device.id())?;
         if admit::invocations(size) > most as u64 {
@@ -185,7 +185,7 @@ impl Driver {
         }
         let buffers = self.pass_arguments(kernel, job, exchange)?;
         let local = size.map(|each| each as usize);
-        let global = [0, 1, 2].map(|axis| local[axis] * job.launch.groups[axis] as usize);
+        let global = [0, 1, 2].map(|axis| local[axis] * job.run.dispatch().groups[axis] as usize);
         // SAFETY: every argument is set, and both sizes have three dimensions.
         let event = unsafe {
             let (global, local) = (global.as_ptr(), local.as_ptr());
@@ -222,11 +222,11 @@ impl Driver {
     fn pass_arguments(
         &self,
         kernel: &Kernel,
-        job: &Dispatch,
+        job: &DriverJob,
         exchange: &Exchange,
     ) -> Result<Buffers, Halt> {
         let mut buffers = Buffers::new();
-        for (&argument, position) in job.launch.arguments.iter().zip(0..) {
+        for (&argument, position) in job.run.bindings.arguments.iter().zip(0..) {
             let set = |size, value: *const u8| {
                 // SAFETY: `value` is null for local memory, and else points to `size` bytes, which are copied.
                 unsafe { kernel::set_kernel_arg(kernel.get(), position, size, value.cast()) }
@@ -259,6 +259,7 @@ impl Driver {
                     let handle = buffers[&index].0.get();
                     set(size_of_val(&handle), ptr::from_ref(&handle).cast())?;
                 }
+                other => return Err(unsupported(format!("the argument {other:?}"))),
             }
         }
         Ok(buffers)

@@ -2,7 +2,7 @@
 
 use crate::{overrides, worker::os};
 use anyhow::{Context, ensure};
-use assay_ir::{Environment, Feature, Features, Limits, Subgroups, Version, spirv::Capability};
+use assay_ir::{Environment, Feature, Features, Subgroups, Version, spirv::Capability};
 use assay_oracle::needs::{
     offer,
     opencl::{self, Answer, query},
@@ -82,13 +82,13 @@ impl Survey {
         );
         let narrow = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
         let sizes = device.max_work_item_sizes()?;
-        let limits = Limits {
-            workgroup_size: [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| narrow(size))),
-            workgroup_invocations: narrow(device.max_work_group_size()?),
-            workgroup_memory_bytes: narrow(device.local_mem_size()? as usize),
-            storage_buffers: narrow(device.max_parameter_size()? / size_of::<u64>()),
-            push_constant_bytes: 0,
-        };
+        let mut limits = Features::minimal(Environment::OpenCl).limits;
+        limits.workgroup_size =
+            [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| narrow(size)));
+        limits.workgroup_invocations = narrow(device.max_work_group_size()?);
+        limits.workgroup_memory_bytes = narrow(device.local_mem_size()? as usize);
+        limits.storage_buffers = narrow(device.max_parameter_size()? / size_of::<u64>());
+        limits.push_constant_bytes = 0;
         let listed = self.sizes(query::SUB_GROUP_SIZES_INTEL).into_iter().map(narrow);
         let listed: Vec<_> = listed.filter(|&size| size > 0).collect();
         let subgroups = Subgroups {

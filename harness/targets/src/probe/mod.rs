@@ -113,7 +113,7 @@ mod tests {
 
     fn probe(mut answer: impl FnMut(&str) -> Option<Response>) -> Vec<Features> {
         let mut send = |words: &[u32]| {
-            let copy = Response::Translated(binary::bytes_from_words(words).into());
+            let copy = Response::Translated(binary::bytes_from_words(words));
             Ok(answer(&disassemble(words)?).unwrap_or(copy))
         };
         tool(&BOTH, Manner::Together, &mut send).unwrap()
@@ -139,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_broken_tool_keeps_every_feature() {
-        let garbage = Response::Translated(b"garbage".to_vec().into());
+        let garbage = Response::Translated(b"garbage".to_vec());
         for response in [Response::TimedOut, Response::Crashed("abort".into()), garbage] {
             let mut sent = 0;
             let found = probe(|_| {

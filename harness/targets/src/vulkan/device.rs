@@ -5,7 +5,7 @@ use super::{
     pipeline::Pipeline,
     survey::{Block, Survey},
 };
-use crate::worker::{Dispatch, DriverOptions, Exchange, os};
+use crate::worker::{DriverJob, DriverOptions, Exchange, os};
 use anyhow::{Context, anyhow};
 use ash::{prelude::VkResult, vk};
 use assay_oracle::{
@@ -81,7 +81,7 @@ impl Device {
 
     pub fn run(
         &mut self,
-        job: &Dispatch,
+        job: &DriverJob,
         exchange: &Exchange,
         options: &DriverOptions,
     ) -> anyhow::Result<Response> {
@@ -95,7 +95,8 @@ impl Device {
         if options.compile_only {
             return Ok(Response::Compiled);
         }
-        let bound: BTreeSet<_> = job.launch.descriptors.iter().map(|each| each.buffer).collect();
+        let bound: BTreeSet<_> =
+            job.run.bindings.descriptors.iter().map(|each| each.buffer).collect();
         self.buffers.resize_with(job.lengths.len().max(self.buffers.len()), || None);
         let mut handles = vec![vk::Buffer::null(); job.lengths.len()];
         for &index in &bound {
@@ -108,8 +109,11 @@ impl Device {
             handles[index] = buffer.handle();
         }
         pipeline.allocate_sets()?;
-        let pushed =
-            job.launch.push_constants.map(|index| exchange.read_to_vec(index, job.lengths[index]));
+        let pushed = job
+            .run
+            .bindings
+            .push_constants
+            .map(|index| exchange.read_to_vec(index, job.lengths[index]));
         let pushed = pushed.transpose()?.unwrap_or_default();
         match self.dispatch(&pipeline, job, &handles, pushed) {
             // Some drivers compile only now. The worker gets no further job.
@@ -128,7 +132,7 @@ impl Device {
             }
         }
         self.pipeline = Some(pipeline);
-        Ok(Response::Ran(Vec::new()))
+        Ok(Response::Ran(Default::default()))
     }
 
     fn commands(&mut self) -> VkResult<(vk::CommandPool, vk::CommandBuffer)> {
@@ -148,12 +152,12 @@ impl Device {
     fn dispatch(
         &mut self,
         pipeline: &Pipeline,
-        job: &Dispatch,
+        job: &DriverJob,
         buffers: &[vk::Buffer],
         pushed: Vec<u8>,
     ) -> VkResult<()> {
         let (pool, commands) = self.commands()?;
-        let (device, [x, y, z]) = (&self.device, job.launch.groups);
+        let (device, [x, y, z]) = (&self.device, job.run.dispatch().groups);
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         let to_host = vk::MemoryBarrier::default()

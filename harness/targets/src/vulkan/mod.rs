@@ -10,7 +10,7 @@ mod survey;
 
 use super::{
     selector::DeviceChoice,
-    worker::{Description, Dispatch, DriverOptions, Exchange},
+    worker::{Description, DriverJob, DriverOptions, Exchange},
 };
 use anyhow::{Context, bail, ensure};
 use ash::vk;
@@ -61,7 +61,7 @@ impl Driver {
         Ok((driver, description))
     }
 
-    pub fn run(&mut self, job: &Dispatch, exchange: &Exchange) -> anyhow::Result<Response> {
+    pub fn run(&mut self, job: &DriverJob, exchange: &Exchange) -> anyhow::Result<Response> {
         if let Err(lack) = self.survey.admit(job) {
             return Ok(Response::Unsupported(lack));
         }

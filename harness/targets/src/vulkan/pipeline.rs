@@ -1,8 +1,8 @@
-//! A compiled module, with the descriptor sets of its launch.
+//! A compiled module, with the descriptor sets of its run.
 
-use crate::worker::Dispatch;
+use crate::worker::DriverJob;
 use ash::vk;
-use assay_ir::{Descriptor, DescriptorKind, Launch};
+use assay_ir::{Descriptor, DescriptorKind};
 use assay_oracle::needs::admit;
 use std::{ffi::CString, slice};
 
@@ -11,7 +11,7 @@ const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 pub(super) struct Pipeline {
     device: ash::Device,
     /// The job that it was made for.
-    job: Dispatch,
+    job: DriverJob,
     set_layouts: Vec<vk::DescriptorSetLayout>,
     layout: vk::PipelineLayout,
     pool: vk::DescriptorPool,
@@ -29,15 +29,15 @@ fn descriptor_type(descriptor: &Descriptor) -> vk::DescriptorType {
     }
 }
 
-fn pushed_length(job: &Dispatch) -> usize {
-    job.launch.push_constants.map_or(0, |buffer| job.lengths[buffer].next_multiple_of(4))
+fn pushed_length(job: &DriverJob) -> usize {
+    job.run.bindings.push_constants.map_or(0, |buffer| job.lengths[buffer].next_multiple_of(4))
 }
 
 impl Pipeline {
     /// The inner error is the compiler's refusal.
     pub fn compile(
         device: &ash::Device,
-        job: &Dispatch,
+        job: &DriverJob,
         optimise: bool,
     ) -> anyhow::Result<Result<Self, String>> {
         let mut new = Self {
@@ -51,21 +51,21 @@ impl Pipeline {
             pipeline: Default::default(),
         };
         new.lay_out()?;
-        match new.build(&CString::new(&*job.launch.entry)?, optimise) {
+        match new.build(&CString::new(&*job.run.stage().entry)?, optimise) {
             Ok(()) => Ok(Ok(new)),
             Err((_, lost @ vk::Result::ERROR_DEVICE_LOST)) => Err(lost.into()),
             Err((call, error)) => Ok(Err(format!("{call} returned VK_{error:?}"))),
         }
     }
 
-    pub fn serves(&self, job: &Dispatch) -> bool {
+    pub fn serves(&self, job: &DriverJob) -> bool {
         self.job.words == job.words
-            && self.job.launch == Launch { groups: self.job.launch.groups, ..job.launch.clone() }
+            && self.job.run.is_set_up_like(&job.run)
             && pushed_length(&self.job) == pushed_length(job)
     }
 
     fn lay_out(&mut self) -> ash::prelude::VkResult<()> {
-        let bindings = admit::bindings(&self.job.launch);
+        let bindings = self.job.run.bindings.descriptor_arrays();
         let set_count = bindings.keys().next_back().map_or(0, |&(set, _)| set + 1);
         for set in 0..set_count {
             let entries =
@@ -102,7 +102,7 @@ impl Pipeline {
             return Ok(());
         }
         let size = |each| vk::DescriptorPoolSize { ty: descriptor_type(each), descriptor_count: 1 };
-        let sizes: Vec<_> = self.job.launch.descriptors.iter().map(size).collect();
+        let sizes: Vec<_> = self.job.run.bindings.descriptors.iter().map(size).collect();
         let info = vk::DescriptorPoolCreateInfo::default()
             .max_sets(self.set_layouts.len() as u32)
             .pool_sizes(&sizes);
@@ -119,7 +119,7 @@ impl Pipeline {
 
     fn build(&mut self, entry: &CString, optimise: bool) -> Result<(), (&'static str, vk::Result)> {
         use vk::PipelineShaderStageCreateFlags as Flags;
-        let Dispatch { words, launch, plan, .. } = &self.job;
+        let DriverJob { words, run, plan, .. } = &self.job;
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         // SAFETY: the module has been checked, and uses only what the device offers.
         self.module = unsafe { self.device.create_shader_module(&info, None) }
@@ -145,10 +145,10 @@ impl Pipeline {
             required.required_subgroup_size = size;
             stage = stage.push_next(&mut required);
         }
-        if launch.subgroups.full {
+        if run.stage().subgroups.full {
             stage.flags |= Flags::REQUIRE_FULL_SUBGROUPS;
         }
-        if launch.subgroups.varying {
+        if run.stage().subgroups.varying {
             stage.flags |= Flags::ALLOW_VARYING_SUBGROUP_SIZE;
         }
         let mut info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
@@ -168,13 +168,13 @@ impl Pipeline {
     pub unsafe fn bind(
         &self,
         commands: vk::CommandBuffer,
-        job: &Dispatch,
+        job: &DriverJob,
         buffers: &[vk::Buffer],
         mut pushed: Vec<u8>,
     ) {
         let (device, point) = (&self.device, vk::PipelineBindPoint::COMPUTE);
         let mut dynamic_offsets = Vec::new();
-        for each in admit::bindings(&job.launch).into_values().flatten() {
+        for each in job.run.bindings.descriptor_arrays().into_values().flatten() {
             let range = admit::range(each, job.lengths[each.buffer]).unwrap_or(vk::WHOLE_SIZE);
             let info = vk::DescriptorBufferInfo {
                 buffer: buffers[each.buffer],

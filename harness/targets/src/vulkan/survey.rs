@@ -1,11 +1,10 @@
 //! What a physical device says of itself.
 
 use super::selection::Identity;
-use crate::worker::Dispatch;
+use crate::worker::DriverJob;
 use ash::vk;
 use assay_ir::{
-    DescriptorKind, Environment, Features, Limits, MatrixShape, Subgroups, Version,
-    spirv::Capability,
+    DescriptorKind, Environment, Features, MatrixShape, Subgroups, Version, spirv::Capability,
 };
 use assay_oracle::needs::{
     admit::{self, Lack, require},
@@ -168,13 +167,12 @@ impl Survey {
         let offers = self.groups.iter().flat_map(|(group, members)| {
             group.offers.iter().chain(members.iter().flat_map(|member| member.offers)).copied()
         });
-        let limits = Limits {
-            workgroup_size: self.limits.max_compute_work_group_size,
-            workgroup_invocations: self.limits.max_compute_work_group_invocations,
-            workgroup_memory_bytes: self.limits.max_compute_shared_memory_size,
-            storage_buffers: self.limits.max_per_stage_descriptor_storage_buffers,
-            push_constant_bytes: self.limits.max_push_constants_size,
-        };
+        let mut limits = Features::minimal(Environment::Vulkan).limits;
+        limits.workgroup_size = self.limits.max_compute_work_group_size;
+        limits.workgroup_invocations = self.limits.max_compute_work_group_invocations;
+        limits.workgroup_memory_bytes = self.limits.max_compute_shared_memory_size;
+        limits.storage_buffers = self.limits.max_per_stage_descriptor_storage_buffers;
+        limits.push_constant_bytes = self.limits.max_push_constants_size;
         let version = Version::v1(if self.minor >= 3 { 6 } else { 5 });
         let mut features =
             offer::features(Environment::Vulkan, version, self.subgroups.clone(), limits, offers);
@@ -195,14 +193,15 @@ impl Survey {
     }
 
     /// Checks the limits that `Features` does not carry.
-    pub fn admit(&self, job: &Dispatch) -> Result<(), Lack> {
-        let (launch, limits) = (&job.launch, &self.limits);
-        let fits = launch
+    pub fn admit(&self, job: &DriverJob) -> Result<(), Lack> {
+        let (run, limits) = (&job.run, &self.limits);
+        let fits = run
+            .dispatch()
             .groups
             .iter()
             .zip(limits.max_compute_work_group_count)
             .all(|(&n, most)| n <= most);
-        require(fits, || format!("a launch of {:?} workgroups", launch.groups))?;
+        require(fits, || format!("a launch of {:?} workgroups", run.dispatch().groups))?;
         if let (Some(size), Some(local)) = (job.plan.subgroup_size, job.plan.local) {
             let most = u64::from(size) * u64::from(self.most_subgroups);
             require(admit::invocations(local) <= most, || {
@@ -225,7 +224,8 @@ impl Survey {
                 limits.min_uniform_buffer_offset_alignment,
             ),
         ] {
-            let all: Vec<_> = launch.descriptors.iter().filter(|each| each.kind == kind).collect();
+            let all: Vec<_> =
+                run.bindings.descriptors.iter().filter(|each| each.kind == kind).collect();
             let dynamic = all.iter().filter(|each| each.dynamic_offset.is_some()).count();
             require(all.len() <= most as usize && dynamic <= most_dynamic as usize, || {
                 format!("{} buffers of one kind, {dynamic} of them dynamic", all.len())

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{environment::Variables, secrets};
 use anyhow::{Context, anyhow, bail};
-use assay_ir::Environment;
+use assay_ir::{Environment, Resources};
 use assay_oracle::{
     interruption::{Interrupted, is_interrupted},
     target::{Reply, Response},
@@ -183,15 +183,14 @@ impl Worker {
             Response::Crashed(ending) => messages::crash(&ending, &stderr),
             Response::Ran(_) => {
                 let exchange = Exchange::new(&self.exchange, buffers.iter().map(Vec::len));
-                let after = (buffers.iter().enumerate()).map(|(index, before)| {
-                    exchange.read_to_vec(index, before.len()).map(Into::into)
-                });
-                Response::Ran(after.collect::<io::Result<_>>()?)
+                let after = (buffers.iter().enumerate())
+                    .map(|(index, before)| exchange.read_to_vec(index, before.len()));
+                Response::Ran(Resources::new(after.collect::<io::Result<_>>()?))
             }
             other => other,
         };
         let cpu = cpu_so_far.saturating_sub(std::mem::replace(&mut self.cpu_counted, cpu_so_far));
-        Ok(Reply { response, stderr, cpu })
+        Ok(Reply::new(response, stderr, cpu))
     }
 
     /// Sends, receives and drains the output in one loop, so that none of them can block another.

@@ -1,7 +1,7 @@
 //! The messages between the harness and a worker: a length, then postcard.
 
 use crate::selector::DeviceChoice;
-use assay_ir::{Environment, Features, Launch};
+use assay_ir::{Environment, Features, Run};
 use assay_oracle::{needs::admit::Plan, target::Response};
 use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, time::Duration};
@@ -49,13 +49,15 @@ pub(crate) struct Description {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Task {
     Translate { words: Vec<u32>, arguments: Vec<String> },
-    Dispatch(Box<Dispatch>),
+    Run(Box<DriverJob>),
 }
 
+/// A run that has been admitted, as a driver gets it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Dispatch {
+pub(crate) struct DriverJob {
+    /// The module of its stage.
     pub words: Vec<u32>,
-    pub launch: Launch,
+    pub run: Run,
     pub plan: Plan,
     /// Of the buffers, whose bytes are in the exchange.
     pub lengths: Vec<usize>,
@@ -66,7 +68,7 @@ impl Task {
     pub fn words(&self) -> &[u32] {
         match self {
             Self::Translate { words, .. } => words,
-            Self::Dispatch(dispatch) => &dispatch.words,
+            Self::Run(job) => &job.words,
         }
     }
 
@@ -74,12 +76,12 @@ impl Task {
     pub fn is_small(&self) -> bool {
         match self {
             Self::Translate { words, .. } => words.len() <= SMALL_MODULE_WORDS,
-            Self::Dispatch(dispatch) => dispatch.is_small(),
+            Self::Run(job) => job.is_small(),
         }
     }
 }
 
-impl Dispatch {
+impl DriverJob {
     pub fn is_small(&self) -> bool {
         self.words.len() <= SMALL_MODULE_WORDS
             && self.lengths.iter().sum::<usize>() <= SMALL_BUFFER_BYTES

@@ -121,9 +121,9 @@ impl Compiler {
         let exchange = |lengths: &[usize]| Exchange::new(file, lengths.iter().copied());
         match (self, task) {
             #[cfg(feature = "vulkan")]
-            (Self::Vulkan(driver), Task::Dispatch(job)) => driver.run(job, &exchange(&job.lengths)),
+            (Self::Vulkan(driver), Task::Run(job)) => driver.run(job, &exchange(&job.lengths)),
             #[cfg(feature = "opencl")]
-            (Self::OpenCl(driver), Task::Dispatch(job)) => driver.run(job, &exchange(&job.lengths)),
+            (Self::OpenCl(driver), Task::Run(job)) => driver.run(job, &exchange(&job.lengths)),
             #[cfg(feature = "naga")]
             (Self::Naga, Task::Translate { words, .. }) => Ok(naga::linked::respond(words)),
             (Self::Tool(tool), Task::Translate { words, arguments }) => {

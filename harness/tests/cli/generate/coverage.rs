@@ -150,7 +150,8 @@ fn every_operation_feeds_a_checked_output_at_each_legal_width() {
         let wanted = |&&op: &&Op| op.is_legal_in(environment) && !is_uncheckable(op, environment);
         for &op in Op::ALL.iter().filter(wanted) {
             // Some operations exist only in older versions.
-            let older = Features { version: assay_ir::Version::v1(3), ..features.clone() };
+            let mut older = features.clone();
+            older.version = assay_ir::Version::v1(3);
             if [&features, &older]
                 .iter()
                 .any(|features| generate::offers(features, op, ScalarType::U32))

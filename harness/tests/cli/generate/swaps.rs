@@ -78,7 +78,7 @@ impl Target for Tool {
     }
 
     fn submit(&mut self, _: &Job) -> anyhow::Result<Reply> {
-        Ok(Response::Translated(binary::bytes_from_words(&self.output).into()).into())
+        Ok(Response::Translated(binary::bytes_from_words(&self.output)).into())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Exactly how a case failed, so that a later run can tell the same failure from one that looks like it.
 
 use assay_oracle::{
-    case::Case,
+    case::{Case, Run},
     goal::Goal,
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
@@ -57,9 +57,18 @@ impl Fingerprint {
         let modules: Vec<_> = case.modules.iter().map(|module| &module.words).collect();
         let buffers = case.buffers.iter().map(|buffer| serde_bytes::Bytes::new(&buffer.bytes));
         let buffers: Vec<_> = buffers.map(|bytes| Sha256::digest(bytes).to_vec()).collect();
-        let launches: Vec<_> = case.dispatches().map(|dispatch| &dispatch.launch).collect();
-        Self::of(&(modules, buffers, launches, &case.passes, case.schedule))
+        let runs: Vec<_> = case.runs().map(essentials).collect();
+        Self::of(&(modules, buffers, runs, &case.passes, case.schedule))
     }
+}
+
+/// Baselines store fingerprints, so these parts and their order are fixed.
+fn essentials(run: &Run) -> impl Serialize {
+    let (stage, dispatch, bindings) = (run.stage(), run.dispatch(), &run.bindings);
+    (
+        (&stage.entry, dispatch.groups, dispatch.local, &stage.specializations),
+        (&bindings.descriptors, bindings.push_constants, &bindings.arguments, stage.subgroups),
+    )
 }
 
 impl From<Fingerprint> for String {

@@ -100,7 +100,7 @@ impl<'a> Trail<'a> {
                 .filter_map(|value| module[value].decorations.built_in())
                 .map(Sign::Addressing),
         );
-        if let Some(entry) = module.entry_point(&observed.dispatch.launch.entry) {
+        if let Some(entry) = module.entry_point(&observed.run.stage().entry) {
             // The modes that only make special values checkable stand in for each other.
             use spirv::ExecutionMode::{ContractionOff, SignedZeroInfNanPreserve};
             signs.extend(entry.modes.iter().filter_map(|mode| match mode {
@@ -111,7 +111,7 @@ impl<'a> Trail<'a> {
             signs.extend((entry.local_size == LocalSize::AtLaunch).then_some(Sign::SizeAtLaunch));
         }
         signs.extend(
-            (observed.replay.run.workgroup_size[1..] != [1, 1]).then_some(Sign::SeveralRows),
+            (observed.replay.completion.workgroup_size[1..] != [1, 1]).then_some(Sign::SeveralRows),
         );
         Self { observed, operations, signs }
     }

@@ -160,10 +160,9 @@ impl<'a> TracedCase<'a> {
                     .into_iter()
                     .flat_map(|(_, invocation)| trail.operand_signs(invocation)),
             );
-            let before =
-                self.judgement.failed_dispatch.as_ref().and_then(|failed| {
-                    bits_at(&failed.before[wrong.buffer], wrong.offset, wrong.ty)
-                });
+            let before = self.judgement.failed_dispatch.as_ref().and_then(|failed| {
+                bits_at(&failed.before.buffers[wrong.buffer], wrong.offset, wrong.ty)
+            });
             signs.extend((before == wrong.actual).then_some(Sign::Unwritten));
         }
         let goal = Goal::of(symptom, example);

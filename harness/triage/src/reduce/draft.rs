@@ -2,14 +2,14 @@
 
 use super::Observed;
 use assay_ir::{Def, EntryPoint, Function, FunctionId, Module, Type, TypeId, ValueId};
-use assay_oracle::case::{Case, Dispatch, Step};
+use assay_oracle::case::{Case, Run, Step};
 
 #[derive(Clone)]
 pub struct Draft {
     pub case: Case,
     /// Its handles are those of the run that was observed, and stay good through every edit.
     pub module: Module,
-    pub dispatch: Dispatch,
+    pub run: Run,
     step: usize,
 }
 
@@ -18,20 +18,20 @@ impl Draft {
         Self {
             case: case.clone(),
             module: observed.module().clone(),
-            dispatch: observed.dispatch.clone(),
+            run: observed.run.clone(),
             step: observed.step,
         }
     }
 
     pub fn to_case(&self) -> Case {
         let mut case = self.case.clone();
-        case.modules[self.dispatch.module].words = assay_ir::write(&self.module);
-        case.steps[self.step] = Step::Dispatch(self.dispatch.clone());
+        case.modules[self.run.stage().module].words = assay_ir::write(&self.module);
+        case.steps[self.step] = Step::Run(self.run.clone());
         case
     }
 
     pub fn entry(&mut self) -> &mut EntryPoint {
-        let name = &self.dispatch.launch.entry;
+        let name = &self.run.stage().entry;
         let found = self.module.entry_points.iter_mut().find(|entry| entry.name == *name);
         found.expect("the interpreter ran this entry point")
     }

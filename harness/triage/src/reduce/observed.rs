@@ -3,7 +3,7 @@
 use anyhow::bail;
 use assay_ir::{Features, Module, ValueId};
 use assay_oracle::{
-    case::{Case, Dispatch, Region, Step},
+    case::{Case, Region, Run, Step},
     judge::{self, JudgeOptions, Replay},
     verdict::Judgement,
 };
@@ -16,7 +16,7 @@ const MOST_TRACED_GROUPS: u64 = 32;
 pub struct Observed {
     pub replay: Replay,
     pub step: usize,
-    pub dispatch: Dispatch,
+    pub run: Run,
     /// Indices into the trace.
     by_instruction: BTreeMap<ValueId, Vec<usize>>,
 }
@@ -31,11 +31,11 @@ impl Observed {
         features: &Features,
         options: &JudgeOptions,
     ) -> anyhow::Result<Self> {
-        let Some(Step::Dispatch(dispatch)) = case.steps.get(step) else {
+        let Some(Step::Run(run)) = case.steps.get(step) else {
             bail!("step {} is no dispatch", step + 1)
         };
-        let groups = dispatch
-            .launch
+        let groups = run
+            .dispatch()
             .groups
             .iter()
             .fold(1_u64, |count, &side| count.saturating_mul(side.into()));
@@ -43,10 +43,10 @@ impl Observed {
             if groups <= MOST_TRACED_GROUPS { Traced::All } else { Traced::Invocation(focus) };
         let replay = judge::replay(case, features, Some(judgement), step, traced, options)?;
         let mut by_instruction: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (index, instance) in replay.run.trace.instances.iter().enumerate() {
+        for (index, instance) in replay.completion.trace.instances.iter().enumerate() {
             by_instruction.entry(instance.instruction).or_default().push(index);
         }
-        Ok(Self { replay, step, dispatch: dispatch.clone(), by_instruction })
+        Ok(Self { replay, step, run: run.clone(), by_instruction })
     }
 
     pub fn module(&self) -> &Module {
@@ -54,7 +54,7 @@ impl Observed {
     }
 
     pub fn instances(&self) -> &[Instance] {
-        &self.replay.run.trace.instances
+        &self.replay.completion.trace.instances
     }
 
     /// Each time that any traced invocation ran an instruction.
@@ -68,7 +68,7 @@ impl Observed {
 
     /// The scalars of a constant, after specialization.
     pub fn constant(&self, value: ValueId) -> Option<Vec<u64>> {
-        self.replay.run.trace.constants.get(&value).map(|scalars| bits(scalars))
+        self.replay.completion.trace.constants.get(&value).map(|scalars| bits(scalars))
     }
 
     /// The instructions that touched a region.
@@ -81,7 +81,7 @@ impl Observed {
 
     /// The stores that record which invocation is which lane.
     pub fn lane_recorders(&self) -> BTreeSet<ValueId> {
-        self.dispatch.lane_record.map(|record| self.accessors(record)).unwrap_or_default()
+        self.run.lane_record.map(|record| self.accessors(record)).unwrap_or_default()
     }
 }
 

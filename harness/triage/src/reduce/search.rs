@@ -7,7 +7,7 @@ use super::{
 use anyhow::{Context, ensure};
 use assay_ir::Features;
 use assay_oracle::{
-    case::{Case, Dispatch},
+    case::{Case, Run},
     judge::{self, JudgeOptions},
     target::{Job, Reply, Stages, Target, TargetInfo},
     verdict::{Judgement, Verdict},
@@ -115,8 +115,9 @@ impl<'a> Search<'a> {
         let (step, focus) = (self.best.failure().step, self.best.invocation());
         let observed =
             Observed::new(case, judgement, step, focus, &self.features, &self.options).ok()?;
-        if case.dispatches().count() == 1 {
-            let enough = observed.replay.run.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+        if case.runs().count() == 1 {
+            let enough =
+                observed.replay.completion.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
             self.options.fuel = enough.min(self.fuel_limit);
         }
         Some(observed)
@@ -187,13 +188,10 @@ impl<'a> Search<'a> {
     /// An edit that breaks a program's record of its lanes or atomics makes it fail on any compiler,
     /// even on one that changes nothing.
     fn records_truly(&self, case: &Case) -> bool {
-        if case
-            .dispatches()
-            .all(|dispatch| dispatch.lane_record.is_none() && dispatch.atomic_records.is_empty())
-        {
+        if case.runs().all(|run| run.lane_record.is_none() && run.atomic_records.is_empty()) {
             return true;
         }
-        judge_as_output(case, self.target.info(), &self.options, |job| job.words.to_vec())
+        judge_as_output(case, self.target.info(), &self.options, |job| job.words().to_vec())
             .is_ok_and(|judgement| !judgement.verdict.is_finding())
     }
 
@@ -272,8 +270,8 @@ impl Target for Monitored<'_> {
         self.inner.set_time_limit(limit);
     }
 
-    fn stages(&mut self, case: &Case, dispatch: &Dispatch) -> Option<Stages> {
-        self.inner.stages(case, dispatch)
+    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
+        self.inner.stages(case, run)
     }
 }
 

@@ -6,7 +6,6 @@ use assay_oracle::{
     target::{Behaviour, Job, Reply, Response, Role, Target, TargetInfo},
     verdict::Judgement,
 };
-use std::time::Duration;
 
 struct StandIn<F> {
     info: TargetInfo,
@@ -20,11 +19,7 @@ impl<F: FnMut(&Job) -> Vec<u32> + Send> Target for StandIn<F> {
 
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
         let bytes: Vec<u8> = (self.output)(job).into_iter().flat_map(u32::to_le_bytes).collect();
-        Ok(Reply {
-            response: Response::Translated(bytes.into()),
-            stderr: String::new(),
-            cpu: Duration::ZERO,
-        })
+        Ok(Response::Translated(bytes).into())
     }
 }
 

@@ -36,7 +36,7 @@ impl Builder<'_, '_> {
             _ => {}
         }
         let mut bindings: HashMap<_, Vec<_>> = HashMap::new();
-        for descriptor in &self.input.launch.descriptors {
+        for descriptor in &self.input.bindings.descriptors {
             bindings.entry((descriptor.set, descriptor.binding)).or_default().push(descriptor);
         }
         let mut overlaid = Vec::new();
@@ -111,17 +111,17 @@ impl Builder<'_, '_> {
     /// Gives the entry point's parameters what the launch passes.
     pub(super) fn arguments(&mut self, entry: FunctionId) -> Result<(), Stop> {
         let (parameters, arguments) =
-            (&self.module.functions[entry].parameters, &self.input.launch.arguments);
+            (&self.module.functions[entry].parameters, &self.input.bindings.arguments);
         if parameters.len() != arguments.len() {
             let (due, given) = (parameters.len(), arguments.len());
-            return Err(Stop::BadLaunch(format!(
+            return Err(Stop::BadRun(format!(
                 "the kernel takes {due} arguments, but is given {given}"
             )));
         }
         for (index, (&parameter, &argument)) in parameters.iter().zip(arguments).enumerate() {
             self.current = parameter;
             let scalars = self.argument(parameter, argument).map_err(|stop| match stop {
-                Stop::BadLaunch(why) => Stop::BadLaunch(format!("argument {index}: {why}")),
+                Stop::BadRun(why) => Stop::BadRun(format!("argument {index}: {why}")),
                 stop => stop,
             })?;
             let from = self.values.add(&scalars)?;
@@ -178,7 +178,7 @@ impl Builder<'_, '_> {
                     Some(Workgroup) => "local memory",
                     _ => "a value",
                 };
-                return Err(Stop::BadLaunch(format!("the kernel takes {due} there")));
+                return Err(Stop::BadRun(format!("the kernel takes {due} there")));
             }
         };
         let is_restricted = self.module[parameter].decorations.has(spirv::Decoration::Restrict)
@@ -191,7 +191,7 @@ impl Builder<'_, '_> {
         let object = whole_buffer(self.input.memory, buffer, StorageClass::Function)?;
         match self.layouts.size(ty) {
             due if due == object.size as u64 => Ok(object),
-            due => Err(Stop::BadLaunch(format!(
+            due => Err(Stop::BadRun(format!(
                 "the kernel takes {due} bytes, but is given {}",
                 object.size
             ))),
@@ -272,8 +272,8 @@ impl Builder<'_, '_> {
     }
 
     fn push_constants(&mut self, id: ValueId) -> Result<(), Stop> {
-        let buffer = self.input.launch.push_constants.ok_or_else(|| {
-            Stop::BadLaunch("the module reads push constants, but none are given".into())
+        let buffer = self.input.bindings.push_constants.ok_or_else(|| {
+            Stop::BadRun("the module reads push constants, but none are given".into())
         })?;
         self.bind(id, whole_buffer(self.input.memory, buffer, StorageClass::PushConstant)?)
     }
@@ -288,7 +288,7 @@ impl Builder<'_, '_> {
         let [set, binding] = [spirv::Decoration::DescriptorSet, spirv::Decoration::Binding]
             .map(|kind| decorations.number(kind).unwrap_or(0));
         let given = bindings.get(&(set, binding)).ok_or_else(|| {
-            Stop::BadLaunch(format!(
+            Stop::BadRun(format!(
                 "the module uses set {set}, binding {binding}, but nothing is bound there"
             ))
         })?;

@@ -13,13 +13,13 @@ use super::{
     survey::{LiveRange, Survey, address_terms},
 };
 use crate::{Memory, Move, Rules, Scalar, Stop, limits};
-use assay_ir::{Def, Environment, Family, Launch, Module, Op, ScalarType, Type, TypeId, ValueId};
+use assay_ir::{Bindings, Def, Environment, Family, Module, Op, ScalarType, Type, TypeId, ValueId};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy)]
 pub struct Lowering<'a> {
     pub module: &'a Module,
-    pub launch: &'a Launch,
+    pub bindings: &'a Bindings,
     pub memory: &'a Memory,
     pub rules: &'a Rules,
     pub survey: &'a Survey,

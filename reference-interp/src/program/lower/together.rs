@@ -172,7 +172,7 @@ impl Builder<'_, '_> {
                     || self.dimensions(ty)? != [m, n]
                     || self.dimensions(self.module[args[2]].ty)? != [m, n]
                 {
-                    return Err(Stop::BadLaunch(
+                    return Err(Stop::BadRun(
                         "after specialization, the matrices of a product do not fit".into(),
                     ));
                 }

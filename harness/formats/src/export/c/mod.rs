@@ -5,10 +5,10 @@ mod requirements;
 mod syntax;
 
 use super::{
-    allowed::{Cell, Course, Run, Stage, Variant},
+    forecast::{Cell, Forecast, ForecastStep, RunForecast, Variant},
     heading,
 };
-use assay_ir::{Argument, DescriptorKind, Environment, Launch, ScalarType, SubgroupSize, text};
+use assay_ir::{Argument, DescriptorKind, Environment, Run, ScalarType, SubgroupSize, text};
 use assay_oracle::{
     case::{Case, bits_at},
     needs::admit,
@@ -18,19 +18,20 @@ use syntax::{comment, list, rows, string};
 /// Parts each fixed file into its declarations and its code.
 const MIDDLE: &str = "/*@*/\n";
 
-pub(super) fn program(course: &Course) -> anyhow::Result<String> {
-    let (api, library) = match course.case.environment {
+pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
+    let (api, library) = match forecast.case.environment {
         Environment::Vulkan => (include_str!("vulkan.c"), "vulkan"),
         Environment::OpenCl => (include_str!("opencl.c"), "OpenCL"),
     };
     let halves = |file: &'static str| file.split_once(MIDDLE).unwrap_or_default();
     let ((common_types, common_code), (api_types, api_code)) =
         (halves(include_str!("common.c")), halves(api));
-    let races = course.runs().flat_map(|run| &run.variants).any(|it| !it.locations.is_empty());
+    let races =
+        forecast.runs().flat_map(|foreseen| &foreseen.variants).any(|it| !it.locations.is_empty());
     let (atomic_types, atomic_code) = halves(if races { include_str!("atomics.c") } else { "" });
     let about: String =
-        heading(course.case).iter().map(|line| format!(" * {}\n", comment(line))).collect();
-    let (case, needs) = (Tables::of(course)?, requirements::tables(course)?);
+        heading(forecast.case).iter().map(|line| format!(" * {}\n", comment(line))).collect();
+    let (case, needs) = (Tables::of(forecast)?, requirements::tables(forecast)?);
     Ok(format!(
         "/*\n{about} *\n *   cc repro.c -l{library} -o repro && ./repro [PART OF THE DEVICE'S NAME]\n *\n \
          * Exits 1 on a wrong result, a crash, a hang or a refusal, 0 if every result is allowed,\n \
@@ -41,31 +42,31 @@ pub(super) fn program(course: &Course) -> anyhow::Result<String> {
 }
 
 struct Tables<'a> {
-    course: &'a Course<'a>,
+    forecast: &'a Forecast<'a>,
     /// Each with its name and element. A probe's record follows those of the case.
     buffers: Vec<(&'a str, ScalarType, &'a [u8])>,
     modules: String,
 }
 
 impl<'a> Tables<'a> {
-    fn of(course: &'a Course) -> anyhow::Result<String> {
-        let buffers = course
+    fn of(forecast: &'a Forecast) -> anyhow::Result<String> {
+        let buffers = forecast
             .case
             .buffers
             .iter()
             .map(|each| (&*each.name, each.element, &*each.bytes))
             .collect();
-        let mut tables = Self { course, buffers, modules: String::new() };
-        for (index, module) in course.case.modules.iter().enumerate() {
-            if course.runs().any(|run| run.dispatch.module == index) {
+        let mut tables = Self { forecast, buffers, modules: String::new() };
+        for (index, module) in forecast.case.modules.iter().enumerate() {
+            if forecast.runs().any(|foreseen| foreseen.run.stage().module == index) {
                 tables.add_module(&format!("module_{index}"), &module.words)?;
             }
         }
         let mut steps = Vec::new();
-        for stage in &course.stages {
-            steps.push(match stage {
-                Stage::Copy { from, to } => format!("{{.from = {from}, .to = {to}}}"),
-                Stage::Run(run) => tables.step(run)?,
+        for step in &forecast.steps {
+            steps.push(match step {
+                ForecastStep::Copy { from, to } => format!("{{.from = {from}, .to = {to}}}"),
+                ForecastStep::Run(foreseen) => tables.step(foreseen)?,
             });
         }
         Ok(format!(
@@ -123,26 +124,25 @@ impl<'a> Tables<'a> {
         text + &format!("static const struct buffer buffers[] = {};\n", rows(entries))
     }
 
-    fn step(&mut self, run: &'a Run) -> anyhow::Result<String> {
-        let module = format!("module_{}", run.dispatch.module);
-        let variants = run.variants.iter().map(|variant| results(self.course.case, variant));
+    fn step(&mut self, foreseen: &'a RunForecast) -> anyhow::Result<String> {
+        let module = format!("module_{}", foreseen.run.stage().module);
+        let variants = foreseen.variants.iter().map(|variant| results(self.forecast.case, variant));
         let mut members = vec![
-            format!(".dispatch = {}", self.dispatch(run, &module, &run.dispatch.launch)),
+            format!(".dispatch = {}", self.dispatch(foreseen, &module, foreseen.run)?),
             format!(".result_count = {}", list("struct results", variants)),
         ];
-        members.extend(run.refuted.iter().map(|cells| {
+        members.extend(foreseen.refuted.iter().map(|cells| {
             format!(".refuted = &(const struct results){{0, NULL, {}}}", rules(cells))
         }));
         let mut record =
-            run.dispatch.lane_record.map(|record| (record.buffer, record.offset, record.length));
-        if let Some(probe) = &run.probe {
-            let (buffer, mut launch) = (self.buffers.len(), probe.launch.clone());
-            launch.descriptors.iter_mut().for_each(|descriptor| descriptor.buffer = buffer);
-            launch.arguments.fill(Argument::Buffer(buffer));
-            self.buffers.push(("lanes", ScalarType::U32, &probe.buffers[0]));
-            self.add_module("lane_probe", &probe.words)?;
-            members.push(format!(".probe = {}", self.dispatch(run, "lane_probe", &launch)));
-            record = Some((buffer, 0, probe.buffers[0].len()));
+            foreseen.run.lane_record.map(|record| (record.buffer, record.offset, record.length));
+        if let Some(probe) = &foreseen.probe {
+            let (buffer, mut run) = (self.buffers.len(), probe.run.clone());
+            run.bindings.buffers_mut().for_each(|bound| *bound = buffer);
+            self.buffers.push(("lanes", ScalarType::U32, &probe.resources.buffers[0]));
+            self.add_module("lane_probe", &probe.module.words)?;
+            members.push(format!(".probe = {}", self.dispatch(foreseen, "lane_probe", &run)?));
+            record = Some((buffer, 0, probe.resources.buffers[0].len()));
         }
         members.extend(record.map(|(buffer, offset, length)| {
             format!(
@@ -153,44 +153,49 @@ impl<'a> Tables<'a> {
         Ok(rows(members))
     }
 
-    fn dispatch(&self, run: &Run, module: &str, launch: &Launch) -> String {
+    fn dispatch(&self, foreseen: &RunForecast, module: &str, run: &Run) -> anyhow::Result<String> {
         let triple = |[x, y, z]: [u32; 3]| format!("{{{x}, {y}, {z}}}");
         let mut members = vec![
-            format!("{module}, sizeof {module}, {}", string(&launch.entry)),
+            format!("{module}, sizeof {module}, {}", string(&run.stage().entry)),
             format!(
                 ".groups = {}, .local = {}, .workgroup_bytes = {}",
-                triple(launch.groups),
-                triple(run.local),
-                run.plan.workgroup_bytes
+                triple(run.dispatch().groups),
+                triple(foreseen.local),
+                foreseen.plan.workgroup_bytes
             ),
         ];
-        let is_probe = run.probe.as_ref().filter(|_| module == "lane_probe");
-        let kept = is_probe.and_then(|probe| assay_ir::read(&probe.words).ok());
-        let constants = kept
-            .map_or_else(|| run.plan.constants.clone(), |probe| admit::constants(&probe, launch));
+        let is_probe = foreseen.probe.as_ref().filter(|_| module == "lane_probe");
+        let kept = is_probe.and_then(|probe| assay_ir::read(&probe.module.words).ok());
+        let constants = kept.map_or_else(
+            || foreseen.plan.constants.clone(),
+            |probe| admit::constants(&probe, run.stage()),
+        );
         let constants = constants.iter().map(|admit::Constant { id, bytes }| {
             let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
             format!("{{{id}, {}, {bits:#x}}}", bytes.len())
         });
         members.push(format!(".constant_count = {}", list("struct constant", constants)));
-        match self.course.case.environment {
-            Environment::Vulkan => members.extend(self.vulkan_members(launch)),
+        match self.forecast.case.environment {
+            Environment::Vulkan => members.extend(self.vulkan_members(run)),
             Environment::OpenCl => {
-                let arguments = launch.arguments.iter().map(|argument| match argument {
-                    Argument::Buffer(buffer) => format!("{{BUFFER, {buffer}}}"),
-                    Argument::Value(buffer) => format!("{{VALUE, {buffer}}}"),
-                    Argument::Local(bytes) => format!("{{LOCAL, {bytes}}}"),
+                let arguments = run.bindings.arguments.iter().map(|argument| match argument {
+                    Argument::Buffer(buffer) => Ok(format!("{{BUFFER, {buffer}}}")),
+                    Argument::Value(buffer) => Ok(format!("{{VALUE, {buffer}}}")),
+                    Argument::Local(bytes) => Ok(format!("{{LOCAL, {bytes}}}")),
+                    other => anyhow::bail!("it has the argument {other:?}"),
                 });
+                let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
                 members.push(format!(".argument_count = {}", list("struct argument", arguments)));
-                members
-                    .extend(run.plan.subgroup_size.map(|size| format!(".subgroup_size = {size}")));
+                members.extend(
+                    foreseen.plan.subgroup_size.map(|size| format!(".subgroup_size = {size}")),
+                );
             }
         }
-        format!("&(const struct dispatch){}", rows(members))
+        Ok(format!("&(const struct dispatch){}", rows(members)))
     }
 
-    fn vulkan_members(&self, launch: &Launch) -> Vec<String> {
-        let descriptors = admit::bindings(launch).into_values().flatten().map(|each| {
+    fn vulkan_members(&self, run: &Run) -> Vec<String> {
+        let descriptors = run.bindings.descriptor_arrays().into_values().flatten().map(|each| {
             let kind = if each.kind == DescriptorKind::Storage { "STORAGE" } else { "UNIFORM" };
             format!(
                 "{{.set = {}, .binding = {}, .element = {}, VK_DESCRIPTOR_TYPE_{kind}_BUFFER{}, \
@@ -208,15 +213,17 @@ impl<'a> Tables<'a> {
         });
         let mut members =
             vec![format!(".descriptor_count = {}", list("struct descriptor", descriptors))];
-        members.extend(launch.push_constants.map(|buffer| format!(".pushed = &buffers[{buffer}]")));
-        members.extend(launch.subgroups.size.map(|size| match size {
+        members.extend(
+            run.bindings.push_constants.map(|buffer| format!(".pushed = &buffers[{buffer}]")),
+        );
+        members.extend(run.stage().subgroups.size.map(|size| match size {
             SubgroupSize::Exactly(size) => format!(".subgroup_size = {size}"),
             SubgroupSize::Smallest => ".subgroup_size = SMALLEST".into(),
             SubgroupSize::Largest => ".subgroup_size = LARGEST".into(),
         }));
         let flags = [
-            (launch.subgroups.full, "REQUIRE_FULL_SUBGROUPS"),
-            (launch.subgroups.varying, "ALLOW_VARYING_SUBGROUP_SIZE"),
+            (run.stage().subgroups.full, "REQUIRE_FULL_SUBGROUPS"),
+            (run.stage().subgroups.varying, "ALLOW_VARYING_SUBGROUP_SIZE"),
         ];
         let flags: Vec<_> = (flags.iter().filter(|(is_set, _)| *is_set))
             .map(|(_, name)| format!("VK_PIPELINE_SHADER_STAGE_CREATE_{name}_BIT"))

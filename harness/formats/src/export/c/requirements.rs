@@ -2,7 +2,7 @@
 
 use super::syntax::{list, rows, string};
 use crate::export::{
-    allowed::Course,
+    forecast::Forecast,
     needs::{Needs, OpenClNeed},
 };
 use assay_ir::{
@@ -15,10 +15,10 @@ use assay_oracle::needs::{
 };
 use std::collections::BTreeSet;
 
-pub(super) fn tables(course: &Course) -> anyhow::Result<String> {
-    let needs = Needs::of(course);
-    let (before, members) = match course.case.environment {
-        Environment::Vulkan => (groups(&needs), vulkan(course, &needs)?),
+pub(super) fn tables(forecast: &Forecast) -> anyhow::Result<String> {
+    let needs = Needs::of(forecast);
+    let (before, members) = match forecast.case.environment {
+        Environment::Vulkan => (groups(&needs), vulkan(forecast, &needs)?),
         Environment::OpenCl => (String::new(), opencl(&needs)?),
     };
     Ok(format!("{before}static const struct requirements requirements = {};\n", rows(members)))
@@ -48,7 +48,7 @@ fn groups(needs: &Needs) -> String {
     format!("static const struct group groups[] = {};\n", rows(GROUPS.iter().map(row)))
 }
 
-fn vulkan(course: &Course, needs: &Needs) -> anyhow::Result<Vec<String>> {
+fn vulkan(forecast: &Forecast, needs: &Needs) -> anyhow::Result<Vec<String>> {
     let needed = needs.vulkan()?.into_iter().filter_map(|(group, member)| {
         let index = GROUPS.iter().position(|each| std::ptr::eq(each, group))?;
         Some(match member {
@@ -59,8 +59,10 @@ fn vulkan(course: &Course, needs: &Needs) -> anyhow::Result<Vec<String>> {
             None => format!("{{{}, {index}}}", string(group.extension.unwrap_or("Vulkan 1.3"))),
         })
     });
-    let matrices: BTreeSet<_> =
-        course.runs().flat_map(|run| matrices(&course.modules[run.dispatch.module])).collect();
+    let matrices: BTreeSet<_> = forecast
+        .runs()
+        .flat_map(|foreseen| matrices(&forecast.modules[foreseen.run.stage().module]))
+        .collect();
     let matrices = matrices
         .into_iter()
         .map(|members| format!("{{{{{}}}}}", members.map(|each| each.to_string()).join(", ")));

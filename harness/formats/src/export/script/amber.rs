@@ -2,7 +2,7 @@
 
 use super::comparisons::{self, Reading, Relation};
 use crate::export::{
-    allowed::{Course, Run, Stage},
+    forecast::{Forecast, ForecastStep, RunForecast},
     needs::Needs,
     plain,
 };
@@ -98,9 +98,9 @@ fn extension(name: &str) -> String {
     format!("DEVICE_EXTENSION {name}")
 }
 
-pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
-    super::check_portable(course)?;
-    let (case, needs) = (course.case, Needs::of(course));
+pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
+    super::check_portable(forecast)?;
+    let (case, needs) = (forecast.case, Needs::of(forecast));
     let mut lines = super::requirements(&needs, feature, extension)?;
     if needs.version == Version::v1(4) {
         lines.push(extension("VK_KHR_spirv_1_4"));
@@ -110,15 +110,15 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
     {
         lines.push(extension("VK_KHR_storage_buffer_storage_class"));
     }
-    let advice = advice(course, &lines);
-    for (index, (source, module)) in case.modules.iter().zip(&course.modules).enumerate() {
+    let advice = advice(forecast, &lines);
+    for (index, (source, module)) in case.modules.iter().zip(&forecast.modules).enumerate() {
         let text = super::assembly(&source.words, |text| text.contains("END"))?;
         lines.push(format!(
             "\nSHADER compute shader{index} SPIRV-ASM TARGET_ENV spv{}\n{text}END",
             module.version
         ));
     }
-    let readings = (0..case.buffers.len()).map(|buffer| comparisons::read(course, buffer, true));
+    let readings = (0..case.buffers.len()).map(|buffer| comparisons::read(forecast, buffer, true));
     let readings = readings.collect::<Result<Vec<_>, _>>()?;
     for (index, (buffer, reading)) in case.buffers.iter().zip(&readings).enumerate() {
         let data: String =
@@ -126,34 +126,38 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
         let (name, ty) = (plain(&buffer.name), type_name(reading.ty));
         lines.push(format!("\n# {name}\nBUFFER buffer{index} DATA_TYPE {ty} DATA\n{data}END"));
     }
-    for (number, run) in course.runs().enumerate() {
-        lines.push(pipeline(course, run, number)?);
+    for (number, foreseen) in forecast.runs().enumerate() {
+        lines.push(pipeline(forecast, foreseen, number)?);
     }
     let mut number = 0;
-    for stage in &course.stages {
-        match stage {
+    for step in &forecast.steps {
+        match step {
             // Amber refuses a copy that would change nothing.
-            Stage::Copy { from, to } if from == to => {}
-            &Stage::Copy { from, to } => {
+            ForecastStep::Copy { from, to } if from == to => {}
+            &ForecastStep::Copy { from, to } => {
                 ensure!(
                     readings[from].ty == readings[to].ty,
                     "it copies between buffers that must be read as different types"
                 );
                 lines.push(format!("\nCOPY buffer{from} TO buffer{to}"));
             }
-            Stage::Run(run) => {
-                let [x, y, z] = run.dispatch.launch.groups;
+            ForecastStep::Run(foreseen) => {
+                let [x, y, z] = foreseen.run.dispatch().groups;
                 lines.push(format!("\nRUN pipeline{number} {x} {y} {z}"));
                 lines.extend(expectations(&readings, number));
                 number += 1;
             }
         }
     }
-    Ok(format!("#!amber\n{}{advice}\n{}\n", super::comments(course), lines.join("\n").trim_start()))
+    Ok(format!(
+        "#!amber\n{}{advice}\n{}\n",
+        super::comments(forecast),
+        lines.join("\n").trim_start()
+    ))
 }
 
 /// How to run the script, and what it needs that Amber does not check.
-fn advice(course: &Course, requirements: &[String]) -> String {
+fn advice(forecast: &Forecast, requirements: &[String]) -> String {
     let mut lines = vec![format!("Run it with: {COMMAND} FILE")];
     if requirements.iter().any(|line| line.starts_with(FOR_THE_CTS)) {
         let mark = FOR_THE_CTS.trim_end();
@@ -162,14 +166,14 @@ fn advice(course: &Course, requirements: &[String]) -> String {
         ));
         lines.push("a line on any device, so take the mark away only for the CTS.".into());
     }
-    let shapes = course.modules.iter().flat_map(|module| module.matrix_shapes());
+    let shapes = forecast.modules.iter().flat_map(|module| module.matrix_shapes());
     let products = shapes.map(|MatrixShape { m, n, k, a, b, c, result, saturating }| {
         let saturation = if saturating { ", saturating" } else { "" };
         format!("The device must multiply {m}x{n}x{k} matrices of {a} and {b}, plus {c}, to {result}{saturation}.")
     });
     lines.extend(products.collect::<BTreeSet<_>>());
-    for run in course.runs().filter(|run| !run.variants[0].mappings.is_empty()) {
-        let sizes: BTreeSet<_> = run.variants[0].mappings.iter().map(|it| it.size).collect();
+    for foreseen in forecast.runs().filter(|foreseen| !foreseen.variants[0].mappings.is_empty()) {
+        let sizes: BTreeSet<_> = foreseen.variants[0].mappings.iter().map(|it| it.size).collect();
         let sizes: Vec<_> = sizes.iter().map(u32::to_string).collect();
         lines.push(format!(
             "The device must offer the module's matrix types, and run it in subgroups of {}.",
@@ -188,29 +192,29 @@ fn type_name(ty: ScalarType) -> String {
     }
 }
 
-fn pipeline(course: &Course, run: &Run, number: usize) -> anyhow::Result<String> {
-    let (launch, shader) = (&run.dispatch.launch, run.dispatch.module);
+fn pipeline(forecast: &Forecast, foreseen: &RunForecast, number: usize) -> anyhow::Result<String> {
+    let (run, shader) = (foreseen.run, foreseen.run.stage().module);
     let mut text = format!(
         "\nPIPELINE compute pipeline{number}\n  ATTACH shader{shader} ENTRY_POINT {}",
-        launch.entry
+        run.stage().entry
     );
-    for admit::Constant { id, bytes } in &run.plan.constants {
+    for admit::Constant { id, bytes } in &foreseen.plan.constants {
         let Ok(word) = <[u8; 4]>::try_from(&bytes[..]) else {
             bail!("Amber can only specialize constants of 32 bits")
         };
         text += &format!(" SPECIALIZE {id} AS uint32 {}", u32::from_le_bytes(word));
     }
-    for array in admit::bindings(launch).values() {
-        text += &binding(course, array);
+    for array in run.bindings.descriptor_arrays().values() {
+        text += &binding(forecast, array);
     }
-    if let Some(buffer) = launch.push_constants {
+    if let Some(buffer) = run.bindings.push_constants {
         ensure!(
-            course.case.buffers[buffer].bytes.len().is_multiple_of(4),
+            forecast.case.buffers[buffer].bytes.len().is_multiple_of(4),
             "its push constants are not whole words"
         );
         text += &format!("\n  BIND BUFFER buffer{buffer} AS push_constant");
     }
-    let (request, has_matrices) = (launch.subgroups, run.has_matrices(&course.modules));
+    let (request, has_matrices) = (run.stage().subgroups, foreseen.has_matrices(&forecast.modules));
     ensure!(
         request.size.is_none() || has_matrices,
         "a script cannot skip a device that lacks the subgroup size which it requires"
@@ -218,7 +222,7 @@ fn pipeline(course: &Course, run: &Run, number: usize) -> anyhow::Result<String>
     if request != Default::default() {
         // Subgroups have up to 128 lanes, and full ones must divide the workgroup's width.
         ensure!(
-            !request.full || run.local[0].is_multiple_of(128) || has_matrices,
+            !request.full || foreseen.local[0].is_multiple_of(128) || has_matrices,
             "not every device's subgroups fill its workgroup"
         );
         // Amber wants the feature of each option that is named, even of one that is off.
@@ -234,7 +238,7 @@ fn pipeline(course: &Course, run: &Run, number: usize) -> anyhow::Result<String>
     Ok(text + "\nEND")
 }
 
-fn binding(course: &Course, array: &[&Descriptor]) -> String {
+fn binding(forecast: &Forecast, array: &[&Descriptor]) -> String {
     let first = array[0];
     let each = |spell: &dyn Fn(&Descriptor) -> String| {
         array.iter().map(|each| spell(each)).collect::<Vec<_>>().join(" ")
@@ -253,7 +257,7 @@ fn binding(course: &Course, array: &[&Descriptor]) -> String {
     }
     if array.iter().any(|it| it.offset != 0 || it.range.is_some() || it.dynamic_offset.is_some()) {
         let range = |it: &Descriptor| {
-            admit::range(it, course.case.buffers[it.buffer].bytes.len()).unwrap_or(0)
+            admit::range(it, forecast.case.buffers[it.buffer].bytes.len()).unwrap_or(0)
         };
         line += &format!(
             " DESCRIPTOR_OFFSET {} DESCRIPTOR_RANGE {}",
@@ -264,9 +268,9 @@ fn binding(course: &Course, array: &[&Descriptor]) -> String {
     line
 }
 
-fn expectations(readings: &[Reading], run: usize) -> impl Iterator<Item = String> {
+fn expectations(readings: &[Reading], number: usize) -> impl Iterator<Item = String> {
     readings.iter().enumerate().flat_map(move |(buffer, reading)| {
-        reading.comparisons[run].iter().map(move |each| {
+        reading.comparisons[number].iter().map(move |each| {
             let relation = match each.relation {
                 Relation::Equal => "EQ",
                 Relation::NotEqual => "NE",

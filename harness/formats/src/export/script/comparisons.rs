@@ -2,10 +2,10 @@
 //!
 //! A buffer is read as one type throughout. The first type is taken that says exactly what is allowed.
 
-use crate::export::allowed::{Course, Run, all_ones};
+use crate::export::forecast::{Forecast, RunForecast, all_ones};
 use anyhow::Context;
 use assay_ir::{FloatFormat, ScalarType};
-use assay_oracle::{case::bits_at, needs::admit};
+use assay_oracle::case::bits_at;
 use assay_reference::decode_float;
 use std::ops::RangeInclusive;
 
@@ -50,9 +50,9 @@ enum Byte {
 }
 
 /// `knows_nan` says whether the format can compare with NaN.
-pub(super) fn read(course: &Course, buffer: usize, knows_nan: bool) -> anyhow::Result<Reading> {
-    let source = &course.case.buffers[buffer];
-    let allowed: Vec<_> = course.runs().map(|run| allowed_bytes(run, buffer)).collect();
+pub(super) fn read(forecast: &Forecast, buffer: usize, knows_nan: bool) -> anyhow::Result<Reading> {
+    let source = &forecast.case.buffers[buffer];
+    let allowed: Vec<_> = forecast.runs().map(|foreseen| allowed_bytes(foreseen, buffer)).collect();
     let widths = [source.element.bytes() as u32 * 8, 32, 16, 8, 64];
     let mut types = (widths
         .into_iter()
@@ -76,11 +76,11 @@ pub(super) fn read(course: &Course, buffer: usize, knows_nan: bool) -> anyhow::R
 }
 
 /// Empty if the dispatch cannot write the buffer.
-fn allowed_bytes(run: &Run, buffer: usize) -> Vec<Byte> {
-    if !admit::writable(&run.dispatch.launch).contains(&buffer) {
+fn allowed_bytes(foreseen: &RunForecast, buffer: usize) -> Vec<Byte> {
+    if !foreseen.run.bindings.writable_buffers().contains(&buffer) {
         return Vec::new();
     }
-    let variant = &run.variants[0];
+    let variant = &foreseen.variants[0];
     let kept = |offset| {
         let value = variant.memory.load(buffer, offset, ScalarType::unsigned(8));
         if value.is_exact() { Byte::Exact(value.bits() as u8) } else { Byte::Free }

@@ -10,7 +10,7 @@ pub(super) use amber::write as amber;
 pub(super) use vkrunner::write as vkrunner;
 
 use super::{
-    allowed::{Course, Run},
+    forecast::{Forecast, RunForecast},
     heading,
     needs::Needs,
 };
@@ -24,42 +24,43 @@ const LEAST_SETS: u32 = 4;
 const LEAST_UNIFORM_RANGE: u64 = 16_384;
 const LEAST_GROUPS: u32 = 65_535;
 
-fn check_portable(course: &Course) -> anyhow::Result<()> {
+fn check_portable(forecast: &Forecast) -> anyhow::Result<()> {
     ensure!(
-        course.case.environment == Environment::Vulkan,
+        forecast.case.environment == Environment::Vulkan,
         "it is an OpenCL kernel; export it as C"
     );
-    course.runs().try_for_each(|run| check_run(course, run))
+    forecast.runs().try_for_each(|foreseen| check_run(forecast, foreseen))
 }
 
-fn check_run(course: &Course, run: &Run) -> anyhow::Result<()> {
-    let launch = &run.dispatch.launch;
-    let has_matrices = run.has_matrices(&course.modules);
+fn check_run(forecast: &Forecast, foreseen: &RunForecast) -> anyhow::Result<()> {
+    let run = foreseen.run;
+    let has_matrices = foreseen.has_matrices(&forecast.modules);
     ensure!(
-        matches!(&run.variants[..], [only] if only.mappings.is_empty() || has_matrices),
+        matches!(&foreseen.variants[..], [only] if only.mappings.is_empty() || has_matrices),
         "its results depend on which invocation is which lane; export it as C"
     );
     ensure!(
-        !launch.entry.is_empty()
-            && launch
+        !run.stage().entry.is_empty()
+            && run
+                .stage()
                 .entry
                 .chars()
                 .all(|each| each.is_ascii_alphabetic() || each == '_' || each.is_ascii_digit())
-            && !launch.entry.starts_with(|first: char| first.is_ascii_digit())
-            && !launch.entry.eq_ignore_ascii_case("nan"),
+            && !run.stage().entry.starts_with(|first: char| first.is_ascii_digit())
+            && !run.stage().entry.eq_ignore_ascii_case("nan"),
         "the name of its entry point is not a plain word"
     );
     let limits = Features::minimal(Environment::Vulkan).limits;
-    let length = |buffer: usize| course.case.buffers[buffer].bytes.len();
+    let length = |buffer: usize| forecast.case.buffers[buffer].bytes.len();
     let storage =
-        launch.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage).count();
-    let fits = run.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
-        && admit::invocations(run.local) <= limits.workgroup_invocations.into()
-        && run.plan.workgroup_bytes <= limits.workgroup_memory_bytes.into()
-        && launch.groups.iter().all(|&count| count <= LEAST_GROUPS)
-        && launch.push_constants.map_or(0, length) <= limits.push_constant_bytes as usize
+        run.bindings.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage).count();
+    let fits = foreseen.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
+        && admit::invocations(foreseen.local) <= limits.workgroup_invocations.into()
+        && foreseen.plan.workgroup_bytes <= limits.workgroup_memory_bytes.into()
+        && run.dispatch().groups.iter().all(|&count| count <= LEAST_GROUPS)
+        && run.bindings.push_constants.map_or(0, length) <= limits.push_constant_bytes as usize
         && storage <= limits.storage_buffers as usize
-        && launch.descriptors.iter().all(|each| {
+        && run.bindings.descriptors.iter().all(|each| {
             let range = admit::range(each, length(each.buffer)).unwrap_or(0);
             each.set < LEAST_SETS
                 && (each.offset | u64::from(each.dynamic_offset.unwrap_or(0)))
@@ -121,6 +122,6 @@ fn assembly(words: &[u32], ends_early: impl Fn(&str) -> bool) -> anyhow::Result<
     Ok(bare)
 }
 
-fn comments(course: &Course) -> String {
-    heading(course.case).iter().map(|line| format!("# {line}\n")).collect()
+fn comments(forecast: &Forecast) -> String {
+    heading(forecast.case).iter().map(|line| format!("# {line}\n")).collect()
 }

@@ -2,11 +2,11 @@
 
 use super::comparisons::{self, Relation};
 use crate::export::{
-    allowed::{Course, Stage},
+    forecast::{Forecast, ForecastStep},
     needs::Needs,
 };
 use anyhow::{Context, ensure};
-use assay_ir::{Descriptor, DescriptorKind, FloatFormat, Launch, ScalarType};
+use assay_ir::{Descriptor, DescriptorKind, FloatFormat, ScalarType};
 use assay_oracle::case::Buffer;
 use std::collections::BTreeSet;
 
@@ -24,24 +24,25 @@ fn feature(name: &str) -> Option<Vec<String>> {
     }
 }
 
-pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
-    super::check_portable(course)?;
-    let (case, needs) = (course.case, Needs::of(course));
-    let first = course.runs().next().context("it has no dispatch")?.dispatch;
+pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
+    super::check_portable(forecast)?;
+    let (case, needs) = (forecast.case, Needs::of(forecast));
+    let first = forecast.runs().next().context("it has no dispatch")?.run;
     ensure!(
-        course.stages.iter().all(|stage| matches!(stage, Stage::Run(run) if run.dispatch.module == first.module
-            && Launch { groups: first.launch.groups, ..run.dispatch.launch.clone() } == first.launch)),
+        forecast.steps.iter().all(
+            |step| matches!(step, ForecastStep::Run(foreseen) if foreseen.run.is_set_up_like(first))
+        ),
         "VkRunner has one shader and one set of bindings, and cannot copy a buffer"
     );
     ensure!(
-        course.runs().all(|run| run.plan.constants.is_empty()),
+        forecast.runs().all(|foreseen| foreseen.plan.constants.is_empty()),
         "VkRunner cannot specialize constants"
     );
     ensure!(
-        first.launch.subgroups == Default::default(),
+        first.stage().subgroups == Default::default(),
         "VkRunner cannot ask for subgroups of a kind"
     );
-    let descriptors = &first.launch.descriptors;
+    let descriptors = &first.bindings.descriptors;
     let is_plain = |each: &Descriptor| {
         *each
             == Descriptor {
@@ -51,10 +52,10 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
             }
     };
     let bound: BTreeSet<_> =
-        descriptors.iter().map(|each| each.buffer).chain(first.launch.push_constants).collect();
+        descriptors.iter().map(|each| each.buffer).chain(first.bindings.push_constants).collect();
     ensure!(
         descriptors.iter().all(is_plain)
-            && bound.len() == descriptors.len() + first.launch.push_constants.iter().len(),
+            && bound.len() == descriptors.len() + first.bindings.push_constants.iter().len(),
         "VkRunner binds each buffer once and whole, and has no descriptor arrays"
     );
 
@@ -62,12 +63,12 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
     let minor = [0, 1, 1, 1, 2, 2, 3][usize::from(needs.version.minor.min(6))];
     let mut required = vec![format!("vulkan 1.{}", minor.max(1))];
     required.extend(super::requirements(&needs, feature, str::to_owned)?);
-    let shader = super::assembly(&case.modules[first.module].words, |text| {
+    let shader = super::assembly(&case.modules[first.stage().module].words, |text| {
         text.lines().any(|line| line.trim_start().starts_with('['))
     })?;
 
     let mut test = Vec::new();
-    let mut probes = vec![Vec::new(); course.stages.len()];
+    let mut probes = vec![Vec::new(); forecast.steps.len()];
     for each in descriptors {
         let place = format!("{}:{}", each.set, each.binding);
         if each.kind == DescriptorKind::Uniform {
@@ -76,7 +77,7 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
             );
             continue;
         }
-        let reading = comparisons::read(course, each.buffer, false)?;
+        let reading = comparisons::read(forecast, each.buffer, false)?;
         let ty = type_name(reading.ty);
         test.push(format!("ssbo {place} {}", case.buffers[each.buffer].bytes.len()));
         for (line, offset) in reading.initial.chunks(8).zip((0..).step_by(8 * reading.ty.bytes())) {
@@ -94,24 +95,24 @@ pub(in crate::export) fn write(course: &Course) -> anyhow::Result<String> {
         }
     }
     let pushed =
-        first.launch.push_constants.into_iter().flat_map(|buffer| words(&case.buffers[buffer]));
+        first.bindings.push_constants.into_iter().flat_map(|buffer| words(&case.buffers[buffer]));
     test.extend(pushed.map(|data| format!("uniform {data}")));
-    if first.launch.entry != "main" {
-        test.push(format!("compute entrypoint {}", first.launch.entry));
+    if first.stage().entry != "main" {
+        test.push(format!("compute entrypoint {}", first.stage().entry));
     }
-    for (run, probes) in course.runs().zip(probes) {
+    for (foreseen, probes) in forecast.runs().zip(probes) {
         // Only a probe makes VkRunner wait for the device.
         ensure!(
-            course.stages.len() == 1 || !probes.is_empty(),
+            forecast.steps.len() == 1 || !probes.is_empty(),
             "VkRunner would not keep its dispatches in order"
         );
-        let [x, y, z] = run.dispatch.launch.groups;
+        let [x, y, z] = foreseen.run.dispatch().groups;
         test.push(format!("\ncompute {x} {y} {z}"));
         test.extend(probes);
     }
     Ok(format!(
         "{}\n[require]\n{}\n\n[compute shader spirv]\n{shader}\n[test]\n{}\n",
-        super::comments(course),
+        super::comments(forecast),
         required.join("\n"),
         test.join("\n").trim_start()
     ))

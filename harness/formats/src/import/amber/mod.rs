@@ -9,11 +9,11 @@ use super::{
     format::{Format, claims},
     quote,
     script::{Place, Script, spirv_of_vulkan},
-    shader::{Language, Shader, Source},
+    shader::{Language, Shader, ShaderSource},
     unsupported,
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{FloatFormat, Launch, ScalarType};
+use assay_ir::{FloatFormat, ScalarType};
 use assay_oracle::case::{Claim, Comparison, Expected, Step};
 use pipeline::Pipeline;
 use std::collections::HashMap;
@@ -129,13 +129,11 @@ impl Parser<'_> {
         match command {
             "RUN" => {
                 self.words.takes("TIMED_EXECUTION");
-                let Pipeline { shader, launch } = self.pipelines.next(&mut self.words)?.clone();
+                let Pipeline { shader, mut run } = self.pipelines.next(&mut self.words)?.clone();
                 let mut count = || self.words.integer("a number of workgroups");
-                let groups = [count()?, count()?, count()?];
-                self.script.dispatch(
-                    shader.context("the pipeline has no shader")?,
-                    Launch { groups, ..launch },
-                )
+                run.dispatch_mut().groups = [count()?, count()?, count()?];
+                run.stage_mut().module = shader.context("the pipeline has no shader")?;
+                self.script.run(run)
             }
             "COPY" => {
                 let from = *self.buffers.next(&mut self.words)?;
@@ -230,7 +228,7 @@ impl Parser<'_> {
         let shader = Shader::build(
             name,
             language,
-            &[Source { file: &file, first_line, bytes: &bytes }],
+            &[ShaderSource { file: &file, first_line, bytes: &bytes }],
             Some(version),
         );
         let shader = if first_line == 1 { shader.context(file)? } else { shader? };

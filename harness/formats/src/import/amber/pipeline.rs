@@ -3,14 +3,14 @@
 use super::Parser;
 use crate::import::{quote, shader::Shader, tools};
 use anyhow::{bail, ensure};
-use assay_ir::{Descriptor, DescriptorKind, Launch, SubgroupSize};
+use assay_ir::{Descriptor, DescriptorKind, Run, SubgroupSize};
 use assay_oracle::unsupported::unsupported;
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
     pub shader: Option<usize>,
-    /// With no workgroups yet.
-    pub launch: Launch,
+    /// With no module and no workgroups yet.
+    pub run: Run,
 }
 
 impl<'a> Parser<'a> {
@@ -23,7 +23,7 @@ impl<'a> Parser<'a> {
             other => bail!("{} is not a kind of pipeline", quote(other)),
         }
         let name = self.words.required("a name")?;
-        self.pipeline_body(name, Pipeline { shader: None, launch: Launch::new("main", [0; 3]) })
+        self.pipeline_body(name, Pipeline { shader: None, run: Run::compute(0, "main", [0; 3]) })
     }
 
     pub(super) fn derived_pipeline(&mut self) -> anyhow::Result<()> {
@@ -38,8 +38,8 @@ impl<'a> Parser<'a> {
         while let Some(command) = self.words.in_block()? {
             match command {
                 "ATTACH" => self.attach(&mut pipeline)?,
-                "BIND" => self.bind(&mut pipeline.launch)?,
-                "SUBGROUP" => self.subgroup(&mut pipeline.launch)?,
+                "BIND" => self.bind(&mut pipeline.run)?,
+                "SUBGROUP" => self.subgroup(&mut pipeline.run)?,
                 "SHADER_OPTIMIZATION" => pipeline.shader = Some(self.optimized()?),
                 "COMPILE_OPTIONS" | "SET" => return Err(unsupported("OpenCL C")),
                 "FRAMEBUFFER_SIZE" | "VERTEX_DATA" | "INDEX_DATA" => {
@@ -54,12 +54,12 @@ impl<'a> Parser<'a> {
 
     fn attach(&mut self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
         pipeline.shader = Some(*self.shaders.next(&mut self.words)?);
-        let launch = &mut pipeline.launch;
-        launch.specializations.clear();
+        let run = &mut pipeline.run;
+        run.stage_mut().specializations.clear();
         if self.words.takes("TYPE") {
             self.words.keyword("compute")?;
         }
-        launch.entry =
+        run.stage_mut().entry =
             if self.words.takes("ENTRY_POINT") { self.words.required("a name")? } else { "main" }
                 .to_owned();
         while self.words.takes("SPECIALIZE") {
@@ -70,12 +70,12 @@ impl<'a> Parser<'a> {
                 "float" => (self.words.number()?.real() as f32).to_bits(),
                 other => bail!("expected uint32, int32 or float, but found {}", quote(other)),
             };
-            launch.specializations.insert(id, bits.into());
+            run.stage_mut().specializations.insert(id, bits.into());
         }
         Ok(())
     }
 
-    fn bind(&mut self, launch: &mut Launch) -> anyhow::Result<()> {
+    fn bind(&mut self, run: &mut Run) -> anyhow::Result<()> {
         match self.words.required("BUFFER")? {
             "BUFFER" | "BUFFER_ARRAY" => {}
             "SAMPLER" | "SAMPLER_ARRAY" => return Err(unsupported("images")),
@@ -95,7 +95,7 @@ impl<'a> Parser<'a> {
             "storage" => DescriptorKind::Storage,
             "uniform" => DescriptorKind::Uniform,
             "push_constant" => {
-                launch.push_constants = Some(buffers[0]);
+                run.bindings.push_constants = Some(buffers[0]);
                 return Ok(());
             }
             _ if ["image", "texel", "color", "depth", "resolve"]
@@ -118,8 +118,8 @@ impl<'a> Parser<'a> {
         };
         let mut array: Vec<_> = (0..).zip(buffers).map(describe).collect();
         self.ranges(&mut array, usage.ends_with("_dynamic"))?;
-        launch.descriptors.retain(|earlier| (earlier.set, earlier.binding) != (set, binding));
-        launch.descriptors.extend(array);
+        run.bindings.descriptors.retain(|earlier| (earlier.set, earlier.binding) != (set, binding));
+        run.bindings.descriptors.extend(array);
         Ok(())
     }
 
@@ -150,9 +150,9 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn subgroup(&mut self, launch: &mut Launch) -> anyhow::Result<()> {
+    fn subgroup(&mut self, run: &mut Run) -> anyhow::Result<()> {
         self.shaders.next(&mut self.words)?;
-        let request = &mut launch.subgroups;
+        let request = &mut run.stage_mut().subgroups;
         while let Some(setting) = self.words.in_block()? {
             let mut switch = || match self.words.required("on or off")? {
                 "on" => Ok(true),

@@ -3,7 +3,7 @@
 use super::{Dialect, types::Layout};
 use crate::import::{format::claims, quote, script::Script, shader::Shader};
 use anyhow::{Context, bail, ensure};
-use assay_ir::{Descriptor, DescriptorKind, Launch, ScalarType, Version, binary, text};
+use assay_ir::{Descriptor, DescriptorKind, Run, ScalarType, Version, binary, text};
 use assay_oracle::{
     case::{Comparison, put_bits},
     unsupported::unsupported,
@@ -48,7 +48,7 @@ type Write = (usize, ScalarType, u64);
 
 pub(super) struct Test {
     pub script: Script,
-    launch: Launch,
+    run: Run,
     dialect: Dialect,
     has_shader: bool,
     /// The shader that writes into a buffer that is in use.
@@ -61,7 +61,7 @@ pub(super) struct Test {
 }
 
 impl Test {
-    pub fn new(script: Script, launch: Launch, dialect: Dialect) -> Self {
+    pub fn new(script: Script, run: Run, dialect: Dialect) -> Self {
         let tolerance = if dialect == Dialect::Amber {
             Comparison::WithinPercent(1e-6)
         } else {
@@ -70,7 +70,7 @@ impl Test {
         Self {
             has_shader: !script.shaders.is_empty(),
             script,
-            launch,
+            run,
             dialect,
             patcher: None,
             slots: BTreeMap::new(),
@@ -86,7 +86,7 @@ impl Test {
             _ => Role::Push,
         };
         match *words {
-            ["compute", "entrypoint", name] => self.launch.entry = name.to_owned(),
+            ["compute", "entrypoint", name] => self.run.stage_mut().entry = name.to_owned(),
             ["compute", x, y, z] => {
                 self.dispatch([self.count(x)?, self.count(y)?, self.count(z)?])?
             }
@@ -253,18 +253,18 @@ impl Test {
                 ScalarType::U32,
             );
             self.script.grow(list, bytes.len())?.copy_from_slice(&bytes);
-            let descriptors = vec![Descriptor::storage(0, buffer), Descriptor::storage(1, list)];
-            self.script.dispatch(
-                patcher,
-                Launch { descriptors, ..Launch::new("main", [entries.len() as u32, 1, 1]) },
-            )?;
+            let mut run = Run::compute(patcher, "main", [entries.len() as u32, 1, 1]);
+            run.bindings.descriptors =
+                vec![Descriptor::storage(0, buffer), Descriptor::storage(1, list)];
+            self.script.run(run)?;
         }
         Ok(())
     }
 
     fn dispatch(&mut self, groups: [u32; 3]) -> anyhow::Result<()> {
         ensure!(self.has_shader, "the script has no [compute shader]");
-        let mut launch = Launch { groups, ..self.launch.clone() };
+        let mut run = self.run.clone();
+        run.dispatch_mut().groups = groups;
         for (&slot, bound) in &mut self.slots {
             bound.is_used = true;
             let kind = if bound.role == Role::Uniform {
@@ -273,15 +273,15 @@ impl Test {
                 DescriptorKind::Storage
             };
             match slot {
-                Slot::Binding(set, binding) => launch.descriptors.push(Descriptor {
+                Slot::Binding(set, binding) => run.bindings.descriptors.push(Descriptor {
                     set,
                     kind,
                     ..Descriptor::storage(binding, bound.buffer)
                 }),
-                Slot::Push => launch.push_constants = Some(bound.buffer),
+                Slot::Push => run.bindings.push_constants = Some(bound.buffer),
             }
         }
-        self.script.dispatch(0, launch)
+        self.script.run(run)
     }
 
     fn probe(

@@ -6,11 +6,11 @@ mod types;
 use super::{
     Imported, quote,
     script::{Place, Script, spirv_of_vulkan},
-    shader::{Language, Shader, Source},
+    shader::{Language, Shader, ShaderSource},
     unsupported,
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{Launch, SubgroupSize};
+use assay_ir::{Run, SubgroupSize};
 
 /// The two programs differ in strides, in tolerances and in what hexadecimal means for a float.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,9 +72,10 @@ fn sections(text: &str) -> anyhow::Result<Vec<Section<'_>>> {
 }
 
 pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
-    let is_amber = matches!(super::kind::extension(place.path).as_str(), "amber" | "vkscript");
+    let is_amber =
+        matches!(super::file_format::extension(place.path).as_str(), "amber" | "vkscript");
     let sections = sections(text)?;
-    let (mut script, mut launch) = (Script::new(), Launch::new("main", [0; 3]));
+    let (mut script, mut run) = (Script::new(), Run::compute(0, "main", [0; 3]));
     let (file, mut language, mut sources) = (place.file_name(), None, Vec::new());
     for section in &sections {
         let context = || format!("line {}", section.line);
@@ -82,7 +83,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
             "comment" | "test" => continue,
             "require" => {
                 for (line, words) in section.commands() {
-                    require(&words, &mut script, &mut launch)
+                    require(&words, &mut script, &mut run)
                         .with_context(|| format!("line {line}"))?;
                 }
                 continue;
@@ -101,7 +102,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
             .replace(found)
             .is_none_or(|earlier| earlier == found && matches!(found, Language::Glsl { .. }));
         ensure!(links, "{}: only GLSL shaders can be linked", context());
-        sources.push(Source {
+        sources.push(ShaderSource {
             file: &file,
             first_line: section.line + 1,
             bytes: section.text.as_bytes(),
@@ -110,11 +111,8 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
     if let Some(language) = language {
         script.add_shader(Shader::build("compute", language, &sources, Some(script.version))?)?;
     }
-    let mut test = commands::Test::new(
-        script,
-        launch,
-        if is_amber { Dialect::Amber } else { Dialect::VkRunner },
-    );
+    let mut test =
+        commands::Test::new(script, run, if is_amber { Dialect::Amber } else { Dialect::VkRunner });
     for (line, words) in
         sections.iter().filter(|section| section.name == "test").flat_map(Section::commands)
     {
@@ -139,7 +137,7 @@ fn is_of_graphics(section: &str) -> bool {
         || ["vertex data", "indices"].contains(&section)
 }
 
-fn require(words: &[&str], script: &mut Script, launch: &mut Launch) -> anyhow::Result<()> {
+fn require(words: &[&str], script: &mut Script, run: &mut Run) -> anyhow::Result<()> {
     match *words {
         ["vulkan", version] => {
             let major_and_minor = version.split('.').take(2).collect::<Vec<_>>().join(".");
@@ -153,7 +151,7 @@ fn require(words: &[&str], script: &mut Script, launch: &mut Launch) -> anyhow::
                 .ok()
                 .filter(|size: &u32| size.is_power_of_two())
                 .context("a subgroup size is a power of two")?;
-            launch.subgroups.size = Some(SubgroupSize::Exactly(size));
+            run.stage_mut().subgroups.size = Some(SubgroupSize::Exactly(size));
         }
         ["framebuffer" | "depthstencil" | "fbsize" | "fence_timeout", ..] => {}
         [name] => script.require(name),

@@ -4,11 +4,11 @@ use super::{Arrival, Definition, Expression, Form, Node, Shape};
 use crate::reduce::{Observed, draft::constant};
 use assay_ir::{
     Argument, Build, Cursor, Decoration, Def, Descriptor, EntryPoint, Environment, ExecutionMode,
-    Features, Inst, Launch, Length, LocalSize, Member, Module, Op, PipelineStage, ScalarType,
+    Features, Inst, Length, LocalSize, Member, Module, Op, PipelineStage, Run, ScalarType,
     Terminator, Type, TypeId, Value, ValueId,
     spirv::{self, BuiltIn, MemoryAccess, StorageClass},
 };
-use assay_oracle::case::{Buffer, Case, CaseModule, Check, Dispatch, Region, Step};
+use assay_oracle::case::{Buffer, Case, CaseModule, Check, Region, Step};
 
 /// What outputs hold before the run, so that a dropped store shows.
 const PREFILL: u8 = 0xcd;
@@ -20,7 +20,7 @@ pub struct Frame {
     case: Case,
     module: Module,
     modes: Vec<ExecutionMode>,
-    launch: Launch,
+    run: Run,
     /// Full subgroups can be asked for only in a workgroup whose width is a multiple of this.
     largest_subgroup: usize,
 }
@@ -36,7 +36,7 @@ struct Port {
 struct Emitter {
     module: Module,
     cursor: Cursor,
-    launch: Launch,
+    run: Run,
     ports: [Port; 2],
     lanes: usize,
     lane: Option<ValueId>,
@@ -44,7 +44,7 @@ struct Emitter {
 
 impl Frame {
     pub fn new(case: &Case, observed: &Observed, features: &Features) -> Self {
-        let (source, launch) = (observed.module(), &observed.dispatch.launch);
+        let (source, stage) = (observed.module(), observed.run.stage());
         let module = Module {
             addressing: source.addressing,
             memory_model: source.memory_model,
@@ -52,27 +52,20 @@ impl Frame {
         };
         use spirv::ExecutionMode::{DerivativeGroupLinearKHR, DerivativeGroupQuadsKHR};
         let mut modes =
-            source.entry_point(&launch.entry).map(|entry| entry.modes.clone()).unwrap_or_default();
+            source.entry_point(&stage.entry).map(|entry| entry.modes.clone()).unwrap_or_default();
         modes.retain(|mode| {
             !matches!(
                 mode,
                 ExecutionMode::Plain(DerivativeGroupLinearKHR | DerivativeGroupQuadsKHR, _)
             )
         });
-        let case = Case {
-            requires: case.requires.clone(),
-            passes: case.passes.clone(),
-            schedule: case.schedule,
-            ..Case::new(&case.name, case.environment)
-        };
-        let launch = Launch { subgroups: launch.subgroups, ..Launch::new(&launch.entry, [1; 3]) };
-        Self {
-            case,
-            module,
-            modes,
-            launch,
-            largest_subgroup: features.subgroups.max.max(1) as usize,
-        }
+        let original = case;
+        let mut case = Case::new(&original.name, original.environment);
+        case.requires = original.requires.clone();
+        (case.passes, case.schedule) = (original.passes.clone(), original.schedule);
+        let mut run = Run::compute(0, &stage.entry, [1; 3]);
+        run.stage_mut().subgroups = stage.subgroups;
+        Self { case, module, modes, run, largest_subgroup: features.subgroups.max.max(1) as usize }
     }
 
     /// `None` if there is no expression, or one that cannot be written. All must have as many lanes.
@@ -80,16 +73,15 @@ impl Frame {
         let mut emitter = Emitter::new(self, expressions.first()?.lanes);
         let mut case = self.case.clone();
         for (index, expression) in expressions.iter().enumerate() {
-            case.checks.push(Check {
-                name: format!("result {index}"),
-                outputs: vec![emitter.expression(expression)?],
-            });
+            let outputs = vec![emitter.expression(expression)?];
+            case.checks.push(Check::new(format!("result {index}"), outputs));
         }
-        emitter.launch.subgroups.full &= emitter.lanes.is_multiple_of(self.largest_subgroup);
+        emitter.run.stage_mut().subgroups.full &=
+            emitter.lanes.is_multiple_of(self.largest_subgroup);
         case.buffers = emitter.bind();
         emitter.end(Terminator::Return(None));
-        let Emitter { mut module, cursor, launch, lanes, .. } = emitter;
-        let (name, function) = (launch.entry.clone(), cursor.function);
+        let Emitter { mut module, cursor, run, lanes, .. } = emitter;
+        let (name, function) = (run.stage().entry.clone(), cursor.function);
         let local_size = LocalSize::Fixed([lanes as u32, 1, 1]);
         module.entry_points.push(EntryPoint {
             name,
@@ -99,8 +91,8 @@ impl Frame {
             modes: self.modes.clone(),
         });
         module.declare_requirements();
-        case.modules.push(CaseModule { name: "program".into(), words: assay_ir::write(&module) });
-        case.steps.push(Step::Dispatch(Dispatch::new(0, launch)));
+        case.modules.push(CaseModule::new("program", assay_ir::write(&module)));
+        case.steps.push(Step::Run(run));
         Some(case)
     }
 }
@@ -139,7 +131,7 @@ impl Emitter {
             bytes: Vec::new(),
             element: ScalarType::U32,
         });
-        Self { module, cursor, launch: frame.launch.clone(), ports, lanes, lane: None }
+        Self { module, cursor, run: frame.run.clone(), ports, lanes, lane: None }
     }
 
     fn is_kernel(&self) -> bool {
@@ -219,8 +211,8 @@ impl Emitter {
     fn specialized(&mut self, shape: Shape, scalars: &[u64]) -> ValueId {
         let ty = self.ty(Form::Plain(shape));
         let mut part = |&bits: &u64| {
-            let id = self.launch.specializations.len() as u32;
-            self.launch.specializations.insert(id, bits);
+            let id = self.run.stage().specializations.len() as u32;
+            self.run.stage_mut().specializations.insert(id, bits);
             self.module.add_spec_constant(shape.0, id, bits)
         };
         match scalars {
@@ -320,18 +312,14 @@ impl Emitter {
             base.name = Some(name.into());
             if is_kernel {
                 self.module.functions[self.cursor.function].parameters.push(port.base);
-                self.launch.arguments.push(Argument::Buffer(binding));
+                self.run.bindings.arguments.push(Argument::Buffer(binding));
             } else {
                 base.def = Def::Variable { data: Some(data), initializer: None };
                 base.decorations = Decoration::descriptor(0, binding as u32);
-                self.launch.descriptors.push(Descriptor::storage(binding as u32, binding));
+                self.run.bindings.descriptors.push(Descriptor::storage(binding as u32, binding));
             }
             port.bytes.resize(port.bytes.len().next_multiple_of(port.element.bytes().max(4)), 0);
-            buffers.push(Buffer {
-                name: name.into(),
-                element: port.element,
-                bytes: std::mem::take(&mut port.bytes),
-            });
+            buffers.push(Buffer::new(name, port.element, std::mem::take(&mut port.bytes)));
         }
         buffers
     }

@@ -37,7 +37,7 @@ pub(super) fn graph(observed: &Observed, failing: &FailingCase, reach: Reach) ->
         (Reach::DataAndAddresses, _) => slicer.slice(slicer.writes()),
     };
     let focus = failing.invocation();
-    let lanes = workgroup_of(focus, observed.replay.run.workgroup_size);
+    let lanes = workgroup_of(focus, observed.replay.completion.workgroup_size);
     let graph = Expression { nodes: Vec::new(), lanes: lanes.len(), focus: lanes[&focus] };
     let mut lifter = Lifter { observed, lanes, graph, latest: BTreeMap::new() };
     let mut iterations: BTreeMap<ValueId, usize> = BTreeMap::new();

@@ -173,8 +173,7 @@ impl Expression {
 impl Search<'_> {
     /// Tries to show the failure with no program around its operations, and then in its plainest form.
     pub(super) fn lift(&mut self, reach: Reach) -> bool {
-        let Some(observed) = self.observe().filter(|_| self.best.case.dispatches().count() == 1)
-        else {
+        let Some(observed) = self.observe().filter(|_| self.best.case.runs().count() == 1) else {
             return false;
         };
         let frame = Frame::new(&self.best.case, &observed, &self.features);

@@ -45,7 +45,7 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         return Vec::new();
     }
     let module = subject.observed.module();
-    let entry = module.entry_point(&subject.draft.dispatch.launch.entry);
+    let entry = module.entry_point(&subject.draft.run.stage().entry);
     let parameters =
         entry.into_iter().flat_map(|entry| &module.functions[entry.function].parameters);
     let mut edits: Vec<_> = (parameters.filter(|&&parameter| users(module, parameter).is_empty()))
@@ -55,32 +55,24 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
                     draft.main().parameters.iter().position(|other| other == parameter)
                 {
                     draft.main().parameters.remove(place);
-                    draft.dispatch.launch.arguments.remove(place);
+                    draft.run.bindings.arguments.remove(place);
                 }
             })
         })
         .collect();
     edits.push(edit(|draft| {
-        let launch = &mut draft.dispatch.launch;
-        launch
+        let bindings = &mut draft.run.bindings;
+        bindings
             .descriptors
             .retain(|descriptor| variables_at(&draft.module, descriptor).next().is_some());
-        launch.push_constants.take_if(|_| push_constants(&draft.module).is_none());
+        bindings.push_constants.take_if(|_| push_constants(&draft.module).is_none());
         drop_unbound(draft);
     }));
     edits
 }
 
 fn drop_unbound(draft: &mut Draft) {
-    let launch = &mut draft.dispatch.launch;
-    let arguments = launch.arguments.iter_mut().filter_map(|argument| match argument {
-        Argument::Buffer(buffer) | Argument::Value(buffer) => Some(buffer),
-        Argument::Local(_) => None,
-    });
-    let bound: Vec<_> = arguments
-        .chain(launch.descriptors.iter_mut().map(|descriptor| &mut descriptor.buffer))
-        .chain(&mut launch.push_constants)
-        .collect();
+    let bound: Vec<_> = draft.run.bindings.buffers_mut().collect();
     let kept: BTreeSet<usize> = bound.iter().map(|buffer| **buffer).collect();
     let moved: BTreeMap<usize, usize> = kept.iter().copied().zip(0..).collect();
     bound.into_iter().for_each(|buffer| *buffer = moved[buffer]);
@@ -94,17 +86,16 @@ fn move_regions(draft: &mut Draft, moved: impl Fn(Region) -> Option<Region>) {
         .checks
         .iter_mut()
         .map(|check| &mut check.outputs)
-        .chain([&mut draft.dispatch.atomic_records]);
+        .chain([&mut draft.run.atomic_records]);
     lists.for_each(|regions| *regions = regions.iter().copied().filter_map(&moved).collect());
-    draft.dispatch.lane_record = draft.dispatch.lane_record.and_then(moved);
+    draft.run.lane_record = draft.run.lane_record.and_then(moved);
 }
 
 /// Cuts each buffer down to the members that are used, and to the elements that were touched.
 pub fn repack<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
-    let (observed, module, launch) =
-        (subject.observed, subject.observed.module(), &subject.draft.dispatch.launch);
+    let (observed, module, run) = (subject.observed, subject.observed.module(), &subject.draft.run);
     let mut bases = Vec::new();
-    for descriptor in &launch.descriptors {
+    for descriptor in &run.bindings.descriptors {
         let is_whole =
             (descriptor.offset, descriptor.range, descriptor.dynamic_offset) == (0, None, None);
         bases.extend(
@@ -113,15 +104,15 @@ pub fn repack<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         );
     }
     let parameters = module
-        .entry_point(&launch.entry)
+        .entry_point(&run.stage().entry)
         .into_iter()
         .flat_map(|entry| &module.functions[entry.function].parameters);
-    for (&parameter, argument) in parameters.zip(&launch.arguments) {
+    for (&parameter, argument) in parameters.zip(&run.bindings.arguments) {
         if let Argument::Buffer(buffer) = *argument {
             bases.push((buffer, Some(parameter)));
         }
     }
-    bases.extend(launch.push_constants.map(|buffer| (buffer, push_constants(module))));
+    bases.extend(run.bindings.push_constants.map(|buffer| (buffer, push_constants(module))));
     let is_only_view = |buffer| {
         subject.draft.case.steps.len() == 1
             && bases.iter().filter(|(other, _)| *other == buffer).count() == 1

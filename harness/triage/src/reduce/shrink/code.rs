@@ -37,9 +37,9 @@ pub fn drop_lane_record<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let recorders = subject.observed.lane_recorders();
     let drop = edit(move |draft| {
         recorders.iter().for_each(|&store| remove(&mut draft.module, store));
-        draft.dispatch.lane_record = None;
+        draft.run.lane_record = None;
     });
-    subject.draft.dispatch.lane_record.map(|_| drop).into_iter().collect()
+    subject.draft.run.lane_record.map(|_| drop).into_iter().collect()
 }
 
 /// The instructions that may be edited, the last first: to change one of them removes the most.
@@ -210,7 +210,8 @@ pub fn unroll_once<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
 
 /// Makes each branch go one way, for each way that some invocation took.
 pub fn fold_branches<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
-    let (module, reached) = (subject.observed.module(), &subject.observed.replay.run.reached);
+    let (module, reached) =
+        (subject.observed.module(), &subject.observed.replay.completion.reached);
     let fold = |function: FunctionId, from: BlockId, to: BlockId| {
         edit(move |draft| {
             let body = &mut draft.module.functions[function];

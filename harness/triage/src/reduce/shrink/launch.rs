@@ -8,13 +8,13 @@ use assay_ir::{Decoration, Family, LocalSize, spirv};
 const LANE_RECORD_ENTRY: usize = 12;
 
 fn resize(draft: &mut Draft, groups: [u32; 3], size: [u32; 3]) {
-    draft.dispatch.launch.groups = groups;
+    draft.run.dispatch_mut().groups = groups;
     match &mut draft.entry().local_size {
         LocalSize::Fixed(fixed) => *fixed = size,
-        LocalSize::AtLaunch => draft.dispatch.launch.local = Some(size),
+        LocalSize::AtLaunch => draft.run.dispatch_mut().local = Some(size),
         LocalSize::Ids(_) | LocalSize::BuiltIn(_) => {}
     }
-    if let Some(record) = &mut draft.dispatch.lane_record {
+    if let Some(record) = &mut draft.run.lane_record {
         record.length = groups.iter().chain(&size).map(|&side| side as usize).product::<usize>()
             * LANE_RECORD_ENTRY;
     }
@@ -23,19 +23,19 @@ fn resize(draft: &mut Draft, groups: [u32; 3], size: [u32; 3]) {
 fn current_size(draft: &mut Draft, observed: [u32; 3]) -> [u32; 3] {
     match draft.entry().local_size {
         LocalSize::Fixed(size) => size,
-        LocalSize::AtLaunch => draft.dispatch.launch.local.unwrap_or(observed),
+        LocalSize::AtLaunch => draft.run.dispatch().local.unwrap_or(observed),
         _ => observed,
     }
 }
 
 pub fn one_workgroup<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
-    let size = subject.observed.replay.run.workgroup_size;
+    let size = subject.observed.replay.completion.workgroup_size;
     vec![edit(move |draft| resize(draft, [1; 3], size))]
 }
 
 /// States the size as three numbers.
 pub fn plain_size<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
-    let size = subject.observed.replay.run.workgroup_size;
+    let size = subject.observed.replay.completion.workgroup_size;
     vec![edit(move |draft| {
         if let LocalSize::BuiltIn(vector) = draft.entry().local_size {
             draft.module[vector]
@@ -43,32 +43,34 @@ pub fn plain_size<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
                 .retain(|decoration| !matches!(decoration, Decoration::BuiltIn(_)));
         }
         draft.entry().local_size = LocalSize::Fixed(size);
-        draft.dispatch.launch.local = None;
+        draft.run.dispatch_mut().local = None;
     })]
 }
 
 /// Halves each side as often as it can be, and then lays the workgroup out in a row.
 pub fn smaller<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let (module, observed) =
-        (subject.observed.module(), subject.observed.replay.run.workgroup_size);
-    let launch = &subject.draft.dispatch.launch;
+        (subject.observed.module(), subject.observed.replay.completion.workgroup_size);
+    let run = &subject.draft.run;
     // Matrices, derivatives and full subgroups each hold the size to rules of their own.
     let has_quads = [
         spirv::ExecutionMode::DerivativeGroupQuadsKHR,
         spirv::ExecutionMode::DerivativeGroupLinearKHR,
     ]
     .into_iter()
-    .any(|mode| module.entry_point(&launch.entry).is_some_and(|entry| entry.has_mode(mode, &[])));
+    .any(|mode| {
+        module.entry_point(&run.stage().entry).is_some_and(|entry| entry.has_mode(mode, &[]))
+    });
     let has_matrices = instructions(module)
         .into_iter()
         .any(|value| module[value].op().is_some_and(|op| op.row().family == Family::Matrix));
-    let is_free = !(has_quads || has_matrices || launch.subgroups.full);
+    let is_free = !(has_quads || has_matrices || run.stage().subgroups.full);
     let halvings = |side: u32| 0..side.next_power_of_two().trailing_zeros();
     let mut edits = Vec::new();
     for axis in (0..3).rev() {
         let halve = move |sides: &mut [u32; 3]| sides[axis] = sides[axis].div_ceil(2);
         edits.extend(
-            halvings(launch.groups[axis])
+            halvings(run.dispatch().groups[axis])
                 .map(|_| resizing(observed, move |groups, _| halve(groups))),
         );
         if is_free {
@@ -89,7 +91,7 @@ fn resizing<'a>(
     change: impl Fn(&mut [u32; 3], &mut [u32; 3]) + 'a,
 ) -> Edit<'a> {
     edit(move |draft| {
-        let (mut groups, mut size) = (draft.dispatch.launch.groups, current_size(draft, observed));
+        let (mut groups, mut size) = (draft.run.dispatch().groups, current_size(draft, observed));
         change(&mut groups, &mut size);
         resize(draft, groups, size);
     })

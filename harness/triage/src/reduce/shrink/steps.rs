@@ -1,7 +1,7 @@
 //! Cuts a script down to the dispatch that fails.
 
 use crate::reduce::search::Search;
-use assay_oracle::case::{Case, Step};
+use assay_oracle::case::Case;
 use std::collections::BTreeMap;
 
 impl Search<'_> {
@@ -25,9 +25,12 @@ impl Search<'_> {
         let failing = case.steps.split_off(step).into_iter().next()?;
         let before = match &self.best.judgement.failed_dispatch {
             Some(failed) => failed.before.clone(),
-            None => self.interpret(&case)?.buffers,
+            None => self.interpret(&case)?.resources,
         };
-        case.buffers.iter_mut().zip(before).for_each(|(buffer, bytes)| buffer.bytes = bytes);
+        case.buffers
+            .iter_mut()
+            .zip(before.buffers)
+            .for_each(|(buffer, bytes)| buffer.bytes = bytes);
         case.steps = vec![failing];
         Some(without_unused_modules(case))
     }
@@ -35,13 +38,13 @@ impl Search<'_> {
 
 fn without_unused_modules(mut case: Case) -> Case {
     let (old, mut moved) = (std::mem::take(&mut case.modules), BTreeMap::new());
-    for step in &mut case.steps {
-        if let Step::Dispatch(dispatch) = step {
-            dispatch.module = *moved.entry(dispatch.module).or_insert_with(|| {
-                case.modules.push(old[dispatch.module].clone());
-                case.modules.len() - 1
-            });
-        }
+    let mut kept = Vec::new();
+    for module in case.runs_mut().flat_map(|run| run.pipeline.modules_mut()) {
+        *module = *moved.entry(*module).or_insert_with(|| {
+            kept.push(old[*module].clone());
+            kept.len() - 1
+        });
     }
+    case.modules = kept;
     case
 }

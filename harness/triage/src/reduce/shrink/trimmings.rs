@@ -16,7 +16,7 @@ pub fn options<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         ExecutionMode::FastMathDefault(..) => spirv::ExecutionMode::FPFastMathDefault,
     };
     let modes = module
-        .entry_point(&subject.draft.dispatch.launch.entry)
+        .entry_point(&subject.draft.run.stage().entry)
         .into_iter()
         .flat_map(|entry| &entry.modes);
     let kinds: BTreeSet<_> = modes.map(kind).collect();
@@ -25,23 +25,23 @@ pub fn options<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         .into_iter()
         .map(|dropped| edit(move |draft| draft.entry().modes.retain(|mode| kind(mode) != dropped)))
         .collect();
-    edits.push(edit(|draft| draft.dispatch.launch.subgroups.size = None));
+    edits.push(edit(|draft| draft.run.stage_mut().subgroups.size = None));
     edits.push(edit(|draft| draft.case.schedule = 0));
     if !instructions(module).into_iter().any(|value| {
         module[value].op().is_some_and(|op| op.row().family == assay_ir::Family::Matrix)
     }) {
-        edits.push(edit(|draft| draft.dispatch.launch.subgroups = Default::default()));
+        edits.push(edit(|draft| draft.run.stage_mut().subgroups = Default::default()));
     }
-    if case.dispatches().count() == 1 {
+    if case.runs().count() == 1 {
         edits.push(edit(|draft| {
-            draft.module.entry_points.retain(|entry| entry.name == draft.dispatch.launch.entry)
+            draft.module.entry_points.retain(|entry| entry.name == draft.run.stage().entry)
         }));
     }
     edits.push(edit(|draft| {
         let id = |value| draft.module[value].decorations.number(spirv::Decoration::SpecId);
         let declared: BTreeSet<_> =
             draft.module.reachable_values().into_iter().filter_map(id).collect();
-        draft.dispatch.launch.specializations.retain(|id, _| declared.contains(id));
+        draft.run.stage_mut().specializations.retain(|id, _| declared.contains(id));
     }));
     if subject.takes_passes {
         // With no passes at all a case would get the target's default ones.

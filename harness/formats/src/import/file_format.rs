@@ -7,7 +7,7 @@ use std::{fs::File, io::Read, path::Path};
 const HEAD_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum FileFormat {
     Amber,
     VkScript,
     Binary,
@@ -16,7 +16,7 @@ pub(super) enum Kind {
     Graphics,
 }
 
-impl Kind {
+impl FileFormat {
     pub fn of(path: &Path, bytes: &[u8]) -> Option<Self> {
         if assay_ir::binary::is_spirv(bytes) {
             return Some(Self::Binary);
@@ -73,9 +73,9 @@ pub(super) fn is_input(path: &Path) -> bool {
     let read =
         File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
     // A file that cannot be read may be anything, and is reported when it is loaded.
-    read.is_err() || Kind::of(path, &head).is_some()
+    read.is_err() || FileFormat::of(path, &head).is_some()
 }
 
 pub(super) fn is_named_as_input(path: &Path) -> bool {
-    extension(path) == "case" || Kind::by_extension(path, "").is_some()
+    extension(path) == "case" || FileFormat::by_extension(path, "").is_some()
 }

@@ -9,7 +9,7 @@ use assay_ir::{
     Checked, Environment, Feature, Features, FloatFormat, ScalarType, Subgroups, spirv::Capability,
 };
 use assay_oracle::{
-    case::{Case, Dispatch, Step, bits_at},
+    case::{Case, Run, Step, bits_at},
     judge::{self, Oracle},
     needs::admit::{self, Plan},
     verdict::FailedDispatch,
@@ -17,25 +17,26 @@ use assay_oracle::{
 use assay_reference::{Atomics, Field, Lanes, Memory, Settings, Stop, Traced};
 
 /// A case, with all that is allowed at each step.
-pub(super) struct Course<'a> {
+pub(super) struct Forecast<'a> {
     pub case: &'a Case,
     pub modules: Vec<Checked>,
-    pub stages: Vec<Stage<'a>>,
+    pub steps: Vec<ForecastStep<'a>>,
     /// The float rules of OpenCL that some result rests on: those that the device has, and then
     /// whether its f16 rounds to nearest.
     pub assumed: Vec<Feature>,
     pub assumes_nearest_halves: bool,
 }
 
-pub(super) enum Stage<'a> {
-    Run(Box<Run<'a>>),
+pub(super) enum ForecastStep<'a> {
+    Run(Box<RunForecast<'a>>),
     Copy { from: usize, to: usize },
 }
 
-pub(super) struct Run<'a> {
+/// A run, with all that it may leave.
+pub(super) struct RunForecast<'a> {
     /// Its index among the case's steps.
     pub step: usize,
-    pub dispatch: &'a Dispatch,
+    pub run: &'a Run,
     pub plan: Plan,
     pub local: [u32; 3],
     /// One, unless the results depend on which invocation is which lane.
@@ -70,9 +71,9 @@ pub(super) fn all_ones(width: u32) -> u64 {
     u64::MAX >> (64 - width)
 }
 
-impl Run<'_> {
+impl RunForecast<'_> {
     pub fn has_matrices(&self, modules: &[Checked]) -> bool {
-        modules[self.dispatch.module].capabilities.contains(&Capability::CooperativeMatrixKHR)
+        modules[self.run.stage().module].capabilities.contains(&Capability::CooperativeMatrixKHR)
     }
 }
 
@@ -90,8 +91,8 @@ impl Variant {
     }
 }
 
-impl<'a> Course<'a> {
-    pub fn chart(case: &'a Case, device: &Features) -> anyhow::Result<Self> {
+impl<'a> Forecast<'a> {
+    pub fn of(case: &'a Case, device: &Features) -> anyhow::Result<Self> {
         let modules = (case.modules.iter())
             .map(|module| {
                 assay_ir::read(&module.words)
@@ -99,50 +100,52 @@ impl<'a> Course<'a> {
             })
             .collect::<Result<Vec<_>, _>>()?;
         let rules = judge::rules_of(case, device);
-        let stages = stages(case, &modules, &rules)?;
-        let mut course =
-            Self { case, modules, stages, assumed: Vec::new(), assumes_nearest_halves: false };
-        ensure!(course.runs().next().is_some(), "it has no dispatch");
+        let steps = steps(case, &modules, &rules)?;
+        let mut forecast =
+            Self { case, modules, steps, assumed: Vec::new(), assumes_nearest_halves: false };
+        ensure!(forecast.runs().next().is_some(), "it has no dispatch");
         if case.environment == Environment::OpenCl {
-            let (had, lacked): (_, Vec<_>) = course
+            let (had, lacked): (_, Vec<_>) = forecast
                 .float_rules_that_matter(&rules)
                 .into_iter()
                 .partition(|&feature| rules.has(feature));
-            (course.assumed, course.assumes_nearest_halves) = (had, !lacked.is_empty());
+            (forecast.assumed, forecast.assumes_nearest_halves) = (had, !lacked.is_empty());
         }
-        Ok(course)
+        Ok(forecast)
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = &Run<'a>> {
-        runs(&self.stages)
+    pub fn runs(&self) -> impl Iterator<Item = &RunForecast<'a>> {
+        runs(&self.steps)
     }
 
     /// A device multiplies matrices only in some shapes and subgroups, so a script that uses them is for
     /// such devices alone. This keeps the results of one size of subgroup, the given one if it can.
     pub fn settle_matrices(&mut self, usual_size: Option<u32>) {
-        for stage in &mut self.stages {
-            let Stage::Run(run) = stage else { continue };
-            if !run.has_matrices(&self.modules) {
+        for step in &mut self.steps {
+            let ForecastStep::Run(foreseen) = step else { continue };
+            if !foreseen.has_matrices(&self.modules) {
                 continue;
             }
             let has = |variant: &Variant, size| variant.mappings.iter().any(|it| it.size == size);
-            let decides = |size| run.variants.iter().filter(|it| has(it, size)).count() == 1;
-            let sizes = run.variants.iter().flat_map(|it| &it.mappings).map(|it| it.size);
+            let decides = |size| foreseen.variants.iter().filter(|it| has(it, size)).count() == 1;
+            let sizes = foreseen.variants.iter().flat_map(|it| &it.mappings).map(|it| it.size);
             let sizes: Vec<_> = sizes.filter(|&size| decides(size)).collect();
             let usual = usual_size.filter(|size| sizes.contains(size));
             if let Some(size) = usual.or(sizes.iter().copied().max()) {
-                run.variants.retain(|variant| has(variant, size));
-                run.variants[0].mappings.retain(|mapping| sizes.contains(&mapping.size));
+                foreseen.variants.retain(|variant| has(variant, size));
+                foreseen.variants[0].mappings.retain(|mapping| sizes.contains(&mapping.size));
             }
         }
     }
 
     /// Keeps the very results that were judged wrong, if they are wrong wherever they come back.
     pub fn refute(&mut self, failed: &FailedDispatch) -> Option<()> {
-        let Some(Stage::Run(run)) = self.stages.first_mut() else { return None };
-        (run.step == failed.step && run.probe.is_none()).then_some(())?;
+        let Some(ForecastStep::Run(foreseen)) = self.steps.first_mut() else { return None };
+        (foreseen.step == failed.step && foreseen.probe.is_none()).then_some(())?;
         let mut cells = Vec::new();
-        for (buffer, (before, after)) in failed.before.iter().zip(&failed.after).enumerate() {
+        for (buffer, (before, after)) in
+            failed.before.buffers.iter().zip(&failed.after.buffers).enumerate()
+        {
             let ty = ScalarType::unsigned(if after.len().is_multiple_of(4) { 32 } else { 8 });
             for offset in (0..after.len()).step_by(ty.bytes()) {
                 let bits = bits_at(after, offset, ty)?;
@@ -153,7 +156,7 @@ impl<'a> Course<'a> {
                 }
             }
         }
-        run.refuted = Some(cells);
+        foreseen.refuted = Some(cells);
         Some(())
     }
 
@@ -164,8 +167,8 @@ impl<'a> Course<'a> {
             if !other.features.remove(&feature) {
                 other.features.insert(feature);
             }
-            !stages(self.case, &self.modules, &other)
-                .is_ok_and(|other| tables(&other).eq(tables(&self.stages)))
+            !steps(self.case, &self.modules, &other)
+                .is_ok_and(|other| tables(&other).eq(tables(&self.steps)))
         };
         (subnormals.into_iter().filter(|&feature| rules.has(feature)))
             .chain([Feature::HalfRoundsTowardZero])
@@ -174,27 +177,27 @@ impl<'a> Course<'a> {
     }
 }
 
-fn runs<'s, 'a>(stages: &'s [Stage<'a>]) -> impl Iterator<Item = &'s Run<'a>> {
-    stages.iter().filter_map(|stage| match stage {
-        Stage::Run(run) => Some(&**run),
-        Stage::Copy { .. } => None,
+fn runs<'s, 'a>(steps: &'s [ForecastStep<'a>]) -> impl Iterator<Item = &'s RunForecast<'a>> {
+    steps.iter().filter_map(|step| match step {
+        ForecastStep::Run(foreseen) => Some(&**foreseen),
+        ForecastStep::Copy { .. } => None,
     })
 }
 
-fn tables<'s>(stages: &'s [Stage]) -> impl Iterator<Item = &'s Vec<Cell>> {
-    runs(stages).flat_map(|run| &run.variants).map(|variant| &variant.cells)
+fn tables<'s>(steps: &'s [ForecastStep]) -> impl Iterator<Item = &'s Vec<Cell>> {
+    runs(steps).flat_map(|foreseen| &foreseen.variants).map(|variant| &variant.cells)
 }
 
 /// The case's own expectations are left out: one that the oracle does not imply could fail a correct driver.
-fn stages<'a>(
+fn steps<'a>(
     case: &'a Case,
     modules: &[Checked],
     rules: &Features,
-) -> anyhow::Result<Vec<Stage<'a>>> {
-    let initial: Vec<_> = case.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
-    let lengths: Vec<_> = initial.iter().map(Vec::len).collect();
+) -> anyhow::Result<Vec<ForecastStep<'a>>> {
+    let initial = case.resources();
+    let lengths = initial.buffer_lengths();
     let mut memory = Some(Memory::new(&initial));
-    let mut stages = Vec::new();
+    let mut steps = Vec::new();
     for (step, action) in case.steps.iter().enumerate() {
         let known = memory
             .as_mut()
@@ -207,20 +210,21 @@ fn stages<'a>(
                     "it copies between buffers of different sizes"
                 );
                 known?.copy(from, to);
-                stages.push(Stage::Copy { from, to });
+                steps.push(ForecastStep::Copy { from, to });
             }
-            Step::Dispatch(ref dispatch) => {
-                let module = &modules[dispatch.module];
-                let plan = admit::launch(&roomy(rules), module, &dispatch.launch, &lengths)
+            Step::Run(ref run) => {
+                let module = &modules[run.stage().module];
+                let plan = admit::run(&roomy(rules), module, run, &lengths)
                     .map_err(|lack| anyhow!("no driver can be given {lack}"))?;
-                let oracle = Oracle::new(module, dispatch, rules, Settings::DEFAULT_FUEL);
-                let (run, is_settled) = foresee(step, dispatch, plan, &oracle, known?)?;
-                memory = is_settled.then(|| run.variants[0].memory.clone());
-                stages.push(Stage::Run(Box::new(run)));
+                let oracle = Oracle::new(module, run, rules, Settings::DEFAULT_FUEL);
+                let (foreseen, is_settled) = foresee(step, run, plan, &oracle, known?)?;
+                memory = is_settled.then(|| foreseen.variants[0].memory.clone());
+                steps.push(ForecastStep::Run(Box::new(foreseen)));
             }
+            _ => bail!("step {} is of a kind that no export has", step + 1),
         }
     }
-    Ok(stages)
+    Ok(steps)
 }
 
 /// A device with no limits: an export checks those where it runs.
@@ -238,86 +242,97 @@ fn roomy(rules: &Features) -> Features {
 /// Also says whether later steps can start from one known state.
 fn foresee<'a>(
     step: usize,
-    dispatch: &'a Dispatch,
+    run: &'a Run,
     plan: Plan,
     oracle: &Oracle,
     before: &Memory,
-) -> anyhow::Result<(Run<'a>, bool)> {
+) -> anyhow::Result<(RunForecast<'a>, bool)> {
     let usual = oracle.foresee(before.clone())?;
-    if let Some(doubt) = &usual.run.doubt {
+    if let Some(doubt) = &usual.completion.doubt {
         bail!("its results are open: {doubt}");
     }
-    let local = usual.run.workgroup_size;
-    let mut run =
-        Run { step, dispatch, plan, local, variants: Vec::new(), probe: None, refuted: None };
+    let local = usual.completion.workgroup_size;
+    let mut foreseen =
+        RunForecast { step, run, plan, local, variants: Vec::new(), probe: None, refuted: None };
     let mut is_settled = true;
     let mut variant_of = |settings: &Settings| -> Result<Option<Variant>, Stop> {
-        let trace = if dispatch.atomic_records.is_empty() { Traced::Off } else { Traced::Atomics };
+        let trace = if run.atomic_records.is_empty() { Traced::Off } else { Traced::Atomics };
         let open =
             oracle.run(before.clone(), &Settings { atomics: Atomics::Open, trace, ..*settings })?;
-        let histories = if open.run.doubt.is_none() { &open.run.trace.histories[..] } else { &[] };
-        let locations = atomics::locations(oracle.module, dispatch, histories);
-        let (memory, cells) = match open.run.doubt {
+        let histories = if open.completion.doubt.is_none() {
+            &open.completion.trace.histories[..]
+        } else {
+            &[]
+        };
+        let locations = atomics::locations(oracle.module, run, histories);
+        let (memory, cells) = match open.completion.doubt {
             None => (open.memory, None),
             // The program branches on what its atomics return, so only that it ends can be checked.
-            Some(_) if !dispatch.atomic_records.is_empty() => {
+            Some(_) if !run.atomic_records.is_empty() => {
                 is_settled = false;
-                (open.memory, Some(anything(before, dispatch)))
+                (open.memory, Some(anything(before, run)))
             }
             Some(_) => return Ok(None),
         };
-        let cells = cells.unwrap_or_else(|| stored(&memory, dispatch));
+        let cells = cells.unwrap_or_else(|| stored(&memory, run));
         Ok(Some(Variant { mappings: Vec::new(), cells, locations, memory }))
     };
-    if !usual.run.used_lanes {
-        run.variants.extend(variant_of(&oracle.settings)?);
+    if !usual.completion.used_lanes {
+        foreseen.variants.extend(variant_of(&oracle.settings)?);
     }
     let mut holds_for_all = true;
     let environment = oracle.module.environment();
-    for mapping in Mapping::all(environment, local).into_iter().filter(|_| usual.run.used_lanes) {
+    for mapping in
+        Mapping::all(environment, local).into_iter().filter(|_| usual.completion.used_lanes)
+    {
         let (size, lanes) = (mapping.size, mapping.lanes(local));
         let subgroups =
             Subgroups { usual: Some(size), min: size, max: size, requirable: vec![size] };
-        let features = Features { subgroups, ..oracle.settings.features.clone() };
+        let mut features = oracle.settings.features.clone();
+        features.subgroups = subgroups;
         match variant_of(&Settings {
             features: &features,
             lanes: Lanes::Recorded(&lanes),
             ..oracle.settings
         }) {
-            Ok(Some(new)) => match run
+            Ok(Some(new)) => match foreseen
                 .variants
                 .iter_mut()
                 .find(|old| (&old.cells, &old.locations) == (&new.cells, &new.locations))
             {
                 Some(old) => old.mappings.push(mapping),
-                None => run.variants.push(Variant { mappings: vec![mapping], ..new }),
+                None => foreseen.variants.push(Variant { mappings: vec![mapping], ..new }),
             },
             Err(Stop::IllegalRecord(_)) => {}
             Ok(None) | Err(Stop::Undefined(_) | Stop::Unsupported(_)) => holds_for_all = false,
             Err(stop) => return Err(stop.into()),
         }
     }
-    match &mut run.variants[..] {
+    match &mut foreseen.variants[..] {
         [only] if holds_for_all => only.mappings.clear(),
         _ => {
             is_settled = false;
-            run.variants
+            foreseen
+                .variants
                 .iter_mut()
                 .for_each(|each| each.mappings.retain(|it| it.filling != Filling::Backwards));
-            run.variants.retain(|variant| !variant.mappings.is_empty());
-            run.probe =
-                dispatch.lane_record.is_none().then(|| judge::LaneProbe::new(oracle, local));
+            foreseen.variants.retain(|variant| !variant.mappings.is_empty());
+            foreseen.probe =
+                run.lane_record.is_none().then(|| judge::LaneProbe::new(oracle, local));
         }
     }
-    ensure!(!run.variants.is_empty(), "its results are open with every usual layout of subgroups");
-    Ok((run, is_settled))
+    ensure!(
+        !foreseen.variants.is_empty(),
+        "its results are open with every usual layout of subgroups"
+    );
+    Ok((foreseen, is_settled))
 }
 
-fn stored(memory: &Memory, dispatch: &Dispatch) -> Vec<Cell> {
+fn stored(memory: &Memory, run: &Run) -> Vec<Cell> {
     let cell = |output: assay_reference::Output| {
         let (buffer, offset, ty) = (output.buffer, output.offset, output.ty);
         let is_free = output.value.tightness(ty) == assay_reference::Tightness::Unchecked
-            || dispatch.lane_record.is_some_and(|record| record.contains(buffer, offset));
+            || run.lane_record.is_some_and(|record| record.contains(buffer, offset));
         let mut fields = if is_free { Vec::new() } else { output.value.allowed(ty) };
         fields.retain(|field| field.ranges != [0..=all_ones(field.width)]);
         Cell { buffer, offset, ty, fields }
@@ -326,7 +341,7 @@ fn stored(memory: &Memory, dispatch: &Dispatch) -> Vec<Cell> {
 }
 
 /// Every byte that the dispatch can reach, with any value.
-fn anything(memory: &Memory, dispatch: &Dispatch) -> Vec<Cell> {
+fn anything(memory: &Memory, run: &Run) -> Vec<Cell> {
     let bytes = |buffer| {
         let ty = ScalarType::unsigned(8);
         (0..memory.bytes(buffer).len()).map(move |offset| Cell {
@@ -336,5 +351,5 @@ fn anything(memory: &Memory, dispatch: &Dispatch) -> Vec<Cell> {
             fields: Vec::new(),
         })
     };
-    admit::writable(&dispatch.launch).into_iter().flat_map(bytes).collect()
+    run.bindings.writable_buffers().into_iter().flat_map(bytes).collect()
 }

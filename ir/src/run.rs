@@ -1,0 +1,321 @@
+//! A run: a pipeline, its bindings and its work, over resources.
+//!
+//! A run names modules and buffers by their indices and holds neither, so it stays small, and the same
+//! value serves for a tool's output and for the buffers as an earlier run left them.
+
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// What a compiler is asked to build and execute.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    pub pipeline: Pipeline,
+    pub bindings: Bindings,
+    pub work: Work,
+    /// Where each invocation stores three 32-bit words: its subgroup's id, its lane and the subgroup
+    /// size. Invocation `i` of workgroup `g` has entry `g * workgroup size + i`, both counted with x fastest.
+    pub lane_record: Option<Region>,
+    /// Where the results of atomics are stored, each in a place of its own.
+    pub atomic_records: Vec<Region>,
+}
+
+/// One stage or more, in the order in which they execute. Only a pipeline of one can be run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pipeline {
+    first: Stage,
+    later: Vec<Stage>,
+}
+
+/// An entry point, the modules that are linked to make it, and how it is specialized. The entry point
+/// says which stage of a pipeline it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stage {
+    /// The index of the module that has the entry point.
+    pub module: usize,
+    /// The indices of the modules that are linked with it. Only a stage with none can be run.
+    pub libraries: Vec<usize>,
+    pub entry: String,
+    /// Bits by `SpecId`. The module gives each its width.
+    pub specializations: BTreeMap<u32, u64>,
+    /// Vulkan only. A kernel asks for a size with an execution mode.
+    pub subgroups: SubgroupRequest,
+}
+
+/// How the stages reach the resources.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bindings {
+    /// Vulkan only.
+    pub descriptors: Vec<Descriptor>,
+    /// Vulkan only: the index of the buffer whose bytes are pushed.
+    pub push_constants: Option<usize>,
+    /// OpenCL only, in the order of the kernel's parameters.
+    pub arguments: Vec<Argument>,
+}
+
+/// What makes a pipeline execute.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Work {
+    Dispatch(Dispatch),
+}
+
+/// A grid of workgroups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dispatch {
+    /// Counts workgroups, not invocations.
+    pub groups: [u32; 3],
+    /// The workgroup size of a kernel that declares none.
+    pub local: Option<[u32; 3]>,
+}
+
+/// What runs read and write, as it is at one moment. Each kind has a table of its own, so an index
+/// never names a resource of the wrong kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resources {
+    pub buffers: Vec<Vec<u8>>,
+}
+
+/// Some bytes of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Region {
+    pub buffer: usize,
+    pub offset: usize,
+    pub length: usize,
+}
+
+/// A buffer at a Vulkan binding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Descriptor {
+    pub set: u32,
+    pub binding: u32,
+    /// The place in a descriptor array, or 0.
+    pub element: u32,
+    pub kind: DescriptorKind,
+    /// An index into the buffers of the [`Resources`]. One buffer may be bound several times.
+    pub buffer: usize,
+    pub offset: u64,
+    /// `None` reaches to the end of the buffer.
+    pub range: Option<u64>,
+    /// Makes the descriptor a dynamic one, and is added to `offset`.
+    pub dynamic_offset: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DescriptorKind {
+    Storage,
+    Uniform,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Argument {
+    /// A pointer to the buffer with this index.
+    Buffer(usize),
+    /// The bytes of the buffer with this index, passed by value.
+    Value(usize),
+    /// A pointer to this many bytes of local memory.
+    Local(u64),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SubgroupRequest {
+    pub size: Option<SubgroupSize>,
+    pub full: bool,
+    pub varying: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum SubgroupSize {
+    Exactly(u32),
+    Smallest,
+    Largest,
+}
+
+impl Run {
+    /// A run that binds nothing and records nothing.
+    pub fn new(pipeline: Pipeline, work: Work) -> Self {
+        let bindings = Bindings::default();
+        Self { pipeline, bindings, work, lane_record: None, atomic_records: Vec::new() }
+    }
+
+    /// A dispatch of one entry point of the module with this index.
+    pub fn compute(module: usize, entry: impl Into<String>, groups: [u32; 3]) -> Self {
+        Self::new(Pipeline::new(Stage::new(module, entry)), Work::Dispatch(Dispatch::new(groups)))
+    }
+
+    /// What the model can say of this run, and nothing can execute.
+    #[doc(hidden)]
+    pub fn unsupported(&self) -> Option<&'static str> {
+        if !self.pipeline.later.is_empty() {
+            return Some("a pipeline of several stages");
+        }
+        (!self.stage().libraries.is_empty()).then_some("a stage of several modules")
+    }
+
+    /// The one stage of a run that is not [`Self::unsupported`].
+    #[doc(hidden)]
+    pub fn stage(&self) -> &Stage {
+        &self.pipeline.first
+    }
+
+    #[doc(hidden)]
+    pub fn stage_mut(&mut self) -> &mut Stage {
+        &mut self.pipeline.first
+    }
+
+    /// Other crates come here and do not match on the work, so that a new kind of work is a compile
+    /// error at every place that takes it for a dispatch.
+    #[doc(hidden)]
+    pub fn dispatch(&self) -> &Dispatch {
+        let Work::Dispatch(dispatch) = &self.work;
+        dispatch
+    }
+
+    #[doc(hidden)]
+    pub fn dispatch_mut(&mut self) -> &mut Dispatch {
+        let Work::Dispatch(dispatch) = &mut self.work;
+        dispatch
+    }
+
+    /// Whether the two differ in their work and their records at most.
+    #[doc(hidden)]
+    pub fn is_set_up_like(&self, other: &Self) -> bool {
+        self.pipeline == other.pipeline && self.bindings == other.bindings
+    }
+
+    /// The places where the program writes down what the device decided.
+    #[doc(hidden)]
+    pub fn records(&self) -> impl Iterator<Item = Region> {
+        self.atomic_records.iter().chain(&self.lane_record).copied()
+    }
+}
+
+impl Pipeline {
+    pub fn new(first: Stage) -> Self {
+        Self { first, later: Vec::new() }
+    }
+
+    /// Adds a stage after the others.
+    pub fn push(&mut self, stage: Stage) {
+        self.later.push(stage);
+    }
+
+    pub fn stages(&self) -> impl Iterator<Item = &Stage> {
+        std::iter::once(&self.first).chain(&self.later)
+    }
+
+    pub fn stages_mut(&mut self) -> impl Iterator<Item = &mut Stage> {
+        std::iter::once(&mut self.first).chain(&mut self.later)
+    }
+
+    /// The index of each module, once for each time that a stage names it.
+    pub fn modules(&self) -> impl Iterator<Item = usize> {
+        self.stages().flat_map(|stage| [&stage.module].into_iter().chain(&stage.libraries)).copied()
+    }
+
+    pub fn modules_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        (self.stages_mut())
+            .flat_map(|stage| [&mut stage.module].into_iter().chain(&mut stage.libraries))
+    }
+}
+
+impl Stage {
+    /// An entry point of one module, with nothing specialized.
+    pub fn new(module: usize, entry: impl Into<String>) -> Self {
+        Self {
+            module,
+            libraries: Vec::new(),
+            entry: entry.into(),
+            specializations: BTreeMap::new(),
+            subgroups: SubgroupRequest::default(),
+        }
+    }
+}
+
+/// The descriptors at each set and binding, in the order of their elements.
+pub type DescriptorArrays<'a> = BTreeMap<(u32, u32), Vec<&'a Descriptor>>;
+
+impl Bindings {
+    /// The index of each buffer, once for each time that it is bound.
+    pub fn buffers(&self) -> impl Iterator<Item = usize> {
+        let passed = self.arguments.iter().filter_map(|argument| match *argument {
+            Argument::Buffer(buffer) | Argument::Value(buffer) => Some(buffer),
+            Argument::Local(_) => None,
+        });
+        passed.chain(self.descriptors.iter().map(|each| each.buffer)).chain(self.push_constants)
+    }
+
+    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        let passed = self.arguments.iter_mut().filter_map(|argument| match argument {
+            Argument::Buffer(buffer) | Argument::Value(buffer) => Some(buffer),
+            Argument::Local(_) => None,
+        });
+        let described = self.descriptors.iter_mut().map(|each| &mut each.buffer);
+        passed.chain(described).chain(&mut self.push_constants)
+    }
+
+    /// The buffers that a run can change.
+    pub fn writable_buffers(&self) -> BTreeSet<usize> {
+        let storage = self.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage);
+        let pointed_to = self.arguments.iter().filter_map(|argument| match *argument {
+            Argument::Buffer(buffer) => Some(buffer),
+            Argument::Value(_) | Argument::Local(_) => None,
+        });
+        storage.map(|each| each.buffer).chain(pointed_to).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn descriptor_arrays(&self) -> DescriptorArrays<'_> {
+        let mut arrays = DescriptorArrays::new();
+        for descriptor in &self.descriptors {
+            arrays.entry((descriptor.set, descriptor.binding)).or_default().push(descriptor);
+        }
+        arrays.values_mut().for_each(|array| array.sort_by_key(|descriptor| descriptor.element));
+        arrays
+    }
+}
+
+impl Dispatch {
+    pub fn new(groups: [u32; 3]) -> Self {
+        Self { groups, local: None }
+    }
+}
+
+impl Resources {
+    pub fn new(buffers: Vec<Vec<u8>>) -> Self {
+        Self { buffers }
+    }
+
+    #[doc(hidden)]
+    pub fn buffer_lengths(&self) -> Vec<usize> {
+        self.buffers.iter().map(Vec::len).collect()
+    }
+}
+
+impl Region {
+    pub fn contains(&self, buffer: usize, offset: usize) -> bool {
+        self.buffer == buffer && offset >= self.offset && offset - self.offset < self.length
+    }
+}
+
+impl Descriptor {
+    /// A whole buffer, bound for storage in set 0.
+    pub fn storage(binding: u32, buffer: usize) -> Self {
+        Self {
+            set: 0,
+            binding,
+            element: 0,
+            kind: DescriptorKind::Storage,
+            buffer,
+            offset: 0,
+            range: None,
+            dynamic_offset: None,
+        }
+    }
+}
