@@ -54,7 +54,7 @@ impl Error {
 
 /// The module as a pass left it. It serves for the run that it was compiled for.
 #[derive(Clone, Debug)]
-pub struct Stage {
+pub struct AfterPass {
     pub pass: &'static str,
     pub module: Module,
 }
@@ -72,14 +72,14 @@ pub fn compile(module: &Module, run: &Run, faults: Faults) -> Result<Program, Er
 }
 
 /// The module after each pass that changed it, as far as the passes get.
-pub fn stages(module: &Module, run: &Run, faults: Faults) -> Vec<Stage> {
-    let mut stages = Vec::new();
+pub fn after_each_pass(module: &Module, run: &Run, faults: Faults) -> Vec<AfterPass> {
+    let mut dumps = Vec::new();
     let mut record = |pass, module: &mut Module| {
         module.declare_requirements();
-        stages.push(Stage { pass, module: module.clone() });
+        dumps.push(AfterPass { pass, module: module.clone() });
         Ok(())
     };
     // What stops the passes is for `compile` to report.
     passes::run(module.clone(), run.stage(), faults, &mut record).ok();
-    stages
+    dumps
 }

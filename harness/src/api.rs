@@ -14,8 +14,8 @@ pub mod case {
 /// What a target offers, which the generator stays inside.
 pub mod features {
     pub use assay_ir::{
-        AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits, MatrixShape,
-        Subgroups, Version, spirv::Capability,
+        AtomicKind, AtomicMemory, Environment, Feature, Features, Limits, MatrixShape, Subgroups,
+        Version, spirv::Capability,
     };
 }
 
@@ -50,7 +50,7 @@ pub mod target {
     pub use assay_oracle::{
         function::function,
         target::{
-            Behaviour, Job, PassLists, Reply, ReproCommand, Response, Role, Stages, Target,
+            Behaviour, Job, PassDumps, PassLists, Reply, ReproCommand, Response, Role, Target,
             TargetInfo, TargetKind,
         },
     };

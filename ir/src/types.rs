@@ -97,6 +97,7 @@ impl ScalarType {
         u64::MAX >> (64 - self.bits())
     }
 
+    #[doc(hidden)]
     pub const fn class(self) -> Class {
         match self {
             Self::Bool => Class::Bool,

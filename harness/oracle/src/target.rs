@@ -23,7 +23,7 @@ pub trait Target: Send {
     fn set_time_limit(&mut self, _limit: Option<Duration>) {}
 
     /// The module of one of the case's runs as each pass leaves it, if the compiler can show it.
-    fn stages(&mut self, _case: &Case, _run: &Run) -> Option<Stages> {
+    fn dump_passes(&mut self, _case: &Case, _run: &Run) -> Option<PassDumps> {
         None
     }
 }
@@ -31,14 +31,14 @@ pub trait Target: Send {
 /// A look between the passes of one compilation.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Stages {
+pub struct PassDumps {
     /// In order, each pass's name and the module after it.
     pub after: Vec<(String, Vec<u32>)>,
     /// Names the rest of the compiler, which is to blame if all those modules are right.
     pub rest: String,
 }
 
-impl Stages {
+impl PassDumps {
     pub fn new(after: Vec<(String, Vec<u32>)>, rest: &str) -> Self {
         Self { after, rest: rest.to_owned() }
     }

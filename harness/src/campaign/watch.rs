@@ -12,7 +12,7 @@ use super::{
 use anyhow::bail;
 use assay_oracle::{
     case::{Case, Run},
-    target::{Job, Reply, Response, Stages, Target, TargetInfo},
+    target::{Job, PassDumps, Reply, Response, Target, TargetInfo},
 };
 use assay_targets::{NoWorker, TargetFactory};
 use std::{
@@ -241,7 +241,7 @@ impl Target for Watched {
         self.inner.set_time_limit(limit);
     }
 
-    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
-        self.inner.stages(case, run)
+    fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
+        self.inner.dump_passes(case, run)
     }
 }

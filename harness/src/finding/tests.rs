@@ -5,7 +5,7 @@ use assay_ir::{Environment, Module, Op};
 use assay_oracle::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
-    target::{Job, Reply, Response, Stages, Target, TargetInfo},
+    target::{Job, PassDumps, Reply, Response, Target, TargetInfo},
     verdict::Verdict,
 };
 use assay_targets::{TargetFactory, builtin};
@@ -41,8 +41,8 @@ impl Target for Watched {
         if (self.shows)(self.jobs) { self.faulty.submit(job) } else { self.sound.submit(job) }
     }
 
-    fn stages(&mut self, case: &Case, run: &assay_oracle::case::Run) -> Option<Stages> {
-        self.faulty.stages(case, run)
+    fn dump_passes(&mut self, case: &Case, run: &assay_oracle::case::Run) -> Option<PassDumps> {
+        self.faulty.dump_passes(case, run)
     }
 }
 

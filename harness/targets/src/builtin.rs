@@ -7,7 +7,7 @@ use assay_oracle::{
     case::{Case, Run},
     interruption::{INTERRUPT, Interrupted},
     needs::admit,
-    target::{Job, Reply, Response, Stages, Target, TargetInfo},
+    target::{Job, PassDumps, Reply, Response, Target, TargetInfo},
 };
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -82,10 +82,10 @@ impl Target for Builtin {
         self.steps = (STEP_BUDGET as f64 * share) as u64;
     }
 
-    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
+    fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
         let module = assay_ir::read(&case.modules.get(run.stage().module)?.words).ok()?;
-        let stages = assay_compiler::stages(&module, run, self.faults).into_iter();
-        let after = stages.map(|stage| (stage.pass.to_owned(), assay_ir::write(&stage.module)));
-        Some(Stages::new(after.collect(), assay_compiler::BACK_END))
+        let dumps = assay_compiler::after_each_pass(&module, run, self.faults).into_iter();
+        let after = dumps.map(|dump| (dump.pass.to_owned(), assay_ir::write(&dump.module)));
+        Some(PassDumps::new(after.collect(), assay_compiler::BACK_END))
     }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use assay_oracle::{
     case::{Case, Run},
-    target::{Job, Reply, Response, Stages, Target, TargetInfo},
+    target::{Job, PassDumps, Reply, Response, Target, TargetInfo},
 };
 use std::{
     num::NonZeroUsize,
@@ -180,7 +180,7 @@ impl Target for Configured {
         self.inner.set_time_limit(limit);
     }
 
-    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
-        self.inner.stages(case, run)
+    fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
+        self.inner.dump_passes(case, run)
     }
 }

@@ -9,6 +9,7 @@ mod generate;
 mod given;
 mod inputs;
 mod interruption;
+mod library;
 mod machine;
 mod nightly;
 mod reports;

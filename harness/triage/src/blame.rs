@@ -15,12 +15,12 @@ pub fn blame(
 ) -> Option<String> {
     match target.info().behaviour.pass_lists {
         Some(lists) => by_prefixes(repro, lists, target, options),
-        None => by_stages(repro, target, options),
+        None => by_dumps(repro, target, options),
     }
 }
 
 /// Interprets the module as each pass leaves it.
-fn by_stages(
+fn by_dumps(
     repro: &FailingCase,
     target: &mut dyn Target,
     options: &JudgeOptions,
@@ -31,7 +31,7 @@ fn by_stages(
         return None;
     }
     let source = &repro.case.modules[run.stage().module].words;
-    let stages = target.stages(&repro.case, run)?;
+    let dumps = target.dump_passes(&repro.case, run)?;
     let verdict = |words: &Vec<u32>| {
         let output =
             |job: &Job| if job.words() == source { words.clone() } else { job.words().to_vec() };
@@ -39,12 +39,12 @@ fn by_stages(
             .ok()
             .map(|judgement| judgement.verdict)
     };
-    let verdicts: Vec<_> = stages.after.iter().map(|(_, words)| verdict(words)).collect();
+    let verdicts: Vec<_> = dumps.after.iter().map(|(_, words)| verdict(words)).collect();
     // A pass that leaves a checked result undefined has lost it, even where no one reading calls that wrong.
     let lost = || verdicts.iter().position(|&verdict| verdict == Some(Verdict::Inconclusive));
     let wrong =
         verdicts.iter().position(|verdict| verdict.is_some_and(Verdict::is_finding)).or_else(lost);
-    Some(wrong.map_or(&stages.rest, |stage| &stages.after[stage].0).clone())
+    Some(wrong.map_or(&dumps.rest, |pass| &dumps.after[pass].0).clone())
 }
 
 /// Runs ever longer prefixes of the passes. A later pass can hide a fault, so no bisection would do.

@@ -47,6 +47,7 @@ impl fmt::Display for Version {
 
 /// Something a target may offer that no SPIR-V capability stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Feature {
     /// `LocalSizeId`, and looser interface matching.
     Maintenance4,
@@ -176,6 +177,7 @@ pub struct Features {
     pub limits: Limits,
     pub matrices: Vec<MatrixShape>,
     /// Empty for a driver.
+    #[doc(hidden)]
     pub refused: BTreeSet<Construct>,
 }
 
@@ -204,6 +206,7 @@ impl Features {
         self.features.contains(&feature)
     }
 
+    #[doc(hidden)]
     pub fn takes(&self, construct: Construct) -> bool {
         !self.refused.contains(&construct)
     }

@@ -229,6 +229,7 @@ macro_rules! operations {
         $(, $property:ident($($argument:expr),*))*;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
         pub enum Op { $($name),* }
 
         static ROWS: &[Row] = &[$(Row {
@@ -251,11 +252,13 @@ macro_rules! operations {
             pub const ALL: &[Op] = &[$(Op::$name),*];
 
             #[inline]
-            pub fn row(self) -> &'static Row {
+            #[doc(hidden)]
+pub fn row(self) -> &'static Row {
                 &ROWS[self as usize]
             }
 
-            pub fn from_encoding(encoding: Encoding) -> Option<Op> {
+            #[doc(hidden)]
+pub fn from_encoding(encoding: Encoding) -> Option<Op> {
                 match encoding {
                     $(Encoding::$set(operations!(@code $set $code)) => Some(Op::$name),)*
                     _ => None,

@@ -210,6 +210,7 @@ fn first_version(capability: Capability) -> Version {
 
 impl Features {
     /// The first thing that a module which was read needs, and the target does not offer.
+    #[doc(hidden)]
     pub fn lacks(&self, module: &Module) -> Option<String> {
         if module.environment() != self.environment {
             return Some(match module.environment() {

@@ -9,7 +9,7 @@ use assay_ir::Features;
 use assay_oracle::{
     case::{Case, Run},
     judge::{self, JudgeOptions},
-    target::{Job, Reply, Stages, Target, TargetInfo},
+    target::{Job, PassDumps, Reply, Target, TargetInfo},
     verdict::{Judgement, Verdict},
 };
 use std::{
@@ -270,8 +270,8 @@ impl Target for Monitored<'_> {
         self.inner.set_time_limit(limit);
     }
 
-    fn stages(&mut self, case: &Case, run: &Run) -> Option<Stages> {
-        self.inner.stages(case, run)
+    fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
+        self.inner.dump_passes(case, run)
     }
 }
 
