@@ -29,7 +29,7 @@ pub mod generate {
 
 /// The operations, types and values of a module, as far as cases and verdicts name them.
 pub mod ir {
-    pub use assay_ir::{FloatFormat, Op, ScalarType, ValueId};
+    pub use assay_ir::{FloatFormat, Op, ScalarType, SourceLine, ValueId};
 }
 
 /// Runs a case's steps on a target, and holds what comes back to what the specifications allow.
@@ -58,7 +58,9 @@ pub mod target {
 
 /// What judging one case on one target found.
 pub mod verdict {
-    pub use assay_oracle::verdict::{
-        Failure, Judgement, Outputs, Symptom, Verdict, WrongValue, WrongValues,
+    pub use assay_oracle::{
+        stack::Stack,
+        verdict::{Failure, Judgement, Outputs, Symptom, Verdict, WrongValue, WrongValues},
     };
+    pub use assay_reference::{RecordFault, Site, UndefinedBehaviour};
 }

@@ -2,6 +2,7 @@
 //!
 //! The library lets a project test a translator in its own process: draw a [`case`] with [`generate`],
 //! wrap the translator with [`target::function`], and get a [`verdict`] from [`judge`].
+//! For a back end of its own, it implements [`target::Target`], which is given a [`run`].
 //! What is hidden from these pages serves the program, its fuzz targets and its tests, and may change.
 
 mod api;

@@ -50,6 +50,7 @@ pub enum Stop {
 }
 
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct UndefinedBehaviour {
     pub site: Site,
     /// The operands of the instruction, in words.
@@ -73,6 +74,7 @@ pub struct IllegalRecord {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum RecordFault {
     SubgroupSize,
     LaneMapping,
@@ -107,6 +109,7 @@ pub enum DoubtKind {
 
 /// An instruction and who ran it.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Site {
     /// For a branch, the value that decides it.
     pub instruction: Option<ValueId>,
@@ -189,6 +192,7 @@ impl From<IllegalRecord> for Stop {
 }
 
 impl Site {
+    #[doc(hidden)]
     pub fn new(module: &Module, instruction: ValueId, invocation: Option<[u32; 3]>) -> Self {
         let Some(value) = module.values.get(instruction) else {
             return Self { name: "the entry point".into(), invocation, ..Self::default() };

@@ -141,12 +141,10 @@ mod tests {
 
     #[test]
     fn undefined_behaviour_is_known_by_its_rule_whatever_its_operands_look_like() {
-        let behaviour = UndefinedBehaviour {
-            operands: vec!["bits 0 to 15: 4; bits 16 to 31: 0".into()],
-            rule: "division by zero".into(),
-            other: Some(Site::default()),
-            ..UndefinedBehaviour::default()
-        };
+        let mut behaviour = UndefinedBehaviour::default();
+        behaviour.operands = vec!["bits 0 to 15: 4; bits 16 to 31: 0".into()];
+        behaviour.rule = "division by zero".into();
+        behaviour.other = Some(Site::default());
         assert_eq!(
             Goal::of(&Symptom::NewUndefinedBehaviour(Box::new(behaviour)), 0),
             Goal::UndefinedOutput("division by zero".into())

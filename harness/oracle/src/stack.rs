@@ -16,6 +16,11 @@ static FRAME: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Stack(Vec<String>);
 
 impl Stack {
+    /// Each as a file and an offset, from the signal handler outwards.
+    pub fn frames(&self) -> &[String] {
+        &self.0
+    }
+
     /// `None` also if the stack runs through generated code, where unrelated crashes look alike.
     pub(crate) fn within(printed: &str) -> Option<Self> {
         let places = FRAME.captures_iter(printed).map(|frame| Some(frame.get(1)?.as_str().into()));
