@@ -121,7 +121,9 @@ impl Manifest {
             if ours.digest.as_ref().zip(theirs.digest.as_ref()).is_some_and(|(a, b)| a != b) {
                 return Some(format!("the program or a script of target {label} has changed"));
             }
-            (ours.info.features != theirs.info.features)
+            // A run with no build is from a release that knew fewer features.
+            let is_comparable = ours.build.is_some() == theirs.build.is_some();
+            (is_comparable && ours.info.features != theirs.info.features)
                 .then(|| format!("target {label} advertises other features"))
         })
     }

@@ -36,20 +36,6 @@ fn read_json(desk: &Desk, file: &str) -> Value {
     serde_json::from_str(&desk.read(file)).unwrap()
 }
 
-/// A run is never resumed on a compiler that has changed, and the built-in one changes with each
-/// release. This says in a manifest that it has not, and leaves the rest as it was written.
-fn take_compiler_as_unchanged(desk: &Desk, run: &str) {
-    let listed = desk.assay(&format!("targets --json --target {FAULTY}")).exits(0);
-    let today = &serde_json::from_str::<Value>(&listed.stdout).unwrap()[0];
-    let file = format!("{run}/state/run.json");
-    let mut manifest = read_json(desk, &file);
-    manifest["version"] = env!("CARGO_PKG_VERSION").into();
-    for key in ["version", "features"] {
-        manifest["targets"][0]["info"][key] = today[key].clone();
-    }
-    desk.write(&file, &manifest.to_string());
-}
-
 /// An object may have gained keys since, and nothing else may differ.
 #[track_caller]
 fn assert_keeps(now: &Value, old: &Value, place: &str) {
@@ -89,8 +75,6 @@ fn a_killed_shard_is_resumed_and_merged() {
     assert_eq!(desk.results("early").len(), 4);
     let journal = desk.read("shard-2/state/journal.jsonl");
     let resume = format!("run inputs --target {FAULTY} --shard 2/2 --resume --out shard-2");
-    desk.assay(&resume).exits(2).says("cannot resume shard-2");
-    ["shard-1", "shard-2"].iter().for_each(|shard| take_compiler_as_unchanged(&desk, shard));
     desk.assay(&resume).exits(1);
     let resumed = desk.read("shard-2/state/journal.jsonl");
     assert_eq!(resumed.strip_prefix(&journal).unwrap().matches("{\"done\"").count(), 1);
