@@ -67,7 +67,12 @@ impl Imported {
         if let Some(features) = target.info().features(self.case.environment) {
             self.name_source_lines(&mut judgement, features, options);
         }
-        missing_maintenance9(&self.case).iter().for_each(|flaw| judgement.acquit(flaw));
+        // A case is given whatever its modules need.
+        if self.form != Form::Case
+            && let Some(flaw) = missing_maintenance9(&self.case)
+        {
+            judgement.acquit(&flaw);
+        }
         Ok(judgement)
     }
 
