@@ -62,5 +62,5 @@ pub mod verdict {
         stack::Stack,
         verdict::{Failure, Judgement, Outputs, Symptom, Verdict, WrongValue, WrongValues},
     };
-    pub use assay_reference::{RecordFault, Site, UndefinedBehaviour};
+    pub use assay_reference::{RecordFault, Scalar, Site, UndefinedBehaviour};
 }

@@ -140,6 +140,14 @@ mod tests {
     }
 
     #[test]
+    fn an_endless_output_keeps_the_goal_that_baselines_hold() {
+        assert_eq!(
+            Goal::of(&Symptom::EndlessOutput { instructions: 1_000_000 }, 0),
+            Goal::UndefinedOutput(signature("it has not ended after 1000000 instructions"))
+        );
+    }
+
+    #[test]
     fn undefined_behaviour_is_known_by_its_rule_whatever_its_operands_look_like() {
         let mut behaviour = UndefinedBehaviour::default();
         behaviour.operands = vec!["bits 0 to 15: 4; bits 16 to 31: 0".into()];

@@ -2,7 +2,7 @@
 
 use crate::{case::Case, requirement::Requirement, show::show, stack::Stack};
 use assay_ir::{Features, Op, Resources, ScalarType, ValueId};
-use assay_reference::{Lane, RecordFault, Tightness, UndefinedBehaviour};
+use assay_reference::{Lane, RecordFault, Scalar, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -143,8 +143,8 @@ pub struct WrongValue {
     pub writer: Option<(ValueId, [u32; 3])>,
     /// The IEEE result, rounded to nearest even.
     pub nearest: u64,
-    /// The allowed results, in words.
-    pub allowed: String,
+    /// The allowed results. `allowed.describe(ty)` puts them into words.
+    pub allowed: Scalar,
     /// `None` is poison, from a tool's output.
     pub actual: Option<u64>,
 }
@@ -247,7 +247,8 @@ impl Symptom {
                     let buffer = &case.buffers[first.buffer].name;
                     format!(
                         ": byte {} of `{buffer}` holds {actual}, not {}",
-                        first.offset, first.allowed
+                        first.offset,
+                        first.allowed.describe(first.ty)
                     )
                 });
                 format!("{wrong} of {compared} values are wrong{}", first.unwrap_or_default())
@@ -295,5 +296,23 @@ impl AddAssign for Outputs {
         self.exact += other.exact;
         self.bounded += other.bounded;
         self.unchecked += other.unchecked;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_refusal_of_a_flawed_module_does_not_call_it_valid() {
+        let mut judgement = Judgement::new(Verdict::Rejected, None);
+        let symptom = Symptom::Refusal("no entry point".into());
+        judgement.failures.push(Failure { step: 0, check: None, symptom });
+        judgement.acquit("it is flawed");
+        assert_eq!((judgement.verdict, judgement.failures.len()), (Verdict::Inconclusive, 0));
+        assert_eq!(
+            judgement.reason.unwrap(),
+            "it was refused: no entry point. We cannot tell who is wrong, since it is flawed"
+        );
     }
 }

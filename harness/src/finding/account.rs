@@ -74,7 +74,8 @@ impl Witness<'_> {
             Some(1..) if wrong.actual == before => "leaves its output as it was, at",
             _ => "gives",
         };
-        format!("{subject} {verb} {actual}, where the specification allows {}", wrong.allowed)
+        let allowed = wrong.allowed.describe(wrong.ty);
+        format!("{subject} {verb} {actual}, where the specification allows {allowed}")
     }
 
     fn trace(&self, wrong: &WrongValue) -> Option<String> {

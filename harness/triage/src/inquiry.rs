@@ -1,4 +1,5 @@
 //! Gives each failure of one case its id: it is recognised, or else reduced, blamed and recorded.
+//! `Inquiry::identify` is that way in full.
 
 use crate::{
     Archive, Dossier, FailingCase, Registry,

@@ -217,7 +217,7 @@ impl Inspector<'_> {
         values.wrong += 1;
         if values.examples.len() < MOST_EXAMPLES {
             let ty = writer.map_or(ty, |(store, _)| stored_type(self.module, store, ty));
-            let (nearest, allowed) = (allowed.bits(), allowed.describe(ty));
+            let nearest = allowed.bits();
             values.examples.push(WrongValue {
                 buffer,
                 offset,

@@ -96,7 +96,7 @@ pub fn explain_within(
         invocation: None,
         operands: Vec::new(),
         place: format!("byte {} of `{}`", wrong.offset, buffer.name),
-        allowed: wrong.allowed.clone(),
+        allowed: wrong.allowed.describe(wrong.ty),
         actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
         rule: "memory that no invocation writes keeps its value".into(),
     };
