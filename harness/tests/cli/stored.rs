@@ -170,7 +170,6 @@ fn a_file_of_a_later_format_is_refused_and_left_as_it_is() {
         ("known.csv.cases/builtin.json", replay),
     ] {
         let desk = old_files();
-        take_compiler_as_unchanged(&desk, "shard-2");
         desk.write(file, LATER);
         let name = file.rsplit('/').next().unwrap();
         desk.assay(line).exits(2).says(&format!("{name} has format 1000")).says("a later version");
