@@ -91,7 +91,7 @@ struct Scaler {
 
 impl Scaler {
     fn new(multiply: fn(u32, u32) -> u32) -> Self {
-        let features = vec![Features::minimal(Environment::Vulkan)];
+        let features = vec![Features::everything(Environment::Vulkan)];
         Self { info: TargetInfo::new("scaler", Role::Driver, features), multiply, jobs: 0 }
     }
 }

@@ -187,4 +187,24 @@ mod tests {
         // The digest of "abc" in FIPS 180-2.
         assert_eq!(String::from(Fingerprint::of(b"abc")), "ba7816bf8f01cfea");
     }
+
+    /// The digest is Python's `hashlib`, of these values written out by postcard's specification.
+    #[test]
+    fn a_case_keeps_the_fingerprint_that_baselines_hold() {
+        use assay_ir::{Argument, Descriptor, Environment, ScalarType, SubgroupSize};
+        use assay_oracle::case::{Buffer, CaseModule, Step};
+        let mut run = Run::compute(0, "k", [5, 6, 7]);
+        run.dispatch_mut().local = Some([8, 9, 10]);
+        run.stage_mut().specializations.insert(11, 12);
+        run.stage_mut().subgroups.size = Some(SubgroupSize::Exactly(16));
+        run.stage_mut().subgroups.full = true;
+        run.bindings.descriptors.push(Descriptor::storage(13, 0));
+        run.bindings.push_constants = Some(0);
+        run.bindings.arguments.push(Argument::Local(14));
+        let mut case = Case::new("any", Environment::Vulkan);
+        case.modules.push(CaseModule::new("any", vec![3, 4]));
+        case.buffers.push(Buffer::new("any", ScalarType::U32, b"abc".to_vec()));
+        case.steps.push(Step::Run(run));
+        assert_eq!(String::from(Fingerprint::of_case(&case)), "a260965143300b75");
+    }
 }
