@@ -272,7 +272,9 @@ impl Test {
         let capabilities =
             features.capabilities.iter().map(|capability| format!("OpCapability {capability:?}\n"));
         let capabilities = capabilities.filter(|line| {
-            self.memory_model.ends_with("Vulkan") || !line.contains("VulkanMemoryModel")
+            let needs_model =
+                line.contains("VulkanMemoryModel") || line.contains("CooperativeMatrix");
+            self.memory_model.ends_with("Vulkan") || !needs_model
         });
         capabilities
             .chain(
