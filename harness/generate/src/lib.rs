@@ -4,6 +4,7 @@
 //! A case first draws the part of everything that it may use (`swarm`) and the shape of its launch
 //! (`grid`). It is then filled with independent checks, drawn from one table (`checks`).
 
+mod availability;
 mod built_ins;
 mod checks;
 mod code;
@@ -22,6 +23,7 @@ mod support;
 mod swarm;
 mod values;
 
+pub use availability::{Availability, usage_types, variants};
 pub use profile::{Profile, Untestable, untestable};
 
 use arbitrary::Unstructured;

@@ -15,4 +15,5 @@ pub mod specialize;
 pub mod stack;
 pub mod target;
 pub mod unsupported;
+pub mod usage;
 pub mod verdict;

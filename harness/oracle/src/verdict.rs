@@ -1,6 +1,6 @@
 //! What judging one case on one target found.
 
-use crate::{case::Case, requirement::Requirement, show::show, stack::Stack};
+use crate::{case::Case, requirement::Requirement, show::show, stack::Stack, usage::Usage};
 use assay_ir::{Features, Op, Resources, ScalarType, ValueId};
 use assay_reference::{Lane, RecordFault, Scalar, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
@@ -55,6 +55,9 @@ pub struct Judgement {
     pub float_outputs: Outputs,
     /// For each operation and type, the outputs that it fed.
     pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    /// The same, with scans told from reductions and conversions by both types.
+    #[doc(hidden)]
+    pub usages: BTreeMap<Usage, Outputs>,
     /// The features that fed an output which was checked.
     #[doc(hidden)]
     pub checked: BTreeSet<Requirement>,
@@ -185,6 +188,15 @@ impl fmt::Display for Verdict {
 }
 
 impl Judgement {
+    /// Counts outputs that an operation fed.
+    #[doc(hidden)]
+    pub fn credit(&mut self, usage: Usage, outputs: Outputs) {
+        *self.usages.entry(usage).or_default() += outputs;
+        for ty in usage.types() {
+            *self.coverage.entry((usage.op, ty)).or_default() += outputs;
+        }
+    }
+
     /// One with nothing counted and nothing failed.
     pub fn new(verdict: Verdict, reason: Option<String>) -> Self {
         Self {
@@ -195,6 +207,7 @@ impl Judgement {
             outputs: Outputs::default(),
             float_outputs: Outputs::default(),
             coverage: BTreeMap::new(),
+            usages: BTreeMap::new(),
             checked: BTreeSet::new(),
             resources: Resources::default(),
             stderr: String::new(),

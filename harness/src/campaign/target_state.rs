@@ -5,10 +5,10 @@ use super::{
     resets::Purpose,
     watch::{Pause, Watch, Watched},
 };
-use crate::{report::column_of, run_folder::TargetTotals};
-use assay_ir::{Op, ScalarType};
+use crate::run_folder::TargetTotals;
 use assay_oracle::{
     target::Target,
+    usage::Usage,
     verdict::{Judgement, Outputs},
 };
 use assay_targets::TargetFactory;
@@ -37,7 +37,7 @@ pub struct TargetState {
     pub trying: AtomicU32,
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
     idle: Mutex<Vec<Watched>>,
-    coverage: Mutex<BTreeMap<(Op, ScalarType), Outputs>>,
+    coverage: Mutex<BTreeMap<Usage, Outputs>>,
 }
 
 impl TargetState {
@@ -94,16 +94,16 @@ impl TargetState {
 
     pub fn count_coverage(&self, judgement: &Judgement) {
         let mut coverage = locked(&self.coverage);
-        for (&(op, ty), &outputs) in &judgement.coverage {
-            *coverage.entry((op, column_of(ty))).or_default() += outputs;
+        for (usage, &outputs) in &judgement.usages {
+            *coverage.entry(usage.signless()).or_default() += outputs;
         }
     }
 
     pub fn add_to(&self, totals: &mut TargetTotals) {
         totals.cpu += self.watch.cpu().as_secs_f64();
         totals.bystanders += self.watch.bystanders();
-        for ((op, ty), outputs) in locked(&self.coverage).iter() {
-            totals.coverage.add(op.to_string(), ty.to_string(), *outputs);
+        for (&usage, &outputs) in locked(&self.coverage).iter() {
+            totals.coverage.credit(usage, outputs);
         }
     }
 }

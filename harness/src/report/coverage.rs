@@ -1,86 +1,93 @@
 //! What was tested on a target, as a table of operations against types.
 
 use crate::run_folder::Coverage;
-use assay_ir::{Class, Family, FloatFormat, Op, ScalarType, Signature};
-use assay_oracle::{target::TargetInfo, verdict::Outputs};
+use assay_generate::Availability;
+use assay_ir::Op;
+use assay_oracle::{
+    target::TargetInfo,
+    usage::{Usage, Variant},
+    verdict::Outputs,
+};
 use serde::Serialize;
+use std::collections::BTreeMap;
+
+pub use assay_generate::usage_types as columns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cell {
-    /// The operation takes the type, and the target lacks one of them.
+    /// SPIR-V has the form, and the target does not offer it.
     Unsupported,
+    /// The target offers it, and it fed no output.
+    NotRun,
     #[serde(untagged)]
     Fed(Outputs),
 }
 
+/// An operation, one of its scans, or its conversions from one type.
 pub struct TableRow {
     pub op: Op,
-    /// One for each of [`columns`]. `None` was not tested, or does not exist.
+    pub variant: Variant,
+    /// One for each of [`columns`]. `None` where there is no such form.
     pub cells: Vec<Option<Cell>>,
 }
 
-/// The opcode and not the type decides how an integer is read, so each width has one column.
-pub fn columns() -> impl Iterator<Item = ScalarType> {
-    let integers = [8, 16, 32, 64].map(ScalarType::signed);
-    [ScalarType::Bool].into_iter().chain(integers).chain(FloatFormat::ALL.map(ScalarType::Float))
-}
-
-pub fn column_of(ty: ScalarType) -> ScalarType {
-    match ty {
-        ScalarType::Int { bits, .. } => ScalarType::signed(bits),
-        other => other,
-    }
-}
-
-/// Leaves out the operations of an environment that the target does not have.
-pub fn table(target: &TargetInfo, coverage: &Coverage) -> Vec<TableRow> {
-    let row = |&op: &Op| {
-        let fed = coverage.0.get(&op.to_string());
-        let cell = |ty: ScalarType| match fed.and_then(|fed| fed.get(&ty.to_string())) {
-            Some(&outputs) if outputs.total() > 0 => Some(Cell::Fed(outputs)),
-            _ => is_unsupported(target, op, ty).then_some(Cell::Unsupported),
+impl TableRow {
+    fn new(target: &TargetInfo, coverage: &Coverage, op: Op, variant: Variant) -> Self {
+        let cell = |ty| {
+            let usage = Usage { op, variant, ty };
+            coverage.of(usage).map(Cell::Fed).or_else(|| {
+                match Availability::of(usage, &target.features) {
+                    Availability::NoSuchForm => None,
+                    Availability::Unsupported => Some(Cell::Unsupported),
+                    Availability::Offered => Some(Cell::NotRun),
+                }
+            })
         };
-        TableRow { op, cells: columns().map(cell).collect() }
+        Self { op, variant, cells: columns().map(cell).collect() }
+    }
+
+    pub fn name(&self) -> String {
+        match self.variant {
+            Variant::Plain => self.op.to_string(),
+            Variant::Group(operation) => format!("{} {operation:?}", self.op),
+            Variant::From(from) => format!("{} from {from}", self.op),
+        }
+    }
+
+    fn was_fed(&self) -> bool {
+        self.cells.iter().any(|cell| matches!(cell, Some(Cell::Fed(_))))
+    }
+}
+
+/// Leaves out the rows that no kind of module of the target can hold.
+pub fn table(target: &TargetInfo, coverage: &Coverage) -> Vec<TableRow> {
+    let rows_of = |&op: &Op| {
+        let row = |variant| TableRow::new(target, coverage, op, variant);
+        let rows: Vec<_> = assay_generate::variants(op).into_iter().map(row).collect();
+        // A run of the first release has only each operation's sums.
+        let sums = (!rows.iter().any(TableRow::was_fed)).then(|| row(Variant::Plain));
+        sums.filter(TableRow::was_fed).map_or(rows, |sums| vec![sums])
     };
-    let is_legal = |op: &&Op| target.features.iter().any(|f| op.is_legal_in(f.environment));
-    Op::ALL.iter().filter(is_legal).map(row).collect()
+    Op::ALL.iter().flat_map(rows_of).filter(|row| row.cells.iter().any(Option::is_some)).collect()
 }
 
-fn is_unsupported(target: &TargetInfo, op: Op, ty: ScalarType) -> bool {
-    // Kernels have no signed types.
-    let ty = if ty.class() == Class::Int { ScalarType::unsigned(ty.bits()) } else { ty };
-    takes(op, ty)
-        && !target.features.iter().any(|features| assay_generate::offers(features, op, ty))
-}
-
-fn takes(op: Op, ty: ScalarType) -> bool {
-    let (row, class) = (op.row(), ty.class());
-    if matches!(ty, ScalarType::Float(format) if !format.is_ieee()) {
-        let converts =
-            matches!(row.signature, Signature::Convert(from, to) if [from, to].contains(&class));
-        let moves = matches!(row.family, Family::Composite | Family::Memory | Family::Matrix);
-        return op.is_legal_in(assay_ir::Environment::Vulkan)
-            && (converts && row.family == Family::Conversion || moves);
+/// What fed outputs and what is unsupported, under the keys of [`Coverage`].
+pub fn by_name(
+    target: &TargetInfo,
+    coverage: &Coverage,
+) -> BTreeMap<String, BTreeMap<String, Cell>> {
+    let mut named: BTreeMap<String, BTreeMap<_, _>> = BTreeMap::new();
+    for TableRow { op, variant, cells } in table(target, coverage) {
+        for (ty, _) in columns().zip(cells).filter(|(_, cell)| *cell == Some(Cell::Unsupported)) {
+            let key = Usage { op, variant, ty }.key();
+            named.entry(op.to_string()).or_default().insert(key, Cell::Unsupported);
+        }
     }
-    match row.signature {
-        Signature::Same(own, _)
-        | Signature::Compare(own)
-        | Signature::Fold(own, _)
-        | Signature::Scan(own) => class == own,
-        Signature::Convert(from, to) => class == from || class == to,
-        Signature::Shift | Signature::Extended => class == Class::Int,
-        Signature::Classify | Signature::FloatAndInt => class == Class::Float,
-        Signature::Pack(_) | Signature::Unpack(_) => ty == ScalarType::F32,
-        Signature::Own => match row.family {
-            Family::Integer => class == Class::Int,
-            Family::Floating | Family::Derivative => class == Class::Float,
-            Family::Barrier => false,
-            Family::Composite | Family::Memory | Family::Matrix => class != Class::Bool,
-            // Their types vary too much for the table to say more than that the operation is lacking.
-            Family::Logic | Family::Conversion | Family::Atomic | Family::Subgroup => {
-                ty == ScalarType::U32
-            }
-        },
+    for (op, fed) in &coverage.0 {
+        for (key, &outputs) in fed.iter().filter(|(_, outputs)| outputs.total() > 0) {
+            named.entry(op.clone()).or_default().insert(key.clone(), Cell::Fed(outputs));
+        }
     }
+    named
 }

@@ -56,7 +56,7 @@ fn family_map(family: Family, rows: &[TableRow]) -> FamilyMap {
     FamilyMap {
         total: map_row(format!("{family:?}"), &totals),
         checked: rows.iter().filter(|row| row.cells.iter().any(is_checked)).count(),
-        operations: rows.iter().map(|row| map_row(row.op.to_string(), &row.cells)).collect(),
+        operations: rows.iter().map(|row| map_row(row.name(), &row.cells)).collect(),
     }
 }
 
@@ -67,11 +67,18 @@ fn sum(a: Cell, b: Cell) -> Cell {
             Cell::Fed(a)
         }
         (Cell::Unsupported, other) | (other, Cell::Unsupported) => other,
+        (Cell::NotRun, other) | (other, Cell::NotRun) => other,
     }
 }
 
 fn map_row(name: String, cells: &[Option<Cell>]) -> MapRow {
-    MapRow { name, cells: cells.iter().map(|cell| cell.map(map_cell)).collect() }
+    MapRow {
+        name,
+        cells: cells
+            .iter()
+            .map(|cell| cell.filter(|&cell| cell != Cell::NotRun).map(map_cell))
+            .collect(),
+    }
 }
 
 fn map_cell(cell: Cell) -> MapCell {

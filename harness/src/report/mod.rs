@@ -20,7 +20,6 @@ mod tally;
 mod update;
 
 pub use closing::tell;
-pub use coverage::column_of;
 pub use digest::Digest;
 pub use gather::{Gathered, gather};
 pub use ledger::Standing;

@@ -138,12 +138,6 @@ pub fn write(digest: &Digest) -> anyhow::Result<()> {
 fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
     let (record, target) = (&digest.run.manifest.targets[index], &digest.targets[index]);
     let info = &record.info;
-    let table = coverage::table(info, &target.totals.coverage);
-    let coverage = table.into_iter().map(|row| {
-        let cells = coverage::columns().zip(row.cells);
-        let cells = cells.filter_map(|(ty, cell)| Some((ty.to_string(), cell?)));
-        (row.op.to_string(), cells.collect::<BTreeMap<_, _>>())
-    });
     TargetSummary {
         name: &info.name,
         version: &info.version,
@@ -159,7 +153,7 @@ fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
         untestable: &record.untestable,
         switched_off: record.switched_off(),
         reasons: &target.reasons,
-        coverage: coverage.filter(|(_, cells)| !cells.is_empty()).collect(),
+        coverage: coverage::by_name(info, &target.totals.coverage),
     }
 }
 

@@ -2,7 +2,10 @@
 //! seconds, so those of a killed run fall short by that much.
 
 use assay_oracle::host::stored::Stored;
-use assay_oracle::verdict::Outputs;
+use assay_oracle::{
+    usage::{Usage, Variant},
+    verdict::Outputs,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -37,12 +40,26 @@ pub struct TargetTotals {
     pub coverage: Coverage,
 }
 
-/// The outputs that each operation fed, by its name and then by the name of a type.
+/// The outputs that each operation fed, by its name and then by [`Usage::key`]. Scans and
+/// conversions are also summed under each plain type.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Coverage(pub BTreeMap<String, BTreeMap<String, Outputs>>);
 
 impl Coverage {
-    pub fn add(&mut self, operation: String, ty: String, outputs: Outputs) {
+    pub fn credit(&mut self, usage: Usage, outputs: Outputs) {
+        let own = (usage.variant != Variant::Plain).then(|| usage.key());
+        for key in usage.types().map(|ty| ty.to_string()).chain(own) {
+            self.add(usage.op.to_string(), key, outputs);
+        }
+    }
+
+    /// `None` if a signless use fed no output.
+    pub fn of(&self, usage: Usage) -> Option<Outputs> {
+        let outputs = *self.0.get(&usage.op.to_string())?.get(&usage.key())?;
+        (outputs.total() > 0).then_some(outputs)
+    }
+
+    fn add(&mut self, operation: String, ty: String, outputs: Outputs) {
         *self.0.entry(operation).or_default().entry(ty).or_default() += outputs;
     }
 }

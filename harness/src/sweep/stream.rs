@@ -194,7 +194,9 @@ impl<'a> Stream<'a> {
         (judgement.outputs, judgement.target_cpu) = (self.outputs, cpu);
         judgement.float_outputs =
             if to.class() == Class::Float { self.outputs } else { Outputs::default() };
-        judgement.coverage = [((self.variant.op, to), self.outputs)].into();
+        judgement.coverage.clear();
+        judgement.usages.clear();
+        judgement.credit(self.variant.usage(), self.outputs);
         judgement.checked = if self.outputs.checked() > 0 {
             self.checker.meets.clone()
         } else {

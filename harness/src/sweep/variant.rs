@@ -2,6 +2,7 @@
 
 use crate::eval::numeric_type;
 use assay_ir::{Class, Environment, FloatFormat, Op, ScalarType};
+use assay_oracle::usage::{self, Usage};
 use assay_reference::{Conversion, Rounding};
 use std::{fmt, str::FromStr};
 
@@ -145,6 +146,10 @@ impl Variant {
             | (_, ScalarType::Int { .. }) => ScalarType::unsigned(ty.bits()),
             _ => ty,
         })
+    }
+
+    pub fn usage(&self) -> Usage {
+        Usage { op: self.op, variant: usage::Variant::From(self.from), ty: self.to }
     }
 
     /// What IEEE 754 makes of it in the given direction. Quantizing narrows to f16.

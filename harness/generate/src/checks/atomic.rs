@@ -75,7 +75,7 @@ impl Support<'_> {
             && kind.capability().is_none_or(|capability| self.can(capability))
     }
 
-    fn has_atomic(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {
+    pub fn has_atomic(self, op: Op, scalar: ScalarType, memory: AtomicMemory) -> bool {
         // Atomic loads and stores came with the ordered atomics of OpenCL 2.
         let plain = !matches!(op, Op::AtomicLoad | Op::AtomicStore) || self.has_ordered_atomics();
         let scoped =

@@ -1,6 +1,7 @@
 //! Subgroup operations, and the group operations of OpenCL.
 
 use crate::{
+    availability::is_collective,
     config::subgroup as config,
     dice::Dice,
     expression::{Stage, require},
@@ -9,7 +10,7 @@ use crate::{
     values::Domain,
 };
 use assay_ir::{
-    Build, Class, Construct, Feature, FloatFormat, Op, ScalarType, Signature, ValueId,
+    Build, Class, Construct, Feature, Op, ScalarType, Signature, ValueId,
     spirv::{BuiltIn, Capability, GroupOperation, Scope},
 };
 
@@ -25,11 +26,6 @@ pub const MASKS: [BuiltIn; 5] = [
     BuiltIn::SubgroupGeMask,
     BuiltIn::SubgroupGtMask,
 ];
-
-/// Whether it is an `OpGroup*`, which every invocation of its scope must reach.
-fn is_collective(op: Op) -> bool {
-    !op.row().name.starts_with("GroupNonUniform")
-}
 
 /// The operations of two operands that a scan repeats or undoes.
 fn partners(scan: Op) -> &'static [Op] {
@@ -101,12 +97,7 @@ impl Generator<'_> {
         if !(vulkan || op == Op::GroupNonUniformBroadcast || op == Op::GroupBroadcast && offered) {
             shape.count = 1;
         }
-        let extended = match shape.scalar {
-            ScalarType::Int { bits, .. } if vulkan => bits != 32,
-            ScalarType::Int { bits, .. } => bits < 32 && is_collective(op),
-            scalar => vulkan && scalar == ScalarType::Float(FloatFormat::F16),
-        };
-        if extended && !offered {
+        if self.support.is_extended_in_groups(op, shape.scalar) && !offered {
             return shape.of(if class == Class::Int { ScalarType::U32 } else { ScalarType::F32 });
         }
 

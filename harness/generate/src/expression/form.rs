@@ -2,12 +2,11 @@
 
 use super::vocabulary;
 use crate::{
-    config::expression as config, dice::Dice, program::Generator, shape::Shape, swarm::Quirk,
-    values::Domain,
+    availability::takes_format, config::expression as config, dice::Dice, program::Generator,
+    shape::Shape, swarm::Quirk, values::Domain,
 };
 use assay_ir::{
-    Class, Decoration, Encoding, Family, Feature, FloatFormat, Op, ScalarType, Signature, TypeId,
-    Types,
+    Class, Decoration, Family, Feature, FloatFormat, Op, ScalarType, Signature, TypeId, Types,
     spirv::{self, Capability},
 };
 use smallvec::SmallVec;
@@ -143,10 +142,6 @@ impl Generator<'_> {
         Some(Form::new(op, &operands))
     }
 
-    fn has_bit_operations(&self, shape: Shape) -> bool {
-        shape.bits() == 32 || !self.support.is_vulkan() || self.support.has(Feature::Maintenance9)
-    }
-
     fn integer_form(&mut self, op: Op, result: Shape) -> Option<Form> {
         let width = u64::from(result.bits());
         let mut form = match op.row().signature {
@@ -166,7 +161,10 @@ impl Generator<'_> {
             Signature::Convert(..) => {
                 let base = self.rewidened(result);
                 let word = base.of(ScalarType::U32);
-                Form::new(op, &[if self.has_bit_operations(base) { base } else { word }.any()])
+                Form::new(
+                    op,
+                    &[if self.support.has_bit_operations(base.bits()) { base } else { word }.any()],
+                )
             }
             _ => self.own_integer_form(op, result)?,
         };
@@ -197,7 +195,7 @@ impl Generator<'_> {
         };
         require(match op {
             UDiv | UMod => !result.is_signed(),
-            BitReverse => self.has_bit_operations(result),
+            BitReverse => self.support.has_bit_operations(result.bits()),
             GlslFindILsb => result.bits() == 32,
             _ => op.row().takes_width(result.bits()),
         })?;
@@ -212,7 +210,7 @@ impl Generator<'_> {
     fn own_integer_form(&mut self, op: Op, result: Shape) -> Option<Form> {
         match op {
             Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract => {
-                require(self.has_bit_operations(result))?;
+                require(self.support.has_bit_operations(result.bits()))?;
                 let mut operands = vec![result.any(); if op == Op::BitFieldInsert { 2 } else { 1 }];
                 for _ in ["offset", "count"] {
                     let shape = Shape::scalar(self.swarm.index_type(&mut self.dice));
@@ -353,13 +351,4 @@ impl Generator<'_> {
         };
         Some(Form::new(op, &operands))
     }
-}
-
-fn takes_format(op: Op, format: FloatFormat) -> bool {
-    let row = op.row();
-    let is_approximate = matches!(row.encoding, Encoding::OpenCl(_))
-        && ["half_", "native_", "fast_"].iter().any(|prefix| row.name.starts_with(prefix));
-    format.is_ieee()
-        && row.takes_width(format.bits())
-        && (!is_approximate || format == FloatFormat::F32)
 }

@@ -4,9 +4,10 @@ use super::{Allowed, Oracle, coverage::Flow, signedness::stored_type};
 use crate::{
     case::{Case, Region, bits_at},
     requirement::Requirement,
+    usage::Usage,
     verdict::{Outputs, WrongValue, WrongValues},
 };
-use assay_ir::{Module, Op, ScalarType, ValueId};
+use assay_ir::{Module, ScalarType, ValueId};
 use assay_reference::{Memory, Output, Scalar, Site, Tightness};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,7 +27,7 @@ pub struct Actual<'a> {
 pub struct Comparison {
     pub outputs: Outputs,
     pub float_outputs: Outputs,
-    pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
+    pub coverage: BTreeMap<Usage, Outputs>,
     pub checked: BTreeSet<Requirement>,
     /// With the index of the check that covers them.
     pub wrong: Vec<(Option<usize>, WrongValues)>,

@@ -1,10 +1,7 @@
 //! Which operations fed the outputs of a run.
 
-use crate::{requirement::Requirement, verdict::Outputs};
-use assay_ir::{
-    Def, Effect, Family, Module, Op, ScalarType, Signature, Terminator, Type, ValueId,
-    spirv::StorageClass,
-};
+use crate::{requirement::Requirement, usage::Usage, verdict::Outputs};
+use assay_ir::{Def, Effect, Family, Module, Op, Terminator, Type, ValueId, spirv::StorageClass};
 use assay_reference::Completion;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -128,7 +125,7 @@ impl<'a> Flow<'a> {
     pub fn credit(
         &self,
         mut stores: Vec<(ValueId, Outputs)>,
-        coverage: &mut BTreeMap<(Op, ScalarType), Outputs>,
+        coverage: &mut BTreeMap<Usage, Outputs>,
         checked: &mut BTreeSet<Requirement>,
     ) {
         stores.sort_by_key(|(_, outputs)| std::cmp::Reverse((outputs.exact, outputs.bounded)));
@@ -142,8 +139,8 @@ impl<'a> Flow<'a> {
                     Node::Value(value)
                         if !std::mem::replace(&mut seen_values[value.index()], true) =>
                     {
-                        for key in self.keys(value) {
-                            *coverage.entry(key).or_default() += outputs;
+                        if let Some(usage) = Usage::of(self.module, value) {
+                            *coverage.entry(usage).or_default() += outputs;
                         }
                         if outputs.checked() > 0 {
                             Requirement::note_met_by(self.module, value, checked);
@@ -183,30 +180,6 @@ impl<'a> Flow<'a> {
         if op.row().effect == Effect::Reads || op.row().family == Family::Atomic {
             pending.extend(self.memory_of(value).map(Node::Contents));
         }
-    }
-
-    /// An instruction counts under the type that it works on. A conversion counts under both.
-    fn keys(&self, value: ValueId) -> impl Iterator<Item = (Op, ScalarType)> {
-        let module = self.module;
-        let component = |value: ValueId| {
-            let ty = module[value].ty;
-            module.types.component(module.types.pointee(ty).unwrap_or(ty))
-        };
-        module[value].inst().into_iter().flat_map(move |inst| {
-            let row = inst.op.row();
-            let skipped_scope = usize::from(row.family == Family::Subgroup && inst.args.len() > 1);
-            let operand = inst.args.iter().skip(skipped_scope).find_map(|&arg| component(arg));
-            let result = component(value);
-            let types = match row.signature {
-                _ if row.family == Family::Conversion => {
-                    [operand, result.filter(|_| result != operand)]
-                }
-                Signature::Compare(_) | Signature::Classify => [operand, None],
-                _ if row.family == Family::Subgroup => [operand, None],
-                _ => [result.or(operand).or(Some(ScalarType::U32)), None],
-            };
-            types.into_iter().flatten().map(|ty| (inst.op, ty))
-        })
     }
 }
 

@@ -364,8 +364,8 @@ impl<'a> Trial<'a> {
         judgement.outputs += comparison.outputs;
         judgement.float_outputs += comparison.float_outputs;
         judgement.checked.extend(comparison.checked);
-        for (key, outputs) in comparison.coverage {
-            *judgement.coverage.entry(key).or_default() += outputs;
+        for (usage, outputs) in comparison.coverage {
+            judgement.credit(usage, outputs);
         }
         for (check, wrong) in comparison.wrong {
             judgement.failures.push(Failure {
