@@ -38,6 +38,9 @@ pub struct Expected {
     pub file: Option<PathBuf>,
     /// By finding id or case name, as [`encode`] spells it.
     pub failures: BTreeMap<String, Status>,
+    /// Where a tracker has each entry that names such a page.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub urls: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
 }
@@ -91,11 +94,16 @@ impl Baseline {
 
     pub fn expected_of(&self, label: &str) -> Expected {
         let prefix = row_name(label, "");
-        let failures = (self.sheet.entries.iter())
-            .filter(|entry| entry.status.expects_failure())
-            .filter_map(|entry| Some((entry.name.strip_prefix(&prefix)?.to_owned(), entry.status)))
-            .collect();
-        Expected { file: std::path::absolute(&self.path).ok(), failures, snapshot: None }
+        let mut expected =
+            Expected { file: std::path::absolute(&self.path).ok(), ..Expected::default() };
+        for entry in &self.sheet.entries {
+            let Some(id) = entry.name.strip_prefix(&prefix) else { continue };
+            if entry.status.expects_failure() {
+                expected.failures.insert(id.to_owned(), entry.status);
+            }
+            expected.urls.extend(entry.url.clone().map(|url| (id.to_owned(), url)));
+        }
+        expected
     }
 
     /// Rewrites the file. A name mapped to a status is set or added; one mapped to `None` is dropped.

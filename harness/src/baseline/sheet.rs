@@ -25,6 +25,7 @@ pub(super) struct Sheet {
 pub(super) struct Entry {
     pub name: String,
     pub status: Status,
+    pub url: Option<String>,
     span: Range<usize>,
 }
 
@@ -156,6 +157,18 @@ fn is_row_name(cell: &str) -> bool {
     cell.split_once('/').is_some_and(|(label, _)| !label.contains(char::is_whitespace))
 }
 
+/// The first web address in a note. Reports link it, so it holds nothing that could end a link.
+fn url_in(note: &str) -> Option<String> {
+    let start = ["https://", "http://"].iter().filter_map(|scheme| note.find(scheme)).min()?;
+    let is_end = |c: char| c.is_whitespace() || c.is_control() || "\"<>`\\".contains(c);
+    let url = note[start..].split(is_end).next()?.trim_end_matches(['.', ',', ';', ')', '\'']);
+    let (scheme, rest) = url.split_once("://")?;
+    // Reports are passed around, so a name and a password stay in the baseline.
+    let host_ends = rest.find(['/', '?', '#']).unwrap_or(rest.len());
+    let rest = &rest[rest[..host_ends].rfind('@').map_or(0, |at| at + 1)..];
+    (!rest.is_empty()).then(|| format!("{scheme}://{rest}"))
+}
+
 impl Layout {
     /// That of the first row which is a header or an entry, with any separator.
     fn of(text: &[u8]) -> Self {
@@ -205,6 +218,7 @@ impl Layout {
         Ok(Some(Entry {
             name: secrets::conceal_home(name),
             status: status.parse()?,
+            url: row.cells().filter(|&cell| cell != name).find_map(url_in),
             span: row.span.clone(),
         }))
     }
@@ -242,6 +256,19 @@ mod tests {
             let entries = parse(text).unwrap().entries;
             let read: Vec<_> = entries.iter().map(|entry| (&*entry.name, entry.status)).collect();
             assert_eq!(read, [("gpu/a", Status::Fail), ("gpu/b", Status::Crash)], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn an_entry_links_the_first_web_address_after_its_name() {
+        for (notes, url) in [
+            (",https://bugs.example/1#note_2", Some("https://bugs.example/1#note_2")),
+            (" # since May (http://bugs.example/?id=3).", Some("http://bugs.example/?id=3")),
+            (",0.5,https://me:word@bugs.example/@4<b>", Some("https://bugs.example/@4")),
+            (",javascript:alert(1),https://", None),
+        ] {
+            let entries = parse(format!("gpu/a,Fail{notes}")).unwrap().entries;
+            assert_eq!(entries[0].url.as_deref(), url);
         }
     }
 

@@ -197,7 +197,8 @@ impl Digest {
     /// Such as `2 new findings, 5 known, 1 fixed`.
     pub fn headline(&self) -> String {
         use Standing::*;
-        let others = [Known, Flaky, Skipped, Fixed, NotSeen].map(|s| (self.count(s), s.word()));
+        let others =
+            [Preexisting, Known, Flaky, Skipped, Fixed, NotSeen].map(|s| (self.count(s), s.word()));
         let others = others.into_iter().filter(|(count, _)| *count > 0);
         let others: String = others.map(|(count, word)| format!(", {count} {word}")).collect();
         match self.count(New) {

@@ -18,6 +18,8 @@ use std::collections::{BTreeMap, BTreeSet};
 #[serde(rename_all = "kebab-case")]
 pub enum Standing {
     New,
+    /// Not in the baseline, but the last good build fails in the same way.
+    Preexisting,
     Known,
     /// On the flake list, or a timeout that never came back.
     Flaky,
@@ -53,6 +55,8 @@ pub struct Item {
     pub reason: Option<String>,
     pub saved: Option<String>,
     pub repro_note: Option<ReproNote>,
+    /// Its page in a tracker, from the baseline. It starts with `http://` or `https://`.
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +97,7 @@ impl Standing {
     pub fn status(self, verdict: Verdict) -> Status {
         match self {
             Self::New => verdict.into(),
-            Self::Known => Status::ExpectedFail,
+            Self::Preexisting | Self::Known => Status::ExpectedFail,
             Self::Flaky => Status::Flake,
             Self::Skipped | Self::NotSeen => Status::Skip,
             Self::Fixed => Status::Fixed,
@@ -103,6 +107,7 @@ impl Standing {
     pub fn word(self) -> &'static str {
         match self {
             Self::New => "new",
+            Self::Preexisting => "pre-existing",
             Self::Known => "known",
             Self::Flaky => "flaky",
             Self::Skipped => "skipped",
@@ -324,6 +329,7 @@ impl<'a> LedgerDraft<'a> {
             reason: None,
             saved: None,
             repro_note: None,
+            url: self.manifest.targets[target].expected.urls.get(id).cloned(),
         })
     }
 }

@@ -13,9 +13,16 @@ pub fn write(digest: &Digest) -> anyhow::Result<()> {
         page += "The run was stopped before its end.\n\n";
     }
     page += &list("Problems", digest.problems().iter().map(|problem| text(problem)).collect());
-    for (title, standing) in [("New", Standing::New), ("Fixed", Standing::Fixed)] {
+    for (title, standing) in [
+        ("New", Standing::New),
+        ("Pre-existing", Standing::Preexisting),
+        ("Fixed", Standing::Fixed),
+    ] {
         let items = digest.ledger.headlines_with(standing);
-        let lines = items.map(|item| format!("**{}** {}", text(&item.name), text(item.summary())));
+        let lines = items.map(|item| {
+            let link = item.url.as_ref().map(|url| format!(" <{url}>")).unwrap_or_default();
+            format!("**{}** {}{link}", text(&item.name), text(item.summary()))
+        });
         page += &list(title, lines.collect());
     }
     page += "| Target | Compiler | Findings | Cases | Outputs |\n|---|---|--:|---|---|\n";

@@ -24,6 +24,8 @@ pub struct Night {
     pub findings: usize,
     pub started: String,
     pub new: Vec<String>,
+    #[serde(default)]
+    pub preexisting: Vec<String>,
     pub known: Vec<String>,
     pub fixed: Vec<String>,
     pub not_seen: Vec<String>,
@@ -89,6 +91,7 @@ impl Night {
             findings: (0..digest.targets.len()).map(|target| findings_on(digest, target)).sum(),
             started: digest.run.manifest.started.clone(),
             new: names(Standing::New),
+            preexisting: names(Standing::Preexisting),
             known: names(Standing::Known),
             fixed: names(Standing::Fixed),
             not_seen: names(Standing::NotSeen),
@@ -101,6 +104,7 @@ impl Night {
         self.cases += other.cases;
         for (ours, theirs) in [
             (&mut self.new, other.new),
+            (&mut self.preexisting, other.preexisting),
             (&mut self.known, other.known),
             (&mut self.fixed, other.fixed),
         ] {

@@ -21,7 +21,9 @@ pub fn write_results(digest: &Digest) -> anyhow::Result<()> {
 
 pub fn write_failures(digest: &Digest) -> anyhow::Result<()> {
     let mut failures: Vec<_> = (digest.ledger.items())
-        .filter(|item| matches!(item.standing, Standing::New | Standing::Known))
+        .filter(|item| {
+            matches!(item.standing, Standing::New | Standing::Preexisting | Standing::Known)
+        })
         .filter_map(|item| Some((&item.name, item.standing.status(item.verdict?))))
         .collect();
     failures.sort_by_key(|&(name, _)| name);
