@@ -1,5 +1,10 @@
 # A night on GitLab. Include this file, and add a pipeline schedule.
 # The project's job timeout must be longer than the shards' --time.
+#
+# Set these as variables of the project:
+#   SPIRV_ASSAY_TARGET    the one target to run
+#   SPIRV_ASSAY_AGAINST   its last good build, given to --against, so that only a regression is red
+#   SPIRV_ASSAY_BASELINE  a baseline, whose repros each merge request must then get through
 .assay:
   image: rust:bookworm
   rules:
@@ -9,6 +14,9 @@
 
 assay-build:
   extends: .assay
+  rules:
+    - !reference [.assay, rules]
+    - !reference [assay-replay, rules]
   script:
     - cargo build --release --locked
   artifacts:
@@ -32,6 +40,25 @@ assay-shard:
     when: always
     paths: [night/]
     expire_in: 1 week
+
+assay-replay:
+  extends: .assay
+  image: !reference [assay-shard, image]
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $SPIRV_ASSAY_BASELINE
+  needs: [assay-build]
+  script:
+    - scripts/install-drivers.sh
+    - >-
+      "$SPIRV_ASSAY" fuzz --config "${SPIRV_ASSAY_CONFIG:-reports/nightly.toml}" --out replay
+      --cases 0 --baseline "$SPIRV_ASSAY_BASELINE"
+      ${SPIRV_ASSAY_TARGET:+--target "$SPIRV_ASSAY_TARGET"}
+      ${SPIRV_ASSAY_AGAINST:+--against "$SPIRV_ASSAY_AGAINST"}
+  artifacts:
+    when: always
+    paths: [replay/]
+    reports:
+      junit: replay/junit.xml
 
 assay-report:
   extends: .assay

@@ -8,6 +8,8 @@
 #
 #   SPIRV_ASSAY          the program (default: spirv-assay)
 #   SPIRV_ASSAY_CONFIG   the night's targets, time and baselines (default: nightly.toml, beside this)
+#   SPIRV_ASSAY_TARGET   the one target to run (default: those of the config)
+#   SPIRV_ASSAY_AGAINST  its last good build, so that only a regression is red (default: the config's)
 set -euo pipefail
 
 program=${SPIRV_ASSAY:-spirv-assay}
@@ -22,6 +24,8 @@ shard() {
     local night=$1 shard=$2 seed=$3 status=0
     shift 3
     "$program" fuzz --config "$config" --seed "$seed" --shard "$shard" \
+        ${SPIRV_ASSAY_TARGET:+--target "$SPIRV_ASSAY_TARGET"} \
+        ${SPIRV_ASSAY_AGAINST:+--against "$SPIRV_ASSAY_AGAINST"} \
         --resume --out "$night/shard-${shard%/*}" "$@" &
     # A scheduler may signal this script alone. The run then writes its report, and we wait for it.
     local run=$!

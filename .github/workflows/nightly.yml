@@ -4,6 +4,11 @@ on:
   schedule:
     - cron: "17 1 * * *"
   workflow_dispatch:
+    inputs:
+      target:
+        description: The one target to run
+      against:
+        description: Its last good build
 
 permissions:
   contents: read
@@ -28,6 +33,9 @@ jobs:
       - run: reports/nightly.sh shard night "$SHARD" "$GITHUB_RUN_ID" --time 2h
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+          # With these, the run is given --against, and only a regression is red.
+          SPIRV_ASSAY_TARGET: ${{ inputs.target || vars.SPIRV_ASSAY_TARGET }}
+          SPIRV_ASSAY_AGAINST: ${{ inputs.against || vars.SPIRV_ASSAY_AGAINST }}
       - uses: actions/upload-artifact@v4
         if: always()
         with:

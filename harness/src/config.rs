@@ -21,6 +21,7 @@ pub struct Config {
     pub cases: Option<u64>,
     pub jobs: Option<NonZeroUsize>,
     pub baseline: Option<PathBuf>,
+    against: Option<String>,
     pub skips: Option<PathBuf>,
     pub flakes: Option<PathBuf>,
     pub require: Vec<String>,
@@ -41,6 +42,7 @@ impl Config {
             bail!("give `time` or `cases`, not both");
         }
         config.targets.anchor(folder)?;
+        config.targets.against = config.against.take();
         for path in
             [&mut config.baseline, &mut config.skips, &mut config.flakes].into_iter().flatten()
         {

@@ -5,6 +5,8 @@
 #   submit.sh DIR SHARDS SEED [FLAG...]
 #
 # DIR, the program and this repository must be where every node sees them. The flags go to `fuzz`.
+# With `--target NEW --against GOOD` among them, or SPIRV_ASSAY_TARGET and SPIRV_ASSAY_AGAINST set,
+# only a regression is red.
 # sbatch reads its own settings from SBATCH_PARTITION, SBATCH_TIMELIMIT and the like.
 set -euo pipefail
 

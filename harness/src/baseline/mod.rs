@@ -8,6 +8,7 @@ mod status;
 
 pub use rate::Rate;
 pub use row_filter::RowFilter;
+pub use sheet::url_in;
 pub use snapshot::{Cases, Rates, Snapshot, Subject};
 pub use status::{Status, encode, row_name};
 
@@ -20,10 +21,13 @@ use assay_triage::recognise::BugPatterns;
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
+
+/// Starts the name of a repro whose bug was fixed.
+pub const FIXED: &str = "fixed/";
 
 #[derive(Clone, Debug)]
 pub struct Baseline {
@@ -41,6 +45,9 @@ pub struct Expected {
     /// Where a tracker has each entry that names such a page.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub urls: BTreeMap<String, String>,
+    /// The repros that must pass, each as `fixed/ID`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub fixed: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
 }
@@ -59,6 +66,9 @@ pub struct ReproNote {
     /// How it failed, and how it was recognised.
     #[serde(default, skip_serializing_if = "BugPatterns::is_empty")]
     pub patterns: BugPatterns,
+    /// What its entry had, once it has been fixed and has no entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 impl Stored for ReproNote {
@@ -126,14 +136,42 @@ impl Expected {
 impl Repro {
     /// `None` for a name that no finding has, such as that of a file in a folder.
     pub fn of(baseline: &Path, label: &str, id: &str) -> Option<Self> {
+        let folder = Self::folder(baseline, label, id.starts_with(FIXED));
+        let id = id.strip_prefix(FIXED).unwrap_or(id);
         if id.contains('/') {
             return None;
         }
-        let folder = baseline.with_added_extension("cases").join(encode(label));
         Some(Self {
             case: folder.join(format!("{id}.case")),
             note: folder.join(format!("{id}.json")),
         })
+    }
+
+    fn folder(baseline: &Path, label: &str, is_fixed: bool) -> PathBuf {
+        let name = encode(label) + if is_fixed { ".fixed" } else { "" };
+        baseline.with_added_extension("cases").join(name)
+    }
+
+    /// The names of a target's fixed repros.
+    pub fn fixed(baseline: &Path, label: &str) -> anyhow::Result<BTreeSet<String>> {
+        let folder = Self::folder(baseline, label, true);
+        let unreadable = || format!("cannot list {}", folder.display());
+        let entries = folder.exists().then(|| fs::read_dir(&folder)).transpose();
+        let mut names = BTreeSet::new();
+        for entry in entries.with_context(unreadable)?.into_iter().flatten() {
+            let file = entry.with_context(unreadable)?.file_name().display().to_string();
+            let id = file.strip_suffix(".case").filter(|id| !id.starts_with('.'));
+            names.extend(id.map(|id| format!("{FIXED}{id}")));
+        }
+        Ok(names)
+    }
+
+    /// The copy is whole before this one goes.
+    pub fn move_to(&self, other: &Self, url: Option<&String>) -> anyhow::Result<()> {
+        let note = self.note()?.unwrap_or_default();
+        let (format, url) = (ReproNote::FORMAT, url.cloned().or(note.url.clone()));
+        other.save(&self.case, &ReproNote { format, url, ..note })?;
+        self.remove()
     }
 
     /// A repro that someone added by hand has none.

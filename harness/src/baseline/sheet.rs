@@ -158,7 +158,7 @@ fn is_row_name(cell: &str) -> bool {
 }
 
 /// The first web address in a note. Reports link it, so it holds nothing that could end a link.
-fn url_in(note: &str) -> Option<String> {
+pub fn url_in(note: &str) -> Option<String> {
     let start = ["https://", "http://"].iter().filter_map(|scheme| note.find(scheme)).min()?;
     let is_end = |c: char| c.is_whitespace() || c.is_control() || "\"<>`\\".contains(c);
     let url = note[start..].split(is_end).next()?.trim_end_matches(['.', ',', ';', ')', '\'']);

@@ -50,6 +50,14 @@ pub struct CampaignArgs {
     pub out: Option<PathBuf>,
 }
 
+/// The flag of the campaigns that can tell a regression from an old bug.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct AgainstArgs {
+    /// The last good build: a failure that it shares leaves the exit status 0. Give it once, or once for each target
+    #[arg(long, value_name = "TARGET")]
+    pub against: Vec<String>,
+}
+
 /// What a team already knows of its compilers.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Baselines")]

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::run_folder::{Command, Remark, Row, Task, Work};
 use assay_oracle::{interruption::Interrupted, verdict::Verdict};
-use assay_triage::recognise::Fingerprint;
+use assay_triage::{Registry, recognise::Fingerprint};
 use std::{
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
@@ -77,8 +77,9 @@ impl Engine<'_> {
     /// given less, as is a hurried one. `None` if that settles nothing.
     fn attempt_briefly(&self, task: &Task) -> Result<Option<Attempt>, PutOff> {
         let (record, is_hurried) = (&self.manifest.targets[task.target], self.is_hurried(task));
-        let knows_a_hang =
-            self.is_generated(task) && self.registry.knows_a_hang(&record.info.label);
+        let registries = [&self.registry, &self.preexisting];
+        let knows_a_hang = self.is_generated(task)
+            && registries.iter().any(|registry| registry.knows_a_hang(&record.info.label));
         if !is_hurried && !knows_a_hang {
             return Ok(None);
         }
@@ -90,7 +91,12 @@ impl Engine<'_> {
         let is_known = |case| {
             let has_passed =
                 record.earlier_failures(Fingerprint::of_case(case)).is_some_and(<[_]>::is_empty);
-            !has_passed && self.registry.explains(case, &attempt.judgement, &record.info)
+            let explains =
+                |registry: &Registry<_>| registry.explains(case, &attempt.judgement, &record.info);
+            // A case that is only slow must not pass for a regression.
+            !has_passed
+                && (explains(&self.registry)
+                    || explains(&self.preexisting) && self.is_slow_on_last_good(task, case))
         };
         if attempt.judgement.verdict != Verdict::Timeout
             || attempt.case.as_ref().is_some_and(is_known)

@@ -38,6 +38,8 @@ const GRACE: Duration = Duration::from_secs(3);
 pub const REDUCTION_GRACE: Duration = Duration::from_secs(2);
 /// How long a case that may be hanging can go on, if the verdict rests on it: a driver's time limit.
 const OVERTIME: Duration = Duration::from_secs(22);
+/// A hang is tried twice, and must then be put to the last good build.
+const TRIES_ON_BOTH_BUILDS: u32 = 3;
 /// How long after one Ctrl-C another ends the process.
 const PATIENCE: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 16 << 20;
@@ -49,6 +51,8 @@ pub struct Engine<'a> {
     pub history: &'a History,
     pub states: Vec<TargetState>,
     pub registry: Registry<FindingFolders>,
+    /// The findings that a last good build has too, which are kept apart so that they hide no regression.
+    pub preexisting: Registry<FindingFolders>,
     pub schedule: Schedule<'a>,
     pub options: JudgeOptions,
     pub progress: Progress,
@@ -129,19 +133,21 @@ impl<'a> Engine<'a> {
                 .map(NonZeroUsize::get),
         };
         for finding in folder.run.findings()? {
-            if let Some(target) = manifest.position(&finding.target.label)
-                && Standing::of_finding(manifest, &finding) == Standing::New
-            {
+            let Some(target) = manifest.position(&finding.target.label) else { continue };
+            states[target].last_good.iter().for_each(|old| old.remember(&finding));
+            if Standing::of_finding(manifest, &finding) == Standing::New {
                 progress.findings.fetch_add(1, Relaxed);
                 states[target].is_red.store(true, Relaxed);
             }
         }
+        let [registry, preexisting] = finding::open_sides(&findings, &factories, registry_options)?;
         Ok(Self {
             source,
             folder,
             manifest,
             history,
-            registry: finding::open(&findings, &factories, registry_options)?,
+            registry,
+            preexisting,
             schedule: Schedule::new(lanes),
             states,
             options,
@@ -162,6 +168,9 @@ impl<'a> Engine<'a> {
         for record in &self.manifest.targets {
             let info = &record.info;
             self.progress.announce(&format!("{}: {} {}", info.label, info.name, info.version));
+            if let Some(old) = record.against.as_ref().map(|old| &old.info) {
+                self.progress.announce(&format!("  against {} {}", old.name, old.version));
+            }
         }
         let verb = if self.folder.is_resumed { "Resuming" } else { "Starting" };
         let mut parts = vec![format!("{verb} {}", self.folder.run.path.display())];
@@ -267,7 +276,9 @@ impl<'a> Engine<'a> {
             if signalled.is_some_and(|when| when.elapsed() > PATIENCE) {
                 signals.allow_force();
             }
-            let grace = if self.awaits_verdict() { OVERTIME } else { GRACE };
+            let has_last_good = self.states.iter().any(|state| state.last_good.is_some());
+            let overtime = OVERTIME * if has_last_good { TRIES_ON_BOTH_BUILDS } else { 1 };
+            let grace = if self.awaits_verdict() { overtime } else { GRACE };
             if self.deadline.is_some_and(|deadline| deadline.max(self.began).elapsed() > grace) {
                 assay_oracle::interruption::interrupt();
             }
@@ -310,8 +321,10 @@ impl<'a> Engine<'a> {
         for state in &self.states {
             let info = state.factory.info();
             state.add_to(totals.targets.entry(info.label.clone()).or_default());
-            if info.behaviour.is_in_process {
-                own_cpu = own_cpu.saturating_sub(state.watch.cpu());
+            for build in state.last_good.iter().map(|old| &old.state).chain([state]) {
+                if build.factory.info().behaviour.is_in_process {
+                    own_cpu = own_cpu.saturating_sub(build.watch.cpu());
+                }
             }
         }
         totals.harness_cpu += own_cpu.as_secs_f64();

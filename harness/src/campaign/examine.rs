@@ -6,7 +6,8 @@ use super::{
     watch::DeviceGone,
 };
 use crate::{
-    finding::Finding,
+    baseline::FIXED,
+    finding::{Finding, FindingFolders},
     report::Standing,
     run_folder::{Event, Remark, Row},
 };
@@ -17,7 +18,7 @@ use assay_oracle::{
     verdict::{Judgement, Verdict},
 };
 use assay_triage::{
-    Examination, Untold,
+    Examination, Registry, Untold,
     recognise::{BugPatterns, Change, Imprint, Prior},
     reduce::Stop,
 };
@@ -27,6 +28,11 @@ use std::sync::atomic::Ordering::Relaxed;
 const CONFIRMATIONS: u32 = 2;
 
 const SLOW: &str = "it ran past the time limit, but is only slow: it ends if it is given longer";
+
+fn rare(row: &Row) -> String {
+    let what = row.reason.as_deref().unwrap_or_default();
+    format!("it fails too seldom to tell whether the last good build does: {what}")
+}
 
 impl Engine<'_> {
     /// Fills in the row's sightings. `patterns` are those of the bug whose repro the case is. Gives
@@ -38,7 +44,8 @@ impl Engine<'_> {
         judgement: &Judgement,
         patterns: &BugPatterns,
     ) -> anyhow::Result<bool> {
-        let (target, name) = (row.task.target, row.name.clone());
+        let (target, whole_name) = (row.task.target, row.name.clone());
+        let name = whole_name.strip_prefix(FIXED).unwrap_or(&whole_name);
         let record = &self.manifest.targets[target];
         self.note(&Event::Examine(row.task.clone()))?;
         // A list of cases is resumed to the very same ids, and so keeps no half-reduced finding.
@@ -51,11 +58,15 @@ impl Engine<'_> {
             imprints.iter().map(|each| record.change(row.fingerprint, each)).collect();
         let prior = Prior {
             known: Some(&self.states[target].known),
-            repro_of: (!patterns.is_empty()).then_some((&name, patterns)),
+            repro_of: (!patterns.is_empty()).then_some((name, patterns)),
             changes: &changes,
             is_hurried: self.is_hurried(&row.task),
+            scope: None,
         };
-        let examination = self.inquire(row, case, judgement, &stop, prior)?;
+        let (examination, must_keep) = match &self.states[target].last_good {
+            Some(old) => self.inquire_against(old, row, (case, judgement), &stop, prior)?,
+            None => (self.inquire(&self.registry, row, case, judgement, &stop, prior)?, false),
+        };
         for finding in &examination.new {
             if Standing::of_finding(self.manifest, finding) == Standing::New {
                 self.count_new(row, &finding.id, &finding.summary);
@@ -78,10 +89,14 @@ impl Engine<'_> {
         if is_left_for_later {
             return Err(Interrupted.into());
         }
+        if must_keep && row.past.is_none() {
+            (row.remark, row.reason) = (Some(Remark::Flake), Some(rare(row)));
+            return Ok(true);
+        }
         row.sightings = examination.sightings.into_iter().collect();
         row.remark = match examination.untold {
             Some(_) => Some(Remark::Unfinished),
-            None if prior.repro_of.is_some() && !row.ids().contains(&*name) => {
+            None if prior.repro_of.is_some() && !row.ids().contains(name) => {
                 Some(Remark::OtherSymptom)
             }
             None => None,
@@ -99,11 +114,12 @@ impl Engine<'_> {
         if row.fingerprint.is_some() {
             row.imprints = imprints;
         }
-        Ok(has_spread || examination.untold == Some(Untold::NoTime))
+        Ok(must_keep || has_spread || examination.untold == Some(Untold::NoTime))
     }
 
-    fn inquire(
+    pub(super) fn inquire(
         &self,
+        registry: &Registry<FindingFolders>,
         row: &mut Row,
         case: &Case,
         judgement: &Judgement,
@@ -113,7 +129,7 @@ impl Engine<'_> {
         self.progress.examining.fetch_add(1, Relaxed);
         let examined = self.states[row.task.target]
             .with_connection_to_examine(judgement, |target| {
-                without_panic(|| self.registry.examine(case, judgement, target, stop, prior))
+                without_panic(|| registry.examine(case, judgement, target, stop, prior))
             });
         self.progress.examining.fetch_sub(1, Relaxed);
         match examined {

@@ -76,6 +76,10 @@ impl CaseSource for Generated {
         if self.testable(target).is_empty() { Some(0) } else { self.cases }
     }
 
+    fn only_replays(&self) -> bool {
+        self.cases == Some(0)
+    }
+
     fn name(&self, target: &TargetInfo, index: u64) -> String {
         assay_generate::name(self.features(target, index).environment, self.seed, index)
     }

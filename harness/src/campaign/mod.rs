@@ -7,6 +7,7 @@ mod examine;
 mod generated;
 mod given;
 mod history;
+mod last_good;
 mod pace;
 mod progress;
 mod replay;
@@ -22,23 +23,23 @@ mod tests;
 mod traffic;
 mod watch;
 
-pub use args::{CampaignArgs, KnownArgs, parse_jobs};
+pub use args::{AgainstArgs, CampaignArgs, KnownArgs, parse_jobs};
 pub use generated::Generated;
 pub use given::Given;
 pub use settle::settle;
 pub use source::{Attempt, CaseSource};
 
 use crate::{
-    baseline::{Baseline, Expected, RowFilter, Snapshot},
+    baseline::{Baseline, Expected, Repro, RowFilter, Snapshot},
     choice::from_config,
     config::Config,
     outcome::Outcome,
     report::{self, Digest, Standing},
-    run_folder::{self, Command, Manifest, RunFolder, Shard, TargetRecord},
+    run_folder::{self, Command, LastGoodRecord, Manifest, RunFolder, Shard, TargetRecord},
 };
 use anyhow::{anyhow, bail, ensure};
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
-use assay_targets::{TargetFactory, console::say, secrets};
+use assay_targets::{TargetFactory, console::say, resolve_against, secrets};
 use assay_triage::recognise::Fingerprint;
 use serde_bytes::ByteBuf;
 use std::{
@@ -62,6 +63,14 @@ impl Campaign {
         let began = Instant::now();
         let config = args.targets.config()?;
         let targets = args.targets.resolve(&config)?;
+        Ok(Self { began, ..Self::with_targets(args, config, targets) })
+    }
+
+    /// Opens their last good builds too.
+    pub fn against(args: &CampaignArgs, flag: &AgainstArgs) -> anyhow::Result<Self> {
+        let (began, config, chosen) = (Instant::now(), args.targets.config()?, &args.targets);
+        let targets =
+            resolve_against(&chosen.targets, &flag.against, &config.targets, &chosen.options())?;
         Ok(Self { began, ..Self::with_targets(args, config, targets) })
     }
 
@@ -139,15 +148,25 @@ impl Campaign {
                 expected: known.expected(baseline, &info.label)?,
                 build: Some(build_of(target)),
                 inventory: target.inventory().clone(),
+                against: target.last_good().map(|old| LastGoodRecord {
+                    info: old.info().clone(),
+                    digest: old.digest().map(String::from),
+                    inventory: old.inventory().clone(),
+                }),
             })
         };
+        let targets: Vec<_> = self.targets.iter().map(record).collect::<anyhow::Result<_>>()?;
+        ensure!(
+            !source.only_replays() || targets.iter().any(|target| target.expected.file.is_some()),
+            "with 0 cases only a baseline's repros are run: give --baseline FILE"
+        );
         Ok(Manifest {
             format: Manifest::FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             started: humantime::format_rfc3339_nanos(SystemTime::now()).to_string(),
             origin: source.origin(),
             inputs: source.digests(),
-            targets: self.targets.iter().map(record).collect::<anyhow::Result<_>>()?,
+            targets,
             time: self.args.time,
             reduce: !self.args.no_reduce,
             fuel: self.args.fuel,
@@ -156,7 +175,7 @@ impl Campaign {
             withholds_secrets: true,
             skips: RowFilter::load(&known.skips)?,
             flakes: RowFilter::load(&known.flakes)?,
-            require: self.requirements()?,
+            require: self.requirements(source)?,
             names: self.file_names(source),
         })
     }
@@ -167,8 +186,10 @@ impl Campaign {
         (0..source.count(info).unwrap_or(0)).map(|index| source.name(info, index)).collect()
     }
 
-    fn requirements(&self) -> anyhow::Result<Vec<Requirement>> {
+    fn requirements(&self, source: &dyn CaseSource) -> anyhow::Result<Vec<Requirement>> {
         match &*self.args.require {
+            // What a config requires of a night is not asked of its repros alone.
+            [] if source.only_replays() => Ok(Vec::new()),
             [] => from_config("require", &self.config.require),
             given => Ok(given.to_vec()),
         }
@@ -184,7 +205,8 @@ impl KnownArgs {
             (Some(path), false) => (path, Baseline::load(path)?),
             (Some(path), true) => (path, Baseline::load_or_start(path)?),
         };
-        Ok(Expected { snapshot: Snapshot::load(path, label)?, ..loaded.expected_of(label) })
+        let (snapshot, fixed) = (Snapshot::load(path, label)?, Repro::fixed(path, label)?);
+        Ok(Expected { snapshot, fixed, ..loaded.expected_of(label) })
     }
 }
 

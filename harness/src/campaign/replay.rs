@@ -12,10 +12,10 @@ use assay_oracle::{
     verdict::Verdict,
 };
 
-/// The entries of a target's baseline that have a repro.
+/// The entries of a target's baseline that have a repro, and its fixed repros.
 pub fn ids(record: &TargetRecord) -> impl Iterator<Item = String> + Send {
     let has_repro = |id: &&String| repro(record, id).is_some_and(|repro| repro.case.exists());
-    record.expected.failures.keys().filter(has_repro).cloned()
+    record.expected.failures.keys().filter(has_repro).chain(&record.expected.fixed).cloned()
 }
 
 fn repro(record: &TargetRecord, id: &str) -> Option<Repro> {
@@ -48,6 +48,6 @@ pub fn attempt(
         let doubt = "it passed, but it failed too seldom for that to show a fix";
         (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, Some(doubt.to_owned()));
     }
-    let keep = judgement.verdict == Verdict::Pass;
+    let keep = judgement.verdict == Verdict::Pass && !record.expected.fixed.contains(id);
     Ok(Attempt { case: Some(case), keep, ..judgement.into() })
 }

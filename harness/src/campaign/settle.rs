@@ -40,7 +40,10 @@ fn fold_into_causes(run: &StoredRun) -> anyhow::Result<()> {
         };
         let candidates: Vec<_> = own().map(candidate).collect::<Result<_, _>>()?;
         let earlier = folds.of(target);
-        let mut folded = group(&candidates, &earlier);
+        // A regression and an old bug are two causes, however alike they look.
+        let is_old = |it: &Candidate| own().any(|own| own.id == it.id && own.is_preexisting);
+        let (old, new): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_old);
+        let mut folded = group(&old, &group(&new, &earlier));
         folded.retain(|id, cause| id != cause);
         // The rows are pointed to the cause first, so that none is ever left without a finding.
         if folded != earlier {

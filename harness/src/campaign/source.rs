@@ -23,6 +23,11 @@ pub trait CaseSource: Sync {
     /// `None` if they never run out.
     fn count(&self, target: &TargetInfo) -> Option<u64>;
 
+    /// Whether no case was asked for, which leaves a baseline's repros.
+    fn only_replays(&self) -> bool {
+        false
+    }
+
     /// Names the case's row. No two on one target are the same.
     fn name(&self, target: &TargetInfo, index: u64) -> String;
 

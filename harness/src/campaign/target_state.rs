@@ -1,6 +1,7 @@
 //! One target during a run: its idle connections, and what it has been given so far.
 
 use super::{
+    last_good::LastGood,
     pace::Pace,
     resets::Purpose,
     watch::{Pause, Watch, Watched},
@@ -29,6 +30,7 @@ pub struct TargetState {
     pub errors_in_a_row: AtomicU32,
     pub pace: Mutex<Pace>,
     pub known: KnownBugs,
+    pub last_good: Option<Box<LastGood>>,
     /// Something new has been found in it, so the run is red whatever else it does.
     pub is_red: AtomicBool,
     /// It has given a verdict on some case.
@@ -45,7 +47,11 @@ impl TargetState {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
         let (is_red, has_answered, trying) = Default::default();
-        let (factory, unwatched) = (watch.over(factory), factory.clone());
+        let last_good = factory.last_good().map(|old| Box::new(LastGood::new(old, &known, pause)));
+        let (mut factory, unwatched) = (watch.over(factory), factory.clone());
+        if let Some(old) = &last_good {
+            factory = factory.against(old.state.factory.clone());
+        }
         Self {
             factory,
             unwatched,
@@ -53,6 +59,7 @@ impl TargetState {
             errors_in_a_row,
             pace,
             known,
+            last_good,
             is_red,
             has_answered,
             trying,
@@ -101,6 +108,7 @@ impl TargetState {
 
     pub fn add_to(&self, totals: &mut TargetTotals) {
         totals.cpu += self.watch.cpu().as_secs_f64();
+        self.last_good.iter().for_each(|old| old.state.add_to(totals));
         totals.bystanders += self.watch.bystanders();
         for (&usage, &outputs) in locked(&self.coverage).iter() {
             totals.coverage.credit(usage, outputs);

@@ -126,6 +126,9 @@ impl Engine<'_> {
                 self.keep(row, case)?;
             }
         }
+        if row.is_red() && (case.is_none() || !row.is_failure()) {
+            self.compare_whole(row, &judgement)?;
+        }
         if let Work::Case(_) = task.work {
             state.count_coverage(&judgement);
             locked(&state.pace).count(

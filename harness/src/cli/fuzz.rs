@@ -2,7 +2,7 @@
 
 use super::generate::environments;
 use crate::{
-    campaign::{self, Campaign, CampaignArgs, Generated},
+    campaign::{self, AgainstArgs, Campaign, CampaignArgs, Generated},
     outcome::Outcome,
 };
 use assay_generate::Profile;
@@ -26,16 +26,19 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 
-    /// Run this many cases on each target [default: as many as fit in 30s]
-    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u64).range(1..))]
+    /// Run this many cases on each target; 0 only replays the baseline's repros [default: as many as fit in 30s]
+    #[arg(long, value_name = "N", conflicts_with = "time")]
     cases: Option<u64>,
+
+    #[command(flatten)]
+    against: AgainstArgs,
 
     #[command(flatten)]
     campaign: CampaignArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let mut campaign = Campaign::new(&args.campaign)?;
+    let mut campaign = Campaign::against(&args.campaign, &args.against)?;
     let config = campaign.config();
     let (cases, time) = match ((args.cases, args.campaign.time), (config.cases, config.time)) {
         ((None, None), (None, None)) => (None, Some(DEFAULT_TIME)),

@@ -2,7 +2,7 @@
 
 use super::input_args::InputArgs;
 use crate::{
-    campaign::{self, Campaign, CampaignArgs, Given},
+    campaign::{self, AgainstArgs, Campaign, CampaignArgs, Given},
     outcome::Outcome,
 };
 use std::path::PathBuf;
@@ -20,6 +20,9 @@ pub struct Args {
     dump: Option<PathBuf>,
 
     #[command(flatten)]
+    against: AgainstArgs,
+
+    #[command(flatten)]
     campaign: CampaignArgs,
 
     #[command(flatten)]
@@ -29,7 +32,7 @@ pub struct Args {
 pub fn run(mut args: Args) -> anyhow::Result<Outcome> {
     let mut source = Given::find(&args.paths, args.inputs.inputs())?;
     args.campaign.fuel.get_or_insert(DEFAULT_FUEL);
-    let campaign = Campaign::new(&args.campaign)?;
+    let campaign = Campaign::against(&args.campaign, &args.against)?;
     if let Some((folder, first)) = args.dump.zip(campaign.targets().first()) {
         source.dump_to(folder, first.info())?;
     }

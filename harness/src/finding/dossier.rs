@@ -61,6 +61,7 @@ pub fn write(
         triage: triage(dossier, &info.label, targets),
         blame: dossier.blame.clone(),
         reduction: dossier.reduction,
+        is_preexisting: false,
         target: info,
     };
     let mut repro = dossier.repro.case.clone();
@@ -114,14 +115,14 @@ fn repeat(dossier: &Dossier, target: &mut dyn Target) -> Repeats {
     repeats
 }
 
-/// On its own target with the optimiser off, and then on the others. A whole case says little there.
+/// On its own target with the optimiser off, and then on its last good build and the others. A whole case says little there.
 fn triage(dossier: &Dossier, label: &str, targets: &[TargetFactory]) -> Vec<Triage> {
     let (own, others): (Vec<_>, Vec<_>) =
         targets.iter().partition(|factory| factory.info().label == label);
+    let last_good = own.first().and_then(|own| own.last_good());
     let unoptimised =
         own.into_iter().filter_map(TargetFactory::without_optimiser).map(|factory| (factory, true));
-    let others = others
-        .into_iter()
+    let others = (last_good.into_iter().chain(others))
         .filter(|factory| factory.info().features(dossier.repro.case.environment).is_some());
     let all = unoptimised.chain(others.map(|factory| (factory.clone(), false)));
     all.take_while(|_| dossier.reduction.is_some() && !dossier.stop.is_due())

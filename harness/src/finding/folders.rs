@@ -9,14 +9,15 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 pub struct FindingFolders {
     root: PathBuf,
     targets: Vec<TargetFactory>,
     /// By label and id. A draft has its name already.
-    names: Mutex<BTreeMap<(String, String), String>>,
+    names: Arc<Mutex<BTreeMap<(String, String), String>>>,
+    is_preexisting: bool,
 }
 
 /// Takes up the findings that `root` holds already. `targets` are those on which repros are tried.
@@ -25,15 +26,32 @@ pub fn open(
     targets: &[TargetFactory],
     options: Options,
 ) -> anyhow::Result<Registry<FindingFolders>> {
-    let (mut names, mut known) = (BTreeMap::new(), Vec::new());
+    open_sides(root, targets, options).map(|[registry, _]| registry)
+}
+
+/// Gives a second registry, for pre-existing findings. Neither recognises what the other holds.
+pub fn open_sides(
+    root: &Path,
+    targets: &[TargetFactory],
+    options: Options,
+) -> anyhow::Result<[Registry<FindingFolders>; 2]> {
+    let (mut names, mut known, mut preexisting) = (BTreeMap::new(), Vec::new(), Vec::new());
     for folder in Finding::folders(root)? {
         let finding = Finding::load(&folder)?;
         let key = (finding.target.label, finding.id);
-        known.push((key.clone(), load_patterns(&folder)?));
+        let side = if finding.is_preexisting { &mut preexisting } else { &mut known };
+        side.push((key.clone(), load_patterns(&folder)?));
         names.insert(key, finding.folder);
     }
-    let (root, targets, names) = (root.to_owned(), targets.to_vec(), Mutex::new(names));
-    Ok(Registry::new(FindingFolders { root, targets, names }, known, options))
+    let names = Arc::new(Mutex::new(names));
+    let folders = |is_preexisting| {
+        let (root, targets, names) = (root.to_owned(), targets.to_vec(), names.clone());
+        FindingFolders { root, targets, names, is_preexisting }
+    };
+    Ok([
+        Registry::new(folders(false), known, options),
+        Registry::new(folders(true), preexisting, Options { max_findings: None, ..options }),
+    ])
 }
 
 impl FindingFolders {
@@ -65,6 +83,8 @@ impl Archive for FindingFolders {
         let draft = self.draft_of(&name);
         files::create_folder(&draft)
             .and_then(|()| dossier::write(dossier, &draft, name.clone(), target, &self.targets))
+            .map(|finding| Finding { is_preexisting: self.is_preexisting, ..finding })
+            .and_then(|finding| finding.save(&draft).map(|()| finding))
             .inspect_err(|_| self.release(&name))
     }
 

@@ -9,9 +9,11 @@ mod patterns;
 mod processor;
 mod record;
 mod report;
+mod side;
 #[cfg(test)]
 mod tests;
 
-pub use folders::{FindingFolders, open};
+pub use folders::{FindingFolders, open, open_sides};
 pub use patterns::{load_patterns, save_patterns};
 pub use record::{Finding, Repeats, Triage};
+pub use side::Side;

@@ -45,6 +45,9 @@ pub struct Finding {
     pub blame: Option<String>,
     /// `None` if the case was left as it was.
     pub reduction: Option<Reduction>,
+    /// The last good build has it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_preexisting: bool,
 }
 
 impl Stored for Finding {

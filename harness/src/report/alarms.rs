@@ -114,6 +114,7 @@ impl<'a> Alarms<'a> {
             origin.command == Command::Fuzz
                 && rates.settings == origin.settings_but_seed()
                 && record.may_have_changed()
+                && record.against.is_none()
         });
         let overall = self.rates[target];
         let known =
@@ -138,12 +139,14 @@ impl<'a> Alarms<'a> {
     }
 
     fn lost_features(&self, target: usize) -> Option<Alarm> {
-        let lost = self.manifest.targets[target].lost_features();
+        let record = &self.manifest.targets[target];
+        let lost = record.lost_features();
+        let since = if record.against.is_some() { "its last good build" } else { "the baseline" };
         (!lost.is_empty()).then(|| Alarm {
             target,
             id: LOST_FEATURES.to_owned(),
             reason: format!(
-                "It has lost {} since the baseline: {}",
+                "It has lost {} since {since}: {}",
                 counted(lost.len() as u64, "feature"),
                 lost.join(", ")
             ),

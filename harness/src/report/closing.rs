@@ -22,7 +22,7 @@ pub fn tell(digest: &Digest) {
     for (record, target) in digest.run.manifest.targets.iter().zip(&digest.targets) {
         tell_target(record, target);
     }
-    for standing in [Standing::New, Standing::Fixed, Standing::NotSeen] {
+    for standing in [Standing::New, Standing::Preexisting, Standing::Fixed, Standing::NotSeen] {
         let mut items = digest.ledger.headlines_with(standing);
         items.by_ref().take(LINES).for_each(|item| tell_item(digest, item));
         if let more @ 1.. = items.count() {
@@ -99,7 +99,9 @@ fn tell_item(digest: &Digest, item: &Item) {
     let count = if item.count > 1 { format!(" ({} cases)", item.count) } else { String::new() };
     say(format!("{}: {}{count}", item.standing.word(), item.name));
     match &item.finding {
-        Some(finding) if digest.count(Standing::New) <= EXPLAINED => {
+        Some(finding)
+            if item.standing == Standing::New && digest.count(Standing::New) <= EXPLAINED =>
+        {
             indented(&finding.explanation);
             let report = digest.run.path.join(FINDINGS).join(&finding.folder).join("report.md");
             indented(&format!("See {}", report.display()));
@@ -107,6 +109,7 @@ fn tell_item(digest: &Digest, item: &Item) {
         _ if item.is_alarm() => indented(item.reason.as_deref().unwrap_or_default()),
         _ => indented(item.summary()),
     }
+    item.url.iter().for_each(|url| indented(url));
     if let Some(saved) = item.saved.as_ref().filter(|_| item.standing == Standing::New) {
         indented(&format!("See {}", digest.run.path.join(saved).display()));
     }

@@ -37,7 +37,7 @@ fn suite(digest: &Digest, target: usize) -> TestSuite {
         !digest.files.is_empty()
             && item.finding.is_none()
             && item.repro_note.is_none()
-            && !item.is_alarm()
+            && item.can_be_listed()
             && item.standing != Standing::NotSeen
     };
     let items = digest.ledger.headlines().into_iter();

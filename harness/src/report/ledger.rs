@@ -4,14 +4,17 @@
 
 use super::alarms::{Alarm, Alarms};
 use crate::{
-    baseline::{Rate, ReproNote, Status, encode, row_name},
+    baseline::{Rate, ReproNote, Status, encode, row_name, url_in},
     finding::Finding,
-    run_folder::{Command, Manifest, Remark, Row, Task, Work},
+    run_folder::{CASES, Command, Manifest, Past, Remark, Row, Task, Work},
 };
 use assay_oracle::verdict::Verdict;
 use assay_triage::recognise::Sighting;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
+
+/// Stands for the pre-existing failures that there was no time to reduce.
+const UNREDUCED: &str = "unreduced-failures";
 
 /// In order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -21,7 +24,7 @@ pub enum Standing {
     /// Not in the baseline, but the last good build fails in the same way.
     Preexisting,
     Known,
-    /// On the flake list, or a timeout that never came back.
+    /// On the flake list, or a timeout that never came back, or too rare to be held against the last good build.
     Flaky,
     /// On the skip list.
     Skipped,
@@ -52,6 +55,7 @@ pub struct Item {
     pub was_replayed: bool,
     pub finding: Option<Finding>,
     role: Role,
+    is_fixed_repro: bool,
     pub reason: Option<String>,
     pub saved: Option<String>,
     pub repro_note: Option<ReproNote>,
@@ -67,6 +71,7 @@ enum Role {
     /// A case that ran past its time limit once, or that is only slow.
     Hiccup,
     Alarm,
+    Unreduced,
 }
 
 #[derive(Default)]
@@ -77,6 +82,8 @@ pub struct Ledger {
     rates: Vec<Rate>,
     /// The cases that show a new alarm.
     alarming: BTreeSet<Task>,
+    /// The rows of the fixed repros that fail again.
+    pub relapses: Vec<Row>,
 }
 
 /// Gathers what the rows say, for [`Self::settle`] to weigh once all are in.
@@ -120,8 +127,23 @@ impl Standing {
         let by_name = |target| Self::by_name(manifest, target, &finding.id, finding.verdict);
         match manifest.position(&finding.target.label).map_or(Self::New, by_name) {
             Self::New if finding.is_flake() => Self::Flaky,
+            Self::New if finding.is_preexisting => Self::Preexisting,
             own => own,
         }
+    }
+
+    /// What a row's own name makes of its failures. An entry for a file that failed in the last good
+    /// build is about those failures, and so covers no regression beside them.
+    fn of_name(manifest: &Manifest, row: &Row) -> Self {
+        match Self::by_name(manifest, row.task.target, &row.name, row.verdict) {
+            Self::Known if row.past == Some(Past::PartlyShared) => Self::New,
+            own => own,
+        }
+    }
+
+    /// That of a row's failures which have no id.
+    fn of_untold(row: &Row) -> Self {
+        if row.past == Some(Past::Shared) { Self::Preexisting } else { Self::New }
     }
 
     /// That of a failure with this id or name, by the baseline and the lists alone.
@@ -162,7 +184,12 @@ impl Item {
         self.standing.is_failing() && matches!(self.role, Role::Plain | Role::Alarm)
     }
 
-    /// It stands for no failure of its own, and so gets no entry in a baseline.
+    /// Whether a baseline can have an entry for it.
+    pub fn can_be_listed(&self) -> bool {
+        !matches!(self.role, Role::Alarm | Role::Unreduced) && !self.is_fixed_repro
+    }
+
+    /// It stands for no failure of its own.
     pub fn is_alarm(&self) -> bool {
         self.role == Role::Alarm
     }
@@ -179,11 +206,7 @@ impl<'a> LedgerDraft<'a> {
         let is_case = matches!(row.task.work, Work::Case(_));
         let ids = row.ids();
         // A finding is excused if each case that shows it is.
-        let excuse = if is_case {
-            Standing::by_name(self.manifest, target, &row.name, row.verdict)
-        } else {
-            Standing::New
-        };
+        let excuse = if is_case { Standing::of_name(self.manifest, row) } else { Standing::New };
         for id in &ids {
             let item = self.item(target, &encode(id));
             item.standing = item.standing.min(excuse);
@@ -208,7 +231,10 @@ impl<'a> LedgerDraft<'a> {
     pub fn settle(mut self, findings: Vec<Finding>) -> Ledger {
         self.settle_findings(findings);
         for row in std::mem::take(&mut self.replays) {
-            self.settle_replay(row);
+            match self.manifest.targets[row.task.target].expected.fixed.contains(&row.name) {
+                true => self.settle_fixed_repro(row),
+                false => self.settle_replay(row),
+            }
         }
         for row in std::mem::take(&mut self.named) {
             self.settle_named(row);
@@ -231,11 +257,37 @@ impl<'a> LedgerDraft<'a> {
             let own = Standing::of_finding(manifest, &finding);
             let item = self.item(target, &encode(&finding.id));
             // A finding with no row is one whose case was in flight when the run died.
-            if own != Standing::New || item.verdict.is_none() {
+            if own > Standing::Preexisting || own > item.standing || item.verdict.is_none() {
                 item.standing = own;
             }
             item.verdict = Some(finding.verdict);
             item.finding = Some(finding);
+        }
+    }
+
+    /// One that passes is no news. One that fails is excused by no entry for its id.
+    fn settle_fixed_repro(&mut self, row: Row) {
+        if row.verdict == Verdict::Pass || row.remark == Some(Remark::Skipped) {
+            return;
+        }
+        let (target, standing) = (row.task.target, self.ledger.standing_of(self.manifest, &row));
+        let url = row.repro_note.as_ref().and_then(|note| url_in(note.url.as_ref()?));
+        for id in row.ids() {
+            let item = self.item(target, &encode(id));
+            item.url = item.url.take().or(url.clone());
+        }
+        if !row.is_red() || !self.ledger.standings_in(&row).any(|shown| shown <= standing) {
+            let item = self.item(target, &encode(&row.name));
+            if row.is_red() {
+                (item.standing, item.verdict) = (standing, Some(row.verdict));
+            }
+            let reason = row.reason.as_deref().unwrap_or_default();
+            item.reason = Some(format!("This fixed repro must pass: {}: {reason}", row.verdict));
+            (item.saved, item.repro_note) = (row.saved.clone(), row.repro_note.clone());
+            (item.url, item.is_fixed_repro) = (url, true);
+        }
+        if row.is_red() && standing <= Standing::Preexisting {
+            self.ledger.relapses.push(row);
         }
     }
 
@@ -259,6 +311,7 @@ impl<'a> LedgerDraft<'a> {
             && !fails_as_before
             && (is_unfinished || row.sightings.is_empty())
             && !self.ledger.has_new_finding(&row);
+        let untold = Standing::of_untold(&row);
         let doubt = self.manifest.targets[target].doubt_of_fix(&encode(&row.name));
         let item = self.item(target, &encode(&row.name));
         (item.has_repro, item.was_replayed) = (true, fails_as_before);
@@ -269,7 +322,7 @@ impl<'a> LedgerDraft<'a> {
         if row.verdict == Verdict::Pass {
             item.pass(doubt);
         } else if fails_as_before || has_untold {
-            item.standing = if has_untold { Standing::New } else { own };
+            item.standing = if has_untold { untold } else { own };
             item.verdict = Some(row.verdict);
         }
         (item.saved, item.repro_note) = (row.saved, row.repro_note);
@@ -283,6 +336,17 @@ impl<'a> LedgerDraft<'a> {
         let record = &manifest.targets[target];
         let is_file = manifest.origin.command == Command::Run;
         if is_told && !is_file && record.expected.status(&row.name).is_none() {
+            return;
+        }
+        // A night can have thousands, and none is news.
+        if standing == Standing::Preexisting && !is_file {
+            let item = self.item(target, UNREDUCED);
+            (item.standing, item.role) = (standing, Role::Unreduced);
+            (item.verdict, item.count) = (Some(row.verdict), item.count + 1);
+            item.saved = item.saved.take().or(row.saved);
+            item.reason = Some(format!(
+                "The last good build fails too, and there was no time to reduce them. They are in {CASES}/."
+            ));
             return;
         }
         let item = self.item(target, &id);
@@ -326,6 +390,7 @@ impl<'a> LedgerDraft<'a> {
             was_replayed: false,
             finding: None,
             role: Role::Plain,
+            is_fixed_repro: false,
             reason: None,
             saved: None,
             repro_note: None,
@@ -372,11 +437,17 @@ impl Ledger {
     fn standing_of(&self, manifest: &Manifest, row: &Row) -> Standing {
         let is_replay = matches!(row.task.work, Work::Replay(_));
         let is_unlike = matches!(row.remark, Some(Remark::Unfinished | Remark::OtherSymptom));
-        match Standing::by_name(manifest, row.task.target, &row.name, row.verdict) {
+        let is_fixed_repro =
+            is_replay && manifest.targets[row.task.target].expected.fixed.contains(&row.name);
+        let untold = Standing::of_untold(row);
+        match Standing::of_name(manifest, row) {
             own if own != Standing::New && !(is_replay && is_unlike) => own,
-            _ if row.remark == Some(Remark::Unfinished) => Standing::New,
+            _ if row.remark == Some(Remark::Unfinished) => untold,
             _ if self.alarming.contains(&row.task) => Standing::New,
-            _ => self.standings_in(row).min().unwrap_or(Standing::New),
+            _ => match self.standings_in(row).min().unwrap_or(untold) {
+                Standing::Known if is_fixed_repro => untold,
+                shown => shown,
+            },
         }
     }
 

@@ -20,16 +20,17 @@ pub fn retake(
 ) -> anyhow::Result<Option<Snapshot>> {
     let record = &digest.run.manifest.targets[target];
     let (subject, mut found_on) = (record.subject(), std::collections::BTreeMap::new());
-    for item in items.iter().filter(|item| !item.is_alarm()) {
+    for item in items.iter().filter(|item| item.can_be_listed()) {
         let then = earlier.and_then(|earlier| earlier.found_on.get(&item.id));
         let seen_on = match item.standing {
-            Standing::New => Some(&subject),
+            Standing::New | Standing::Preexisting => Some(&subject),
             Standing::Known => then.or(Some(&subject)),
             _ => then,
         };
         found_on.extend(seen_on.map(|subject| (item.id.clone(), subject.clone())));
     }
-    let has_news = items.iter().any(|item| item.standing == Standing::New);
+    let has_news = items.iter().any(|item| item.standing == Standing::New)
+        || items.iter().any(|item| item.standing == Standing::Preexisting && item.can_be_listed());
     let is_as_it_was = |earlier: &Snapshot| {
         let has_its_features =
             earlier.inventory == record.inventory || earlier.subject.compiler != subject.compiler;

@@ -68,6 +68,8 @@ struct TargetSummary<'a> {
     selector: &'a str,
     library: Option<&'a str>,
     environment: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    against: Option<LastGood<'a>>,
     cases: u64,
     findings: usize,
     #[serde(flatten)]
@@ -78,6 +80,13 @@ struct TargetSummary<'a> {
     reasons: &'a Reasons,
     /// By operation, then by type.
     coverage: BTreeMap<String, BTreeMap<String, Cell>>,
+}
+
+#[derive(Serialize)]
+struct LastGood<'a> {
+    name: &'a str,
+    version: &'a str,
+    selector: &'a str,
 }
 
 impl Night {
@@ -150,6 +159,11 @@ fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
         selector: &info.selector,
         library: info.library.as_deref(),
         environment: &info.environment,
+        against: record.against.as_ref().map(|old| LastGood {
+            name: &old.info.name,
+            version: &old.info.version,
+            selector: &old.info.selector,
+        }),
         cases: target.tally.verdicts.total(),
         findings: findings_on(digest, index),
         tally: &target.tally,

@@ -6,16 +6,16 @@ use super::{
     snapshot::retake,
 };
 use crate::{
-    baseline::{Baseline, Repro, ReproNote, Snapshot},
+    baseline::{Baseline, FIXED, Repro, ReproNote, Snapshot, encode, row_name},
     finding::load_patterns,
-    run_folder::FINDINGS,
+    run_folder::{FINDINGS, Row},
 };
 use anyhow::Context;
 use assay_oracle::host::stored::Stored;
 use std::{collections::BTreeMap, path::Path};
 
-/// Adds what is new and drops what is fixed. Entries that were not seen, and those of other
-/// targets, stay.
+/// Adds what is new or pre-existing, and drops what is fixed, whose repros stay as tests. Entries that
+/// were not seen, and those of other targets, stay.
 pub fn update_baselines(digest: &mut Digest) -> anyhow::Result<()> {
     let mut by_file: BTreeMap<&Path, Vec<usize>> = BTreeMap::new();
     for (target, record) in digest.run.manifest.targets.iter().enumerate() {
@@ -34,7 +34,7 @@ pub fn update_baselines(digest: &mut Digest) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A repro that is deleted cannot be had again, so there must be no doubt that it is fixed.
+/// A fixed repro must pass from then on, so there must be no doubt that it is fixed.
 fn is_dropped(digest: &Digest, item: &Item) -> bool {
     let record = &digest.run.manifest.targets[item.target];
     item.standing == Standing::Fixed
@@ -48,12 +48,28 @@ fn update(digest: &Digest, file: &Path, targets: &[usize]) -> anyhow::Result<()>
     let (dropped, kept): (Vec<_>, Vec<_>) = items.partition(|item| is_dropped(digest, item));
     let mut changes: BTreeMap<_, _> =
         dropped.iter().map(|item| (item.name.clone(), None)).collect();
-    for item in kept.iter().filter(|item| !item.is_alarm()) {
-        if let (Standing::New | Standing::Known, Some(verdict)) = (item.standing, item.verdict) {
+    for item in kept.iter().filter(|item| item.can_be_listed()) {
+        if let (Standing::New | Standing::Preexisting | Standing::Known, Some(verdict)) =
+            (item.standing, item.verdict)
+        {
             if let Some(repro) = repro_of(item) {
                 save_repro(digest, item, &repro)?;
             }
             changes.insert(item.name.clone(), Some(verdict.into()));
+        }
+    }
+    for row in digest.ledger.relapses.iter().filter(|row| targets.contains(&row.task.target)) {
+        let label = digest.run.manifest.label(row.task.target);
+        let id = row.name.strip_prefix(FIXED).unwrap_or(&row.name);
+        // It is a known failure again, under its own id unless a finding has taken it over.
+        match (Repro::of(file, label, &row.name), vacancy(file, label, &encode(id))) {
+            (Some(fixed), _) if !fixed.case.exists() => {}
+            (Some(fixed), _) if is_taken_over(digest, row, id) => fixed.remove()?,
+            (Some(fixed), Some((id, place))) => {
+                fixed.move_to(&place, None)?;
+                changes.insert(row_name(label, "") + &id, Some(row.verdict.into()));
+            }
+            _ => {}
         }
     }
     Baseline::load_or_start(file)?.rewrite(changes)?;
@@ -65,7 +81,29 @@ fn update(digest: &Digest, file: &Path, targets: &[usize]) -> anyhow::Result<()>
             snapshot.save(file, label)?;
         }
     }
-    dropped.into_iter().filter_map(repro_of).try_for_each(|repro| repro.remove())
+    for item in dropped {
+        let label = digest.run.manifest.label(item.target);
+        let repro = repro_of(item).filter(|repro| repro.case.exists());
+        if let Some((repro, (_, place))) =
+            repro.zip(vacancy(file, label, &format!("{FIXED}{}", item.id)))
+        {
+            repro.move_to(&place, item.url.as_ref())?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the repro of a finding that is being added is this very case.
+fn is_taken_over(digest: &Digest, row: &Row, id: &str) -> bool {
+    let item = digest.ledger.get(row.task.target, id);
+    row.ids().contains(id) && item.is_some_and(|item| item.standing <= Standing::Preexisting)
+}
+
+/// The id, numbered if another repro has it, and its place.
+fn vacancy(file: &Path, label: &str, id: &str) -> Option<(String, Repro)> {
+    let ids = std::iter::once(id.to_owned()).chain((2..).map(|number| format!("{id}-{number}")));
+    let mut places = ids.map_while(|id| Repro::of(file, label, &id).map(|place| (id, place)));
+    places.find(|(_, place)| !place.case.exists())
 }
 
 fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()> {
@@ -84,6 +122,7 @@ fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()>
         failed: finding.repeats.failed,
         tried: finding.repeats.tried,
         patterns: load_patterns(&folder)?,
+        url: item.url.clone(),
     };
     repro.save(&folder.join("reduced.case"), &note)
 }

@@ -66,13 +66,20 @@ impl TargetRecord {
         let earlier = case.and_then(|case| self.earlier_failures(case));
         match earlier.map(|earlier| failure.change_from(earlier)) {
             Some(same @ Change::Same(_)) => same,
-            Some(change) if self.may_have_changed() => change,
+            // The last good build tells better what has got worse.
+            Some(change) if self.may_have_changed() && self.against.is_none() => change,
             _ => Change::Unknown,
         }
     }
 
-    /// What the compiler took in the snapshot, and takes no longer.
+    /// What the compiler took in its last good build or else in the snapshot, and takes no longer.
     pub fn lost_features(&self) -> Vec<String> {
+        if let Some(old) = &self.against {
+            // A snapshot of this very build has accepted the loss.
+            let is_accepted = self.is_snapshot_build()
+                && self.snapshot().is_some_and(|snapshot| snapshot.inventory == self.inventory);
+            return if is_accepted { Vec::new() } else { self.inventory.lacks_of(&old.inventory) };
+        }
         match &self.expected.snapshot {
             Some(snapshot)
                 if snapshot.subject.compiler == self.subject().compiler

@@ -81,6 +81,9 @@ pub struct Row {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sightings: Vec<Sighting>,
+    /// Of a failure, if the last good build was asked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub past: Option<Past>,
     /// Of the case, if it is among those that a baseline's snapshot can hold.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fingerprint: Option<Fingerprint>,
@@ -118,6 +121,15 @@ pub enum Remark {
     OtherSymptom,
 }
 
+/// How much of a row's failures the last good build has too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Past {
+    Shared,
+    PartlyShared,
+    NotShared,
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -146,6 +158,7 @@ impl Row {
             reason: None,
             notes: Vec::new(),
             sightings: Vec::new(),
+            past: None,
             fingerprint: None,
             imprints: Vec::new(),
             meets: Vec::new(),

@@ -82,6 +82,17 @@ pub struct TargetRecord {
     pub build: Option<Fingerprint>,
     #[serde(default)]
     pub inventory: Inventory,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<LastGoodRecord>,
+}
+
+/// The build that a target is held against.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LastGoodRecord {
+    #[serde(deserialize_with = "assay_targets::deserialize_info")]
+    pub info: TargetInfo,
+    pub digest: Option<String>,
+    pub inventory: Inventory,
 }
 
 /// One part of a campaign: every `count`th case, from the `number`th on.
@@ -121,6 +132,11 @@ impl Manifest {
             if ours.digest.as_ref().zip(theirs.digest.as_ref()).is_some_and(|(a, b)| a != b) {
                 return Some(format!("the program or a script of target {label} has changed"));
             }
+            if let Some((ours, theirs)) = ours.against.as_ref().zip(theirs.against.as_ref())
+                && (&ours.digest, &ours.info.features) != (&theirs.digest, &theirs.info.features)
+            {
+                return Some(format!("the last good build of target {label} has changed"));
+            }
             // A run with no build is from a release that knew fewer features.
             let is_comparable = ours.build.is_some() == theirs.build.is_some();
             (is_comparable && ours.info.features != theirs.info.features)
@@ -142,6 +158,10 @@ impl Manifest {
         identity.extend(self.fuel.map(|fuel| ("the fuel".to_owned(), fuel.to_string())));
         for (number, target) in (1..).zip(&self.targets) {
             identity.insert(format!("target {number}"), target.identity());
+            if let Some(old) = &target.against {
+                identity
+                    .insert(format!("the last good build of target {number}"), build(&old.info));
+            }
         }
         identity
     }
@@ -178,12 +198,15 @@ impl TargetRecord {
     }
 
     fn identity(&self) -> String {
-        let TargetInfo { label, selector, name, version, behaviour, .. } = &self.info;
         let mode = if self.compile_only { ", compile only" } else { "" };
-        match behaviour.is_known_by_selector {
-            true => format!("{label} ({selector}{mode})"),
-            false => format!("{label} ({name} {version}{mode})"),
-        }
+        format!("{} ({}{mode})", self.info.label, build(&self.info))
+    }
+}
+
+fn build(info: &TargetInfo) -> String {
+    match info.behaviour.is_known_by_selector {
+        true => info.selector.clone(),
+        false => format!("{} {}", info.name, info.version),
     }
 }
 

@@ -11,9 +11,9 @@ mod task_set;
 mod totals;
 
 pub use folds::Folds;
-pub use journal::{Event, Journal, Remark, Row, Task, Work};
+pub use journal::{Event, Journal, Past, Remark, Row, Task, Work};
 pub use leftovers::{Leftovers, clean_runs};
-pub use manifest::{Command, Manifest, Origin, Shard, Shards, TargetRecord};
+pub use manifest::{Command, LastGoodRecord, Manifest, Origin, Shard, Shards, TargetRecord};
 pub use merge::{merge, merged_manifest};
 pub use task_set::{IndexSet, TaskSet};
 pub use totals::{Coverage, TargetTotals, Totals};

@@ -1,6 +1,6 @@
 //! Rebuilding from the journal what a death of the machine cut short.
 
-use super::{FINDINGS, Row, StoredRun, TOTALS, Totals, Work};
+use super::{FINDINGS, Past, Row, StoredRun, TOTALS, Totals, Work};
 use crate::finding::{Finding, Repeats};
 use anyhow::Context;
 use assay_oracle::{
@@ -139,6 +139,7 @@ impl StoredRun {
             triage: Vec::new(),
             blame: None,
             reduction: None,
+            is_preexisting: row.past == Some(Past::Shared),
         }))
     }
 

@@ -21,6 +21,9 @@ pub struct NamedTargets {
     /// The folder of the file, which relative paths start from.
     #[serde(skip)]
     pub(crate) folder: PathBuf,
+    /// The last good build of each target that names none itself.
+    #[serde(skip)]
+    pub against: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -35,6 +38,8 @@ pub(crate) struct TargetConfig {
     /// The most workers that run at once.
     pub jobs: Option<NonZeroUsize>,
     pub baseline: Option<PathBuf>,
+    /// Its last good build: a selector, or the name of another target.
+    pub against: Option<String>,
     #[serde(default)]
     pub compile_only: bool,
     /// Capabilities, extensions, features and operations, whatever the target says of them.

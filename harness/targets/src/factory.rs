@@ -28,6 +28,7 @@ pub struct TargetFactory {
     inventory: Arc<Inventory>,
     route: Route,
     unoptimised: Option<Route>,
+    last_good: Option<Arc<Self>>,
 }
 
 #[derive(Clone, Default)]
@@ -76,7 +77,8 @@ impl TargetFactory {
     fn with_route(info: TargetInfo, route: Route) -> Self {
         let inventory = Arc::new(Inventory::of(&info.features));
         let (info, settings) = (Arc::new(info), Settings::default());
-        Self { info, settings, digest: None, is_cpu: false, inventory, route, unoptimised: None }
+        let (digest, unoptimised, last_good) = Default::default();
+        Self { info, settings, digest, is_cpu: false, inventory, route, unoptimised, last_good }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
@@ -87,6 +89,15 @@ impl TargetFactory {
     /// The same compiler with its optimiser off, if it has such a switch.
     pub fn without_optimiser(&self) -> Option<Self> {
         Some(Self { route: self.unoptimised.clone()?, unoptimised: None, ..self.clone() })
+    }
+
+    /// The same target, to be held against an earlier build.
+    pub fn against(self, last_good: Self) -> Self {
+        Self { last_good: Some(Arc::new(last_good)), ..self }
+    }
+
+    pub fn last_good(&self) -> Option<&Self> {
+        self.last_good.as_deref()
     }
 
     /// The same target, with each connection passed through `wrap`.

@@ -10,6 +10,7 @@ mod factory;
 mod health;
 mod inventory;
 mod kind;
+mod last_good;
 mod mishap;
 mod naga;
 #[cfg(feature = "opencl")]
@@ -35,6 +36,7 @@ pub use factory::{Setup, TargetFactory};
 pub use health::is_healthy;
 pub use inventory::Inventory;
 pub use kind::{SELECTOR_HELP, deserialize_info};
+pub use last_good::resolve_against;
 pub use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 #[cfg(feature = "naga")]
 pub use naga::linked::in_process as naga_in_process;

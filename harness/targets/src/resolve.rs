@@ -44,15 +44,7 @@ pub fn resolve_each(
     config: &NamedTargets,
     options: &Options,
 ) -> impl Iterator<Item = anyhow::Result<TargetFactory>> {
-    let selectors: Vec<String> = match selectors {
-        [] if config.by_label.is_empty() => DEFAULT_TARGETS
-            .iter()
-            .filter(|kind| kind.is_built())
-            .map(KnownKind::to_string)
-            .collect(),
-        [] => config.by_label.keys().cloned().collect(),
-        given => given.to_vec(),
-    };
+    let selectors = or_default(selectors, config);
     labels(&selectors, config).into_iter().zip(selectors).map(move |(label, selector)| {
         let opened = match config.by_label.get(&selector) {
             Some(named) => open(label, named, Written::In(config), options),
@@ -63,6 +55,18 @@ pub fn resolve_each(
         };
         opened.with_context(|| format!("target `{selector}`"))
     })
+}
+
+pub(super) fn or_default(selectors: &[String], config: &NamedTargets) -> Vec<String> {
+    match selectors {
+        [] if config.by_label.is_empty() => DEFAULT_TARGETS
+            .iter()
+            .filter(|kind| kind.is_built())
+            .map(KnownKind::to_string)
+            .collect(),
+        [] => config.by_label.keys().cloned().collect(),
+        given => given.to_vec(),
+    }
 }
 
 /// The name in the config, or else the kind. Repeats are numbered from 2, so that adding a target
@@ -112,7 +116,7 @@ fn device_selectors(environment: Environment) -> anyhow::Result<Vec<String>> {
     Ok((0..devices.len()).map(selector).collect())
 }
 
-fn open(
+pub(super) fn open(
     label: String,
     target: &TargetConfig,
     written: Written,

@@ -8,6 +8,7 @@ use crate::{
     recognise::{Audit, Change, Prior, Scrutiny, Sighting, Suspect, TracedCase},
     reduce::{self, Reduced, Reduction, Stop},
     registry::Filed,
+    scope,
 };
 use anyhow::Context;
 use assay_ir::Features;
@@ -41,6 +42,8 @@ pub struct Examination<F> {
     pub untold: Option<Untold>,
     /// The case ran past the time limit, but gave this when it was given longer.
     pub slow: Option<Box<Judgement>>,
+    /// Failing parts of the case that a crash hid. Under a scope they are the caller's to examine.
+    pub behind: Vec<(Case, Judgement)>,
 }
 
 /// Why a failure has no id.
@@ -88,8 +91,8 @@ struct Inquiry<'a, A: Archive> {
 
 impl<F> Default for Examination<F> {
     fn default() -> Self {
-        let (sightings, ids, new, untold, slow) = Default::default();
-        Self { sightings, ids, new, untold, slow }
+        let (sightings, ids, new, untold, slow, behind) = Default::default();
+        Self { sightings, ids, new, untold, slow, behind }
     }
 }
 
@@ -206,8 +209,8 @@ impl<'a, A: Archive> Inquiry<'a, A> {
         }
         let latest = Instant::now() + LONGEST_TIMED_REDUCTION;
         let stop = Stop { deadline: self.stop.deadline.map(|end| end.min(latest)), ..*self.stop };
-        let reduced =
-            reduce::reduce(&start, self.target, &mut reduce::fails_alike, &self.options, &stop)?;
+        let mut predicate = scope::within(self.prior.scope, reduce::fails_alike);
+        let reduced = reduce::reduce(&start, self.target, &mut *predicate, &self.options, &stop)?;
         Ok(match (reduced, audit) {
             // Only a finished repro can show that it is not the bug that it looks like.
             (
@@ -240,7 +243,7 @@ impl<'a, A: Archive> Inquiry<'a, A> {
     ) -> anyhow::Result<Answer> {
         let traced = TracedCase::of(&repro.failing, &self.features, &self.options);
         let Some(reduction) = repro.reduction else {
-            return self.file(original, first, repro, &traced, first);
+            return self.file(original, first, repro, &traced, &self.in_scope(first.clone()));
         };
         let mut culprit = self.culprit(repro, &traced);
         if !reduction.finished && !is_told_by_message(&culprit.goal) {
@@ -250,6 +253,7 @@ impl<'a, A: Archive> Inquiry<'a, A> {
                 return Ok(Answer::Untold(Untold::NoTime));
             }
         }
+        let culprit = self.in_scope(culprit);
         // A known bug's patterns stay as they are after an audit, since wider ones would hide more.
         if let Some(audit) = audit.filter(|_| self.is_known(&culprit)) {
             return Ok(Answer::id(&audit.id));
@@ -258,6 +262,13 @@ impl<'a, A: Archive> Inquiry<'a, A> {
             (Answer::Untold(_), Some(audit)) => Answer::id(&audit.id),
             (answer, _) => answer,
         })
+    }
+
+    fn in_scope(&self, mut culprit: Suspect) -> Suspect {
+        if let Some(scope) = self.prior.scope {
+            culprit.name.id = scope.id_for(&culprit.name.id);
+        }
+        culprit
     }
 
     /// Whether an audit that ends at this repro shows nothing new.
@@ -395,6 +406,10 @@ impl<A: Archive> Inquiry<'_, A> {
         };
         // The case has its verdict already, even if this part of it cannot be judged.
         match self.judge_part(&rest) {
+            Some(judgement) if judgement.verdict.is_finding() && self.prior.scope.is_some() => {
+                self.examination.behind.push((rest, judgement));
+                Ok(())
+            }
             Some(judgement) if judgement.verdict.is_finding() => {
                 self.examine(&rest, &judgement, detours - 1)
             }

@@ -13,8 +13,10 @@ pub mod name;
 pub mod recognise;
 pub mod reduce;
 mod registry;
+mod scope;
 
 pub use archive::{Archive, Dossier};
 pub use failing::FailingCase;
 pub use inquiry::{Examination, Untold};
 pub use registry::{Options, Registry};
+pub use scope::{Scope, Sieve};

@@ -1,6 +1,7 @@
 //! Campaigns on a fake driver, which fails in ways that no real one does on demand.
 
 mod accounting;
+mod against;
 
 use super::{Campaign, CampaignArgs, Generated, conclude};
 use crate::{

@@ -1,10 +1,11 @@
 //! What a baseline tells of a failing case before it is examined.
 
 use super::{BugPatterns, Change};
+use crate::Scope;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The bugs that a target is known to have.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct KnownBugs {
     pub ids: BTreeSet<String>,
     /// Other ids that their failures were reduced to, each with the one that stands for it.
@@ -34,6 +35,8 @@ pub struct Prior<'a> {
     pub changes: &'a [Change],
     /// There is no time for a part of the case that turns out slow.
     pub is_hurried: bool,
+    /// Without one, every failure is of interest.
+    pub scope: Option<&'a dyn Scope>,
 }
 
 impl Prior<'_> {

@@ -178,7 +178,7 @@ impl<'a> Search<'a> {
         true
     }
 
-    fn wanted_failure(&mut self, case: &Case, judgement: Judgement) -> Option<FailingCase> {
+    pub fn wanted_failure(&mut self, case: &Case, judgement: Judgement) -> Option<FailingCase> {
         let found = (self.predicate)(&self.goal, case, judgement);
         // A predicate that errs is as little to steer by as a target that does.
         self.target.has_failed |= found.is_err();

@@ -254,6 +254,8 @@ impl Search<'_> {
             let (front, back) = batch.split_at(batch.len() / 2);
             return self.first_in_batch(frame, front).or_else(|| self.first_in_batch(frame, back));
         }
+        // The few that are tried alone must be ones that the predicate wants.
+        let judgement = self.wanted_failure(&case, judgement)?.judgement;
         let alike =
             judgement.failures.iter().filter(|failure| self.goal.shown_by(failure).is_some());
         let failed: Vec<_> =
