@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 
 /// The signal handler and the C library's way into it, which say nothing of the crash.
 const HANDLER_FRAMES: usize = 2;
+/// So many frames tell one crash from another. Those further out vary with the program.
+const TOP_FRAMES: usize = 4;
 
 /// A line of `backtrace_symbols_fd`. Code that belongs to no file has only an address.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(.+\(\w*[+-]0x[0-9a-f]+\))? ?\[0x[0-9a-f]+\]$").expect("the pattern is valid")
 });
 
-/// Files and offsets. They hold for one build of a compiler, so they are no part of an id, and are not saved.
+/// Files and offsets. They hold for one build of a compiler, so they are no part of an id or a baseline.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stack(Vec<String>);
 
@@ -19,6 +21,17 @@ impl Stack {
     /// Each as a file and an offset, from the signal handler outwards.
     pub fn frames(&self) -> &[String] {
         &self.0
+    }
+
+    /// The frames that say where it crashed, without their folders. A crash in the C library may
+    /// have come through any depth of handlers for fatal errors, so it keeps them all.
+    pub fn top(&self) -> Vec<String> {
+        let bare = |frame: &String| frame.rsplit('/').next().unwrap_or(frame).to_owned();
+        let mut frames: Vec<_> = self.0.iter().skip(HANDLER_FRAMES).map(bare).collect();
+        if !frames.first().is_some_and(|first| first.starts_with("libc.so")) {
+            frames.truncate(TOP_FRAMES);
+        }
+        frames
     }
 
     /// `None` also if the stack runs through generated code, where unrelated crashes look alike.
@@ -45,6 +58,17 @@ mod tests {
         assert!(first.is_some() && other.is_some());
         assert_eq!(first, moved);
         assert_ne!(first, other);
+    }
+
+    #[test]
+    fn the_top_of_a_stack_leaves_out_its_callers_unless_it_aborted() {
+        let inner = "/lib/a.so(+0x2a)[0x7f002a]\n".repeat(TOP_FRAMES);
+        let top = |first: &str, caller: &str| {
+            below_handler(&format!("{first}{inner}a.so(+0x{caller})[0x7f01]\n")).unwrap().top()
+        };
+        assert_eq!(top("", "1"), ["a.so(+0x2a)"; TOP_FRAMES]);
+        let abort = "/lib/libc.so.6(abort+0x10)[0x7f10]\n";
+        assert_ne!(top(abort, "1"), top(abort, "2"));
     }
 
     #[test]

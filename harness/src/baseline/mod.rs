@@ -171,7 +171,40 @@ impl Repro {
         let note = self.note()?.unwrap_or_default();
         let (format, url) = (ReproNote::FORMAT, url.cloned().or(note.url.clone()));
         other.save(&self.case, &ReproNote { format, url, ..note })?;
+        for variant in self.variants()? {
+            let mut place = Self { case: other.variants_folder(), note: other.variants_folder() };
+            place.case.extend(variant.case.file_name());
+            place.note.extend(variant.note.file_name());
+            variant.move_to(&place, None)?;
+        }
         self.remove()
+    }
+
+    fn variants_folder(&self) -> PathBuf {
+        self.case.with_extension("variants")
+    }
+
+    /// That of a finding with the same cause.
+    pub fn variant(&self, id: &str) -> Self {
+        let file = |extension| self.variants_folder().join(format!("{}.{extension}", encode(id)));
+        Self { case: file("case"), note: file("json") }
+    }
+
+    /// Those that are kept, in order.
+    pub fn variants(&self) -> anyhow::Result<Vec<Self>> {
+        let folder = self.variants_folder();
+        let context = || format!("cannot list {}", folder.display());
+        let mut all = Vec::new();
+        if folder.exists() {
+            for entry in fs::read_dir(&folder).with_context(context)? {
+                let case = entry.with_context(context)?.path();
+                if case.extension().is_some_and(|extension| extension == "case") {
+                    all.push(Self { note: case.with_extension("json"), case });
+                }
+            }
+        }
+        all.sort_by(|a, b| a.case.cmp(&b.case));
+        Ok(all)
     }
 
     /// A repro that someone added by hand has none.
@@ -187,6 +220,11 @@ impl Repro {
     }
 
     pub fn remove(&self) -> anyhow::Result<()> {
+        let variants = self.variants_folder();
+        if variants.exists() {
+            fs::remove_dir_all(&variants)
+                .with_context(|| format!("cannot remove {}", variants.display()))?;
+        }
         for path in [&self.case, &self.note].into_iter().filter(|path| path.exists()) {
             fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }

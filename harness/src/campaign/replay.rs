@@ -22,12 +22,17 @@ fn repro(record: &TargetRecord, id: &str) -> Option<Repro> {
     Repro::of(record.expected.file.as_deref()?, &record.info.label, id)
 }
 
-/// A note that cannot be read is left for [`attempt`] to report.
+/// With the patterns of its variants. A note that cannot be read is left for [`attempt`] to report.
 pub fn note(record: &TargetRecord, id: &str) -> Option<ReproNote> {
-    repro(record, id)?.note().ok()?
+    let repro = repro(record, id)?;
+    let mut note = repro.note().ok()??;
+    for variant in repro.variants().ok()? {
+        note.patterns.absorb(variant.note().ok()?.unwrap_or_default().patterns);
+    }
+    Some(note)
 }
 
-/// The verdict is a pass only if the repro passed often enough to show that its fault is gone.
+/// The verdict is a pass only if the repro and its variants passed often enough to show that the fault is gone.
 pub fn attempt(
     record: &TargetRecord,
     id: &str,
@@ -36,6 +41,24 @@ pub fn attempt(
 ) -> anyhow::Result<Attempt> {
     let repro =
         repro(record, id).ok_or_else(|| anyhow::anyhow!("the baseline has no repro of it"))?;
+    let own = attempt_one(&repro, target, options)?;
+    if own.judgement.verdict == Verdict::Pass {
+        for variant in repro.variants()? {
+            let attempt = attempt_one(&variant, target, options)?;
+            if attempt.judgement.verdict != Verdict::Pass {
+                return Ok(attempt);
+            }
+        }
+    }
+    let keep = own.judgement.verdict == Verdict::Pass && !record.expected.fixed.contains(id);
+    Ok(Attempt { keep, ..own })
+}
+
+fn attempt_one(
+    repro: &Repro,
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> anyhow::Result<Attempt> {
     let (case, note) = (Case::load(&repro.case)?, repro.note()?.unwrap_or_default());
     let needed = note.passes_needed();
     let mut judgement = judge(&case, target, options)?;
@@ -48,6 +71,5 @@ pub fn attempt(
         let doubt = "it passed, but it failed too seldom for that to show a fix";
         (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, Some(doubt.to_owned()));
     }
-    let keep = judgement.verdict == Verdict::Pass && !record.expected.fixed.contains(id);
-    Ok(Attempt { case: Some(case), keep, ..judgement.into() })
+    Ok(Attempt { case: Some(case), ..judgement.into() })
 }

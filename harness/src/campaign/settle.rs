@@ -1,17 +1,15 @@
 //! The last change to a run's findings, once its cases have ended or its shards are merged.
 
 use crate::{
-    finding::{Finding, load_patterns},
+    finding::{Finding, list_variants, load_patterns, load_variants, make_variant},
     report::{Digest, Standing},
     run_folder::{FINDINGS, RunFolder, StoredRun},
 };
-use anyhow::Context;
-use assay_oracle::host::files::DRAFT_PREFIX;
 use assay_triage::{
-    group::{Candidate, group},
+    group::{Candidate, Causes, group},
     recognise::Scrutiny,
 };
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 /// Leaves one finding for each cause, with its count. Gives what the reports are written from.
 pub fn settle(folder: &RunFolder) -> anyhow::Result<Digest> {
@@ -29,38 +27,51 @@ fn fold_into_causes(run: &StoredRun) -> anyhow::Result<()> {
     for (target, record) in run.manifest.targets.iter().enumerate() {
         let own = || findings.iter().filter(|finding| finding.target.label == record.info.label);
         let candidate = |finding: &Finding| {
+            let standing = Standing::of_finding(&run.manifest, finding);
+            let variants = load_variants(&folder_of(run, finding))?;
             anyhow::Ok(Candidate {
+                clues: variants.iter().chain([finding]).filter_map(|it| it.clues.clone()).collect(),
+                is_excused: standing != Standing::New,
+                is_of_same_build: standing == Standing::Known && !record.may_have_changed(),
                 id: finding.id.clone(),
                 verdict: finding.verdict,
                 patterns: load_patterns(&folder_of(run, finding))?,
                 is_listed: record.expected.status(&finding.id).is_some(),
-                would_hide: record.scrutiny() == Scrutiny::Strict
-                    && Standing::of_finding(&run.manifest, finding) != Standing::New,
+                would_hide: record.scrutiny() == Scrutiny::Strict && standing != Standing::New,
             })
         };
         let candidates: Vec<_> = own().map(candidate).collect::<Result<_, _>>()?;
-        let earlier = folds.of(target);
+        let mut earlier = Causes::new();
+        // A shard's variants come with no folds, and another shard may have one as a finding.
+        for finding in own() {
+            let mut variants = load_variants(&folder_of(run, finding))?;
+            // What is new in one shard is not excused by another.
+            let standing = |it| Standing::of_finding(&run.manifest, it);
+            variants.retain(|variant| {
+                !own().any(|it| it.id == variant.id && standing(it) != standing(finding))
+            });
+            earlier.extend(variants.into_iter().map(|it| (it.id, finding.id.clone())));
+        }
+        earlier.extend(folds.of(target));
         // A regression and an old bug are two causes, however alike they look.
         let is_old = |it: &Candidate| own().any(|own| own.id == it.id && own.is_preexisting);
         let (old, new): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_old);
         let mut folded = group(&old, &group(&new, &earlier));
         folded.retain(|id, cause| id != cause);
         // The rows are pointed to the cause first, so that none is ever left without a finding.
-        if folded != earlier {
+        if folded != folds.of(target) {
             folds.set(target, folded.clone());
             run.save_folds(&folds)?;
         }
-        own().filter(|it| folded.contains_key(&it.id)).try_for_each(|it| remove(run, it))?;
+        for finding in own() {
+            if let Some(cause) = own().find(|it| folded.get(&finding.id) == Some(&it.id)) {
+                make_variant(&folder_of(run, finding), &folder_of(run, cause))?;
+            }
+        }
+        let mut causes = own().filter(|finding| !folded.contains_key(&finding.id));
+        causes.try_for_each(|cause| list_variants(&folder_of(run, cause)))?;
     }
     Ok(())
-}
-
-/// It goes in one step, so that no reader sees half a finding.
-fn remove(run: &StoredRun, finding: &Finding) -> anyhow::Result<()> {
-    let folder = folder_of(run, finding);
-    let doomed = folder.with_file_name(format!("{DRAFT_PREFIX}{}", finding.folder));
-    let removed = fs::rename(&folder, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
-    removed.with_context(|| format!("cannot remove {}", folder.display()))
 }
 
 /// Only the journal knows in how many cases a finding showed, over all sittings and shards.

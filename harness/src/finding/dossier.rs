@@ -6,6 +6,7 @@ use super::{
     evidence::Evidence,
     listing::listing,
     report::Report,
+    shared::shared_component,
 };
 use assay_formats::export::{Format, export_failure};
 use assay_ir::{binary, text};
@@ -18,7 +19,10 @@ use assay_oracle::{
     verdict::Verdict,
 };
 use assay_targets::{CONFIG_FILE, Commands, TargetFactory};
-use assay_triage::{Dossier, FailingCase};
+use assay_triage::{
+    Dossier, FailingCase,
+    clues::{Clues, Cure},
+};
 use std::path::Path;
 
 /// How often a repro is run again, and how often if it did not fail every time.
@@ -45,6 +49,8 @@ pub fn write(
         Witness { repro, observed, name, is_reduced, options }.account();
     let own = targets.iter().find(|factory| factory.info().label == info.label);
     let setup = own.map(TargetFactory::setup).unwrap_or_default();
+    let (repeats, triage) = (repeat(dossier, target), triage(dossier, &info.label, targets));
+    let clues = clues(dossier, repeats, &triage, target);
     let finding = Finding {
         format: Finding::FORMAT,
         id: dossier.name.id.clone(),
@@ -57,11 +63,14 @@ pub fn write(
         listing: listing(words, dossier.observed, dossier.repro),
         case: dossier.original.name.clone(),
         count: 1,
-        repeats: repeat(dossier, target),
-        triage: triage(dossier, &info.label, targets),
+        repeats,
+        triage,
         blame: dossier.blame.clone(),
         reduction: dossier.reduction,
         is_preexisting: false,
+        shared_with: info.behaviour.is_device.then(|| shared_component(dossier, targets)).flatten(),
+        clues,
+        variants: Vec::new(),
         target: info,
     };
     let mut repro = dossier.repro.case.clone();
@@ -92,6 +101,19 @@ pub fn write(
     files::write(&folder.join("report.md"), report.markdown())?;
     finding.save(folder)?;
     Ok(finding)
+}
+
+fn clues(
+    dossier: &Dossier,
+    repeats: Repeats,
+    triage: &[Triage],
+    target: &mut dyn Target,
+) -> Option<Clues> {
+    // Any edit seems to cure a failure that comes and goes.
+    let mut clues = (repeats.failed == repeats.tried).then(|| Clues::gather(dossier, target))??;
+    let is_cured = triage.iter().any(|it| it.optimiser_off && it.verdict == Verdict::Pass);
+    clues.cures.extend(is_cured.then_some(Cure::Optimiser));
+    Some(clues)
 }
 
 fn repeat(dossier: &Dossier, target: &mut dyn Target) -> Repeats {

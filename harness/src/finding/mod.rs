@@ -9,11 +9,14 @@ mod patterns;
 mod processor;
 mod record;
 mod report;
+mod shared;
 mod side;
 #[cfg(test)]
 mod tests;
+mod variants;
 
 pub use folders::{FindingFolders, open, open_sides};
 pub use patterns::{load_patterns, save_patterns};
-pub use record::{Finding, Repeats, Triage};
+pub use record::{Finding, Repeats, Triage, Variant};
 pub use side::Side;
+pub use variants::{VARIANTS, list_variants, load_variants, make_variant};

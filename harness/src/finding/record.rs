@@ -7,7 +7,7 @@ use assay_oracle::{
     target::TargetInfo,
     verdict::Verdict,
 };
-use assay_triage::reduce::Reduction;
+use assay_triage::{clues::Clues, reduce::Reduction};
 use serde::{Deserialize, Serialize};
 use std::{
     fmt, fs,
@@ -48,6 +48,23 @@ pub struct Finding {
     /// The last good build has it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_preexisting: bool,
+    /// An optimiser and its pass that fail on the repro in the very same way. The driver may embed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_with: Option<String>,
+    /// What it is grouped by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clues: Option<Clues>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<Variant>,
+}
+
+/// Another finding with the same cause. Its id is an alias.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    pub id: String,
+    /// Inside the folder of its cause, with all that a finding's folder has.
+    pub folder: String,
+    pub summary: String,
 }
 
 impl Stored for Finding {

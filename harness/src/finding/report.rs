@@ -3,7 +3,7 @@
 //! Whatever comes from a module, a driver or the user goes into code, where Markdown means nothing.
 
 use super::{
-    Finding, Triage,
+    Finding, Triage, Variant,
     evidence::{self, Evidence},
     processor,
 };
@@ -81,6 +81,11 @@ impl Report<'_> {
             facts.push(("Required features", list(&features)));
         }
         facts.extend(finding.blame.as_ref().map(|pass| ("First wrong after", code(pass))));
+        let shared =
+            |tool: &String| format!("{} fails alike, and the driver may embed it", code(tool));
+        facts.extend(finding.shared_with.as_ref().map(|tool| ("Shared component", shared(tool))));
+        let cures = finding.clues.iter().flat_map(|clues| &clues.cures).map(ToString::to_string);
+        facts.push(("Cured by", Vec::from_iter(cures).join("; ")));
         facts.push(("Repeats", finding.repeats.to_string()));
         let reduced = match finding.reduction {
             Some(reduction) => {
@@ -149,6 +154,18 @@ impl Report<'_> {
         }));
         parts
     }
+}
+
+/// What is added to the end of a report once the run's findings are grouped.
+pub fn variants_section(variants: &[Variant]) -> String {
+    if variants.is_empty() {
+        return String::new();
+    }
+    let line = |it: &Variant| {
+        format!("- [{}]({}/report.md): {}\n", code(&it.id), it.folder, text(&it.summary))
+    };
+    let lines: String = variants.iter().map(line).collect();
+    format!("\n## Variants\n\nThese seem to have the same cause. Try a fix on each.\n\n{lines}")
 }
 
 /// Lines of a file that holds them in full.

@@ -5,12 +5,13 @@ use assay_ir::{Environment, Module, Op};
 use assay_oracle::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
-    target::{Job, PassDumps, Reply, Response, Target, TargetInfo},
+    target::{Job, PassDumps, PassLists, Reply, Response, Role, Target, TargetInfo},
     verdict::Verdict,
 };
 use assay_targets::{TargetFactory, builtin};
 use assay_triage::{
     Examination, FailingCase, Options, Registry,
+    group::{Candidate, Causes, group},
     recognise::Prior,
     reduce::{self, Predicate, Reduced, Stop},
 };
@@ -389,4 +390,149 @@ fn a_reduction_goes_only_as_far_as_its_predicate_allows() {
     });
     assert!(!broken.unwrap().finished);
     assert_eq!(reduced(&mut |_, _, _| Ok(None)), None);
+}
+
+/// Examines a case on a target of the test's own, beside the run's `others`.
+fn findings_of(case: &Case, target: &mut dyn Target, others: &[TargetFactory]) -> Vec<Finding> {
+    let (folder, interrupt) = (TempDir::new().unwrap(), AtomicBool::new(false));
+    let stop = Stop { deadline: None, interrupt: &interrupt, keep_unfinished: true };
+    let judgement = judge(case, target, &JudgeOptions::default()).unwrap();
+    let registry = open(folder.path(), others, OPTIONS).unwrap();
+    registry.examine(case, &judgement, target, &stop, Prior::default()).unwrap().new
+}
+
+#[test]
+fn a_rounding_mode_stays_where_another_fails_with_another_symptom() {
+    /// Gives NaN for the largest half, and for an infinite one.
+    struct Overflowing(Box<dyn Target>);
+
+    impl Target for Overflowing {
+        fn info(&self) -> &TargetInfo {
+            self.0.info()
+        }
+
+        fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+            let mut reply = self.0.submit(job)?;
+            if let Response::Ran(resources) = &mut reply.response {
+                let before = &job.resources.buffers;
+                for (buffer, _) in resources.buffers.iter_mut().zip(before).filter(|(a, b)| a != b)
+                {
+                    for half in buffer.chunks_exact_mut(2) {
+                        if matches!(half, [0xff, 0x7b] | [0x00, 0x7c]) {
+                            half.copy_from_slice(&[0x00, 0x7e]);
+                        }
+                    }
+                }
+            }
+            Ok(reply)
+        }
+    }
+
+    let case = Case::parse(include_str!("large-toward-zero.case")).unwrap();
+    let found = findings_of(&case, &mut Overflowing(sound()), &[]);
+    assert!(found[0].id.ends_with("-f16-rtz-large"), "{}", found[0].id);
+}
+
+/// Changes nothing, and crashes in `--use` if the same process has run `--spoil`.
+struct StaleOptimiser(TargetInfo);
+
+#[derive(Debug)]
+struct Preset;
+
+impl PassLists for Preset {
+    fn draw(&self, _: u64) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn expand(&self, _: &TargetInfo, passes: &[String]) -> anyhow::Result<Vec<String>> {
+        let preset = ["--a", "--spoil", "--a", "--spoil", "--use", "--use", "--b"];
+        Ok(if passes.is_empty() { preset.map(String::from).into() } else { passes.to_vec() })
+    }
+}
+
+impl StaleOptimiser {
+    fn new() -> Self {
+        let mut info = TargetInfo::new("optimiser", Role::Tool, sound().info().features.clone());
+        info.version = "1".into();
+        info.behaviour.pass_lists = Some(&Preset);
+        Self(info)
+    }
+}
+
+impl Target for StaleOptimiser {
+    fn info(&self) -> &TargetInfo {
+        &self.0
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let passes = Preset.expand(&self.0, &job.case.passes)?;
+        let response = match passes.iter().skip_while(|&it| it != "--spoil").any(|it| it == "--use")
+        {
+            true => Response::Crashed("killed by SIGSEGV".into()),
+            false => Response::Translated(assay_ir::binary::bytes_from_words(job.words())),
+        };
+        Ok(response.into())
+    }
+}
+
+#[test]
+fn a_list_of_passes_is_minimal_and_the_pass_that_left_stale_state_is_blamed() {
+    let (bench, mut target) = (Bench::new(""), StaleOptimiser::new());
+    let case = Case::parse(include_str!("large-toward-zero.case")).unwrap();
+    let judgement = judge(&case, &mut target, &JudgeOptions::default()).unwrap();
+    let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
+    let found = bench
+        .registry
+        .examine(&case, &judgement, &mut target, &stop, Prior::default())
+        .unwrap()
+        .new;
+    assert_eq!(bench.repro(&found[0]).passes, ["--spoil", "--use"]);
+    assert_eq!(found[0].blame.as_deref(), Some("--spoil"));
+}
+
+#[test]
+fn a_driver_that_fails_as_the_optimiser_does_names_it() {
+    struct Driver(TargetInfo, &'static str);
+
+    impl Target for Driver {
+        fn info(&self) -> &TargetInfo {
+            &self.0
+        }
+
+        fn submit(&mut self, _: &Job) -> anyhow::Result<Reply> {
+            Ok(Response::Crashed(self.1.into()).into())
+        }
+    }
+
+    let optimiser =
+        [TargetFactory::new(StaleOptimiser::new().0, || Ok(Box::new(StaleOptimiser::new())))];
+    let case = Case::parse(include_str!("large-toward-zero.case")).unwrap();
+    let shared = |ending| {
+        let mut info = sound().info().clone();
+        info.behaviour.is_device = true;
+        findings_of(&case, &mut Driver(info, ending), &optimiser).remove(0).shared_with
+    };
+    assert_eq!(shared("killed by SIGSEGV").as_deref(), Some("optimiser 1 --spoil"));
+    assert_eq!(shared("killed by SIGILL"), None);
+}
+
+#[test]
+fn the_smallest_programs_of_any_two_faults_are_two_causes() {
+    let mut candidates = Vec::new();
+    for fault in Fault::ALL {
+        let found = Bench::new(fault.id()).examine(&smallest_program(fault.id())).new;
+        candidates.push(Candidate {
+            id: fault.id().into(),
+            verdict: found[0].verdict,
+            patterns: Default::default(),
+            clues: found.into_iter().filter_map(|finding| finding.clues).collect(),
+            is_excused: false,
+            is_of_same_build: false,
+            is_listed: false,
+            would_hide: false,
+        });
+    }
+    let mut joined = group(&candidates, &Causes::new());
+    joined.retain(|id, cause| id != cause);
+    assert_eq!(joined, Causes::new());
 }

@@ -41,6 +41,10 @@ pub fn retake(
     }
     let mut aliases = earlier.map(|earlier| earlier.aliases.clone()).unwrap_or_default();
     aliases.extend(digest.run.folds()?.of(target));
+    for item in items {
+        let variants = item.finding.iter().flat_map(|finding| &finding.variants);
+        aliases.extend(variants.map(|variant| (variant.id.clone(), item.id.clone())));
+    }
     aliases.retain(|_, id| found_on.contains_key(id));
     let mut snapshot = Snapshot {
         format: Snapshot::FORMAT,

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     baseline::{Baseline, FIXED, Repro, ReproNote, Snapshot, encode, row_name},
-    finding::load_patterns,
+    finding::{Finding, load_patterns},
     run_folder::{FINDINGS, Row},
 };
 use anyhow::Context;
@@ -108,12 +108,23 @@ fn vacancy(file: &Path, label: &str, id: &str) -> Option<(String, Repro)> {
 
 fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()> {
     let Some(finding) = &item.finding else { return Ok(()) };
-    // A repro that still fails stays as it is, so that the baseline changes only when the bugs do.
-    if item.standing == Standing::Known && item.was_replayed && repro.note()?.is_some() {
-        return Ok(());
-    }
     let folder = digest.run.path.join(FINDINGS).join(&finding.folder);
-    let note = ReproNote {
+    // A repro that still fails stays as it is, so that the baseline changes only when the bugs do.
+    if !(item.standing == Standing::Known && item.was_replayed && repro.note()?.is_some()) {
+        let note = ReproNote { url: item.url.clone(), ..note_of(finding, &folder)? };
+        repro.save(&folder.join("reduced.case"), &note)?;
+    }
+    for variant in &finding.variants {
+        let (kept, folder) = (repro.variant(&variant.id), folder.join(&variant.folder));
+        if !kept.case.exists() {
+            kept.save(&folder.join("reduced.case"), &note_of(&Finding::load(&folder)?, &folder)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn note_of(finding: &Finding, folder: &Path) -> anyhow::Result<ReproNote> {
+    Ok(ReproNote {
         format: ReproNote::FORMAT,
         verdict: Some(finding.verdict),
         summary: finding.summary.clone(),
@@ -121,8 +132,7 @@ fn save_repro(digest: &Digest, item: &Item, repro: &Repro) -> anyhow::Result<()>
         listing: finding.listing.clone(),
         failed: finding.repeats.failed,
         tried: finding.repeats.tried,
-        patterns: load_patterns(&folder)?,
-        url: item.url.clone(),
-    };
-    repro.save(&folder.join("reduced.case"), &note)
+        patterns: load_patterns(folder)?,
+        url: None,
+    })
 }

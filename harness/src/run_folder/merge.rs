@@ -1,7 +1,7 @@
 //! Merging the shards of a campaign into one folder, which is then reported like any run.
 
 use super::{CASES, Event, FINDINGS, Manifest, Row, RunFolder, StoredRun, Task, Totals, Work};
-use crate::finding::{Finding, Side, load_patterns, save_patterns};
+use crate::finding::{Finding, Side, VARIANTS, load_patterns, save_patterns};
 use assay_oracle::{
     host::{files, stored::Stored},
     verdict::Verdict,
@@ -9,7 +9,7 @@ use assay_oracle::{
 use assay_triage::recognise::BugPatterns;
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 /// The manifest of all the shards together. There must be one at least.
@@ -113,6 +113,7 @@ fn merge_findings(shards: &[StoredRun], renames: &[Renames], out: &Path) -> anyh
     let size = |finding: &Finding| finding.reduction.map_or(usize::MAX, |r| r.instructions_after);
     let mut best: BTreeMap<FindingName, (&StoredRun, Finding)> = BTreeMap::new();
     let mut patterns: BTreeMap<FindingName, BugPatterns> = BTreeMap::new();
+    let mut variants: BTreeMap<FindingName, Vec<PathBuf>> = BTreeMap::new();
     for (shard, renames) in shards.iter().zip(renames) {
         for mut finding in shard.findings()? {
             if let Some(id) = renames.get(&FindingName::of(&finding)) {
@@ -121,6 +122,11 @@ fn merge_findings(shards: &[StoredRun], renames: &[Renames], out: &Path) -> anyh
             let name = FindingName::of(&finding);
             let learned = load_patterns(&shard.path.join(FINDINGS).join(&finding.folder))?;
             patterns.entry(name.clone()).or_default().absorb(learned);
+            let folder = shard.path.join(FINDINGS).join(&finding.folder);
+            variants
+                .entry(name.clone())
+                .or_default()
+                .extend(Finding::folders(&folder.join(VARIANTS))?);
             if best.get(&name).is_none_or(|(_, kept)| size(&finding) < size(kept)) {
                 best.insert(name, (shard, finding));
             }
@@ -133,6 +139,12 @@ fn merge_findings(shards: &[StoredRun], renames: &[Renames], out: &Path) -> anyh
             Finding::folder_name(&name.id, &name.label, |folder| taken.contains(folder));
         let to = out.join(FINDINGS).join(&finding.folder);
         copy_tree(&from, &to)?;
+        for variant in &variants[&name] {
+            let copy = to.join(VARIANTS).join(variant.file_name().unwrap_or_default());
+            if !copy.exists() {
+                copy_tree(variant, &copy)?;
+            }
+        }
         finding.save(&to)?;
         save_patterns(&to, &patterns[&name])?;
         taken.insert(finding.folder);

@@ -140,6 +140,9 @@ impl StoredRun {
             blame: None,
             reduction: None,
             is_preexisting: row.past == Some(Past::Shared),
+            shared_with: None,
+            clues: None,
+            variants: Vec::new(),
         }))
     }
 

@@ -75,6 +75,7 @@ fn a_finding_that_another_explains_is_folded_into_it() {
     desk.assay("report split --out merged").exits(1);
     desk.assert_same_results("whole", "merged");
     assert!(!desk.path(&format!("merged/findings/{id}-zero")).exists());
+    assert!(desk.path(&format!("merged/findings/{id}/variants/{id}-zero/finding.json")).exists());
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod support;
 mod sweep;
 mod targets;
 mod validity;
+mod variants;
 mod verdict;
 mod workers;
 mod writing;

@@ -1,10 +1,11 @@
 //! Names the first pass after which a module is wrong, for the compilers that let us look between passes.
 
 use crate::{FailingCase, reduce::judge_as_output};
+use assay_ir::binary;
 use assay_oracle::{
     case::Step,
     judge::{JudgeOptions, judge},
-    target::{Job, PassLists, Target},
+    target::{Job, PassLists, Reply, Response, Target, TargetInfo},
     verdict::Verdict,
 };
 
@@ -60,5 +61,45 @@ fn by_prefixes(
         case.passes = passes[..=last].to_vec();
         judge(&case, target, options).is_ok_and(|judgement| judgement.verdict.is_finding())
     })?;
-    Some(passes[last].clone())
+    Some(passes[leaver_of_state(repro, &passes[..=last], target, options).unwrap_or(last)].clone())
+}
+
+/// If the failure goes away when the passes run in two processes, the module between them is right,
+/// and a pass left something stale in memory. That is the first after which a fresh process cures it.
+fn leaver_of_state(
+    repro: &FailingCase,
+    passes: &[String],
+    target: &mut dyn Target,
+    options: &JudgeOptions,
+) -> Option<usize> {
+    // Any change seems to cure a failure that comes and goes, so it must do so each time.
+    const TRIES: usize = 3;
+    (0..passes.len() - 1).find(|&last| {
+        let mut split = TwoProcesses { inner: target, lists: passes.split_at(last + 1) };
+        (0..TRIES).all(|_| {
+            judge(&repro.case, &mut split, options).is_ok_and(|it| it.verdict == Verdict::Pass)
+        })
+    })
+}
+
+/// A tool that is run twice, the second time on its own output.
+struct TwoProcesses<'a> {
+    inner: &'a mut dyn Target,
+    lists: (&'a [String], &'a [String]),
+}
+
+impl Target for TwoProcesses<'_> {
+    fn info(&self) -> &TargetInfo {
+        self.inner.info()
+    }
+
+    fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let mut case = job.case.clone();
+        (case.modules, case.passes) = (job.modules.to_vec(), self.lists.0.to_vec());
+        let first = self.inner.submit(&Job::new(&case, job.run, job.resources))?;
+        let Response::Translated(bytes) = &first.response else { return Ok(first) };
+        case.modules[job.run.stage().module].words = binary::words_from_bytes(bytes)?;
+        case.passes = self.lists.1.to_vec();
+        self.inner.submit(&Job::new(&case, job.run, job.resources))
+    }
 }

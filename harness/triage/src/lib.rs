@@ -2,10 +2,11 @@
 //!
 //! [`Registry::examine`] takes each failure of a case one way: [`recognise`], [`reduce`], [`blame`],
 //! and record under its [`name`] in the caller's [`Archive`]. When a run has ended, [`group`] gives
-//! each finding its cause.
+//! each finding its cause, by its [`clues`].
 
 mod archive;
 pub mod blame;
+pub mod clues;
 mod failing;
 pub mod group;
 mod inquiry;

@@ -391,9 +391,7 @@ fn describe_operations(
     if qualities.contains(&Quality::Infinite) {
         qualities.remove(&Quality::Large);
     }
-    let is_unsigned = module[operations[0]]
-        .op()
-        .is_some_and(|op| UNSIGNED_NAMES.iter().any(|part| op.row().name.starts_with(part)));
+    let is_unsigned = module[operations[0]].op().is_some_and(is_unsigned);
     let spell = |quality: &Quality| match quality {
         Quality::Negative if is_unsigned => "high-bit".to_owned(),
         Quality::Nan => "NaN".to_owned(),
@@ -401,6 +399,10 @@ fn describe_operations(
     };
     let words: Vec<_> = qualities.iter().map(spell).collect();
     phrase.add_if(!words.is_empty(), &words.join(" "), &format!("for {} input", words.join(", ")));
+}
+
+pub(crate) fn is_unsigned(op: Op) -> bool {
+    UNSIGNED_NAMES.iter().any(|part| op.row().name.starts_with(part))
 }
 
 fn op_word(op: Op) -> String {

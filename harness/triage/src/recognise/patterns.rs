@@ -103,6 +103,12 @@ impl BugPatterns {
             let headlines = first.signs.iter().copied().filter(is_headline);
             self.0.push(pattern(&repro.goal, shared.into_iter().chain(headlines).collect()));
         }
+        // A preset names none of its passes, and each sighting under it would be reduced again.
+        if !repro.passes.is_subset(&first.passes) {
+            let own = pattern(&repro.goal, &repro.signs & &first.signs);
+            let is_telling = own.signs.iter().any(is_headline);
+            self.0.extend(is_telling.then(|| Pattern { passes: first.passes.clone(), ..own }));
+        }
         let alike = self.0.iter().filter(|other| other.goal == repro.goal);
         let alike: Vec<_> = alike.map(|other| other.signs.clone()).collect();
         if alike.len() >= ENOUGH_REPROS {

@@ -21,9 +21,11 @@ mod validity;
 pub use stop::Stop;
 
 pub use draft::Draft;
+pub(crate) use expression::remedies;
 pub use kin::kin;
 pub use observed::Observed;
 pub use quality::{Quality, Usage};
+pub(crate) use shrink::state_size;
 pub use slice::{Slice, Slicer};
 pub use stand_in::judge_as_output;
 
@@ -94,6 +96,7 @@ pub fn reduce(
 ) -> anyhow::Result<Reduced> {
     let mut search = Search::new(start.clone(), target, predicate, options, stop)?;
     search.narrow();
+    search.shrink_passes();
     Ok(search.finish())
 }
 

@@ -5,13 +5,14 @@ use super::{
     judge_as_output, validity::is_strictly_valid,
 };
 use anyhow::{Context, ensure};
-use assay_ir::Features;
+use assay_ir::{Features, ScalarType};
 use assay_oracle::{
     case::{Case, Run},
     judge::{self, JudgeOptions},
     target::{Job, PassDumps, Reply, Target, TargetInfo},
     verdict::{Judgement, Verdict},
 };
+use assay_reference::decode_float;
 use std::{
     collections::HashSet,
     hash::{DefaultHasher, Hash, Hasher},
@@ -37,6 +38,8 @@ pub struct Search<'a> {
     pub best: FailingCase,
     pub goal: Goal,
     pub features: Features,
+    /// While it is set, a candidate must be wrong in the same kinds of number as the best case.
+    pub keeps_kinds: bool,
     start: FailingCase,
     target: Monitored<'a>,
     predicate: &'a mut Predicate<'a>,
@@ -86,6 +89,7 @@ impl<'a> Search<'a> {
             start,
             goal,
             features,
+            keeps_kinds: false,
             target: Monitored { inner: target, has_failed: false },
             predicate,
             began: Instant::now(),
@@ -100,6 +104,14 @@ impl<'a> Search<'a> {
 
     pub fn takes_passes(&self) -> bool {
         self.target.info().behaviour.pass_lists.is_some()
+    }
+
+    /// The single passes that the best case runs, if the target takes a list. Not for a hang, where
+    /// each candidate costs seconds.
+    pub fn expanded_passes(&self) -> Option<Vec<String>> {
+        let info = self.target.info();
+        let lists = info.behaviour.pass_lists.filter(|_| self.goal != Goal::Timeout)?;
+        lists.expand(info, &self.best.case.passes).ok()
     }
 
     pub fn is_due(&self) -> bool {
@@ -182,7 +194,7 @@ impl<'a> Search<'a> {
         let found = (self.predicate)(&self.goal, case, judgement);
         // A predicate that errs is as little to steer by as a target that does.
         self.target.has_failed |= found.is_err();
-        found.ok()?
+        found.ok()?.filter(|failing| !self.keeps_kinds || kinds(failing) == kinds(&self.best))
     }
 
     /// An edit that breaks a program's record of its lanes or atomics makes it fail on any compiler,
@@ -273,6 +285,14 @@ impl Target for Monitored<'_> {
     fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
         self.inner.dump_passes(case, run)
     }
+}
+
+/// Whether a float is NaN and whether it is infinite, for the right value and for the wrong one.
+fn kinds(failing: &FailingCase) -> Option<[(bool, bool); 2]> {
+    let wrong = failing.wrong_value()?;
+    let ScalarType::Float(format) = wrong.ty else { return None };
+    let numbers = [wrong.allowed.bits(), wrong.actual?].map(|bits| decode_float(format, bits));
+    Some(numbers.map(|number| (number.is_nan(), number.is_infinite())))
 }
 
 /// As `run --target reference` would judge it, whose subgroups may be of another size than the target's.

@@ -146,7 +146,7 @@ impl Expression {
         ranked.into_iter().map(|(_, other)| other).collect()
     }
 
-    /// With an earlier type, operation, rounding mode or group operation, on operands of the same classes.
+    /// With an earlier type, operation or group operation, on operands of the same classes.
     pub(super) fn canonical_forms(&self) -> Vec<Self> {
         let mut forms = Vec::new();
         let changeable =
@@ -161,6 +161,24 @@ impl Expression {
                     .iter()
                     .map(|&op| self.with_application(index, |edited| edited.op = op)),
             );
+            if let (Signature::Scan(_), Some(&operation)) =
+                (own.op.row().signature, own.literals.first())
+            {
+                forms.extend((GroupOperation::Reduce as u32..operation).map(|earlier| {
+                    self.with_application(index, |edited| {
+                        edited.literals[0] = earlier;
+                        edited.args.truncate(2);
+                    })
+                }));
+            }
+        }
+        self.on_like_operands(forms)
+    }
+
+    pub(super) fn with_earlier_rounding(&self) -> Vec<Self> {
+        let mut forms = Vec::new();
+        for index in self.operations() {
+            let Some(own) = self.nodes[index].application() else { continue };
             if let Some(mode) = own.decorations.rounding() {
                 forms.extend(ROUNDINGS.into_iter().take_while(|&earlier| earlier != mode).map(
                     |earlier| {
@@ -173,17 +191,11 @@ impl Expression {
                     },
                 ));
             }
-            if let (Signature::Scan(_), Some(&operation)) =
-                (own.op.row().signature, own.literals.first())
-            {
-                forms.extend((GroupOperation::Reduce as u32..operation).map(|earlier| {
-                    self.with_application(index, |edited| {
-                        edited.literals[0] = earlier;
-                        edited.args.truncate(2);
-                    })
-                }));
-            }
         }
+        self.on_like_operands(forms)
+    }
+
+    fn on_like_operands(&self, forms: Vec<Self>) -> Vec<Self> {
         let allowed: Vec<_> = self.leaves().map(|leaf| self.qualities(leaf)).collect();
         let on_operands = |form: Self| {
             let others =
@@ -199,7 +211,7 @@ impl Expression {
         forms.into_iter().flat_map(on_operands).collect()
     }
 
-    fn retyped(&self, old: ScalarType, new: ScalarType) -> Self {
+    pub(super) fn retyped(&self, old: ScalarType, new: ScalarType) -> Self {
         let retype = |node: &mut Node| {
             if node.shape().is_some_and(|(scalar, _)| scalar == old) {
                 node.scalars_mut().for_each(|bits| *bits = convert(*bits, old, new));

@@ -7,9 +7,11 @@
 mod canonical;
 mod emit;
 mod lift;
+mod remedies;
 mod simpler;
 
 pub use lift::Reach;
+pub use remedies::remedies;
 
 use super::search::Search;
 use assay_ir::{Decoration, Effect, Op, ScalarType};
@@ -203,6 +205,14 @@ impl Search<'_> {
                     best = better;
                 }
             }
+            // Each mode has code of its own for the edges, where another symptom is another bug.
+            self.keeps_kinds = true;
+            while self.goal.is_in_values()
+                && let Some(better) = self.first_failing(&frame, best.with_earlier_rounding())
+            {
+                best = better;
+            }
+            self.keeps_kinds = false;
             if best == before {
                 break;
             }

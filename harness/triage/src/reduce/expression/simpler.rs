@@ -223,13 +223,7 @@ impl Expression {
                         .for_each(|value| value.clone_from(&own));
                 }
             }),
-            self.with(|edited| {
-                for node in &mut edited.nodes {
-                    if let Definition::Apply(application) = &mut node.source {
-                        application.at_specialization = false;
-                    }
-                }
-            }),
+            self.after_specialization(),
         ];
         for index in self.operations() {
             let count = self.nodes[index]

@@ -36,15 +36,17 @@ pub fn one_workgroup<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
 /// States the size as three numbers.
 pub fn plain_size<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let size = subject.observed.replay.completion.workgroup_size;
-    vec![edit(move |draft| {
-        if let LocalSize::BuiltIn(vector) = draft.entry().local_size {
-            draft.module[vector]
-                .decorations
-                .retain(|decoration| !matches!(decoration, Decoration::BuiltIn(_)));
-        }
-        draft.entry().local_size = LocalSize::Fixed(size);
-        draft.run.dispatch_mut().local = None;
-    })]
+    vec![edit(move |draft| state_size(draft, size))]
+}
+
+pub fn state_size(draft: &mut Draft, size: [u32; 3]) {
+    if let LocalSize::BuiltIn(vector) = draft.entry().local_size {
+        draft.module[vector]
+            .decorations
+            .retain(|decoration| !matches!(decoration, Decoration::BuiltIn(_)));
+    }
+    draft.entry().local_size = LocalSize::Fixed(size);
+    draft.run.dispatch_mut().local = None;
 }
 
 /// Halves each side as often as it can be, and then lays the workgroup out in a row.

@@ -3,8 +3,11 @@
 mod buffers;
 mod code;
 mod launch;
+mod passes;
 mod steps;
 mod trimmings;
+
+pub use launch::state_size;
 
 use super::{Draft, Observed, Slicer, search::Search};
 use assay_ir::ValueId;

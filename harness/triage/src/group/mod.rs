@@ -1,0 +1,243 @@
+//! From the findings of one target to their causes.
+//!
+//! A narrow form of a bug gets an id of its own only if it happens to be found before the broad form.
+//! Grouping them afterwards keeps the order of the cases, and so the threads and shards, out of the ids.
+//! What is left is joined by what the compiler says of it, which is its [`Clues`].
+
+mod bond;
+
+use crate::{clues::Clues, recognise::BugPatterns};
+use assay_oracle::verdict::Verdict;
+use bond::bonds;
+use std::collections::BTreeMap;
+
+/// What grouping needs to know of a finding.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub id: String,
+    pub verdict: Verdict,
+    pub patterns: BugPatterns,
+    /// Its own, and those of the variants that it has already.
+    pub clues: Vec<Clues>,
+    /// Something keeps it from being new.
+    pub is_excused: bool,
+    /// It is a known bug of this very build, which therefore has no regression for it to hide.
+    pub is_of_same_build: bool,
+    /// A baseline has an entry for it, which it keeps.
+    pub is_listed: bool,
+    /// It would turn a run green, and so may stand for no other finding.
+    pub would_hide: bool,
+}
+
+/// For each id, that of the finding which stands for it. A cause stands for itself.
+pub type Causes = BTreeMap<String, String>;
+
+/// Gives a cause to every finding, and to every id that an `earlier` grouping folded into another.
+/// The order of the findings does not matter.
+pub fn group(findings: &[Candidate], earlier: &Causes) -> Causes {
+    let mut causes: Causes = findings.iter().map(|it| (it.id.clone(), it.id.clone())).collect();
+    for (id, cause) in earlier {
+        causes.entry(id.clone()).or_insert_with(|| id.clone());
+        fold(&mut causes, id, cause);
+    }
+    // Of two that explain each other, the one with the plainer id stays.
+    let mut plainest_first: Vec<_> = findings.iter().collect();
+    plainest_first.sort_by_key(|finding| (finding.id.len(), &finding.id));
+    for narrow in plainest_first.iter().rev().filter(|finding| !finding.is_listed) {
+        let is_cause = |broad: &Candidate| causes[&broad.id] == broad.id;
+        if let Some(broad) = plainest_first.iter().find(|it| is_cause(it) && it.explains(narrow)) {
+            fold(&mut causes, &narrow.id, &broad.id);
+        }
+    }
+    for (variant, cause) in by_clues(&plainest_first, &causes) {
+        fold(&mut causes, &variant.id, &cause.id);
+    }
+    causes
+}
+
+/// Gives the cause of `other` to all that `id` stands for, which is nothing if it is a variant already.
+fn fold(causes: &mut Causes, id: &str, other: &str) {
+    let new = causes.get(other).map_or(other, String::as_str).to_owned();
+    causes.values_mut().filter(|cause| *cause == id).for_each(|cause| cause.clone_from(&new));
+}
+
+/// Each cause that a chain of bonds joins to a plainer or a listed one, with that one.
+fn by_clues<'a>(
+    plainest_first: &[&'a Candidate],
+    causes: &Causes,
+) -> Vec<(&'a Candidate, &'a Candidate)> {
+    let with_bonds = |&cause: &&'a Candidate| {
+        let members = plainest_first.iter().filter(|it| causes[&it.id] == cause.id);
+        (cause, Vec::from_iter(members.flat_map(|it| &it.clues).flat_map(bonds)))
+    };
+    let all = plainest_first.iter().filter(|it| causes[&it.id] == it.id).map(with_bonds);
+    let (listed, mut free): (Vec<_>, Vec<_>) = all.partition(|(finding, _)| finding.is_listed);
+    let (mut listed, mut pairs) = (listed.into_iter(), Vec::new());
+    while let Some((cause, mut held)) =
+        listed.next().or_else(|| (!free.is_empty()).then(|| free.remove(0)))
+    {
+        while let Some(joined) = free.iter().position(|(other, own)| {
+            cause.may_stand_for(other) && own.iter().any(|bond| held.contains(bond))
+        }) {
+            let (variant, own) = free.remove(joined);
+            held.extend(own);
+            pairs.push((variant, cause));
+        }
+    }
+    pairs
+}
+
+impl Candidate {
+    /// Clues are no proof, so they excuse nothing that could be a regression.
+    fn may_stand_for(&self, other: &Self) -> bool {
+        self.verdict == other.verdict
+            && (self.is_excused == other.is_excused || self.is_of_same_build)
+    }
+
+    fn explains(&self, other: &Self) -> bool {
+        self.id != other.id
+            && self.verdict == other.verdict
+            && !self.would_hide
+            && self.patterns.cover(&other.patterns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        clues::{Cure, Form, Operations},
+        name::name,
+        recognise::{Suspect, signs::Sign},
+        reduce::Quality,
+    };
+    use assay_ir::{Op, ScalarType};
+    use assay_oracle::goal::Goal;
+
+    fn finding(id: &str, signs: &[Sign]) -> Candidate {
+        let (goal, signs) = (Goal::WrongValue, signs.iter().copied().collect());
+        let (name, passes) = (name(&goal, None, &signs), [].into());
+        let repro = Suspect { failure: 0, example: 0, goal, signs, passes, stack: None, name };
+        let mut patterns = BugPatterns::default();
+        patterns.learn(&repro, &repro);
+        let (id, verdict) = (id.to_owned(), Verdict::Mismatch);
+        let (clues, is_excused, is_of_same_build, is_listed, would_hide) = Default::default();
+        Candidate {
+            id,
+            verdict,
+            patterns,
+            clues,
+            is_excused,
+            is_of_same_build,
+            is_listed,
+            would_hide,
+        }
+    }
+
+    /// A wrong value of one operation, which no other finding's patterns cover.
+    fn cured(id: &str, op: Op, inputs: &[Quality], pass: &str, cures: &[Cure]) -> Candidate {
+        let (ops, inputs) = ([op].into(), inputs.iter().copied().collect());
+        let clues = Clues {
+            goal: Goal::WrongValue,
+            frames: Vec::new(),
+            passes: pass.split_whitespace().map(String::from).collect(),
+            cures: cures.iter().copied().collect(),
+            form: Form::Operations(Operations { ops, inputs, are_unsigned: false, is_scan: false }),
+        };
+        Candidate { clues: vec![clues], patterns: BugPatterns::default(), ..finding(id, &[]) }
+    }
+
+    const NARROW: &[Cure] = &[Cure::Width(ScalarType::unsigned(8))];
+
+    fn are_one(first: &Candidate, second: Candidate) -> bool {
+        let causes = group(&[first.clone(), second.clone()], &Causes::new());
+        assert_eq!(causes, group(&[second.clone(), first.clone()], &Causes::new()));
+        causes[&first.id] == causes[&second.id]
+    }
+
+    #[test]
+    fn other_operations_are_variants_only_with_the_same_pass_cure_and_input() {
+        use {Op::*, Quality::*};
+        let divide = cured("a", SDiv, &[Negative], "widen", NARROW);
+        assert!(are_one(&divide, cured("b", GlslSMin, &[Negative], "widen", NARROW)));
+        assert!(!are_one(&divide, cured("b", GlslSMin, &[Negative], "fold", NARROW)));
+        assert!(!are_one(&divide, cured("b", GlslSMin, &[], "widen", NARROW)));
+        assert!(!are_one(&divide, cured("b", GlslSMin, &[Negative], "widen", &[Cure::Rounding])));
+        for (pass, cures) in [("", NARROW), ("fold", &[Cure::Constants])] {
+            let divide = cured("a", SDiv, &[], pass, cures);
+            assert!(!are_one(&divide, cured("b", GlslSMin, &[], pass, cures)));
+        }
+    }
+
+    #[test]
+    fn a_subnormal_is_a_variant_of_zero_and_nan_is_not() {
+        let on = |id, quality| cured(id, Op::GlslAtan2, &[quality], "", &[]);
+        assert!(are_one(&on("a", Quality::Zero), on("b", Quality::Subnormal)));
+        assert!(!are_one(&on("a", Quality::Zero), on("b", Quality::Nan)));
+    }
+
+    #[test]
+    fn crashes_go_by_their_frames() {
+        let crash = |id, op, frame: &str| {
+            let mut finding = cured(id, op, &[], "", &[]);
+            finding.clues[0].frames = vec![frame.to_owned()];
+            finding
+        };
+        assert!(are_one(&crash("a", Op::IAdd, "f"), crash("b", Op::FMul, "f")));
+        assert!(!are_one(&crash("a", Op::IAdd, "f"), crash("b", Op::IAdd, "g")));
+    }
+
+    #[test]
+    fn clues_excuse_nothing_on_another_build() {
+        let new = |id| cured(id, Op::SDiv, &[], "widen", NARROW);
+        let excused = Candidate { is_excused: true, ..new("long") };
+        let known = Candidate { is_listed: true, ..excused.clone() };
+        assert!(!are_one(&excused, new("a")) && !are_one(&excused, new("longer")));
+        assert!(!are_one(&known, new("a")));
+        let of_same_build = Candidate { is_of_same_build: true, ..known };
+        assert_eq!(group(&[of_same_build, new("a")], &Causes::new())["a"], "long");
+    }
+
+    fn causes(pairs: &[(&str, &str)]) -> Causes {
+        pairs.iter().map(|&(id, cause)| (id.to_owned(), cause.to_owned())).collect()
+    }
+
+    #[test]
+    fn every_finding_has_the_same_cause_in_any_order() {
+        let mut findings = [
+            finding("a", &[Sign::Loop, Sign::Call]),
+            finding("loop", &[Sign::Loop]),
+            finding("loop-twin", &[Sign::Loop]),
+            finding("switch", &[Sign::Switch]),
+        ];
+        let expected =
+            causes(&[("a", "loop"), ("loop", "loop"), ("loop-twin", "loop"), ("switch", "switch")]);
+        for _ in 0..findings.len() {
+            findings.rotate_left(1);
+            assert_eq!(group(&findings, &Causes::new()), expected);
+        }
+    }
+
+    #[test]
+    fn what_was_folded_earlier_follows_its_cause() {
+        let findings = [finding("call", &[Sign::Loop, Sign::Call]), finding("loop", &[Sign::Loop])];
+        assert_eq!(
+            group(&findings, &causes(&[("gone", "call")])),
+            causes(&[("gone", "loop"), ("call", "loop"), ("loop", "loop")])
+        );
+    }
+
+    #[test]
+    fn a_known_bug_keeps_its_id_and_hides_no_new_one() {
+        let (narrow, broad) =
+            (finding("call", &[Sign::Loop, Sign::Call]), finding("loop", &[Sign::Loop]));
+        for findings in [
+            [Candidate { is_listed: true, ..narrow.clone() }, broad.clone()],
+            [Candidate { verdict: Verdict::Crash, ..narrow.clone() }, broad.clone()],
+            [narrow, Candidate { would_hide: true, ..broad }],
+        ] {
+            let apart = causes(&[("call", "call"), ("loop", "loop")]);
+            assert_eq!(group(&findings, &Causes::new()), apart);
+        }
+    }
+}
