@@ -94,7 +94,7 @@ fn a_file_is_held_against_the_last_good_build_of_a_config() {
 #[test]
 fn what_only_one_build_can_run_is_new() {
     let desk = Desk::new();
-    desk.write("c.toml", &format!("[targets.old]\ntarget = '{OTHER}'\ndisable = ['OpStore']"));
+    desk.write("c.toml", &format!("[targets.old]\ntarget = '{OTHER}'\ndisable = ['spv1.1']"));
     desk.assay(&fuzz(OTHER, "--env opencl --config c.toml --against old")).exits(1);
 }
 
