@@ -3,10 +3,10 @@
 use super::input_args::InputArgs;
 use crate::input;
 use crate::{finding::Finding, outcome::Outcome, target_args::TargetArgs};
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use assay_formats::export::{self, Format};
 use assay_ir::{Environment, Features};
-use assay_oracle::host::files;
+use assay_oracle::{case::Case, host::files};
 use assay_targets::console;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +30,10 @@ pub struct Args {
     #[arg(long, value_name = "TARGET")]
     target: Option<String>,
 
+    /// For amber: a script that need hold only on --target, with what it assumes at its head
+    #[arg(long, requires = "target")]
+    for_device: bool,
+
     /// A TOML file that names targets
     #[arg(long, value_name = "FILE", requires = "target")]
     config: Option<PathBuf>,
@@ -51,26 +55,43 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         case.modules.retain(|module| module.name == *name);
         ensure!(!case.modules.is_empty(), "the case has no module named {name:?}");
     }
-    let features = match args.target {
-        None => of_finding(path, case.environment)?
-            .unwrap_or_else(|| Features::everything(case.environment)),
+    ensure!(
+        !args.for_device || args.format == Format::Amber,
+        "--for-device goes with --format amber"
+    );
+    let text = match args.target {
+        None => {
+            let features = of_finding(path, case.environment)?
+                .unwrap_or_else(|| Features::everything(case.environment));
+            portable(&case, args.format, &features)?
+        }
         Some(target) => {
             let flags =
                 TargetArgs { targets: vec![target], config: args.config, ..TargetArgs::default() };
             let factories = flags.resolve(&flags.config()?)?;
-            let features =
-                factories.iter().find_map(|factory| factory.info().features(case.environment));
-            features
-                .with_context(|| format!("the target takes no {} modules", case.environment))?
-                .clone()
+            let (factory, features) = (factories.iter())
+                .find_map(|factory| Some((factory, factory.info().features(case.environment)?)))
+                .with_context(|| format!("the target takes no {} modules", case.environment))?;
+            match args.for_device {
+                true => export::amber_for_device(&case, &mut *factory.connect()?)?,
+                false => portable(&case, args.format, features)?,
+            }
         }
     };
-    let text = export::export(&case, args.format, &features)?;
     match &args.out {
         Some(path) => files::write(path, text)?,
         None => console::print(text)?,
     }
     Ok(Outcome::Clean)
+}
+
+fn portable(case: &Case, format: Format, features: &Features) -> anyhow::Result<String> {
+    export::export(case, format, features).map_err(|error| match (format, case.environment) {
+        (Format::Amber, Environment::Vulkan) => anyhow!(
+            "{error:#}\nA script for one device can say more: add --for-device --target TARGET"
+        ),
+        _ => error,
+    })
 }
 
 /// The features of the target that a case was found on, if it is in a finding's folder.

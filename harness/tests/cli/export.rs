@@ -343,6 +343,47 @@ fn scripts_of_generated_cases_pass_when_read_back() {
 }
 
 #[test]
+fn a_script_for_one_device_states_its_subgroups_and_fails_there() {
+    let folder = tempdir().unwrap();
+    let case = support::repository().join("corpus/faults/widen-scan-identity.case");
+    let export = ["export", case.to_str().unwrap(), "--format", "amber"];
+    let faulty = "builtin:widen-scan-identity";
+    let with = |flags: &[&str]| assay(folder.path(), [&export, flags].concat());
+    with(&["--target", faulty]).exits(2).says("--for-device");
+    with(&["--for-device"]).exits(2).says("--target");
+    let script =
+        with(&["--for-device", "--target", faulty]).exits(0).says("has a subgroup size of").stdout;
+    let expectations = |script: &str| -> Vec<String> {
+        script.lines().filter(|line| line.starts_with("EXPECT")).map(String::from).collect()
+    };
+    // Vulkan's identity for a signed minimum of bytes is 127.
+    assert!(expectations(&script).concat().contains("7f"), "{script}");
+    let sound = with(&["--for-device", "--target", "builtin"]).exits(0).stdout;
+    assert_eq!(expectations(&script), expectations(&sound));
+    fs::write(folder.path().join("scan.amber"), script).unwrap();
+    assay(folder.path(), ["run", "scan.amber", "--target", "builtin"]).exits(0);
+    assay(folder.path(), ["run", "scan.amber", "--no-reduce", "--target", faulty]).exits(1);
+}
+
+#[test]
+fn a_script_for_one_device_names_the_features_that_amber_cannot_require() {
+    let case = support::repository().join("corpus/faults/bf16-handled-as-f16.case");
+    let export = [
+        "export",
+        case.to_str().unwrap(),
+        "--format",
+        "amber",
+        "--for-device",
+        "--target",
+        "builtin",
+    ];
+    assay(tempdir().unwrap().path(), export)
+        .exits(0)
+        .says("# - The device has shaderBFloat16Type")
+        .says("\nDEVICE_EXTENSION VK_KHR_shader_bfloat16");
+}
+
+#[test]
 fn the_command_writes_a_file_or_gives_its_reason() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("shader.case"), ADD_ONE).unwrap();

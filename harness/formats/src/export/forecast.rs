@@ -2,6 +2,7 @@
 
 use super::{
     atomics::{self, Location},
+    device::Device,
     lanes::{Filling, Mapping},
 };
 use anyhow::{Context, anyhow, bail, ensure};
@@ -25,6 +26,8 @@ pub(super) struct Forecast<'a> {
     /// whether its f16 rounds to nearest.
     pub assumed: Vec<Feature>,
     pub assumes_nearest_halves: bool,
+    /// `None` if it holds on every device.
+    pub device: Option<Device>,
 }
 
 pub(super) enum ForecastStep<'a> {
@@ -101,8 +104,14 @@ impl<'a> Forecast<'a> {
             .collect::<Result<Vec<_>, _>>()?;
         let rules = judge::rules_of(case, device);
         let steps = steps(case, &modules, &rules)?;
-        let mut forecast =
-            Self { case, modules, steps, assumed: Vec::new(), assumes_nearest_halves: false };
+        let mut forecast = Self {
+            case,
+            modules,
+            steps,
+            assumed: Vec::new(),
+            assumes_nearest_halves: false,
+            device: None,
+        };
         ensure!(forecast.runs().next().is_some(), "it has no dispatch");
         if case.environment == Environment::OpenCl {
             let (had, lacked): (_, Vec<_>) = forecast
@@ -116,6 +125,11 @@ impl<'a> Forecast<'a> {
 
     pub fn runs(&self) -> impl Iterator<Item = &RunForecast<'a>> {
         runs(&self.steps)
+    }
+
+    /// Whether a script may assume things of the subgroups of a run.
+    pub fn is_for_some_devices(&self, foreseen: &RunForecast) -> bool {
+        self.device.is_some() || foreseen.has_matrices(&self.modules)
     }
 
     /// A device multiplies matrices only in some shapes and subgroups, so a script that uses them is for

@@ -5,6 +5,7 @@
 
 mod atomics;
 mod c;
+mod device;
 mod forecast;
 mod lanes;
 mod needs;
@@ -15,6 +16,7 @@ use anyhow::{Context, bail};
 use assay_ir::{Features, text};
 use assay_oracle::{
     case::Case,
+    target::Target,
     verdict::{Judgement, Symptom},
 };
 use forecast::Forecast;
@@ -65,6 +67,16 @@ pub fn export_failure(
     judgement: &Judgement,
 ) -> anyhow::Result<String> {
     write(case, format, features, Some(judgement))
+}
+
+/// An Amber script that need hold only on this target. It runs the case there, and the script's head
+/// says what it assumes.
+pub fn amber_for_device(case: &Case, target: &mut dyn Target) -> anyhow::Result<String> {
+    case.check_supported()?;
+    script::check_environment(case)
+        .and_then(|()| device::forecast(case, target))
+        .and_then(|forecast| script::amber(&forecast))
+        .with_context(|| format!("the case cannot be written as {}", Format::Amber))
 }
 
 fn write(

@@ -101,7 +101,15 @@ fn extension(name: &str) -> String {
 pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
     super::check_portable(forecast)?;
     let (case, needs) = (forecast.case, Needs::of(forecast));
-    let mut lines = super::requirements(&needs, feature, extension)?;
+    let mut unnamed = BTreeSet::new();
+    let assume = |feature| match forecast.device {
+        Some(_) => {
+            unnamed.insert(feature);
+            Ok(())
+        }
+        None => super::refuse(feature),
+    };
+    let mut lines = super::requirements(&needs, assume, feature, extension)?;
     if needs.version == Version::v1(4) {
         lines.push(extension("VK_KHR_spirv_1_4"));
     }
@@ -110,7 +118,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
     {
         lines.push(extension("VK_KHR_storage_buffer_storage_class"));
     }
-    let advice = advice(forecast, &lines);
+    let mut advice = advice(forecast, &lines);
     for (index, (source, module)) in case.modules.iter().zip(&forecast.modules).enumerate() {
         let text = super::assembly(&source.words, |text| text.contains("END"))?;
         lines.push(format!(
@@ -120,6 +128,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
     }
     let readings = (0..case.buffers.len()).map(|buffer| comparisons::read(forecast, buffer, true));
     let readings = readings.collect::<Result<Vec<_>, _>>()?;
+    advice += &super::assumptions::comments(forecast, &unnamed, &readings);
     for (index, (buffer, reading)) in case.buffers.iter().zip(&readings).enumerate() {
         let data: String =
             reading.initial.chunks(8).map(|line| format!("  {}\n", line.join(" "))).collect();
@@ -172,7 +181,10 @@ fn advice(forecast: &Forecast, requirements: &[String]) -> String {
         format!("The device must multiply {m}x{n}x{k} matrices of {a} and {b}, plus {c}, to {result}{saturation}.")
     });
     lines.extend(products.collect::<BTreeSet<_>>());
-    for foreseen in forecast.runs().filter(|foreseen| !foreseen.variants[0].mappings.is_empty()) {
+    for foreseen in forecast
+        .runs()
+        .filter(|foreseen| forecast.device.is_none() && !foreseen.variants[0].mappings.is_empty())
+    {
         let sizes: BTreeSet<_> = foreseen.variants[0].mappings.iter().map(|it| it.size).collect();
         let sizes: Vec<_> = sizes.iter().map(u32::to_string).collect();
         lines.push(format!(
@@ -214,15 +226,15 @@ fn pipeline(forecast: &Forecast, foreseen: &RunForecast, number: usize) -> anyho
         );
         text += &format!("\n  BIND BUFFER buffer{buffer} AS push_constant");
     }
-    let (request, has_matrices) = (run.stage().subgroups, foreseen.has_matrices(&forecast.modules));
+    let (request, is_for_some) = (run.stage().subgroups, forecast.is_for_some_devices(foreseen));
     ensure!(
-        request.size.is_none() || has_matrices,
+        request.size.is_none() || is_for_some,
         "a script cannot skip a device that lacks the subgroup size which it requires"
     );
     if request != Default::default() {
         // Subgroups have up to 128 lanes, and full ones must divide the workgroup's width.
         ensure!(
-            !request.full || foreseen.local[0].is_multiple_of(128) || has_matrices,
+            !request.full || foreseen.local[0].is_multiple_of(128) || is_for_some,
             "not every device's subgroups fill its workgroup"
         );
         // Amber wants the feature of each option that is named, even of one that is off.

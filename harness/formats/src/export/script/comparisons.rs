@@ -1,6 +1,7 @@
 //! Allowed results as comparisons with constants, which is all that a script can check.
 //!
 //! A buffer is read as one type throughout. The first type is taken that says exactly what is allowed.
+//! Where none does, a script for one device says less: enough to rule out what that device got wrong.
 
 use crate::export::forecast::{Forecast, RunForecast, all_ones};
 use anyhow::Context;
@@ -33,6 +34,8 @@ pub(super) struct Reading {
     pub initial: Vec<String>,
     /// For each dispatch.
     pub comparisons: Vec<Vec<Comparison>>,
+    /// The comparisons pass some forbidden results.
+    pub is_loose: bool,
 }
 
 type Ranges = Vec<RangeInclusive<u64>>;
@@ -58,14 +61,20 @@ pub(super) fn read(forecast: &Forecast, buffer: usize, knows_nan: bool) -> anyho
         .into_iter()
         .flat_map(|bits| [ScalarType::unsigned(bits), ScalarType::signed(bits)]))
     .chain([FloatFormat::F32, FloatFormat::F64].map(ScalarType::Float));
-    let reading = types.find_map(|ty| {
+    let read_as = |ty: ScalarType, found: Option<&[u8]>| {
         let offsets = (0..source.bytes.len()).step_by(ty.bytes());
         let initial = offsets
             .map(|offset| literal(bits_at(&source.bytes, offset, ty)?, ty))
             .collect::<Option<_>>()?;
-        let comparisons =
-            allowed.iter().map(|bytes| compare(bytes, ty, knows_nan)).collect::<Option<_>>()?;
-        Some(Reading { ty, initial, comparisons })
+        let comparisons = allowed
+            .iter()
+            .map(|bytes| compare(bytes, ty, knows_nan, found))
+            .collect::<Option<_>>()?;
+        Some(Reading { ty, initial, comparisons, is_loose: found.is_some() })
+    };
+    let reading = types.find_map(|ty| read_as(ty, None)).or_else(|| {
+        let found = forecast.device.as_ref()?.results.get(buffer).map_or(&[][..], Vec::as_slice);
+        widths.into_iter().find_map(|bits| read_as(ScalarType::unsigned(bits), Some(found)))
     });
     reading.with_context(|| {
         format!(
@@ -104,27 +113,18 @@ fn allowed_bytes(foreseen: &RunForecast, buffer: usize) -> Vec<Byte> {
     bytes
 }
 
-fn compare(bytes: &[Byte], ty: ScalarType, knows_nan: bool) -> Option<Vec<Comparison>> {
+/// With what a device left in the buffer, an element may be held to less than is known of it.
+fn compare(
+    bytes: &[Byte],
+    ty: ScalarType,
+    knows_nan: bool,
+    found: Option<&[u8]>,
+) -> Option<Vec<Comparison>> {
     const VALUES_PER_LINE: usize = 8;
     let mut all: Vec<Comparison> = Vec::new();
     for (element, offset) in bytes.chunks(ty.bytes()).zip((0..).step_by(ty.bytes())) {
-        let ranges = match &element[0] {
-            _ if element.iter().all(|byte| *byte == Byte::Free) => continue,
-            Byte::Loose { start, length, ranges } if (*start, *length) == (offset, ty.bytes()) => {
-                ranges.clone()
-            }
-            _ => {
-                let bits = element.iter().try_rfold(0, |bits, byte| match byte {
-                    Byte::Exact(byte) => Some(bits << 8 | u64::from(*byte)),
-                    _ => None,
-                })?;
-                vec![bits..=bits]
-            }
-        };
-        let said = match ty {
-            ScalarType::Float(format) => say_floats(&ranges, format, knows_nan)?,
-            _ => say_integers(&ranges, ty)?,
-        };
+        let said = say(element, offset, ty, knows_nan)
+            .or_else(|| rule_out(element, offset, ty, found?))?;
         for (relation, value) in said {
             let continues = |last: &&mut Comparison| {
                 last.relation == relation
@@ -138,6 +138,56 @@ fn compare(bytes: &[Byte], ty: ScalarType, knows_nan: bool) -> Option<Vec<Compar
         }
     }
     Some(all)
+}
+
+/// Just what is allowed in the element at this offset.
+fn say(
+    element: &[Byte],
+    offset: usize,
+    ty: ScalarType,
+    knows_nan: bool,
+) -> Option<Vec<(Relation, String)>> {
+    let ranges = match &element[0] {
+        _ if element.iter().all(|byte| *byte == Byte::Free) => return Some(Vec::new()),
+        Byte::Loose { start, length, ranges } if (*start, *length) == (offset, ty.bytes()) => {
+            ranges.clone()
+        }
+        _ => {
+            let bits = element.iter().try_rfold(0, |bits, byte| match byte {
+                Byte::Exact(byte) => Some(bits << 8 | u64::from(*byte)),
+                _ => None,
+            })?;
+            vec![bits..=bits]
+        }
+    };
+    match ty {
+        ScalarType::Float(format) => say_floats(&ranges, format, knows_nan),
+        _ => say_integers(&ranges, ty),
+    }
+}
+
+/// Forbids what a device left in the element, if that is wrong. `None` if the element cuts a value in two.
+fn rule_out(
+    element: &[Byte],
+    offset: usize,
+    ty: ScalarType,
+    found: &[u8],
+) -> Option<Vec<(Relation, String)>> {
+    let is_cut = |byte: &Byte| matches!(byte, Byte::Loose { start, length, .. } if *start < offset || start + length > offset + ty.bytes());
+    if element.iter().any(is_cut) {
+        return None;
+    }
+    let Some(bits) = bits_at(found, offset, ty) else { return Some(Vec::new()) };
+    let part =
+        |start: usize, length: usize| bits >> ((start - offset) * 8) & all_ones(length as u32 * 8);
+    let is_wrong = (offset..).zip(element).any(|(place, byte)| match byte {
+        Byte::Free => false,
+        Byte::Exact(byte) => part(place, 1) != u64::from(*byte),
+        Byte::Loose { start, length, ranges } => {
+            !ranges.iter().any(|range| range.contains(&part(*start, *length)))
+        }
+    });
+    Some(if is_wrong { vec![(Relation::NotEqual, literal(bits, ty)?)] } else { Vec::new() })
 }
 
 /// The lowest and the highest of these keys, and those between that are missing.
@@ -246,6 +296,17 @@ mod tests {
             say_integers(&vec![2..=2, 4..=4], ScalarType::U32),
             said(&[(AtLeast, "0x2"), (AtMost, "0x4"), (NotEqual, "0x3")])
         );
+    }
+
+    #[test]
+    fn only_a_forbidden_result_is_ruled_out() {
+        let zero = Byte::Loose { start: 0, length: 2, ranges: vec![0..=0, 0x8000..=0x8000] };
+        let element = [zero.clone(), zero, Byte::Exact(7), Byte::Free];
+        let against = |found: [u8; 4]| rule_out(&element, 0, ScalarType::U32, &found);
+        assert_eq!(against([0, 0x80, 7, 9]), said(&[]));
+        assert_eq!(against([1, 0, 7, 0]), said(&[(NotEqual, "0x70001")]));
+        assert_eq!(against([0, 0, 8, 0]), said(&[(NotEqual, "0x80000")]));
+        assert_eq!(rule_out(&element[..1], 0, ScalarType::unsigned(8), &[1; 4]), None);
     }
 
     #[test]

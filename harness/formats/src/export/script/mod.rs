@@ -1,7 +1,8 @@
 //! A case as a script for Amber or VkRunner. A script cannot branch or ask the device, so it must
-//! hold on every device that has the features which it names.
+//! hold on every device that has the features which it names, unless it is written for one device.
 
 mod amber;
+mod assumptions;
 mod comparisons;
 mod vkrunner;
 
@@ -14,9 +15,12 @@ use super::{
     heading,
     needs::Needs,
 };
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use assay_ir::{DescriptorKind, Environment, Features, spirv::Op, text};
-use assay_oracle::needs::{admit, vulkan::Structure};
+use assay_oracle::{
+    case::Case,
+    needs::{admit, vulkan::Structure},
+};
 
 /// The largest alignment of buffer offsets that a device may ask for, and its least limits.
 const OFFSET_ALIGNMENT: u64 = 256;
@@ -24,19 +28,21 @@ const LEAST_SETS: u32 = 4;
 const LEAST_UNIFORM_RANGE: u64 = 16_384;
 const LEAST_GROUPS: u32 = 65_535;
 
+pub(super) fn check_environment(case: &Case) -> anyhow::Result<()> {
+    ensure!(case.environment == Environment::Vulkan, "it is an OpenCL kernel; export it as C");
+    Ok(())
+}
+
 fn check_portable(forecast: &Forecast) -> anyhow::Result<()> {
-    ensure!(
-        forecast.case.environment == Environment::Vulkan,
-        "it is an OpenCL kernel; export it as C"
-    );
+    check_environment(forecast.case)?;
     forecast.runs().try_for_each(|foreseen| check_run(forecast, foreseen))
 }
 
 fn check_run(forecast: &Forecast, foreseen: &RunForecast) -> anyhow::Result<()> {
     let run = foreseen.run;
-    let has_matrices = foreseen.has_matrices(&forecast.modules);
+    let is_for_some = forecast.is_for_some_devices(foreseen);
     ensure!(
-        matches!(&foreseen.variants[..], [only] if only.mappings.is_empty() || has_matrices),
+        matches!(&foreseen.variants[..], [only] if only.mappings.is_empty() || is_for_some),
         "its results depend on which invocation is which lane; export it as C"
     );
     ensure!(
@@ -50,11 +56,20 @@ fn check_run(forecast: &Forecast, foreseen: &RunForecast) -> anyhow::Result<()> 
             && !run.stage().entry.eq_ignore_ascii_case("nan"),
         "the name of its entry point is not a plain word"
     );
+    ensure!(
+        forecast.device.is_some() || fits_every_device(forecast, foreseen),
+        "its launch is beyond the limits that every device has, and a script cannot require more"
+    );
+    Ok(())
+}
+
+fn fits_every_device(forecast: &Forecast, foreseen: &RunForecast) -> bool {
+    let run = foreseen.run;
     let limits = Features::minimal(Environment::Vulkan).limits;
     let length = |buffer: usize| forecast.case.buffers[buffer].bytes.len();
     let storage =
         run.bindings.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage).count();
-    let fits = foreseen.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
+    foreseen.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
         && admit::invocations(foreseen.local) <= limits.workgroup_invocations.into()
         && foreseen.plan.workgroup_bytes <= limits.workgroup_memory_bytes.into()
         && run.dispatch().groups.iter().all(|&count| count <= LEAST_GROUPS)
@@ -66,27 +81,31 @@ fn check_run(forecast: &Forecast, foreseen: &RunForecast) -> anyhow::Result<()> 
                 && (each.offset | u64::from(each.dynamic_offset.unwrap_or(0)))
                     .is_multiple_of(OFFSET_ALIGNMENT)
                 && (each.kind == DescriptorKind::Storage || range <= LEAST_UNIFORM_RANGE)
-        });
-    ensure!(
-        fits,
-        "its launch is beyond the limits that every device has, and a script cannot require more"
-    );
-    Ok(())
+        })
 }
 
 /// The lines that require what the case needs, given the format's names for a feature or an extension.
+/// `unnamed` is told of each feature that the format has no name for.
 fn requirements(
     needs: &Needs,
+    mut unnamed: impl FnMut(String) -> anyhow::Result<()>,
     feature: impl Fn(&str) -> Option<Vec<String>>,
     extension: impl Fn(&str) -> String,
 ) -> anyhow::Result<Vec<String>> {
     let mut lines = Vec::new();
     for (group, member) in needs.vulkan()? {
         let new = match (member, group.extension) {
-            (Some(member), _) => feature(member.name)
-                .with_context(|| format!("the format cannot require {}", member.name))?,
-            (None, Some(name)) if group.structure == Structure::None => vec![extension(name)],
-            (None, Some(name)) => bail!("the format cannot require the features of {name}"),
+            (Some(member), _) if let Some(named) = feature(member.name) => named,
+            (Some(member), through) => {
+                unnamed(member.name.to_owned())?;
+                Vec::from_iter(through.map(&extension))
+            }
+            (None, Some(name)) => {
+                if group.structure != Structure::None {
+                    unnamed(format!("the features of {name}"))?;
+                }
+                vec![extension(name)]
+            }
             (None, None) => Vec::new(),
         };
         for line in new {
@@ -96,6 +115,10 @@ fn requirements(
         }
     }
     Ok(lines)
+}
+
+fn refuse(feature: String) -> anyhow::Result<()> {
+    bail!("the format cannot require {feature}")
 }
 
 /// The module as text, without its names if one of them would end the shader early.

@@ -62,7 +62,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
     // VkRunner assembles for the newest SPIR-V of the Vulkan that is required. Each of these keeps the module's rules.
     let minor = [0, 1, 1, 1, 2, 2, 3][usize::from(needs.version.minor.min(6))];
     let mut required = vec![format!("vulkan 1.{}", minor.max(1))];
-    required.extend(super::requirements(&needs, feature, str::to_owned)?);
+    required.extend(super::requirements(&needs, super::refuse, feature, str::to_owned)?);
     let shader = super::assembly(&case.modules[first.stage().module].words, |text| {
         text.lines().any(|line| line.trim_start().starts_with('['))
     })?;
