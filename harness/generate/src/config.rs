@@ -80,6 +80,52 @@ pub mod swarm {
     pub const UNTYPED_POINTERS: Odds = Odds(1, 2);
 }
 
+pub mod aim {
+    use crate::{
+        checks::Surroundings,
+        dice::{Odds, Weights},
+        expression::Stage,
+    };
+    use std::ops::RangeInclusive;
+
+    /// The checks that are taken back use dice too.
+    pub const ENTROPY_BYTES: usize = 256 << 10;
+    pub const SIZE: RangeInclusive<u32> = 160..=400;
+    /// How many operations a case is about, and how many forms of each. One may come up twice.
+    pub const OPS: Weights<usize> = &[(1, 1), (3, 2), (8, 1)];
+    pub const FORMS: usize = 6;
+    /// The weights of a use's own profile, of specialization, of matrices, and of any other that can hold it.
+    pub const HOME: usize = 16;
+    pub const SPECIALIZED: usize = 5;
+    pub const MATRICES: usize = 5;
+    pub const GUEST: usize = 2;
+    /// Of profiles beside those of the leads.
+    pub const OTHER_PROFILES: Odds = Odds(1, 4);
+    /// After so many checks of the leads comes one of anything.
+    pub const HITS_FOR_ANOTHER_CHECK: usize = 9;
+    /// The weights of an expression around the lead, and of each kind of check of its profile.
+    pub const EXPRESSION: usize = 256;
+    pub const KIND: usize = 32;
+    pub const STAGES: Weights<Stage> = &[(Stage::Lane, 8), (Stage::Uniform, 1), (Stage::Folded, 3)];
+    pub const SURROUNDINGS: Weights<Surroundings> = &[
+        (Surroundings::Open, 12),
+        (Surroundings::Divergent, 2),
+        (Surroundings::Uniform, 1),
+        (Surroundings::Loop, 1),
+    ];
+    /// Of another operation that takes the lead's result, and of that result being stored as well.
+    pub const CONSUMED: Odds = Odds(2, 5);
+    pub const ALSO_STORED: Odds = Odds(1, 4);
+    /// Of the lead as an operand, where it could be one.
+    pub const AS_OPERAND: Odds = Odds(1, 3);
+    /// Of an integer type having the sign that was asked for. The opcode must not care.
+    pub const DECLARED_SIGN: Odds = Odds(2, 3);
+    pub const CONSUMER_TRIES: usize = 24;
+    pub const CHECK_TRIES: usize = 24;
+    pub const VERSION_TRIES: usize = 32;
+    pub const CASE_TRIES: usize = 16;
+}
+
 pub mod grid {
     use crate::{
         dice::{Odds, Weights},

@@ -44,6 +44,7 @@ pub enum Role {
     PushConstants,
 }
 
+#[derive(Clone)]
 pub struct Interface {
     /// The access chain that this program prefers.
     pub chain: Op,
@@ -57,6 +58,7 @@ pub struct Interface {
 }
 
 /// A buffer that is one struct.
+#[derive(Clone)]
 struct StructBuffer {
     role: Role,
     base: ValueId,

@@ -4,6 +4,7 @@
 //! A case first draws the part of everything that it may use (`swarm`) and the shape of its launch
 //! (`grid`). It is then filled with independent checks, drawn from one table (`checks`).
 
+mod aim;
 mod availability;
 mod built_ins;
 mod checks;
@@ -23,6 +24,7 @@ mod support;
 mod swarm;
 mod values;
 
+pub use aim::{Aim, AimedOp, AimedType};
 pub use availability::{Availability, usage_types, variants};
 pub use profile::{Profile, Untestable, untestable};
 
@@ -35,21 +37,29 @@ use rand_xoshiro::{
     rand_core::{Rng, SeedableRng},
 };
 use support::Support;
+use swarm::Swarm;
 
 /// Draws a case from the rest of these bytes, of which any number will do. No profiles stand for all.
 pub fn case(entropy: &mut Unstructured, profiles: &[Profile], features: &Features) -> Case {
     let bytes = entropy.bytes(entropy.len()).unwrap_or_default();
-    Generator::new(Unstructured::new(bytes), profiles, features).run()
+    let mut dice = Unstructured::new(bytes);
+    let support = swarm::draw_support(&mut dice, features, profiles);
+    let swarm = Swarm::draw(&mut dice, support, profiles, &[]);
+    Generator::new(dice, support, swarm).run()
 }
 
 /// The case with this index in the campaign with this seed.
 pub fn nth(seed: u64, index: u64, profiles: &[Profile], features: &Features) -> Case {
-    let campaign = Xoshiro256PlusPlus::seed_from_u64(seed).next_u64();
     let mut bytes = vec![0; config::program::ENTROPY_BYTES];
-    Xoshiro256PlusPlus::seed_from_u64(campaign ^ index).fill_bytes(&mut bytes);
+    entropy(seed, index).fill_bytes(&mut bytes);
     let mut drawn = case(&mut Unstructured::new(&bytes), profiles, features);
     drawn.name = name(features.environment, seed, index);
     drawn
+}
+
+fn entropy(seed: u64, index: u64) -> Xoshiro256PlusPlus {
+    let campaign = Xoshiro256PlusPlus::seed_from_u64(seed).next_u64();
+    Xoshiro256PlusPlus::seed_from_u64(campaign ^ index)
 }
 
 /// The name that [`nth`] gives a case.

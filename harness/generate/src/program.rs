@@ -10,12 +10,12 @@ use super::{
     interface::Interface,
     shape::Shape,
     support::Support,
-    swarm::{self, Swarm},
+    swarm::Swarm,
 };
 use arbitrary::Unstructured;
 use assay_ir::{
-    Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, Features, FunctionId,
-    LocalSize, Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
+    Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, FunctionId, LocalSize,
+    Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
     spirv::{self, BuiltIn, Capability, MemoryModel},
 };
 use assay_oracle::case::{Case, CaseModule, Check, Run, Step};
@@ -45,7 +45,7 @@ pub struct Generator<'a> {
 }
 
 /// What is worked out once, at the top of the entry point.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ids {
     pub variables: BTreeMap<BuiltIn, ValueId>,
     pub flat: Option<ValueId>,
@@ -56,9 +56,8 @@ pub struct Ids {
 }
 
 impl<'a> Generator<'a> {
-    pub fn new(mut dice: Unstructured<'a>, profiles: &[Profile], features: &'a Features) -> Self {
-        let support = swarm::draw_support(&mut dice, features, profiles);
-        let swarm = Swarm::draw(&mut dice, support, profiles);
+    pub fn new(mut dice: Unstructured<'a>, support: Support<'a>, swarm: Swarm) -> Self {
+        let features = support.features;
         let grid = Grid::draw(&mut dice, support, &swarm.profiles);
         let mut module = Module::new(features.environment, support.version);
         if swarm.vulkan_memory_model {
@@ -156,14 +155,14 @@ impl<'a> Generator<'a> {
         self.finish()
     }
 
-    fn close_check(&mut self, kind: String) {
+    pub fn close_check(&mut self, kind: String) {
         let outputs = std::mem::take(&mut self.interface.written);
         if !outputs.is_empty() {
             self.checks.push(Check::new(format!("{} {kind}", self.checks.len()), outputs));
         }
     }
 
-    fn finish(mut self) -> Case {
+    pub fn finish(mut self) -> Case {
         self.end(Terminator::Return(None));
         let mut case = Case::new("generated", self.support.features.environment);
         case.buffers = self.seal_interface();

@@ -5,7 +5,9 @@
 
 use super::{
     Profile,
-    config::swarm as config,
+    aim::Lead,
+    availability::is_narrow,
+    config::{aim as aimed, swarm as config},
     dice::{Dice, Odds},
     expression::{self, Detour},
     float_controls::FloatControls,
@@ -15,6 +17,7 @@ use super::{
     support::Support,
 };
 use assay_ir::{Class, Family, Features, FloatFormat, Op, ScalarType, Version, spirv::Capability};
+use assay_oracle::usage::{Usage, is_typeless, signless};
 use rand_xoshiro::{Xoshiro256PlusPlus, rand_core::SeedableRng};
 
 /// Something valid that front ends seldom write. Most cases have none, or few.
@@ -94,6 +97,11 @@ pub struct Swarm {
     /// Workgroup variables are blocks with offsets.
     pub explicit_layout: bool,
     pub untyped_pointers: bool,
+    /// What the check that is being written is aimed at.
+    pub focus: Option<Lead>,
+    /// The types that the case is aimed at, with their signs.
+    pub declared: Vec<ScalarType>,
+    is_vulkan: bool,
     quirks: Vec<Quirk>,
     variety: usize,
     salt: u64,
@@ -116,17 +124,30 @@ pub fn draw_support<'a>(
 }
 
 impl Swarm {
-    pub fn draw(dice: &mut impl Dice, support: Support, asked: &[Profile]) -> Self {
-        let profiles = draw_profiles(dice, support, asked);
+    /// A case with no aim has no leads.
+    pub fn draw(dice: &mut impl Dice, support: Support, asked: &[Profile], leads: &[Lead]) -> Self {
+        let mut profiles = draw_profiles(dice, support, asked);
+        if !leads.is_empty() {
+            let keeps_others = dice.chance(aimed::OTHER_PROFILES);
+            profiles.retain(|&profile| keeps_others && profile != Profile::Matrix);
+            leads.iter().for_each(|lead| include(&mut profiles, lead.host));
+        }
         let has = |profile| profiles.contains(&profile);
         let types = dice.weighted(config::TYPES) + usize::from(has(Profile::Convert));
-        let widths = dice
+        let mut widths = dice
             .several(types, config::WIDTHS, |bits| support.has_type(ScalarType::unsigned(bits)));
-        let formats = draw_formats(dice, support, &profiles, types);
-        let mut controlled = formats.clone();
-        if !controlled.contains(&FloatFormat::F32) {
-            controlled.push(FloatFormat::F32);
+        let mut formats = draw_formats(dice, support, &profiles, types);
+        for ty in leads.iter().flat_map(|lead| lead.usage.types()) {
+            match ty {
+                ScalarType::Int { bits, .. } if support.has_type(ScalarType::unsigned(bits)) => {
+                    include(&mut widths, bits)
+                }
+                ScalarType::Float(format) if support.has_type(ty) => include(&mut formats, format),
+                _ => {}
+            }
         }
+        let mut controlled = formats.clone();
+        include(&mut controlled, FloatFormat::F32);
         let mut counts = config::COUNTS.to_vec();
         counts.retain(|&(count, _)| {
             count == 1 || support.has_count(count) && dice.chance(config::COUNT)
@@ -175,6 +196,9 @@ impl Swarm {
                 && dice.chance(config::UNTYPED_POINTERS),
             variety: dice.weighted(config::VARIETIES),
             salt: dice.bits(),
+            focus: None,
+            declared: Vec::new(),
+            is_vulkan: vulkan,
             quirks,
             roots,
             profiles,
@@ -203,22 +227,66 @@ impl Swarm {
         Xoshiro256PlusPlus::seed_from_u64(seed).pick_where(items, keep)
     }
 
+    /// Like [`Self::pick`], but the focus wins.
+    pub fn pick_op(
+        &self,
+        dice: &mut impl Dice,
+        ops: &[Op],
+        keep: impl Fn(Op) -> bool,
+    ) -> Option<Op> {
+        self.aimed_among(ops).filter(|&op| keep(op)).or_else(|| self.pick(dice, ops, keep))
+    }
+
+    pub fn aimed_among(&self, ops: &[Op]) -> Option<Op> {
+        self.focus.map(|lead| lead.usage.op).filter(|op| ops.contains(op))
+    }
+
+    /// The focus, if it is a use of this operation.
+    pub fn aimed_use(&self, op: Op) -> Option<Usage> {
+        self.focus.map(|lead| lead.usage).filter(|usage| usage.op == op)
+    }
+
+    /// What the focus converts from, if it is this operation to this type.
+    pub fn aimed_source(&self, dice: &mut impl Dice, op: Op, to: ScalarType) -> Option<ScalarType> {
+        let usage = self.aimed_use(op).filter(|usage| usage.ty == signless(to))?;
+        Some(match usage.source()? {
+            ScalarType::Int { bits, .. } => self.int_of(dice, bits),
+            other => other,
+        })
+    }
+
+    /// The focus's type of this class, unless the target only carries that in another.
+    pub fn aimed_scalar(&self, class: Class) -> Option<ScalarType> {
+        self.focus?.scalar(class).filter(|scalar| match scalar {
+            ScalarType::Float(format) => self.formats.contains(format),
+            _ => true,
+        })
+    }
+
     /// The type of a count, an index or a selector.
     pub fn index_type(&self, dice: &mut impl Dice) -> ScalarType {
         if self.is(Quirk::OddWidths) { self.int(dice) } else { self.int_of(dice, 32) }
     }
 
     pub fn int(&self, dice: &mut impl Dice) -> ScalarType {
-        let bits = dice.pick(&self.widths);
+        let aimed = self.aimed_scalar(Class::Int);
+        let bits = aimed.map_or_else(|| dice.pick(&self.widths), ScalarType::bits);
         self.int_of(dice, bits)
     }
 
     pub fn int_of(&self, dice: &mut impl Dice, bits: u32) -> ScalarType {
+        let is_asked = |ty| self.is_vulkan && signless(ty) == ScalarType::signed(bits);
+        if self.declared.iter().copied().any(is_asked) && dice.chance(aimed::DECLARED_SIGN) {
+            return dice.pick_where(&self.declared, is_asked).unwrap_or(ScalarType::unsigned(bits));
+        }
         ScalarType::Int { bits, signed: self.signed && dice.coin() }
     }
 
     /// A float that arithmetic works on.
     pub fn ieee(&self, dice: &mut impl Dice) -> ScalarType {
+        if let Some(aimed) = self.aimed_scalar(Class::Float).filter(|&ty| !is_narrow(ty)) {
+            return aimed;
+        }
         let format = dice.pick_where(&self.formats, FloatFormat::is_ieee);
         ScalarType::Float(format.unwrap_or(FloatFormat::F32))
     }
@@ -227,7 +295,9 @@ impl Swarm {
         match class {
             Class::Bool => ScalarType::Bool,
             Class::Int => self.int(dice),
-            Class::Float => ScalarType::Float(dice.pick(&self.formats)),
+            Class::Float => self
+                .aimed_scalar(class)
+                .unwrap_or_else(|| ScalarType::Float(dice.pick(&self.formats))),
         }
     }
 
@@ -246,14 +316,25 @@ impl Swarm {
 
     /// A shape that a buffer can hold.
     pub fn numeric(&self, dice: &mut impl Dice) -> Shape {
-        let class =
-            if self.moves_floats { dice.weighted(config::NUMERIC_CLASSES) } else { Class::Int };
+        let class = match self.focus.map(|lead| lead.usage) {
+            Some(usage) if !is_typeless(usage.op) && usage.ty != ScalarType::Bool => {
+                usage.ty.class()
+            }
+            _ if self.moves_floats => dice.weighted(config::NUMERIC_CLASSES),
+            _ => Class::Int,
+        };
         self.shape(dice, class)
     }
 
     pub fn any_shape(&self, dice: &mut impl Dice) -> Shape {
         let shape = self.numeric(dice);
         if dice.chance(config::BOOLEAN) { shape.of(ScalarType::Bool) } else { shape }
+    }
+}
+
+fn include<T: PartialEq>(items: &mut Vec<T>, item: T) {
+    if !items.contains(&item) {
+        items.push(item);
     }
 }
 

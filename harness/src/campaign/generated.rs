@@ -2,7 +2,7 @@
 
 use super::{Attempt, CaseSource};
 use crate::run_folder::{Command, Origin};
-use assay_generate::Profile;
+use assay_generate::{Aim, Profile};
 use assay_ir::{Environment, Features};
 use assay_oracle::{
     case::Case,
@@ -18,18 +18,38 @@ pub struct Generated {
     pub environment: Option<Environment>,
     /// None stands for all.
     pub profiles: Vec<Profile>,
+    pub aim: Aim,
     /// For each target. `None` goes on until the time is up.
     pub cases: Option<u64>,
 }
 
 impl Generated {
+    /// The source that has this origin, but for its length.
+    pub fn of(origin: &Origin) -> Option<Self> {
+        let setting = |name| origin.settings.get(name).map(String::as_str);
+        let list = |name| setting(name).into_iter().flat_map(|names| names.split(", "));
+        let ops: Vec<_> = list("op").map(str::parse).collect::<Result<_, _>>().ok()?;
+        let types: Vec<_> = list("type").map(str::parse).collect::<Result<_, _>>().ok()?;
+        let is_listed = |profile: &Profile| list("profile").any(|name| name == profile.to_string());
+        let environments = [Environment::Vulkan, Environment::OpenCl];
+        Some(Self {
+            seed: setting("seed").filter(|_| origin.command == Command::Fuzz)?.parse().ok()?,
+            environment: environments
+                .into_iter()
+                .find(|each| setting("environment") == Some(&each.to_string())),
+            profiles: Profile::ALL.iter().copied().filter(is_listed).collect(),
+            aim: Aim::new(&ops, &types).ok()?,
+            cases: None,
+        })
+    }
+
     /// In one order, so that the order of the flags changes no case.
     fn profiles(&self) -> Vec<Profile> {
         let all = Profile::ALL.iter().copied();
         all.filter(|profile| self.profiles.is_empty() || self.profiles.contains(profile)).collect()
     }
 
-    fn chosen<'a>(&self, target: &'a TargetInfo) -> impl Iterator<Item = &'a Features> {
+    pub fn chosen<'a>(&self, target: &'a TargetInfo) -> impl Iterator<Item = &'a Features> {
         let wanted = self.environment;
         target
             .features
@@ -41,6 +61,7 @@ impl Generated {
         let profiles = self.profiles();
         self.chosen(target)
             .filter(|each| profiles.iter().any(|profile| profile.is_testable(each)))
+            .filter(|each| self.aim.is_testable(&profiles, each))
             .collect()
     }
 
@@ -52,8 +73,7 @@ impl Generated {
 
     fn nth(&self, target: &TargetInfo, index: u64) -> Case {
         let profiles = if self.profiles.is_empty() { Vec::new() } else { self.profiles() };
-        let mut case =
-            assay_generate::nth(self.seed, index, &profiles, self.features(target, index));
+        let mut case = self.aim.nth(self.seed, index, &profiles, self.features(target, index));
         if let Some(lists) = target.behaviour.pass_lists {
             case.passes = lists.draw(self.seed.rotate_left(u64::BITS / 2) ^ index);
         }
@@ -68,6 +88,11 @@ impl CaseSource for Generated {
         if !self.profiles.is_empty() {
             let names: Vec<_> = self.profiles().iter().map(Profile::to_string).collect();
             settings.insert("profile".to_owned(), names.join(", "));
+        }
+        let ops: Vec<_> = self.aim.ops().map(|op| op.to_string()).collect();
+        let types: Vec<_> = self.aim.types().map(|ty| ty.to_string()).collect();
+        for (flag, names) in [("op", ops), ("type", types)] {
+            settings.extend((!names.is_empty()).then(|| (flag.to_owned(), names.join(", "))));
         }
         Origin { command: Command::Fuzz, settings }
     }
@@ -99,6 +124,10 @@ impl CaseSource for Generated {
 
     /// A gap in one kind of module is none if another kind fills it.
     fn untestable(&self, target: &TargetInfo) -> Vec<String> {
+        // An aimed run names the forms that it lacks, and the other gaps do not concern it.
+        if !self.aim.is_empty() && self.chosen(target).next().is_some() {
+            return Vec::new();
+        }
         let each: Vec<_> = self
             .chosen(target)
             .map(|each| assay_generate::untestable(&self.profiles, each))

@@ -112,8 +112,13 @@ fn hunt(fault: Fault, args: &Args, out: &Path) -> anyhow::Result<Hunt> {
         ..CampaignArgs::default()
     };
     let targets = vec![builtin::factory(LABEL, fault.id())?];
-    let source =
-        Generated { seed: args.seed, environment: None, profiles: Vec::new(), cases: None };
+    let source = Generated {
+        aim: Default::default(),
+        seed: args.seed,
+        environment: None,
+        profiles: Vec::new(),
+        cases: None,
+    };
     let digest =
         Campaign::with_targets(&settings, Config::default(), targets).quiet().run(&source)?;
     Ok(Hunt {

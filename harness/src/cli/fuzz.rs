@@ -1,6 +1,6 @@
 //! `fuzz`: a campaign of generated cases.
 
-use super::generate::environments;
+use super::{aim_args::AimArgs, generate::environments};
 use crate::{
     campaign::{self, AgainstArgs, Campaign, CampaignArgs, Generated},
     outcome::Outcome,
@@ -21,6 +21,9 @@ pub struct Args {
     /// A family of checks; may be repeated [default: all, mixed]
     #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',', value_parser = crate::choice::parser::<Profile>())]
     profiles: Vec<Profile>,
+
+    #[command(flatten)]
+    aim: AimArgs,
 
     /// Decides every case [default: 1]
     #[arg(long, value_name = "N")]
@@ -51,6 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
             true => crate::choice::from_config("profiles", &config.profiles)?,
             false => args.profiles,
         },
+        aim: args.aim.aim()?,
         cases,
     };
     campaign.args_mut().time = time;

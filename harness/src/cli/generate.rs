@@ -1,14 +1,15 @@
 //! `generate`: writes cases without running them.
 
-use crate::{outcome::Outcome, target_args::TargetArgs};
+use super::aim_args::AimArgs;
+use crate::{outcome::Outcome, report::counted, target_args::TargetArgs};
 use anyhow::{Context, bail, ensure};
 use assay_generate::Profile;
 use assay_ir::{Environment, Feature, Features, binary};
-use assay_oracle::host::files;
+use assay_oracle::{case::Case, host::files, usage::Usage};
 use assay_targets::console;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
-use std::{fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +20,9 @@ pub struct Args {
     /// A family of checks; may be repeated [default: all, mixed]
     #[arg(long = "profile", value_name = "PROFILE", value_delimiter = ',', value_parser = crate::choice::parser::<Profile>())]
     profiles: Vec<Profile>,
+
+    #[command(flatten)]
+    aim: AimArgs,
 
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -56,25 +60,48 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
             gaps.iter().map(|gap| gap.to_string()).collect::<Vec<_>>().join("; ")
         );
     }
+    let aim = args.aim.aim()?;
+    ensure!(
+        aim.is_testable(&args.profiles, &features),
+        "nothing is left to generate: no form of {aim} is offered in {} modules{}",
+        args.environment,
+        if args.profiles.is_empty() { "" } else { " of these profiles" }
+    );
     let shown = args.out.display();
     files::create_folder(&args.out)?;
     let mut entries = fs::read_dir(&args.out).with_context(|| format!("cannot read {shown}"))?;
     ensure!(entries.next().is_none(), "{shown} is not empty: give --out a new or empty folder");
-    (0..args.cases).into_par_iter().try_for_each(|index| {
-        let case = assay_generate::nth(args.seed, index, &args.profiles, &features);
+    let write = |index| {
+        let case = aim.nth(args.seed, index, &args.profiles, &features);
         let path = args.out.join(&case.name);
         files::write(
             &path.with_extension("spv"),
             binary::bytes_from_words(&case.modules[0].words),
         )?;
-        case.save(&path.with_extension("case"))
-    })?;
+        case.save(&path.with_extension("case"))?;
+        if aim.is_empty() { Ok(BTreeSet::new()) } else { usages_in(&case) }
+    };
+    let written =
+        (0..args.cases).into_par_iter().map(write).try_reduce(BTreeSet::new, |a, b| Ok(&a | &b))?;
     console::say(format!(
         "Wrote {} {} to {shown}",
         args.cases,
         if args.cases == 1 { "case" } else { "cases" }
     ));
+    if !aim.is_empty() {
+        let offered: Vec<_> = aim.within_reach(&args.profiles, &features).collect();
+        let held = offered.iter().filter(|usage| written.contains(usage)).count();
+        ensure!(held > 0, "the cases were aimed at {aim}, and hold nothing of it");
+        let forms = counted(offered.len() as u64, "offered form");
+        console::say(format!("Aimed at {aim}: they hold {held} of {forms}"));
+    }
     Ok(Outcome::Clean)
+}
+
+fn usages_in(case: &Case) -> anyhow::Result<BTreeSet<Usage>> {
+    let module = assay_ir::read(&case.modules[0].words)?;
+    let usages = module.values.handles().filter_map(|value| Usage::of(&module, value));
+    Ok(usages.map(Usage::signless).collect())
 }
 
 impl Args {

@@ -1,5 +1,6 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
+mod aim_args;
 mod eval;
 mod export;
 mod faults;

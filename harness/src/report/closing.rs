@@ -1,6 +1,7 @@
 //! What a command says when its run is over.
 
 use super::{
+    aim::Reach,
     digest::{Digest, TargetDigest},
     ledger::{Item, Standing},
     tally::{counted, describe_outputs},
@@ -19,8 +20,11 @@ const EXPLAINED: u64 = 3;
 
 pub fn tell(digest: &Digest) {
     tell_files(digest);
-    for (record, target) in digest.run.manifest.targets.iter().zip(&digest.targets) {
+    for (index, (record, target)) in
+        digest.run.manifest.targets.iter().zip(&digest.targets).enumerate()
+    {
         tell_target(record, target);
+        Reach::of(digest, index).iter().flat_map(Reach::lines).for_each(|line| indented(&line));
     }
     for standing in [Standing::New, Standing::Preexisting, Standing::Fixed, Standing::NotSeen] {
         let mut items = digest.ledger.headlines_with(standing);

@@ -124,6 +124,7 @@ impl Digest {
             problems.push(format!("{} could not be judged", counted(more, "more case")));
         }
         problems.extend(self.unchecked());
+        problems.extend(super::aim::missed(self));
         problems.extend(self.left_undone());
         let unmet = self.run.manifest.require.iter().filter(|&name| !self.met.contains(name));
         problems.extend(unmet.map(|name| {

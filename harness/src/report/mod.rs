@@ -1,6 +1,7 @@
 //! The files that tell what a run found. Each is made from the run's journal alone, so a run, a
 //! resumed run and merged shards are reported in one way.
 
+mod aim;
 mod alarms;
 mod chart;
 mod closing;

@@ -1,6 +1,7 @@
 //! `summary.json`.
 
 use super::{
+    aim::Reach,
     coverage::{self, Cell},
     digest::Digest,
     ledger::Standing,
@@ -79,6 +80,8 @@ struct TargetSummary<'a> {
     switched_off: Vec<String>,
     reasons: &'a Reasons,
     /// By operation, then by type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aim: Option<Reach>,
     coverage: BTreeMap<String, BTreeMap<String, Cell>>,
 }
 
@@ -171,6 +174,7 @@ fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
         untestable: &record.untestable,
         switched_off: record.switched_off(),
         reasons: &target.reasons,
+        aim: Reach::of(digest, index),
         coverage: coverage::by_name(info, &target.totals.coverage),
     }
 }

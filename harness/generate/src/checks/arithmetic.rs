@@ -1,7 +1,8 @@
 //! Checks that are one expression: integers, floats, conversions and specialization constants.
 
 use crate::{
-    config::expression as config,
+    Profile,
+    config::{aim, expression as config},
     dice::Dice,
     expression::{self, Demand, Form, Plan, ROUNDING_MODES, Stage, require},
     interface::Role,
@@ -21,7 +22,7 @@ impl Generator<'_> {
     pub(super) fn family_check(&mut self, families: &[Family]) -> Option<String> {
         let op = self
             .swarm
-            .pick(&mut self.dice, &self.swarm.roots, |op| families.contains(&op.row().family))?;
+            .pick_op(&mut self.dice, &self.swarm.roots, |op| families.contains(&op.row().family))?;
         let stage = self.dice.weighted(config::STAGES);
         self.expression_check(op, stage, |_, _| true)
     }
@@ -29,11 +30,22 @@ impl Generator<'_> {
     pub(super) fn specialization_check(&mut self) -> Option<String> {
         let op = self
             .swarm
-            .pick(&mut self.dice, Op::ALL, |op| expression::specializes(op, self.support))?;
+            .pick_op(&mut self.dice, Op::ALL, |op| expression::specializes(op, self.support))?;
         // Without operations on them, specialization constants still feed ordinary instructions.
         let stage =
             if self.allows(op, Stage::Specialized) { Stage::Specialized } else { Stage::Folded };
         self.expression_check(op, stage, |_, _| true)
+    }
+
+    /// An expression around the focus.
+    pub(super) fn focus_check(&mut self) -> Option<String> {
+        let lead = self.swarm.focus?;
+        let stage = match lead.host {
+            Profile::Spec if self.allows(lead.usage.op, Stage::Specialized) => Stage::Specialized,
+            Profile::Spec => Stage::Folded,
+            _ => self.dice.weighted(aim::STAGES),
+        };
+        self.expression_check(lead.usage.op, stage, |_, _| true)
     }
 
     pub(super) fn narrow_float_check(&mut self) -> Option<String> {
@@ -99,6 +111,16 @@ impl Generator<'_> {
             if demand == Demand::Tight && self.dice.chance(config::INNER_ROOT) {
                 self.add_inner_root(&mut plan);
             }
+            if depth == deep
+                && self.swarm.focus.is_some()
+                && self.dice.chance(aim::CONSUMED)
+                && let Some(consumer) = self.consume(&mut plan, root, op)
+            {
+                plan.roots.push(consumer);
+                if !self.dice.chance(aim::ALSO_STORED) {
+                    plan.roots.remove(0);
+                }
+            }
             // A folded expression meets one set of values, where others meet one for each invocation.
             let copies =
                 if stage == Stage::Folded { self.dice.weighted(config::FOLDINGS) } else { 1 };
@@ -111,11 +133,17 @@ impl Generator<'_> {
     /// operations that take only one.
     fn result_shape(&mut self, op: Op, freely: bool) -> Option<Shape> {
         let classes = [Class::Int, Class::Float, Class::Bool];
-        let class = self.dice.pick_where(&classes, |class| expression::yields(op, class))?;
+        let moves =
+            matches!(op.row().family, Family::Logic | Family::Composite | Family::Conversion);
+        let aimed = self.swarm.aimed_use(op).map(|usage| usage.ty.class());
+        let class = aimed
+            .filter(|&class| moves && expression::yields(op, class))
+            .or_else(|| self.dice.pick_where(&classes, |class| expression::yields(op, class)))?;
         let mut shape = self.swarm.shape(&mut self.dice, class);
         if freely {
             shape.count = self.dice.pick(&[1, 1, 2, 3, 4]);
             shape.scalar = match class {
+                _ if self.swarm.aimed_scalar(class).is_some() => shape.scalar,
                 Class::Int if op == Op::ConvertFToBF16INTEL => ScalarType::unsigned(16),
                 Class::Int => ScalarType::U32,
                 Class::Float if self.dice.coin() => ScalarType::F32,
@@ -195,7 +223,10 @@ impl Generator<'_> {
 
     /// Conversions that are part of a store or load of halves.
     pub(super) fn half_storage_check(&mut self) -> Option<String> {
-        let format = self.dice.pick_where(&self.swarm.formats, |format| format.bits() > 16);
+        let aimed = self.swarm.focus.and_then(|lead| Shape::scalar(lead.usage.source()?).format());
+        let format = aimed
+            .filter(|format| format.bits() > 16)
+            .or_else(|| self.dice.pick_where(&self.swarm.formats, |format| format.bits() > 16));
         let source = Shape::vector(
             ScalarType::Float(format.unwrap_or(FloatFormat::F32)),
             self.swarm.count(&mut self.dice),
@@ -233,7 +264,7 @@ impl Generator<'_> {
                 ClVloadaHalfn,
             ],
         };
-        let op = self.swarm.pick(&mut self.dice, ops, |op| self.support.offers(op))?;
+        let op = self.swarm.pick_op(&mut self.dice, ops, |op| self.support.offers(op))?;
         let index = self.flat_index();
         if matches!(op, ClVloadHalf | ClVloadHalfn | ClVloadaHalfn) {
             let pointer = self.halves(Role::Inputs, shape.count);

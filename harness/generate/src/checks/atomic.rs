@@ -14,6 +14,7 @@ use assay_ir::{
     AtomicKind, AtomicMemory, Build, Class, Feature, Op, ScalarType, ValueId,
     spirv::{MemorySemantics, Scope, StorageClass},
 };
+use assay_oracle::usage::signless;
 
 /// Those whose final value does not depend on their order.
 const COMMUTING: [Op; 14] = [
@@ -101,11 +102,14 @@ impl Generator<'_> {
     fn atomic_form(&mut self, ops: &[Op]) -> Option<(Op, Shape, AtomicMemory)> {
         let shared = self.support.offers(Op::ControlBarrier) && self.dice.chance(config::SHARED);
         let memory = if shared { AtomicMemory::Workgroup } else { AtomicMemory::Buffer };
-        let op = self.swarm.pick(&mut self.dice, ops, |op| self.support.offers(op))?;
+        let op = self.swarm.pick_op(&mut self.dice, ops, |op| self.support.offers(op))?;
         let int = self.swarm.int(&mut self.dice);
         let scalars = [self.swarm.int_of(&mut self.dice, 32), int, self.swarm.ieee(&mut self.dice)];
-        let scalar =
-            self.dice.pick_where(&scalars, |scalar| self.support.has_atomic(op, scalar, memory))?;
+        let aimed = self.swarm.aimed_use(op);
+        let scalar = self.dice.pick_where(&scalars, |scalar| {
+            self.support.has_atomic(op, scalar, memory)
+                && aimed.is_none_or(|usage| usage.ty == signless(scalar))
+        })?;
         Some((op, Shape::scalar(scalar), memory))
     }
 

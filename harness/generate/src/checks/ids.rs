@@ -93,8 +93,12 @@ impl Generator<'_> {
 
     pub(super) fn derivative_check(&mut self) -> Option<String> {
         require(self.grid.derivatives.is_some())?;
+        let aimed =
+            self.swarm.aimed_among(Op::ALL).filter(|op| op.row().family == Family::Derivative);
         let op = self.dice.pick_where(Op::ALL, |op| {
-            op.row().family == Family::Derivative && self.support.offers(op)
+            op.row().family == Family::Derivative
+                && self.support.offers(op)
+                && aimed.is_none_or(|aimed| aimed == op)
         })?;
         if self.support.has_subgroups() {
             self.record_lanes();

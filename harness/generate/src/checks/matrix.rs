@@ -13,6 +13,11 @@ use assay_ir::{
     Build, Class, Inst, Length, MatrixShape, Op, ScalarType, Type, TypeId, ValueId,
     spirv::{BuiltIn, CooperativeMatrixOperands, CooperativeMatrixUse, Scope, StorageClass},
 };
+use assay_oracle::usage::{Usage, is_typeless, signless};
+
+const FLOAT_OPS: &[Op] =
+    &[Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::FNegate, Op::MatrixTimesScalar];
+const INTEGER_OPS: &[Op] = &[Op::IAdd, Op::ISub, Op::IMul, Op::SNegate, Op::MatrixTimesScalar];
 
 /// The type of a cooperative matrix.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +34,23 @@ struct Storage {
     operands: [ValueId; 2],
     /// The elements of one matrix, padding included.
     length: u32,
+}
+
+/// Whether an operation on scalars also works on each element of a matrix.
+pub fn takes_matrices(op: Op) -> bool {
+    use Op::*;
+    let converts = matches!(
+        op,
+        FConvert
+            | SConvert
+            | UConvert
+            | ConvertFToS
+            | ConvertFToU
+            | ConvertSToF
+            | ConvertUToF
+            | Bitcast
+    );
+    converts || FLOAT_OPS.contains(&op) || INTEGER_OPS.contains(&op)
 }
 
 /// A, B, C and the result of a multiply-add.
@@ -49,8 +71,11 @@ impl Generator<'_> {
         let usable = |shape| tiles(shape).iter().all(|tile| self.support.has_type(tile.scalar));
         let shapes: Vec<_> =
             self.support.features.matrices.iter().copied().filter(|&shape| usable(shape)).collect();
-        let shape = self.dice.pick_where(&shapes, |_| true)?;
-        let tile = self.dice.pick(&tiles(shape));
+        let aimed = self.swarm.focus.map(|lead| lead.usage).filter(|usage| !is_typeless(usage.op));
+        let suits = |tile: Tile| aimed.is_none_or(|usage| usage.ty == signless(tile.scalar));
+        let shape = self.dice.pick_where(&shapes, |shape| tiles(shape).into_iter().any(suits))?;
+        let tile = self.dice.pick_where(&tiles(shape), suits)?;
+        let source = aimed.and_then(Usage::source);
         let (what, tile, value) = match self.dice.below(4) {
             0 => ("elementwise", tile, self.elementwise(tile)?),
             1 => ("multiply-add", tiles(shape)[3], self.multiply_add(shape)?),
@@ -58,13 +83,17 @@ impl Generator<'_> {
             _ => {
                 let all: Vec<_> = shapes.into_iter().flat_map(tiles).collect();
                 let from = self.dice.pick_where(&all, |from| {
-                    from != tile && Tile { scalar: tile.scalar, ..from } == tile
+                    from != tile
+                        && Tile { scalar: tile.scalar, ..from } == tile
+                        && source.is_none_or(|source| source == signless(from.scalar))
                 })?;
                 ("conversion", tile, self.convert_tile(from, tile)?)
             }
         };
         self.store_tile(tile, value);
-        if self.dice.chance(config::LENGTH) {
+        if self.swarm.aimed_use(Op::CooperativeMatrixLengthKHR).is_some()
+            || self.dice.chance(config::LENGTH)
+        {
             let (word, ty) = (self.ty(Shape::U32), self.tile_type(tile));
             let length = self.typed_inst(word, Inst::new(Op::CooperativeMatrixLengthKHR, &[]), ty);
             self.output(length);
@@ -135,11 +164,11 @@ impl Generator<'_> {
         use Op::*;
         let shape = Shape::scalar(tile.scalar);
         require(!shape.is_narrow_float())?;
-        let (ops, domain): (&[Op], _) = match shape.class() {
-            Class::Float => (&[FAdd, FSub, FMul, FDiv, FNegate, MatrixTimesScalar], Domain::Tame),
-            _ => (&[IAdd, ISub, IMul, SNegate, MatrixTimesScalar], Domain::Any),
+        let (ops, domain) = match shape.class() {
+            Class::Float => (FLOAT_OPS, Domain::Tame),
+            _ => (INTEGER_OPS, Domain::Any),
         };
-        let op = self.dice.pick(ops);
+        let op = self.swarm.aimed_among(ops).unwrap_or_else(|| self.dice.pick(ops));
         let mut args = vec![self.load_tile(tile, domain)];
         match op {
             FNegate | SNegate => {}
@@ -152,7 +181,8 @@ impl Generator<'_> {
     fn multiply_add(&mut self, shape: MatrixShape) -> Option<ValueId> {
         use CooperativeMatrixOperands as Flag;
         let floats = shape.result.class() == Class::Float;
-        require(!floats || self.dice.chance(config::FLOAT_PRODUCT))?;
+        let is_aimed_at = self.swarm.aimed_use(Op::CooperativeMatrixMulAddKHR).is_some();
+        require(!floats || is_aimed_at || self.dice.chance(config::FLOAT_PRODUCT))?;
         let tiles = tiles(shape);
         let signs = [
             Flag::MATRIX_A_SIGNED_COMPONENTS_KHR,

@@ -16,11 +16,14 @@ mod tree;
 mod views;
 
 pub use flow::Statement;
+pub use matrix::takes_matrices;
 
 use super::{
     Profile,
+    aim::Lead,
     config::{self, check as odds},
     dice::Dice,
+    expression,
     program::Generator,
     shape::Shape,
     values::Domain,
@@ -112,6 +115,21 @@ static KINDS: &[CheckKind] = {
     ]
 };
 
+/// It takes its profile from the lead.
+static FOCUS: CheckKind = kind(Profile::Integer, 0, Participants::Alone, |g| g.focus_check());
+
+/// The kinds of check that may write a lead, with their weights.
+pub fn kinds_for(lead: Lead) -> Vec<(&'static CheckKind, usize)> {
+    use Profile::*;
+    let own = KINDS
+        .iter()
+        .filter(|kind| kind.profile == lead.host && kind.participants != Participants::Last);
+    let is_expression = expression::holds(lead.usage.op)
+        && matches!(lead.host, Integer | Float | Convert | Bf16 | Spec);
+    let around = is_expression.then_some((&FOCUS, config::aim::EXPRESSION));
+    own.map(|kind| (kind, config::aim::KIND)).chain(around).collect()
+}
+
 impl Generator<'_> {
     /// The kinds of check of this case, with their weights: at least one of each of its profiles.
     pub fn check_kinds(&mut self) -> Vec<(&'static CheckKind, usize)> {
@@ -141,6 +159,8 @@ impl Generator<'_> {
         }
         let choices = if kind.participants == Participants::Subgroup {
             odds::SUBGROUP_SURROUNDINGS
+        } else if self.swarm.focus.is_some() {
+            config::aim::SURROUNDINGS
         } else {
             odds::SURROUNDINGS
         };
@@ -172,7 +192,8 @@ impl Generator<'_> {
                 None
             }),
         }
-        Some(format!("{} {}", kind.profile, subject?))
+        let profile = self.swarm.focus.map_or(kind.profile, |lead| lead.host);
+        Some(format!("{profile} {}", subject?))
     }
 
     /// A check that any target can run, for a case that would else have none.

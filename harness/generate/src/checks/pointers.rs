@@ -54,7 +54,7 @@ impl Generator<'_> {
         use Op::*;
         let (ty, class) = (self.module[pointer].ty, self.class_of(pointer));
         let casts = [ConvertUToPtr, PtrCastToGeneric, GenericCastToPtr, GenericCastToPtrExplicit];
-        let cast = self.swarm.pick(&mut self.dice, &casts, |op| self.support.offers(op));
+        let cast = self.swarm.pick_op(&mut self.dice, &casts, |op| self.support.offers(op));
         let (Some(cast), Some(pointee)) = (cast, self.module.types.pointee(ty)) else {
             return pointer;
         };

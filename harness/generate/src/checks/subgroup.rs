@@ -13,6 +13,7 @@ use assay_ir::{
     Build, Class, Construct, Feature, Op, ScalarType, Signature, ValueId,
     spirv::{BuiltIn, Capability, GroupOperation, Scope},
 };
+use assay_oracle::usage::Variant;
 
 const BALLOT: Shape = Shape::vector(ScalarType::U32, 4);
 
@@ -52,7 +53,7 @@ fn partners(scan: Op) -> &'static [Op] {
 
 impl Generator<'_> {
     fn offered(&mut self, ops: &[Op]) -> Option<Op> {
-        self.swarm.pick(&mut self.dice, ops, |op| self.support.offers(op))
+        self.swarm.pick_op(&mut self.dice, ops, |op| self.support.offers(op))
     }
 
     fn group_scope(&mut self, op: Op) -> Scope {
@@ -168,27 +169,50 @@ impl Generator<'_> {
 
     fn group_operation(&mut self, op: Op) -> GroupOperation {
         let scans = self.support.features.takes(Construct::Scan(op));
-        if scans { self.dice.pick(&SCANS) } else { GroupOperation::Reduce }
+        if scans { self.scan(op) } else { GroupOperation::Reduce }
+    }
+
+    fn scan(&mut self, op: Op) -> GroupOperation {
+        let aimed = self.aimed_group_operation(op).filter(|aimed| SCANS.contains(aimed));
+        aimed.unwrap_or_else(|| self.dice.pick(&SCANS))
+    }
+
+    fn aimed_group_operation(&self, op: Op) -> Option<GroupOperation> {
+        match self.swarm.aimed_use(op)?.variant {
+            Variant::Group(operation) => Some(operation),
+            _ => None,
+        }
+    }
+
+    /// One of these, or that of the focus.
+    fn group_class(&mut self, op: Op, classes: &[Class]) -> Option<Class> {
+        let aimed = self.swarm.aimed_use(op).map(|usage| usage.ty.class());
+        let is_legal = |class| class != Class::Bool || self.support.is_vulkan();
+        aimed.or_else(|| self.dice.pick_where(classes, is_legal))
     }
 
     /// A constant size of cluster, if the dice and the target want one.
-    fn cluster(&mut self) -> Option<ValueId> {
-        require(
-            self.support.can(Capability::GroupNonUniformClustered)
-                && self.dice.chance(config::CLUSTERED),
-        )?;
+    fn cluster(&mut self, op: Op) -> Option<ValueId> {
+        require(self.support.can(Capability::GroupNonUniformClustered))?;
+        require(match self.aimed_group_operation(op) {
+            Some(aimed) => aimed == GroupOperation::ClusteredReduce,
+            None => self.dice.chance(config::CLUSTERED),
+        })?;
         let size = 1 << self.dice.within(0..=self.grid.least_subgroup.ilog2());
         Some(self.word(size))
     }
 
     pub(super) fn scan_check(&mut self) -> Option<String> {
         // Few scans are of floats, and they have the most rules.
-        let floats = self.dice.chance(config::FLOAT_SCAN);
+        let floats = match self.swarm.focus {
+            Some(lead) => lead.usage.ty.class() == Class::Float,
+            None => self.dice.chance(config::FLOAT_SCAN),
+        };
         let is_scan = |op: Op| {
             matches!(op.row().signature, Signature::Scan(class) if (class == Class::Float) == floats)
                 && self.support.offers(op)
         };
-        let op = self.swarm.pick(&mut self.dice, Op::ALL, is_scan)?;
+        let op = self.swarm.pick_op(&mut self.dice, Op::ALL, is_scan)?;
         let Signature::Scan(class) = op.row().signature else { return None };
         let scope = self.group_scope(op);
         let shape = self.group_shape(op, scope, class);
@@ -203,7 +227,7 @@ impl Generator<'_> {
             Class::Float if self.dice.coin() => self.draw_lane(shape, Domain::Special),
             _ => self.group_operand(shape, Domain::Any),
         };
-        let cluster = if is_collective(op) { None } else { self.cluster() };
+        let cluster = if is_collective(op) { None } else { self.cluster(op) };
         let operation = if cluster.is_some() {
             GroupOperation::ClusteredReduce
         } else {
@@ -245,10 +269,7 @@ impl Generator<'_> {
         let is_quad = matches!(op, GroupNonUniformQuadBroadcast | GroupNonUniformQuadSwap);
         require(!is_quad || self.grid.least_subgroup >= 4)?;
         let scope = self.group_scope(op);
-        let classes = [Class::Int, Class::Int, Class::Float, Class::Bool];
-        let class = self
-            .dice
-            .pick_where(&classes, |class| class != Class::Bool || self.support.is_vulkan())?;
+        let class = self.group_class(op, &[Class::Int, Class::Int, Class::Float, Class::Bool])?;
         let shape = self.group_shape(op, scope, class);
         let mut args = vec![self.group_operand(shape, Domain::Any)];
         let lanes = Domain::Below(self.grid.least_subgroup.min(self.grid.workgroup()).into());
@@ -265,7 +286,7 @@ impl Generator<'_> {
             }
             GroupNonUniformRotateKHR => {
                 args.push(self.operand_at(Stage::Uniform, Shape::U32, Domain::Below(128)));
-                args.extend(self.cluster());
+                args.extend(self.cluster(op));
             }
             _ => args.push(self.collective_id(scope)),
         }
@@ -347,7 +368,7 @@ impl Generator<'_> {
         let is_quad = matches!(op, GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR);
         require(!is_quad || self.grid.least_subgroup >= 4)?;
         let (scope, class) =
-            (self.group_scope(op), self.dice.pick(&[Class::Int, Class::Int, Class::Float]));
+            (self.group_scope(op), self.group_class(op, &[Class::Int, Class::Int, Class::Float])?);
         let shape = if op == GroupNonUniformAllEqual {
             self.group_shape(op, scope, class)
         } else {
@@ -405,8 +426,7 @@ impl Generator<'_> {
                 self.group_op(op, Scope::Subgroup, Shape::BOOL, &[ballot, index], &[])
             }
             _ => {
-                let operation =
-                    (op == GroupNonUniformBallotBitCount).then(|| self.dice.pick(&SCANS) as u32);
+                let operation = (op == GroupNonUniformBallotBitCount).then(|| self.scan(op) as u32);
                 self.group_op(op, Scope::Subgroup, Shape::U32, &[ballot], operation.as_slice())
             }
         };

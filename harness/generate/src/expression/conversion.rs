@@ -57,6 +57,9 @@ impl Generator<'_> {
     fn numeric_conversion(&mut self, op: Op, from: Class, result: Shape) -> Option<Form> {
         require(!(matches!(op, Op::UConvert | Op::ConvertFToU) && result.is_signed()))?;
         let source = match op {
+            _ if let Some(aimed) = self.swarm.aimed_source(&mut self.dice, op, result.scalar) => {
+                aimed
+            }
             Op::UConvert | Op::SConvert => {
                 let other = |bits| bits != result.bits();
                 let bits = self
@@ -108,6 +111,9 @@ impl Generator<'_> {
         let ints = self.swarm.widths.iter().map(|&bits| self.swarm.int_of(&mut self.dice, bits));
         let mut scalars: Vec<_> = ints.collect();
         scalars.extend(self.swarm.formats.iter().map(|&format| ScalarType::Float(format)));
+        if let Some(aimed) = self.swarm.aimed_source(&mut self.dice, Op::Bitcast, result.scalar) {
+            scalars = vec![aimed];
+        }
         let scalar = self.dice.pick_where(&scalars, |scalar| {
             scalar != result.scalar
                 && total.is_multiple_of(scalar.bits())

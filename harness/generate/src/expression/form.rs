@@ -159,7 +159,8 @@ impl Generator<'_> {
                 Form::new(op, &[result.any(); 2]).paired([result; 2], self.dice.below(2))
             }
             Signature::Convert(..) => {
-                let base = self.rewidened(result);
+                let aimed = self.swarm.aimed_source(&mut self.dice, op, result.scalar);
+                let base = aimed.map_or_else(|| self.rewidened(result), |aimed| result.of(aimed));
                 let word = base.of(ScalarType::U32);
                 Form::new(
                     op,

@@ -5,7 +5,11 @@ use super::{
     vocabulary::{self, RewriteGroup},
 };
 use crate::{
-    config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
+    config::{aim::AS_OPERAND, expression as config},
+    dice::Dice,
+    program::Generator,
+    shape::Shape,
+    values::Domain,
 };
 use assay_ir::{Class, Construct, Family, Op, ScalarType, Signature};
 use smallvec::SmallVec;
@@ -30,6 +34,17 @@ impl Generator<'_> {
         stage: Stage,
     ) -> NodeId {
         self.grow(plan, wanted, Site { depth, stage, consumer: None, main: true })
+    }
+
+    /// A leaf or an earlier node, as a further operand of `consumer`.
+    pub(super) fn grow_beside(
+        &mut self,
+        plan: &mut Plan,
+        wanted: Operand,
+        consumer: Op,
+        stage: Stage,
+    ) -> NodeId {
+        self.grow(plan, wanted, Site { depth: 0, stage, consumer: Some(consumer), main: false })
     }
 
     pub fn grow_choice(&mut self, plan: &mut Plan, shape: Shape, depth: u32) -> Option<NodeId> {
@@ -186,6 +201,12 @@ impl Generator<'_> {
     }
 
     fn form_among(&mut self, mut ops: Vec<Op>, shape: Shape, stage: Stage) -> Option<Form> {
+        if let Some(op) = self.swarm.aimed_among(&ops).filter(|&op| self.allows(op, stage))
+            && self.dice.chance(AS_OPERAND)
+            && let Some(form) = self.form(op, shape)
+        {
+            return Some(form);
+        }
         for _ in 0..config::FORM_TRIES.min(ops.len()) {
             let op = ops.swap_remove(self.dice.below(ops.len()));
             if let Some(form) = self.allows(op, stage).then(|| self.form(op, shape)).flatten() {
@@ -224,7 +245,7 @@ impl Generator<'_> {
         self.node(plan, form, shape, site.stage, &args)
     }
 
-    fn node(
+    pub(super) fn node(
         &mut self,
         plan: &mut Plan,
         mut form: Form,

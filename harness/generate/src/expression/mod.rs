@@ -6,6 +6,7 @@
 //! optimiser, and a plan that has no such inputs is dropped before anything is written.
 
 mod composite;
+mod consumer;
 mod conversion;
 mod detour;
 mod emit;
@@ -18,7 +19,7 @@ pub use conversion::ROUNDING_MODES;
 pub use detour::Detour;
 pub use form::{Form, Operand, require};
 pub use solve::{Demand, TrialModule};
-pub use vocabulary::{gives_matrix, is_common, operations, specializes, yields};
+pub use vocabulary::{gives_matrix, holds, is_common, operations, specializes, yields};
 
 use super::{
     config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,

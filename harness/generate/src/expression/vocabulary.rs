@@ -127,15 +127,19 @@ pub fn is_common(op: Op) -> bool {
     RewriteGroup::ALL.iter().any(|group| group.holds(op))
 }
 
-/// Every operation that an expression may hold on this target.
-pub fn operations(support: Support) -> Vec<Op> {
-    let fits = |&op: &Op| match op.row().family {
+/// Whether an expression may hold the operation.
+pub fn holds(op: Op) -> bool {
+    match op.row().family {
         _ if matches!(op, Op::AssumeTrueKHR | Op::CopyLogical) => false,
         Family::Integer | Family::Logic | Family::Floating | Family::Composite => true,
         Family::Conversion => op.row().effect == Effect::Pure,
         _ => false,
-    };
-    Op::ALL.iter().copied().filter(fits).filter(|&op| support.offers(op)).collect()
+    }
+}
+
+/// Every operation that an expression may hold on this target.
+pub fn operations(support: Support) -> Vec<Op> {
+    Op::ALL.iter().copied().filter(|&op| holds(op) && support.offers(op)).collect()
 }
 
 /// Whether the operation can have a result of this class.

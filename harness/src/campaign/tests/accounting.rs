@@ -72,7 +72,13 @@ fn night(
     });
     let args = CampaignArgs { out: Some(out.to_owned()), ..args };
     let environment = Some(Environment::Vulkan);
-    let source = Generated { seed: 1, environment, profiles: vec![Profile::Convert], cases };
+    let source = Generated {
+        aim: Default::default(),
+        seed: 1,
+        environment,
+        profiles: vec![Profile::Convert],
+        cases,
+    };
     let campaign = Campaign::with_targets(&args, Config::default(), vec![broken]).quiet();
     let digest = campaign.run(&source).unwrap();
     let mut met = met.lock().unwrap().clone();

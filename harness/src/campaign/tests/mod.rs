@@ -67,8 +67,13 @@ fn run(
         ..CampaignArgs::default()
     };
     let environment = Some(Environment::Vulkan);
-    let source =
-        Generated { seed: 1, environment, profiles: vec![Profile::Integer], cases: Some(4) };
+    let source = Generated {
+        aim: Default::default(),
+        seed: 1,
+        environment,
+        profiles: vec![Profile::Integer],
+        cases: Some(4),
+    };
     let digest = Campaign::with_targets(&args, Config::default(), vec![driver])
         .quiet()
         .run(&source)

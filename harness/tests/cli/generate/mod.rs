@@ -1,5 +1,6 @@
 //! What generated cases promise. `SPIRV_ASSAY_TEST_CASES=N` holds them to it over N cases, not a few.
 
+mod aim;
 mod coverage;
 mod kernels;
 mod swaps;
@@ -21,7 +22,7 @@ use spirv_assay::{
     judge::{self, JudgeOptions},
     verdict::Verdict,
 };
-use std::{collections::BTreeSet, fs, process::Command};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 const ENVIRONMENTS: [Environment; 2] = [Environment::Vulkan, Environment::OpenCl];
 
@@ -53,18 +54,22 @@ fn validator_flags(environment: Environment, version: Version) -> Vec<String> {
     ]
 }
 
+fn assert_valid(validator: &Path, case: &Case) {
+    let (file, words) = (tempfile::NamedTempFile::new().unwrap(), &case.modules[0].words);
+    fs::write(&file, binary::bytes_from_words(words)).unwrap();
+    let flags = validator_flags(case.environment, assay_ir::read(words).unwrap().version);
+    let validated = finish(Command::new(validator).args(flags).arg(file.path()));
+    assert_eq!(validated.status, Some(0), "{}: {}", case.name, validated.stderr);
+}
+
 #[test]
 fn modules_pass_spirv_val_and_no_two_are_the_same() {
     let Some(validator) = tool("spirv-val") else { return };
-    let file = tempfile::NamedTempFile::new().unwrap();
     for environment in ENVIRONMENTS {
         let mut seen = BTreeSet::new();
         for case in cases(60, &[], &Features::everything(environment)) {
             let words = &case.modules[0].words;
-            fs::write(&file, binary::bytes_from_words(words)).unwrap();
-            let flags = validator_flags(environment, assay_ir::read(words).unwrap().version);
-            let validated = finish(Command::new(&validator).args(flags).arg(file.path()));
-            assert_eq!(validated.status, Some(0), "{}: {}", case.name, validated.stderr);
+            assert_valid(&validator, &case);
             assert!(seen.insert(words.clone()), "{} repeats an earlier module", case.name);
         }
     }
