@@ -345,24 +345,23 @@ fn scripts_of_generated_cases_pass_when_read_back() {
 #[test]
 fn a_script_for_one_device_states_its_subgroups_and_fails_there() {
     let folder = tempdir().unwrap();
-    let case = support::repository().join("corpus/faults/widen-scan-identity.case");
-    let export = ["export", case.to_str().unwrap(), "--format", "amber"];
-    let faulty = "builtin:widen-scan-identity";
+    let case = support::repository().join("corpus/faults/subgroup-mask-high-bits.case");
+    let at_any_size =
+        fs::read_to_string(case).unwrap().replace("subgroup-size = 4\nfull-subgroups = true\n", "");
+    fs::write(folder.path().join("mask.case"), at_any_size).unwrap();
+    let export = ["export", "mask.case", "--format", "amber"];
+    let faulty = "builtin:subgroup-mask-high-bits";
     let with = |flags: &[&str]| assay(folder.path(), [&export, flags].concat());
-    with(&["--target", faulty]).exits(2).says("--for-device");
+    with(&["--target", faulty]).exits(2).says("which lane").says("--for-device");
     with(&["--for-device"]).exits(2).says("--target");
-    let script =
-        with(&["--for-device", "--target", faulty]).exits(0).says("has a subgroup size of").stdout;
-    let expectations = |script: &str| -> Vec<String> {
-        script.lines().filter(|line| line.starts_with("EXPECT")).map(String::from).collect()
-    };
-    // Vulkan's identity for a signed minimum of bytes is 127.
-    assert!(expectations(&script).concat().contains("7f"), "{script}");
-    let sound = with(&["--for-device", "--target", "builtin"]).exits(0).stdout;
-    assert_eq!(expectations(&script), expectations(&sound));
-    fs::write(folder.path().join("scan.amber"), script).unwrap();
-    assay(folder.path(), ["run", "scan.amber", "--target", "builtin"]).exits(0);
-    assay(folder.path(), ["run", "scan.amber", "--no-reduce", "--target", faulty]).exits(1);
+    let script = with(&["--for-device", "--target", faulty])
+        .exits(0)
+        .says("has a subgroup size of 16")
+        .says("EXPECT buffer0 IDX 0 EQ 0xffff 0xfffe 0xfffc 0xfff8")
+        .stdout;
+    fs::write(folder.path().join("mask.amber"), script).unwrap();
+    assay(folder.path(), ["run", "mask.amber", "--target", "builtin"]).exits(0);
+    assay(folder.path(), ["run", "mask.amber", "--no-reduce", "--target", faulty]).exits(1);
 }
 
 #[test]

@@ -36,12 +36,18 @@ fn read_json(desk: &Desk, file: &str) -> Value {
     serde_json::from_str(&desk.read(file)).unwrap()
 }
 
+/// No run stores these cells of the coverage: each report works them out from the target's features.
+fn is_unsupported(cell: &Value) -> bool {
+    cell == "unsupported" || cell.as_object().is_some_and(|row| row.values().all(is_unsupported))
+}
+
 /// An object may have gained keys since, and nothing else may differ.
 #[track_caller]
 fn assert_keeps(now: &Value, old: &Value, place: &str) {
     match (now, old) {
         (Value::Object(_), Value::Object(old)) => old
             .iter()
+            .filter(|(_, old)| !(place.contains(".coverage") && is_unsupported(old)))
             .for_each(|(key, old)| assert_keeps(&now[key], old, &format!("{place}.{key}"))),
         (Value::Array(now), Value::Array(old)) if now.len() == old.len() => {
             now.iter().zip(old).for_each(|(now, old)| assert_keeps(now, old, place))

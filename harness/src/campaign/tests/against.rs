@@ -68,8 +68,13 @@ fn night(new: TargetFactory, old: TargetFactory) -> Digest {
         ..CampaignArgs::default()
     };
     let environment = Some(Environment::Vulkan);
-    let source =
-        Generated { seed: 1, environment, profiles: vec![Profile::Convert], cases: Some(6) };
+    let source = Generated {
+        aim: Default::default(),
+        seed: 1,
+        environment,
+        profiles: vec![Profile::Convert],
+        cases: Some(6),
+    };
     let campaign = Campaign::with_targets(&args, Config::default(), vec![new.against(old.clone())]);
     let digest = campaign.quiet().run(&source).unwrap();
     let repro = |id: &str| out.path().join(FINDINGS).join(id).join("reduced.case");

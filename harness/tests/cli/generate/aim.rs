@@ -66,7 +66,8 @@ fn every_operation_can_be_aimed_at() {
             }
         }
     }
-    assert_eq!(missed, []);
+    // It copies between layouts, and a kernel has only one.
+    assert_eq!(missed, [(Environment::OpenCl, Op::CopyLogical)]);
 }
 
 #[test]
