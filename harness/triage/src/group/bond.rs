@@ -99,7 +99,9 @@ fn likenesses<'a>(clues: &Clues, operations: &'a Operations) -> Vec<Likeness<'a>
     let (is_scan, has) = (*is_scan, |cure| clues.cures.contains(&cure));
     let inputs: BTreeSet<_> = operations.inputs.iter().map(coarse).collect();
     let mut all = vec![Likeness::Operations { ops, is_scan, inputs: inputs.clone() }];
-    if !clues.passes.is_empty() && clues.cures.iter().any(is_telling) {
+    // Specialization evaluates each kind of operation in code of its own.
+    let is_specialized = has(Cure::Specialization);
+    if !clues.passes.is_empty() && clues.cures.iter().any(is_telling) && !is_specialized {
         let is_high_bit = *are_unsigned && inputs.contains(&Quality::Negative);
         let cross_lanes = operations.cross_lanes();
         all.push(Likeness::Inputs { inputs, is_high_bit, cross_lanes, is_scan });
@@ -107,7 +109,7 @@ fn likenesses<'a>(clues: &Clues, operations: &'a Operations) -> Vec<Likeness<'a>
     if has(Cure::Signedness) {
         all.push(Likeness::Signedness { is_chain: ops.len() > 1 });
     }
-    if has(Cure::Specialization) {
+    if is_specialized {
         all.push(Likeness::Specialized((!operations.are_conversions()).then_some(ops)));
     }
     all
@@ -124,5 +126,5 @@ fn coarse(quality: &Quality) -> Quality {
 
 /// The others cure every bug of a whole part of the compiler.
 fn is_telling(cure: &Cure) -> bool {
-    !matches!(cure, Cure::Constants | Cure::Specialization | Cure::Optimiser)
+    !matches!(cure, Cure::Constants | Cure::Optimiser)
 }

@@ -163,7 +163,8 @@ mod tests {
         assert!(!are_one(&divide, cured("b", GlslSMin, &[Negative], "fold", NARROW)));
         assert!(!are_one(&divide, cured("b", GlslSMin, &[], "widen", NARROW)));
         assert!(!are_one(&divide, cured("b", GlslSMin, &[Negative], "widen", &[Cure::Rounding])));
-        for (pass, cures) in [("", NARROW), ("fold", &[Cure::Constants])] {
+        let specialized = &[NARROW[0], Cure::Specialization];
+        for (pass, cures) in [("", NARROW), ("fold", &[Cure::Constants]), ("spec", specialized)] {
             let divide = cured("a", SDiv, &[], pass, cures);
             assert!(!are_one(&divide, cured("b", GlslSMin, &[], pass, cures)));
         }
