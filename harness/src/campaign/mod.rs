@@ -143,6 +143,7 @@ impl Campaign {
                 info: info.clone(),
                 digest: target.digest().map(String::from),
                 compile_only: target.compile_only(),
+                setup: Some(target.setup()),
                 cases: source.count(info),
                 untestable: source.untestable(info),
                 expected: known.expected(baseline, &info.label)?,

@@ -81,7 +81,7 @@ pub fn write(
     let assembly = text::disassemble(words).unwrap_or_default();
     files::write(&folder.join("reduced.spvasm"), &assembly)?;
     let evidence = Evidence::keep(folder, &dossier.repro.judgement, &assembly)?;
-    let commands = Commands { target: &finding.target, setup: &setup, case: &repro };
+    let commands = Commands { target: &finding.target, setup: &setup };
     if let Some(config) = commands.config() {
         files::write(&folder.join(CONFIG_FILE), config)?;
     }

@@ -127,8 +127,10 @@ impl Report<'_> {
             false => "fails as above while the fault is there".to_owned(),
         };
         let mut lines = Vec::new();
-        lines.extend(has("repro.c").then(|| format!("{}  # {FAILS}", commands.program())));
-        lines.extend(commands.tool().map(|tool| format!("{tool}  # {outcome}")));
+        lines.extend(
+            has("repro.c").then(|| format!("{}  # {FAILS}", commands.program(&self.repro.case))),
+        );
+        lines.extend(commands.tool(&self.repro.case).map(|tool| format!("{tool}  # {outcome}")));
         lines.push(format!("{}  # {FAILS}", commands.run()));
         lines.extend(validation(self.repro));
         let mut parts = vec![

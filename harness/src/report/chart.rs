@@ -1,6 +1,6 @@
-//! The page's two charts: findings against time, and the trend over nights.
+//! The page's chart of findings against time.
 
-use super::{digest::Digest, summary::Night};
+use super::digest::Digest;
 use serde::Serialize;
 
 /// Its lines lie in a square of 100 by 100, with y downward.
@@ -17,23 +17,6 @@ struct Line {
     label: String,
     findings: usize,
     path: String,
-}
-
-#[derive(Serialize)]
-pub struct Trend {
-    /// The longest bar.
-    most: usize,
-    bars: Vec<Bar>,
-}
-
-#[derive(Serialize)]
-struct Bar {
-    date: String,
-    is_this_run: bool,
-    cases: u64,
-    new: usize,
-    known: usize,
-    fixed: usize,
 }
 
 /// `None` if nothing was found.
@@ -81,27 +64,4 @@ pub fn duration(seconds: f64) -> String {
 /// Such as `2026-03-01 02:00`, from RFC 3339.
 pub fn date(started: &str) -> String {
     started.chars().take("2026-03-01T02:00".len()).collect::<String>().replace('T', " ")
-}
-
-/// `None` if there is no other night. The newest comes first.
-pub fn trend(tonight: &Night, history: &[Night]) -> Option<Trend> {
-    const MOST_NIGHTS: usize = 60;
-    let mut nights: Vec<_> =
-        history.iter().filter(|night| night.started != tonight.started).collect();
-    if nights.is_empty() {
-        return None;
-    }
-    nights.push(tonight);
-    nights.sort_by(|a, b| b.started.cmp(&a.started));
-    let bar = |night: &&Night| Bar {
-        date: date(&night.started),
-        is_this_run: night.started == tonight.started,
-        cases: night.cases,
-        new: night.new.len(),
-        known: night.known.len(),
-        fixed: night.fixed.len(),
-    };
-    let bars: Vec<_> = nights.iter().take(MOST_NIGHTS).map(bar).collect();
-    let most = bars.iter().map(|bar| bar.new + bar.known + bar.fixed).max()?.max(1);
-    Some(Trend { most, bars })
 }

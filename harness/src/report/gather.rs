@@ -34,7 +34,7 @@ pub fn gather(folders: &[PathBuf]) -> anyhow::Result<Gathered> {
     for folder in folders {
         match open(folder) {
             Ok(Given::Run(run)) => runs.push(*run),
-            Ok(Given::Summary(night)) => history.push(night),
+            Ok(Given::Summary(night)) => history.push(*night),
             Err(error) => problems.push(format!("{error:#}")),
         }
     }
@@ -68,13 +68,13 @@ pub fn gather(folders: &[PathBuf]) -> anyhow::Result<Gathered> {
 
 enum Given {
     Run(Box<StoredRun>),
-    Summary(Night),
+    Summary(Box<Night>),
 }
 
 fn open(folder: &Path) -> anyhow::Result<Given> {
     let summary = folder.join(summary::FILE);
     if !StoredRun::is_at(folder) && summary.exists() {
-        files::read_json(&summary).map(Given::Summary)
+        files::read_json(&summary).map(|night| Given::Summary(Box::new(night)))
     } else {
         Ok(Given::Run(Box::new(StoredRun::open(folder)?)))
     }

@@ -11,8 +11,10 @@ use std::collections::BTreeMap;
 
 #[derive(Serialize)]
 pub struct HeatMap {
-    target: usize,
     label: String,
+    /// How many of its operations fed a checked output.
+    checked: usize,
+    operations: usize,
     families: Vec<FamilyMap>,
 }
 
@@ -28,24 +30,38 @@ struct FamilyMap {
 #[derive(Serialize)]
 struct MapRow {
     name: String,
+    /// `None` where there is no such form.
     cells: Vec<Option<MapCell>>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct MapCell {
     /// A letter for how most of the checked outputs were checked, and a depth for their number.
     class: String,
+    /// Of the checked outputs, in a few characters.
+    count: String,
     title: String,
 }
 
 pub fn heat_map(digest: &Digest, target: usize) -> HeatMap {
     let info = &digest.run.manifest.targets[target].info;
     let mut families: BTreeMap<Family, Vec<TableRow>> = BTreeMap::new();
-    for row in coverage::table(info, &digest.targets[target].totals.coverage) {
+    for mut row in coverage::table(info, &digest.targets[target].totals.coverage) {
+        for (cell, ty) in row.cells.iter_mut().zip(coverage::columns()) {
+            if cell.is_none() && coverage::takes(row.op, ty) {
+                *cell = Some(Cell::Fed(Outputs::default()));
+            }
+        }
         families.entry(row.op.row().family).or_default().push(row);
     }
-    let families = families.iter().map(|(&family, rows)| family_map(family, rows)).collect();
-    HeatMap { target, label: info.label.clone(), families }
+    let families: Vec<_> =
+        families.iter().map(|(&family, rows)| family_map(family, rows)).collect();
+    HeatMap {
+        label: info.label.clone(),
+        checked: families.iter().map(|family| family.checked).sum(),
+        operations: families.iter().map(|family| family.operations.len()).sum(),
+        families,
+    }
 }
 
 fn family_map(family: Family, rows: &[TableRow]) -> FamilyMap {
@@ -82,8 +98,11 @@ fn map_row(name: String, cells: &[Option<Cell>]) -> MapRow {
 }
 
 fn map_cell(cell: Cell) -> MapCell {
-    let Cell::Fed(Outputs { exact, bounded, unchecked }) = cell else {
-        return MapCell { class: "x".to_owned(), title: String::new() };
+    let empty = |class: &str| MapCell { class: class.to_owned(), ..MapCell::default() };
+    let Outputs { exact, bounded, unchecked } = match cell {
+        Cell::Unsupported => return empty("x"),
+        Cell::Fed(outputs) if outputs.total() == 0 => return empty("n"),
+        Cell::Fed(outputs) => outputs,
     };
     let kinds = [(exact, 'e', "exact"), (bounded, 'b', "bounded"), (unchecked, 'u', "unchecked")];
     let present = || kinds.iter().filter(|(count, ..)| *count > 0);
@@ -96,5 +115,25 @@ fn map_cell(cell: Cell) -> MapCell {
         _ => 3,
     };
     let parts: Vec<_> = present().map(|(count, _, word)| format!("{count} {word}")).collect();
-    MapCell { class: format!("{letter} d{depth}"), title: parts.join(", ") }
+    MapCell {
+        class: format!("{letter} d{depth}"),
+        count: abbreviated(exact + bounded),
+        title: parts.join(", "),
+    }
+}
+
+/// At most four characters, rounded down.
+fn abbreviated(count: u64) -> String {
+    let thousands = count.checked_ilog(1000).unwrap_or(0);
+    let suffix = ["", "k", "M", "G", "T", "P", "E"][thousands as usize];
+    format!("{}{suffix}", count / 1000u64.pow(thousands))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_count_fits_its_cell() {
+        let counts = [0, 999, 1999, 999_999, 1_000_000, u64::MAX].map(super::abbreviated);
+        assert_eq!(counts, ["0", "999", "1k", "999k", "1M", "18E"]);
+    }
 }

@@ -31,6 +31,19 @@ pub struct Night {
     pub fixed: Vec<String>,
     pub not_seen: Vec<String>,
     pub flaky: Vec<String>,
+    /// A summary writes these two in full by itself.
+    #[serde(default, skip_serializing)]
+    pub settings: BTreeMap<String, String>,
+    #[serde(default, skip_serializing)]
+    pub targets: Vec<NightTarget>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NightTarget {
+    pub label: String,
+    pub version: String,
+    pub cases: u64,
 }
 
 impl Stored for Night {
@@ -97,6 +110,12 @@ impl Night {
         let names = |standing| {
             digest.ledger.headlines_with(standing).map(|item| item.name.clone()).collect()
         };
+        let targets = digest.run.manifest.targets.iter().zip(&digest.targets);
+        let targets = targets.map(|(record, target)| NightTarget {
+            label: record.info.label.clone(),
+            version: record.info.version.clone(),
+            cases: target.tally.verdicts.total(),
+        });
         Self {
             format: Self::FORMAT,
             cases: digest.cases,
@@ -108,12 +127,17 @@ impl Night {
             fixed: names(Standing::Fixed),
             not_seen: names(Standing::NotSeen),
             flaky: names(Standing::Flaky),
+            settings: digest.run.manifest.origin.settings.clone(),
+            targets: targets.collect(),
         }
     }
 
     /// Adds another shard of the same campaign.
     pub fn merge(&mut self, other: Self) {
         self.cases += other.cases;
+        for (ours, theirs) in self.targets.iter_mut().zip(other.targets) {
+            ours.cases += theirs.cases;
+        }
         for (ours, theirs) in [
             (&mut self.new, other.new),
             (&mut self.preexisting, other.preexisting),

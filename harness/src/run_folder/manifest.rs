@@ -4,7 +4,7 @@ use crate::baseline::{Expected, RowFilter};
 use anyhow::Context;
 use assay_ir::Features;
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
-use assay_targets::Inventory;
+use assay_targets::{Inventory, Setup};
 use assay_triage::recognise::Fingerprint;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -72,6 +72,9 @@ pub struct TargetRecord {
     #[serde(default)]
     pub digest: Option<String>,
     pub compile_only: bool,
+    /// For the commands of a report. Runs of the first release have none.
+    #[serde(default)]
+    pub setup: Option<Setup>,
     /// How many cases the whole campaign has for it, unless time decides.
     pub cases: Option<u64>,
     /// What the run's profiles cannot test on it, and why.

@@ -42,14 +42,16 @@ pub(super) struct Settings {
 }
 
 /// What a report must say of a target, besides its selector and variables, for a reader to get it again.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Setup {
     pub timeout: Option<Duration>,
     pub compile_only: bool,
     /// The features that its config switches on.
     pub enabled: Vec<String>,
     /// Where its worker runs.
-    pub folder: PathBuf,
+    #[serde(with = "crate::secrets::optional_path")]
+    pub folder: Option<PathBuf>,
     /// It is a driver that compiles for this machine's processor.
     pub is_cpu: bool,
 }
@@ -149,7 +151,7 @@ impl TargetFactory {
 
     pub fn setup(&self) -> Setup {
         let Settings { timeout, compile_only, enabled, folder, .. } = self.settings.clone();
-        Setup { timeout, compile_only, enabled, folder, is_cpu: self.is_cpu }
+        Setup { timeout, compile_only, enabled, folder: Some(folder), is_cpu: self.is_cpu }
     }
 
     /// A worker starts with its first job, so a connection that is never used costs nothing.

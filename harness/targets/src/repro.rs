@@ -16,14 +16,12 @@ pub const CONFIG_FILE: &str = "target.toml";
 pub struct Commands<'a> {
     pub target: &'a TargetInfo,
     pub setup: &'a Setup,
-    pub case: &'a Case,
 }
 
 impl Commands<'_> {
     /// Builds and runs `repro.c`.
-    pub fn program(&self) -> String {
-        let library =
-            if self.case.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };
+    pub fn program(&self, case: &Case) -> String {
+        let library = if case.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };
         let define = if self.setup.compile_only { " -DCOMPILE_ONLY" } else { "" };
         let device = self.device().map(|name| format!(" {}", shell_word(name))).unwrap_or_default();
         format!(
@@ -38,19 +36,27 @@ impl Commands<'_> {
     }
 
     /// Gives the module to a tool that is a program.
-    pub fn tool(&self) -> Option<String> {
+    pub fn tool(&self, case: &Case) -> Option<String> {
         let (start, here) = self.start(true);
-        Some(start + &(self.target.behaviour.repro_command?)(self.target, self.case, here)?)
+        Some(start + &(self.target.behaviour.repro_command?)(self.target, case, here)?)
     }
 
     /// Judges the repro again.
     pub fn run(&self) -> String {
+        self.run_file("reduced.case", CONFIG_FILE)
+    }
+
+    /// Judges any case. `config` is a file that holds [`Self::config`], if there is such a thing.
+    pub fn run_file(&self, case: &str, config: &str) -> String {
         let (start, here) = self.start(false);
-        let file = |name: &str| shell_word(&format!("{here}{name}"));
-        let mut line = format!("{start}spirv-assay run {} --no-reduce", file("reduced.case"));
+        let file = |name: &str| match name.starts_with(['/', '$']) {
+            true => shell_word(name),
+            false => shell_word(&format!("{here}{name}")),
+        };
+        let mut line = format!("{start}spirv-assay run {} --no-reduce", file(case));
         match self.setup.enabled.is_empty() {
             true => line += &format!(" --target {}", shell_word(&self.selector())),
-            false => line += &format!(" --config {}", file(CONFIG_FILE)),
+            false => line += &format!(" --config {}", file(config)),
         }
         if self.setup.compile_only {
             line += " --compile-only";
@@ -87,7 +93,7 @@ impl Commands<'_> {
 
     fn selector(&self) -> String {
         match self.device() {
-            Some(name) => format!("{}:{name}", self.case.environment),
+            Some(name) => format!("{}:{name}", self.target.kind.name()),
             None => self.target.selector.clone(),
         }
     }
@@ -95,7 +101,7 @@ impl Commands<'_> {
     /// What goes before a program, and before the name of a file of the finding. A tool that was given
     /// a relative path must start where it did.
     fn start(&self, with_defaults: bool) -> (String, &'static str) {
-        let folder = &self.setup.folder;
+        let Some(folder) = &self.setup.folder else { return (self.variables(with_defaults), "") };
         let is_relative = |word: &String| {
             let word = secrets::reveal(&word.replace(command::OURS, "$"));
             let path = Path::new(word.rsplit('=').next().unwrap_or_default());

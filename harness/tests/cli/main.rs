@@ -1,6 +1,7 @@
 //! The tests of the whole program. They share one binary, because linking is slow.
 
 mod against;
+mod browser;
 mod builtin;
 mod campaign;
 mod eval;
@@ -13,6 +14,7 @@ mod interruption;
 mod library;
 mod machine;
 mod nightly;
+mod page;
 mod reports;
 mod runs;
 mod secrets;

@@ -1,8 +1,9 @@
 //! Baselines, and the reports that a team reads in the morning.
 
 use crate::{
+    browser::Browser,
     runs::{Desk, FAULTY},
-    support::{finish, repository, system_tool},
+    support::{finish, repository},
 };
 use serde_json::json;
 use std::{fs, process::Command};
@@ -116,7 +117,7 @@ fn awkward_run() -> Desk {
 }
 
 #[test]
-fn awkward_text_stays_text_and_the_page_works_in_a_browser() {
+fn awkward_text_stays_text() {
     let desk = awkward_run();
     for file in ["index.html", "junit.xml"] {
         let text = desk.read(&format!("run/{file}"));
@@ -131,22 +132,14 @@ fn awkward_text_stays_text_and_the_page_works_in_a_browser() {
         assert!(text.lines().all(|line| line.split(',').count() == fields), "{text}");
     }
 
-    let Some(chromium) = system_tool("chromium") else { return };
-    let script = format!("<script>{}</script></body>", include_str!("use_the_page.js"));
-    desk.write("run/driven.html", &desk.read("run/index.html").replace("</body>", &script));
-    let mut browser = Command::new(chromium);
-    browser.args([
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--enable-logging=stderr",
-        "--dump-dom",
-    ]);
-    browser.args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]);
-    browser.arg(format!("--user-data-dir={}", desk.path("profile").display()));
-    let seen = finish(browser.arg(desk.path("run/driven.html"))).exits(0);
-    let console: Vec<_> = seen.stderr.lines().filter(|line| line.contains(":CONSOLE")).collect();
-    assert!(matches!(console[..], [only] if only.contains("the page works")), "{console:#?}");
+    let Some(mut browser) = Browser::start(&desk) else { return };
+    browser.open("run/index.html");
+    browser.holds("all('.file').some((row) => row.innerText.includes('<img src=x'))");
+    browser.holds("!one('img')");
+    browser.choose("compiler", "cmd");
+    browser.holds("shown('.file').length * 2 === all('.file').length");
+    browser.click(".finding:not([hidden]) summary");
+    browser.holds("shown('.listing').length === 1 && one('.finding[open] [href$=\"reduced.case\"]') !== null");
 }
 
 #[test]

@@ -1,0 +1,135 @@
+//! A finding, or an entry of the baseline, as the page shows it.
+
+use super::{clipped, command, href, operations};
+use crate::{
+    finding::Finding,
+    report::{
+        digest::Digest,
+        ledger::{Item, Standing},
+        tally::counted,
+    },
+    run_folder::FINDINGS,
+};
+use assay_oracle::verdict::Verdict;
+use serde::Serialize;
+use std::collections::BTreeSet;
+
+#[derive(Serialize)]
+pub struct FindingView<'a> {
+    /// `LABEL/ID`, so that a link means the same bug on every night's page.
+    anchor: String,
+    standing: Standing,
+    word: &'static str,
+    id: &'a str,
+    target: usize,
+    label: &'a str,
+    /// How it fails, or failed before it was fixed.
+    pub verdict: Option<Verdict>,
+    pub family: &'a str,
+    pub operations: BTreeSet<String>,
+    summary: String,
+    facts: Vec<String>,
+    tracker: Option<&'a str>,
+    command: Option<String>,
+    explanation: Option<String>,
+    listing: Option<String>,
+    links: Vec<Link>,
+    /// The repro's verdict on each target of the run, where it was tried.
+    verdicts: Vec<Option<Verdict>>,
+    without_optimiser: Option<Verdict>,
+}
+
+#[derive(Serialize)]
+struct Link {
+    name: String,
+    href: String,
+}
+
+impl<'a> FindingView<'a> {
+    pub fn of(digest: &'a Digest, item: &'a Item, in_full: bool) -> Self {
+        let manifest = &digest.run.manifest;
+        let (finding, note) = (item.finding.as_ref(), item.repro_note.as_ref());
+        let text = |text: Option<&String>| {
+            text.filter(|text| in_full && !text.is_empty()).map(|text| clipped(text))
+        };
+        let triage = |label: &str, optimiser_off| {
+            let mut all = finding.iter().flat_map(|finding| &finding.triage);
+            Some(all.find(|t| t.label == label && t.optimiser_off == optimiser_off)?.verdict)
+        };
+        let verdict_on = |target| match finding {
+            Some(finding) if target == item.target => Some(finding.verdict),
+            _ => triage(manifest.label(target), false),
+        };
+        let listing = finding.map(|f| &f.listing).or(note.map(|n| &n.listing));
+        Self {
+            anchor: href(&item.name),
+            standing: item.standing,
+            word: item.standing.word(),
+            id: &item.id,
+            target: item.target,
+            label: manifest.label(item.target),
+            verdict: item.verdict.or(note.and_then(|note| note.verdict)),
+            family: (finding.map(|f| &f.family).or(note.map(|n| &n.family)))
+                .map_or("other", |family| family),
+            operations: operations::of(item.summary(), listing.map_or("", |listing| listing)),
+            summary: clipped(item.summary()),
+            facts: facts(item),
+            tracker: item.url.as_deref().filter(|url| is_web_address(url)),
+            command: command::of_item(digest, item),
+            explanation: text(finding.map(|f| &f.explanation).or(item.reason.as_ref())),
+            listing: text(listing),
+            links: links(digest, item),
+            verdicts: (0..digest.targets.len()).map(verdict_on).collect(),
+            without_optimiser: triage(manifest.label(item.target), true),
+        }
+    }
+}
+
+/// A run's folder may come from anywhere, and a link of another scheme can run a script.
+fn is_web_address(url: &str) -> bool {
+    url.starts_with("https://") || url.starts_with("http://")
+}
+
+fn facts(item: &Item) -> Vec<String> {
+    let mut facts = Vec::new();
+    match item.standing {
+        Standing::Fixed => facts.push("the baseline's repro now passes".to_owned()),
+        Standing::NotSeen => {
+            facts.push("in the baseline, with no repro that shows it fixed or broken".to_owned())
+        }
+        _ if item.was_replayed => facts.push("the baseline's repro still fails".to_owned()),
+        _ => {}
+    }
+    facts.extend((item.count > 0).then(|| format!("seen in {}", counted(item.count, "case"))));
+    if let Some(Finding { repeats, blame, reduction, .. }) = &item.finding {
+        facts.push(repeats.to_string());
+        facts.extend(blame.iter().map(|pass| format!("first wrong after {pass}")));
+        facts.extend(reduction.map(|reduction| {
+            let (before, after) = (reduction.instructions_before, reduction.instructions_after);
+            format!("reduced from {before} to {after} instructions")
+        }));
+    }
+    facts
+}
+
+fn links(digest: &Digest, item: &Item) -> Vec<Link> {
+    const FILES: [&str; 8] = [
+        "report.md",
+        "reduced.case",
+        "reduced.spvasm",
+        "reduced.spv",
+        "repro.c",
+        "repro.amber",
+        "original.case",
+        "finding.json",
+    ];
+    let folder = item.finding.iter().map(|finding| format!("{FINDINGS}/{}", finding.folder));
+    let paths = folder.flat_map(|folder| FILES.map(|name| format!("{folder}/{name}")));
+    (paths.chain(item.saved.clone()))
+        .filter(|path| digest.run.path.join(path).exists())
+        .map(|path| Link {
+            name: path.rsplit('/').next().unwrap_or_default().to_owned(),
+            href: href(&path),
+        })
+        .collect()
+}
