@@ -7,7 +7,7 @@ use super::{
 use assay_ir::Family;
 use assay_oracle::verdict::Outputs;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Serialize)]
 pub struct HeatMap {
@@ -24,7 +24,9 @@ struct FamilyMap {
     total: MapRow,
     /// How many of them fed a checked output.
     checked: usize,
-    operations: Vec<MapRow>,
+    operations: usize,
+    /// A scan, and a conversion from each type, has its own.
+    rows: Vec<MapRow>,
 }
 
 #[derive(Serialize)]
@@ -46,12 +48,7 @@ struct MapCell {
 pub fn heat_map(digest: &Digest, target: usize) -> HeatMap {
     let info = &digest.run.manifest.targets[target].info;
     let mut families: BTreeMap<Family, Vec<TableRow>> = BTreeMap::new();
-    for mut row in coverage::table(info, &digest.targets[target].totals.coverage) {
-        for (cell, ty) in row.cells.iter_mut().zip(coverage::columns()) {
-            if cell.is_none() && coverage::takes(row.op, ty) {
-                *cell = Some(Cell::Fed(Outputs::default()));
-            }
-        }
+    for row in coverage::table(info, &digest.targets[target].totals.coverage) {
         families.entry(row.op.row().family).or_default().push(row);
     }
     let families: Vec<_> =
@@ -59,7 +56,7 @@ pub fn heat_map(digest: &Digest, target: usize) -> HeatMap {
     HeatMap {
         label: info.label.clone(),
         checked: families.iter().map(|family| family.checked).sum(),
-        operations: families.iter().map(|family| family.operations.len()).sum(),
+        operations: families.iter().map(|family| family.operations).sum(),
         families,
     }
 }
@@ -69,10 +66,12 @@ fn family_map(family: Family, rows: &[TableRow]) -> FamilyMap {
     let totals: Vec<_> = (0..coverage::columns().count()).map(column).collect();
     let is_checked =
         |cell: &Option<Cell>| matches!(cell, Some(Cell::Fed(outputs)) if outputs.checked() > 0);
+    let checked = rows.iter().filter(|row| row.cells.iter().any(is_checked));
     FamilyMap {
         total: map_row(format!("{family:?}"), &totals),
-        checked: rows.iter().filter(|row| row.cells.iter().any(is_checked)).count(),
-        operations: rows.iter().map(|row| map_row(row.name(), &row.cells)).collect(),
+        checked: BTreeSet::from_iter(checked.map(|row| row.op)).len(),
+        operations: BTreeSet::from_iter(rows.iter().map(|row| row.op)).len(),
+        rows: rows.iter().map(|row| map_row(row.name(), &row.cells)).collect(),
     }
 }
 
@@ -88,20 +87,14 @@ fn sum(a: Cell, b: Cell) -> Cell {
 }
 
 fn map_row(name: String, cells: &[Option<Cell>]) -> MapRow {
-    MapRow {
-        name,
-        cells: cells
-            .iter()
-            .map(|cell| cell.filter(|&cell| cell != Cell::NotRun).map(map_cell))
-            .collect(),
-    }
+    MapRow { name, cells: cells.iter().map(|cell| cell.map(map_cell)).collect() }
 }
 
 fn map_cell(cell: Cell) -> MapCell {
     let empty = |class: &str| MapCell { class: class.to_owned(), ..MapCell::default() };
     let Outputs { exact, bounded, unchecked } = match cell {
         Cell::Unsupported => return empty("x"),
-        Cell::Fed(outputs) if outputs.total() == 0 => return empty("n"),
+        Cell::NotRun => return empty("n"),
         Cell::Fed(outputs) => outputs,
     };
     let kinds = [(exact, 'e', "exact"), (bounded, 'b', "bounded"), (unchecked, 'u', "unchecked")];

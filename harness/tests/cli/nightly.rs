@@ -139,7 +139,9 @@ fn awkward_text_stays_text() {
     browser.choose("compiler", "cmd");
     browser.holds("shown('.file').length * 2 === all('.file').length");
     browser.click(".finding:not([hidden]) summary");
-    browser.holds("shown('.listing').length === 1 && one('.finding[open] [href$=\"reduced.case\"]') !== null");
+    browser.holds(
+        "shown('.listing').length === 1 && one('.finding[open] [href$=\"reduced.case\"]') !== null",
+    );
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use crate::{
     browser::{Browser, Key},
     runs::Desk,
-    support::{Finished, PROGRAM, finish, repository},
+    support::{Driver, Finished, PROGRAM, finish, repository, swapping_script},
 };
+use assay_ir::spirv::Op;
 use serde_json::json;
 use std::{env, fs, path::Path, process::Command};
 
@@ -74,6 +75,22 @@ fn the_page_works_at_each_width() {
         }
     }
     commands(&mut browser, &desk);
+}
+
+#[test]
+fn a_command_names_a_tool_with_the_settings_of_its_config() {
+    let desk = Desk::new();
+    desk.write("a.case", include_str!("add-one.case"));
+    desk.write("tool", &swapping_script(Op::IAdd, Op::ISub, 5));
+    let settings = "enable = [\"Int64\"]\ntimeout = \"77s\"";
+    let target = "target = \"cmd:sh ${CONFIG_DIR}/tool {in} {out}\"";
+    desk.write("night.toml", &format!("[targets.tool]\n{target}\n{settings}"));
+    desk.assay("run a.case --config night.toml --no-reduce --out run").exits(1);
+    let Some(mut browser) = Browser::start(&desk) else { return };
+    browser.open("run/index.html");
+    let command = browser.text("one('.command pre').textContent");
+    assert!(command.contains("--config") && command.contains("1m 17s"), "{command}");
+    paste_in_shell(&desk, "run", &command).exits(1);
 }
 
 fn overview(browser: &mut Browser) {
@@ -179,7 +196,7 @@ fn coverage(browser: &mut Browser) {
     browser.ask("shown('.family').find((family) => family.innerText.startsWith('Conversion')).id = 'conversion'");
     browser.focus("#conversion summary");
     browser.press(Key::Enter);
-    for _ in 0..browser.ask("all('#conversion button').findIndex((row) => row.innerText.startsWith('OpConvertFToS')) + 1").as_u64().unwrap() {
+    for _ in 0..browser.ask("all('#conversion button').findIndex((row) => row.innerText.startsWith('OpConvertFToS from f32')) + 1").as_u64().unwrap() {
         browser.press(Key::Tab);
     }
     browser.press(Key::Enter);
@@ -188,6 +205,23 @@ fn coverage(browser: &mut Browser) {
         assert!(counts.contains(saying), "{counts}");
     }
     browser.holds("isInSight(document.activeElement) && /[1-9]/.test(document.activeElement.querySelector('.e').innerText)");
+}
+
+#[test]
+fn what_a_driver_lacks_is_unsupported_and_not_merely_not_run() {
+    let (desk, Some(target)) = (Desk::new(), Driver::SwiftShader.target()) else { return };
+    desk.write("a.case", include_str!("add-one.case"));
+    desk.assay(&format!("run a.case --target {target} --out run")).exits(0);
+    let Some(mut browser) = Browser::start(&desk) else { return };
+    browser.open("run/index.html");
+    browser.ask("all('button.row').find((row) => row.textContent === 'OpAtomicIAdd').id = 'add'");
+    browser.ask("one('#add').parentNode.open = true");
+    browser.click("#add");
+    let counts = browser.text("one('.counts').innerText");
+    let saying = |ty| counts.lines().find(|line| line.split([' ', ',', ':']).any(|it| it == ty));
+    for (ty, end) in [("i32", ": not run"), ("i64", ": unsupported"), ("f32", ": no such form")] {
+        assert!(saying(ty).unwrap().ends_with(end), "{counts}");
+    }
 }
 
 /// Only a listing may scroll sideways.
