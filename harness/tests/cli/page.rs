@@ -16,14 +16,19 @@ const REFUSAL: &str = "uniform-decoration-rejected";
 const LONG_LABEL: &str = "a-compiler-with-a-very-long-label-26";
 const TRACKER: &str = "https://bugs.example/issues?id=7&tab=notes";
 
-/// Two nights on 11 compilers, and their report in `page/`. On `gpu` the wrong value is known,
-/// the refusal is fixed and the crash is new. The long label has the wrong value anew.
-fn two_nights() -> Desk {
+fn desk_with_cases() -> Desk {
     let desk = Desk::new();
     for fault in [WRONG, CRASH, REFUSAL] {
         let case = fs::read_to_string(repository().join(format!("corpus/faults/{fault}.case")));
         desk.write(&format!("cases/{fault}.case"), &case.unwrap());
     }
+    desk
+}
+
+/// Two nights on 11 compilers, and their report in `page/`. On `gpu` the wrong value is known,
+/// the refusal is fixed and the crash is new. The long label has the wrong value anew.
+fn two_nights() -> Desk {
+    let desk = desk_with_cases();
     let config = |gpu: &str, long: &str| {
         let sound: String =
             (1..10).map(|n| format!("[targets.sound-{n}]\ntarget = \"builtin\"\n")).collect();
@@ -75,6 +80,37 @@ fn the_page_works_at_each_width() {
         }
     }
     commands(&mut browser, &desk);
+}
+
+#[test]
+fn regressions_are_told_from_old_bugs_and_a_variant_has_its_link_and_command() {
+    let desk = desk_with_cases();
+    let builds = format!("--target builtin:{WRONG},{CRASH} --against builtin:{WRONG}");
+    desk.assay(&format!("run cases {builds} --jobs 1 --out run")).exits(1);
+    // The old bug's folder stands in for a variant of the regression.
+    let [new, old] = ["new", "preexisting"].map(|key| {
+        desk.summary("run")[key][0].as_str().unwrap().replace("builtin/", "run/findings/")
+    });
+    let id = old.rsplit('/').next().unwrap();
+    for file in ["finding.json", "reduced.case"] {
+        let text = desk.read(&format!("{old}/{file}")).replace(id, "other-form");
+        desk.write(&format!("{new}/variants/other-form/{file}"), &text);
+    }
+    desk.assay("report run --out page").exits(1);
+
+    let Some(mut browser) = Browser::start(&desk) else { return };
+    browser.resize(390);
+    browser.open("page/index.html?status=preexisting");
+    assert_eq!(listed(&mut browser), "builtin preexisting");
+    let table = browser.ask("all('#overview .number').map((cell) => cell.innerText).join(' ')");
+    assert_eq!(table, "Regressions Pre-existing Known Fixed 1 1 0 0");
+    browser.open("page/index.html?status=new&operation=OpConvertFToS#builtin/other-form");
+    assert_eq!(listed(&mut browser), "builtin new");
+    browser.holds("isInSight(one('.variant code'))");
+    let command = browser.text("one('.variant .command pre').innerText");
+    assert!(command.contains("variants/other-form/reduced.case"), "{command}");
+    paste_in_shell(&desk, "page", &command).exits(1);
+    nothing_overflows(&mut browser);
 }
 
 #[test]

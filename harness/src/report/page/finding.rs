@@ -2,6 +2,7 @@
 
 use super::{clipped, command, href, operations};
 use crate::{
+    baseline::row_name,
     finding::Finding,
     report::{
         digest::Digest,
@@ -12,7 +13,7 @@ use crate::{
 };
 use assay_oracle::verdict::Verdict;
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 #[derive(Serialize)]
 pub struct FindingView<'a> {
@@ -34,9 +35,20 @@ pub struct FindingView<'a> {
     explanation: Option<String>,
     listing: Option<String>,
     links: Vec<Link>,
+    variants: Vec<VariantView>,
     /// The repro's verdict on each target of the run, where it was tried.
     verdicts: Vec<Option<Verdict>>,
     without_optimiser: Option<Verdict>,
+}
+
+/// Another repro of the same cause. On another night it may be the one that gives the finding its id.
+#[derive(Serialize)]
+struct VariantView {
+    anchor: String,
+    id: String,
+    summary: String,
+    command: String,
+    links: Vec<Link>,
 }
 
 #[derive(Serialize)]
@@ -61,6 +73,20 @@ impl<'a> FindingView<'a> {
             _ => triage(manifest.label(target), false),
         };
         let listing = finding.map(|f| &f.listing).or(note.map(|n| &n.listing));
+        let variants = finding.map(|finding| variants(digest, finding)).unwrap_or_default();
+        let mut operations = operations::of(item.summary(), listing.map_or("", |listing| listing));
+        for (_, variant) in &variants {
+            operations.extend(operations::of(&variant.summary, &variant.listing));
+        }
+        let record = &manifest.targets[item.target];
+        let variant_view = |(folder, variant): (String, Finding)| VariantView {
+            anchor: href(&row_name(&record.info.label, &variant.id)),
+            summary: clipped(&variant.summary),
+            id: variant.id,
+            command: command::of_case(record, &format!("{folder}/reduced.case")),
+            links: links(digest, Some(folder), None),
+        };
+        let folder = finding.map(|finding| format!("{FINDINGS}/{}", finding.folder));
         Self {
             anchor: href(&item.name),
             standing: item.standing,
@@ -71,18 +97,29 @@ impl<'a> FindingView<'a> {
             verdict: item.verdict.or(note.and_then(|note| note.verdict)),
             family: (finding.map(|f| &f.family).or(note.map(|n| &n.family)))
                 .map_or("other", |family| family),
-            operations: operations::of(item.summary(), listing.map_or("", |listing| listing)),
+            operations,
             summary: clipped(item.summary()),
             facts: facts(item),
             tracker: item.url.as_deref().filter(|url| is_web_address(url)),
             command: command::of_item(digest, item),
             explanation: text(finding.map(|f| &f.explanation).or(item.reason.as_ref())),
             listing: text(listing),
-            links: links(digest, item),
+            links: links(digest, folder, item.saved.clone()),
+            variants: variants.into_iter().map(variant_view).collect(),
             verdicts: (0..digest.targets.len()).map(verdict_on).collect(),
             without_optimiser: triage(manifest.label(item.target), true),
         }
     }
+}
+
+/// Each with its folder, from the page's. One that cannot be read takes nothing from its finding.
+fn variants(digest: &Digest, finding: &Finding) -> Vec<(String, Finding)> {
+    let parent = format!("{FINDINGS}/{}/variants", finding.folder);
+    let folders = Finding::folders(&digest.run.path.join(&parent)).unwrap_or_default();
+    let load = |folder: &PathBuf| {
+        Some((format!("{parent}/{}", folder.file_name()?.to_str()?), Finding::load(folder).ok()?))
+    };
+    folders.iter().filter_map(load).collect()
 }
 
 /// A run's folder may come from anywhere, and a link of another scheme can run a script.
@@ -112,7 +149,7 @@ fn facts(item: &Item) -> Vec<String> {
     facts
 }
 
-fn links(digest: &Digest, item: &Item) -> Vec<Link> {
+fn links(digest: &Digest, folder: Option<String>, saved: Option<String>) -> Vec<Link> {
     const FILES: [&str; 8] = [
         "report.md",
         "reduced.case",
@@ -123,9 +160,8 @@ fn links(digest: &Digest, item: &Item) -> Vec<Link> {
         "original.case",
         "finding.json",
     ];
-    let folder = item.finding.iter().map(|finding| format!("{FINDINGS}/{}", finding.folder));
-    let paths = folder.flat_map(|folder| FILES.map(|name| format!("{folder}/{name}")));
-    (paths.chain(item.saved.clone()))
+    let paths = folder.iter().flat_map(|folder| FILES.map(|name| format!("{folder}/{name}")));
+    (paths.chain(saved))
         .filter(|path| digest.run.path.join(path).exists())
         .map(|path| Link {
             name: path.rsplit('/').next().unwrap_or_default().to_owned(),
