@@ -92,7 +92,7 @@ fn regressions_are_told_from_old_bugs_and_a_variant_has_its_link_and_command() {
         desk.summary("run")[key][0].as_str().unwrap().replace("builtin/", "run/findings/")
     });
     let id = old.rsplit('/').next().unwrap();
-    for file in ["finding.json", "reduced.case"] {
+    for file in ["finding.json", "patterns.json", "report.md", "reduced.case"] {
         let text = desk.read(&format!("{old}/{file}")).replace(id, "other-form");
         desk.write(&format!("{new}/variants/other-form/{file}"), &text);
     }

@@ -3,7 +3,7 @@
 use super::{clipped, command, href, operations};
 use crate::{
     baseline::row_name,
-    finding::Finding,
+    finding::{Finding, VARIANTS},
     report::{
         digest::Digest,
         ledger::{Item, Standing},
@@ -114,7 +114,7 @@ impl<'a> FindingView<'a> {
 
 /// Each with its folder, from the page's. One that cannot be read takes nothing from its finding.
 fn variants(digest: &Digest, finding: &Finding) -> Vec<(String, Finding)> {
-    let parent = format!("{FINDINGS}/{}/variants", finding.folder);
+    let parent = format!("{FINDINGS}/{}/{VARIANTS}", finding.folder);
     let folders = Finding::folders(&digest.run.path.join(&parent)).unwrap_or_default();
     let load = |folder: &PathBuf| {
         Some((format!("{parent}/{}", folder.file_name()?.to_str()?), Finding::load(folder).ok()?))
@@ -138,9 +138,10 @@ fn facts(item: &Item) -> Vec<String> {
         _ => {}
     }
     facts.extend((item.count > 0).then(|| format!("seen in {}", counted(item.count, "case"))));
-    if let Some(Finding { repeats, blame, reduction, .. }) = &item.finding {
+    if let Some(Finding { repeats, blame, shared_with, reduction, .. }) = &item.finding {
         facts.push(repeats.to_string());
         facts.extend(blame.iter().map(|pass| format!("first wrong after {pass}")));
+        facts.extend(shared_with.iter().map(|tool| format!("fails alike in {tool}")));
         facts.extend(reduction.map(|reduction| {
             let (before, after) = (reduction.instructions_before, reduction.instructions_after);
             format!("reduced from {before} to {after} instructions")
