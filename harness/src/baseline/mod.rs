@@ -8,6 +8,7 @@ mod status;
 
 pub use rate::Rate;
 pub use row_filter::RowFilter;
+pub use sheet::url_in;
 pub use snapshot::{Cases, Rates, Snapshot, Subject};
 pub use status::{Status, encode, row_name};
 
@@ -20,10 +21,13 @@ use assay_triage::recognise::BugPatterns;
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
+
+/// Starts the name of a repro whose bug was fixed.
+pub const FIXED: &str = "fixed/";
 
 #[derive(Clone, Debug)]
 pub struct Baseline {
@@ -38,6 +42,12 @@ pub struct Expected {
     pub file: Option<PathBuf>,
     /// By finding id or case name, as [`encode`] spells it.
     pub failures: BTreeMap<String, Status>,
+    /// Where a tracker has each entry that names such a page.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub urls: BTreeMap<String, String>,
+    /// The repros that must pass, each as `fixed/ID`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub fixed: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
 }
@@ -56,6 +66,9 @@ pub struct ReproNote {
     /// How it failed, and how it was recognised.
     #[serde(default, skip_serializing_if = "BugPatterns::is_empty")]
     pub patterns: BugPatterns,
+    /// What its entry had, once it has been fixed and has no entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 impl Stored for ReproNote {
@@ -91,11 +104,16 @@ impl Baseline {
 
     pub fn expected_of(&self, label: &str) -> Expected {
         let prefix = row_name(label, "");
-        let failures = (self.sheet.entries.iter())
-            .filter(|entry| entry.status.expects_failure())
-            .filter_map(|entry| Some((entry.name.strip_prefix(&prefix)?.to_owned(), entry.status)))
-            .collect();
-        Expected { file: std::path::absolute(&self.path).ok(), failures, snapshot: None }
+        let mut expected =
+            Expected { file: std::path::absolute(&self.path).ok(), ..Expected::default() };
+        for entry in &self.sheet.entries {
+            let Some(id) = entry.name.strip_prefix(&prefix) else { continue };
+            if entry.status.expects_failure() {
+                expected.failures.insert(id.to_owned(), entry.status);
+            }
+            expected.urls.extend(entry.url.clone().map(|url| (id.to_owned(), url)));
+        }
+        expected
     }
 
     /// Rewrites the file. A name mapped to a status is set or added; one mapped to `None` is dropped.
@@ -118,14 +136,75 @@ impl Expected {
 impl Repro {
     /// `None` for a name that no finding has, such as that of a file in a folder.
     pub fn of(baseline: &Path, label: &str, id: &str) -> Option<Self> {
+        let folder = Self::folder(baseline, label, id.starts_with(FIXED));
+        let id = id.strip_prefix(FIXED).unwrap_or(id);
         if id.contains('/') {
             return None;
         }
-        let folder = baseline.with_added_extension("cases").join(encode(label));
         Some(Self {
             case: folder.join(format!("{id}.case")),
             note: folder.join(format!("{id}.json")),
         })
+    }
+
+    fn folder(baseline: &Path, label: &str, is_fixed: bool) -> PathBuf {
+        let name = encode(label) + if is_fixed { ".fixed" } else { "" };
+        baseline.with_added_extension("cases").join(name)
+    }
+
+    /// The names of a target's fixed repros.
+    pub fn fixed(baseline: &Path, label: &str) -> anyhow::Result<BTreeSet<String>> {
+        let folder = Self::folder(baseline, label, true);
+        let unreadable = || format!("cannot list {}", folder.display());
+        let entries = folder.exists().then(|| fs::read_dir(&folder)).transpose();
+        let mut names = BTreeSet::new();
+        for entry in entries.with_context(unreadable)?.into_iter().flatten() {
+            let file = entry.with_context(unreadable)?.file_name().display().to_string();
+            let id = file.strip_suffix(".case").filter(|id| !id.starts_with('.'));
+            names.extend(id.map(|id| format!("{FIXED}{id}")));
+        }
+        Ok(names)
+    }
+
+    /// The copy is whole before this one goes.
+    pub fn move_to(&self, other: &Self, url: Option<&String>) -> anyhow::Result<()> {
+        let note = self.note()?.unwrap_or_default();
+        let (format, url) = (ReproNote::FORMAT, url.cloned().or(note.url.clone()));
+        other.save(&self.case, &ReproNote { format, url, ..note })?;
+        for variant in self.variants()? {
+            let mut place = Self { case: other.variants_folder(), note: other.variants_folder() };
+            place.case.extend(variant.case.file_name());
+            place.note.extend(variant.note.file_name());
+            variant.move_to(&place, None)?;
+        }
+        self.remove()
+    }
+
+    fn variants_folder(&self) -> PathBuf {
+        self.case.with_extension("variants")
+    }
+
+    /// That of a finding with the same cause.
+    pub fn variant(&self, id: &str) -> Self {
+        let file = |extension| self.variants_folder().join(format!("{}.{extension}", encode(id)));
+        Self { case: file("case"), note: file("json") }
+    }
+
+    /// Those that are kept, in order.
+    pub fn variants(&self) -> anyhow::Result<Vec<Self>> {
+        let folder = self.variants_folder();
+        let context = || format!("cannot list {}", folder.display());
+        let mut all = Vec::new();
+        if folder.exists() {
+            for entry in fs::read_dir(&folder).with_context(context)? {
+                let case = entry.with_context(context)?.path();
+                if case.extension().is_some_and(|extension| extension == "case") {
+                    all.push(Self { note: case.with_extension("json"), case });
+                }
+            }
+        }
+        all.sort_by(|a, b| a.case.cmp(&b.case));
+        Ok(all)
     }
 
     /// A repro that someone added by hand has none.
@@ -141,6 +220,11 @@ impl Repro {
     }
 
     pub fn remove(&self) -> anyhow::Result<()> {
+        let variants = self.variants_folder();
+        if variants.exists() {
+            fs::remove_dir_all(&variants)
+                .with_context(|| format!("cannot remove {}", variants.display()))?;
+        }
         for path in [&self.case, &self.note].into_iter().filter(|path| path.exists()) {
             fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }

@@ -1,14 +1,15 @@
 //! One target during a run: its idle connections, and what it has been given so far.
 
 use super::{
+    last_good::LastGood,
     pace::Pace,
     resets::Purpose,
     watch::{Pause, Watch, Watched},
 };
-use crate::{report::column_of, run_folder::TargetTotals};
-use assay_ir::{Op, ScalarType};
+use crate::run_folder::TargetTotals;
 use assay_oracle::{
     target::Target,
+    usage::Usage,
     verdict::{Judgement, Outputs},
 };
 use assay_targets::TargetFactory;
@@ -29,6 +30,7 @@ pub struct TargetState {
     pub errors_in_a_row: AtomicU32,
     pub pace: Mutex<Pace>,
     pub known: KnownBugs,
+    pub last_good: Option<Box<LastGood>>,
     /// Something new has been found in it, so the run is red whatever else it does.
     pub is_red: AtomicBool,
     /// It has given a verdict on some case.
@@ -37,7 +39,7 @@ pub struct TargetState {
     pub trying: AtomicU32,
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
     idle: Mutex<Vec<Watched>>,
-    coverage: Mutex<BTreeMap<(Op, ScalarType), Outputs>>,
+    coverage: Mutex<BTreeMap<Usage, Outputs>>,
 }
 
 impl TargetState {
@@ -45,7 +47,11 @@ impl TargetState {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
         let (is_red, has_answered, trying) = Default::default();
-        let (factory, unwatched) = (watch.over(factory), factory.clone());
+        let last_good = factory.last_good().map(|old| Box::new(LastGood::new(old, &known, pause)));
+        let (mut factory, unwatched) = (watch.over(factory), factory.clone());
+        if let Some(old) = &last_good {
+            factory = factory.against(old.state.factory.clone());
+        }
         Self {
             factory,
             unwatched,
@@ -53,6 +59,7 @@ impl TargetState {
             errors_in_a_row,
             pace,
             known,
+            last_good,
             is_red,
             has_answered,
             trying,
@@ -94,16 +101,17 @@ impl TargetState {
 
     pub fn count_coverage(&self, judgement: &Judgement) {
         let mut coverage = locked(&self.coverage);
-        for (&(op, ty), &outputs) in &judgement.coverage {
-            *coverage.entry((op, column_of(ty))).or_default() += outputs;
+        for (usage, &outputs) in &judgement.usages {
+            *coverage.entry(usage.signless()).or_default() += outputs;
         }
     }
 
     pub fn add_to(&self, totals: &mut TargetTotals) {
         totals.cpu += self.watch.cpu().as_secs_f64();
+        self.last_good.iter().for_each(|old| old.state.add_to(totals));
         totals.bystanders += self.watch.bystanders();
-        for ((op, ty), outputs) in locked(&self.coverage).iter() {
-            totals.coverage.add(op.to_string(), ty.to_string(), *outputs);
+        for (&usage, &outputs) in locked(&self.coverage).iter() {
+            totals.coverage.credit(usage, outputs);
         }
     }
 }

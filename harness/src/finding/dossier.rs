@@ -6,6 +6,7 @@ use super::{
     evidence::Evidence,
     listing::listing,
     report::Report,
+    shared::shared_component,
 };
 use assay_formats::export::{Format, export_failure};
 use assay_ir::{binary, text};
@@ -18,7 +19,10 @@ use assay_oracle::{
     verdict::Verdict,
 };
 use assay_targets::{CONFIG_FILE, Commands, TargetFactory};
-use assay_triage::{Dossier, FailingCase};
+use assay_triage::{
+    Dossier, FailingCase,
+    clues::{Clues, Cure},
+};
 use std::path::Path;
 
 /// How often a repro is run again, and how often if it did not fail every time.
@@ -45,6 +49,8 @@ pub fn write(
         Witness { repro, observed, name, is_reduced, options }.account();
     let own = targets.iter().find(|factory| factory.info().label == info.label);
     let setup = own.map(TargetFactory::setup).unwrap_or_default();
+    let (repeats, triage) = (repeat(dossier, target), triage(dossier, &info.label, targets));
+    let clues = clues(dossier, repeats, &triage, target);
     let finding = Finding {
         format: Finding::FORMAT,
         id: dossier.name.id.clone(),
@@ -57,10 +63,14 @@ pub fn write(
         listing: listing(words, dossier.observed, dossier.repro),
         case: dossier.original.name.clone(),
         count: 1,
-        repeats: repeat(dossier, target),
-        triage: triage(dossier, &info.label, targets),
+        repeats,
+        triage,
         blame: dossier.blame.clone(),
         reduction: dossier.reduction,
+        is_preexisting: false,
+        shared_with: info.behaviour.is_device.then(|| shared_component(dossier, targets)).flatten(),
+        clues,
+        variants: Vec::new(),
         target: info,
     };
     let mut repro = dossier.repro.case.clone();
@@ -71,7 +81,7 @@ pub fn write(
     let assembly = text::disassemble(words).unwrap_or_default();
     files::write(&folder.join("reduced.spvasm"), &assembly)?;
     let evidence = Evidence::keep(folder, &dossier.repro.judgement, &assembly)?;
-    let commands = Commands { target: &finding.target, setup: &setup, case: &repro };
+    let commands = Commands { target: &finding.target, setup: &setup };
     if let Some(config) = commands.config() {
         files::write(&folder.join(CONFIG_FILE), config)?;
     }
@@ -91,6 +101,19 @@ pub fn write(
     files::write(&folder.join("report.md"), report.markdown())?;
     finding.save(folder)?;
     Ok(finding)
+}
+
+fn clues(
+    dossier: &Dossier,
+    repeats: Repeats,
+    triage: &[Triage],
+    target: &mut dyn Target,
+) -> Option<Clues> {
+    // Any edit seems to cure a failure that comes and goes.
+    let mut clues = (repeats.failed == repeats.tried).then(|| Clues::gather(dossier, target))??;
+    let is_cured = triage.iter().any(|it| it.optimiser_off && it.verdict == Verdict::Pass);
+    clues.cures.extend(is_cured.then_some(Cure::Optimiser));
+    Some(clues)
 }
 
 fn repeat(dossier: &Dossier, target: &mut dyn Target) -> Repeats {
@@ -114,14 +137,14 @@ fn repeat(dossier: &Dossier, target: &mut dyn Target) -> Repeats {
     repeats
 }
 
-/// On its own target with the optimiser off, and then on the others. A whole case says little there.
+/// On its own target with the optimiser off, and then on its last good build and the others. A whole case says little there.
 fn triage(dossier: &Dossier, label: &str, targets: &[TargetFactory]) -> Vec<Triage> {
     let (own, others): (Vec<_>, Vec<_>) =
         targets.iter().partition(|factory| factory.info().label == label);
+    let last_good = own.first().and_then(|own| own.last_good());
     let unoptimised =
         own.into_iter().filter_map(TargetFactory::without_optimiser).map(|factory| (factory, true));
-    let others = others
-        .into_iter()
+    let others = (last_good.into_iter().chain(others))
         .filter(|factory| factory.info().features(dossier.repro.case.environment).is_some());
     let all = unoptimised.chain(others.map(|factory| (factory.clone(), false)));
     all.take_while(|_| dossier.reduction.is_some() && !dossier.stop.is_due())

@@ -1,6 +1,7 @@
 //! What a command says when its run is over.
 
 use super::{
+    aim::Reach,
     digest::{Digest, TargetDigest},
     ledger::{Item, Standing},
     tally::{counted, describe_outputs},
@@ -19,10 +20,13 @@ const EXPLAINED: u64 = 3;
 
 pub fn tell(digest: &Digest) {
     tell_files(digest);
-    for (record, target) in digest.run.manifest.targets.iter().zip(&digest.targets) {
+    for (index, (record, target)) in
+        digest.run.manifest.targets.iter().zip(&digest.targets).enumerate()
+    {
         tell_target(record, target);
+        Reach::of(digest, index).iter().flat_map(Reach::lines).for_each(|line| indented(&line));
     }
-    for standing in [Standing::New, Standing::Fixed, Standing::NotSeen] {
+    for standing in [Standing::New, Standing::Preexisting, Standing::Fixed, Standing::NotSeen] {
         let mut items = digest.ledger.headlines_with(standing);
         items.by_ref().take(LINES).for_each(|item| tell_item(digest, item));
         if let more @ 1.. = items.count() {
@@ -99,7 +103,9 @@ fn tell_item(digest: &Digest, item: &Item) {
     let count = if item.count > 1 { format!(" ({} cases)", item.count) } else { String::new() };
     say(format!("{}: {}{count}", item.standing.word(), item.name));
     match &item.finding {
-        Some(finding) if digest.count(Standing::New) <= EXPLAINED => {
+        Some(finding)
+            if item.standing == Standing::New && digest.count(Standing::New) <= EXPLAINED =>
+        {
             indented(&finding.explanation);
             let report = digest.run.path.join(FINDINGS).join(&finding.folder).join("report.md");
             indented(&format!("See {}", report.display()));
@@ -107,6 +113,7 @@ fn tell_item(digest: &Digest, item: &Item) {
         _ if item.is_alarm() => indented(item.reason.as_deref().unwrap_or_default()),
         _ => indented(item.summary()),
     }
+    item.url.iter().for_each(|url| indented(url));
     if let Some(saved) = item.saved.as_ref().filter(|_| item.standing == Standing::New) {
         indented(&format!("See {}", digest.run.path.join(saved).display()));
     }

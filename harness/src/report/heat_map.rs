@@ -7,12 +7,14 @@ use super::{
 use assay_ir::Family;
 use assay_oracle::verdict::Outputs;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Serialize)]
 pub struct HeatMap {
-    target: usize,
     label: String,
+    /// How many of its operations fed a checked output.
+    checked: usize,
+    operations: usize,
     families: Vec<FamilyMap>,
 }
 
@@ -22,19 +24,24 @@ struct FamilyMap {
     total: MapRow,
     /// How many of them fed a checked output.
     checked: usize,
-    operations: Vec<MapRow>,
+    operations: usize,
+    /// A scan, and a conversion from each type, has its own.
+    rows: Vec<MapRow>,
 }
 
 #[derive(Serialize)]
 struct MapRow {
     name: String,
+    /// `None` where there is no such form.
     cells: Vec<Option<MapCell>>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct MapCell {
     /// A letter for how most of the checked outputs were checked, and a depth for their number.
     class: String,
+    /// Of the checked outputs, in a few characters.
+    count: String,
     title: String,
 }
 
@@ -44,8 +51,14 @@ pub fn heat_map(digest: &Digest, target: usize) -> HeatMap {
     for row in coverage::table(info, &digest.targets[target].totals.coverage) {
         families.entry(row.op.row().family).or_default().push(row);
     }
-    let families = families.iter().map(|(&family, rows)| family_map(family, rows)).collect();
-    HeatMap { target, label: info.label.clone(), families }
+    let families: Vec<_> =
+        families.iter().map(|(&family, rows)| family_map(family, rows)).collect();
+    HeatMap {
+        label: info.label.clone(),
+        checked: families.iter().map(|family| family.checked).sum(),
+        operations: families.iter().map(|family| family.operations).sum(),
+        families,
+    }
 }
 
 fn family_map(family: Family, rows: &[TableRow]) -> FamilyMap {
@@ -53,10 +66,12 @@ fn family_map(family: Family, rows: &[TableRow]) -> FamilyMap {
     let totals: Vec<_> = (0..coverage::columns().count()).map(column).collect();
     let is_checked =
         |cell: &Option<Cell>| matches!(cell, Some(Cell::Fed(outputs)) if outputs.checked() > 0);
+    let checked = rows.iter().filter(|row| row.cells.iter().any(is_checked));
     FamilyMap {
         total: map_row(format!("{family:?}"), &totals),
-        checked: rows.iter().filter(|row| row.cells.iter().any(is_checked)).count(),
-        operations: rows.iter().map(|row| map_row(row.op.to_string(), &row.cells)).collect(),
+        checked: BTreeSet::from_iter(checked.map(|row| row.op)).len(),
+        operations: BTreeSet::from_iter(rows.iter().map(|row| row.op)).len(),
+        rows: rows.iter().map(|row| map_row(row.name(), &row.cells)).collect(),
     }
 }
 
@@ -67,6 +82,7 @@ fn sum(a: Cell, b: Cell) -> Cell {
             Cell::Fed(a)
         }
         (Cell::Unsupported, other) | (other, Cell::Unsupported) => other,
+        (Cell::NotRun, other) | (other, Cell::NotRun) => other,
     }
 }
 
@@ -75,8 +91,11 @@ fn map_row(name: String, cells: &[Option<Cell>]) -> MapRow {
 }
 
 fn map_cell(cell: Cell) -> MapCell {
-    let Cell::Fed(Outputs { exact, bounded, unchecked }) = cell else {
-        return MapCell { class: "x".to_owned(), title: String::new() };
+    let empty = |class: &str| MapCell { class: class.to_owned(), ..MapCell::default() };
+    let Outputs { exact, bounded, unchecked } = match cell {
+        Cell::Unsupported => return empty("x"),
+        Cell::NotRun => return empty("n"),
+        Cell::Fed(outputs) => outputs,
     };
     let kinds = [(exact, 'e', "exact"), (bounded, 'b', "bounded"), (unchecked, 'u', "unchecked")];
     let present = || kinds.iter().filter(|(count, ..)| *count > 0);
@@ -89,5 +108,25 @@ fn map_cell(cell: Cell) -> MapCell {
         _ => 3,
     };
     let parts: Vec<_> = present().map(|(count, _, word)| format!("{count} {word}")).collect();
-    MapCell { class: format!("{letter} d{depth}"), title: parts.join(", ") }
+    MapCell {
+        class: format!("{letter} d{depth}"),
+        count: abbreviated(exact + bounded),
+        title: parts.join(", "),
+    }
+}
+
+/// At most four characters, rounded down.
+fn abbreviated(count: u64) -> String {
+    let thousands = count.checked_ilog(1000).unwrap_or(0);
+    let suffix = ["", "k", "M", "G", "T", "P", "E"][thousands as usize];
+    format!("{}{suffix}", count / 1000u64.pow(thousands))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_count_fits_its_cell() {
+        let counts = [0, 999, 1999, 999_999, 1_000_000, u64::MAX].map(super::abbreviated);
+        assert_eq!(counts, ["0", "999", "1k", "999k", "1M", "18E"]);
+    }
 }

@@ -1,6 +1,7 @@
 //! The files that tell what a run found. Each is made from the run's journal alone, so a run, a
 //! resumed run and merged shards are reported in one way.
 
+mod aim;
 mod alarms;
 mod chart;
 mod closing;
@@ -20,7 +21,6 @@ mod tally;
 mod update;
 
 pub use closing::tell;
-pub use coverage::column_of;
 pub use digest::Digest;
 pub use gather::{Gathered, gather};
 pub use ledger::Standing;

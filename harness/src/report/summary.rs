@@ -1,6 +1,7 @@
 //! `summary.json`.
 
 use super::{
+    aim::Reach,
     coverage::{self, Cell},
     digest::Digest,
     ledger::Standing,
@@ -24,10 +25,25 @@ pub struct Night {
     pub findings: usize,
     pub started: String,
     pub new: Vec<String>,
+    #[serde(default)]
+    pub preexisting: Vec<String>,
     pub known: Vec<String>,
     pub fixed: Vec<String>,
     pub not_seen: Vec<String>,
     pub flaky: Vec<String>,
+    /// A summary writes these two in full by itself.
+    #[serde(default, skip_serializing)]
+    pub settings: BTreeMap<String, String>,
+    #[serde(default, skip_serializing)]
+    pub targets: Vec<NightTarget>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NightTarget {
+    pub label: String,
+    pub version: String,
+    pub cases: u64,
 }
 
 impl Stored for Night {
@@ -66,6 +82,8 @@ struct TargetSummary<'a> {
     selector: &'a str,
     library: Option<&'a str>,
     environment: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    against: Option<LastGood<'a>>,
     cases: u64,
     findings: usize,
     #[serde(flatten)]
@@ -75,7 +93,16 @@ struct TargetSummary<'a> {
     switched_off: Vec<String>,
     reasons: &'a Reasons,
     /// By operation, then by type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aim: Option<Reach>,
     coverage: BTreeMap<String, BTreeMap<String, Cell>>,
+}
+
+#[derive(Serialize)]
+struct LastGood<'a> {
+    name: &'a str,
+    version: &'a str,
+    selector: &'a str,
 }
 
 impl Night {
@@ -83,24 +110,37 @@ impl Night {
         let names = |standing| {
             digest.ledger.headlines_with(standing).map(|item| item.name.clone()).collect()
         };
+        let targets = digest.run.manifest.targets.iter().zip(&digest.targets);
+        let targets = targets.map(|(record, target)| NightTarget {
+            label: record.info.label.clone(),
+            version: record.info.version.clone(),
+            cases: target.tally.verdicts.total(),
+        });
         Self {
             format: Self::FORMAT,
             cases: digest.cases,
             findings: (0..digest.targets.len()).map(|target| findings_on(digest, target)).sum(),
             started: digest.run.manifest.started.clone(),
             new: names(Standing::New),
+            preexisting: names(Standing::Preexisting),
             known: names(Standing::Known),
             fixed: names(Standing::Fixed),
             not_seen: names(Standing::NotSeen),
             flaky: names(Standing::Flaky),
+            settings: digest.run.manifest.origin.settings.clone(),
+            targets: targets.collect(),
         }
     }
 
     /// Adds another shard of the same campaign.
     pub fn merge(&mut self, other: Self) {
         self.cases += other.cases;
+        for (ours, theirs) in self.targets.iter_mut().zip(other.targets) {
+            ours.cases += theirs.cases;
+        }
         for (ours, theirs) in [
             (&mut self.new, other.new),
+            (&mut self.preexisting, other.preexisting),
             (&mut self.known, other.known),
             (&mut self.fixed, other.fixed),
         ] {
@@ -138,12 +178,6 @@ pub fn write(digest: &Digest) -> anyhow::Result<()> {
 fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
     let (record, target) = (&digest.run.manifest.targets[index], &digest.targets[index]);
     let info = &record.info;
-    let table = coverage::table(info, &target.totals.coverage);
-    let coverage = table.into_iter().map(|row| {
-        let cells = coverage::columns().zip(row.cells);
-        let cells = cells.filter_map(|(ty, cell)| Some((ty.to_string(), cell?)));
-        (row.op.to_string(), cells.collect::<BTreeMap<_, _>>())
-    });
     TargetSummary {
         name: &info.name,
         version: &info.version,
@@ -152,6 +186,11 @@ fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
         selector: &info.selector,
         library: info.library.as_deref(),
         environment: &info.environment,
+        against: record.against.as_ref().map(|old| LastGood {
+            name: &old.info.name,
+            version: &old.info.version,
+            selector: &old.info.selector,
+        }),
         cases: target.tally.verdicts.total(),
         findings: findings_on(digest, index),
         tally: &target.tally,
@@ -159,7 +198,8 @@ fn target_summary(digest: &Digest, index: usize) -> TargetSummary<'_> {
         untestable: &record.untestable,
         switched_off: record.switched_off(),
         reasons: &target.reasons,
-        coverage: coverage.filter(|(_, cells)| !cells.is_empty()).collect(),
+        aim: Reach::of(digest, index),
+        coverage: coverage::by_name(info, &target.totals.coverage),
     }
 }
 

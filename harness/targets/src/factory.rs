@@ -28,6 +28,7 @@ pub struct TargetFactory {
     inventory: Arc<Inventory>,
     route: Route,
     unoptimised: Option<Route>,
+    last_good: Option<Arc<Self>>,
 }
 
 #[derive(Clone, Default)]
@@ -41,14 +42,16 @@ pub(super) struct Settings {
 }
 
 /// What a report must say of a target, besides its selector and variables, for a reader to get it again.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Setup {
     pub timeout: Option<Duration>,
     pub compile_only: bool,
     /// The features that its config switches on.
     pub enabled: Vec<String>,
     /// Where its worker runs.
-    pub folder: PathBuf,
+    #[serde(with = "crate::secrets::optional_path")]
+    pub folder: Option<PathBuf>,
     /// It is a driver that compiles for this machine's processor.
     pub is_cpu: bool,
 }
@@ -76,7 +79,8 @@ impl TargetFactory {
     fn with_route(info: TargetInfo, route: Route) -> Self {
         let inventory = Arc::new(Inventory::of(&info.features));
         let (info, settings) = (Arc::new(info), Settings::default());
-        Self { info, settings, digest: None, is_cpu: false, inventory, route, unoptimised: None }
+        let (digest, unoptimised, last_good) = Default::default();
+        Self { info, settings, digest, is_cpu: false, inventory, route, unoptimised, last_good }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
@@ -87,6 +91,15 @@ impl TargetFactory {
     /// The same compiler with its optimiser off, if it has such a switch.
     pub fn without_optimiser(&self) -> Option<Self> {
         Some(Self { route: self.unoptimised.clone()?, unoptimised: None, ..self.clone() })
+    }
+
+    /// The same target, to be held against an earlier build.
+    pub fn against(self, last_good: Self) -> Self {
+        Self { last_good: Some(Arc::new(last_good)), ..self }
+    }
+
+    pub fn last_good(&self) -> Option<&Self> {
+        self.last_good.as_deref()
     }
 
     /// The same target, with each connection passed through `wrap`.
@@ -138,7 +151,7 @@ impl TargetFactory {
 
     pub fn setup(&self) -> Setup {
         let Settings { timeout, compile_only, enabled, folder, .. } = self.settings.clone();
-        Setup { timeout, compile_only, enabled, folder, is_cpu: self.is_cpu }
+        Setup { timeout, compile_only, enabled, folder: Some(folder), is_cpu: self.is_cpu }
     }
 
     /// A worker starts with its first job, so a connection that is never used costs nothing.

@@ -1,5 +1,7 @@
 //! The tests of the whole program. They share one binary, because linking is slow.
 
+mod against;
+mod browser;
 mod builtin;
 mod campaign;
 mod eval;
@@ -12,6 +14,7 @@ mod interruption;
 mod library;
 mod machine;
 mod nightly;
+mod page;
 mod reports;
 mod runs;
 mod secrets;
@@ -21,6 +24,7 @@ mod support;
 mod sweep;
 mod targets;
 mod validity;
+mod variants;
 mod verdict;
 mod workers;
 mod writing;

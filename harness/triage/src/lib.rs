@@ -2,10 +2,11 @@
 //!
 //! [`Registry::examine`] takes each failure of a case one way: [`recognise`], [`reduce`], [`blame`],
 //! and record under its [`name`] in the caller's [`Archive`]. When a run has ended, [`group`] gives
-//! each finding its cause.
+//! each finding its cause, by its [`clues`].
 
 mod archive;
 pub mod blame;
+pub mod clues;
 mod failing;
 pub mod group;
 mod inquiry;
@@ -13,8 +14,10 @@ pub mod name;
 pub mod recognise;
 pub mod reduce;
 mod registry;
+mod scope;
 
 pub use archive::{Archive, Dossier};
 pub use failing::FailingCase;
 pub use inquiry::{Examination, Untold};
 pub use registry::{Options, Registry};
+pub use scope::{Scope, Sieve};

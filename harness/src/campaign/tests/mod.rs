@@ -1,6 +1,7 @@
 //! Campaigns on a fake driver, which fails in ways that no real one does on demand.
 
 mod accounting;
+mod against;
 
 use super::{Campaign, CampaignArgs, Generated, conclude};
 use crate::{
@@ -66,8 +67,13 @@ fn run(
         ..CampaignArgs::default()
     };
     let environment = Some(Environment::Vulkan);
-    let source =
-        Generated { seed: 1, environment, profiles: vec![Profile::Integer], cases: Some(4) };
+    let source = Generated {
+        aim: Default::default(),
+        seed: 1,
+        environment,
+        profiles: vec![Profile::Integer],
+        cases: Some(4),
+    };
     let digest = Campaign::with_targets(&args, Config::default(), vec![driver])
         .quiet()
         .run(&source)
