@@ -292,6 +292,12 @@ impl Resources {
         Self { buffers }
     }
 
+    /// Where the interpreter has a buffer, for a module that makes pointers from integers.
+    #[doc(hidden)]
+    pub fn address_of(buffer: usize) -> u64 {
+        (buffer as u64 + 1) << 40
+    }
+
     #[doc(hidden)]
     pub fn buffer_lengths(&self) -> Vec<usize> {
         self.buffers.iter().map(Vec::len).collect()

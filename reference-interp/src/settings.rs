@@ -22,6 +22,8 @@ pub struct Settings<'a> {
     pub trace: Traced,
     /// Once this is set, a run that is past [`Self::SHORT_RUN`] ends with `Stop::Interrupted`.
     pub interrupt: Option<&'a AtomicBool>,
+    /// See [`Self::device`].
+    pub as_device: bool,
 }
 
 /// The invocations whose values to keep.
@@ -89,7 +91,18 @@ impl<'a> Settings<'a> {
             robust_buffers: false,
             trace: Traced::Off,
             interrupt: None,
+            as_device: false,
         }
+    }
+
+    /// Runs a kernel as one GPU would, for code that a compiler has already lowered.
+    ///
+    /// Each result is the one IEEE value of the entry point's rounding and denormal modes. Lanes
+    /// reconverge at every merge block, nothing is a race, and an access needs no argument to reach
+    /// a buffer. What an instruction leaves undefined, or reads out of bounds, is any value and does
+    /// not stop the run. So an output that is not exact rests on such a value.
+    pub fn device(features: &'a Features) -> Self {
+        Self { as_device: true, atomics: Atomics::Scheduled, ..Self::new(features) }
     }
 }
 

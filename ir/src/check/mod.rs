@@ -45,6 +45,16 @@ const MOST_PARAMETERS: usize = 255;
 
 /// What is left to check once the reader has checked each type and each function's control flow.
 pub(crate) fn module(module: &Module) -> Result<Facts, Error> {
+    let facts = meaning(module)?;
+    match requirements::undeclared(module) {
+        Some((error, Some(value))) => Err(at_value(module, value, error)),
+        Some((error, None)) => Err(error.at(Place::Word(0))),
+        None => Ok(facts),
+    }
+}
+
+/// The part of that which the interpreter relies on.
+pub(crate) fn meaning(module: &Module) -> Result<Facts, Error> {
     let is_physical = module.addressing == AddressingModel::Physical64;
     require!(
         is_physical == (module.environment() == Environment::OpenCl),
@@ -76,11 +86,7 @@ pub(crate) fn module(module: &Module) -> Result<Facts, Error> {
             .map_err(|error| error.about(format_args!("entry point {:?}", entry.name)))?;
     }
     modes::called_functions(module)?;
-    match requirements::undeclared(module) {
-        Some((error, Some(value))) => Err(at_value(module, value, error)),
-        Some((error, None)) => Err(error.at(Place::Word(0))),
-        None => Ok(facts),
-    }
+    Ok(facts)
 }
 
 /// The rules that later code does not rely on, but a compiler may. A module that holds to them can

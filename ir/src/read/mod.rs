@@ -33,6 +33,20 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// Checks a module that was built only to be interpreted, and keeps its handles. It is not held
+    /// to the capabilities that it declares, nor to the rules that only a compiler relies on.
+    #[doc(hidden)]
+    pub fn to_interpret(module: Module) -> Result<Self, Error> {
+        for (ty, _) in module.types.iter() {
+            check::declared_type(&module, ty)?;
+        }
+        for (_, function) in module.functions.iter() {
+            check::control_flow(&module, function, &[])?;
+        }
+        check::meaning(&module)?;
+        Ok(Self { module, flaw: None })
+    }
+
     /// The module, to edit. Write it and read it back to have it checked again.
     pub fn into_module(self) -> Module {
         self.module

@@ -21,6 +21,7 @@ pub struct Combiner {
     pub(super) op: Op,
     instruction: ValueId,
     pub(super) kind: CombiningRule,
+    as_device: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +55,7 @@ impl Combiner {
             op,
             instruction,
             kind: site.as_ref().and_then(kind).unwrap_or(CombiningRule::Malformed),
+            as_device: rules.as_device,
         }
     }
 
@@ -72,6 +74,9 @@ impl Combiner {
             }
             _ => Scalar::POISON,
         };
+        if self.as_device {
+            return result.on_device([&old, &operand]);
+        }
         blamed(result.settled(), [&old, &operand], self.instruction)
     }
 
@@ -79,6 +84,7 @@ impl Combiner {
     pub fn scan(&self, operation: GroupOperation, values: &[Scalar], out: &mut [Scalar]) {
         let mut total = Total::new(self);
         let result = |total: &Total, used: usize| match total.result() {
+            result if self.as_device => result.on_device(&values[..used]),
             result if result.is_unbounded() => blamed(result, &values[..used], self.instruction),
             result => result,
         };
@@ -120,6 +126,9 @@ impl Combiner {
                 .map(equal)
                 .fold(Scalar::exact(1), |a, b| Integer::plain(Op::LogicalAnd, 1).combine(a, b)),
         };
+        if self.as_device {
+            return result.on_device(values);
+        }
         blamed(result, values, self.instruction)
     }
 
@@ -291,7 +300,7 @@ fn kind(site: &Site) -> Option<CombiningRule> {
     }
     let ty = if op == Op::GroupNonUniformAllEqual { site.operand(1)? } else { site.result()? };
     if let Some(mut policy) = site.policy(ty) {
-        if op.row().family == Family::Atomic {
+        if op.row().family == Family::Atomic && !site.rules.as_device {
             // Atomics are often done by a unit of their own, which the shader's modes do not reach.
             policy.flush = Flush::May;
             policy = if policy.vulkan { policy.rounding_either_way() } else { policy };

@@ -41,6 +41,7 @@ impl Move {
         rules: &Rules,
     ) -> Option<Self> {
         let kind = match ty {
+            _ if rules.as_device => return None,
             _ if is_relaxed(module, instruction, ty) => MovedAs::Relaxed(ty),
             ScalarType::Float(format) => MovedAs::Float {
                 format,

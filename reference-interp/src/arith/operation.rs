@@ -47,6 +47,7 @@ pub struct Operation {
     undecorated: bool,
     relaxed: Option<Move>,
     shortcut: Option<Shortcut>,
+    as_device: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -119,6 +120,7 @@ impl Operation {
             simple: site.is_some_and(Site::is_simple),
             undecorated: relaxed.is_none() && !forbids_wrapping,
             relaxed,
+            as_device: rules.as_device,
         }
     }
 
@@ -299,6 +301,11 @@ impl Operation {
     /// Applies `RelaxedPrecision`, and names what made the result unbounded.
     #[inline]
     fn finish<'a>(&self, out: &mut Scalar, operands: impl IntoIterator<Item = &'a Scalar>) {
+        // An integer is poison only if its instruction is undefined, and so stays open.
+        if self.as_device && !(out.is_poison() && matches!(self.kind, Evaluation::Integer(_))) {
+            *out = out.on_device(operands).caused_by(self.instruction);
+            return;
+        }
         if let Some(relaxed) = &self.relaxed {
             *out = relaxed.apply(*out);
         }

@@ -37,6 +37,7 @@ pub struct Rules {
     has_defaults: bool,
     contraction_off: bool,
     choices: Choices,
+    pub(crate) as_device: bool,
 }
 
 /// The execution modes or device properties of one format.
@@ -72,6 +73,26 @@ impl Rules {
                 .any(|mode| matches!(mode, ExecutionMode::FastMathDefault(..))),
             contraction_off: entry.has_mode(Mode::ContractionOff, &[]),
             choices,
+            as_device: false,
+        }
+    }
+
+    /// The rules of [`Settings::device`](crate::Settings::device), in which a mode binds every
+    /// instruction, and flushes operands too.
+    pub(crate) fn of_device(entry: &EntryPoint) -> Self {
+        let controls = |format| {
+            let declared = Controls::vulkan(entry, format);
+            let flush = if declared.flush == Flush::Must { Flush::Must } else { Flush::Never };
+            Controls { flush, ..declared }
+        };
+        Self {
+            environment: Environment::OpenCl,
+            negative_remainders: true,
+            formats: FloatFormat::ALL.map(controls),
+            has_defaults: false,
+            contraction_off: true,
+            choices: Choices { flush: true, ..Choices::default() },
+            as_device: true,
         }
     }
 
@@ -151,7 +172,7 @@ impl Rules {
         }
         if self.is_vulkan() {
             self.loosen_for_vulkan(&mut policy, op, &formats);
-        } else if own.rounding.is_some() && is_conversion(op) {
+        } else if own.rounding.is_some() && is_conversion(op) && !self.as_device {
             // CLenv ("Rounding Modes for Conversions") makes nearest even the default, even on a
             // device whose f16 rounds toward zero.
             policy.directions = Directions::NearestOrTowardZero;

@@ -184,6 +184,17 @@ impl Scalar {
         Self { bits, set: Set::Unbounded(self.loss().unwrap_or(Loss::Any), self.cause()) }
     }
 
+    /// What a device makes of a result: its concrete value, which is open if an operand was.
+    #[inline]
+    pub(super) fn on_device<'a>(self, operands: impl IntoIterator<Item = &'a Self>) -> Self {
+        match operands.into_iter().find(|operand| !operand.is_exact()) {
+            Some(open) if !self.is_exact() => {
+                Self { bits: self.bits, set: Set::Unbounded(Loss::Any, open.cause()) }
+            }
+            _ => Self::exact(self.bits),
+        }
+    }
+
     /// The same set, as a later dispatch sees it: nothing can fuse with what computed it.
     #[inline]
     pub fn settled(mut self) -> Self {

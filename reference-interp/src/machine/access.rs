@@ -1,6 +1,6 @@
 //! Loads and stores: bounds, alignment, races, and the bytes themselves.
 
-use super::{Invocation, Machine};
+use super::{Invocation, Machine, execute::depending_on};
 use crate::{
     DoubtKind, Scalar, Stop,
     memory::{Address, Contents, Writer},
@@ -104,6 +104,10 @@ impl Machine<'_> {
         memory_operands: MemoryOperands,
         to: Span,
     ) -> Result<(), Stop> {
+        if self.settings.as_device {
+            self.load_as_device(invocation, pointer, plan, to);
+            return Ok(());
+        }
         let Some(place) =
             self.locate(pointer, plan.extent, memory_operands.alignment, AccessKind::Read)?
         else {
@@ -123,6 +127,40 @@ impl Machine<'_> {
             };
         }
         Ok(())
+    }
+
+    /// Compilers widen loads and hoist them, so a scalar may be partly or wholly out of bounds.
+    fn load_as_device(
+        &mut self,
+        invocation: &mut Invocation,
+        pointer: Scalar,
+        plan: &Plan,
+        to: Span,
+    ) {
+        let (address, instruction) = (Address::from_bits(pointer.bits()), self.here.0);
+        let Object { home, base, size, .. } = *self.object(address);
+        for (index, leaf) in (0..).zip(&plan.leaves) {
+            let start = usize::try_from(address.offset + leaf.offset as i64).unwrap_or(size);
+            let (contents, bytes) = (self.contents(invocation, home), leaf.ty.bytes());
+            let value = if start + bytes <= size {
+                let value = contents.read(base + start, bytes);
+                // Memory that nothing has written may hold anything, and so may hold zeros.
+                let is_settled = |byte| {
+                    let byte = contents.read(base + start + byte, 1);
+                    byte.is_exact() || byte == Scalar::POISON
+                };
+                if value.is_exact() || (0..bytes).all(is_settled) {
+                    Scalar::exact(value.bits())
+                } else {
+                    value
+                }
+            } else {
+                let inside = (start..size).rev().map(|byte| contents.read(base + byte, 1).bits());
+                Scalar::any(inside.fold(0, |bits, byte| bits << 8 | byte))
+            };
+            invocation.registers[to.at(index)] =
+                depending_on(value, pointer).caused_by(instruction);
+        }
     }
 
     /// A pointer's bits become unchecked when it is stored, and name that store as the cause.
@@ -281,6 +319,9 @@ impl Machine<'_> {
         shape: Option<AtomicShape>,
     ) -> Result<(), Stop> {
         let ObjectStorage::Shared(space) = place.home else { return Ok(()) };
+        if self.settings.as_device {
+            return Ok(());
+        }
         let code = &self.program.code;
         let is_flushed =
             if kind == AccessKind::Write { code.makes_available } else { code.makes_visible };

@@ -63,6 +63,7 @@ impl Machine<'_> {
                 self.require_all(members.len(), population as usize, "subgroup")?;
             }
             let is_certain = needs_all
+                || self.settings.as_device
                 || match self.program.reconvergence {
                     Reconvergence::Workgroup => is_uniform,
                     Reconvergence::Subgroup => {

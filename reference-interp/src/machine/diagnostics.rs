@@ -60,7 +60,7 @@ impl Machine<'_> {
 
     #[cold]
     fn undecided(&mut self, value: Scalar, kind: DoubtKind) -> Result<(), Stop> {
-        if !value.is_poison() {
+        if !value.is_poison() || self.settings.as_device {
             self.doubt(kind, value.cause());
             return Ok(());
         }

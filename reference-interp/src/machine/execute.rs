@@ -66,6 +66,10 @@ impl Machine<'_> {
                         None => self.simple(registers, step.value, operation, [*a, *b, *to])?,
                     }
                 }
+                &Action::Pick { condition, accept, reject, to } => {
+                    let taken = if registers[condition].bits() != 0 { accept } else { reject };
+                    registers[to] = depending_on(registers[taken], registers[condition]);
+                }
                 &Action::Jump(label) => next = self.enter(label)?,
                 &Action::Branch { condition, accept, reject } => {
                     self.here.0 = step.value;
@@ -187,7 +191,10 @@ impl Machine<'_> {
         let mut result = Scalar::POISON;
         if let Err(trap) = operation.apply(&registers[a], &registers[b], &mut result) {
             self.here.0 = instruction;
-            self.trap(trap, &[registers[a], registers[b]])?;
+            match self.settings.as_device {
+                true => result = Scalar::any(result.bits()).caused_by(instruction),
+                false => self.trap(trap, &[registers[a], registers[b]])?,
+            }
         }
         registers[to] = result;
         Ok(())

@@ -18,7 +18,7 @@ impl Address {
 
     /// Each buffer as a whole is an object, whatever else it is bound as.
     pub fn of_buffer(buffer: usize) -> Self {
-        Self::start_of(buffer + 1)
+        Self::from_bits(assay_ir::Resources::address_of(buffer))
     }
 
     #[inline]

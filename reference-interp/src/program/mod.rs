@@ -104,13 +104,16 @@ impl Program {
         let entry = module.entry_point(&stage.entry).ok_or_else(|| {
             Stop::BadRun(format!("the module has no entry point `{}`", stage.entry))
         })?;
-        let rules = Rules::new(module, entry, settings.features, settings.choices);
+        let rules = match settings.as_device {
+            true => Rules::of_device(entry),
+            false => Rules::new(module, entry, settings.features, settings.choices),
+        };
         let lane_rules = LaneRules::new(module, entry, stage.subgroups, settings);
         let mut layouts = Layouts::new(module, lane_rules.size());
         let mut values = Values::new(module);
         let doubt = values.specialize(module, stage, &rules, &mut layouts)?;
         let grid = Grid::new(dispatch.groups, values.workgroup_size(entry, dispatch)?)?;
-        let survey = Survey::new(module, entry.function, &layouts)?;
+        let survey = Survey::new(module, entry.function, &layouts, settings.as_device)?;
         let reconvergence = Reconvergence::of(entry);
         let lowering = lower::Lowering {
             module,

@@ -69,6 +69,13 @@ pub enum Action {
         args: Box<[Span]>,
         to: Span,
     },
+    /// `OpSelect` between two scalars, on a device.
+    Pick {
+        condition: Slot,
+        accept: Slot,
+        reject: Slot,
+        to: Slot,
+    },
     /// `OpSelect` between two aggregates.
     Choose {
         condition: Slot,

@@ -57,8 +57,13 @@ pub enum LiveRange {
 }
 
 impl Survey {
-    pub fn new(module: &Module, entry: FunctionId, layouts: &Layouts) -> Result<Self, Stop> {
-        let functions = reachable(module, entry)?;
+    pub fn new(
+        module: &Module,
+        entry: FunctionId,
+        layouts: &Layouts,
+        as_device: bool,
+    ) -> Result<Self, Stop> {
+        let functions = reachable(module, entry, as_device)?;
         let mut survey = Self {
             functions: Vec::new(),
             globals: Vec::new(),
@@ -363,7 +368,11 @@ pub fn address_terms(module: &Module, user: ValueId) -> Option<Vec<ValueId>> {
     (!terms.is_empty()).then_some(terms)
 }
 
-fn reachable(module: &Module, entry: FunctionId) -> Result<Vec<(FunctionId, Flow)>, Stop> {
+fn reachable(
+    module: &Module,
+    entry: FunctionId,
+    as_device: bool,
+) -> Result<Vec<(FunctionId, Flow)>, Stop> {
     let mut seen = vec![false; module.functions.len()];
     seen[entry.index()] = true;
     let (mut functions, mut work) = (Vec::new(), vec![entry]);
@@ -377,7 +386,10 @@ fn reachable(module: &Module, entry: FunctionId) -> Result<Vec<(FunctionId, Flow
             let name = linked.unwrap_or_default();
             return Err(Stop::Unsupported(format!("a call to the imported function {name}")));
         }
-        let flow = Flow::new(function, module.environment() == Environment::Vulkan);
+        let has_merges = || function.blocks.iter().any(|(_, block)| block.merge.is_some());
+        let is_structured =
+            module.environment() == Environment::Vulkan || as_device && has_merges();
+        let flow = Flow::new(function, is_structured);
         for &value in flow.order.iter().flat_map(|&block| &function.blocks[block].body) {
             if let Def::Call(callee, _) = module[value].def
                 && !std::mem::replace(&mut seen[callee.index()], true)

@@ -11,7 +11,21 @@ impl Builder<'_, '_> {
     pub(super) fn compute(&mut self, inst: &Inst) -> Result<(), Stop> {
         let ty = self.module[self.current].ty;
         let pointer = inst.args.iter().copied().find(|&arg| self.is_pointer(arg));
+        let is_scalar = |value| matches!(self.module.shape(value), Some((_, 1)));
+        let only_moves_bits = self.input.rules.as_device && is_scalar(self.current);
         match (inst.op, pointer) {
+            (Op::Bitcast, None) if only_moves_bits && is_scalar(inst.args[0]) => {
+                let (from, to) = (self.span(inst.args[0])?, self.result()?);
+                self.copy(from, to);
+                Ok(())
+            }
+            (Op::Select, None) if only_moves_bits => {
+                let [condition, accept, reject] = [0, 1, 2].map(|at| self.slot(inst.args[at]));
+                let (condition, accept, reject) = (condition?, accept?, reject?);
+                let to = self.result()?.start;
+                self.emit(Action::Pick { condition, accept, reject, to });
+                Ok(())
+            }
             (Op::Select, Some(_)) => self.pointer_operation(PointerOp::Select, &inst.args),
             (Op::Select, None) if self.module.types.shape(ty).is_none() => {
                 let plan = self.layouts.plan(ty, Default::default())?;
