@@ -7,7 +7,7 @@ pub use behaviour::{Behaviour, PassLists, ReproCommand, Role};
 pub use info::{TargetInfo, TargetKind};
 
 use crate::case::{Case, CaseModule};
-use assay_ir::{Resources, Run};
+use assay_ir::{Region, Resources, Run};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -97,6 +97,41 @@ pub enum Response {
     Crashed(String),
     TimedOut,
     DeviceLost,
+    /// It compiled, and an interpreter ran the compiler's own form of the program.
+    #[doc(hidden)]
+    Interpreted(Interpreted),
+    /// It compiled, and for this reason the results cannot be had.
+    Inconclusive(String),
+}
+
+/// A run in which an interpreter stood in for the device. It may not know all that the device would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Interpreted {
+    pub resources: Resources,
+    /// The bytes that could hold anything on the device, in order.
+    unknown: Vec<Region>,
+    /// Why the device could take another way through the program.
+    pub doubt: Option<String>,
+}
+
+impl Interpreted {
+    /// The regions do not overlap.
+    pub fn new(resources: Resources, mut unknown: Vec<Region>, doubt: Option<String>) -> Self {
+        unknown.sort_by_key(|region| (region.buffer, region.offset));
+        Self { resources, unknown, doubt }
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.unknown.is_empty() && self.doubt.is_none()
+    }
+
+    /// Whether any of these bytes is unknown.
+    pub fn hides(&self, Region { buffer, offset, length }: Region) -> bool {
+        let before_end = |it: &Region| (it.buffer, it.offset) < (buffer, offset + length);
+        let last = self.unknown[..self.unknown.partition_point(before_end)].last();
+        last.is_some_and(|it| it.buffer == buffer && it.offset + it.length > offset)
+    }
 }
 
 impl Reply {

@@ -4,6 +4,7 @@ use super::{
     Finding, Repeats, Triage,
     account::{Account, Witness},
     evidence::Evidence,
+    inside,
     listing::listing,
     report::Report,
     shared::shared_component,
@@ -51,6 +52,9 @@ pub fn write(
     let setup = own.map(TargetFactory::setup).unwrap_or_default();
     let (repeats, triage) = (repeat(dossier, target), triage(dossier, &info.label, targets));
     let clues = clues(dossier, repeats, &triage, target);
+    // Any change seems to cure a failure that comes and goes.
+    let is_steady = is_reduced && repeats.failed == repeats.tried;
+    let pass_blame = own.filter(|_| is_steady).and_then(|own| inside::blame(dossier, own));
     let finding = Finding {
         format: Finding::FORMAT,
         id: dossier.name.id.clone(),
@@ -65,7 +69,7 @@ pub fn write(
         count: 1,
         repeats,
         triage,
-        blame: dossier.blame.clone(),
+        blame: dossier.blame.clone().or(pass_blame.as_ref().map(|it| it.pass.clone())),
         reduction: dossier.reduction,
         is_preexisting: false,
         shared_with: info.behaviour.is_device.then(|| shared_component(dossier, targets)).flatten(),
@@ -80,7 +84,13 @@ pub fn write(
     files::write(&folder.join("reduced.spv"), binary::bytes_from_words(words))?;
     let assembly = text::disassemble(words).unwrap_or_default();
     files::write(&folder.join("reduced.spvasm"), &assembly)?;
-    let evidence = Evidence::keep(folder, &dossier.repro.judgement, &assembly)?;
+    let mut evidence = Evidence::keep(folder, &dossier.repro.judgement, &assembly)?;
+    if let Some(inspection) = own.and_then(|own| inside::inspect(dossier.repro, own)) {
+        evidence.add(folder, inspection)?;
+    }
+    if let Some(blame) = pass_blame {
+        evidence.add_blame(folder, blame)?;
+    }
     let commands = Commands { target: &finding.target, setup: &setup };
     if let Some(config) = commands.config() {
         files::write(&folder.join(CONFIG_FILE), config)?;
@@ -96,8 +106,16 @@ pub fn write(
             exports.push((file, refusal));
         }
     }
-    let report =
-        Report { title, finding: &finding, repro: dossier.repro, exports, evidence, commands };
+    let optimiser_switch = own.and_then(TargetFactory::optimiser_switch);
+    let report = Report {
+        title,
+        optimiser_switch,
+        finding: &finding,
+        repro: dossier.repro,
+        exports,
+        evidence,
+        commands,
+    };
     files::write(&folder.join("report.md"), report.markdown())?;
     finding.save(folder)?;
     Ok(finding)

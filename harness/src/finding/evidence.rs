@@ -2,11 +2,15 @@
 
 use assay_ir::{binary, text};
 use assay_oracle::{host::files, verdict::Judgement};
+use assay_targets::{Inspection, PassBlame};
 use std::{path::Path, time::Duration};
 
 pub const LOG: &str = "compiler.log";
 pub const OUTPUT: &str = "output.spv";
 pub const DIFF: &str = "output.diff";
+pub const NIR: &str = "nir.txt";
+pub const BEFORE_PASS: &str = "pass-before.txt";
+pub const AFTER_PASS: &str = "pass-after.txt";
 const ASSEMBLY: &str = "output.spvasm";
 
 /// After this a diff is finished in coarser steps.
@@ -17,6 +21,12 @@ pub struct Evidence {
     pub has_output: bool,
     /// From the repro's assembly to that of the tool's output, if that can be read at all.
     pub diff: Option<String>,
+    /// The files that hold what the driver shows of its work.
+    pub dumps: Vec<String>,
+    /// An invocation, and the driver's NIR with that invocation's values.
+    pub nir: Option<([u32; 3], String)>,
+    /// With what the pass changed, if the NIR before it is known.
+    pub pass: Option<(PassBlame, Option<String>)>,
 }
 
 impl Evidence {
@@ -32,14 +42,53 @@ impl Evidence {
         let Ok(output) =
             binary::words_from_bytes(bytes).and_then(|words| text::disassemble(&words))
         else {
-            return Ok(Self { has_output: true, diff: None });
+            return Ok(Self { has_output: true, ..Self::default() });
         };
-        let lines = similar::TextDiff::configure()
-            .timeout(TIME_FOR_A_DIFF)
-            .diff_lines(assembly, output.as_str());
-        let diff = lines.unified_diff().header("reduced.spvasm", ASSEMBLY).to_string();
+        let diff = diff(("reduced.spvasm", assembly), (ASSEMBLY, &output));
         files::write(&folder.join(ASSEMBLY), &output)?;
         files::write(&folder.join(DIFF), &diff)?;
-        Ok(Self { has_output: true, diff: Some(diff) })
+        Ok(Self { has_output: true, diff: Some(diff), ..Self::default() })
     }
+
+    pub fn add(&mut self, folder: &Path, inspection: Inspection) -> anyhow::Result<()> {
+        for (name, text) in inspection.texts {
+            let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| it.len() > 1);
+            let stem = Vec::from_iter(words).join("-").to_lowercase();
+            let numbered = (2..).map(|number| format!("dump-{stem}-{number}.txt"));
+            let mut names = [format!("dump-{stem}.txt")].into_iter().chain(numbered);
+            let file =
+                names.find(|file| !self.dumps.contains(file)).expect("the names never run out");
+            files::write(&folder.join(&file), text)?;
+            self.dumps.push(file);
+        }
+        if let Some((_, listing)) = &inspection.listing {
+            files::write(&folder.join(NIR), listing)?;
+        }
+        self.nir = inspection.listing;
+        Ok(())
+    }
+
+    pub fn add_blame(&mut self, folder: &Path, blame: PassBlame) -> anyhow::Result<()> {
+        files::write(&folder.join(AFTER_PASS), &blame.after)?;
+        let mut change = None;
+        if let Some(before) = &blame.before {
+            files::write(&folder.join(BEFORE_PASS), before)?;
+            // NIR's columns move whenever its longest name or type does.
+            let squeeze = |text: &str| -> String {
+                text.lines()
+                    .map(|it| Vec::from_iter(it.split_whitespace()).join(" ") + "\n")
+                    .collect()
+            };
+            change =
+                Some(diff((BEFORE_PASS, &squeeze(before)), (AFTER_PASS, &squeeze(&blame.after))));
+        }
+        self.pass = Some((blame, change));
+        Ok(())
+    }
+}
+
+/// Each side is a file's name and its text.
+fn diff(old: (&str, &str), new: (&str, &str)) -> String {
+    let lines = similar::TextDiff::configure().timeout(TIME_FOR_A_DIFF).diff_lines(old.1, new.1);
+    lines.unified_diff().header(old.0, new.0).to_string()
 }

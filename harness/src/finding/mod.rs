@@ -4,6 +4,7 @@ mod account;
 mod dossier;
 mod evidence;
 mod folders;
+mod inside;
 mod listing;
 mod patterns;
 mod processor;

@@ -8,13 +8,18 @@ use super::{
     processor,
 };
 use assay_formats::export;
-use assay_oracle::{case::Step, judge::validator_command};
-use assay_targets::{Commands, console::printable};
+use assay_oracle::{case::Step, judge::validator_command, verdict::Verdict};
+use assay_targets::{Commands, WRONG_STORE, config::Execute, console::printable};
 use assay_triage::FailingCase;
 
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;
+const MOST_NIR_LINES: usize = 150;
 const LONGEST_QUOTED_LINE: usize = 1000;
+
+const NO_HARDWARE: &str = "**No hardware ran this.** The driver compiled it with no GPU, and \
+    spirv-assay interpreted the driver's final NIR. Instruction selection and register allocation \
+    were not checked. `repro.c` confirms it on a GPU.";
 
 pub struct Report<'a> {
     pub title: String,
@@ -24,6 +29,7 @@ pub struct Report<'a> {
     pub exports: Vec<(&'a str, Option<String>)>,
     pub evidence: Evidence,
     pub commands: Commands<'a>,
+    pub optimiser_switch: Option<&'a str>,
 }
 
 impl Report<'_> {
@@ -31,6 +37,7 @@ impl Report<'_> {
         let finding = self.finding;
         let mut parts =
             vec![format!("# {}", text(&self.title)), text(&finding.summary), self.facts()];
+        parts.extend(self.is_from_nir().then(|| NO_HARDWARE.into()));
         parts.extend(["## What goes wrong".into(), block("text", &finding.explanation)]);
         let printed: Vec<_> = self.repro.judgement.stderr.lines().collect();
         if !printed.is_empty() {
@@ -49,12 +56,23 @@ impl Report<'_> {
         ));
         parts.push(block("text", &finding.listing));
         parts.extend(self.output());
+        parts.extend(self.pass());
+        parts.extend(self.dumps());
         parts.extend(self.instructions());
         if !finding.triage.is_empty() {
             let rows: Vec<_> = finding.triage.iter().map(triage_line).collect();
             parts.extend(["## Elsewhere".into(), rows.join("\n")]);
+            let switch = self.optimiser_switch.filter(|_| finding.triage[0].optimiser_off);
+            parts.extend(
+                switch.map(|switch| format!("The optimiser was switched off by {switch}.")),
+            );
         }
         parts.join("\n\n") + "\n"
+    }
+
+    /// Whether the failure is in results that came from interpreting the driver's NIR.
+    fn is_from_nir(&self) -> bool {
+        self.commands.setup.execute == Execute::Nir && self.finding.verdict == Verdict::Mismatch
     }
 
     fn facts(&self) -> String {
@@ -80,7 +98,9 @@ impl Report<'_> {
             };
             facts.push(("Required features", list(&features)));
         }
-        facts.extend(finding.blame.as_ref().map(|pass| ("First wrong after", code(pass))));
+        let is_guess = self.evidence.pass.as_ref().is_some_and(|(blame, _)| !blame.is_seen);
+        let role = if is_guess { "Likeliest pass" } else { "First wrong after" };
+        facts.extend(finding.blame.as_ref().map(|pass| (role, code(pass))));
         let shared =
             |tool: &String| format!("{} fails alike, and the driver may embed it", code(tool));
         facts.extend(finding.shared_with.as_ref().map(|tool| ("Shared component", shared(tool))));
@@ -119,6 +139,61 @@ impl Report<'_> {
         ]
     }
 
+    fn pass(&self) -> Vec<String> {
+        let Some((blame, change)) = &self.evidence.pass else { return Vec::new() };
+        let (pass, mut findings) = (code(&blame.pass), Vec::new());
+        if blame.is_seen {
+            findings
+                .push(format!("Interpreted, the NIR is right before {pass} and wrong after it."));
+        }
+        let cures = Vec::from_iter(blame.cures.iter().map(|it| code(&format!("NIR_SKIP={it}"))));
+        if !cures.is_empty() {
+            findings.push(format!("The repro passes with {}.", cures.join(", and with ")));
+        }
+        if !blame.is_seen {
+            findings.push("Skipping a pass can also hide the fault of another.".into());
+        }
+        let mut parts = vec!["## The pass".into(), findings.join(" ")];
+        let (before, after) = (evidence::BEFORE_PASS, evidence::AFTER_PASS);
+        let Some(change) = change else {
+            parts.push(format!("The NIR after {pass} is in `{after}`."));
+            return parts;
+        };
+        let lines: Vec<_> = change.lines().collect();
+        let verb = if lines.len() > MOST_DIFF_LINES { "starts with" } else { "is" };
+        parts.push(format!(
+            "The NIR around {pass} is in `{before}` and `{after}`. The change {verb}:"
+        ));
+        parts.push(excerpt("diff", &lines[..lines.len().min(MOST_DIFF_LINES)]));
+        parts
+    }
+
+    fn dumps(&self) -> Vec<String> {
+        if self.evidence.dumps.is_empty() {
+            return Vec::new();
+        }
+        let files = Vec::from_iter(self.evidence.dumps.iter().map(|file| code(file))).join(", ");
+        let mut parts =
+            vec!["## What the driver made of it".into(), format!("Its own dumps are {files}.")];
+        if let Some(([x, y, z], listing)) = &self.evidence.nir {
+            let all: Vec<_> = listing.lines().collect();
+            let start = all.iter().position(|line| line.starts_with("impl ")).unwrap_or(0);
+            let wrong = all.iter().position(|line| line.ends_with(WRONG_STORE));
+            let end = wrong
+                .filter(|wrong| *wrong >= start + MOST_NIR_LINES)
+                .map_or(start + MOST_NIR_LINES, |wrong| wrong + 1);
+            let shown = &all[end - MOST_NIR_LINES..end.min(all.len())];
+            let part =
+                if shown.len() < all.len() - start { "part of its code" } else { "its code" };
+            parts.push(format!(
+                "`{}` is its final NIR, with each value of invocation ({x}, {y}, {z}) beside it. This is {part}:",
+                evidence::NIR
+            ));
+            parts.push(excerpt("text", shown));
+        }
+        parts
+    }
+
     fn instructions(&self) -> Vec<String> {
         const FAILS: &str = "exits 1 while the fault is there";
         let (commands, has) = (&self.commands, |file| self.exports.contains(&(file, None)));
@@ -127,9 +202,10 @@ impl Report<'_> {
             false => "fails as above while the fault is there".to_owned(),
         };
         let mut lines = Vec::new();
-        lines.extend(
-            has("repro.c").then(|| format!("{}  # {FAILS}", commands.program(&self.repro.case))),
-        );
+        lines.extend(has("repro.c").then(|| match self.is_from_nir() {
+            true => format!("{}  # on such a GPU, {FAILS}", commands.program_on_hardware()),
+            false => format!("{}  # {FAILS}", commands.program(&self.repro.case)),
+        }));
         lines.extend(commands.tool(&self.repro.case).map(|tool| format!("{tool}  # {outcome}")));
         lines.push(format!("{}  # {FAILS}", commands.run()));
         lines.extend(validation(self.repro));

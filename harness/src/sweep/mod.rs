@@ -150,7 +150,7 @@ impl Sweep {
 }
 
 fn is_tool(target: &TargetInfo) -> bool {
-    target.behaviour.role != Role::Driver
+    target.behaviour.role != Role::Driver || target.behaviour.is_interpreted
 }
 
 impl CaseSource for Sweep {

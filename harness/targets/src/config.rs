@@ -2,7 +2,7 @@
 
 use crate::secrets;
 use anyhow::{Context, bail};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use std::{
     collections::BTreeMap,
     num::NonZeroUsize,
@@ -40,6 +40,10 @@ pub(crate) struct TargetConfig {
     pub baseline: Option<PathBuf>,
     /// Its last good build: a selector, or the name of another target.
     pub against: Option<String>,
+    /// Words for a shell, which go before the command of each worker.
+    pub launcher: Option<String>,
+    #[serde(default)]
+    pub execute: Execute,
     #[serde(default)]
     pub compile_only: bool,
     /// Capabilities, extensions, features and operations, whatever the target says of them.
@@ -47,6 +51,16 @@ pub(crate) struct TargetConfig {
     pub enable: Vec<String>,
     #[serde(default)]
     pub disable: Vec<String>,
+}
+
+/// What computes the results of a module that a driver has compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Execute {
+    #[default]
+    Device,
+    /// Our interpreter, from the driver's final NIR.
+    Nir,
 }
 
 impl NamedTargets {

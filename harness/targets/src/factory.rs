@@ -2,6 +2,8 @@
 
 use super::{
     Inventory,
+    config::Execute,
+    nir::{self, Ask, Inspection, PassBlame, Spot},
     remote::Remote,
     worker::{Pool, Recipe},
 };
@@ -28,6 +30,13 @@ pub struct TargetFactory {
     inventory: Arc<Inventory>,
     route: Route,
     unoptimised: Option<Route>,
+    optimiser_switch: Option<&'static str>,
+    /// Present if it is Mesa, whose passes a build with assertions can print and skip.
+    pub(super) passes: Option<Arc<nir::Passes>>,
+    /// Present if the driver can show its work: how to start a worker that asks it to.
+    pub(super) capturer: Option<(Recipe, Arc<Pool>)>,
+    /// Present if the driver's NIR is interpreted.
+    pub(super) nir: Option<nir::Driver>,
     last_good: Option<Arc<Self>>,
 }
 
@@ -39,6 +48,8 @@ pub(super) struct Settings {
     pub compile_only: bool,
     pub enabled: Vec<String>,
     pub folder: PathBuf,
+    /// As a run records it.
+    pub launcher: Vec<String>,
 }
 
 /// What a report must say of a target, besides its selector and variables, for a reader to get it again.
@@ -54,6 +65,9 @@ pub struct Setup {
     pub folder: Option<PathBuf>,
     /// It is a driver that compiles for this machine's processor.
     pub is_cpu: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub launcher: Vec<String>,
+    pub execute: Execute,
 }
 
 /// How a connection reaches the compiler.
@@ -79,13 +93,32 @@ impl TargetFactory {
     fn with_route(info: TargetInfo, route: Route) -> Self {
         let inventory = Arc::new(Inventory::of(&info.features));
         let (info, settings) = (Arc::new(info), Settings::default());
-        let (digest, unoptimised, last_good) = Default::default();
-        Self { info, settings, digest, is_cpu: false, inventory, route, unoptimised, last_good }
+        let (optimiser_switch, passes) = Default::default();
+        let (digest, is_cpu, unoptimised, capturer, nir, last_good) = Default::default();
+        Self {
+            info,
+            settings,
+            digest,
+            is_cpu,
+            inventory,
+            route,
+            unoptimised,
+            optimiser_switch,
+            passes,
+            capturer,
+            nir,
+            last_good,
+        }
     }
 
     /// Names what [`Self::without_optimiser`] connects to.
-    pub(crate) fn or_unoptimised(self, other: Self) -> Self {
-        Self { unoptimised: Some(other.route), ..self }
+    pub(crate) fn or_unoptimised(self, (other, switch): (Self, &'static str)) -> Self {
+        Self { unoptimised: Some(other.route), optimiser_switch: Some(switch), ..self }
+    }
+
+    /// What [`Self::without_optimiser`] sets, in Markdown.
+    pub fn optimiser_switch(&self) -> Option<&'static str> {
+        self.optimiser_switch
     }
 
     /// The same compiler with its optimiser off, if it has such a switch.
@@ -150,8 +183,31 @@ impl TargetFactory {
     }
 
     pub fn setup(&self) -> Setup {
-        let Settings { timeout, compile_only, enabled, folder, .. } = self.settings.clone();
-        Setup { timeout, compile_only, enabled, folder: Some(folder), is_cpu: self.is_cpu }
+        let Settings { timeout, compile_only, enabled, folder, launcher, .. } =
+            self.settings.clone();
+        let execute = if self.nir.is_some() { Execute::Nir } else { Execute::Device };
+        Setup {
+            timeout,
+            compile_only,
+            enabled,
+            folder: Some(folder),
+            is_cpu: self.is_cpu,
+            launcher,
+            execute,
+        }
+    }
+
+    /// What the driver shows of its work on a job, which it compiles again and does not run.
+    pub fn inspect(&self, job: &Job, spot: Spot) -> Option<Inspection> {
+        let (recipe, pool) = self.capturer.clone()?;
+        let mut remote = Remote::new(self.info.clone(), recipe, pool, self.settings.timeout);
+        let capture = remote.capture(job).ok()??;
+        Some(Inspection::of(capture, self.nir, job, &self.info, spot))
+    }
+
+    /// The NIR pass behind a job's wrong results, if the target is Mesa and was built with assertions.
+    pub fn blame_pass(&self, job: &Job, ask: Ask) -> Option<PassBlame> {
+        self.passes.as_ref()?.blame(self, job, ask)
     }
 
     /// A worker starts with its first job, so a connection that is never used costs nothing.
@@ -160,7 +216,8 @@ impl TargetFactory {
             Route::InProcess(connect) => connect()?,
             Route::Worker { recipe, pool } => {
                 let (info, recipe) = (self.info.clone(), recipe.clone());
-                Box::new(Remote::new(info, recipe, pool.clone(), self.settings.timeout))
+                let remote = Remote::new(info, recipe, pool.clone(), self.settings.timeout);
+                Box::new(remote.interpreting(self.nir))
             }
         };
         let (info, compile_only) = (self.info.clone(), self.settings.compile_only);

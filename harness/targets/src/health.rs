@@ -8,6 +8,8 @@ use assay_oracle::{
 };
 
 const INVOCATIONS: u32 = 4;
+const NIR_HINT: &str =
+    "docs/nir.md lists the versions and chips that can be read; others can use --compile-only";
 
 /// Whether a target still runs the simplest of shaders, as after a lost device.
 pub fn is_healthy(target: &mut dyn Target) -> bool {
@@ -35,9 +37,18 @@ pub(super) fn check(target: &mut dyn Target) -> anyhow::Result<()> {
     case.modules.push(CaseModule::new("add_one", text::assemble(source, Version::v1(0))?));
     let reply = target.submit(&Job::new(&case, &run, &Resources::new(vec![before])))?;
     let trouble = match reply.response {
-        Response::Ran(left) if left.buffers == [after] => return Ok(()),
+        Response::Ran(left) if left.buffers == [&*after] => return Ok(()),
+        Response::Interpreted(it) if it.is_certain() && it.resources.buffers == [after] => {
+            return Ok(());
+        }
         Response::Compiled | Response::Translated(_) => return Ok(()),
         Response::Ran(_) => "gave wrong results".into(),
+        Response::Interpreted(_) => {
+            bail!("the NIR of a shader that only adds 1 gave wrong results. {NIR_HINT}")
+        }
+        Response::Inconclusive(why) => {
+            bail!("a shader that only adds 1 cannot be judged: {why}. {NIR_HINT}")
+        }
         Response::Refused(why) | Response::Unsupported(why) => format!("was refused: {why}"),
         Response::Crashed(how) => format!("crashed: {how}"),
         Response::TimedOut => "never ended".into(),

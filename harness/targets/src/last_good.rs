@@ -81,7 +81,13 @@ fn partners<'a>(
 fn like(target: Option<&TargetConfig>, selector: &str) -> TargetConfig {
     let mut config = target.cloned().unwrap_or_default();
     config.target = selector.to_owned();
-    config.env.retain(|name, value| is_driver_setting(name) && !value.contains(['/', '$']));
+    // A shim stands for the hardware, and is no part of either build.
+    let is_shim = |name: &str, value: &str| {
+        name == "LD_PRELOAD" && value.split(':').all(|file| file.ends_with("_drm_shim.so"))
+    };
+    config.env.retain(|name, value| {
+        is_driver_setting(name) && !value.contains(['/', '$']) || is_shim(name, value)
+    });
     config
 }
 
@@ -126,5 +132,11 @@ mod tests {
             "target = 'vulkan'\nenv = { RADV_FORCE_FAMILY = 'navi21', LD_LIBRARY_PATH = '/new' }";
         let old = like(Some(&toml::from_str(text).unwrap()), "vulkan:old.json");
         assert!(old.env.keys().eq(["RADV_FORCE_FAMILY"]));
+        for (preloaded, is_kept) in [("/a/libx_noop_drm_shim.so", true), ("/new/libnir.so", false)]
+        {
+            let text = format!("target = 'vulkan'\nenv.LD_PRELOAD = '{preloaded}'");
+            let old = like(Some(&toml::from_str(&text).unwrap()), "vulkan:old.json");
+            assert_eq!(old.env.len(), is_kept.into());
+        }
     }
 }

@@ -13,6 +13,7 @@ mod kind;
 mod last_good;
 mod mishap;
 mod naga;
+mod nir;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod overrides;
@@ -40,6 +41,7 @@ pub use last_good::resolve_against;
 pub use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 #[cfg(feature = "naga")]
 pub use naga::linked::in_process as naga_in_process;
+pub use nir::{Answer, Inspection, PassBlame, Spot, WRONG_STORE};
 pub use recorded::is_driver_setting;
 pub use repro::{CONFIG_FILE, Commands};
 pub use resolve::{Options, installed, resolve, resolve_each};

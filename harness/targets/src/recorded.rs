@@ -13,7 +13,7 @@ pub fn is_driver_setting(name: &str) -> bool {
 
 /// How the user wrote one target.
 pub(super) struct Spelling {
-    /// Each word of the selector that uses a variable: its value, and how it is recorded.
+    /// Each word of the selector or the launcher that uses a variable: its value, and how it is recorded.
     words: Vec<(String, String)>,
     /// The config's `env`, as it is recorded.
     configured: Variables,
@@ -32,9 +32,11 @@ impl Spelling {
             "cmd" => shlex::split(detail).unwrap_or_default(),
             _ => vec![detail.to_owned()],
         };
-        for word in words.iter().filter(|word| word.contains("${")) {
+        let launcher = target.launcher.as_deref().and_then(shlex::split).unwrap_or_default();
+        for word in words.iter().chain(&launcher).filter(|word| word.contains("${")) {
             // A device's name is in every report, and in its driver's messages.
-            let names_device = matches!(kind, "vulkan" | "opencl") && !word.contains(['/', '.']);
+            let names_device =
+                matches!(kind, "vulkan" | "opencl") && word == detail && !word.contains(['/', '.']);
             if !names_device {
                 config.withhold_variables_of(word)?;
             }

@@ -4,8 +4,8 @@ use super::{
     NoWorker, health,
     kind::KnownKind,
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
-    spirv_opt,
-    worker::{DriverJob, Owner, Pool, Recipe, Task, messages, note_reset, os},
+    nir, spirv_opt,
+    worker::{Capture, DriverJob, Owner, Pool, Recipe, Task, messages, note_reset, os},
 };
 use crate::console;
 use anyhow::Context;
@@ -42,6 +42,12 @@ pub(super) struct Remote {
     last_module: Option<(Vec<u32>, Checked)>,
     /// The job is the known-good shader, which gets one try.
     is_checking: bool,
+    /// Present if the driver only compiles, and its NIR is interpreted.
+    nir: Option<nir::Driver>,
+    /// A module, and NIR to interpret for it in place of its final one.
+    pub earlier_nir: Option<(Vec<u32>, String)>,
+    /// Of the last job.
+    capture: Option<Capture>,
 }
 
 impl Remote {
@@ -52,8 +58,32 @@ impl Remote {
         limit: Option<Duration>,
     ) -> Self {
         let (owner, configured_limit) = (pool.new_owner(), limit);
-        let (last_module, is_checking) = (None, false);
-        Self { info, recipe, pool, owner, configured_limit, limit, last_module, is_checking }
+        let (last_module, is_checking, nir, earlier_nir, capture) = Default::default();
+        Self {
+            info,
+            recipe,
+            pool,
+            owner,
+            configured_limit,
+            limit,
+            last_module,
+            is_checking,
+            nir,
+            earlier_nir,
+            capture,
+        }
+    }
+
+    pub fn interpreting(mut self, nir: Option<nir::Driver>) -> Self {
+        self.nir = nir;
+        self
+    }
+
+    /// What the driver shows of a job's pipeline, if it compiles it.
+    pub fn capture(&mut self, job: &Job) -> anyhow::Result<Option<Capture>> {
+        let Ok(Some(plan)) = self.admit(job)? else { return Ok(None) };
+        self.drive(job, plan, true)?;
+        Ok(self.capture.take())
     }
 
     /// Gives the pool, in which this connection's worker waits for the next.
@@ -94,6 +124,50 @@ impl Remote {
                 .then(|| admit::run(features, module, job.run, &job.resources.buffer_lengths()))
                 .transpose()
         }))
+    }
+
+    fn drive(&mut self, job: &Job, plan: admit::Plan, capture: bool) -> anyhow::Result<Reply> {
+        let task = Task::Run(Box::new(DriverJob {
+            words: job.words().to_vec(),
+            run: job.run.clone(),
+            plan,
+            lengths: job.resources.buffer_lengths(),
+            robust: job.case.requires.contains(&Feature::RobustBufferAccess),
+            capture,
+        }));
+        let mut reply = self.perform(&task, &job.resources.buffers)?;
+        if let Response::Refused(ending) = &reply.response {
+            // The device's name would tie the finding's id to one machine.
+            let printed = reply.stderr.replace(&format!("{} ", self.info.name), "");
+            reply.response = messages::failure_of_program(ending, &printed);
+        }
+        Ok(reply)
+    }
+
+    fn interpret(
+        &mut self,
+        job: &Job,
+        plan: admit::Plan,
+        driver: nir::Driver,
+    ) -> anyhow::Result<Reply> {
+        let mut reply = self.drive(job, plan.clone(), true)?;
+        if let Some(mut capture) = self.capture.take() {
+            if let Some((_, text)) = self.earlier_nir.as_ref().filter(|it| it.0 == job.words()) {
+                capture.texts.retain(|(name, _)| name != driver.representation());
+                capture.texts.push((driver.representation().into(), text.clone()));
+            }
+            reply.response = nir::respond(driver, &capture, job, &self.info)?;
+        } else if let Response::Crashed(how) | Response::Refused(how) = &reply.response {
+            // The failure may be in a printer, which an application never runs.
+            let mut plain = self.drive(job, plan, false)?;
+            if plain.response == Response::Compiled {
+                let why = format!("the driver compiles it, and fails to show its NIR: {how}");
+                plain.response = Response::Inconclusive(why);
+            }
+            plain.cpu += reply.cpu;
+            return Ok(plain);
+        }
+        Ok(reply)
     }
 
     fn translate(&mut self, words: &[u32], arguments: Vec<String>) -> anyhow::Result<Reply> {
@@ -182,6 +256,7 @@ impl Remote {
         let usual = if self.is_driver() { DRIVER_TIME_LIMIT } else { TOOL_TIME_LIMIT };
         self.pool.lend(&self.info.label, self.owner, &self.recipe, |worker| {
             let reply = worker.perform(task, buffers, self.limit.unwrap_or(usual))?;
+            self.capture = worker.capture.take();
             if tells_of_reset(&reply) {
                 note_reset();
             }
@@ -207,22 +282,10 @@ impl Target for Remote {
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
         match (self.admit(job)?, KnownKind::of(&self.info)) {
             (Err(lack), _) => Ok(Response::Unsupported(lack).into()),
-            (Ok(Some(plan)), _) => {
-                let task = Task::Run(Box::new(DriverJob {
-                    words: job.words().to_vec(),
-                    run: job.run.clone(),
-                    plan,
-                    lengths: job.resources.buffer_lengths(),
-                    robust: job.case.requires.contains(&Feature::RobustBufferAccess),
-                }));
-                let mut reply = self.perform(&task, &job.resources.buffers)?;
-                if let Response::Refused(ending) = &reply.response {
-                    // The device's name would tie the finding's id to one machine.
-                    let printed = reply.stderr.replace(&format!("{} ", self.info.name), "");
-                    reply.response = messages::refusal(ending, &printed);
-                }
-                Ok(reply)
-            }
+            (Ok(Some(plan)), _) => match self.nir {
+                Some(driver) => self.interpret(job, plan, driver),
+                None => self.drive(job, plan, false),
+            },
             (Ok(None), Some(KnownKind::SpirvOpt)) => self.optimise(job),
             // naga folds specialization constants away, so it gets their values as the defaults.
             (Ok(None), Some(KnownKind::Naga)) => self.translate(

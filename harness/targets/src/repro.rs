@@ -3,6 +3,7 @@
 
 use crate::{
     Setup, command,
+    config::Execute,
     environment::is_default_setting,
     secrets::{self, shell_word},
 };
@@ -19,20 +20,49 @@ pub struct Commands<'a> {
 }
 
 impl Commands<'_> {
-    /// Builds and runs `repro.c`.
+    /// Builds and runs `repro.c`. With no GPU behind it, the target can only compile.
     pub fn program(&self, case: &Case) -> String {
         let library = if case.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };
-        let define = if self.setup.compile_only { " -DCOMPILE_ONLY" } else { "" };
+        let define = if self.only_compiles() { " -DCOMPILE_ONLY" } else { "" };
         let device = self.device().map(|name| format!(" {}", shell_word(name))).unwrap_or_default();
-        format!(
-            "cc{define} repro.c -l{library} -o repro && {}./repro{device}",
-            self.variables(true)
-        )
+        format!("cc{define} repro.c -l{library} -o repro && {}./repro{device}", self.launch())
     }
 
-    /// Runs another program on the target's driver.
+    /// Builds `repro.c`, and runs it on the reader's own driver and GPU.
+    pub fn program_on_hardware(&self) -> &'static str {
+        "cc repro.c -lvulkan -o repro && MESA_SHADER_CACHE_DISABLE=true ./repro"
+    }
+
+    /// Runs a program from the `PATH` on the target's driver, or on the reader's if that runs nothing.
     pub fn on_driver(&self, command: &str) -> String {
-        self.variables(true) + command
+        match command.split_once(' ') {
+            _ if self.setup.execute == Execute::Nir => command.to_owned(),
+            // A loader that is started as a program does not search the `PATH`.
+            Some((program, rest)) if !self.setup.launcher.is_empty() => {
+                format!("{}\"$(command -v {program})\" {rest}", self.launch())
+            }
+            _ => self.launch() + command,
+        }
+    }
+
+    fn only_compiles(&self) -> bool {
+        self.setup.compile_only || self.setup.execute == Execute::Nir
+    }
+
+    /// What goes before a program that loads the driver.
+    fn launch(&self) -> String {
+        let words = self.setup.launcher.iter().map(|word| shell_word(word) + " ");
+        self.variables(true) + &words.collect::<String>()
+    }
+
+    /// Whether the variables are meant for the worker alone. What is preloaded under a launcher
+    /// may not even load outside it.
+    fn has_own_world(&self) -> bool {
+        !self.setup.launcher.is_empty() || self.setup.execute != Execute::Device
+    }
+
+    fn needs_config(&self) -> bool {
+        self.has_own_world() || !self.setup.enabled.is_empty()
     }
 
     /// Gives the module to a tool that is a program.
@@ -48,15 +78,16 @@ impl Commands<'_> {
 
     /// Judges any case. `config` is a file that holds [`Self::config`], if there is such a thing.
     pub fn run_file(&self, case: &str, config: &str) -> String {
-        let (start, here) = self.start(false);
+        let (start, here) =
+            if self.has_own_world() { Default::default() } else { self.start(false) };
         let file = |name: &str| match name.starts_with(['/', '$']) {
             true => shell_word(name),
             false => shell_word(&format!("{here}{name}")),
         };
         let mut line = format!("{start}spirv-assay run {} --no-reduce", file(case));
-        match self.setup.enabled.is_empty() {
-            true => line += &format!(" --target {}", shell_word(&self.selector())),
-            false => line += &format!(" --config {}", file(config)),
+        match self.needs_config() {
+            false => line += &format!(" --target {}", shell_word(&self.selector())),
+            true => line += &format!(" --config {}", file(config)),
         }
         if self.setup.compile_only {
             line += " --compile-only";
@@ -68,16 +99,28 @@ impl Commands<'_> {
         line
     }
 
-    /// What [`CONFIG_FILE`] must hold, if the target has features that only its config switches on.
+    /// What [`CONFIG_FILE`] must hold, if the target has settings that only a config can give.
     pub fn config(&self) -> Option<String> {
-        let selector = self.selector().replace("$HOME", "${HOME}");
-        let enabled = self.setup.enabled.clone();
-        let table = toml::toml! {
-            [targets.repro]
-            target = selector
-            enable = enabled
-        };
-        (!self.setup.enabled.is_empty()).then(|| table.to_string())
+        let spell = |recorded: &str| recorded.replace("$HOME", "${HOME}");
+        let mut target = toml::Table::new();
+        target.insert("target".into(), spell(&self.selector()).into());
+        if !self.setup.enabled.is_empty() {
+            target.insert("enable".into(), self.setup.enabled.clone().into());
+        }
+        if self.has_own_world() {
+            let env = self.settings(false).map(|(name, value)| (name.clone(), spell(value).into()));
+            target.insert("env".into(), toml::Table::from_iter(env).into());
+        }
+        if !self.setup.launcher.is_empty() {
+            let words = Vec::from_iter(self.setup.launcher.iter().map(|word| spell(word)));
+            let launcher = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+            target.insert("launcher".into(), launcher.into());
+        }
+        if self.setup.execute == Execute::Nir {
+            target.insert("execute".into(), "nir".into());
+        }
+        let table = toml::toml! { targets = { repro = target } };
+        self.needs_config().then(|| table.to_string())
     }
 
     /// Part of the device's name, unless a manifest leaves the loader only one driver. Which device is
@@ -119,17 +162,20 @@ impl Commands<'_> {
         }
     }
 
-    /// `spirv-assay` sets its defaults by itself.
     fn variables(&self, with_defaults: bool) -> String {
+        let assign = |(name, value): (_, &String)| format!("{name}={} ", shell_word(value));
+        self.settings(with_defaults).map(assign).collect()
+    }
+
+    /// `spirv-assay` sets its defaults by itself.
+    fn settings(&self, with_defaults: bool) -> impl Iterator<Item = (&String, &String)> {
         let is_name = |name: &str| {
             !name.starts_with(|first: char| first.is_ascii_digit())
                 && name.chars().all(|each| each.is_ascii_alphanumeric() || each == '_')
         };
         (self.target.environment.iter())
             // Such a value is inherited or withheld, and to assign it could only empty it.
-            .filter(|(name, value)| is_name(name) && **value != format!("${{{name}}}"))
-            .filter(|(name, value)| with_defaults || !is_default_setting(name, value))
-            .map(|(name, value)| format!("{name}={} ", shell_word(value)))
-            .collect()
+            .filter(move |(name, value)| is_name(name) && **value != format!("${{{name}}}"))
+            .filter(move |(name, value)| with_defaults || !is_default_setting(name, value))
     }
 }

@@ -6,17 +6,20 @@ use super::{
     factory::Settings,
     health,
     kind::KnownKind,
-    naga, overrides, probe,
+    naga, nir, overrides, probe,
     recorded::Spelling,
     remote::Remote,
-    selector::{DeviceChoice, Selector, Written, kind_of},
+    selector::{DeviceChoice, Selector, Written, kind_of, program_words},
     spirv_opt,
     worker::{self, Backend, Description, DriverOptions, Pool, Recipe, Worker},
 };
-use crate::config::{NamedTargets, TargetConfig};
-use anyhow::{Context, anyhow};
+use crate::config::{Execute, NamedTargets, TargetConfig};
+use anyhow::{Context, anyhow, ensure};
 use assay_ir::{Environment, Features};
-use assay_oracle::target::{Job, Reply, Target, TargetInfo};
+use assay_oracle::{
+    interruption::Interrupted,
+    target::{Job, Reply, Target, TargetInfo},
+};
 use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 const DEFAULT_TARGETS: [KnownKind; 2] = [KnownKind::Builtin, KnownKind::Naga];
@@ -131,8 +134,19 @@ pub(super) fn open(
         }
         folder = Some(config.folder.clone());
     }
-    let selector =
-        Selector::parse(&target.target, written, variables.get("PATH").map(String::as_str))?;
+    let search_path = variables.get("PATH").map(String::as_str);
+    let selector = Selector::parse(&target.target, written, search_path)?;
+    let launcher = program_words(target.launcher.as_deref().unwrap_or(""), written, search_path)
+        .context("its launcher")?;
+    ensure!(
+        launcher.is_empty() || !matches!(selector, Selector::Builtin { .. } | Selector::Reference),
+        "it runs in this process, so it takes no `launcher`"
+    );
+    ensure!(
+        target.execute == Execute::Device
+            || matches!(selector, Selector::Driver { environment: Environment::Vulkan, .. }),
+        "only a Vulkan driver shows its NIR: leave out `execute`"
+    );
     let settings = Settings {
         timeout: options.timeout.or(target.timeout),
         jobs: target.jobs,
@@ -143,6 +157,7 @@ pub(super) fn open(
             .join(folder.clone().unwrap_or_default())
             .components()
             .collect(),
+        launcher: launcher.iter().map(|word| spelling.word(word)).collect(),
     };
     let opening = Opening {
         label,
@@ -151,7 +166,12 @@ pub(super) fn open(
         configured: &variables,
         settings: &settings,
     };
-    let recipe = |backend| Recipe { backend, variables: variables.clone(), folder: folder.clone() };
+    let recipe = |backend| Recipe {
+        backend,
+        variables: variables.clone(),
+        folder: folder.clone(),
+        launcher: launcher.clone(),
+    };
     let mut factory = match selector {
         Selector::Builtin { faults } => builtin::factory(&opening.label, &faults)?,
         Selector::Reference => opening.reference(),
@@ -170,10 +190,17 @@ pub(super) fn open(
                 environment::for_driver(environment, manifest.as_deref(), variables.clone());
             // The worker never sees it, so a report must not repeat it.
             variables.retain(|name, _| manifest.is_none() || name != "OCL_ICD_FILENAMES");
-            let options =
-                DriverOptions { environment, manifest, device, optimise: true, compile_only };
+            let captures = target.execute == Execute::Nir && !compile_only;
+            let options = DriverOptions {
+                environment,
+                manifest,
+                device,
+                optimise: true,
+                compile_only,
+                captures,
+            };
             let recipe = Recipe { variables, ..recipe(Backend::Driver(options)) };
-            opening.driver(environment, recipe)?
+            opening.driver(environment, recipe, captures)?
         }
     };
     overrides::apply(&mut Arc::make_mut(&mut factory.info).features, target)?;
@@ -203,9 +230,8 @@ impl Opening<'_> {
         let description = Description {
             name: "reference interpreter".into(),
             version: env!("CARGO_PKG_VERSION").into(),
-            library: None,
-            is_cpu: false,
             features: ENVIRONMENTS.map(Features::everything).into(),
+            ..Description::default()
         };
         let info = self.info(KnownKind::Reference, description, Variables::new());
         TargetFactory::new(info.clone(), move || Ok(Box::new(Reference(info.clone()))))
@@ -230,21 +256,36 @@ impl Opening<'_> {
         Ok(TargetFactory::remote(info, recipe, remote.into_pool()))
     }
 
-    fn driver(&self, environment: Environment, recipe: Recipe) -> anyhow::Result<TargetFactory> {
-        let (worker, description) = Worker::start(&recipe)?;
-        let is_cpu = description.is_cpu;
-        let info =
+    fn driver(
+        &self,
+        environment: Environment,
+        recipe: Recipe,
+        is_interpreted: bool,
+    ) -> anyhow::Result<TargetFactory> {
+        let (worker, description) = start_driver(&recipe)?;
+        let (is_cpu, can_capture) = (description.is_cpu, description.capturing_driver.is_some());
+        let nir = is_interpreted.then(|| nir::driver_of(&description)).transpose()?;
+        let mut info =
             self.info(KnownKind::of_driver(environment), description, recipe.variables.clone());
+        info.behaviour.is_interpreted = is_interpreted;
         let pool = Arc::new(Pool::default());
         pool.adopt(worker, &recipe);
         // The first program of a process is slow, so a short `--timeout` does not apply to it.
-        let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), pool, None);
+        let mut remote =
+            Remote::new(Arc::new(info.clone()), recipe.clone(), pool, None).interpreting(nir);
         health::check(&mut remote)?;
         let pool = remote.into_pool();
-        let unoptimised = without_optimiser(&info, &recipe)
-            .map(|recipe| TargetFactory::remote(info.clone(), recipe, pool.clone()));
+        let unoptimised = without_optimiser(&info, &recipe).map(|(recipe, switch)| {
+            (TargetFactory::remote(info.clone(), recipe, pool.clone()), switch)
+        });
+        let capturer = can_capture.then(|| (capturing(&recipe), pool.clone()));
+        // On a GPU, a shader that has missed a pass may hang the device.
+        let may_skip = (is_cpu || is_interpreted)
+            && ["Mesa", "rusticl"].iter().any(|it| info.version.contains(it));
+        let passes = may_skip.then(|| Arc::new(nir::Passes::new(recipe.clone())));
         let mut factory = TargetFactory::remote(info, recipe, pool);
-        factory.is_cpu = is_cpu;
+        factory.passes = passes;
+        (factory.is_cpu, factory.capturer, factory.nir) = (is_cpu, capturer, nir);
         Ok(unoptimised.into_iter().fold(factory, TargetFactory::or_unoptimised))
     }
 
@@ -272,15 +313,48 @@ impl Opening<'_> {
     }
 }
 
-fn without_optimiser(info: &TargetInfo, recipe: &Recipe) -> Option<Recipe> {
+/// A loader says why it passed over a driver only when it is asked to, so a failure is repeated aloud.
+fn start_driver(recipe: &Recipe) -> anyhow::Result<(Worker, Description)> {
+    Worker::start(recipe).map_err(|quiet| {
+        if quiet.is::<Interrupted>() {
+            return quiet;
+        }
+        let mut aloud = recipe.clone();
+        for (name, value) in environment::LOADERS_ALOUD {
+            aloud.variables.entry(name.into()).or_insert(value.into());
+        }
+        Worker::start(&aloud).err().unwrap_or(quiet)
+    })
+}
+
+fn capturing(recipe: &Recipe) -> Recipe {
+    let mut recipe = recipe.clone();
+    if let Backend::Driver(options) = &mut recipe.backend {
+        options.captures = true;
+    }
+    recipe
+}
+
+/// With what is switched off, in words. `None` where nothing would be.
+fn without_optimiser(info: &TargetInfo, recipe: &Recipe) -> Option<(Recipe, &'static str)> {
+    /// SwiftShader has no switch, and these drivers of Mesa never read Vulkan's.
+    const DEAF: [&str; 4] = ["SwiftShader", "Intel open-source Mesa", "NVK", "Turnip"];
     let mut recipe = recipe.clone();
     let Backend::Driver(options) = &mut recipe.backend else { return None };
     options.optimise = false;
-    // llvmpipe ignores what the API says of optimisation, and SwiftShader has no switch at all.
-    if info.name.contains("llvmpipe") {
-        recipe.variables.insert("GALLIVM_PERF".into(), "nopt".into());
-    }
-    (!info.name.contains("SwiftShader")).then_some(recipe)
+    let switch = match options.environment {
+        _ if DEAF.iter().any(|it| info.name.contains(it) || info.version.contains(it)) => {
+            return None;
+        }
+        // llvmpipe ignores what the API says of optimisation.
+        _ if info.name.contains("llvmpipe") => {
+            recipe.variables.insert("GALLIVM_PERF".into(), "nopt".into());
+            "`GALLIVM_PERF=nopt`, which stops LLVM's passes and none of NIR's"
+        }
+        Environment::Vulkan => "`VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT`",
+        Environment::OpenCl => "`-cl-opt-disable`",
+    };
+    Some((recipe, switch))
 }
 
 /// The judge runs the interpreter itself, and needs only the features.

@@ -112,7 +112,8 @@ impl Selector {
     }
 }
 
-fn command_words(
+/// Splits a command as a shell would, and finds its program.
+pub(super) fn program_words(
     command: &str,
     written: Written,
     search_path: Option<&str>,
@@ -122,6 +123,15 @@ fn command_words(
     if let Some(program) = words.first_mut() {
         *program = find_program(program, written, search_path)?.display().to_string();
     }
+    Ok(words)
+}
+
+fn command_words(
+    command: &str,
+    written: Written,
+    search_path: Option<&str>,
+) -> anyhow::Result<Vec<String>> {
+    let words = program_words(command, written, search_path)?;
     ensure!(
         [INPUT, OUTPUT].iter().all(|file| words.iter().any(|word| word.contains(file))),
         "the command must hold {INPUT} and {OUTPUT}, as in 'cmd:my-tool {INPUT} -o {OUTPUT}'"

@@ -3,6 +3,7 @@
  * Submissions are counted across processes by the length of the file TALLY, and other events by
  * files beside it. These variables bring on more:
  *   FAKE_COMPILES  a script for the compiles, in which M runs out of memory and m does so in a victim
+ *   FAKE_PASS      names the misreading as a pass, which heeds NIR_DEBUG and NIR_SKIP
  *   FAKE_ROOM      how many devices may be open at once
  *   FAKE_OPCODE    makes a victim of each module that has this instruction */
 #define _GNU_SOURCE
@@ -16,6 +17,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <vulkan/vulkan.h>
+
+#define SHADER "shader: MESA_SHADER_COMPUTE\n  "
 
 static PFN_vkGetDeviceProcAddr real_device_function;
 static PFN_vkQueueSubmit real_submit;
@@ -107,6 +110,11 @@ static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *i
     uint32_t words[info->codeSize / 4];
     VkShaderModuleCreateInfo misread = *info;
     misread.pCode = memcpy(words, info->pCode, sizeof words);
+    const char *pass = getenv("FAKE_PASS"), *skipped = getenv("NIR_SKIP");
+    if (pass && getenv("NIR_DEBUG"))
+        printf("first\n" SHADER "as written\nidle\n%s\n" SHADER "misread\nlast\n" SHADER "misread\n", pass);
+    if (pass && skipped && strstr(skipped, pass))
+        return real_create_module(device, info, allocator, module);
     for (size_t i = 5; i < info->codeSize / 4; i += words[i] >> 16)
         if ((words[i] & 0xffff) == MISREAD)
             words[i] += READ_AS - MISREAD;

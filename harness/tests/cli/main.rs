@@ -14,6 +14,7 @@ mod interruption;
 mod library;
 mod machine;
 mod nightly;
+mod nir;
 mod page;
 mod reports;
 mod runs;

@@ -169,8 +169,18 @@ pub fn swapping_device(folder: &Path, from: Op, to: Op) -> Option<PathBuf> {
     build_fake_device(folder, ".", [from, to])
 }
 
-fn build_fake_device(folder: &Path, script: &str, [from, to]: [Op; 2]) -> Option<PathBuf> {
+fn build_fake_device(folder: &Path, script: &str, swap: [Op; 2]) -> Option<PathBuf> {
     let real = Driver::SwiftShader.manifest()?.with_file_name("libvk_swiftshader.so");
+    wrap_driver(folder, &real, script, swap)
+}
+
+/// Like [`fake_device`] and [`swapping_device`] together, around any driver's library.
+pub fn wrap_driver(
+    folder: &Path,
+    real: &Path,
+    script: &str,
+    [from, to]: [Op; 2],
+) -> Option<PathBuf> {
     installed("/usr/include/vulkan/vulkan.h")?;
     let [library, manifest, tally] =
         ["so", "json", "tally"].map(|end| folder.join("fake-device").with_extension(end));

@@ -132,13 +132,52 @@ fn a_config_names_targets_and_overrides_their_features() {
 }
 
 #[test]
+fn a_launcher_starts_each_worker_and_goes_into_the_commands_of_a_finding() {
+    let folder = tempdir().unwrap();
+    let here = folder.path();
+    script_target(here, "launch", "#!/bin/sh\nWORD=$1; export WORD; shift; exec \"$@\"");
+    let tool = "[ \"$WORD\" = 'two words' ] && echo 'error: it was launched like this' && exit 1; cp $1 $2";
+    let target = script_target(here, "tool", &format!("grep -q NAME $1 && {tool}"));
+    let config =
+        format!("[targets.mine]\ntarget = {target:?}\nlauncher = \"./launch 'two words'\"");
+    fs::write(here.join("config.toml"), config).unwrap();
+    let case = support::repository().join("harness/tests/cli/add-one.case");
+    let flags = ["--no-reduce", "--out", "out", "--config"];
+    finish(command(here, ["run"]).arg(case).args(flags).arg("config.toml")).exits(1);
+    let finding = here.join("out/findings/refused-it-was-launched-like-this");
+    finish(command(&finding, ["run", "reduced.case"]).args(flags).arg("target.toml"))
+        .exits(1)
+        .says("it was launched like this");
+}
+
+#[test]
+fn a_launcher_or_a_way_to_execute_that_cannot_work_is_refused() {
+    let folder = tempdir().unwrap();
+    let Some(driver) = Driver::SwiftShader.target() else { return };
+    for (target, key, complaint) in [
+        ("builtin", "launcher = 'env'", "takes no `launcher`"),
+        ("naga", "launcher = './absent'", "./absent is not a program"),
+        ("naga", "launcher = 'false'", "check the launcher"),
+        ("naga", "execute = 'nir'", "only a Vulkan driver"),
+        ("naga", "execute = 'isa'", "expected `device` or `nir`"),
+        (&driver, "execute = 'nir'", "cannot be read: leave out `execute`"),
+    ] {
+        fs::write(folder.path().join("c.toml"), format!("[targets.t]\ntarget = {target:?}\n{key}"))
+            .unwrap();
+        assay(folder.path(), ["targets", "--config", "c.toml"]).exits(2).says(complaint);
+    }
+}
+
+#[test]
 fn the_nightly_config_opens_every_compiler() {
-    if Driver::VULKAN.iter().chain(&Driver::OPENCL).any(|driver| driver.manifest().is_none()) {
+    if Driver::VULKAN.iter().chain(&Driver::OPENCL).any(|driver| driver.manifest().is_none())
+        || support::installed("debian13").is_none()
+    {
         return;
     }
     let listed =
         assay(support::repository(), ["targets", "--config", "reports/nightly.toml"]).exits(0);
-    assert_eq!(listed.says("RADV NAVI21").stdout.lines().count(), 12);
+    assert_eq!(listed.says("RADV NAVI21").says("rusticl 26").stdout.lines().count(), 19);
 }
 
 #[test]
@@ -159,6 +198,8 @@ fn what_is_missing_is_named_with_the_remedy() {
         ("opencl", ("LD_LIBRARY_PATH", here), "ocl-icd-libopencl1"),
         ("vulkan:gone.json", ("LD_LIBRARY_PATH", ""), "install"),
         ("opencl:gone.icd", ("LD_LIBRARY_PATH", ""), "install"),
+        ("vulkan:gone.json", ("LD_LIBRARY_PATH", ""), "gone.so: cannot open shared object file"),
+        ("opencl:gone.icd", ("LD_LIBRARY_PATH", ""), "gone.so: cannot open shared object file"),
         ("vulkan:absent.json", ("LD_LIBRARY_PATH", ""), "install-drivers.sh"),
         ("spirv-opt", ("PATH", here), "spirv-tools"),
         ("cmd:my-tool {in} {out}", ("PATH", here), "install it, or give its path"),

@@ -4,6 +4,7 @@ use super::{Allowed, Oracle, coverage::Flow, signedness::stored_type};
 use crate::{
     case::{Case, Region, bits_at},
     requirement::Requirement,
+    target::Interpreted,
     usage::Usage,
     verdict::{Outputs, WrongValue, WrongValues},
 };
@@ -15,12 +16,21 @@ use std::{
 };
 
 const MOST_EXAMPLES: usize = 4096;
+pub const LEFT_OPEN: &str = "the compiled program stores a value that only the device could tell";
 
 pub struct Actual<'a> {
     pub before: &'a [Vec<u8>],
     pub after: &'a [Vec<u8>],
     /// Where `after` is poison, if the interpreter computed it from a tool's output.
     pub shadow: Option<&'a Memory>,
+    /// Where `after` is unknown, if the interpreter stood in for a device.
+    pub stand_in: Option<&'a Interpreted>,
+}
+
+impl Actual<'_> {
+    pub fn hides(&self, buffer: usize, offset: usize, length: usize) -> bool {
+        self.stand_in.is_some_and(|it| it.hides(Region { buffer, offset, length }))
+    }
 }
 
 #[derive(Default)]
@@ -40,6 +50,10 @@ pub struct Comparison {
 impl Comparison {
     /// Counts the outputs, with nothing to compare them with.
     pub fn tally(oracle: &Oracle, allowed: &Allowed) -> Self {
+        Self::tally_but(oracle, allowed, |_| false)
+    }
+
+    fn tally_but(oracle: &Oracle, allowed: &Allowed, is_hidden: impl Fn(&Output) -> bool) -> Self {
         let records = Regions::new(oracle.run.records().map(|record| (record, ())));
         let mut comparison = Self::default();
         let mut stores: BTreeMap<ValueId, Outputs> = BTreeMap::new();
@@ -47,7 +61,7 @@ impl Comparison {
         let mut is_copy = BTreeMap::new();
         let (mut copies, mut float_copies) = (Outputs::default(), Outputs::default());
         for output in allowed.memory.outputs().filter(|output| !is_padding(output)) {
-            let tightness = if allowed.completion.doubt.is_some() {
+            let tightness = if allowed.completion.doubt.is_some() || is_hidden(&output) {
                 Tightness::Unchecked
             } else {
                 output.value.tightness(output.ty)
@@ -58,7 +72,11 @@ impl Comparison {
                 continue;
             }
             if tightness == Tightness::Unchecked && comparison.blind_spot.is_none() {
-                comparison.blind_spot = Some(why_unchecked(oracle, &output));
+                comparison.blind_spot =
+                    Some(match is_hidden(&output) && !output.value.is_unbounded() {
+                        true => LEFT_OPEN.into(),
+                        false => why_unchecked(oracle, &output),
+                    });
             }
             let writer = output.writer;
             let (all, floats) =
@@ -85,7 +103,9 @@ impl Comparison {
     }
 
     pub fn against(case: &Case, oracle: &Oracle, allowed: &Allowed, actual: &Actual) -> Self {
-        let mut comparison = Self::tally(oracle, allowed);
+        let mut comparison = Self::tally_but(oracle, allowed, |it| {
+            actual.hides(it.buffer, it.offset, it.ty.bytes())
+        });
         if allowed.completion.doubt.is_some() {
             return comparison;
         }
@@ -208,6 +228,9 @@ impl Inspector<'_> {
         actual: Option<u64>,
         writer: Option<(ValueId, [u32; 3])>,
     ) {
+        if self.actual.hides(buffer, offset, ty.bytes()) {
+            return;
+        }
         let group =
             self.checks.find(buffer, offset).map_or(Group::RestOfBuffer(buffer), Group::Check);
         let values = self.groups.entry(group).or_default();

@@ -1,13 +1,17 @@
 //! Judges the buffers that a driver left.
 
-use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual, lanes};
+use super::{
+    Allowed, Comparison, Halt, Oracle, Trial,
+    compare::{Actual, LEFT_OPEN},
+    lanes,
+};
 use crate::{
-    target::{Job, Response, Target},
+    target::{Interpreted, Job, Response, Target},
     verdict::{FailedDispatch, Mapping, Verdict},
 };
 use anyhow::anyhow;
-use assay_ir::Resources;
-use assay_reference::{Lane, RecordFault, Stop};
+use assay_ir::{Region, Resources};
+use assay_reference::{Lane, Output, RecordFault, Stop};
 
 impl Trial<'_> {
     pub(super) fn judge_run(
@@ -15,6 +19,7 @@ impl Trial<'_> {
         oracle: &Oracle,
         before: Resources,
         foreseen: Allowed,
+        stand_in: Option<&Interpreted>,
         target: &mut dyn Target,
     ) -> Result<(), Halt> {
         if before.buffer_lengths() != self.judgement.resources.buffer_lengths() {
@@ -23,9 +28,11 @@ impl Trial<'_> {
         let is_probed = foreseen.completion.used_lanes && oracle.run.lane_record.is_none();
         let mapping =
             if is_probed { self.probe_lanes(oracle, &foreseen, target)? } else { Mapping::Usual };
+        let hides_evidence = stand_in.is_some_and(|it| hides_evidence(it, oracle, &foreseen));
         let after = &self.judgement.resources;
         let compare = |allowed: Allowed| {
-            let actual = Actual { before: &before.buffers, after: &after.buffers, shadow: None };
+            let actual =
+                Actual { before: &before.buffers, after: &after.buffers, shadow: None, stand_in };
             let comparison = Comparison::against(self.case, oracle, &allowed, &actual);
             (allowed, comparison)
         };
@@ -52,6 +59,15 @@ impl Trial<'_> {
             );
             return Err(Halt::Verdict(Verdict::Inconclusive, reason));
         }
+        if let Some(stand_in) = stand_in {
+            self.has_unknown_bytes |= !stand_in.is_certain();
+            let is_failure = outcome.is_ok() && !passes(&outcome)
+                || matches!(outcome, Err(Stop::IllegalRecord(_)));
+            let why = stand_in.doubt.as_deref().or(hides_evidence.then_some(LEFT_OPEN));
+            if let (true, Some(why)) = (is_failure, why) {
+                return Err(Halt::Verdict(Verdict::Inconclusive, why.into()));
+            }
+        }
         if !passes(&outcome) {
             let (rules, after) = (self.rules.clone(), after.clone());
             self.judgement.failed_dispatch =
@@ -77,7 +93,16 @@ impl Trial<'_> {
         let printed = self.judgement.stderr.len();
         let response = self.submit(target, &job)?;
         self.judgement.stderr.truncate(printed);
+        let response = match response {
+            Response::Interpreted(it) if it.is_certain() => Response::Ran(it.resources),
+            Response::Interpreted(_) => Response::Inconclusive(LEFT_OPEN.into()),
+            other => other,
+        };
         Ok(match response {
+            Response::Inconclusive(why) => {
+                let reason = format!("the lanes could not be probed: {why}");
+                return Err(Halt::Verdict(Verdict::Inconclusive, reason));
+            }
             Response::Ran(Resources { buffers, .. }) if buffers.len() == 1 => {
                 let lanes = Lane::read_record(&buffers[0]);
                 let size = lanes.first().map_or(0, |lane| lane.size);
@@ -94,4 +119,15 @@ impl Trial<'_> {
             }
         })
     }
+}
+
+/// Whether a replay would read unknown bytes: a record, or what atomics left at their location.
+fn hides_evidence(stand_in: &Interpreted, oracle: &Oracle, foreseen: &Allowed) -> bool {
+    let is_atomic = |it: &Output| {
+        oracle.module[it.writer].op().is_some_and(|op| op.row().family == assay_ir::Family::Atomic)
+    };
+    let region =
+        |it: Output| Region { buffer: it.buffer, offset: it.offset, length: it.ty.bytes() };
+    let locations = foreseen.memory.outputs().filter(is_atomic).map(region);
+    !stand_in.is_certain() && oracle.run.records().chain(locations).any(|it| stand_in.hides(it))
 }

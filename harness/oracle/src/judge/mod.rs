@@ -164,6 +164,8 @@ struct Trial<'a> {
     blind_spot: Option<String>,
     /// Whether a compiler's buffers may hold unchecked values that `allowed` takes for exact.
     has_inherited_blind_spot: bool,
+    /// Whether an interpreter that stood in for the device has had to make up some of the buffers.
+    has_unknown_bytes: bool,
     checked_anything: bool,
     /// Whether the target builds modules and runs none, so that the buffers are the oracle's own.
     is_compile_only: bool,
@@ -195,6 +197,7 @@ impl<'a> Trial<'a> {
             doubt: None,
             blind_spot: None,
             has_inherited_blind_spot: false,
+            has_unknown_bytes: false,
             checked_anything: false,
             is_compile_only: false,
             unmet: None,
@@ -311,8 +314,13 @@ impl<'a> Trial<'a> {
         match self.submit(target, &Job::new(self.case, run, &before))? {
             Response::Ran(after) => {
                 self.judgement.resources = after;
-                self.judge_run(&oracle, before, foreseen, target)
+                self.judge_run(&oracle, before, foreseen, None, target)
             }
+            Response::Interpreted(mut stand_in) => {
+                self.judgement.resources = std::mem::take(&mut stand_in.resources);
+                self.judge_run(&oracle, before, foreseen, Some(&stand_in), target)
+            }
+            Response::Inconclusive(why) => Err(Halt::Verdict(Verdict::Inconclusive, why)),
             Response::Translated(bytes) => {
                 let judged = self.judge_translation(&oracle, before, foreseen, &bytes);
                 self.judgement.translation = bytes;
@@ -388,6 +396,9 @@ impl<'a> Trial<'a> {
         match expectation::breach(self.case, expectation, bytes_of) {
             // Before the first dispatch, it says nothing of a compiler.
             None => self.checked_anything |= !on_compiler || self.allowed.is_some(),
+            Some(breach) if self.has_unknown_bytes => {
+                self.note(format!("{}, but {}", breach.what, compare::LEFT_OPEN))
+            }
             Some(breach) => {
                 self.judgement.breach.get_or_insert_with(|| breach.what.clone());
                 if !on_compiler {

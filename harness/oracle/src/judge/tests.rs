@@ -1,10 +1,10 @@
 use super::*;
 use crate::{
     case::tests::example,
-    target::{Reply, TargetInfo},
+    target::{Interpreted, Reply, TargetInfo},
     verdict::Outputs,
 };
-use assay_ir::{Environment, Op, Resources, ScalarType, binary};
+use assay_ir::{Environment, Op, Region, Resources, ScalarType, binary};
 
 /// A compiler that gives one answer to everything.
 struct Fixed {
@@ -204,6 +204,32 @@ fn a_target_that_only_compiles_gets_every_dispatch_and_meets_no_expectation() {
     let mut target = fixed(Role::Driver, Response::Compiled);
     let judgement = on(&mut target, &case);
     assert_eq!((judgement.verdict, judgement.outputs.total(), target.jobs), (Verdict::Pass, 0, 2));
+}
+
+/// The example's results are 6, 2, 14 and 14.
+fn stand_in(words: &[u32], unknown_bytes: &[usize], doubt: Option<&str>) -> Judgement {
+    let resources = Resources::new(vec![binary::bytes_from_words(words)]);
+    let unknown = unknown_bytes.iter().map(|&offset| Region { buffer: 0, offset, length: 1 });
+    let run = Interpreted::new(resources, unknown.collect(), doubt.map(String::from));
+    on(&mut fixed(Role::Driver, Response::Interpreted(run)), &edited(&[]))
+}
+
+#[test]
+fn what_a_stand_in_does_not_know_is_unchecked_and_hides_no_neighbour() {
+    let judgement = stand_in(&[6, 99, 14, 14], &[7], None);
+    assert_eq!(judgement.verdict, Verdict::Pass);
+    assert_eq!(judgement.outputs, Outputs { exact: 3, bounded: 0, unchecked: 1 });
+    assert_eq!(stand_in(&[6, 99, 14, 14], &[8, 3], None).verdict, Verdict::Mismatch);
+    assert_eq!(stand_in(&[6, 2, 14, 14], &[0, 4, 8, 12], None).outputs.checked(), 0);
+}
+
+#[test]
+fn a_stand_in_that_is_in_doubt_gives_no_finding() {
+    let judgement = stand_in(&[6, 99, 14, 14], &[], Some("a branch"));
+    assert_eq!(
+        (judgement.verdict, judgement.reason.unwrap()),
+        (Verdict::Inconclusive, "a branch".into())
+    );
 }
 
 #[test]

@@ -66,6 +66,7 @@ impl Trial<'_> {
                 before: &before.buffers,
                 after: &after.buffers,
                 shadow: Some(&ran.memory),
+                stand_in: None,
             };
             let comparison = Comparison::against(
                 self.case,

@@ -25,6 +25,10 @@ pub struct Behaviour {
     /// It is reached through Vulkan or OpenCL. One job can lose the device for all, and a repro can
     /// be a program of its own.
     pub is_device: bool,
+    /// The interpreter runs what it compiled, so it is as slow as a tool and answers
+    /// `Response::Interpreted`.
+    #[doc(hidden)]
+    pub is_interpreted: bool,
     /// The CPU time in its replies is part of this process's own.
     pub is_in_process: bool,
     /// Its name and version do not tell it from others of its kind.

@@ -26,7 +26,7 @@ pub fn of_case(record: &TargetRecord, case: &str) -> String {
     Commands { target: &record.info, setup: &setup(record) }.run_file(case, &config)
 }
 
-/// A target that its config gave features can only be named by a config.
+/// A target that its config gave features or a launcher can only be named by a config.
 pub fn write_configs(digest: &Digest) -> anyhow::Result<()> {
     for record in &digest.run.manifest.targets {
         if let Some(config) = (Commands { target: &record.info, setup: &setup(record) }).config() {

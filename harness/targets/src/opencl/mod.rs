@@ -117,6 +117,7 @@ impl Driver {
             version: survey.version.clone(),
             library: survey.library(),
             is_cpu: survey.device.dev_type()? & opencl3::device::CL_DEVICE_TYPE_CPU != 0,
+            capturing_driver: None,
             features: vec![survey.features()?],
         };
         let context =

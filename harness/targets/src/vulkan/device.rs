@@ -1,11 +1,12 @@
 //! A logical device, and one dispatch on it.
 
 use super::{
+    capture::Kept,
     memory::Buffer,
     pipeline::Pipeline,
     survey::{Block, Survey},
 };
-use crate::worker::{DriverJob, DriverOptions, Exchange, os};
+use crate::worker::{Capture, DriverJob, DriverOptions, Exchange, os};
 use anyhow::{Context, anyhow};
 use ash::{prelude::VkResult, vk};
 use assay_oracle::{
@@ -24,13 +25,22 @@ pub(super) struct Device {
     buffers: Vec<Option<Buffer>>,
     /// Sweeps and scripts dispatch one pipeline many times.
     pipeline: Option<Pipeline>,
+    /// What it was opened to show of its pipelines.
+    shows: Kept,
 }
 
 impl Device {
     /// Enables every feature of the catalogue that the device has.
-    pub fn open(instance: &ash::Instance, survey: &Survey, robust: bool) -> anyhow::Result<Self> {
+    pub fn open(
+        instance: &ash::Instance,
+        survey: &Survey,
+        options: &DriverOptions,
+        robust: bool,
+    ) -> anyhow::Result<Self> {
         let (mut blocks, mut extensions) = (Vec::new(), Vec::new());
-        for (group, members) in &survey.groups {
+        let shows = if options.captures { survey.can_show } else { Kept::default() };
+        let for_showing = shows.groups().map(|group| (group, Vec::from_iter(group.members)));
+        for (group, members) in survey.groups.iter().cloned().chain(for_showing) {
             if let (false, Some(name)) = (survey.is_core(group), group.extension) {
                 extensions.push(CString::new(name)?);
             }
@@ -62,7 +72,8 @@ impl Device {
         // SAFETY: all that `info` points to outlives the call, and it asks only for what was offered.
         let device = unsafe { instance.create_device(survey.device, &info, None) }
             .map_err(|error| anyhow!("vkCreateDevice returned VK_{error:?}"))?;
-        Ok(Self { device, family, memory, commands: None, buffers: Vec::new(), pipeline: None })
+        let (commands, buffers, pipeline) = Default::default();
+        Ok(Self { device, family, memory, commands, buffers, pipeline, shows })
     }
 
     pub fn close(self) {
@@ -79,20 +90,40 @@ impl Device {
         os::library_at(self.device.fp_v1_0().create_compute_pipelines as *const _)
     }
 
+    /// Of the pipeline that this job has just left.
+    pub fn capture(
+        &self,
+        instance: &ash::Instance,
+        job: &DriverJob,
+        options: &DriverOptions,
+    ) -> anyhow::Result<Option<Capture>> {
+        let Some(pipeline) = &self.pipeline else { return Ok(None) };
+        let mut capture = pipeline.executables(instance)?;
+        capture.binary = pipeline.binary(instance).or_else(|_| {
+            // NVK cannot serialise a shader that has kept its texts.
+            let kept = Kept { texts: false, ..self.shows };
+            let twin = Pipeline::compile(&self.device, job, options.optimise, kept)?;
+            twin.map_err(anyhow::Error::msg)?.binary(instance)
+        })?;
+        Ok(Some(capture))
+    }
+
     pub fn run(
         &mut self,
         job: &DriverJob,
         exchange: &Exchange,
         options: &DriverOptions,
     ) -> anyhow::Result<Response> {
+        let kept = if job.capture { self.shows } else { Kept::default() };
         let mut pipeline = match self.pipeline.take().filter(|last| last.serves(job)) {
             Some(last) => last,
-            None => match Pipeline::compile(&self.device, job, options.optimise)? {
+            None => match Pipeline::compile(&self.device, job, options.optimise, kept)? {
                 Ok(pipeline) => pipeline,
                 Err(refusal) => return Ok(Response::Refused(refusal)),
             },
         };
-        if options.compile_only {
+        if options.compile_only || options.captures {
+            self.pipeline = Some(pipeline).filter(|_| job.capture);
             return Ok(Response::Compiled);
         }
         let bound: BTreeSet<_> =

@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "the boundary to the driver")]
 
+mod capture;
 mod device;
 mod memory;
 mod pipeline;
@@ -10,7 +11,7 @@ mod survey;
 
 use super::{
     selector::DeviceChoice,
-    worker::{Description, DriverJob, DriverOptions, Exchange},
+    worker::{Capture, Description, DriverJob, DriverOptions, Exchange},
 };
 use anyhow::{Context, bail, ensure};
 use ash::vk;
@@ -29,6 +30,8 @@ pub(super) struct Driver {
     options: DriverOptions,
     /// Without and with robust buffer access, which changes the code that is compiled.
     devices: [Option<Device>; 2],
+    /// Of the last job, if it asked for one.
+    pub capture: Option<Capture>,
 }
 
 pub(super) fn list_devices() -> anyhow::Result<Vec<String>> {
@@ -48,17 +51,17 @@ impl Driver {
             survey.minor,
             vulkan::OLDEST_MINOR
         );
-        let device = Device::open(&instance, &survey, false)?;
+        let device = Device::open(&instance, &survey, options, false)?;
         let description = Description {
             name: survey.name.clone(),
             version: survey.version.clone(),
             library: device.library(),
             is_cpu: survey.is_cpu,
+            capturing_driver: survey.can_show.texts.then_some(survey.driver_id),
             features: vec![survey.features(entry, &instance)?],
         };
-        let driver =
-            Self { instance, survey, options: options.clone(), devices: [Some(device), None] };
-        Ok((driver, description))
+        let (options, devices) = (options.clone(), [Some(device), None]);
+        Ok((Self { instance, survey, options, devices, capture: None }, description))
     }
 
     pub fn run(&mut self, job: &DriverJob, exchange: &Exchange) -> anyhow::Result<Response> {
@@ -67,7 +70,7 @@ impl Driver {
         }
         let [plain, robust] = &mut self.devices;
         let (wanted, other) = if job.robust { (robust, plain) } else { (plain, robust) };
-        let open = || Device::open(&self.instance, &self.survey, job.robust);
+        let open = || Device::open(&self.instance, &self.survey, &self.options, job.robust);
         let device = match wanted {
             Some(device) => device,
             // The driver may have no room for a second device.
@@ -76,12 +79,17 @@ impl Driver {
                 open()
             })?),
         };
-        device.run(job, exchange, &self.options).or_else(|error| {
-            match error.downcast_ref::<vk::Result>().copied() {
-                Some(vk::Result::ERROR_DEVICE_LOST) => Ok(Response::DeviceLost),
-                Some(code) => Err(error.context(format!("the driver returned VK_{code:?}"))),
-                None => Err(error),
+        let outcome = device.run(job, exchange, &self.options);
+        if job.capture && matches!(outcome, Ok(Response::Compiled)) {
+            match device.capture(&self.instance, job, &self.options) {
+                Ok(capture) => self.capture = capture,
+                Err(error) => return Ok(Response::Refused(format!("{error:#}"))),
             }
+        }
+        outcome.or_else(|error| match error.downcast_ref::<vk::Result>().copied() {
+            Some(vk::Result::ERROR_DEVICE_LOST) => Ok(Response::DeviceLost),
+            Some(code) => Err(error.context(format!("the driver returned VK_{code:?}"))),
+            None => Err(error),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! A compiled module, with the descriptor sets of its run.
 
-use crate::worker::DriverJob;
+use super::capture::{self, Kept};
+use crate::worker::{Capture, DriverJob};
 use ash::vk;
 use assay_ir::{Descriptor, DescriptorKind};
 use assay_oracle::needs::admit;
@@ -18,6 +19,7 @@ pub(super) struct Pipeline {
     sets: Vec<vk::DescriptorSet>,
     module: vk::ShaderModule,
     pipeline: vk::Pipeline,
+    kept: Kept,
 }
 
 fn descriptor_type(descriptor: &Descriptor) -> vk::DescriptorType {
@@ -34,11 +36,12 @@ fn pushed_length(job: &DriverJob) -> usize {
 }
 
 impl Pipeline {
-    /// The inner error is the compiler's refusal.
+    /// The inner error is the compiler's refusal. The device was opened to show what is `kept`.
     pub fn compile(
         device: &ash::Device,
         job: &DriverJob,
         optimise: bool,
+        kept: Kept,
     ) -> anyhow::Result<Result<Self, String>> {
         let mut new = Self {
             device: device.clone(),
@@ -49,6 +52,7 @@ impl Pipeline {
             sets: Vec::new(),
             module: Default::default(),
             pipeline: Default::default(),
+            kept,
         };
         new.lay_out()?;
         match new.build(&CString::new(&*job.run.stage().entry)?, optimise) {
@@ -62,6 +66,22 @@ impl Pipeline {
         self.job.words == job.words
             && self.job.run.is_set_up_like(&job.run)
             && pushed_length(&self.job) == pushed_length(job)
+            && self.job.capture == job.capture
+    }
+
+    pub fn executables(&self, instance: &ash::Instance) -> anyhow::Result<Capture> {
+        anyhow::ensure!(self.kept.texts, "the pipeline has kept no texts");
+        // SAFETY: it has kept them.
+        unsafe { capture::executables(instance, &self.device, self.pipeline) }
+    }
+
+    /// Empty if it was not kept.
+    pub fn binary(&self, instance: &ash::Instance) -> anyhow::Result<Vec<u8>> {
+        match self.kept.binary {
+            // SAFETY: it was kept.
+            true => unsafe { capture::binary(instance, self.device.handle(), self.pipeline) },
+            false => Ok(Vec::new()),
+        }
     }
 
     fn lay_out(&mut self) -> ash::prelude::VkResult<()> {
@@ -154,6 +174,12 @@ impl Pipeline {
         let mut info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
         if !optimise {
             info.flags = vk::PipelineCreateFlags::DISABLE_OPTIMIZATION;
+        }
+        let (flags, wide) = self.kept.flags(info.flags);
+        let mut wide = wide.map(|it| vk::PipelineCreateFlags2CreateInfoKHR::default().flags(it));
+        info.flags = flags;
+        if let Some(wide) = &mut wide {
+            info = info.push_next(wide);
         }
         // SAFETY: all that `info` points to outlives the call.
         self.pipeline =

@@ -1,6 +1,6 @@
 //! What a physical device says of itself.
 
-use super::selection::Identity;
+use super::{capture::Kept, selection::Identity};
 use crate::worker::DriverJob;
 use ash::vk;
 use assay_ir::{
@@ -46,6 +46,9 @@ pub(super) struct Survey {
     pub name: String,
     pub version: String,
     pub is_cpu: bool,
+    /// A `VkDriverId`.
+    pub driver_id: i32,
+    pub can_show: Kept,
     /// Of the Vulkan version that we may use.
     pub minor: u32,
     /// The groups that the device has, each with its members that hold.
@@ -78,6 +81,8 @@ impl Survey {
             name: text(basics.device_name_as_c_str()),
             version: format!("{:#x}", basics.driver_version),
             is_cpu: basics.device_type == vk::PhysicalDeviceType::CPU,
+            driver_id: 0,
+            can_show: Kept::offered(&extensions),
             minor: vk::api_version_minor(basics.api_version).min(vulkan::NEWEST_MINOR),
             groups: Vec::new(),
             limits: basics.limits,
@@ -142,6 +147,7 @@ impl Survey {
         // SAFETY: the device knows every structure of the chain.
         unsafe { instance.get_physical_device_properties2(self.device, &mut all) };
         let packed = all.properties.driver_version;
+        self.driver_id = driver.driver_id.as_raw();
         let (name, info) =
             (text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str()));
         self.version = match info.is_empty() {

@@ -24,12 +24,21 @@ static FATAL: LazyLock<Regex> = LazyLock::new(|| {
         r"LLVM ERROR: .*",
         r"UNREACHABLE executed.*",
         r"ACO ERROR.*\n?.*",
+        r"NIR validation failed .*",
         r"terminate called .*(?:\n\s*what\(\).*)?",
         r"SUMMARY: \w+Sanitizer.*",
         r"has overflowed its stack",
         r"(?:double free|free\(\)|malloc\(\)|corrupted |munmap_chunk|\*\*\* stack smashing).*",
     ];
     Regex::new(&patterns.join("|")).expect("the patterns are valid")
+});
+
+/// ir3 logs the whole shader, with its complaint after one instruction and then an empty line.
+static ANNOTATION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?m)^MESA: error:  .*? ((?:[A-Z][a-z]+|failed|invalid|unknown) .*)\nMESA: error: $",
+    )
+    .expect("the pattern is valid")
 });
 
 /// Where a crate was built, which its panics name and which differs between machines.
@@ -69,13 +78,14 @@ fn last_bytes(text: &str, count: usize) -> &str {
 
 /// How a compiler died, with its assertion if it printed one.
 pub(super) fn crash(ending: &str, printed: &str) -> Response {
-    Response::Crashed(match FATAL.find(end_of(printed)) {
+    let annotation = ANNOTATION.captures(printed).and_then(|found| found.get(1));
+    Response::Crashed(match annotation.or_else(|| FATAL.find(end_of(printed))) {
         Some(line) => format!("{ending}: {}", one_line(line.as_str())),
         None => ending.to_owned(),
     })
 }
 
-/// A program that exits with an error has refused, unless that is how it reports a panic or a
+/// A compiler that ends with an error has refused, unless that is how it reports a panic or a
 /// sanitizer's finding.
 pub(crate) fn failure_of_program(ending: &str, printed: &str) -> Response {
     if FATAL.is_match(end_of(printed)) {
@@ -85,7 +95,7 @@ pub(crate) fn failure_of_program(ending: &str, printed: &str) -> Response {
 }
 
 /// A refusal, with the line in which the compiler says why.
-pub(crate) fn refusal(ending: &str, printed: &str) -> Response {
+fn refusal(ending: &str, printed: &str) -> Response {
     Response::Refused(match complaint(end_of(printed)) {
         Some(line) => format!("{ending}: {line}"),
         None => ending.to_owned(),
@@ -138,6 +148,23 @@ mod tests {
             "noise\nopt: ../src/fold.cpp:12: int f(): Assertion `w == 32' failed.\n#0 f\n";
         let named = "SIGABRT: fold.cpp:12: int f(): Assertion `w == 32' failed.";
         assert_eq!(crash("SIGABRT", printed), Response::Crashed(named.into()));
+    }
+
+    #[test]
+    fn a_complaint_is_found_in_the_middle_of_a_logged_shader() {
+        let log = |lines: &str| {
+            lines.lines().map(|it| format!("MESA: error: {it}\n")).collect::<String>()
+        };
+        let rest = "    div 32 %9 = iadd %1, %2\n".repeat(TELLING_BYTES / 16) + "}\n\n";
+        let start = "decl_function main () (entrypoint)\n\nimpl main {\n";
+        let printed =
+            log(&format!("{start}    div 1  %4 = u2u1 %3 Unhandled ALU op: u2u1\n\n{rest}"));
+        let named = Response::Crashed("SIGSEGV: Unhandled ALU op: u2u1".into());
+        assert_eq!(crash("SIGSEGV", &printed), named);
+        assert_eq!(
+            crash("SIGSEGV", &log(&(start.to_owned() + &rest))),
+            Response::Crashed("SIGSEGV".into())
+        );
     }
 
     #[test]

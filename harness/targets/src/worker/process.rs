@@ -1,7 +1,7 @@
 //! The harness's end of a worker: starting it, waiting for it, and ending it.
 
 use super::{
-    Backend, Description, DriverOptions, Exchange, Task,
+    Backend, Capture, Description, DriverOptions, Exchange, Task,
     messages::{self, Tail},
     os,
     protocol::{self, Answer, Fallible, Start},
@@ -16,6 +16,7 @@ use assay_oracle::{
 use rustix::event::PollFlags;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
+    env,
     fs::File,
     io::{self, ErrorKind, PipeReader, Read, Write},
     net::Shutdown,
@@ -49,6 +50,29 @@ pub(crate) struct Recipe {
     pub variables: Variables,
     /// Where it runs, if not where we do.
     pub folder: Option<PathBuf>,
+    /// The words before its command.
+    pub launcher: Vec<String>,
+}
+
+impl Recipe {
+    fn plain(backend: Backend, variables: Variables) -> Self {
+        Self { backend, variables, folder: None, launcher: Vec::new() }
+    }
+
+    /// What starts the worker, but for its arguments.
+    fn command(&self) -> Command {
+        let Some((launcher, arguments)) = self.launcher.split_first() else {
+            let mut command = Command::new(OWN_PROGRAM);
+            command.arg0("spirv-assay");
+            return command;
+        };
+        // A launcher's `/proc/self` is its own, and it may be shut out of ours.
+        let program = (env::current_exe().ok().filter(|path| path.exists()))
+            .unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into());
+        let mut command = Command::new(launcher);
+        command.args(arguments).arg(program);
+        command
+    }
 }
 
 pub(crate) struct Worker {
@@ -61,6 +85,8 @@ pub(crate) struct Worker {
     scratch: TempDir,
     chunk: Vec<u8>,
     printed: Tail,
+    /// Of the last job.
+    pub capture: Option<Capture>,
     cpu_counted: Duration,
     jobs: u64,
     started: Instant,
@@ -77,13 +103,13 @@ pub(crate) fn list_devices(
     environment: Environment,
     variables: Variables,
 ) -> anyhow::Result<Vec<String>> {
-    let recipe = Recipe { backend: Backend::ListDevices(environment), variables, folder: None };
+    let recipe = Recipe::plain(Backend::ListDevices(environment), variables);
     Worker::spawn(&recipe)?.greet(&recipe)
 }
 
 /// What a program prints.
 pub(crate) fn output_of(words: Vec<String>, variables: Variables) -> anyhow::Result<String> {
-    let recipe = Recipe { backend: Backend::Command(words), variables, folder: None };
+    let recipe = Recipe::plain(Backend::Command(words), variables);
     let task = Task::Translate { words: Vec::new(), arguments: Vec::new() };
     Ok(Worker::start(&recipe)?.0.perform(&task, &[], START_TIME_LIMIT)?.stderr)
 }
@@ -100,8 +126,8 @@ impl Worker {
         let (channel, their_channel) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
         let exchange = os::memory_file()?;
-        let mut command = Command::new(OWN_PROGRAM);
-        command.arg0("spirv-assay").arg("worker").process_group(0);
+        let mut command = recipe.command();
+        command.arg("worker").process_group(0);
         // PoCL leaves files behind even with its cache off.
         command.env("POCL_CACHE_DIR", scratch.path()).envs(&recipe.variables);
         if let Backend::Driver(DriverOptions {
@@ -130,6 +156,7 @@ impl Worker {
             scratch,
             chunk: vec![0; CHUNK_BYTES],
             printed: Tail::default(),
+            capture: None,
             cpu_counted: Duration::ZERO,
             jobs: 0,
             started: Instant::now(),
@@ -143,7 +170,11 @@ impl Worker {
             Heard::Death => format!("died as it started ({})", os::ending(self.end().0)),
             Heard::Silence => format!("did not start within {START_TIME_LIMIT:?}"),
         };
-        bail!("its worker {trouble}: check how the driver is installed{}", self.postscript())
+        let suspect = match recipe.launcher.is_empty() {
+            true => "how the driver is installed",
+            false => "the launcher, and how the driver is installed",
+        };
+        bail!("its worker {trouble}: check {suspect}{}", self.postscript())
     }
 
     pub fn is_alive(&self) -> bool {
@@ -171,7 +202,10 @@ impl Worker {
             exchange.write(index, bytes).context("cannot pass the buffers to the worker")?;
         }
         let (response, cpu_so_far) = match self.call(task, limit)? {
-            Heard::Answer(Answer { response, cpu }) => (response, cpu),
+            Heard::Answer(Answer { response, capture, cpu }) => {
+                self.capture = capture;
+                (response, cpu)
+            }
             Heard::Silence => (Response::TimedOut, self.end().1),
             Heard::Death => {
                 let (status, cpu) = self.end();

@@ -34,6 +34,8 @@ pub(crate) struct DriverOptions {
     pub device: DeviceChoice,
     pub optimise: bool,
     pub compile_only: bool,
+    /// Whether a job may ask for a [`Capture`]. Such a worker only compiles.
+    pub captures: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +44,8 @@ pub(crate) struct Description {
     pub version: String,
     pub library: Option<String>,
     pub is_cpu: bool,
+    /// The `VkDriverId`, if the driver can give a [`Capture`].
+    pub capturing_driver: Option<i32>,
     pub features: Vec<Features>,
 }
 
@@ -62,6 +66,17 @@ pub(crate) struct DriverJob {
     /// Of the buffers, whose bytes are in the exchange.
     pub lengths: Vec<usize>,
     pub robust: bool,
+    pub capture: bool,
+}
+
+/// What a driver shows of a pipeline that it has compiled.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Capture {
+    /// Each with the driver's name for it, such as `Final NIR`.
+    pub texts: Vec<(String, String)>,
+    /// The shader as the driver serialises it. Empty if it does not.
+    pub binary: Vec<u8>,
+    pub subgroup_size: u32,
 }
 
 impl Task {
@@ -92,6 +107,7 @@ impl DriverJob {
 pub(super) struct Answer {
     /// `Ran` is empty, and stands for what is now in the exchange.
     pub response: Response,
+    pub capture: Option<Capture>,
     /// All that the worker and its children have spent so far.
     pub cpu: Duration,
 }

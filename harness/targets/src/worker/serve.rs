@@ -1,7 +1,7 @@
 //! The worker's own side: it opens one compiler, and gives it tasks until the harness goes away.
 
 use super::{
-    Backend, Description, Task, os,
+    Backend, Capture, Description, Task, os,
     protocol::{self, Answer, Fallible, LENGTH_BYTES, Start},
 };
 use crate::command::Tool;
@@ -88,7 +88,7 @@ fn converse(
         let Some(compiler) = &mut compiler else { return Ok(()) };
         answer(channel, || {
             let response = compiler.perform(&task, exchange)?;
-            Ok(Answer { response, cpu: os::cpu_time() })
+            Ok(Answer { response, capture: compiler.take_capture(), cpu: os::cpu_time() })
         })?;
     }
 }
@@ -130,6 +130,14 @@ impl Compiler {
                 tool.translate(words, arguments)
             }
             _ => bail!("the worker was given a task for another kind of compiler"),
+        }
+    }
+
+    fn take_capture(&mut self) -> Option<Capture> {
+        match self {
+            #[cfg(feature = "vulkan")]
+            Self::Vulkan(driver) => driver.capture.take(),
+            _ => None,
         }
     }
 }
