@@ -19,7 +19,7 @@ use assay_oracle::{
     target::Target,
     verdict::Verdict,
 };
-use assay_targets::{CONFIG_FILE, Commands, TargetFactory};
+use assay_targets::{CONFIG_FILE, Commands, TargetFactory, config::Execute};
 use assay_triage::{
     Dossier, FailingCase,
     clues::{Clues, Cure},
@@ -29,6 +29,9 @@ use std::path::Path;
 /// How often a repro is run again, and how often if it did not fail every time.
 const REPEATS: u32 = 3;
 const REPEATS_WHEN_FLAKY: u32 = 20;
+
+/// For the page and `finding.json`, which are read without the report.
+const INTERPRETED: &str = "ran on:      no hardware: the driver's final NIR was interpreted";
 
 pub fn write(
     dossier: &Dossier,
@@ -46,10 +49,13 @@ pub fn write(
     let (repro, observed, name, options) =
         (dossier.repro, dossier.observed, dossier.name, dossier.options);
     let is_reduced = dossier.reduction.is_some_and(|reduction| reduction.finished);
-    let Account { title, summary, explanation } =
+    let Account { title, summary, mut explanation } =
         Witness { repro, observed, name, is_reduced, options }.account();
     let own = targets.iter().find(|factory| factory.info().label == info.label);
     let setup = own.map(TargetFactory::setup).unwrap_or_default();
+    if setup.execute == Execute::Nir && failure.symptom.verdict() == Verdict::Mismatch {
+        explanation = format!("{}\n{INTERPRETED}\n", explanation.trim_end());
+    }
     let (repeats, triage) = (repeat(dossier, target), triage(dossier, &info.label, targets));
     let clues = clues(dossier, repeats, &triage, target);
     // Any change seems to cure a failure that comes and goes.

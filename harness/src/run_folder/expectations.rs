@@ -14,7 +14,9 @@ impl TargetRecord {
             let outside_brackets = info.name.split(['(', ')']).step_by(2);
             let name: Vec<_> = outside_brackets.flat_map(str::split_whitespace).collect();
             let library = info.library.as_ref().and_then(|path| Path::new(path).file_prefix());
-            format!("{} in {}", name.join(" "), library.unwrap_or_default().display())
+            // A pass there cannot clear a fault that was found on the GPU.
+            let way = if self.is_judged_by_nir() { ", through its NIR" } else { "" };
+            format!("{} in {}{way}", name.join(" "), library.unwrap_or_default().display())
         } else {
             info.selector.split(':').next().unwrap_or_default().to_owned()
         };

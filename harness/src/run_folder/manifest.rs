@@ -4,7 +4,7 @@ use crate::baseline::{Expected, RowFilter};
 use anyhow::Context;
 use assay_ir::Features;
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
-use assay_targets::{Inventory, Setup};
+use assay_targets::{Inventory, Setup, config::Execute};
 use assay_triage::recognise::Fingerprint;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -200,8 +200,16 @@ impl TargetRecord {
         self.inventory.lacks_of(&Inventory::of(&everything))
     }
 
+    pub fn is_judged_by_nir(&self) -> bool {
+        self.setup.as_ref().is_some_and(|setup| setup.execute == Execute::Nir)
+    }
+
     fn identity(&self) -> String {
-        let mode = if self.compile_only { ", compile only" } else { "" };
+        let mode = match (self.compile_only, self.is_judged_by_nir()) {
+            (true, _) => ", compile only",
+            (false, true) => ", through its NIR",
+            (false, false) => "",
+        };
         format!("{} ({}{mode})", self.info.label, build(&self.info))
     }
 }

@@ -19,10 +19,6 @@ const OPENCL: [(&str, &str); 5] = [
     ("CL_CONFIG_CPU_TBB_NUM_WORKERS", "1"),
 ];
 
-/// With these, Vulkan's loader, ocl-icd and the Khronos loader for OpenCL print their errors.
-pub(super) const LOADERS_ALOUD: [(&str, &str); 3] =
-    [("VK_LOADER_DEBUG", "error"), ("OCL_ICD_DEBUG", "1"), ("OCL_ICD_ENABLE_TRACE", "1")];
-
 /// How the names start of the inherited variables that a run mentions. Of those that are not listed
 /// settings, it records the name alone.
 const STEERING: &str = "VK_ OCL_ OPENCL_ CL_ MESA_ LP_ LVP_ GALLIUM_ GALLIVM_ NIR_ RADV_ ACO_ AMD_ \

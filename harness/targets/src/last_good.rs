@@ -136,7 +136,7 @@ mod tests {
         {
             let text = format!("target = 'vulkan'\nenv.LD_PRELOAD = '{preloaded}'");
             let old = like(Some(&toml::from_str(&text).unwrap()), "vulkan:old.json");
-            assert_eq!(old.env.len(), is_kept.into());
+            assert_eq!(old.env.len(), usize::from(is_kept));
         }
     }
 }

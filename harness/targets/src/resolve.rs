@@ -262,7 +262,7 @@ impl Opening<'_> {
         recipe: Recipe,
         is_interpreted: bool,
     ) -> anyhow::Result<TargetFactory> {
-        let (worker, description) = start_driver(&recipe)?;
+        let (worker, description) = start_driver(environment, &recipe)?;
         let (is_cpu, can_capture) = (description.is_cpu, description.capturing_driver.is_some());
         let nir = is_interpreted.then(|| nir::driver_of(&description)).transpose()?;
         let mut info =
@@ -313,16 +313,17 @@ impl Opening<'_> {
     }
 }
 
-/// A loader says why it passed over a driver only when it is asked to, so a failure is repeated aloud.
-fn start_driver(recipe: &Recipe) -> anyhow::Result<(Worker, Description)> {
+/// Vulkan's loader says why it passed over a driver only when asked to, so a failure is repeated aloud.
+fn start_driver(
+    environment: Environment,
+    recipe: &Recipe,
+) -> anyhow::Result<(Worker, Description)> {
     Worker::start(recipe).map_err(|quiet| {
-        if quiet.is::<Interrupted>() {
+        if environment != Environment::Vulkan || quiet.is::<Interrupted>() {
             return quiet;
         }
         let mut aloud = recipe.clone();
-        for (name, value) in environment::LOADERS_ALOUD {
-            aloud.variables.entry(name.into()).or_insert(value.into());
-        }
+        aloud.variables.entry("VK_LOADER_DEBUG".into()).or_insert("error".into());
         Worker::start(&aloud).err().unwrap_or(quiet)
     })
 }

@@ -3,7 +3,7 @@
  * Submissions are counted across processes by the length of the file TALLY, and other events by
  * files beside it. These variables bring on more:
  *   FAKE_COMPILES  a script for the compiles, in which M runs out of memory and m does so in a victim
- *   FAKE_PASS      names the misreading as a pass, which heeds NIR_DEBUG and NIR_SKIP
+ *   FAKE_CULPRIT   names the misreading as a pass, which heeds NIR_DEBUG and NIR_SKIP
  *   FAKE_ROOM      how many devices may be open at once
  *   FAKE_OPCODE    makes a victim of each module that has this instruction */
 #define _GNU_SOURCE
@@ -110,7 +110,7 @@ static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *i
     uint32_t words[info->codeSize / 4];
     VkShaderModuleCreateInfo misread = *info;
     misread.pCode = memcpy(words, info->pCode, sizeof words);
-    const char *pass = getenv("FAKE_PASS"), *skipped = getenv("NIR_SKIP");
+    const char *pass = getenv("FAKE_CULPRIT"), *skipped = getenv("NIR_SKIP");
     if (pass && getenv("NIR_DEBUG"))
         printf("first\n" SHADER "as written\nidle\n%s\n" SHADER "misread\nlast\n" SHADER "misread\n", pass);
     if (pass && skipped && strstr(skipped, pass))

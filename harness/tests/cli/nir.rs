@@ -13,15 +13,19 @@ fn nightly() -> Option<PathBuf> {
     installed("debian13").map(|_| repository().join("reports/nightly.toml"))
 }
 
-/// Writes `config.toml`, whose one target is `anv-26` but takes addition for subtraction.
+/// Writes `config.toml`, whose one target is `anv-26` but takes multiplication for subtraction. The
+/// file `times-three.case` shows that.
 fn write_broken_anv(folder: &Path) -> Option<()> {
     let real = installed("debian13/lib/libvulkan_intel.so")?;
-    let manifest = support::wrap_driver(folder, &real, ".", [Op::IAdd, Op::ISub])?;
+    let manifest = support::wrap_driver(folder, &real, ".", [Op::IMul, Op::ISub])?;
     let config: toml::Table = fs::read_to_string(nightly()?).unwrap().parse().unwrap();
     let mut target = config["targets"]["anv-26"].clone();
     target["target"] = format!("vulkan:{}", manifest.display()).into();
     let config = toml::toml! { targets = { broken = target } };
     fs::write(folder.join("config.toml"), config.to_string()).unwrap();
+    let case = fs::read_to_string(add_one()).unwrap();
+    let case = case.replace("OpIAdd", "OpIMul").replace("OpConstant %u32 1", "OpConstant %u32 3");
+    fs::write(folder.join("times-three.case"), case).unwrap();
     Some(())
 }
 
@@ -50,14 +54,14 @@ fn a_wrong_value_is_shown_in_the_nir_and_its_report_claims_no_hardware() {
     let folder = tempdir().unwrap();
     let Some(()) = write_broken_anv(folder.path()) else { return };
     let mut run = command(folder.path(), ["run", "--no-reduce", "--out", "out", "--config"]);
-    finish(run.arg("config.toml").arg(add_one())).exits(1);
-    let finding = folder.path().join("out/findings/iadd");
+    finish(run.args(["config.toml", "times-three.case"])).exits(1);
+    let finding = folder.path().join("out/findings/imul");
     let report = fs::read_to_string(finding.join("report.md")).unwrap();
     let has_line = |start: &str, end: &str| {
         report.lines().any(|line| line.contains(start) && line.ends_with(end))
     };
-    // 41 - 1
-    assert!(has_line("= iadd", "; 0x00000028"), "{report}");
+    // 41 - 3
+    assert!(has_line("= iadd", "; 0x00000026"), "{report}");
     assert!(has_line("@store_ssbo", "this stores the wrong value"), "{report}");
     assert!(report.contains("No hardware ran this") && report.contains("register allocation"));
     assert!(has_line("cc repro.c", "exits 1 while the fault is there"), "{report}");
@@ -78,7 +82,12 @@ fn the_pass_whose_absence_cures_a_repro_is_named_with_its_change() {
     let folder = tempdir().unwrap();
     let Some(()) = write_broken_anv(folder.path()) else { return };
     let mut reduce = command(folder.path(), ["reduce", "--out", "out", "--config", "config.toml"]);
-    finish(reduce.arg(add_one()).env("FAKE_PASS", "nir_opt_misread")).exits(1);
+    finish(
+        reduce
+            .args(["--target", "broken", "times-three.case"])
+            .env("FAKE_CULPRIT", "nir_opt_misread"),
+    )
+    .exits(1);
     let finding = fs::read_dir(folder.path().join("out/findings")).unwrap().next().unwrap();
     let report = fs::read_to_string(finding.unwrap().path().join("report.md")).unwrap();
     for part in [

@@ -144,7 +144,7 @@ fn a_launcher_starts_each_worker_and_goes_into_the_commands_of_a_finding() {
     let case = support::repository().join("harness/tests/cli/add-one.case");
     let flags = ["--no-reduce", "--out", "out", "--config"];
     finish(command(here, ["run"]).arg(case).args(flags).arg("config.toml")).exits(1);
-    let finding = here.join("out/findings/refused-it-was-launched-like-this");
+    let finding = fs::read_dir(here.join("out/findings")).unwrap().next().unwrap().unwrap().path();
     finish(command(&finding, ["run", "reduced.case"]).args(flags).arg("target.toml"))
         .exits(1)
         .says("it was launched like this");

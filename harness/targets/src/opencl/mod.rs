@@ -4,7 +4,7 @@
 
 mod survey;
 
-use super::worker::{Description, DriverJob, DriverOptions, Exchange};
+use super::worker::{Description, DriverJob, DriverOptions, Exchange, os};
 use crate::console;
 use anyhow::{anyhow, ensure};
 use assay_ir::{Argument, Environment, binary::bytes_from_words};
@@ -107,9 +107,17 @@ fn survey_all() -> anyhow::Result<Vec<Survey>> {
     Ok(found)
 }
 
+/// OpenCL's loaders pass over a library that does not load, and never say why.
+fn complain_of_library(options: &DriverOptions) {
+    let manifest = options.manifest.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
+    if let Some(error) = manifest.and_then(|text| os::load_error(text.lines().next()?.trim())) {
+        console::complain(error);
+    }
+}
+
 impl Driver {
     pub fn open(options: &DriverOptions) -> anyhow::Result<(Self, Description)> {
-        let mut surveys = survey_all()?;
+        let mut surveys = survey_all().inspect_err(|_| complain_of_library(options))?;
         let titles: Vec<_> = surveys.iter().map(Survey::title).collect();
         let survey = surveys.swap_remove(options.device.pick(Environment::OpenCl, &titles)?);
         let description = Description {

@@ -45,6 +45,20 @@ pub(crate) fn library_at(address: *const std::ffi::c_void) -> Option<String> {
     Some(fs::canonicalize(&path).map_or(path, |real| real.display().to_string()))
 }
 
+/// What the dynamic loader says of a library, if it cannot load it.
+#[cfg(feature = "opencl")]
+pub(crate) fn load_error(library: &str) -> Option<String> {
+    let name = std::ffi::CString::new(library).ok()?;
+    // SAFETY: the library is the driver that this worker was started to load, and a failure leaves a
+    // message that lasts until the next call.
+    unsafe {
+        let has_failed = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY).is_null();
+        let message = libc::dlerror();
+        (has_failed && !message.is_null())
+            .then(|| std::ffi::CStr::from_ptr(message).to_string_lossy().into_owned())
+    }
+}
+
 pub(super) fn memory_file() -> io::Result<File> {
     Ok(memfd_create(c"spirv-assay", MemfdFlags::CLOEXEC)?.into())
 }
