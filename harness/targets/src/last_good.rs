@@ -5,7 +5,7 @@ use crate::{
     config::{NamedTargets, TargetConfig},
     is_driver_setting,
     resolve::{open, or_default, resolve},
-    selector::{Written, kind_of},
+    selector::{Written, kind_of, program_words},
 };
 use anyhow::{Context, bail, ensure};
 
@@ -24,7 +24,14 @@ pub fn resolve_against(
         let label = format!("{}-last-good", target.info().label);
         let opened = match config.by_label.get(partner) {
             Some(named) => open(label, named, Written::In(config), options),
-            None => open(label, &like(config.by_label.get(selector), partner), written, options),
+            None => {
+                let target = like(config.by_label.get(selector), partner);
+                match written {
+                    Written::In(_) => open(label, &target, written, options),
+                    Written::OnTheCommandLine => spelled_out(target, config)
+                        .and_then(|target| open(label, &target, written, options)),
+                }
+            }
         };
         let last_good = opened.with_context(|| format!("the last good build `{partner}`"))?;
         ensure!(
@@ -89,6 +96,18 @@ fn like(target: Option<&TargetConfig>, selector: &str) -> TargetConfig {
         is_driver_setting(name) && !value.contains(['/', '$']) || is_shim(name, value)
     });
     config
+}
+
+/// With the config's variables and paths resolved, since nothing on the command line has them.
+fn spelled_out(mut target: TargetConfig, config: &NamedTargets) -> anyhow::Result<TargetConfig> {
+    for value in target.env.values_mut() {
+        *value = config.expand(value)?;
+    }
+    if let Some(launcher) = &mut target.launcher {
+        let words = program_words(launcher, Written::In(config), None)?;
+        *launcher = shlex::try_join(words.iter().map(String::as_str))?;
+    }
+    Ok(target)
 }
 
 #[cfg(test)]

@@ -98,3 +98,15 @@ fn the_pass_whose_absence_cures_a_repro_is_named_with_its_change() {
         assert!(report.contains(part), "{part} is not in\n{report}");
     }
 }
+
+#[test]
+fn a_last_good_build_gets_the_shim_and_the_launcher_of_its_target() {
+    let folder = tempdir().unwrap();
+    let Some(()) = write_broken_anv(folder.path()) else { return };
+    let good = installed("debian13/usr/share/vulkan/icd.d/intel_icd.json").unwrap();
+    for (last_good, status) in [(good, 1), ("fake-device.json".into(), 0)] {
+        let mut run =
+            command(folder.path(), ["run", "times-three.case", "--config", "config.toml"]);
+        finish(run.arg("--against").arg(format!("vulkan:{}", last_good.display()))).exits(status);
+    }
+}
