@@ -189,6 +189,13 @@ impl<'c> Word<'c> {
         }
     }
 
+    /// For a result that depends on the hardware. Nothing that follows from it is checked.
+    pub fn opened(self) -> Self {
+        let ty = self.code.scalar_type(self.ty);
+        let undefined = self.code.writer().module.add(ty, Def::Undef);
+        self | self.code.word(undefined, self.ty)
+    }
+
     /// Cut to this width, or extended with zeros.
     pub fn resized(self, bits: u32) -> Self {
         match self.known {

@@ -3,6 +3,7 @@
 mod anv;
 mod blob;
 mod launch;
+mod lavapipe;
 mod nvk;
 mod radv;
 mod turnip;
@@ -24,6 +25,8 @@ pub enum Driver {
     Radv,
     Nvk,
     Turnip,
+    /// For tests of the lifter. It has no internal representations, but prints under `LP_DEBUG=cs`.
+    Lavapipe,
 }
 
 impl Driver {
@@ -41,7 +44,7 @@ impl Driver {
     /// The name of the internal representation that holds its last NIR.
     pub fn representation(self) -> &'static str {
         match self {
-            Self::Anv | Self::Turnip => "Final NIR",
+            Self::Anv | Self::Turnip | Self::Lavapipe => "Final NIR",
             Self::Nvk => "NIR shader",
             Self::Radv => "NIR Shader(s)",
         }
@@ -61,6 +64,7 @@ pub fn model(compiled: &Compiled, header: &Header, launch: &mut Launch) -> Resul
     Ok(match compiled.driver {
         Driver::Anv => Box::new(anv::Anv::new(compiled.binary, launch)?),
         Driver::Radv => Box::new(radv::Radv::new(compiled, header, launch)?),
+        Driver::Lavapipe => Box::new(lavapipe::Lavapipe::new(launch)),
         Driver::Nvk => Box::new(nvk::Nvk::new(compiled.binary, header, launch)?),
         Driver::Turnip => Box::new(turnip::Turnip::new(compiled.device_name, launch)?),
     })

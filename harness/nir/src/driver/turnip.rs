@@ -55,7 +55,7 @@ impl Model for Turnip {
         };
         Ok(Some(match call.name {
             "load_local_invocation_id" if lifter.header.has_square_quads => {
-                call.leading(&lifter.local_id_in_squares())?
+                return unknown("invocations in Adreno's tiles");
             }
             "load_subgroup_id_shift_ir3" => {
                 smallvec![lifter.code.u32(lifter.subgroup_size.ilog2())]

@@ -4,7 +4,7 @@
 //! sign. That is one of the results that NIR allows, so a wrong value is the compiler's own.
 
 use crate::{
-    code::{Word, packed, type_of_bits},
+    code::{Word, Words, packed, type_of_bits},
     text::Header,
 };
 use assay_ir::{
@@ -36,6 +36,16 @@ pub fn compute<'c>(op: Op, operands: &[Word<'c>]) -> Option<Word<'c>> {
     let floats = operands.iter().map(|&word| float(word)).collect::<Option<SmallVec<[_; 3]>>>()?;
     let first = floats.first()?;
     Some(first.code.inst(first.ty(), op, &floats, &[]).as_bits())
+}
+
+/// Hardware does these by table, so rounding toward zero adds nothing to their error.
+fn approximate<'c>(op: Op, operands: &[Word<'c>], header: &Header) -> Option<Word<'c>> {
+    let format = format_of(operands.first()?.bits())?;
+    if !header.rounds_toward_zero(format.bits()) {
+        return compute(op, operands);
+    }
+    let wide: Words = operands.iter().map(|&word| reformat(word, format, F64, None)).collect();
+    Some(reformat(compute(op, &wide)?, F64, format, Some(TO_NEAREST)))
 }
 
 fn compare<'c>(op: Op, a: Word<'c>, b: Word<'c>) -> Option<Word<'c>> {
@@ -144,7 +154,6 @@ fn counterpart(name: &str) -> Option<(Op, usize)> {
         "ftrunc" => (ClTrunc, 1),
         "fround_even" => (ClRint, 1),
         "fsqrt" => (ClSqrt, 1),
-        "frsq" => (ClRsqrt, 1),
         "fexp2" => (ClExp2, 1),
         "flog2" => (ClLog2, 1),
         "fsin" => (ClSin, 1),
@@ -156,18 +165,21 @@ fn counterpart(name: &str) -> Option<(Op, usize)> {
 fn unary<'c>(name: &str, a: Word<'c>, header: &Header) -> Option<Word<'c>> {
     let one = || power_of_two(a, 0);
     // Only arithmetic flushes, and these may be the only operation that a value meets.
-    let flushed = |word| match header.flushes(a.bits()) {
-        true => compute(FMul, &[word, one()?]),
-        false => Some(word),
-    };
+    let flushed = |word| compute(FMul, &[word, one()?]);
+    let resigned = |word| if header.must_flush(a.bits()) { flushed(word) } else { Some(word) };
     let clamped = |least| compute(ClFmin, &[compute(ClFmax, &[a, least])?, one()?]);
     let doubled = || compute(FAdd, &[a, a]);
     match name {
         "fcanonicalize" => flushed(a),
-        "fneg" => flushed(a ^ sign_bit(a)),
-        "fabs" => flushed(a & !sign_bit(a)),
-        "frcp" => compute(FDiv, &[one()?, a]),
-        "ffract" => compute(FSub, &[a, compute(ClFloor, &[a])?]),
+        "fneg" => resigned(a ^ sign_bit(a)),
+        "fabs" => resigned(a & !sign_bit(a)),
+        "frcp" => approximate(FDiv, &[one()?, a], header),
+        "frsq" => approximate(ClRsqrt, &[a], header),
+        "ffract" => {
+            // Where this rounds up to 1, some hardware gives the float below instead.
+            let fraction = compute(FSub, &[a, compute(ClFloor, &[a])?])?;
+            Some(fraction.equals(one()?).select(fraction.opened(), fraction))
+        }
         "fsat" => clamped(a.like(0)),
         "fsat_signed" => clamped(one()? | sign_bit(a)),
         "fsin_normalized_2_pi" => compute(ClSinpi, &[doubled()?]),

@@ -71,6 +71,13 @@ impl<'c> Call<'_, 'c> {
             .filter(move |(index, _)| mask >> index & 1 == 1))
     }
 
+    /// Whether other invocations may use the same memory with no barrier between. Lanes run in
+    /// step, so the compiler may then rely on all of them being done with what came before.
+    fn is_seen_by_others(&self) -> bool {
+        let access = self.intrinsic.optional("access").unwrap_or_default();
+        access.split('|').any(|flag| matches!(flag, "atomic" | "coherent" | "volatile"))
+    }
+
     /// A source of the address, counted from the first.
     pub fn address(&self, index: usize) -> Result<Word<'c>> {
         self.scalar(self.address_source() + index)
@@ -117,6 +124,9 @@ impl<'c> Lifter<'c> {
         place: Place<'c>,
         sources: usize,
     ) -> Result<Words<'c>> {
+        if call.is_seen_by_others() {
+            self.wait_for_subgroup();
+        }
         if call.name.starts_with("load_") || call.name.starts_with("ldc") {
             call.require_sources(sources)?;
             self.load_result(call, place)
@@ -149,17 +159,9 @@ impl<'c> Lifter<'c> {
 
     fn load_result(&self, call: &Call<'_, 'c>, place: Place<'c>) -> Result<Words<'c>> {
         let result = call.result()?;
-        let access = call.intrinsic.optional("access").unwrap_or_default();
-        let may_change =
-            access.split('|').any(|flag| matches!(flag, "atomic" | "coherent" | "volatile"));
-        // The compiler relies on lanes that load together getting one value, though other
-        // invocations write there.
-        let is_in_step = may_change && result.is_uniform;
-        if is_in_step {
-            self.wait_for_subgroup();
-        }
         let words = self.load(place, result.bits, result.components);
-        if is_in_step {
+        // The compiler relies on lanes that load together getting one value.
+        if call.is_seen_by_others() && result.is_uniform {
             self.wait_for_subgroup();
         }
         Ok(words)
@@ -229,7 +231,9 @@ impl<'c> Lifter<'c> {
             }
             _ => return unknown(format_args!("the atomic operation `{name}`")),
         };
-        let operand = if name.starts_with('f') { float::float(operand) } else { Some(operand) };
+        // The IR exchanges 16 bits only as a float.
+        let is_float = name.starts_with('f') || name == "xchg" && operand.bits() == 16;
+        let operand = if is_float { float::float(operand) } else { Some(operand) };
         operand.map_or_else(
             || call.misshapen(),
             |operand| Ok(smallvec![self.update(op, place, &[operand])]),
@@ -238,6 +242,7 @@ impl<'c> Lifter<'c> {
 
     /// Gives the old value. An exchange that compares has two operands, and two sets of semantics.
     pub fn update(&self, op: Op, place: Place<'c>, operands: &[Word<'c>]) -> Word<'c> {
+        self.wait_for_subgroup();
         let scalar = operands[0].ty();
         let ty = self.code.scalar_type(scalar);
         let mut args = vec![self.pointer(place, ty), self.code.u32(Scope::Device as u32).id];
@@ -251,8 +256,8 @@ impl<'c> Lifter<'c> {
     fn barrier(&self, call: &Call<'_, 'c>) -> Result<Words<'c>> {
         call.intrinsic.disregard(&["memory_scope", "mem_semantics", "mem_modes"]);
         match call.intrinsic.text("execution_scope")? {
-            "NONE" | "INVOCATION" => {}
-            "SUBGROUP" => self.wait_for_subgroup(),
+            // Lanes run in step, so NAK keeps only the fence if the workgroup is one subgroup.
+            "NONE" | "INVOCATION" | "SUBGROUP" => self.wait_for_subgroup(),
             "WORKGROUP" => {
                 let [scope, none] =
                     [Scope::Workgroup as u32, 0].map(|value| self.code.u32(value).id);

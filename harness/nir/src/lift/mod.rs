@@ -143,8 +143,11 @@ impl<'c> Lifter<'c> {
 
     /// The lanes are filled in this order, with x fastest.
     pub fn local_index(&self) -> Word<'c> {
-        let (id, [width, height, _]) =
-            (self.built_in(BuiltIn::LocalInvocationId), self.header.workgroup_size);
+        self.index_of(&self.built_in(BuiltIn::LocalInvocationId))
+    }
+
+    pub fn index_of(&self, id: &[Word<'c>]) -> Word<'c> {
+        let [width, height, _] = self.header.workgroup_size;
         match self.header.invocations() == width {
             true => id[0],
             false => (id[2] * u64::from(height) + id[1]) * u64::from(width) + id[0],

@@ -149,8 +149,8 @@ impl<'c> Lifter<'c> {
 
     /// The lanes whose number is `eq`, `ge`, `gt`, `le` or `lt` to this one's, in four words.
     pub fn lane_mask(&self, relation: &str) -> Option<Words<'c>> {
-        let (lane, zero, size) =
-            (self.lane(), self.code.u32(0u32), self.code.u32(self.subgroup_size));
+        let lanes = self.header.api_subgroup_size.unwrap_or(self.subgroup_size);
+        let (lane, zero, size) = (self.lane(), self.code.u32(0u32), self.code.u32(lanes));
         let (start, end) = match relation {
             "eq" => (lane, lane + 1),
             "ge" => (lane, size),
@@ -164,7 +164,7 @@ impl<'c> Lifter<'c> {
             ((self.code.u64(1) << count) - 1).resized(32)
         };
         let word = |first| {
-            if first < self.subgroup_size { below(end, first) & !below(start, first) } else { zero }
+            if first < lanes { below(end, first) & !below(start, first) } else { zero }
         };
         Some([0, 32, 64, 96].map(word).into())
     }

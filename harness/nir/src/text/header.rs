@@ -64,8 +64,13 @@ impl Header {
         self.workgroup_size.iter().product()
     }
 
-    pub fn flushes(&self, bits: u32) -> bool {
+    pub fn must_flush(&self, bits: u32) -> bool {
         self.has_control(3, bits)
+    }
+
+    /// Unless it is told otherwise, the hardware of every driver flushes f32 and nothing else.
+    pub fn flushes(&self, bits: u32) -> bool {
+        self.must_flush(bits) || bits == 32 && !self.has_control(0, bits)
     }
 
     pub fn rounds_toward_zero(&self, bits: u32) -> bool {

@@ -90,6 +90,9 @@ impl<'a> Instruction<'a> {
 impl Definition {
     /// Such as `32x4  %12`.
     fn parse(text: &str, is_uniform: bool) -> Result<Self> {
+        if text.contains("x??") {
+            return unknown("a vector of a size that NIR does not allow");
+        }
         let read = || {
             let (shape, number) = text.split_once('%')?;
             let (bits, components) = shape.trim().split_once('x').unwrap_or((shape.trim(), "1"));
