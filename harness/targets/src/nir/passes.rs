@@ -202,12 +202,13 @@ mod tests {
     #[test]
     fn the_fewest_passes_that_cure_are_found() {
         let suspects = ["lower", "nir_opt_a", "nir_opt_b", "nir_opt_c"];
-        let find = |cure: fn(&dyn Fn(&str) -> bool) -> bool| {
-            cures(&suspects, |skipped| Some(cure(&|pass| skipped.contains(&pass))))
+        let find = |remedies: &[&[&str]]| {
+            let is_off = |set: &[&str], skipped: &[&str]| set.iter().all(|it| skipped.contains(it));
+            cures(&suspects, |skipped| Some(remedies.iter().any(|set| is_off(set, skipped))))
         };
-        assert_eq!(find(|off| off("lower") || off("nir_opt_b")), [["lower"], ["nir_opt_b"]]);
-        assert_eq!(find(|off| off("nir_opt_a") && off("nir_opt_c")), [["nir_opt_a", "nir_opt_c"]]);
-        assert!(find(|_| false).is_empty());
+        assert_eq!(find(&[&["lower"], &["nir_opt_b"]]), [["lower"], ["nir_opt_b"]]);
+        assert_eq!(find(&[&["nir_opt_a", "nir_opt_c"]]), [["nir_opt_a", "nir_opt_c"]]);
+        assert!(find(&[]).is_empty());
         assert!(cures(&suspects, |skipped| (skipped == ["lower"]).then_some(true)).is_empty());
     }
 }
