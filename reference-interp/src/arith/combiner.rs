@@ -13,7 +13,7 @@ use super::{
 };
 use assay_ir::{
     Family, FloatFormat, Module, Op, ScalarType, Signature, ValueId,
-    spirv::{CooperativeMatrixOperands as MatrixOperands, GroupOperation},
+    spirv::{CooperativeMatrixOperands as MatrixOperands, FPFastMathMode as Flags, GroupOperation},
 };
 
 #[derive(Clone, Debug)]
@@ -90,7 +90,7 @@ impl Combiner {
         };
         for (index, (value, out)) in values.iter().zip(out.iter_mut()).enumerate() {
             if operation == GroupOperation::ExclusiveScan {
-                *out = result(&total, index);
+                *out = self.despite(value, result(&total, index));
             }
             total.push(value);
             if operation == GroupOperation::InclusiveScan {
@@ -100,6 +100,17 @@ impl Combiner {
         if !matches!(operation, GroupOperation::InclusiveScan | GroupOperation::ExclusiveScan) {
             out.fill(result(&total, values.len()));
         }
+    }
+
+    /// An exclusive scan leaves a lane's own value out, but that is still its operand, of which
+    /// `NotNaN` and `NotInf` speak (SPIR-V 3.2.14). Mesa multiplies a uniform one by the lane's number.
+    fn despite(&self, own: &Scalar, result: Scalar) -> Scalar {
+        let CombiningRule::Float(policy) = &self.kind else { return result };
+        let assumes = policy.flags.intersects(Flags::NOT_NAN | Flags::NOT_INF);
+        if result.is_poison() || !assumes || policy.read(own).loss.is_none() {
+            return result;
+        }
+        blamed(Scalar::lost(result.bits, Loss::MaybePoison), [own], self.instruction)
     }
 
     /// Whether one component is equal in all active lanes. Floats compare as ordered.

@@ -65,6 +65,16 @@ fn a_min_scan_starts_from_infinity_yet_is_poison_where_it_has_seen_only_nan() {
 }
 
 #[test]
+fn an_exclusive_scan_assumes_of_a_lanes_own_value_what_its_flags_say() {
+    let first =
+        |bench, own| scan(&bench, GroupNonUniformFAdd, F32, ExclusiveScan, &[float(own)])[0];
+    assert!(first(Bench::vulkan(), NAN).is_poison());
+    assert!(first(Bench::vulkan(), INF).is_poison());
+    assert_splits(first(Bench::vulkan(), 1.0), &[0.0], &[1.0]);
+    assert_splits(first(Bench::strict(), NAN), &[0.0], &[NAN]);
+}
+
+#[test]
 fn float_sums_and_products_may_take_any_order() {
     let reduce = |op, lanes: &[f32]| scan(&Bench::strict(), op, F32, Reduce, &floats(lanes))[0];
     assert_only(reduce(GroupNonUniformFAdd, &[1.0, 2.0, 3.5, -4.0]), &[2.5]);
