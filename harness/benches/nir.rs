@@ -181,5 +181,6 @@ fn fails_alone(case: &Case, judgement: &Judgement, other: &Judgement) -> Option<
     };
     let explained = explain(case, judgement, &wrong.examples[0], &JudgeOptions::default());
     let instruction = explained.map_or("a store".into(), |it| it.instruction);
-    instruction.rsplit(" = ").next().map(str::to_owned)
+    let is_name = |word: &&str| word.starts_with(char::is_uppercase) && !word.contains('.');
+    Some(instruction.split(' ').find(is_name).unwrap_or(&instruction).into())
 }
