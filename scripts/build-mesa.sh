@@ -15,9 +15,9 @@ source "$(dirname "$0")/debian13.sh"
 
 tools=(
     bash coreutils dash findutils grep mawk sed
-    bison flex g++ gcc meson ninja-build pkgconf python3-{mako,packaging,ply,yaml}
+    bison flex g++ gcc glslang-tools meson ninja-build pkgconf python3-{mako,packaging,ply,yaml}
     lib{drm,elf,expat1,zstd}-dev zlib1g-dev libvulkan1 spirv-tools
-    llvm-19-dev lib{clang-,clang-cpp,llvmspirvlib-}19-dev
+    llvm-19-dev lib{clang-,clang-cpp,clc-,llvmspirvlib-}19-dev libclc-19
 )
 options=(
     -Dbuildtype=plain -Db_ndebug=false -Dllvm=enabled -Dshared-llvm=enabled
