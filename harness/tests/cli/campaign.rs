@@ -2,7 +2,7 @@
 
 use crate::{
     runs::{Desk, FAULTY},
-    support::{PROGRAM, command, fake_device, finish},
+    support::{PROGRAM, fake_device, finish},
 };
 use std::process::{Child, Command, Stdio};
 
@@ -11,7 +11,10 @@ fn faulty(flags: &str) -> String {
 }
 
 fn start(desk: &Desk, line: &str) -> Child {
-    let mut command = command(desk.root(), shlex::split(line).unwrap());
+    // The tests may themselves run under `nohup`.
+    let mut command = Command::new("env");
+    command.current_dir(desk.root()).args(["--default-signal=HUP", PROGRAM]);
+    command.args(shlex::split(line).unwrap());
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
