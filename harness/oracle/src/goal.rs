@@ -94,6 +94,11 @@ pub fn signature(message: &str) -> String {
     words.filter(|word| !TYPE_OR_MODE.is_match(word)).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether it is a linker's complaint of a function that its library lacks.
+pub fn names_a_symbol(message: &str) -> bool {
+    up_to_one_symbol(message) != message
+}
+
 /// A linker lists every function that it lacks, in no fixed order, each with the types of its
 /// parameters. This ends the message with the bare name that comes first in the alphabet.
 fn up_to_one_symbol(message: &str) -> String {

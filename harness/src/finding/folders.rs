@@ -4,7 +4,7 @@ use super::{Finding, dossier, load_patterns, save_patterns};
 use anyhow::Context;
 use assay_oracle::{host::files, target::Target};
 use assay_targets::TargetFactory;
-use assay_triage::{Archive, Dossier, Options, Registry, recognise::BugPatterns};
+use assay_triage::{Archive, Archived, Dossier, Options, Registry, recognise::BugPatterns};
 use std::{
     collections::BTreeMap,
     fs,
@@ -38,10 +38,11 @@ pub fn open_sides(
     let (mut names, mut known, mut preexisting) = (BTreeMap::new(), Vec::new(), Vec::new());
     for folder in Finding::folders(root)? {
         let finding = Finding::load(&folder)?;
-        let key = (finding.target.label, finding.id);
+        let (site, patterns) = (finding.site(), load_patterns(&folder)?);
+        let (label, id) = (finding.target.label, finding.id);
         let side = if finding.is_preexisting { &mut preexisting } else { &mut known };
-        side.push((key.clone(), load_patterns(&folder)?));
-        names.insert(key, finding.folder);
+        names.insert((label.clone(), id.clone()), finding.folder);
+        side.push(Archived { label, id, patterns, site });
     }
     let names = Arc::new(Mutex::new(names));
     let folders = |is_preexisting| {

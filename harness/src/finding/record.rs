@@ -7,7 +7,7 @@ use assay_oracle::{
     target::TargetInfo,
     verdict::Verdict,
 };
-use assay_triage::{clues::Clues, reduce::Reduction};
+use assay_triage::{clues::Clues, recognise::CrashSite, reduce::Reduction};
 use serde::{Deserialize, Serialize};
 use std::{
     fmt, fs,
@@ -131,6 +131,10 @@ impl Finding {
 
     pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
         files::write(&folder.join(Self::FILE), serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    pub fn site(&self) -> Option<CrashSite> {
+        self.clues.as_ref()?.site()
     }
 
     /// A timeout that never came back says more of the machine than of the compiler.

@@ -55,7 +55,7 @@ impl FindingName {
 }
 
 /// A regression must not merge with an old bug that has its id in another shard, or in a baseline
-/// which its own shard was not given.
+/// which its own shard was not given. Nor must a crash merge with one at another site.
 fn renames(shards: &[StoredRun], merged: &Manifest) -> anyhow::Result<Vec<Renames>> {
     let findings: Vec<_> = shards.iter().map(StoredRun::findings).collect::<Result<_, _>>()?;
     let old = findings.iter().flatten().filter(|finding| finding.is_preexisting);
@@ -71,8 +71,18 @@ fn renames(shards: &[StoredRun], merged: &Manifest) -> anyhow::Result<Vec<Rename
         let id = Side::Regression.ids(&name.id).skip(1).find(|id| !is_old(id))?;
         (is_regression && (is_old(&name.id) || is_listed_now)).then(|| (name.clone(), id))
     };
+    let by_site = |finding: &Finding| {
+        let (name, site) = (FindingName::of(finding), finding.site()?);
+        let is_listed =
+            merged.targets[merged.position(&name.label)?].expected.status(&name.id).is_some();
+        let namesakes = findings.iter().flatten().filter(|it| FindingName::of(it) == name);
+        let first = namesakes.filter_map(Finding::site).min()?;
+        (site != first && !is_listed).then(|| (name.clone(), site.mark(&name.id)))
+    };
     let of_shard = |(shard, own): (&StoredRun, &Vec<Finding>)| {
-        own.iter().filter_map(|finding| rename(shard, finding)).collect()
+        own.iter()
+            .filter_map(|finding| rename(shard, finding).or_else(|| by_site(finding)))
+            .collect()
     };
     Ok(shards.iter().zip(&findings).map(of_shard).collect())
 }

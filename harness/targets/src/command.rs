@@ -12,6 +12,7 @@ use assay_oracle::{
 };
 use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use std::{
+    env,
     fs::{self, File},
     io::Read,
     os::unix::process::ExitStatusExt,
@@ -25,6 +26,11 @@ pub(crate) const OUTPUT: &str = "{out}";
 /// Stands for the `$` of a recorded variable in the words of a command. Only quotes tell it from one of a
 /// script's own, and splitting takes those away.
 pub(super) const OURS: &str = "\0";
+
+pub(super) const PRELOAD: &str = "LD_PRELOAD";
+/// The library that makes a crashing tool print its stack.
+pub(super) const STACK_PRINTER: &str = "stack-printer.so";
+const STACK_PRINTER_BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stack-printer.so"));
 
 /// A tool that writes without end is stopped here, before it fills the disk.
 const LARGEST_FILE: u64 = 256 << 20;
@@ -49,23 +55,41 @@ impl Tool {
         Self { words: words.iter().map(fill).collect(), input, output }
     }
 
-    pub fn translate(&self, module: &[u32], arguments: &[String]) -> anyhow::Result<Response> {
-        let response = self.run(module, arguments);
+    pub fn translate(
+        &self,
+        module: &[u32],
+        arguments: &[String],
+        prints_stack: bool,
+    ) -> anyhow::Result<Response> {
+        let response = self.run(module, arguments, prints_stack);
         // A tool that fills the disk with its output must not pass for the victim of a full disk.
         let _ = fs::remove_file(&self.output).or_else(|_| fs::remove_dir_all(&self.output));
         response
     }
 
-    fn run(&self, module: &[u32], arguments: &[String]) -> anyhow::Result<Response> {
+    fn run(
+        &self,
+        module: &[u32],
+        arguments: &[String],
+        prints_stack: bool,
+    ) -> anyhow::Result<Response> {
         fs::write(&self.input, bytes_from_words(module))
             .with_context(|| format!("cannot write {}", self.input.display()))?;
         let (program, rest) = self.words.split_first().context("the command is empty")?;
-        let status =
-            Command::new(program).args(rest).args(arguments).status().with_context(|| {
-                format!(
-                    "cannot run {program}: check that it is a program, or a script with a #! line"
-                )
-            })?;
+        let mut command = Command::new(program);
+        if prints_stack {
+            let printer = self.input.with_file_name(STACK_PRINTER);
+            fs::write(&printer, STACK_PRINTER_BYTES)?;
+            command.env(
+                PRELOAD,
+                env::join_paths(
+                    env::var_os(PRELOAD).iter().flat_map(env::split_paths).chain([printer]),
+                )?,
+            );
+        }
+        let status = command.args(rest).args(arguments).status().with_context(|| {
+            format!("cannot run {program}: check that it is a program, or a script with a #! line")
+        })?;
         os::kill_descendants();
         let relayed = status.code().map(|code| code - SHELL_SIGNAL_BASE);
         Ok(match status.signal().or(relayed.filter(|signal| CRASH_SIGNALS.contains(signal))) {

@@ -1,11 +1,13 @@
 //! A connection to a compiler that runs in a worker.
 
 use super::{
-    NoWorker, health,
+    NoWorker,
+    command::{PRELOAD, STACK_PRINTER},
+    health,
     kind::KnownKind,
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
     spirv_opt,
-    worker::{DriverJob, Owner, Pool, Recipe, Task, messages, note_reset, os},
+    worker::{DriverJob, Owner, Pool, Recipe, Task, messages, note_reset, os, stack_printer},
 };
 use crate::console;
 use anyhow::Context;
@@ -97,11 +99,31 @@ impl Remote {
     }
 
     fn translate(&mut self, words: &[u32], arguments: Vec<String>) -> anyhow::Result<Reply> {
-        let mut reply = self.perform(&Task::Translate { words: words.to_vec(), arguments }, &[])?;
-        if let (Response::Refused(ending), false) =
-            (&reply.response, KnownKind::of(&self.info) == Some(KnownKind::Naga))
-        {
-            reply.response = messages::failure_of_program(ending, &reply.stderr);
+        let task = |prints_stack| Task::Translate {
+            words: words.to_vec(),
+            arguments: arguments.clone(),
+            prints_stack,
+        };
+        let mut reply = self.perform(&task(false), &[])?;
+        if KnownKind::of(&self.info) == Some(KnownKind::Naga) {
+            return Ok(reply);
+        }
+        match &reply.response {
+            Response::Refused(ending) => {
+                reply.response = messages::failure_of_program(ending, &reply.stderr);
+            }
+            // A preloaded library can change what a tool does, so the verdict is never that run's.
+            Response::Crashed(how)
+                if stack_printer::FATAL_SIGNALS.map(os::killed_by).contains(how) =>
+            {
+                if let Ok(again) = self.perform_once(&task(true), &[])
+                    && again.response == reply.response
+                    && again.stderr.contains(&format!("{STACK_PRINTER}("))
+                {
+                    reply.stderr = again.stderr;
+                }
+            }
+            _ => {}
         }
         Ok(reply)
     }
@@ -147,7 +169,6 @@ impl Remote {
     }
 
     fn mishap_behind(&self, outcome: &anyhow::Result<Reply>, task: &Task) -> Option<Mishap> {
-        const PRELOAD: &str = "LD_PRELOAD";
         if outcome.as_ref().is_err_and(|error| error.is::<Interrupted>() || error.is::<NoWorker>())
         {
             return None;

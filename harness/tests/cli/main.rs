@@ -4,6 +4,7 @@ mod against;
 mod browser;
 mod builtin;
 mod campaign;
+mod crash_sites;
 mod eval;
 mod export;
 mod findings;

@@ -3,14 +3,17 @@
 
 use crate::{
     Dossier, FailingCase,
-    name::{is_told_by_message, is_unsigned},
-    recognise::{Signs, TracedCase, signs::Sign},
-    reduce::{Draft, Quality, remedies, state_size},
+    name::is_unsigned,
+    recognise::{CrashSite, Signs, TracedCase, signs::Sign},
+    reduce::{Draft, Observed, Quality, remedies, state_size},
 };
-use assay_ir::{Effect, Family, Op, ScalarType, spirv::GroupOperation};
+use assay_ir::{
+    Effect, Family, Op, ScalarType,
+    spirv::{Capability, GroupOperation},
+};
 use assay_oracle::{
     case::{Case, Step},
-    goal::Goal,
+    goal::{Goal, names_a_symbol},
     judge::judge,
     passes,
     target::Target,
@@ -57,6 +60,46 @@ pub enum Form {
     Program {
         has_barrier: bool,
     },
+    /// A call to a function that the compiler's library lacks.
+    MissingFunction {
+        /// Without those that only allow a type.
+        capabilities: BTreeSet<Capability>,
+        ops: BTreeSet<Op>,
+    },
+    /// Operations at specialization, which are refused.
+    Specialized,
+}
+
+impl Form {
+    /// That of a repro whose operations have not been tried alone.
+    fn of(repro: &FailingCase, observed: Option<&Observed>, signs: &Signs) -> Self {
+        use Capability::*;
+        let kin = |sign: &Sign| if let Sign::Kin(op) = *sign { Some(op) } else { None };
+        let mut ops = signs.iter().filter_map(kin);
+        match (&repro.failure().symptom, observed) {
+            (Symptom::Refusal(message), Some(observed)) if names_a_symbol(message) => {
+                let usual = [
+                    Addresses,
+                    Kernel,
+                    Int8,
+                    Int16,
+                    Int64,
+                    Float16,
+                    Float16Buffer,
+                    Float64,
+                    Vector16,
+                ];
+                let capabilities = &observed.module().capabilities - &usual.into();
+                Self::MissingFunction { capabilities, ops: ops.collect() }
+            }
+            (Symptom::Refusal(_), _)
+                if signs.iter().any(|it| matches!(it, Sign::Specialized(_))) =>
+            {
+                Self::Specialized
+            }
+            _ => Self::Program { has_barrier: ops.any(|op| op.row().family == Family::Barrier) },
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +140,10 @@ impl Operations {
 }
 
 impl Clues {
+    pub fn site(&self) -> Option<CrashSite> {
+        CrashSite::of(&self.frames)
+    }
+
     /// `None` where the repro is too large or too slow for them to say anything, or time runs out:
     /// a cure that went untried would look like one that failed.
     pub fn gather(dossier: &Dossier, target: &mut dyn Target) -> Option<Self> {
@@ -105,15 +152,9 @@ impl Clues {
             return None;
         }
         let signs = TracedCase::of(repro, dossier.features, dossier.options).culprit(repro).signs;
-        let is_barrier =
-            |sign: &Sign| matches!(sign, Sign::Kin(op) if op.row().family == Family::Barrier);
-        let form = Form::Program { has_barrier: signs.iter().any(is_barrier) };
-        let frames = match &repro.failure().symptom {
-            Symptom::Crash { stack: Some(stack), .. } if !is_told_by_message(&goal) => stack.top(),
-            _ => Vec::new(),
-        };
+        let form = Form::of(repro, dossier.observed, &signs);
         let (passes, cures) = Default::default();
-        let mut clues = Self { goal, frames, passes, cures, form };
+        let mut clues = Self { goal, frames: repro.frames(), passes, cures, form };
         // Each crash costs a worker, and the stack or the message says more than a cure would.
         if repro.failure().symptom.verdict() != Verdict::Mismatch {
             return Some(clues);

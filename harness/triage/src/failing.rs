@@ -1,5 +1,6 @@
 //! One failure of one case, as it is handed from step to step.
 
+use crate::{name::is_told_by_message, recognise::CrashSite};
 use assay_oracle::{
     case::Case,
     goal::Goal,
@@ -36,6 +37,20 @@ impl FailingCase {
 
     pub fn goal(&self) -> Goal {
         Goal::of(&self.failure().symptom, self.example)
+    }
+
+    /// The top of the stack, for a crash whose message does not tell it from others.
+    pub fn frames(&self) -> Vec<String> {
+        match &self.failure().symptom {
+            Symptom::Crash { stack: Some(stack), .. } if !is_told_by_message(&self.goal()) => {
+                stack.top()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn site(&self) -> Option<CrashSite> {
+        CrashSite::of(&self.frames())
     }
 
     pub fn wrong_value(&self) -> Option<&WrongValue> {

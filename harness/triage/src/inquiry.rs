@@ -209,7 +209,7 @@ impl<'a, A: Archive> Inquiry<'a, A> {
         }
         let latest = Instant::now() + LONGEST_TIMED_REDUCTION;
         let stop = Stop { deadline: self.stop.deadline.map(|end| end.min(latest)), ..*self.stop };
-        let mut predicate = scope::within(self.prior.scope, reduce::fails_alike);
+        let mut predicate = scope::within(self.prior.scope, reduce::fails_as(&start));
         let reduced = reduce::reduce(&start, self.target, &mut *predicate, &self.options, &stop)?;
         Ok(match (reduced, audit) {
             // Only a finished repro can show that it is not the bug that it looks like.
@@ -308,7 +308,17 @@ impl<'a, A: Archive> Inquiry<'a, A> {
             options: &self.options,
             stop: self.stop,
         };
-        match self.registry.file(first, culprit, &dossier, self.target)? {
+        // A bare list of ids has no repro to say where its crashes were.
+        let is_bare_entry =
+            self.prior.lists(&culprit.name.id) && self.prior.scrutiny() == Scrutiny::Lenient;
+        let covers_any_site =
+            is_bare_entry || self.prior.repro_of.is_some() || repro.reduction.is_none();
+        match self.registry.file(first, culprit, &dossier, self.target, covers_any_site)? {
+            Filed::Taken(site) => {
+                let mut marked = culprit.clone();
+                marked.name.id = site.mark(&culprit.name.id);
+                return self.file(original, first, repro, traced, &self.in_scope(marked));
+            }
             Filed::New(finding) => self.examination.new.push(finding),
             Filed::Known => {}
             Filed::NoRoom => return Ok(Answer::Untold(Untold::NoRoom)),

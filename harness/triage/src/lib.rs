@@ -19,5 +19,5 @@ mod scope;
 pub use archive::{Archive, Dossier};
 pub use failing::FailingCase;
 pub use inquiry::{Examination, Untold};
-pub use registry::{Options, Registry};
+pub use registry::{Archived, Options, Registry};
 pub use scope::{Scope, Sieve};

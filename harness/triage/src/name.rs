@@ -444,12 +444,16 @@ fn slug(text: &str) -> String {
     if whole.len() <= LONGEST_ID {
         return whole;
     }
-    // FNV-1a: the standard library's hash may change from one release to the next.
-    let hash = whole
+    let room = &whole[..LONGEST_ID - "-abcdef".len()];
+    format!("{}-{}", room.rsplit_once('-').map_or(room, |(start, _)| start), short_hash(&whole))
+}
+
+/// FNV-1a: the standard library's hash may change from one release to the next.
+pub(crate) fn short_hash(text: &str) -> String {
+    let hash = text
         .bytes()
         .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    let room = &whole[..LONGEST_ID - "-abcdef".len()];
-    format!("{}-{:06x}", room.rsplit_once('-').map_or(room, |(start, _)| start), hash >> 8)
+    format!("{:06x}", hash >> 8)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use crate::{
     Archive, Dossier,
-    recognise::{Audits, BugPatterns, Signs, Suspect, TracedCase},
+    recognise::{Audits, BugPatterns, CrashSite, Signs, Suspect, TracedCase},
 };
 use anyhow::Context;
 use assay_oracle::{
@@ -33,11 +33,21 @@ pub struct Registry<A> {
     entries: Mutex<BTreeMap<(String, String), Entry>>,
 }
 
+/// A finding of an earlier sitting.
+pub struct Archived {
+    pub label: String,
+    pub id: String,
+    pub patterns: BugPatterns,
+    pub site: Option<CrashSite>,
+}
+
 pub(super) enum Filed<F> {
     New(F),
     Known,
     /// It is new, and the run has as many findings as it was asked for.
     NoRoom,
+    /// A crash at another site has its id.
+    Taken(CrashSite),
 }
 
 #[derive(Default)]
@@ -45,6 +55,7 @@ struct Entry {
     patterns: BugPatterns,
     /// Those of its repros in this run.
     stacks: BTreeSet<Stack>,
+    sites: BTreeSet<CrashSite>,
     /// Whether the archive shows it yet.
     is_published: bool,
 }
@@ -53,6 +64,13 @@ impl Entry {
     fn learn(&mut self, first: &Suspect, repro: &Suspect) {
         self.patterns.learn(first, repro);
         self.stacks.extend(repro.stack.clone());
+        self.sites.extend(repro.site());
+    }
+
+    /// The site of the suspect's crash, if that shows it to be another bug, however alike it looks.
+    fn other_site_of(&self, suspect: &Suspect) -> Option<CrashSite> {
+        let is_bound = !self.sites.is_empty() && self.patterns.are_of_one_site();
+        suspect.site().filter(|site| is_bound && !self.sites.contains(site))
     }
 
     /// Whether the message or the stack shows that the suspect is this finding, whatever its code.
@@ -63,14 +81,13 @@ impl Entry {
 }
 
 impl<A: Archive> Registry<A> {
-    /// `known` are the findings that the archive holds already, by label and id.
-    pub fn new(
-        archive: A,
-        known: impl IntoIterator<Item = ((String, String), BugPatterns)>,
-        options: Options,
-    ) -> Self {
-        let entry = |patterns| Entry { patterns, stacks: BTreeSet::new(), is_published: true };
-        let entries = known.into_iter().map(|(key, patterns)| (key, entry(patterns))).collect();
+    /// `known` are the findings that the archive holds already.
+    pub fn new(archive: A, known: Vec<Archived>, options: Options) -> Self {
+        let entry = |Archived { label, id, patterns, site }| {
+            let (stacks, sites) = (BTreeSet::new(), BTreeSet::from_iter(site));
+            ((label, id), Entry { patterns, stacks, sites, is_published: true })
+        };
+        let entries = known.into_iter().map(entry).collect();
         Self { archive, options, audits: Audits::default(), entries: Mutex::new(entries) }
     }
 
@@ -129,6 +146,7 @@ impl<A: Archive> Registry<A> {
                 .find(|(id, _)| **id == suspect.name.id)
                 .map(|(id, _)| (id.clone(), Signs::new()));
         }
+        let mut own = own.filter(|(_, entry)| entry.other_site_of(suspect).is_none());
         let matches = own.clone().filter_map(|(id, entry)| {
             Some((id.clone(), entry.patterns.best_match(suspect)?.signs.clone()))
         });
@@ -146,10 +164,14 @@ impl<A: Archive> Registry<A> {
         repro: &Suspect,
         dossier: &Dossier,
         target: &mut dyn Target,
+        covers_any_site: bool,
     ) -> anyhow::Result<Filed<A::Finding>> {
         let key = (target.info().label.clone(), repro.name.id.clone());
         let mut entries = self.entries();
         if let Some(entry) = entries.get_mut(&key) {
+            if let Some(site) = entry.other_site_of(repro).filter(|_| !covers_any_site) {
+                return Ok(Filed::Taken(site));
+            }
             entry.learn(first, repro);
             if entry.is_published {
                 self.archive.update(&key.0, &key.1, &entry.patterns)?;

@@ -13,6 +13,7 @@ mod pool;
 mod process;
 mod protocol;
 mod serve;
+pub(super) mod stack_printer;
 
 pub(super) use exchange::Exchange;
 pub use pool::NoWorker;

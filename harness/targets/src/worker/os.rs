@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "the boundary to the processes that drivers run in")]
 
+use super::stack_printer;
 use rustix::{
     event::{PollFd, PollFlags, Timespec},
     fs::{MemfdFlags, memfd_create},
@@ -134,27 +135,17 @@ pub(super) fn become_worker() -> io::Result<()> {
 /// Makes a crash print the stack before it ends the process.
 pub(super) fn print_stack_on_crash() {
     const STACK_BYTES: usize = 256 << 10;
-    extern "C" fn handle(signal: i32) {
-        let mut frames = [ptr::null_mut(); 32];
-        // SAFETY: the array is as long as stated. Neither call allocates once the unwinder is loaded,
-        // and the handler has been reset, so the signal is fatal this time.
-        unsafe {
-            let count = libc::backtrace(frames.as_mut_ptr(), frames.len() as i32);
-            libc::backtrace_symbols_fd(frames.as_ptr(), count, libc::STDERR_FILENO);
-            libc::raise(signal);
-        }
-    }
+    stack_printer::prepare();
     let spare = vec![0u8; STACK_BYTES].leak().as_mut_ptr();
     // SAFETY: the spare stack is never freed, and zero is valid for the rest of the action.
     unsafe {
-        libc::backtrace([ptr::null_mut()].as_mut_ptr(), 1);
         libc::sigaltstack(
             &libc::stack_t { ss_sp: spare.cast(), ss_flags: 0, ss_size: STACK_BYTES },
             ptr::null_mut(),
         );
         let (sa_sigaction, sa_flags) =
-            (handle as *const () as usize, libc::SA_ONSTACK | libc::SA_RESETHAND);
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT] {
+            (stack_printer::print_and_die as *const () as usize, libc::SA_ONSTACK);
+        for signal in stack_printer::FATAL_SIGNALS {
             libc::sigaction(
                 signal,
                 &libc::sigaction { sa_sigaction, sa_flags, ..mem::zeroed() },

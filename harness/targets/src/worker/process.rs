@@ -84,7 +84,7 @@ pub(crate) fn list_devices(
 /// What a program prints.
 pub(crate) fn output_of(words: Vec<String>, variables: Variables) -> anyhow::Result<String> {
     let recipe = Recipe { backend: Backend::Command(words), variables, folder: None };
-    let task = Task::Translate { words: Vec::new(), arguments: Vec::new() };
+    let task = Task::Translate { words: Vec::new(), arguments: Vec::new(), prints_stack: false };
     Ok(Worker::start(&recipe)?.0.perform(&task, &[], START_TIME_LIMIT)?.stderr)
 }
 

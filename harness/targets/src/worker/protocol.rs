@@ -48,7 +48,7 @@ pub(crate) struct Description {
 /// Every later message. The answer is an [`Answer`].
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Task {
-    Translate { words: Vec<u32>, arguments: Vec<String> },
+    Translate { words: Vec<u32>, arguments: Vec<String>, prints_stack: bool },
     Run(Box<DriverJob>),
 }
 

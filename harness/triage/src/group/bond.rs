@@ -4,16 +4,22 @@
 
 use crate::{
     clues::{Clues, Cure, Form, Operations},
+    recognise::CrashSite,
     reduce::Quality,
 };
-use assay_ir::Op;
+use assay_ir::{Family, Op, spirv::Capability};
 use assay_oracle::goal::Goal;
 use std::collections::BTreeSet;
 
 /// Findings that have an equal one are variants of each other.
 #[derive(PartialEq, Eq)]
 pub(super) enum Bond<'a> {
+    Site(CrashSite),
+    /// An abort may come from anywhere through one handler, so its whole stack counts.
     Stack(&'a [String]),
+    /// The compiler's library lacks functions of one feature.
+    MissingFeature(Capability),
+    MissingFamily(Option<Family>),
     /// They fail in the same way, in the same passes, and the same edits cure them.
     Response {
         goal: Goal,
@@ -44,7 +50,7 @@ pub(super) enum Likeness<'a> {
         is_chain: bool,
     },
     /// Specialization has an evaluator of its own, which goes wrong at many widths and on any input.
-    /// `None` stands for the conversions.
+    /// `None` stands for the conversions, or for whatever is refused.
     Specialized(Option<&'a BTreeSet<Op>>),
     Interference,
     Launch {
@@ -55,8 +61,9 @@ pub(super) enum Likeness<'a> {
 }
 
 pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
-    if !clues.frames.is_empty() {
-        return vec![Bond::Stack(&clues.frames)];
+    if let Some(site) = clues.site() {
+        let is_innermost = site.is_top_of(&clues.frames);
+        return vec![if is_innermost { Bond::Site(site) } else { Bond::Stack(&clues.frames) }];
     }
     let has = |cure| clues.cures.contains(&cure);
     let bond = |goal: &Goal, also| {
@@ -65,6 +72,8 @@ pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
             (Cure::Width(_) | Cure::Signedness, Likeness::Specialized(_)) => false,
             // A kernel's types have no signedness, so its repro cannot have that cure.
             (Cure::Signedness, Likeness::Operations { .. }) => false,
+            // Another width only moves the limits, so that the value needs no saturation.
+            (Cure::Width(_), Likeness::Operations { .. }) => !has(Cure::Saturation),
             _ => true,
         });
         Bond::Response { goal: goal.clone(), passes: &clues.passes, cures, also }
@@ -91,6 +100,14 @@ pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
             vec![bond(&clues.goal, Likeness::Barrier)]
         }
         Form::Program { .. } => Vec::new(),
+        Form::MissingFunction { capabilities, ops } if capabilities.is_empty() => {
+            let mut families = ops.iter().map(|op| op.row().family);
+            vec![Bond::MissingFamily(families.find(|&family| family != Family::Composite))]
+        }
+        Form::MissingFunction { capabilities, .. } => {
+            capabilities.iter().copied().map(Bond::MissingFeature).collect()
+        }
+        Form::Specialized => vec![bond(&clues.goal, Likeness::Specialized(None))],
     }
 }
 

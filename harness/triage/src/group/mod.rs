@@ -9,7 +9,7 @@ mod bond;
 use crate::{clues::Clues, recognise::BugPatterns};
 use assay_oracle::verdict::Verdict;
 use bond::bonds;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What grouping needs to know of a finding.
 #[derive(Clone, Debug)]
@@ -99,6 +99,13 @@ impl Candidate {
             && self.verdict == other.verdict
             && !self.would_hide
             && self.patterns.cover(&other.patterns)
+            && !self.crashes_apart_from(other)
+    }
+
+    fn crashes_apart_from(&self, other: &Self) -> bool {
+        let [own, theirs] =
+            [self, other].map(|it| BTreeSet::from_iter(it.clues.iter().filter_map(Clues::site)));
+        self.patterns.are_of_one_site() && !own.is_empty() && !theirs.is_subset(&own)
     }
 }
 
@@ -179,13 +186,34 @@ mod tests {
 
     #[test]
     fn crashes_go_by_their_frames() {
-        let crash = |id, op, frame: &str| {
+        let crash = |id, op, frames: &str| {
             let mut finding = cured(id, op, &[], "", &[]);
-            finding.clues[0].frames = vec![frame.to_owned()];
+            finding.clues[0].frames = frames.split(' ').map(String::from).collect();
             finding
         };
         assert!(are_one(&crash("a", Op::IAdd, "f"), crash("b", Op::FMul, "f")));
         assert!(!are_one(&crash("a", Op::IAdd, "f"), crash("b", Op::IAdd, "g")));
+        assert!(are_one(&crash("a", Op::IAdd, "f g one"), crash("b", Op::FMul, "f g other")));
+        let aborted = |id, caller| crash(id, Op::IAdd, &format!("libc.so.6 fatal report {caller}"));
+        assert!(!are_one(&aborted("a", "one"), aborted("b", "other")));
+    }
+
+    #[test]
+    fn missing_functions_go_by_their_feature_or_else_their_family() {
+        use {Op::*, assay_ir::spirv::Capability};
+        let missing = |id, op, capability: Option<Capability>| {
+            let (mut finding, capabilities) =
+                (cured(id, op, &[], "", &[]), capability.into_iter().collect());
+            finding.clues[0].form = Form::MissingFunction { capabilities, ops: [op].into() };
+            finding
+        };
+        let (carry, ballot) =
+            (missing("a", IAddCarry, None), Some(Capability::GroupNonUniformBallot));
+        assert!(are_one(&carry, missing("b", UMulExtended, None)));
+        assert!(!are_one(&carry, missing("b", Dot, None)));
+        assert!(!are_one(&carry, missing("b", SDot, Some(Capability::DotProduct))));
+        let broadcast = missing("a", GroupNonUniformBroadcastFirst, ballot);
+        assert!(are_one(&broadcast, missing("b", GroupNonUniformInverseBallot, ballot)));
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod imprint;
 mod patterns;
 mod prior;
 pub(crate) mod signs;
+mod site;
 mod suspect;
 
 pub(crate) use audit::{Audit, Audits};
@@ -12,6 +13,7 @@ pub use imprint::{Change, Fingerprint, Imprint};
 pub use patterns::BugPatterns;
 pub use prior::{KnownBugs, Prior, Scrutiny};
 pub(crate) use signs::Signs;
+pub use site::CrashSite;
 pub(crate) use suspect::{Suspect, TracedCase};
 
 use serde::{Deserialize, Serialize};

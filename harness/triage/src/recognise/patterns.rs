@@ -24,6 +24,9 @@ pub struct Pattern {
     /// So many reductions ended at it that it needs no headline.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_confirmed: bool,
+    /// It is of a crash, and says nothing of those at another site than its repro's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_of_one_site: bool,
 }
 
 impl Pattern {
@@ -93,6 +96,7 @@ impl BugPatterns {
             signs,
             passes: repro.passes.clone(),
             is_confirmed: false,
+            is_of_one_site: repro.stack.is_some(),
         };
         let has_drifted = shared != signs;
         self.add_and_confirm(pattern(&repro.goal, signs));
@@ -139,6 +143,11 @@ impl BugPatterns {
         (self.0.iter())
             .filter(|pattern| pattern.explains(&suspect.goal, &suspect.signs, &suspect.passes))
             .max_by_key(|pattern| pattern.signs.len())
+    }
+
+    /// Not so for a crash that was named without its stack, whose id covers all that look like it.
+    pub fn are_of_one_site(&self) -> bool {
+        self.0.iter().all(|pattern| pattern.is_of_one_site)
     }
 
     pub(crate) fn is_of_hang(&self) -> bool {

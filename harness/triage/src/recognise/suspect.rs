@@ -1,6 +1,9 @@
 //! From a judgement to the failures in it that may each have another cause.
 
-use super::signs::{Sign, Signs, Trail, is_telling};
+use super::{
+    CrashSite,
+    signs::{Sign, Signs, Trail, is_telling},
+};
 use crate::{
     FailingCase,
     name::{self, Code, Name, is_told_by_message},
@@ -36,6 +39,10 @@ pub struct Suspect {
 }
 
 impl Suspect {
+    pub fn site(&self) -> Option<CrashSite> {
+        CrashSite::of(&self.stack.as_ref()?.top())
+    }
+
     /// A bug of an optimiser's pass over memory or control flow shows in many shapes of program, so
     /// the pass names it better than the repro does.
     pub fn put_down_to(&mut self, pass: Option<&str>) {

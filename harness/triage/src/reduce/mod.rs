@@ -86,6 +86,17 @@ pub fn fails_alike(
     Ok(FailingCase::find(goal, case, judgement))
 }
 
+/// As [`fails_alike`], and a crash stays at its site, so that it cannot slide into another bug.
+pub(crate) fn fails_as(
+    start: &FailingCase,
+) -> impl FnMut(&Goal, &Case, Judgement) -> anyhow::Result<Option<FailingCase>> + use<> {
+    let site = start.site();
+    move |goal, case, judgement| {
+        let is_in_place = |failing: &FailingCase| site.is_none() || failing.site() == site;
+        Ok(fails_alike(goal, case, judgement)?.filter(is_in_place))
+    }
+}
+
 /// The predicate must hold of `start`. Whatever it says, a repro is valid and well defined.
 pub fn reduce(
     start: &FailingCase,
