@@ -27,7 +27,10 @@ impl Stack {
     /// have come through any depth of handlers for fatal errors, so it keeps them all.
     pub fn top(&self) -> Vec<String> {
         let bare = |frame: &String| frame.rsplit('/').next().unwrap_or(frame).to_owned();
-        let mut frames: Vec<_> = self.0.iter().skip(HANDLER_FRAMES).map(bare).collect();
+        // A compiler's own handler, which raises the signal again, was entered the same way as ours.
+        let way_in = &self.0[HANDLER_FRAMES - 1];
+        let crashed = self.0.rsplit(|frame| frame == way_in).next().unwrap_or_default();
+        let mut frames: Vec<_> = crashed.iter().map(bare).collect();
         if !frames.first().is_some_and(|first| first.starts_with("libc.so")) {
             frames.truncate(TOP_FRAMES);
         }
@@ -69,6 +72,14 @@ mod tests {
         assert_eq!(top("", "1"), ["a.so(+0x2a)"; TOP_FRAMES]);
         let abort = "/lib/libc.so.6(abort+0x10)[0x7f10]\n";
         assert_ne!(top(abort, "1"), top(abort, "2"));
+    }
+
+    #[test]
+    fn the_top_of_a_stack_is_below_the_compilers_own_handler() {
+        let handler =
+            "libc.so.6(syscall+0x19)[0x7f19]\na.so(+0x5)[0x7f05]\nlibc.so.6(+0x3c)[0x7f3c]\n";
+        let stack = below_handler(&format!("{handler}a.so(+0x2a)[0x7f002a]\n")).unwrap();
+        assert_eq!(stack.top(), ["a.so(+0x2a)"]);
     }
 
     #[test]

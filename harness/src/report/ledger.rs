@@ -181,7 +181,9 @@ impl Item {
     }
 
     pub fn is_finding(&self) -> bool {
-        self.standing.is_failing() && matches!(self.role, Role::Plain | Role::Alarm)
+        self.standing.is_failing()
+            && matches!(self.role, Role::Plain | Role::Alarm)
+            && self.verdict != Some(Verdict::Unmet)
     }
 
     /// Whether a baseline can have an entry for it.

@@ -204,6 +204,7 @@ fn an_unmet_script_is_red_until_a_baseline_holds_it() {
     let line = "run a.amber --target builtin --baseline known.csv";
     desk.assay(&format!("{line} --update-baseline --out run")).exits(1).says("unmet");
     assert_eq!(desk.results("run"), ["builtin/a.amber,Fail"]);
+    assert_eq!(desk.summary("run")["findings"], 0, "the compiler is not to blame");
     assert_eq!(desk.read("known.csv"), "builtin/a.amber,Fail\n");
     desk.assay(&format!("{line} --out again")).exits(0);
     assert_eq!(desk.results("again"), ["builtin/a.amber,ExpectedFail"]);

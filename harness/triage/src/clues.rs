@@ -62,7 +62,7 @@ pub enum Form {
     },
     /// A call to a function that the compiler's library lacks.
     MissingFunction {
-        /// Without those that only allow a type.
+        /// Without those that any kernel may have, such as for a type.
         capabilities: BTreeSet<Capability>,
         ops: BTreeSet<Op>,
     },
@@ -81,6 +81,8 @@ impl Form {
                 let usual = [
                     Addresses,
                     Kernel,
+                    Linkage,
+                    SubgroupDispatch,
                     Int8,
                     Int16,
                     Int64,
