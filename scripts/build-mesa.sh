@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Builds lavapipe and ANV from Debian's Mesa source, with assertions, and makes targets of them.
+# Builds lavapipe, ANV and rusticl from Debian's Mesa source, with assertions, and makes targets of them.
 # It brings Debian 13's compilers with it, and needs user namespaces to run them. docs/mesa.md has more.
 #
 #   build-mesa.sh FOLDER NAME
 #
 # The first run puts the source in FOLDER/mesa. Edit it, and run this again with another NAME.
-# Each run adds `lavapipe-NAME` and `anv-NAME` to FOLDER/targets.toml.
+# Each run adds `lavapipe-NAME`, `anv-NAME` and `rusticl-NAME` to FOLDER/targets.toml.
 #
 #   JOBS   how many files are compiled at once (default: one for each core)
 set -euo pipefail
@@ -17,15 +17,17 @@ tools=(
     bash coreutils dash findutils grep mawk sed
     bison flex g++ gcc glslang-tools meson ninja-build pkgconf python3-{mako,packaging,ply,yaml}
     lib{drm,elf,expat1,zstd}-dev zlib1g-dev libvulkan1 spirv-tools
-    llvm-19-dev lib{clang-,clang-cpp,clc-,llvmspirvlib-}19-dev libclc-19
+    llvm-19-dev lib{clang-,clang-cpp,clc-,llvmspirvlib-}19-dev libclc-19 bindgen rustc rustfmt
 )
 options=(
     -Dbuildtype=plain -Db_ndebug=false -Dllvm=enabled -Dshared-llvm=enabled
     -Dgallium-drivers=llvmpipe '-Dvulkan-drivers=swrast,intel' '-Dtools=drm-shim,intel'
     -Dplatforms= -Dvideo-codecs= -D{egl,gbm,gles1,gles2,glx,intel-rt}"=disabled" -Dopengl=false
+    -Dgallium-rusticl=true -Dstatic-libclc=spirv64
 )
 products=(
     src/gallium/targets/lavapipe/libvulkan_lvp.so
+    src/gallium/targets/rusticl/libRusticlOpenCL.so.1.0.0
     src/intel/vulkan/libvulkan_intel.so
     src/intel/tools/libintel_noop_drm_shim.so
 )
@@ -65,17 +67,22 @@ in_root() {
     ' "$folder" "$@"
 }
 
+# print_target LABEL API FILE
+print_target() {
+    cat <<END
+
+[targets.$1-$name]
+target = "$2:builds/$name/$3"
+launcher = "root/lib64/ld-linux-x86-64.so.2 --library-path \${CONFIG_DIR}/root/lib/x86_64-linux-gnu"
+END
+}
+
 # keep_driver LABEL LIBRARY
 keep_driver() {
     cat >"$kept/$1.json" <<END
 {"file_format_version": "1.0.1", "ICD": {"library_path": "./$2", "api_version": "1.4.0"}}
 END
-    cat <<END
-
-[targets.$1-$name]
-target = "vulkan:builds/$name/$1.json"
-launcher = "root/lib64/ld-linux-x86-64.so.2 --library-path \${CONFIG_DIR}/root/lib/x86_64-linux-gnu"
-END
+    print_target "$1" vulkan "$1.json"
 }
 
 (($# == 2)) || fail "usage: $0 FOLDER NAME"
@@ -91,7 +98,10 @@ in_root ninja -C /build -j "${JOBS:-$(nproc)}" "${products[@]}"
 kept=$folder/builds/$name
 mkdir -p "$kept"
 install -t "$kept" "${products[@]/#/"$folder"/build/}"
+echo "$kept/libRusticlOpenCL.so.1.0.0" >"$kept/rusticl.icd"
 {
+    print_target rusticl opencl rusticl.icd
+    echo 'env = { RUSTICL_ENABLE = "llvmpipe", RUSTICL_FEATURES = "fp64" }'
     keep_driver lavapipe libvulkan_lvp.so
     keep_driver anv libvulkan_intel.so
     cat <<END
