@@ -15,6 +15,8 @@ pub struct Function {
     pub parameters: Vec<ValueId>,
     pub control: FunctionControl,
     pub decorations: Vec<Decoration>,
+    /// It is written even if nothing calls it.
+    pub is_kept: bool,
     /// Variables of the `Function` storage class.
     pub variables: Vec<ValueId>,
     pub blocks: Arena<Block>,
@@ -73,6 +75,7 @@ impl Function {
             parameters: Vec::new(),
             control: FunctionControl::NONE,
             decorations: Vec::new(),
+            is_kept: false,
             variables: Vec::new(),
             blocks: Arena::default(),
             order: Vec::new(),

@@ -16,6 +16,8 @@ pub struct Module {
     pub addressing: AddressingModel,
     pub memory_model: MemoryModel,
     pub entry_points: Vec<EntryPoint>,
+    /// Lines, functions and their variables are described in `NonSemantic.Shader.DebugInfo.100`.
+    pub has_debug_info: bool,
     pub types: Types,
     pub values: Arena<Value>,
     pub functions: Arena<Function>,
@@ -108,6 +110,7 @@ impl Module {
             addressing,
             memory_model,
             entry_points: Vec::new(),
+            has_debug_info: false,
             types: Types::default(),
             values: Arena::default(),
             functions: Arena::default(),

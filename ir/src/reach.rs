@@ -86,7 +86,7 @@ impl Reach {
             stack.extend(entry.local_size.constants().iter().copied().map(Item::Value));
         }
         let functions =
-            module.functions.iter().filter(|(_, function)| is_exported(&function.decorations));
+            module.functions.iter().filter(|(_, it)| it.is_kept || is_exported(&it.decorations));
         stack.extend(functions.map(|(function, _)| Item::Function(function)));
         let values = module.values.iter().filter(|(_, value)| is_exported(&value.decorations));
         stack.extend(values.map(|(value, _)| Item::Value(value)));

@@ -228,7 +228,7 @@ impl Types {
     }
 
     /// Adds a type that equals no other, whatever it is made of.
-    pub(crate) fn add_twin(&mut self, ty: Type) -> TypeId {
+    pub fn add_twin(&mut self, ty: Type) -> TypeId {
         self.arena.push(ty)
     }
 

@@ -39,7 +39,7 @@ impl Generator<'_> {
     }
 
     /// Writes at the top of the entry point, where everything else can use the result.
-    fn in_prologue<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn in_prologue<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
         let top = Cursor { function: self.main, block: self.module.functions[self.main].order[0] };
         let resume = std::mem::replace(&mut self.cursor, top);
         let written = self.ids.prologue;

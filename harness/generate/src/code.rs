@@ -13,7 +13,8 @@ impl Build for Generator<'_> {
 
     fn on_value(&mut self, value: &mut Value) {
         self.size += 1;
-        if self.swarm.is(Quirk::Lines) && self.dice.chance(config::LINE) {
+        let has_lines = self.swarm.is(Quirk::Lines) || self.swarm.is(Quirk::DebugInfo);
+        if has_lines && self.dice.chance(config::LINE) {
             let (line, column) = (self.size as u32, self.dice.within(0..=80));
             value.line = Some(SourceLine { file: "generated".into(), line, column });
         }
@@ -73,6 +74,12 @@ impl Generator<'_> {
     pub fn array(&mut self, element: TypeId, length: u32, stride: Option<usize>) -> TypeId {
         let (length, stride) = (Length::Fixed(length.into()), stride.map(|bytes| bytes as u32));
         self.module.types.intern(Type::Array { element, length, stride })
+    }
+
+    /// The same array or struct declared once more, if the case does that.
+    pub fn twin_of(&mut self, ty: TypeId) -> Option<TypeId> {
+        let types = &mut self.module.types;
+        self.swarm.is(Quirk::TwinTypes).then(|| types.add_twin(types[ty].clone()))
     }
 
     pub fn shape_of(&self, value: ValueId) -> Shape {

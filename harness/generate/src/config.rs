@@ -7,7 +7,8 @@ pub mod program {
     pub const ENTROPY_BYTES: usize = 96 << 10;
     /// The least and most instructions. A driver's time for each is least near 200, and short
     /// programs keep a frequent crash from hiding everything else.
-    pub const SIZES: Weights<(u32, u32)> = &[((40, 120), 3), ((120, 280), 6), ((280, 600), 1)];
+    pub const SIZES: Weights<(u32, u32)> =
+        &[((40, 120), 12), ((120, 280), 24), ((280, 600), 4), ((600, 1200), 1)];
     pub const MOST_CHECKS: usize = 120;
     /// How far into a program invocations may start to return.
     pub const LATE_PERCENT: usize = 70;
@@ -73,8 +74,13 @@ pub mod swarm {
     /// Of a detour for each operand.
     pub const DETOUR_ODDS: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 24), 2), (Odds(1, 6), 1)];
 
+    /// Of each operand being the result of an earlier check. A wrong one spoils what follows, so
+    /// most cases have few.
+    pub const SHARING: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 8), 2), (Odds(1, 2), 1)];
+
     pub const STRUCTURED_KERNEL: Odds = Odds(1, 4);
-    pub const MAXIMAL_RECONVERGENCE: Odds = Odds(2, 3);
+    pub const MAXIMAL_RECONVERGENCE: Odds = Odds(3, 5);
+    pub const SUBGROUP_UNIFORM_FLOW: Odds = Odds(1, 3);
     pub const VULKAN_MEMORY_MODEL: Odds = Odds(1, 8);
     pub const EXPLICIT_LAYOUT: Odds = Odds(1, 2);
     pub const UNTYPED_POINTERS: Odds = Odds(1, 2);
@@ -236,7 +242,7 @@ pub mod value {
 pub mod expression {
     use crate::{
         dice::{Odds, Weights},
-        expression::{LeafOrigin, Stage},
+        expression::{Difference, Kinship, LeafOrigin, Range, Stage},
     };
 
     pub const DEPTHS: Weights<u32> = &[(1, 4), (2, 5), (3, 3), (4, 1)];
@@ -251,25 +257,79 @@ pub mod expression {
         (LeafOrigin::Constant, 2),
         (LeafOrigin::SpecConstant, 1),
     ];
-    pub const SIDE_SOURCES: Weights<LeafOrigin> = &[
-        (LeafOrigin::Lane, 8),
-        (LeafOrigin::Uniform, 2),
-        (LeafOrigin::Constant, 7),
-        (LeafOrigin::SpecConstant, 2),
+    /// For the faults of one operation, whatever its operands are.
+    const LOOSE: Kinship = Kinship {
+        reuse: Odds(1, 4),
+        twin: Odds(1, 16),
+        kin: Odds(0, 1),
+        bushy: Odds(1, 4),
+        ranged: Odds(0, 1),
+        identity: Odds(3, 5),
+        related_constant: Odds(1, 6),
+        side_sources: &[
+            (LeafOrigin::Lane, 8),
+            (LeafOrigin::Uniform, 2),
+            (LeafOrigin::Constant, 7),
+            (LeafOrigin::SpecConstant, 2),
+        ],
+    };
+    /// For rules over several operations and their constants.
+    const OVER_CONSTANTS: Kinship = Kinship {
+        reuse: Odds(1, 5),
+        twin: Odds(1, 5),
+        kin: Odds(1, 4),
+        bushy: Odds(1, 8),
+        ranged: Odds(1, 5),
+        identity: Odds(3, 4),
+        related_constant: Odds(1, 2),
+        side_sources: &[(LeafOrigin::Lane, 1), (LeafOrigin::Constant, 5)],
+    };
+    /// For rules that name a variable twice.
+    const OVER_VARIABLES: Kinship = Kinship {
+        reuse: Odds(1, 2),
+        twin: Odds(2, 5),
+        kin: Odds(1, 4),
+        bushy: Odds(1, 3),
+        ranged: Odds(1, 5),
+        identity: Odds(9, 10),
+        related_constant: Odds(1, 3),
+        side_sources: &[(LeafOrigin::Lane, 2), (LeafOrigin::Constant, 1)],
+    };
+    pub const KINSHIPS: Weights<&Kinship> =
+        &[(&LOOSE, 6), (&OVER_CONSTANTS, 1), (&OVER_VARIABLES, 1)];
+    pub const CLOSE_KINSHIPS: Weights<&Kinship> = &[(&OVER_CONSTANTS, 1), (&OVER_VARIABLES, 1)];
+    pub const CLOSE_DEPTHS: Weights<u32> = &[(2, 6), (3, 3), (4, 1)];
+    pub const DIFFERENCES: Weights<Difference> = &[
+        (Difference::Nothing, 1),
+        (Difference::Leaf, 6),
+        (Difference::Operation, 3),
+        (Difference::Order, 1),
     ];
+    pub const TWIN_WITHOUT_DECORATIONS: Odds = Odds(1, 6);
+    pub const RANGES: Weights<Range> = &[
+        (Range::Constant, 4),
+        (Range::Function, 4),
+        (Range::Flag, 3),
+        (Range::Clamp, 2),
+        (Range::Width, 2),
+    ];
+    /// Of asking about a result's range, and of not storing the result itself then.
+    pub const PROBE: Odds = Odds(1, 4);
+    pub const PROBE_ALONE: Odds = Odds(1, 2);
+    pub const PROBE_BY_QUESTION: Odds = Odds(3, 5);
     pub const SPECIALIZED_SOURCES: Weights<LeafOrigin> =
         &[(LeafOrigin::SpecConstant, 3), (LeafOrigin::Constant, 1)];
 
     /// Of no contraction or reassociation.
     pub const STRICT: Odds = Odds(3, 4);
     pub const EARLIER_STAGE: Odds = Odds(1, 5);
-    pub const REUSE: Odds = Odds(1, 4);
-    /// Of a side operand that is an expression too.
-    pub const BUSHY: Odds = Odds(1, 4);
+    /// Of an earlier node where a new subtree could be.
+    pub const REUSE_FOR_A_TREE: Odds = Odds(1, 6);
+    /// The weight of an input among the nodes that may be used again.
+    pub const REUSED_INPUT: usize = 4;
     pub const FIRST_IS_MAIN: Odds = Odds(2, 3);
     pub const SAME_REWRITE_GROUP: Odds = Odds(3, 4);
     pub const SAME_OP: Odds = Odds(1, 8);
-    pub const IDENTITY: Odds = Odds(3, 5);
     /// Of a zero, an infinity or a NaN where a check has only one float to try.
     pub const SPECIAL: Odds = Odds(1, 4);
     pub const MAIN_SPECIAL: Odds = Odds(1, 2);
@@ -308,6 +368,8 @@ pub mod solve {
     pub const FRESH_COMPONENTS: usize = 64;
     pub const TAMED_LEAF: Odds = Odds(3, 4);
     pub const ECHO: Odds = Odds(1, 6);
+    /// Changes to an invocation's inputs, if they bring no situation that others have not.
+    pub const NOVEL_TRIES: u32 = 3;
 }
 
 pub mod check {
@@ -326,6 +388,7 @@ pub mod check {
     pub const SUBGROUP_SURROUNDINGS: Weights<Surroundings> = &[
         (Surroundings::Open, 8),
         (Surroundings::Divergent, 6),
+        (Surroundings::PerSubgroup, 6),
         (Surroundings::Uniform, 1),
         (Surroundings::Loop, 1),
     ];
@@ -369,6 +432,18 @@ pub mod flow {
     pub const COUNTER_TRIES: usize = 8;
     pub const FALL_THROUGH: Odds = Odds(1, 3);
     pub const SECOND_CALL: Odds = Odds(1, 3);
+    pub const DEEPEST_CALL: u32 = 3;
+    /// Of an arm that never reaches its merge block.
+    pub const LEAVING_ARM: Odds = Odds(1, 5);
+    /// Of a loop whose body ends with a break.
+    pub const SINGLE_ROUND: Odds = Odds(1, 12);
+    /// Of statements before a loop's test, and in its continue construct.
+    pub const AROUND_THE_BODY: Odds = Odds(1, 4);
+    pub const AGGREGATE_PASSENGERS: Odds = Odds(1, 3);
+    pub const POINTER_OUT_OF_LOOP: Odds = Odds(1, 2);
+    pub const UNCALLED: Odds = Odds(1, 3);
+    /// How many vectors are live at once where registers are to run out.
+    pub const LIVE_VALUES: RangeInclusive<u32> = 30..=120;
 }
 
 pub mod subgroup {
@@ -416,6 +491,64 @@ pub mod layout {
     pub const WRITES: RangeInclusive<u32> = 1..=3;
     /// The bytes that one invocation sees through several types.
     pub const SPAN: u32 = 32;
+}
+
+pub mod traffic {
+    use crate::{
+        checks::Access,
+        dice::{Odds, Weights},
+    };
+    use std::ops::RangeInclusive;
+
+    pub const ACCESSES: Weights<Access> = &[
+        (Access::Load, 8),
+        (Access::Store, 8),
+        (Access::Update, 2),
+        (Access::Atomic, 4),
+        (Access::Copy, 2),
+        (Access::Fence, 1),
+        (Access::Branch, 2),
+        (Access::Loop, 1),
+    ];
+    pub const LENGTH: RangeInclusive<u32> = 3..=9;
+    pub const NESTED_LENGTH: RangeInclusive<u32> = 1..=2;
+    /// The elements of an array that one invocation owns.
+    pub const ELEMENTS: u32 = 4;
+    pub const THROUGH_VIEWS: Odds = Odds(1, 3);
+    /// How many elements an access lies from the one before it.
+    pub const DISTANCES: Weights<i32> = &[(0, 4), (1, 4), (-1, 2), (2, 1)];
+    /// Of the type, and of the computed part of the index, being that of the access before.
+    pub const SAME_SHAPE: Odds = Odds(1, 2);
+    pub const SAME_BASE: Odds = Odds(3, 5);
+    /// Of the kind of access two steps back, which has this one's fellow around the one between.
+    pub const ALTERNATE: Odds = Odds(1, 3);
+    /// What an input is too large by, for the constant beside it to take away again.
+    pub const BIASES: Weights<u32> = &[(0, 6), (1, 1), (1 << 31, 1), (u32::MAX, 1)];
+    pub const RESULT_AS_INDEX: Odds = Odds(1, 6);
+}
+
+pub mod reshape {
+    use crate::{
+        dice::{Odds, Weights},
+        reshape::Seam,
+    };
+
+    /// Of each phi, and of each other value, being kept in a variable.
+    pub const PHI_IN_MEMORY: Odds = Odds(3, 4);
+    pub const IN_MEMORY: Weights<Odds> = &[(Odds(0, 1), 2), (Odds(1, 4), 1), (Odds(1, 1), 1)];
+    pub const POINTER_COPY: Odds = Odds(1, 5);
+    pub const VALUE_COPY: Odds = Odds(1, 16);
+    /// Of each block, and of its rest again.
+    pub const CUT: Odds = Odds(1, 3);
+    pub const SEAMS: Weights<Seam> = &[
+        (Seam::Branch, 2),
+        (Seam::Phi, 3),
+        (Seam::EqualTargets, 2),
+        (Seam::Switch, 1),
+        (Seam::DeadArm, 3),
+        (Seam::Orphan, 2),
+    ];
+    pub const INVERTED: Odds = Odds(1, 4);
 }
 
 pub mod matrix {

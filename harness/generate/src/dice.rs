@@ -99,6 +99,16 @@ pub trait Dice {
     }
 }
 
+impl<D: Dice> Dice for &mut D {
+    fn bits(&mut self) -> u64 {
+        D::bits(self)
+    }
+
+    fn below(&mut self, bound: usize) -> usize {
+        D::below(self, bound)
+    }
+}
+
 impl Dice for Unstructured<'_> {
     fn bits(&mut self) -> u64 {
         self.arbitrary().unwrap_or(0)

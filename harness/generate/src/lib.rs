@@ -18,6 +18,8 @@ pub mod inputs;
 mod interface;
 mod profile;
 mod program;
+mod relations;
+mod reshape;
 mod shape;
 mod shared;
 mod support;

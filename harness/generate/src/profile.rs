@@ -195,7 +195,7 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             anywhere("rotation", support.offers(Op::GroupNonUniformRotateKHR)),
             on_vulkan("quads", support.offers(Op::GroupNonUniformQuadSwap)),
             on_vulkan(
-                "subgroup operations in divergent control flow",
+                "maximal reconvergence",
                 support.features.has_extension("SPV_KHR_maximal_reconvergence"),
             ),
         ],

@@ -5,12 +5,13 @@ use super::{
     checks::CheckKind,
     config::{self, program as odds},
     dice::Dice,
-    expression::TrialModule,
+    expression::{Earlier, Planner, Pool, Solver},
     grid::Grid,
     interface::Interface,
+    reshape::Reshaper,
     shape::Shape,
     support::Support,
-    swarm::Swarm,
+    swarm::{Quirk, Swarm},
 };
 use arbitrary::Unstructured;
 use assay_ir::{
@@ -35,7 +36,8 @@ pub struct Generator<'a> {
     pub size: usize,
     pub interface: Interface,
     pub run: Run,
-    pub trial_module: TrialModule,
+    pub solver: Solver,
+    pub pool: Pool,
     pub ids: Ids,
     pub requires: BTreeSet<Feature>,
     /// Some invocations have returned early, so the rest may no longer run together.
@@ -63,6 +65,7 @@ impl<'a> Generator<'a> {
         if swarm.vulkan_memory_model {
             module.memory_model = MemoryModel::Vulkan;
         }
+        module.has_debug_info = swarm.is(Quirk::DebugInfo);
         let cursor = Cursor::in_new_function(&mut module);
         let main = cursor.function;
         module.entry_points.push(EntryPoint {
@@ -73,7 +76,8 @@ impl<'a> Generator<'a> {
             modes: modes(support, &swarm, &grid),
         });
         let mut generator = Self {
-            trial_module: TrialModule::new(&module, features),
+            solver: Solver::new(&module, features, &swarm.floats),
+            pool: Pool::default(),
             interface: Interface::new(&mut dice, support, &swarm),
             run: run(support, &grid),
             size: 0,
@@ -92,6 +96,18 @@ impl<'a> Generator<'a> {
         };
         generator.module.entry_points[0].local_size = generator.local_size();
         generator
+    }
+
+    pub fn planner(&mut self) -> Planner<'_, 'a> {
+        let (support, earlier) = (self.support, self.pool.usable());
+        Planner { dice: &mut self.dice, support, swarm: &self.swarm, earlier }
+    }
+
+    /// Lets later checks use an exact integer or Boolean of the entry point.
+    pub fn offer_exact(&mut self, value: ValueId) -> Earlier {
+        let earlier = Earlier { value, shape: self.shape_of(value), lanes: None };
+        self.pool.offer(self.cursor, earlier.clone());
+        earlier
     }
 
     /// Draws how the module states its workgroup size.
@@ -156,6 +172,7 @@ impl<'a> Generator<'a> {
     }
 
     pub fn close_check(&mut self, kind: String) {
+        self.pool.settle(&self.module.functions[self.main], self.cursor.block);
         let outputs = std::mem::take(&mut self.interface.written);
         if !outputs.is_empty() {
             self.checks.push(Check::new(format!("{} {kind}", self.checks.len()), outputs));
@@ -165,7 +182,11 @@ impl<'a> Generator<'a> {
     pub fn finish(mut self) -> Case {
         self.end(Terminator::Return(None));
         let mut case = Case::new("generated", self.support.features.environment);
+        let never = (self.swarm.is(Quirk::Seams))
+            .then(|| self.in_prologue(|g| g.uniform_input(Shape::BOOL, &[0])));
         case.buffers = self.seal_interface();
+        let (support, swarm, dice) = (self.support, &self.swarm, self.dice.fork());
+        Reshaper { module: &mut self.module, cursor: self.cursor, dice, support, swarm }.run(never);
         self.module.declare_requirements();
         // It allows workgroup blocks that are not aliased, even if no pointer is untyped.
         if self.swarm.untyped_pointers {
@@ -186,7 +207,9 @@ fn modes(support: Support, swarm: &Swarm, grid: &Grid) -> Vec<ExecutionMode> {
     let mut modes = swarm.floats.modes.clone();
     let reconverges =
         swarm.maximal_reconvergence.then_some(spirv::ExecutionMode::MaximallyReconvergesKHR);
-    let flags = reconverges.into_iter().chain(grid.derivatives);
+    let per_subgroup =
+        swarm.subgroup_uniform_flow.then_some(spirv::ExecutionMode::SubgroupUniformControlFlowKHR);
+    let flags = reconverges.into_iter().chain(per_subgroup).chain(grid.derivatives);
     modes.extend(flags.map(|mode| ExecutionMode::Plain(mode, Vec::new())));
     if let Some(size) = grid.required_subgroup.filter(|_| !support.is_vulkan()) {
         modes.push(ExecutionMode::Plain(spirv::ExecutionMode::SubgroupSize, vec![size]));

@@ -87,8 +87,8 @@ impl Generator<'_> {
         }
     }
 
-    /// Has the workgroup wait, and orders its accesses to this class.
-    pub fn barrier(&mut self, class: StorageClass) {
+    /// The semantics of a barrier that orders the accesses to this class.
+    pub fn ordering(&mut self, class: StorageClass) -> ValueId {
         let order = if self.swarm.vulkan_memory_model {
             MemorySemantics::ACQUIRE_RELEASE
                 | MemorySemantics::MAKE_AVAILABLE
@@ -100,8 +100,16 @@ impl Generator<'_> {
         } else {
             MemorySemantics::ACQUIRE_RELEASE
         };
-        let semantics = self.word((order | self.class_semantics(class)).bits());
-        let group = self.scope(Scope::Workgroup);
+        self.word((order | self.class_semantics(class)).bits())
+    }
+
+    /// Has the workgroup wait, and orders its accesses to this class.
+    pub fn barrier(&mut self, class: StorageClass) {
+        self.barrier_of(Scope::Workgroup, class);
+    }
+
+    pub fn barrier_of(&mut self, scope: Scope, class: StorageClass) {
+        let (semantics, group) = (self.ordering(class), self.scope(scope));
         let fenced = self.support.offers(Op::MemoryBarrier)
             && self.dice.chance(config::atomic::SPLIT_BARRIER);
         if fenced {

@@ -39,10 +39,22 @@ pub enum Quirk {
     NullConstants,
     /// Any kind of access chain.
     OddChains,
+    /// `NonSemantic.Shader.DebugInfo.100`.
+    DebugInfo,
+    /// Values are kept in variables, as glslang and clang write them.
+    Unoptimised,
+    /// Copies of values and pointers, and access chains with no index.
+    Copies,
+    /// Branches that change nothing, and blocks that never run.
+    Seams,
+    /// Blocks in any order that dominance allows.
+    BlockOrder,
+    TwinTypes,
+    UncalledFunctions,
 }
 
 impl Quirk {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 17] = [
         Self::Lines,
         Self::Names,
         Self::UniformDecorations,
@@ -53,6 +65,13 @@ impl Quirk {
         Self::ScalarConditions,
         Self::NullConstants,
         Self::OddChains,
+        Self::DebugInfo,
+        Self::Unoptimised,
+        Self::Copies,
+        Self::Seams,
+        Self::BlockOrder,
+        Self::TwinTypes,
+        Self::UncalledFunctions,
     ];
 
     fn is_legal(self, support: Support) -> bool {
@@ -63,6 +82,9 @@ impl Quirk {
             Self::WrapDecorations => support.has_extension("SPV_KHR_no_integer_wrap_decoration"),
             Self::MixedSigns => support.is_vulkan(),
             Self::ScalarConditions => support.since(4),
+            Self::DebugInfo => {
+                support.is_vulkan() && support.has_extension("SPV_KHR_non_semantic_info")
+            }
             _ => true,
         }
     }
@@ -85,6 +107,8 @@ pub struct Swarm {
     pub detours: Vec<Detour>,
     pub detour_odds: Odds,
     pub mixed_widths: Odds,
+    /// Of an operand that an earlier check has computed.
+    pub sharing: Odds,
     pub spec_constants: bool,
     /// Checks that only move data use floats too.
     moves_floats: bool,
@@ -93,6 +117,8 @@ pub struct Swarm {
     /// Branches name their merge blocks, which only Vulkan demands.
     pub structured: bool,
     pub maximal_reconvergence: bool,
+    /// `SubgroupUniformControlFlowKHR`.
+    pub subgroup_uniform_flow: bool,
     pub vulkan_memory_model: bool,
     /// Workgroup variables are blocks with offsets.
     pub explicit_layout: bool,
@@ -174,6 +200,7 @@ impl Swarm {
             detours: dice.subset(Detour::ALL, config::DETOUR),
             detour_odds: dice.weighted(config::DETOUR_ODDS),
             mixed_widths: dice.weighted(config::MIXED_WIDTHS),
+            sharing: dice.weighted(config::SHARING),
             spec_constants: has(Profile::Spec),
             moves_floats: foreign || has(Profile::Float) || has(Profile::Bf16),
             nested_subgroup_operations: dice.chance(config::NESTED_SUBGROUP_OPERATIONS),
@@ -184,6 +211,10 @@ impl Swarm {
                 && vulkan
                 && support.features.has_extension("SPV_KHR_maximal_reconvergence")
                 && dice.chance(config::MAXIMAL_RECONVERGENCE),
+            subgroup_uniform_flow: has(Profile::Subgroup)
+                && vulkan
+                && support.features.has_extension("SPV_KHR_subgroup_uniform_control_flow")
+                && dice.chance(config::SUBGROUP_UNIFORM_FLOW),
             vulkan_memory_model: has(Profile::Matrix)
                 || vulkan
                     && support.can(Capability::VulkanMemoryModel)

@@ -63,6 +63,14 @@ impl Domain {
         matches!(self, Self::Exactly(_) | Self::Below(_) | Self::Fits24Bits { .. } | Self::Whole)
     }
 
+    /// Whether bits that were not drawn from it may stand in for some that were.
+    pub fn admits(self, bits: u64) -> bool {
+        match self {
+            Self::Below(bound) => bits < bound,
+            _ => !self.is_binding(),
+        }
+    }
+
     pub fn draw(self, dice: &mut impl Dice, scalar: ScalarType) -> u64 {
         let bits = match (self, scalar) {
             (Self::Exactly(bits), _) => bits,
@@ -203,7 +211,7 @@ fn either_sign(dice: &mut impl Dice, size: u64) -> u64 {
     if dice.coin() { size.wrapping_neg() } else { size }
 }
 
-fn nudge(dice: &mut impl Dice, bits: u64) -> u64 {
+pub fn nudge(dice: &mut impl Dice, bits: u64) -> u64 {
     bits.wrapping_add_signed(dice.pick(&[0, 0, 1, -1]))
 }
 

@@ -242,6 +242,7 @@ impl<'a> Reader<'a> {
         const DEBUG_NO_LINE: u32 = 104;
         let mut entity = Entity::Other;
         if instruction.set == Some(Set::ShaderDebugInfo) {
+            self.module.has_debug_info = true;
             match instruction.words[1..] {
                 [DEBUG_SOURCE, file, ..] => entity = Entity::Text(self.text(file)?),
                 [DEBUG_LINE, source, line, _, column, ..] => {

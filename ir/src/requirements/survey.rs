@@ -12,6 +12,9 @@ pub(crate) fn needs(module: &Module, reach: &Reach) -> Needs {
     let mut survey =
         Survey { module, needs: Needs::new(), at: None, narrow: narrow_scalars(module) };
     survey.header();
+    if module.has_debug_info {
+        survey.need(Need::Extension("SPV_KHR_non_semantic_info"));
+    }
     if survey.is_vulkan() && !crate::layout::is_relaxed_std430(module) {
         survey.feature(Feature::ScalarBlockLayout);
     }

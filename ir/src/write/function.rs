@@ -5,8 +5,7 @@ use super::{
     stream::{Id, Word, Word::Literal, Words, string},
 };
 use crate::{
-    Block, BlockId, Def, Encoding, FunctionId, Inst, Merge, ScalarType, SourceLine, Terminator,
-    ValueId,
+    BlockId, Def, Encoding, FunctionId, Inst, Merge, ScalarType, SourceLine, Terminator, ValueId,
     binary::Number,
     grammar::{self, Expected, Set},
 };
@@ -43,15 +42,23 @@ impl Writer<'_> {
             if index == 0 {
                 function.variables.iter().for_each(|&variable| self.instruction(variable, labels));
             }
-            self.block(&function.blocks[block], labels);
+            self.block(handle, block, labels);
         }
         self.sections.functions.push(Op::FunctionEnd, []);
     }
 
-    fn block(&mut self, block: &Block, labels: Labels) {
+    fn block(&mut self, function: FunctionId, handle: BlockId, labels: Labels) {
         let module = self.module;
-        let mut line = &None;
-        for &value in &block.body {
+        let block = &module.functions[function].blocks[handle];
+        let (mut line, mut body) = (&None, &block.body[..]);
+        if module.has_debug_info {
+            // Nothing may come between the phis, not even what has no semantics.
+            let phis = body.iter().take_while(|&&it| matches!(module[it].def, Def::Phi(_))).count();
+            body[..phis].iter().for_each(|&phi| self.instruction(phi, labels));
+            self.describe_block(function, handle);
+            body = &body[phis..];
+        }
+        for &value in body {
             if module[value].line != *line {
                 line = &module[value].line;
                 self.line(line.as_ref());
@@ -78,16 +85,34 @@ impl Writer<'_> {
     }
 
     fn line(&mut self, line: Option<&SourceLine>) {
-        let Some(SourceLine { file, line, column }) = line else {
-            return self.sections.functions.push(Op::NoLine, []);
-        };
-        let file = self.files.get(file).copied().unwrap_or_else(|| {
+        match line {
+            _ if self.module.has_debug_info => self.describe_line(line),
+            None => self.sections.functions.push(Op::NoLine, []),
+            Some(SourceLine { file, line, column }) => {
+                let file = self.text(file);
+                self.sections.functions.push(Op::Line, [file, Literal(*line), Literal(*column)]);
+            }
+        }
+    }
+
+    pub(super) fn text(&mut self, text: &str) -> Word {
+        Word::Id(self.texts.get(text).copied().unwrap_or_else(|| {
             let id = self.fresh();
-            self.files.insert(file.clone(), id);
-            self.sections.strings.push(Op::String, [Word::Id(id)].into_iter().chain(string(file)));
+            self.texts.insert(text.into(), id);
+            self.sections.strings.push(Op::String, [Word::Id(id)].into_iter().chain(string(text)));
             id
-        });
-        self.sections.functions.push(Op::Line, [Word::Id(file), Literal(*line), Literal(*column)]);
+        }))
+    }
+
+    pub(super) fn import(&mut self, set: &'static str) -> Word {
+        Word::Id(self.sets.get(set).copied().unwrap_or_else(|| {
+            let id = self.fresh();
+            self.sets.insert(set, id);
+            self.sections
+                .imports
+                .push(Op::ExtInstImport, [Word::Id(id)].into_iter().chain(string(set)));
+            id
+        }))
     }
 
     fn terminator(&mut self, terminator: &Terminator, labels: Labels) -> (Op, Words) {
@@ -162,15 +187,7 @@ impl Writer<'_> {
             Encoding::Glsl(number) => (Set::GLSL_NAME, number as u32),
             Encoding::OpenCl(number) => (Set::OPENCL_NAME, number as u32),
         };
-        let import = self.sets.get(set).copied().unwrap_or_else(|| {
-            let id = self.fresh();
-            self.sets.insert(set, id);
-            self.sections
-                .imports
-                .push(Op::ExtInstImport, [Word::Id(id)].into_iter().chain(string(set)));
-            id
-        });
-        words.insert_from_slice(0, &[Word::Id(import), Literal(number)]);
+        words.insert_from_slice(0, &[self.import(set), Literal(number)]);
         (Op::ExtInst, words)
     }
 

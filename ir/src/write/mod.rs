@@ -1,5 +1,6 @@
 //! The IR to a binary.
 
+mod debug_info;
 mod function;
 mod globals;
 mod stream;
@@ -40,7 +41,7 @@ struct Writer<'a> {
     /// The declarations that exist once, by their opcode and operands.
     unique: HashMap<(Op, Words), Id>,
     sets: HashMap<&'static str, Id>,
-    files: HashMap<Arc<str>, Id>,
+    texts: HashMap<Arc<str>, Id>,
     sections: Sections,
 }
 
@@ -67,7 +68,7 @@ impl<'a> Writer<'a> {
             specializable: vec![false; module.values.len()],
             unique: HashMap::new(),
             sets: HashMap::new(),
-            files: HashMap::new(),
+            texts: HashMap::new(),
             sections: Sections::default(),
         }
     }

@@ -8,6 +8,7 @@ mod collective;
 mod diagnostics;
 mod execute;
 mod matrices;
+mod parted;
 mod pointers;
 mod schedule;
 mod subgroups;

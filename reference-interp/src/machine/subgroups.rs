@@ -48,6 +48,20 @@ impl Machine<'_> {
         team: &Team,
         members: &mut Members,
     ) -> Result<(), Stop> {
+        // Lanes that have parted need rejoin only where the whole workgroup does (SPIR-V 2.2.5),
+        // unless an execution mode promises more.
+        match team.is_certain {
+            true => self.operate(collective, team, members),
+            false => self.operate_in_doubt(collective, team, members),
+        }
+    }
+
+    pub(super) fn operate(
+        &mut self,
+        collective: &Collective,
+        team: &Team,
+        members: &mut Members,
+    ) -> Result<(), Stop> {
         use Op::*;
         let to = collective.to;
         match (&collective.detail, collective.op) {
@@ -96,13 +110,6 @@ impl Machine<'_> {
                 }
             }
             _ => self.shuffle(collective, team, members)?,
-        }
-        // Lanes that have parted need rejoin only where the whole workgroup does (SPIR-V 2.2.5),
-        // unless an execution mode promises more.
-        if !team.is_certain {
-            for scalar in members.iter_mut().flat_map(|member| &mut member.registers[to]) {
-                *scalar = Scalar::any(scalar.bits()).caused_by(self.here.0);
-            }
         }
         Ok(())
     }

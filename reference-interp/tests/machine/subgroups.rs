@@ -132,6 +132,30 @@ fn inside_a_divergent_branch_only_maximal_reconvergence_fixes_the_active_lanes()
 }
 
 #[test]
+fn in_a_divergent_branch_a_result_is_checked_if_any_set_of_its_lanes_gives_it() {
+    let apart = |operation: &str| {
+        let body = format!("%x = GET %a %i | %y = OpGroupNonUniform{operation} | PUT %b %i %y");
+        when("some", "OpINotEqual %bool %i %c3", &body)
+    };
+    for (operation, inputs, expected) in [
+        ("UMin %uint %c3 Reduce %x", [5, 5, 5, 1], "5 5 5 0"),
+        ("UMin %uint %c3 Reduce %x", [5, 2, 5, 1], "any 2 any 0"),
+        ("UMax %uint %c3 InclusiveScan %x", [2, 5, 4, 9], "2 5 any 0"),
+        ("UMax %uint %c3 ExclusiveScan %x", [2, 5, 4, 9], "0 any any 0"),
+        ("BroadcastFirst %uint %c3 %x", [5, 5, 2, 1], "5 5 any 0"),
+        // The second lane may be the first of those that run with the third.
+        ("BroadcastFirst %uint %c3 %x", [5, 2, 5, 1], "5 any any 0"),
+        ("Shuffle %uint %c3 %x %c1", [7, 7, 7, 1], "any 7 any 0"),
+        // Alone and with both others the first lane gets 5, and with one it does not.
+        ("BitwiseXor %uint %c3 Reduce %x", [5, 1, 1, 0], "any any any 0"),
+    ] {
+        shader(4, &apart(operation)).input(&inputs).run().gives(expected);
+    }
+    let looped = repeat("%c1", &apart("UMin %uint %c3 Reduce %x"));
+    shader(4, &looped).input(&[5, 5, 5, 1]).run().gives("any any any 0");
+}
+
+#[test]
 fn lanes_rejoin_at_a_merge_if_their_whole_scope_entered_together() {
     let inner = when("odd", "OpIEqual %bool %i %c1", "") + "|" + COUNT;
     shader(8, &inner).run().gives("4 4 4 4 4 4 4 4");

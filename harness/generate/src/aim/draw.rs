@@ -9,6 +9,7 @@ use crate::{
     checks::{self, CheckKind},
     config::{self, aim as odds},
     dice::Dice,
+    expression::Pool,
     interface::Interface,
     profile,
     program::{Generator, Ids},
@@ -56,6 +57,7 @@ struct Checkpoint {
     interface: Interface,
     run: Run,
     ids: Ids,
+    pool: Pool,
     requires: BTreeSet<Feature>,
     spec_ids: u32,
 }
@@ -129,6 +131,7 @@ impl Generator<'_> {
             interface: self.interface.clone(),
             run: self.run.clone(),
             ids: self.ids.clone(),
+            pool: self.pool.clone(),
             requires: self.requires.clone(),
             spec_ids: self.spec_ids,
         }
@@ -142,6 +145,7 @@ impl Generator<'_> {
             interface: self.interface,
             run: self.run,
             ids: self.ids,
+            pool: self.pool,
             requires: self.requires,
             spec_ids: self.spec_ids,
         } = checkpoint;

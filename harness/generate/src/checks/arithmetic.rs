@@ -27,13 +27,38 @@ impl Generator<'_> {
         self.expression_check(op, stage, |_, _| true)
     }
 
+    /// A few operations that share operands and constants, as those of a rewrite rule do.
+    pub(super) fn related_check(&mut self, families: &[Family]) -> Option<String> {
+        let is_root = |op: Op| families.contains(&op.row().family) && expression::is_common(op);
+        let op = self.dice.pick_where(&self.swarm.roots, is_root)?;
+        let (form, shape) = (0..config::OWN_SHAPE_TRIES).find_map(|_| {
+            let mut shape = self.result_shape(op, false)?;
+            // Most rules see scalars, and a vector costs a compiler as much as several.
+            shape.count = shape.count.min(self.swarm.count(&mut self.dice));
+            Some((self.planner().form(op, shape)?, shape))
+        })?;
+        let kinship = self.dice.weighted(config::CLOSE_KINSHIPS);
+        let (mut plan, depth) =
+            (self.planner().plan_with(kinship), self.dice.weighted(config::CLOSE_DEPTHS));
+        let root = self.planner().apply(&mut plan, form, shape, depth, Stage::Lane);
+        plan.roots.push(root);
+        if self.dice.chance(config::INNER_ROOT) {
+            self.planner().add_twin(&mut plan);
+        }
+        self.output_plan(&plan, Demand::Tight)?;
+        Some(format!("{} {shape}", op.row().name))
+    }
+
     pub(super) fn specialization_check(&mut self) -> Option<String> {
         let op = self
             .swarm
             .pick_op(&mut self.dice, Op::ALL, |op| expression::specializes(op, self.support))?;
         // Without operations on them, specialization constants still feed ordinary instructions.
-        let stage =
-            if self.allows(op, Stage::Specialized) { Stage::Specialized } else { Stage::Folded };
+        let stage = if self.support.allows(op, Stage::Specialized) {
+            Stage::Specialized
+        } else {
+            Stage::Folded
+        };
         self.expression_check(op, stage, |_, _| true)
     }
 
@@ -41,7 +66,9 @@ impl Generator<'_> {
     pub(super) fn focus_check(&mut self) -> Option<String> {
         let lead = self.swarm.focus?;
         let stage = match lead.host {
-            Profile::Spec if self.allows(lead.usage.op, Stage::Specialized) => Stage::Specialized,
+            Profile::Spec if self.support.allows(lead.usage.op, Stage::Specialized) => {
+                Stage::Specialized
+            }
             Profile::Spec => Stage::Folded,
             _ => self.dice.weighted(aim::STAGES),
         };
@@ -76,8 +103,9 @@ impl Generator<'_> {
 
     pub(super) fn choice_check(&mut self, class: Class) -> Option<String> {
         let shape = self.swarm.shape(&mut self.dice, class);
-        let (mut plan, depth) = (self.new_plan(), self.dice.weighted(config::OPERAND_DEPTHS));
-        let root = self.grow_choice(&mut plan, shape, depth + 1)?;
+        let (mut plan, depth) =
+            (self.planner().new_plan(), self.dice.weighted(config::OPERAND_DEPTHS));
+        let root = self.planner().grow_choice(&mut plan, shape, depth + 1)?;
         plan.roots.push(root);
         self.output_plan(&plan, Demand::Tight)?;
         Some(format!("Select {shape}"))
@@ -90,31 +118,34 @@ impl Generator<'_> {
         stage: Stage,
         suits: impl Fn(&Form, Shape) -> bool,
     ) -> Option<String> {
-        require(self.allows(op, stage))?;
+        require(self.support.allows(op, stage))?;
         let (form, shape) = (0..config::SHAPE_TRIES).find_map(|attempt| {
             let mut shape = self.result_shape(op, attempt >= config::OWN_SHAPE_TRIES)?;
             if attempt == 0 && stage == Stage::Folded && self.dice.coin() {
                 shape.count = 4;
             }
-            self.form(op, shape).filter(|form| suits(form, shape)).map(|form| (form, shape))
+            self.planner()
+                .form(op, shape)
+                .filter(|form| suits(form, shape))
+                .map(|form| (form, shape))
         })?;
         let deep = self.dice.weighted(config::DEPTHS);
         let bare = [(deep, Demand::Tight), (1, Demand::Tight), (1, Demand::Defined)];
         let tries = if self.dice.chance(config::UNBOUNDED) { 3 } else { 2 };
         bare[..tries].iter().find_map(|&(depth, demand)| {
-            let mut plan = self.new_plan();
-            let root = self.apply(&mut plan, form.clone(), shape, depth, stage);
+            let mut plan = self.planner().new_plan();
+            let root = self.planner().apply(&mut plan, form.clone(), shape, depth, stage);
             plan.roots.push(root);
             if demand == Demand::Tight && self.dice.chance(config::SIBLING) {
-                self.add_sibling(&mut plan);
+                self.planner().add_sibling(&mut plan);
             }
             if demand == Demand::Tight && self.dice.chance(config::INNER_ROOT) {
-                self.add_inner_root(&mut plan);
+                self.planner().add_inner_root(&mut plan);
             }
             if depth == deep
                 && self.swarm.focus.is_some()
                 && self.dice.chance(aim::CONSUMED)
-                && let Some(consumer) = self.consume(&mut plan, root, op)
+                && let Some(consumer) = self.planner().consume(&mut plan, root, op)
             {
                 plan.roots.push(consumer);
                 if !self.dice.chance(aim::ALSO_STORED) {
@@ -158,7 +189,16 @@ impl Generator<'_> {
     }
 
     fn output_plan(&mut self, plan: &Plan, demand: Demand) -> Option<()> {
-        for value in self.realize(plan, demand)? {
+        for root in self.realize(plan, demand)? {
+            let value = root.value;
+            if demand == Demand::Tight && !root.shape.is_matrix() {
+                self.pool.offer(self.cursor, root.clone());
+                let is_probed = self.dice.chance(config::PROBE) && self.probe(root).is_some();
+                if is_probed && self.swarm.focus.is_none() && self.dice.chance(config::PROBE_ALONE)
+                {
+                    continue;
+                }
+            }
             match self.module.types[self.module[value].ty] {
                 Type::Matrix { component, rows, columns } => {
                     let ty = self.ty(Shape::vector(component, rows));
@@ -193,8 +233,11 @@ impl Generator<'_> {
     /// A local array whose length comes from specialization.
     pub(super) fn specialized_length_check(&mut self) -> Option<String> {
         let (shape, length) = (self.swarm.numeric(&mut self.dice), self.dice.within(2..=6));
-        let added =
-            if self.allows(Op::IAdd, Stage::Specialized) { self.dice.within(0..=1) } else { 0 };
+        let added = if self.support.allows(Op::IAdd, Stage::Specialized) {
+            self.dice.within(0..=1)
+        } else {
+            0
+        };
         let mut constant = self.spec_constant(ScalarType::U32, (length - added).into(), 1);
         if added > 0 {
             let sum = Inst::new(Op::IAdd, &[constant, self.word(added)]);

@@ -263,6 +263,38 @@ impl Generator<'_> {
         self.when(condition, body);
     }
 
+    /// An atomic on an integer that no other invocation touches, and its result unless it has none.
+    pub(super) fn own_atomic(
+        &mut self,
+        pointer: ValueId,
+        shape: Shape,
+        seen: Option<ValueId>,
+    ) -> Option<ValueId> {
+        let memory = match self.class_of(pointer) {
+            StorageClass::Workgroup => AtomicMemory::Workgroup,
+            class if class == self.module.buffer_class() => AtomicMemory::Buffer,
+            _ => return None,
+        };
+        let all = [&COMMUTING[..], &OTHERS].concat();
+        let op = self.swarm.pick_op(&mut self.dice, &all, |op| {
+            // A weak exchange may fail for no reason.
+            op != Op::AtomicCompareExchangeWeak && self.support.has_atomic(op, shape.scalar, memory)
+        })?;
+        let scopes = [Scope::Workgroup, Scope::Device];
+        let scope = scopes.into_iter().find(|&scope| self.support.has_atomic_scope(scope))?;
+        let site = Site {
+            shape,
+            memory,
+            pointer,
+            scope,
+            domain: Domain::Any,
+            publishes: false,
+            contended: false,
+        };
+        let operands = self.atomic_operands(op, site, seen);
+        Some(self.atomic(op, site, &operands)).filter(|_| op != Op::AtomicStore)
+    }
+
     /// A few atomics of each invocation on one location, whose results decide what it does next.
     pub(super) fn atomic_check(&mut self) -> Option<String> {
         let all = [&COMMUTING[..], &OTHERS].concat();

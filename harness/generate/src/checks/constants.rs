@@ -66,8 +66,8 @@ impl Generator<'_> {
     pub(super) fn constant_parts_check(&mut self) -> Option<String> {
         let tree = self.draw_tree(config::MOST_LEAVES);
         let mut whole = self.tree_constant(&tree);
-        let early =
-            self.allows(Op::CompositeInsert, Stage::Specialized) && self.swarm.spec_constants;
+        let early = self.support.allows(Op::CompositeInsert, Stage::Specialized)
+            && self.swarm.spec_constants;
         for writes in [true, false, false] {
             let (path, part) = tree.draw_path(&mut self.dice, true);
             let literals = self.literal_indices(&path);

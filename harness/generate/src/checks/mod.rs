@@ -4,19 +4,22 @@ mod aggregate;
 mod arithmetic;
 mod atomic;
 mod constants;
-mod counter;
+mod divergent;
 mod exchange;
 mod flow;
 mod ids;
 mod matrix;
 mod pointers;
+mod pressure;
 mod subgroup;
 mod total;
+mod traffic;
 mod tree;
 mod views;
 
 pub use flow::Statement;
 pub use matrix::takes_matrices;
+pub use traffic::Access;
 
 use super::{
     Profile,
@@ -28,7 +31,7 @@ use super::{
     shape::Shape,
     values::Domain,
 };
-use assay_ir::{Build, Family, Op, Terminator};
+use assay_ir::{Build, Family, Op, Terminator, spirv::BuiltIn};
 
 /// Who must run a check together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +55,8 @@ impl Participants {
 pub enum Surroundings {
     Open,
     Divergent,
+    /// A branch that each subgroup takes or leaves as a whole.
+    PerSubgroup,
     Uniform,
     Loop,
 }
@@ -78,33 +83,41 @@ static KINDS: &[CheckKind] = {
     use {Participants::*, Profile as P};
     &[
         kind(P::Integer, 40, Alone, |g| g.family_check(&[Family::Integer])),
+        kind(P::Integer, 60, Alone, |g| g.related_check(&[Family::Integer, Family::Logic])),
         kind(P::Integer, 6, Alone, |g| g.family_check(&[Family::Logic, Family::Composite])),
         kind(P::Integer, 4, Alone, |g| g.choice_check(assay_ir::Class::Int)),
         kind(P::Integer, 1, Alone, |g| g.assumption_check()),
         kind(P::Float, 44, Alone, |g| g.family_check(&[Family::Floating])),
+        kind(P::Float, 50, Alone, |g| g.related_check(&[Family::Floating, Family::Logic])),
         kind(P::Float, 14, Alone, |g| g.choice_check(assay_ir::Class::Float)),
         kind(P::Convert, 32, Alone, |g| g.family_check(&[Family::Conversion])),
+        kind(P::Convert, 16, Alone, |g| g.related_check(&[Family::Conversion])),
         kind(P::Convert, 5, Alone, |g| g.half_storage_check()),
         kind(P::Bf16, 32, Alone, |g| g.narrow_float_check()),
         kind(P::Spec, 40, Alone, |g| g.specialization_check()),
         kind(P::Spec, 1, Alone, |g| g.specialized_length_check()),
         kind(P::Spec, 2, Alone, |g| g.constant_parts_check()),
-        kind(P::Flow, 6, Alone, |g| g.flow_check()),
-        kind(P::Flow, 1, Last, |g| g.early_return()),
+        kind(P::Flow, 12, Alone, |g| g.flow_check()),
+        kind(P::Flow, 1, Alone, |g| g.pressure_check()),
+        kind(P::Flow, 2, Last, |g| g.early_return()),
         kind(P::Subgroup, 22, Subgroup, |g| g.scan_check()),
         kind(P::Subgroup, 12, Subgroup, |g| g.lane_move_check()),
         kind(P::Subgroup, 9, Subgroup, |g| g.vote_check()),
         kind(P::Subgroup, 6, Subgroup, |g| g.ballot_check()),
         kind(P::Subgroup, 1, Subgroup, |g| g.waterfall_check()),
+        kind(P::Subgroup, 8, Workgroup, |g| g.divergent_check()),
+        kind(P::Subgroup, 2, Workgroup, |g| g.subgroup_barrier_check()),
         kind(P::Atomic, 10, Workgroup, |g| g.atomic_check()),
         kind(P::Atomic, 4, Workgroup, |g| g.reduction_check()),
         kind(P::Atomic, 2, Workgroup, |g| g.retry_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.message_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.flag_check()),
         kind(P::Atomic, 5, Workgroup, |g| g.exchange_check()),
+        kind(P::Atomic, 8, Alone, |g| g.traffic_check()),
         kind(P::Ids, 16, Alone, |g| g.id_check()),
         kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),
         kind(P::Layout, 7, Alone, |g| g.aggregate_check()),
+        kind(P::Layout, 12, Alone, |g| g.traffic_check()),
         kind(P::Layout, 6, Alone, |g| g.view_check()),
         kind(P::Layout, 3, Alone, |g| g.lookup_check()),
         kind(P::Layout, 1, Alone, |g| g.constant_parts_check()),
@@ -169,6 +182,10 @@ impl Generator<'_> {
                 (Participants::Subgroup, Surroundings::Divergent) => {
                     self.swarm.maximal_reconvergence
                 }
+                (_, Surroundings::PerSubgroup) => {
+                    self.swarm.subgroup_uniform_flow
+                        && self.support.takes_built_in(BuiltIn::SubgroupId)
+                }
                 (
                     Participants::Workgroup | Participants::Last,
                     Surroundings::Divergent | Surroundings::Loop,
@@ -180,7 +197,17 @@ impl Generator<'_> {
         match surroundings {
             Surroundings::Open => subject = (kind.write)(self),
             Surroundings::Divergent => {
-                let condition = self.draw_lane(Shape::BOOL, Domain::Any);
+                let condition = match self.earlier_integer() {
+                    Some(earlier) => self.condition(&[earlier]),
+                    None => self.draw_lane(Shape::BOOL, Domain::Any),
+                };
+                subject = self.when(condition, kind.write);
+            }
+            Surroundings::PerSubgroup => {
+                self.record_lanes();
+                let id = self.built_in(BuiltIn::SubgroupId);
+                let parity = self.with_constant(Op::BitwiseAnd, id, 1);
+                let condition = self.compare_with(Op::IEqual, parity, 0);
                 subject = self.when(condition, kind.write);
             }
             Surroundings::Uniform => {

@@ -52,7 +52,7 @@ fn partners(scan: Op) -> &'static [Op] {
 }
 
 impl Generator<'_> {
-    fn offered(&mut self, ops: &[Op]) -> Option<Op> {
+    pub(super) fn offered(&mut self, ops: &[Op]) -> Option<Op> {
         self.swarm.pick_op(&mut self.dice, ops, |op| self.support.offers(op))
     }
 
@@ -65,7 +65,7 @@ impl Generator<'_> {
         }
     }
 
-    fn group_op(
+    pub(super) fn group_op(
         &mut self,
         op: Op,
         scope: Scope,
@@ -83,7 +83,7 @@ impl Generator<'_> {
     }
 
     /// A type that the operation takes in this environment.
-    fn group_shape(&mut self, op: Op, scope: Scope, class: Class) -> Shape {
+    pub(super) fn group_shape(&mut self, op: Op, scope: Scope, class: Class) -> Shape {
         let mut shape = match class {
             Class::Float => {
                 Shape::vector(self.swarm.ieee(&mut self.dice), self.swarm.count(&mut self.dice))

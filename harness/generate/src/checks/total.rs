@@ -37,7 +37,11 @@ fn is_total(op: Op) -> bool {
 impl Generator<'_> {
     /// The value itself, or what it points to.
     pub fn value_of(&mut self, cell: ValueId) -> ValueId {
-        if self.module.shape(cell).is_some() { cell } else { self.load(cell) }
+        if self.is_pointer(cell) { self.load(cell) } else { cell }
+    }
+
+    pub fn is_pointer(&self, value: ValueId) -> bool {
+        self.module.types.storage_class(self.module[value].ty).is_some()
     }
 
     /// An integer as any other shape of integer.
@@ -61,7 +65,7 @@ impl Generator<'_> {
     /// An expression over `pool`, which holds integers and pointers to them.
     pub fn total(&mut self, pool: &[ValueId], shape: Shape, depth: u32) -> ValueId {
         let op = (depth > 0).then(|| self.dice.pick_where(&self.swarm.ops, is_total)).flatten();
-        let Some(form) = op.and_then(|op| self.form(op, shape)) else {
+        let Some(form) = op.and_then(|op| self.planner().form(op, shape)) else {
             let cell = self.dice.pick(pool);
             let value = self.value_of(cell);
             return self.adapt(value, shape);
@@ -121,21 +125,22 @@ impl Generator<'_> {
     /// branching on it. That shows what a compiler believes of its range and uniformity.
     pub fn output_exact(&mut self, value: ValueId) {
         let shape = self.shape_of(value);
-        let result = match shape.class() {
+        let earlier = (shape.class() != Class::Float).then(|| self.offer_exact(value));
+        match shape.class() {
             Class::Int if self.dice.chance(config::FOLLOW_UP) => {
-                let computed = self.total(&[value], shape, 1);
-                self.output(computed);
-                value
+                if earlier.filter(|_| self.dice.coin()).and_then(|it| self.probe(it)).is_none() {
+                    let computed = self.total(&[value], shape, 1);
+                    self.output(computed);
+                }
             }
             Class::Int | Class::Bool
                 if shape.count == 1 && self.dice.chance(config::BRANCH_ON_RESULT) =>
             {
                 self.branch_on(value);
-                value
             }
-            _ => value,
-        };
-        self.output(result);
+            _ => {}
+        }
+        self.output(value);
     }
 
     /// Outputs which way a branch on this scalar went.

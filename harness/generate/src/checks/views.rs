@@ -15,7 +15,7 @@ use assay_ir::{
 };
 
 /// The type in which the bytes are first written.
-const QUAD: Shape = Shape::vector(ScalarType::U32, 4);
+pub(super) const QUAD: Shape = Shape::vector(ScalarType::U32, 4);
 
 /// How the bytes are reached as another type.
 #[derive(Clone, Copy)]
@@ -32,9 +32,9 @@ enum Reinterpretation {
 
 /// `SPAN` bytes for each of several owners.
 #[derive(Clone, Copy)]
-struct Bytes {
+pub(super) struct Bytes {
     lens: Reinterpretation,
-    class: StorageClass,
+    pub class: StorageClass,
     owners: u32,
     /// Which of them this invocation is.
     owner: ValueId,
@@ -42,8 +42,7 @@ struct Bytes {
 
 impl Generator<'_> {
     pub(super) fn view_check(&mut self) -> Option<String> {
-        let bytes =
-            if self.support.is_vulkan() { self.shader_bytes() } else { self.kernel_bytes() }?;
+        let bytes = self.own_bytes()?;
         let lifetime = bytes.class == StorageClass::Function
             && self.support.offers(Op::LifetimeStart)
             && self.dice.coin();
@@ -52,6 +51,21 @@ impl Generator<'_> {
             _ => {}
         };
         mark(self, Op::LifetimeStart);
+        self.fill_bytes(bytes);
+        for _ in 0..self.dice.within(config::WRITES) {
+            self.write_view(bytes);
+            self.read_view(bytes);
+        }
+        mark(self, Op::LifetimeStop);
+        Some(format!("views of {:?}", bytes.class))
+    }
+
+    pub(super) fn own_bytes(&mut self) -> Option<Bytes> {
+        if self.support.is_vulkan() { self.shader_bytes() } else { self.kernel_bytes() }
+    }
+
+    /// A buffer comes with contents. Other memory is given some.
+    pub(super) fn fill_bytes(&mut self, bytes: Bytes) {
         if bytes.class != self.module.buffer_class() {
             for part in 0..SPAN / QUAD.stride() as u32 {
                 let (value, part) = (self.draw_lane(QUAD, Domain::Any), self.word(part));
@@ -59,12 +73,6 @@ impl Generator<'_> {
                 self.store(pointer, value);
             }
         }
-        for _ in 0..self.dice.within(config::WRITES) {
-            self.write_view(bytes);
-            self.read_view(bytes);
-        }
-        mark(self, Op::LifetimeStop);
-        Some(format!("views of {:?}", bytes.class))
     }
 
     fn shader_bytes(&mut self) -> Option<Bytes> {
@@ -124,7 +132,7 @@ impl Generator<'_> {
     }
 
     /// A type that divides the span, and whose every bit pattern can be checked.
-    fn view_shape(&mut self, bytes: Bytes) -> Shape {
+    pub(super) fn view_shape(&mut self, bytes: Bytes) -> Shape {
         let shape = self.swarm.numeric(&mut self.dice);
         let checkable =
             shape.format().is_none_or(|format| self.swarm.floats.keeps_specials(format));
@@ -137,7 +145,7 @@ impl Generator<'_> {
     }
 
     /// A pointer to the element with this index among the invocation's own, as this type.
-    fn view(&mut self, bytes: Bytes, shape: Shape, index: ValueId) -> ValueId {
+    pub(super) fn view(&mut self, bytes: Bytes, shape: Shape, index: ValueId) -> ValueId {
         let (each, element) = (SPAN / shape.stride() as u32, self.ty(shape));
         if let Reinterpretation::Cast(pointer) = bytes.lens {
             let first = self.cast_pointer(pointer, element);

@@ -1,11 +1,11 @@
 //! The forms of operations that move components about, and which component goes where.
 
 use super::form::{Form, require};
-use crate::{dice::Dice, program::Generator, shape::Shape, values::Domain};
+use crate::{dice::Dice, expression::Planner, shape::Shape, values::Domain};
 use assay_ir::{Op, ScalarType};
 use assay_reference::Scalar;
 
-impl Generator<'_> {
+impl Planner<'_, '_> {
     pub(super) fn composite_form(&mut self, op: Op, result: Shape) -> Option<Form> {
         if result.is_matrix() {
             let operands = match op {

@@ -2,7 +2,7 @@
 
 use super::form::{Form, require};
 use crate::{
-    config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
+    config::expression as config, dice::Dice, expression::Planner, shape::Shape, values::Domain,
 };
 use assay_ir::{
     Class, Decoration, FloatFormat, Op, ScalarType, Signature,
@@ -12,7 +12,7 @@ use assay_ir::{
 pub const ROUNDING_MODES: [FPRoundingMode; 4] =
     [FPRoundingMode::RTE, FPRoundingMode::RTZ, FPRoundingMode::RTP, FPRoundingMode::RTN];
 
-impl Generator<'_> {
+impl Planner<'_, '_> {
     pub(super) fn conversion_form(&mut self, op: Op, result: Shape) -> Option<Form> {
         let is_word = result.class() == Class::Int && result.bits() == 32;
         let operand = match (op, op.row().signature) {

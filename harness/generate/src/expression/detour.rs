@@ -44,6 +44,7 @@ impl Generator<'_> {
             Some(Detour::Array) => {
                 let (length, class) = (self.dice.within(2..=6), self.private_class());
                 let array = self.array(ty, length, None);
+                let array = self.twin_of(array).unwrap_or(array);
                 let variable = self.variable(class, array, None);
                 let index = self.draw_input(Shape::U32, Domain::Below(length.into()));
                 let element = self.chain(variable, &[index], ty);
@@ -56,8 +57,13 @@ impl Generator<'_> {
                 let place = self.dice.below(2);
                 members.swap(place, 1);
                 let types = members.map(|member| self.module[member].ty);
-                let whole = self.module.types.plain_struct(&types);
-                let whole = self.inst(whole, Op::CompositeConstruct, &members, &[]);
+                let holder = self.module.types.plain_struct(&types);
+                let mut whole = self.inst(holder, Op::CompositeConstruct, &members, &[]);
+                if let Some(twin) =
+                    self.twin_of(holder).filter(|_| self.support.offers(Op::CopyLogical))
+                {
+                    whole = self.inst(twin, Op::CopyLogical, &[whole], &[]);
+                }
                 self.inst(ty, Op::CompositeExtract, &[whole], &[place as u32])
             }
             Some(Detour::Phi) => {

@@ -1,8 +1,13 @@
 //! Writes a solved plan into the program.
 
-use super::{Form, Leaf, LeafOrigin, Node, NodeDef, Plan, Stage, solve::Inputs};
-use crate::{dice::Dice, program::Generator, shape::Shape, swarm::Quirk};
-use assay_ir::{Build, Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
+use super::{
+    Demand, Earlier, Form, Leaf, LeafOrigin, Node, NodeDef, NodeId, Operand, Plan, Stage, require,
+};
+use crate::{
+    config::expression as config, dice::Dice, program::Generator, shape::Shape, swarm::Quirk,
+    values::Domain,
+};
+use assay_ir::{Build, Class, Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
 
 impl Form {
     /// The instruction of a node, not yet in any block.
@@ -17,12 +22,73 @@ impl Form {
 }
 
 impl Generator<'_> {
-    /// Gives the values of the plan's roots.
-    pub(super) fn emit(&mut self, plan: &Plan, inputs: &Inputs) -> Vec<ValueId> {
+    /// Finds inputs for a plan and writes it. Gives its roots.
+    pub fn realize(&mut self, plan: &Plan, demand: Demand) -> Option<Vec<Earlier>> {
+        let lanes = self.grid.invocations() as usize;
+        let solution = self.solver.solve(plan, demand, lanes, self.dice.fork())?;
+        let roots = plan.roots.iter().zip(self.emit(plan, &solution.inputs)).zip(solution.roots);
+        let made = |((&root, value), lanes): ((&NodeId, _), _)| Earlier {
+            value,
+            shape: plan.nodes[root].shape,
+            lanes,
+        };
+        Some(roots.map(made).collect())
+    }
+
+    /// An operand for another kind of check: an input, an earlier result or a short expression. If
+    /// it is an integer or a Boolean it is exact, so a branch or an address may depend on it.
+    pub fn operand(&mut self, shape: Shape, domain: Domain) -> ValueId {
+        let stage = self.dice.weighted(config::OPERAND_STAGES);
+        self.operand_at(stage, shape, domain)
+    }
+
+    pub fn operand_at(&mut self, stage: Stage, shape: Shape, domain: Domain) -> ValueId {
+        if stage == Stage::Lane
+            && shape.class() == Class::Int
+            && !domain.is_binding()
+            && let Some(earlier) = self.earlier_integer()
+        {
+            return self.adapt(earlier, shape);
+        }
+        let depth = self.dice.weighted(config::OPERAND_DEPTHS);
+        let mut plan = self.planner().new_plan();
+        let root = self.planner().grow_root(&mut plan, Operand { shape, domain }, depth, stage);
+        plan.roots.push(root);
+        let demand = if shape.format().is_some() { Demand::Tight } else { Demand::Exact };
+        match self.realize(&plan, demand) {
+            Some(roots) => roots[0].value,
+            None if stage == Stage::Lane => self.draw_lane(shape, domain),
+            None if stage == Stage::Uniform => self.draw_uniform(shape, domain),
+            None => self.draw_constant(shape, domain),
+        }
+    }
+
+    /// Sometimes an exact integer of any shape that an earlier check has computed.
+    pub fn earlier_integer(&mut self) -> Option<ValueId> {
+        require(self.dice.chance(self.swarm.sharing))?;
+        let all = Vec::from_iter(self.pool.usable());
+        let earlier =
+            self.dice.pick_where(&all, |it| it.shape.class() == Class::Int && it.is_exact());
+        Some(earlier?.value)
+    }
+
+    /// Asks of a result what a compiler may believe that it knows, and outputs the answer.
+    pub fn probe(&mut self, subject: Earlier) -> Option<()> {
+        let plan = self.planner().probe(subject)?;
+        require(plan.takes_earlier_values())?;
+        let answer = self.realize(&plan, Demand::Tight)?[0].value;
+        self.output(answer);
+        Some(())
+    }
+
+    fn emit(&mut self, plan: &Plan, inputs: &[Vec<u64>]) -> Vec<ValueId> {
         let mut values: Vec<ValueId> = Vec::new();
         for (node, bits) in plan.nodes.iter().zip(inputs) {
             let value = match &node.def {
-                NodeDef::Leaf(leaf) => self.emit_leaf(node.shape, *leaf, bits),
+                NodeDef::Leaf(leaf) => match plan.stands_for(*leaf) {
+                    Some(earlier) => earlier.value,
+                    None => self.emit_leaf(node.shape, *leaf, bits),
+                },
                 NodeDef::Apply(form, args) => {
                     self.note_requirements(form.op);
                     let args: Vec<_> = args.iter().map(|&arg| values[arg]).collect();

@@ -2,7 +2,7 @@
 
 use super::vocabulary;
 use crate::{
-    availability::takes_format, config::expression as config, dice::Dice, program::Generator,
+    availability::takes_format, config::expression as config, dice::Dice, expression::Planner,
     shape::Shape, swarm::Quirk, values::Domain,
 };
 use assay_ir::{
@@ -81,7 +81,7 @@ pub fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
-impl Generator<'_> {
+impl Planner<'_, '_> {
     /// A way for `op` to give `result`, if it has one on this target.
     pub fn form(&mut self, op: Op, result: Shape) -> Option<Form> {
         require(vocabulary::yields(op, result.class()))?;

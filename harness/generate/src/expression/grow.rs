@@ -1,31 +1,31 @@
 //! Grows a plan from its result down to its leaves.
 
 use super::{
-    Form, Leaf, LeafOrigin, NodeDef, NodeId, Operand, Plan, Stage, require,
+    Form, Leaf, LeafOrigin, Node, NodeDef, NodeId, Operand, Plan, Stage, require,
     vocabulary::{self, RewriteGroup},
 };
 use crate::{
     config::{aim::AS_OPERAND, expression as config},
     dice::Dice,
-    program::Generator,
+    expression::Planner,
     shape::Shape,
     values::Domain,
 };
-use assay_ir::{Class, Construct, Family, Op, ScalarType, Signature};
+use assay_ir::{Class, Construct, Family, Op};
 use smallvec::SmallVec;
 
 /// The place in a plan where a node is wanted.
 #[derive(Clone, Copy)]
-struct Site {
+pub(super) struct Site {
     /// How many operations may still be stacked here.
-    depth: u32,
-    stage: Stage,
-    consumer: Option<Op>,
+    pub depth: u32,
+    pub stage: Stage,
+    pub consumer: Option<Op>,
     /// The site is on the expression's main line, which carries what varies.
-    main: bool,
+    pub main: bool,
 }
 
-impl Generator<'_> {
+impl Planner<'_, '_> {
     pub fn grow_root(
         &mut self,
         plan: &mut Plan,
@@ -55,7 +55,7 @@ impl Generator<'_> {
         )
     }
 
-    fn grow(&mut self, plan: &mut Plan, wanted: Operand, mut site: Site) -> NodeId {
+    pub(super) fn grow(&mut self, plan: &mut Plan, wanted: Operand, mut site: Site) -> NodeId {
         if let Some(earlier) = self.reuse(plan, wanted, site) {
             return earlier;
         }
@@ -74,49 +74,62 @@ impl Generator<'_> {
         if let Some(converted) = self.converted(plan, wanted, site) {
             return converted;
         }
+        let is_ranged = site.consumer.is_some() && self.dice.chance(plan.kinship.ranged);
         let grown = match wanted.domain {
+            domain if is_ranged && !domain.is_binding() => self.ranged(
+                plan,
+                wanted.shape,
+                Site { depth: site.depth.saturating_sub(1), ..site },
+            ),
             _ if site.depth == 0 => None,
             Domain::Below(bound) => self.bounded(plan, wanted.shape, bound, site),
             domain if domain.is_binding() => None,
             _ if self.dice.chance(config::CHOICE) => self.choice(plan, wanted, site),
             _ => self
-                .inner_form(wanted.shape, site)
+                .inner_form(plan, wanted.shape, site)
                 .map(|form| self.apply_at(plan, form, wanted.shape, site)),
         };
         grown.unwrap_or_else(|| self.leaf(plan, wanted, site))
     }
 
     /// Sometimes an operand that was another width a moment ago, as in programs of mixed precision.
-    fn converted(&mut self, plan: &mut Plan, wanted: Operand, mut site: Site) -> Option<NodeId> {
+    fn converted(&mut self, plan: &mut Plan, wanted: Operand, site: Site) -> Option<NodeId> {
         let computes = site.consumer.is_some_and(|op| op.row().family != Family::Conversion);
         require(
             computes && !wanted.domain.is_binding() && self.dice.chance(self.swarm.mixed_widths),
         )?;
+        self.of_other_width(plan, wanted.shape, site)
+    }
+
+    pub(super) fn of_other_width(
+        &mut self,
+        plan: &mut Plan,
+        shape: Shape,
+        site: Site,
+    ) -> Option<NodeId> {
         let ops = vec![Op::FConvert, Op::SConvert, Op::UConvert];
-        let mut form = self.form_among(ops, wanted.shape, site.stage)?;
+        let mut form = self.form_among(ops, shape, site.stage)?;
         form.decorations.clear();
-        site.depth = site.depth.max(1);
-        Some(self.apply_at(plan, form, wanted.shape, site))
+        Some(self.apply_at(plan, form, shape, Site { depth: site.depth.max(1), ..site }))
     }
 
     fn may_specialize(&self) -> bool {
         self.swarm.spec_constants && self.support.features.takes(Construct::SpecConstantOp)
     }
 
-    /// Whether an operation can be written at this stage.
-    pub fn allows(&self, op: Op, stage: Stage) -> bool {
-        let taken = self.support.features.takes(Construct::SpecConstantOp);
-        self.support.offers(op)
-            && (stage != Stage::Specialized || taken && vocabulary::specializes(op, self.support))
-    }
-
     /// Sometimes a node that is there already: the same value twice.
     fn reuse(&mut self, plan: &Plan, wanted: Operand, site: Site) -> Option<NodeId> {
-        if site.main && site.depth > 0 || !self.dice.chance(config::REUSE) {
+        let odds = if site.depth > 0 { config::REUSE_FOR_A_TREE } else { plan.kinship.reuse };
+        if site.main && site.depth > 0 || !self.dice.chance(odds) {
             return None;
         }
-        let nodes: Vec<NodeId> = (0..plan.nodes.len()).collect();
-        self.dice.pick_where(&nodes, |node| {
+        // Rules speak of the same variable twice more often than of the same subtree.
+        let weight = |node: &Node| match node.def {
+            NodeDef::Leaf(leaf) if leaf.source == LeafOrigin::Lane => config::REUSED_INPUT,
+            _ => 1,
+        };
+        let nodes: Vec<_> = plan.nodes.iter().map(weight).enumerate().collect();
+        self.dice.weighted_where(&nodes, |node| {
             let node = &plan.nodes[node];
             let fits = matches!(node.def, NodeDef::Leaf(leaf) if leaf.domain == wanted.domain);
             node.shape == wanted.shape
@@ -125,17 +138,20 @@ impl Generator<'_> {
         })
     }
 
-    fn leaf(&mut self, plan: &mut Plan, wanted: Operand, site: Site) -> NodeId {
+    pub(super) fn leaf(&mut self, plan: &mut Plan, wanted: Operand, site: Site) -> NodeId {
         let Operand { shape, mut domain } = wanted;
         if shape.is_matrix() {
             let columns = vec![shape.column().within(domain); shape.columns as usize];
             let form = Form::new(Op::CompositeConstruct, &columns);
             return self.apply_at(plan, form, shape, Site { depth: 1, ..site });
         }
+        if let Some(shared) = self.shared(plan, wanted, site) {
+            return shared;
+        }
         let weights = match site.stage {
             Stage::Specialized => config::SPECIALIZED_SOURCES,
             _ if site.main => config::MAIN_SOURCES,
-            _ => config::SIDE_SOURCES,
+            _ => plan.kinship.side_sources,
         };
         let specialized = self.swarm.spec_constants;
         let source = self.dice.weighted_where(weights, |source| {
@@ -146,7 +162,7 @@ impl Generator<'_> {
         if source == LeafOrigin::Constant
             && open
             && !site.main
-            && self.dice.chance(config::IDENTITY)
+            && self.dice.chance(plan.kinship.identity)
         {
             domain = Domain::Identity;
         }
@@ -159,12 +175,20 @@ impl Generator<'_> {
             domain = Domain::Special;
         }
         let splat = source != LeafOrigin::Lane && !site.main && self.dice.chance(config::SPLAT);
-        plan.push(shape, source.stage(), NodeDef::Leaf(Leaf { source, domain, splat }))
+        plan.push(
+            shape,
+            source.stage(),
+            NodeDef::Leaf(Leaf { source, domain, splat, earlier: None }),
+        )
     }
 
-    fn literal(plan: &mut Plan, shape: Shape, domain: Domain) -> NodeId {
-        let leaf = Leaf { source: LeafOrigin::Constant, domain, splat: true };
-        plan.push(shape, Stage::Specialized, NodeDef::Leaf(leaf))
+    /// Sometimes what an earlier check has computed.
+    fn shared(&mut self, plan: &mut Plan, wanted: Operand, site: Site) -> Option<NodeId> {
+        let is_open = site.stage == Stage::Lane && !wanted.domain.is_binding();
+        require(is_open && self.dice.chance(self.swarm.sharing))?;
+        let fitting = Vec::from_iter(self.earlier.iter().filter(|it| it.shape == wanted.shape));
+        let earlier = self.dice.pick_where(&fitting, |_| true)?;
+        Some(plan.share(earlier.clone()))
     }
 
     /// An expression that a mask or a remainder keeps below a bound, as front ends write it.
@@ -179,13 +203,20 @@ impl Generator<'_> {
             shape.any(),
             Site { depth: site.depth - 1, consumer: Some(op), ..site },
         );
-        let limit = Self::literal(plan, shape, Domain::Exactly(limit));
+        let limit = plan.literal(shape, Domain::Exactly(limit));
         let form = Form::new(op, &[shape.any(); 2]);
         Some(self.node(plan, form, shape, site.stage, &[value, limit]))
     }
 
     /// Draws an operation for a site, leaning to those that optimisers combine with its consumer.
-    fn inner_form(&mut self, shape: Shape, site: Site) -> Option<Form> {
+    fn inner_form(&mut self, plan: &Plan, shape: Shape, site: Site) -> Option<Form> {
+        if let Some(consumer) = site.consumer.filter(|_| self.dice.chance(plan.kinship.kin)) {
+            let mut ops = self.swarm.roots.clone();
+            ops.retain(|&op| vocabulary::are_kin(op, consumer));
+            if let Some(form) = self.form_among(ops, shape, site.stage) {
+                return Some(form);
+            }
+        }
         let group =
             site.consumer.filter(|_| self.dice.chance(config::SAME_REWRITE_GROUP)).and_then(
                 |consumer| self.dice.pick_where(&RewriteGroup::ALL, |group| group.holds(consumer)),
@@ -200,8 +231,13 @@ impl Generator<'_> {
         self.form_among(ops, shape, site.stage)
     }
 
-    fn form_among(&mut self, mut ops: Vec<Op>, shape: Shape, stage: Stage) -> Option<Form> {
-        if let Some(op) = self.swarm.aimed_among(&ops).filter(|&op| self.allows(op, stage))
+    pub(super) fn form_among(
+        &mut self,
+        mut ops: Vec<Op>,
+        shape: Shape,
+        stage: Stage,
+    ) -> Option<Form> {
+        if let Some(op) = self.swarm.aimed_among(&ops).filter(|&op| self.support.allows(op, stage))
             && self.dice.chance(AS_OPERAND)
             && let Some(form) = self.form(op, shape)
         {
@@ -209,7 +245,9 @@ impl Generator<'_> {
         }
         for _ in 0..config::FORM_TRIES.min(ops.len()) {
             let op = ops.swap_remove(self.dice.below(ops.len()));
-            if let Some(form) = self.allows(op, stage).then(|| self.form(op, shape)).flatten() {
+            if let Some(form) =
+                self.support.allows(op, stage).then(|| self.form(op, shape)).flatten()
+            {
                 return Some(form);
             }
         }
@@ -233,14 +271,24 @@ impl Generator<'_> {
         let main = if self.dice.chance(config::FIRST_IS_MAIN) { 0 } else { self.dice.below(arity) };
         let mut args: SmallVec<[NodeId; 4]> = smallvec::smallvec![0; arity];
         for index in (0..arity).map(|step| (main + step) % arity) {
-            let deep = index == main || arity <= 3 && self.dice.chance(config::BUSHY);
+            let (wanted, model) = (form.operands[index], args[(index + arity - 1) % arity]);
+            if index != main
+                && !wanted.domain.is_binding()
+                && plan.nodes[model].shape == wanted.shape
+                && matches!(plan.nodes[model].def, NodeDef::Apply(..))
+                && self.dice.chance(plan.kinship.twin)
+            {
+                args[index] = self.twin(plan, model);
+                continue;
+            }
+            let deep = index == main || arity <= 3 && self.dice.chance(plan.kinship.bushy);
             let below = Site {
                 depth: if deep { site.depth.saturating_sub(1) } else { 0 },
                 stage: site.stage,
                 consumer: Some(form.op),
                 main: site.main && index == main,
             };
-            args[index] = self.grow(plan, form.operands[index], below);
+            args[index] = self.grow(plan, wanted, below);
         }
         self.node(plan, form, shape, site.stage, &args)
     }
@@ -261,139 +309,5 @@ impl Generator<'_> {
             form.decorations.extend(decoration);
         }
         plan.push(shape, stage, NodeDef::Apply(Box::new(form), args.into()))
-    }
-
-    /// A selection whose condition and alternatives speak of the same values, which is how programs
-    /// write minima, signs, clamps and special cases.
-    fn choice(&mut self, plan: &mut Plan, wanted: Operand, site: Site) -> Option<NodeId> {
-        let shape = wanted.shape;
-        let comparable =
-            shape.class() != Class::Bool && !shape.is_matrix() && !shape.is_narrow_float();
-        let compares = |op: Op| {
-            op.row().signature == Signature::Compare(shape.class()) && self.allows(op, site.stage)
-        };
-        let compares: Vec<Op> =
-            Op::ALL.iter().copied().filter(|&op| comparable && compares(op)).collect();
-        let equality = self.dice.chance(config::CHOICE_ON_EQUALITY);
-        let compare = self.dice.pick_where(&compares, |op| op.row().commutative == equality)?;
-        let below = Site { depth: site.depth - 1, consumer: Some(Op::Select), ..site };
-        let x = self.grow(plan, wanted, below);
-        let y = match self.dice.below(3) {
-            0 => self.leaf(plan, wanted, Site { main: false, ..below }),
-            1 => Self::literal(plan, shape, Domain::Identity),
-            _ => Self::literal(plan, shape, Domain::Exactly(0)),
-        };
-        let (flag, same) = (shape.of(ScalarType::Bool), shape.any());
-        let sides = if self.dice.chance(config::FIRST_IS_MAIN) { [x, y] } else { [y, x] };
-        let mut condition =
-            self.node(plan, Form::new(compare, &[same; 2]), flag, site.stage, &sides);
-        let negated = self.dice.chance(config::NEGATED_CONDITION);
-        if negated {
-            condition = self.node(
-                plan,
-                Form::new(Op::LogicalNot, &[flag.any()]),
-                flag,
-                site.stage,
-                &[condition],
-            );
-        }
-        let [accept, reject] = if equality && self.dice.chance(config::SPECIAL_CASE) {
-            let own = Self::literal(plan, shape, Domain::Identity);
-            let usual = self.simple_function(plan, shape, site.stage, &[x]);
-            if compare.row().name.contains("NotEqual") == negated {
-                [own, usual]
-            } else {
-                [usual, own]
-            }
-        } else {
-            [(); 2].map(|()| self.alternative(plan, shape, site.stage, [x, y]))
-        };
-        let form = Form::new(Op::Select, &[flag.any(), same, same]);
-        Some(self.node(plan, form, shape, site.stage, &[condition, accept, reject]))
-    }
-
-    /// One of the compared values, a simple function of them, or a constant.
-    fn alternative(
-        &mut self,
-        plan: &mut Plan,
-        shape: Shape,
-        stage: Stage,
-        compared: [NodeId; 2],
-    ) -> NodeId {
-        match self.dice.below(7) {
-            0 | 1 => Self::literal(plan, shape, Domain::Identity),
-            2 => compared[0],
-            3 => compared[1],
-            4 | 5 => self.simple_function(plan, shape, stage, &compared[..1]),
-            _ => self.simple_function(plan, shape, stage, &compared),
-        }
-    }
-
-    fn simple_function(
-        &mut self,
-        plan: &mut Plan,
-        shape: Shape,
-        stage: Stage,
-        args: &[NodeId],
-    ) -> NodeId {
-        let signature = Signature::Same(shape.class(), args.len() as u8);
-        let simple =
-            |&op: &Op| op.row().signature == signature && op.row().family != Family::Conversion;
-        let ops = Op::ALL
-            .iter()
-            .copied()
-            .filter(simple)
-            .filter(|&op| vocabulary::is_common(op) && self.allows(op, stage));
-        match self.form_among(ops.collect(), shape, stage) {
-            Some(form) => self.node(plan, form, shape, stage, args),
-            None => args[0],
-        }
-    }
-
-    /// Adds a second root over the operands of the first: the same conversion in another mode, or a
-    /// neighbouring operation. A compiler must keep the two apart.
-    pub fn add_sibling(&mut self, plan: &mut Plan) {
-        let first = plan.nodes[plan.roots[0]].clone();
-        let NodeDef::Apply(mut form, mut args) = first.def else { return };
-        let row = form.op.row();
-        if let Some(pair) = &mut form.pair {
-            pair.taken = 1 - pair.taken;
-            let shape = pair.shapes[pair.taken];
-            let sibling = plan.push(shape, first.stage, NodeDef::Apply(form, args));
-            return plan.roots.push(sibling);
-        }
-        if row.family == Family::Conversion {
-            form.decorations = self.conversion_modes(form.op, first.shape);
-        } else if matches!(
-            row.signature,
-            Signature::Same(..) | Signature::Compare(_) | Signature::Shift
-        ) {
-            let mut ops = self.swarm.ops.clone();
-            ops.retain(|op| op.row().signature == row.signature && op.row().family == row.family);
-            let Some(neighbour) = self.form_among(ops, first.shape, first.stage) else { return };
-            let typed =
-                |(operand, &arg): (&Operand, &NodeId)| operand.shape == plan.nodes[arg].shape;
-            if !neighbour.operands.iter().zip(&args).all(typed) {
-                return;
-            }
-            *form = neighbour;
-            if matches!(row.signature, Signature::Compare(_)) && self.dice.coin() {
-                args.reverse();
-            }
-        } else {
-            return;
-        }
-        let sibling = self.node(plan, *form, first.shape, first.stage, &args);
-        plan.roots.push(sibling);
-    }
-
-    /// Also stores a value from inside the expression, which gives it a second use.
-    pub fn add_inner_root(&mut self, plan: &mut Plan) {
-        let nodes: Vec<NodeId> = (0..plan.roots[0]).collect();
-        let inner = self.dice.pick_where(&nodes, |node| {
-            matches!(plan.nodes[node].def, NodeDef::Apply(..))
-                && !plan.nodes[node].shape.is_matrix()
-        });
-        plan.roots.extend(inner);
     }
 }

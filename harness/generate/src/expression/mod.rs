@@ -5,26 +5,40 @@
 //! defined and its result is checked. So the program needs no guard that would hide a pattern from the
 //! optimiser, and a plan that has no such inputs is dropped before anything is written.
 
+mod choice;
 mod composite;
 mod consumer;
 mod conversion;
 mod detour;
+mod earlier;
 mod emit;
 mod form;
 mod grow;
+mod novelty;
 mod solve;
+mod trial;
+mod twin;
 mod vocabulary;
 
+pub use choice::Range;
 pub use conversion::ROUNDING_MODES;
 pub use detour::Detour;
+pub use earlier::{Earlier, Pool};
 pub use form::{Form, Operand, require};
-pub use solve::{Demand, TrialModule};
+pub use solve::Solver;
+pub use trial::Demand;
+pub use twin::Difference;
 pub use vocabulary::{gives_matrix, holds, is_common, operations, specializes, yields};
 
 use super::{
-    config::expression as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
+    config::expression as config,
+    dice::{Dice, Odds, Weights},
+    shape::Shape,
+    support::Support,
+    swarm::Swarm,
+    values::Domain,
 };
-use assay_ir::ValueId;
+use arbitrary::Unstructured;
 use smallvec::SmallVec;
 
 /// When a value is first known. Each stage may use the values of the later ones in this list.
@@ -55,6 +69,27 @@ pub struct Leaf {
     domain: Domain,
     /// All components are equal.
     splat: bool,
+    /// The value of an earlier check that it stands for, among those of its plan.
+    earlier: Option<usize>,
+}
+
+/// How often the parts of a plan have to do with each other.
+#[derive(Debug)]
+pub struct Kinship {
+    /// Of a leaf that is a node which is there already.
+    pub reuse: Odds,
+    /// Of an operand that is built like the one before it.
+    pub twin: Odds,
+    /// Of an operation that is kin to its consumer.
+    pub kin: Odds,
+    /// Of a side operand that is an expression too.
+    pub bushy: Odds,
+    /// Of an operand whose range a compiler can work out.
+    pub ranged: Odds,
+    /// Of a constant that rules look for, and of one that follows from another.
+    pub identity: Odds,
+    pub related_constant: Odds,
+    pub side_sources: Weights<LeafOrigin>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +115,23 @@ pub struct Plan {
     pub roots: Vec<NodeId>,
     /// Float operations forbid contraction and reassociation, so that chains of them have bounds.
     strict: bool,
+    kinship: &'static Kinship,
+    earlier: Vec<Earlier>,
+}
+
+/// Draws plans. It sees nothing of the program but the values that they may use.
+pub struct Planner<'p, 'a> {
+    pub dice: &'p mut Unstructured<'a>,
+    pub support: Support<'a>,
+    pub swarm: &'p Swarm,
+    pub earlier: &'p [Earlier],
+}
+
+impl Leaf {
+    /// Another of its kind, with values of its own.
+    fn afresh(self) -> Self {
+        Self { earlier: None, ..self }
+    }
 }
 
 impl LeafOrigin {
@@ -97,37 +149,29 @@ impl Plan {
         self.nodes.push(Node { shape, stage, def });
         self.nodes.len() - 1
     }
+
+    fn literal(&mut self, shape: Shape, domain: Domain) -> NodeId {
+        let leaf = Leaf { source: LeafOrigin::Constant, domain, splat: true, earlier: None };
+        self.push(shape, Stage::Specialized, NodeDef::Leaf(leaf))
+    }
+
+    fn share(&mut self, earlier: Earlier) -> NodeId {
+        let (shape, index) = (earlier.shape, Some(self.earlier.len()));
+        self.earlier.push(earlier);
+        let leaf =
+            Leaf { source: LeafOrigin::Lane, domain: Domain::Any, splat: false, earlier: index };
+        self.push(shape, Stage::Lane, NodeDef::Leaf(leaf))
+    }
 }
 
-impl Generator<'_> {
+impl Planner<'_, '_> {
     pub fn new_plan(&mut self) -> Plan {
-        Plan { nodes: Vec::new(), roots: Vec::new(), strict: self.dice.chance(config::STRICT) }
+        let kinship = self.dice.weighted(config::KINSHIPS);
+        self.plan_with(kinship)
     }
 
-    /// Finds inputs for a plan and writes it. Gives the values of its roots.
-    pub fn realize(&mut self, plan: &Plan, demand: Demand) -> Option<Vec<ValueId>> {
-        let inputs = self.solve(plan, demand)?;
-        Some(self.emit(plan, &inputs))
-    }
-
-    /// An operand for another kind of check: an input, or a short expression. If it is an integer or
-    /// a Boolean it is exact, so a branch or an address may depend on it.
-    pub fn operand(&mut self, shape: Shape, domain: Domain) -> ValueId {
-        let stage = self.dice.weighted(config::OPERAND_STAGES);
-        self.operand_at(stage, shape, domain)
-    }
-
-    pub fn operand_at(&mut self, stage: Stage, shape: Shape, domain: Domain) -> ValueId {
-        let mut plan = self.new_plan();
-        let depth = self.dice.weighted(config::OPERAND_DEPTHS);
-        let root = self.grow_root(&mut plan, Operand { shape, domain }, depth, stage);
-        plan.roots.push(root);
-        let demand = if shape.format().is_some() { Demand::Tight } else { Demand::Exact };
-        match self.realize(&plan, demand) {
-            Some(values) => values[0],
-            None if stage == Stage::Lane => self.draw_lane(shape, domain),
-            None if stage == Stage::Uniform => self.draw_uniform(shape, domain),
-            None => self.draw_constant(shape, domain),
-        }
+    pub fn plan_with(&mut self, kinship: &'static Kinship) -> Plan {
+        let strict = self.dice.chance(config::STRICT);
+        Plan { nodes: Vec::new(), roots: Vec::new(), strict, kinship, earlier: Vec::new() }
     }
 }

@@ -1,7 +1,8 @@
 //! Which operations expressions are made of, and which of them optimisers combine with each other.
 
+use super::Stage;
 use crate::support::Support;
-use assay_ir::{Class, Effect, Family, Op, Signature};
+use assay_ir::{Class, Construct, Effect, Family, Op, Signature};
 
 /// Operations that the algebraic rules of optimisers tie together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +171,29 @@ pub fn gives_matrix(op: Op) -> bool {
         op,
         MatrixTimesScalar | MatrixTimesMatrix | OuterProduct | GlslMatrixInverse | Transpose
     )
+}
+
+/// Whether two operations take the same operands, or one takes what the other gives and back. So an
+/// operation is kin to itself, to its inverse and to its neighbours.
+pub fn are_kin(first: Op, second: Op) -> bool {
+    use Signature::*;
+    let (a, b) = (first.row(), second.row());
+    match (a.signature, b.signature) {
+        (Convert(from, to), Convert(back, again)) => (from, to) == (again, back),
+        (Pack(packed), Unpack(unpacked)) | (Unpack(unpacked), Pack(packed)) => packed == unpacked,
+        (Own, _) => first == second,
+        (one, other) => {
+            one == other && a.family == b.family && is_common(first) == is_common(second)
+        }
+    }
+}
+
+impl Support<'_> {
+    /// Whether an operation can be written at this stage.
+    pub fn allows(self, op: Op, stage: Stage) -> bool {
+        let taken = self.features.takes(Construct::SpecConstantOp);
+        self.offers(op) && (stage != Stage::Specialized || taken && specializes(op, self))
+    }
 }
 
 /// Whether `OpSpecConstantOp` may hold it (SPIR-V 3.3.7).

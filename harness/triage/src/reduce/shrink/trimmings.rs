@@ -81,6 +81,7 @@ fn is_structural(decoration: &Decoration) -> bool {
 pub fn decorations<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let module = subject.observed.module();
     let mut edits = vec![
+        edit(|draft| draft.module.has_debug_info = false),
         edit(|draft| {
             draft.module.values.handles().for_each(|value| draft.module[value].line = None)
         }),

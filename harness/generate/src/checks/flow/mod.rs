@@ -1,7 +1,12 @@
 //! Small programs of branches, loops, switches and calls over a few variables.
 
-use super::counter::Counter;
-use crate::{config::flow as config, dice::Dice, program::Generator, shape::Shape, values::Domain};
+mod counter;
+mod loops;
+
+use crate::{
+    config::flow as config, dice::Dice, program::Generator, shape::Shape, swarm::Quirk,
+    values::Domain,
+};
 use assay_ir::{BlockId, Build, Class, Def, Op, Terminator, ValueId, spirv::StorageClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,17 +23,6 @@ pub enum Statement {
     Table,
     Output,
     Subgroup,
-}
-
-/// Where a loop tests its counter.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Test {
-    Header,
-    /// In a block of its own after the header, as glslang writes it.
-    Body,
-    Tail,
-    /// The loop is one block.
-    Only,
 }
 
 /// A block that is yet to be written, and the variables on each edge to it.
@@ -55,6 +49,8 @@ struct Scope {
     /// A construct lies around the statement, at whose merge all invocations rejoin.
     enclosed: bool,
     may_return: bool,
+    /// How many calls lie around the statement.
+    calls: u32,
     repeats: u32,
     budget: u32,
 }
@@ -82,12 +78,15 @@ impl Generator<'_> {
         let shape = Shape::vector(shape.scalar, shape.count.min(4));
         let mut scope =
             Scope { repeats: 1, budget: self.dice.within(config::BUDGET), ..Scope::default() };
-        let passengers =
-            self.dice.chance(config::PASSENGERS).then(|| self.swarm.any_shape(&mut self.dice));
-        for shape in [shape].into_iter().chain(passengers) {
-            let pair = [self.draw_lane(shape, Domain::Any), self.draw_input(shape, Domain::Any)];
-            scope.cells.extend(pair.map(|value| self.new_cell(value)));
+        let second = match self.earlier_integer() {
+            Some(earlier) => self.adapt(earlier, shape),
+            None => self.draw_input(shape, Domain::Any),
+        };
+        let mut values = vec![self.draw_lane(shape, Domain::Any), second];
+        if self.dice.chance(config::PASSENGERS) {
+            values.extend(self.passengers());
         }
+        scope.cells.extend(values.into_iter().map(|value| self.new_cell(value)));
         let other = Shape::scalar(self.swarm.int(&mut self.dice));
         scope.fixed.push(self.operand(other, Domain::Any));
         if self.dice.chance(config::TABLE) {
@@ -99,11 +98,35 @@ impl Generator<'_> {
         while scope.budget > 0 {
             self.statement(&mut scope);
         }
-        for &cell in &scope.cells {
+        for (index, &cell) in scope.cells.iter().enumerate() {
             let value = self.value_of(cell);
-            self.output(value);
+            match self.module.shape(value) {
+                _ if index < INTEGERS => self.output_exact(value),
+                Some(_) => self.output(value),
+                None => {
+                    let part = self.extract(value, index as u32 % 2);
+                    self.output(part);
+                }
+            }
         }
         Some(shape.to_string())
+    }
+
+    /// Two values of any one type, an array or a struct included.
+    fn passengers(&mut self) -> [ValueId; 2] {
+        let shape = self.swarm.any_shape(&mut self.dice);
+        let pair = [self.draw_lane(shape, Domain::Any), self.draw_input(shape, Domain::Any)];
+        if !self.dice.chance(config::AGGREGATE_PASSENGERS) {
+            return pair;
+        }
+        let (part, third) = (self.ty(shape), self.draw_input(shape, Domain::Any));
+        let ty = match self.dice.coin() {
+            true => self.array(part, 2, None),
+            false => self.module.types.plain_struct(&[part; 2]),
+        };
+        let ty = self.twin_of(ty).unwrap_or(ty);
+        let first = self.inst(ty, Op::CompositeConstruct, &pair, &[]);
+        [first, self.inst(ty, Op::CompositeInsert, &[third, first], &[1])]
     }
 
     fn new_cell(&mut self, value: ValueId) -> ValueId {
@@ -117,9 +140,9 @@ impl Generator<'_> {
     }
 
     fn assign(&mut self, scope: &mut Scope, index: usize, value: ValueId) {
-        match self.module.shape(scope.cells[index]) {
-            Some(_) => scope.cells[index] = value,
-            None => self.store(scope.cells[index], value),
+        match self.is_pointer(scope.cells[index]) {
+            true => self.store(scope.cells[index], value),
+            false => scope.cells[index] = value,
         }
     }
 
@@ -147,7 +170,7 @@ impl Generator<'_> {
         let statement = self.dice.weighted_where(config::STATEMENTS, |statement| match statement {
             Statement::Assign | Statement::Swap => true,
             Statement::If | Statement::Switch => nests,
-            Statement::Call => nests && scope.result.is_none(),
+            Statement::Call => nests && scope.calls < config::DEEPEST_CALL,
             Statement::Loop => nests && scope.repeats * 2 <= config::MOST_REPEATS,
             Statement::Leave => !scope.exits.is_empty() || scope.may_return,
             Statement::Table => scope.table.is_some(),
@@ -214,10 +237,12 @@ impl Generator<'_> {
         self.end(Terminator::Branch(target));
     }
 
-    /// Goes on at a label, with a phi for each variable on which its edges disagree.
+    /// Goes on at a label, with a phi for each variable on which its edges disagree. If it has no
+    /// edge, what follows never runs.
     fn arrive(&mut self, label: Label, scope: &mut Scope) {
         self.enter(label.block);
-        for (index, cell) in scope.cells.iter_mut().enumerate() {
+        for (index, cell) in scope.cells.iter_mut().enumerate().filter(|_| !label.edges.is_empty())
+        {
             let incoming: Vec<_> =
                 label.edges.iter().map(|(from, cells)| (*from, cells[index])).collect();
             let agreed = incoming.iter().all(|&(_, value)| value == incoming[0].1);
@@ -236,12 +261,29 @@ impl Generator<'_> {
             merge.block,
             Terminator::Conditional { condition, accept: targets[0], reject: targets[1] },
         );
+        let at_head = scope.cells.clone();
         for arm in arms {
             self.arrive(arm, scope);
             self.statements(scope);
-            self.jump(&mut merge, scope);
+            let exits = scope.exits.len() + usize::from(scope.may_return);
+            if exits > 0 && self.dice.chance(config::LEAVING_ARM) {
+                let exit = self.dice.below(exits);
+                self.take_exit(scope, exit);
+            } else {
+                self.jump(&mut merge, scope);
+            }
         }
+        scope.cells = at_head;
         self.arrive(merge, scope);
+    }
+
+    /// The one past the scope's exits is a return.
+    fn take_exit(&mut self, scope: &mut Scope, exit: usize) {
+        let terminator = match scope.exits.get_mut(exit) {
+            Some(exit) => Terminator::Branch(exit.reach(self.cursor.block, &scope.cells)),
+            None => Terminator::Return(self.returned(scope)),
+        };
+        self.end(terminator);
     }
 
     fn leave(&mut self, scope: &mut Scope) {
@@ -258,11 +300,7 @@ impl Generator<'_> {
                 self.select(reject, Terminator::Conditional { condition, accept, reject });
                 self.enter(accept);
                 self.assignment(scope);
-                let terminator = match scope.exits.get_mut(exit) {
-                    Some(exit) => Terminator::Branch(exit.reach(self.cursor.block, &scope.cells)),
-                    None => Terminator::Return(self.returned(scope)),
-                };
-                self.end(terminator);
+                self.take_exit(scope, exit);
             }
         }
         self.arrive(rest, scope);
@@ -324,96 +362,6 @@ impl Generator<'_> {
         self.arrive(merge, scope);
     }
 
-    /// A counter and its limit, which is a constant or differs from lane to lane.
-    fn bounds(&mut self, scope: &Scope, most: u32) -> (Counter, ValueId) {
-        let shape = Shape::scalar(self.swarm.int(&mut self.dice));
-        if self.dice.coin() {
-            let counter = Counter::draw(&mut self.dice, shape, most);
-            return (counter, self.splat(shape, counter.limit));
-        }
-        let compare = self.dice.pick(&[Op::ULessThan, Op::SLessThan, Op::INotEqual]);
-        let limit = self.total(&scope.pool(), shape, 0);
-        let limit = self.with_constant(Op::BitwiseAnd, limit, if most >= 3 { 3 } else { 1 });
-        (Counter { compare, ..Counter::plain(shape, 0) }, limit)
-    }
-
-    fn counted_loop(&mut self, scope: &mut Scope) {
-        let most =
-            self.dice.within(2..=(config::MOST_REPEATS / scope.repeats).min(config::MOST_ROUNDS));
-        let (counter, limit) = self.bounds(scope, most);
-        let test = self.dice.pick(&[Test::Header, Test::Body, Test::Tail, Test::Only]);
-        let (before, header, mut merge) = (self.cursor.block, self.new_block(), self.label());
-        self.end(Terminator::Branch(header));
-        self.enter(header);
-        let start = self.splat(counter.shape, counter.start);
-        let round = self.phi(vec![(before, start)]);
-        for cell in &mut scope.cells {
-            if self.module.shape(*cell).is_some() {
-                *cell = self.phi(vec![(before, *cell)]);
-            }
-        }
-        let phis = scope.cells.clone();
-        scope.fixed.push(round);
-        let step = |g: &mut Self| g.with_constant(counter.step, round, counter.by);
-        let goes_on = |g: &mut Self| {
-            let tested = if counter.tests_next { step(g) } else { round };
-            g.op(counter.compare, Shape::BOOL, &[tested, limit])
-        };
-
-        if test == Test::Only {
-            self.assignment(scope);
-            self.swap(scope);
-            self.head_loop(merge.block, header);
-        } else {
-            let (body, continuing) = (self.new_block(), self.label());
-            self.head_loop(merge.block, continuing.block);
-            if test == Test::Body {
-                let tester = self.new_block();
-                self.end(Terminator::Branch(tester));
-                self.enter(tester);
-            }
-            let terminator = match test {
-                Test::Tail => Terminator::Branch(body),
-                _ => {
-                    let (condition, reject) =
-                        (goes_on(self), merge.reach(self.cursor.block, &scope.cells));
-                    Terminator::Conditional { condition, accept: body, reject }
-                }
-            };
-            self.end(terminator);
-            self.enter(body);
-            merge = self.loop_body(scope, [merge, continuing], most);
-        }
-
-        let next = step(self);
-        let terminator = match test {
-            Test::Header | Test::Body => Terminator::Branch(header),
-            Test::Tail | Test::Only => {
-                let (condition, reject) =
-                    (goes_on(self), merge.reach(self.cursor.block, &scope.cells));
-                Terminator::Conditional { condition, accept: header, reject }
-            }
-        };
-        self.end(terminator);
-        for (&phi, &value) in phis.iter().zip(&scope.cells).chain([(&round, &next)]) {
-            self.add_incoming(phi, self.cursor.block, value);
-        }
-        self.arrive(merge, scope);
-    }
-
-    /// Writes up to the start of the continue block, and hands back the label of the merge.
-    fn loop_body(&mut self, scope: &mut Scope, exits: [Label; 2], rounds: u32) -> Label {
-        let outer = std::mem::replace(&mut scope.exits, exits.into());
-        scope.repeats *= rounds;
-        self.statements(scope);
-        scope.repeats /= rounds;
-        let mut exits = std::mem::replace(&mut scope.exits, outer);
-        let mut continuing = exits.remove(1);
-        self.jump(&mut continuing, scope);
-        self.arrive(continuing, scope);
-        exits.remove(0)
-    }
-
     /// Passes the variables to a new function: those in memory by pointer, the others by value.
     fn subroutine(&mut self, scope: &mut Scope) {
         let result = Shape::scalar(self.swarm.int(&mut self.dice));
@@ -432,7 +380,11 @@ impl Generator<'_> {
                 fixed: fixed.to_vec(),
                 result: Some(result),
                 // Nothing promises that invocations which return apart rejoin after the call.
-                may_return: scope.enclosed || !g.has_joint_checks(),
+                may_return: match scope.calls {
+                    0 => scope.enclosed || !g.has_joint_checks(),
+                    _ => scope.may_return,
+                },
+                calls: scope.calls + 1,
                 table: None,
                 exits: Vec::new(),
                 ..*scope
@@ -441,6 +393,10 @@ impl Generator<'_> {
             scope.budget = inner.budget;
             g.returned(&inner)
         });
+        if self.swarm.is(Quirk::UncalledFunctions) && self.dice.chance(config::UNCALLED) {
+            self.module.functions[callee].is_kept = true;
+            return;
+        }
         for again in 0..1 + usize::from(self.dice.chance(config::SECOND_CALL)) {
             if again > 0 {
                 args = arguments(self, scope);

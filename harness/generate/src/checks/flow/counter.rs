@@ -1,7 +1,8 @@
 //! The counters of loops. Compilers work out trip counts, and get wrapping and odd steps wrong.
 
-use super::total::COMPARISONS;
-use crate::{config::flow as config, dice::Dice, shape::Shape, values::Domain};
+use crate::{
+    checks::total::COMPARISONS, config::flow as config, dice::Dice, shape::Shape, values::Domain,
+};
 use assay_ir::Op;
 
 /// `for (i = start; compare(i, limit); i = step(i, by))`
