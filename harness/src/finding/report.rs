@@ -147,9 +147,11 @@ impl Report<'_> {
                 .push(format!("Interpreted, the NIR is right before {pass} and wrong after it."));
         }
         let cures = Vec::from_iter(blame.cures.iter().map(|it| code(&format!("NIR_SKIP={it}"))));
-        if !cures.is_empty() {
-            findings.push(format!("The repro passes with {}.", cures.join(", and with ")));
-        }
+        let cures = cures.join(", and with ");
+        findings.extend((!cures.is_empty()).then(|| match blame.cures_only_nir {
+            true => format!("The last NIR that is printed is right with {cures}, though the driver cannot finish then."),
+            false => format!("The repro passes with {cures}."),
+        }));
         if !blame.is_seen {
             findings.push("Skipping a pass can also hide the fault of another.".into());
         }

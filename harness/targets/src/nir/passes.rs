@@ -3,6 +3,7 @@
 //! `NIR_DEBUG` prints the shader after each pass that changes it. Where those prints can be
 //! interpreted, the guilty pass is the one after the last right shader. `NIR_SKIP` tells which
 //! passes the failure needs, and that includes any which only prepare the ground for the guilty one.
+//! A back end cannot do without a lowering, but the interpreter often can.
 
 use crate::{TargetFactory, remote::Remote, worker::Recipe};
 use assay_oracle::target::{Job, Target};
@@ -15,6 +16,9 @@ const START_OF_A_SHADER: &str = "shader: MESA_SHADER_";
 /// A loop of passes may never end without one of them. It gets so many times as long as the printing took.
 const PATIENCE: u32 = 3;
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+/// Each pass that is skipped costs a worker, and some drivers take seconds to start.
+const LONGEST_SEARCH: Duration = Duration::from_secs(45);
+const PRINTING: (&str, &str) = ("NIR_DEBUG", "print_cs,print_ks");
 
 /// How the repro fares on one variant of the compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +39,8 @@ pub struct PassBlame {
     pub is_seen: bool,
     /// Each is a value of `NIR_SKIP` that cures the repro, and has no pass to spare.
     pub cures: Vec<String>,
+    /// Whether those cure only the last NIR that is printed, after which the driver fails.
+    pub cures_only_nir: bool,
     /// `None` if no earlier pass printed it.
     pub before: Option<String>,
     pub after: String,
@@ -63,42 +69,70 @@ impl Passes {
             return None;
         }
         let start = Instant::now();
-        let log = self.connect(target, "NIR_DEBUG", "print_cs,print_ks").submit(job).ok()?.stderr;
-        let (prints, limit) = (prints(&log), (start.elapsed() * PATIENCE).max(LEAST_PATIENCE));
-        self.is_silent.store(prints.is_empty(), Relaxed);
+        let all = prints(&self.connect(target, &[PRINTING]).submit(job).ok()?.stderr);
+        let limit = (start.elapsed() * PATIENCE).max(LEAST_PATIENCE);
+        self.is_silent.store(all.is_empty(), Relaxed);
+        let mut ask =
+            |variant: &mut Remote| (start.elapsed() < LONGEST_SEARCH).then(|| ask(variant))?;
+        let mut interpreter = self.connect(target, &[]);
+        let mut showing = |print: &Print, ask: &mut dyn FnMut(&mut Remote) -> Option<Answer>| {
+            interpreter.earlier_nir = Some((job.words().to_vec(), print.text.clone()));
+            ask(&mut interpreter)
+        };
+        let mut was_ever_right = false;
         let seen = target.nir.and_then(|_| {
-            let mut remote = self.connect(target, "NIR_SKIP", "");
-            first_wrong(prints.len(), |index| {
-                remote.earlier_nir = Some((job.words().to_vec(), prints[index].text.clone()));
-                ask(&mut remote)
+            first_wrong(all.len(), |index| {
+                showing(&all[index], &mut ask).inspect(|it| was_ever_right |= *it == Answer::Right)
             })
         });
         // With the guilty pass in sight, all that is left to learn is whether it can be skipped.
-        let suspects = seen.map_or_else(|| suspects(&prints), |index| vec![&*prints[index].pass]);
-        let cures = cures(&suspects, |skipped| {
-            let mut remote = self.connect(target, "NIR_SKIP", &skipped.join(","));
+        let suspects = seen.map_or_else(|| suspects(&all), |index| vec![&*all[index].pass]);
+        let without = |skipped: &[&str], more: &[(&str, &str)]| {
+            let mut remote =
+                self.connect(target, &[&[("NIR_SKIP", &*skipped.join(","))], more].concat());
             remote.set_time_limit(Some(limit));
-            Some(ask(&mut remote)? == Answer::Right)
+            remote
+        };
+        let mut needed = Vec::new();
+        let mut cures = cures(&suspects, |skipped| {
+            let answer = ask(&mut without(skipped, &[]))?;
+            needed.extend(
+                suspects.iter().filter(|&&it| answer == Answer::Neither && skipped == [it]),
+            );
+            Some(answer == Answer::Right)
         });
+        // If even the first NIR that can be read is wrong, any that is right has been cured.
+        let cures_only_nir = cures.is_empty() && target.nir.is_some() && !was_ever_right;
+        if cures_only_nir {
+            cures = self::cures(&needed, |skipped| {
+                let left = prints(&without(skipped, &[PRINTING]).submit(job).ok()?.stderr);
+                let mut answers = left.iter().rev().map(|print| showing(print, &mut ask));
+                let last = answers.find(|answer| *answer != Some(Answer::Neither));
+                Some(last.unwrap_or(Some(Answer::Neither))? == Answer::Right)
+            });
+        }
         let index = seen.or_else(|| {
             let likeliest = cures.first()?.first()?;
-            prints.iter().position(|print| print.pass == *likeliest)
+            all.iter().position(|print| print.pass == *likeliest)
         })?;
         Some(PassBlame {
-            pass: prints[index].pass.clone(),
+            pass: all[index].pass.clone(),
             is_seen: seen.is_some(),
             cures: cures.iter().map(|cure| cure.join(",")).collect(),
-            before: index.checked_sub(1).map(|before| prints[before].text.clone()),
-            after: prints[index].text.clone(),
+            cures_only_nir,
+            before: index.checked_sub(1).map(|before| all[before].text.clone()),
+            after: all[index].text.clone(),
         })
     }
 
-    /// A connection with `value` added to a variable's list. It has a pool to itself, since its
+    /// A connection with values added to the lists of these variables. It has a pool to itself, since its
     /// worker may well fail to start.
-    fn connect(&self, target: &TargetFactory, variable: &str, value: &str) -> Remote {
+    fn connect(&self, target: &TargetFactory, settings: &[(&str, &str)]) -> Remote {
         let mut recipe = self.recipe.clone();
-        let list = recipe.variables.entry(variable.into()).or_default();
-        *list = format!("{list},{value}").trim_matches(',').to_owned();
+        for &(variable, value) in settings {
+            let list = recipe.variables.entry(variable.into()).or_default();
+            *list = format!("{list},{value}").trim_matches(',').to_owned();
+        }
         Remote::new(target.info.clone(), recipe, Default::default(), target.settings.timeout)
             .interpreting(target.nir)
     }
@@ -150,16 +184,14 @@ fn suspects(prints: &[Print]) -> Vec<&str> {
 }
 
 /// Every pass whose absence cures by itself, or else one set of optimisations with none to spare.
-/// Empty if time runs out, since the pass that went untried might have been the guilty one.
+/// The likeliest are tried first, so those that are found before time runs out still count.
 fn cures<'a>(
     suspects: &[&'a str],
     mut is_cured: impl FnMut(&[&str]) -> Option<bool>,
 ) -> Vec<Vec<&'a str>> {
-    let mut search = || {
-        let mut singles = Vec::new();
-        for &pass in suspects {
-            singles.extend(is_cured(&[pass])?.then(|| vec![pass]));
-        }
+    let tried = suspects.iter().map_while(|&pass| Some(is_cured(&[pass])?.then(|| vec![pass])));
+    let singles = Vec::from_iter(tried.flatten());
+    let search = || {
         // A driver cannot do without its lowerings.
         let mut set = Vec::from_iter(suspects.iter().copied().filter(|it| it.contains("_opt")));
         if !singles.is_empty() || set.len() < 2 || !is_cured(&set)? {
@@ -209,6 +241,7 @@ mod tests {
         assert_eq!(find(&[&["lower"], &["nir_opt_b"]]), [["lower"], ["nir_opt_b"]]);
         assert_eq!(find(&[&["nir_opt_a", "nir_opt_c"]]), [["nir_opt_a", "nir_opt_c"]]);
         assert!(find(&[]).is_empty());
-        assert!(cures(&suspects, |skipped| (skipped == ["lower"]).then_some(true)).is_empty());
+        assert_eq!(cures(&suspects, |skipped| (skipped == ["lower"]).then_some(true)), [["lower"]]);
+        assert!(cures(&suspects, |skipped| (skipped == ["nir_opt_a"]).then_some(true)).is_empty());
     }
 }
