@@ -217,6 +217,8 @@ pub mod value {
     };
 
     pub const AT_BOUND: Odds = Odds(1, 3);
+    /// Of a count or an index that is whole bytes, or at a limit.
+    pub const ROUND_COUNT: Odds = Odds(1, 2);
     /// Of a value that suits its consumer, and not just any.
     pub const FOLLOW_DOMAIN: Odds = Odds(3, 4);
     pub const INTEGERS: Weights<IntegerKind> = &[
@@ -261,6 +263,7 @@ pub mod expression {
     const LOOSE: Kinship = Kinship {
         reuse: Odds(1, 4),
         twin: Odds(1, 16),
+        twin_in_logic: Odds(1, 6),
         kin: Odds(0, 1),
         bushy: Odds(1, 4),
         ranged: Odds(0, 1),
@@ -276,7 +279,8 @@ pub mod expression {
     /// For rules over several operations and their constants.
     const OVER_CONSTANTS: Kinship = Kinship {
         reuse: Odds(1, 5),
-        twin: Odds(1, 5),
+        twin: Odds(1, 4),
+        twin_in_logic: Odds(2, 3),
         kin: Odds(1, 4),
         bushy: Odds(1, 8),
         ranged: Odds(1, 5),
@@ -288,6 +292,7 @@ pub mod expression {
     const OVER_VARIABLES: Kinship = Kinship {
         reuse: Odds(1, 2),
         twin: Odds(2, 5),
+        twin_in_logic: Odds(2, 3),
         kin: Odds(1, 4),
         bushy: Odds(1, 3),
         ranged: Odds(1, 5),
@@ -298,6 +303,7 @@ pub mod expression {
     pub const KINSHIPS: Weights<&Kinship> =
         &[(&LOOSE, 6), (&OVER_CONSTANTS, 1), (&OVER_VARIABLES, 1)];
     pub const CLOSE_KINSHIPS: Weights<&Kinship> = &[(&OVER_CONSTANTS, 1), (&OVER_VARIABLES, 1)];
+    pub const LOGIC_ROOT: usize = 3;
     pub const CLOSE_DEPTHS: Weights<u32> = &[(2, 6), (3, 3), (4, 1)];
     pub const DIFFERENCES: Weights<Difference> = &[
         (Difference::Nothing, 1),
@@ -305,6 +311,7 @@ pub mod expression {
         (Difference::Operation, 3),
         (Difference::Order, 1),
     ];
+    pub const SECOND_DIFFERENCE: Odds = Odds(1, 4);
     pub const TWIN_WITHOUT_DECORATIONS: Odds = Odds(1, 6);
     pub const RANGES: Weights<Range> = &[
         (Range::Constant, 4),
@@ -442,6 +449,8 @@ pub mod flow {
     pub const AGGREGATE_PASSENGERS: Odds = Odds(1, 3);
     pub const POINTER_OUT_OF_LOOP: Odds = Odds(1, 2);
     pub const UNCALLED: Odds = Odds(1, 3);
+    /// Of a check with many live values being written when it is drawn. It is long.
+    pub const PRESSURE: Odds = Odds(1, 3);
     /// How many vectors are live at once where registers are to run out.
     pub const LIVE_VALUES: RangeInclusive<u32> = 30..=120;
 }

@@ -88,9 +88,12 @@ impl Domain {
                 let small = 1u64 << dice.below(6);
                 let edge = 1u64 << dice.pick(&[7, 8, 15, 16, 24, 31, 32, 63]).min(width - 1);
                 let power = dice.pick(&[power, small, edge, 1 << (width - 1)]);
-                dice.pick(&[0, 1, u64::MAX, power, power, power - 1, power.wrapping_neg(), 3])
+                let part = dice.pick(&[8, 8, 16, 32]).min(width / 2);
+                let field = ones(part) << (part * dice.within(0..=width / part - 1));
+                let mask = dice.pick(&[field, field, !field, power.wrapping_neg()]);
+                dice.pick(&[0, 0, 1, u64::MAX, power, power, power - 1, mask, mask, 3])
             }
-            Self::Below(bound) if dice.chance(config::AT_BOUND) => {
+            Self::Below(bound) if dice.chance(config::ROUND_COUNT) => {
                 dice.pick(&[0, 1, 8, 16, bound / 2, bound.saturating_sub(8), bound - 1]) % bound
             }
             Self::Below(bound) => dice.bits() % bound,

@@ -30,7 +30,10 @@ impl Generator<'_> {
     /// A few operations that share operands and constants, as those of a rewrite rule do.
     pub(super) fn related_check(&mut self, families: &[Family]) -> Option<String> {
         let is_root = |op: Op| families.contains(&op.row().family) && expression::is_common(op);
-        let op = self.dice.pick_where(&self.swarm.roots, is_root)?;
+        // Each operand of a connective or a selection is a whole expression, so more rules start there.
+        let weight = |op: Op| if op.row().family == Family::Logic { config::LOGIC_ROOT } else { 1 };
+        let roots = Vec::from_iter(self.swarm.roots.iter().map(|&op| (op, weight(op))));
+        let op = self.dice.weighted_where(&roots, is_root)?;
         let (form, shape) = (0..config::OWN_SHAPE_TRIES).find_map(|_| {
             let mut shape = self.result_shape(op, false)?;
             // Most rules see scalars, and a vector costs a compiler as much as several.

@@ -1,12 +1,16 @@
 //! More values live at once than a compiler has registers for.
 
-use crate::{config::flow as config, dice::Dice, program::Generator, shape::Shape, values::Domain};
+use crate::{
+    config::flow as config, dice::Dice, expression::require, program::Generator, shape::Shape,
+    values::Domain,
+};
 use assay_ir::{Build, Op};
 
 impl Generator<'_> {
     /// Each value needs the one before it, and they are folded from the last to the first. So no
     /// order of the instructions ends a value's life early.
     pub(super) fn pressure_check(&mut self) -> Option<String> {
+        require(self.dice.chance(config::PRESSURE))?;
         let shape = Shape::vector(self.swarm.int(&mut self.dice), self.dice.within(2..=4));
         let mut values =
             vec![self.draw_lane(shape, Domain::Any), self.draw_lane(shape, Domain::Any)];

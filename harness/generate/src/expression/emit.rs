@@ -8,6 +8,7 @@ use crate::{
     values::Domain,
 };
 use assay_ir::{Build, Class, Def, Inst, Op, Types, Value, ValueId, spirv::StorageClass};
+use std::collections::BTreeMap;
 
 impl Form {
     /// The instruction of a node, not yet in any block.
@@ -82,8 +83,9 @@ impl Generator<'_> {
     }
 
     fn emit(&mut self, plan: &Plan, inputs: &[Vec<u64>]) -> Vec<ValueId> {
-        let mut values: Vec<ValueId> = Vec::new();
-        for (node, bits) in plan.nodes.iter().zip(inputs) {
+        let mut values = BTreeMap::new();
+        for index in plan.live() {
+            let (node, bits) = (&plan.nodes[index], &inputs[index]);
             let value = match &node.def {
                 NodeDef::Leaf(leaf) => match plan.stands_for(*leaf) {
                     Some(earlier) => earlier.value,
@@ -91,13 +93,13 @@ impl Generator<'_> {
                 },
                 NodeDef::Apply(form, args) => {
                     self.note_requirements(form.op);
-                    let args: Vec<_> = args.iter().map(|&arg| values[arg]).collect();
+                    let args: Vec<_> = args.iter().map(|arg| values[arg]).collect();
                     self.emit_operation(node, form, args)
                 }
             };
-            values.push(value);
+            values.insert(index, value);
         }
-        plan.roots.iter().map(|&root| values[root]).collect()
+        plan.roots.iter().map(|root| values[root]).collect()
     }
 
     fn emit_leaf(&mut self, shape: Shape, leaf: Leaf, bits: &[u64]) -> ValueId {

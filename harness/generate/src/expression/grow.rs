@@ -267,7 +267,7 @@ impl Planner<'_, '_> {
     }
 
     fn apply_at(&mut self, plan: &mut Plan, form: Form, shape: Shape, site: Site) -> NodeId {
-        let arity = form.operands.len();
+        let (arity, is_logic) = (form.operands.len(), form.op.row().family == Family::Logic);
         let main = if self.dice.chance(config::FIRST_IS_MAIN) { 0 } else { self.dice.below(arity) };
         let mut args: SmallVec<[NodeId; 4]> = smallvec::smallvec![0; arity];
         for index in (0..arity).map(|step| (main + step) % arity) {
@@ -276,12 +276,22 @@ impl Planner<'_, '_> {
                 && !wanted.domain.is_binding()
                 && plan.nodes[model].shape == wanted.shape
                 && matches!(plan.nodes[model].def, NodeDef::Apply(..))
-                && self.dice.chance(plan.kinship.twin)
+                && self.dice.chance(if is_logic {
+                    plan.kinship.twin_in_logic
+                } else {
+                    plan.kinship.twin
+                })
             {
                 args[index] = self.twin(plan, model);
                 continue;
             }
-            let deep = index == main || arity <= 3 && self.dice.chance(plan.kinship.bushy);
+            let deep = index == main
+                || arity <= 3
+                    && self.dice.chance(if is_logic {
+                        plan.kinship.twin_in_logic
+                    } else {
+                        plan.kinship.bushy
+                    });
             let below = Site {
                 depth: if deep { site.depth.saturating_sub(1) } else { 0 },
                 stage: site.stage,

@@ -40,6 +40,7 @@ use super::{
 };
 use arbitrary::Unstructured;
 use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
 /// When a value is first known. Each stage may use the values of the later ones in this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +81,8 @@ pub struct Kinship {
     pub reuse: Odds,
     /// Of an operand that is built like the one before it.
     pub twin: Odds,
+    /// Of that, or else of any expression, as the operand of a connective or a selection.
+    pub twin_in_logic: Odds,
     /// Of an operation that is kin to its consumer.
     pub kin: Odds,
     /// Of a side operand that is an expression too.
@@ -148,6 +151,17 @@ impl Plan {
     fn push(&mut self, shape: Shape, stage: Stage, def: NodeDef) -> NodeId {
         self.nodes.push(Node { shape, stage, def });
         self.nodes.len() - 1
+    }
+
+    /// The nodes that the roots need. Others are left over from attempts.
+    fn live(&self) -> BTreeSet<NodeId> {
+        let mut live = BTreeSet::from_iter(self.roots.iter().copied());
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if let (true, NodeDef::Apply(_, args)) = (live.contains(&index), &node.def) {
+                live.extend(args);
+            }
+        }
+        live
     }
 
     fn literal(&mut self, shape: Shape, domain: Domain) -> NodeId {

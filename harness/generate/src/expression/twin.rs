@@ -14,10 +14,11 @@ pub enum Difference {
 }
 
 impl Planner<'_, '_> {
-    /// A copy of a subtree, with at most one thing changed. What is unchanged below is shared.
+    /// A copy of a subtree, with mostly one thing changed. What is unchanged below is shared.
     pub(super) fn twin(&mut self, plan: &mut Plan, model: NodeId) -> NodeId {
         let difference = self.dice.weighted(config::DIFFERENCES);
-        self.copy(plan, model, difference)
+        let twin = self.copy(plan, model, difference);
+        if self.dice.chance(config::SECOND_DIFFERENCE) { self.twin(plan, twin) } else { twin }
     }
 
     fn copy(&mut self, plan: &mut Plan, model: NodeId, difference: Difference) -> NodeId {
