@@ -69,7 +69,8 @@ pub enum Action {
     Gather(Alu),
     /// A bit for each active lane where the operand is true.
     Ballot,
-    /// Operands: a value, and the lane to take it from.
+    /// Operands: a value, the lane to take it from, and the mask of its width. A lane that is not
+    /// active gives rubbish.
     Shuffle,
     /// Operands: a value, and what no values give.
     Scan(Alu, Span),

@@ -10,7 +10,7 @@ use crate::{
 };
 use assay_ir::{
     Op::*,
-    Signature,
+    ScalarType, Signature,
     spirv::{GroupOperation, Scope},
 };
 use smallvec::smallvec;
@@ -68,9 +68,10 @@ impl Backend<'_> {
         self.unit.emitter.emit(Action::Ballot, false, &[condition])
     }
 
-    fn shuffle(&self, value: Operand, lane: Operand) -> Operand {
+    fn shuffle(&self, scalar: ScalarType, value: Operand, lane: Operand) -> Operand {
+        let operands = [value, lane, scalar.mask().into()];
         match value.is_vector() {
-            true => self.unit.emitter.emit(Action::Shuffle, lane.is_vector(), &[value, lane]),
+            true => self.unit.emitter.emit(Action::Shuffle, lane.is_vector(), &operands),
             false => value,
         }
     }
@@ -86,7 +87,9 @@ impl Backend<'_> {
         } else if matches!(site.op().row().signature, Signature::Scan(_)) {
             self.subgroup_scan(site)
         } else if let Some(lane) = self.source_lane(site) {
-            Some(site.args[1].iter().map(|&part| self.shuffle(part, lane)).collect())
+            Some(
+                site.args[1].iter().map(|&part| self.shuffle(site.scalar(1), part, lane)).collect(),
+            )
         } else if site.op() == GroupNonUniformBallot {
             Some(smallvec![
                 self.ballot(site.args[1][0]),
@@ -149,10 +152,12 @@ impl Backend<'_> {
             GroupNonUniformAllEqual => {
                 let first = self.first_lane();
                 let agrees = |&part| match site.floats_of(1) {
-                    Some(floats) => {
-                        floats.compare(Relation::EQUAL, part, self.shuffle(part, first))
-                    }
-                    None => emitter.equal(part, self.shuffle(part, first)),
+                    Some(floats) => floats.compare(
+                        Relation::EQUAL,
+                        part,
+                        self.shuffle(site.scalar(1), part, first),
+                    ),
+                    None => emitter.equal(part, self.shuffle(site.scalar(1), part, first)),
                 };
                 all(value.iter().map(agrees).reduce(|a, b| emitter.and(a, b))?)
             }
@@ -226,7 +231,8 @@ impl Backend<'_> {
         let is_coarse = matches!(site.op(), DPdxCoarse | DPdyCoarse | FwidthCoarse);
         let along = |value, bit: u64| {
             let near = emitter.and(self.ids.lane, if is_coarse { !3 } else { !bit });
-            floats.sub(self.shuffle(value, emitter.or(near, bit)), self.shuffle(value, near))
+            let from = |lane| self.shuffle(site.scalar(0), value, lane);
+            floats.sub(from(emitter.or(near, bit)), from(near))
         };
         let derive = |&value| match site.op() {
             DPdx | DPdxFine | DPdxCoarse => along(value, 1),

@@ -3,6 +3,7 @@
 use crate::{
     alu::{Alu, Unit},
     machine::{Operand, Register, RegisterCounts},
+    random::Random,
 };
 use std::array;
 
@@ -104,6 +105,16 @@ impl Registers {
                 self.vector[index as usize * self.rows + ((lane / ROW) & (self.rows - 1))].0
                     [lane % ROW]
             }
+        }
+    }
+
+    /// What another lane holds, if it is active. If not, its register may well still have the
+    /// value that a wrongly moved read wants, so that is just what it does not give.
+    pub fn read_across(&self, operand: Operand, lane: u64) -> u64 {
+        let held = self.read(operand, lane as usize);
+        match lane < MAX_LANES as u64 && self.active.0 >> lane & 1 == 1 {
+            true => held,
+            false => held ^ (Random::new(lane as u32).bits() | 1),
         }
     }
 
@@ -213,5 +224,21 @@ impl Unit for VectorUnit<'_> {
             let bits = operation(self.operands.map(|operand| self.registers.read(operand, lane)));
             self.registers.write(Register::Vector(self.index), lane, bits);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lane_that_has_left_gives_rubbish_even_in_its_lowest_bit() {
+        let register = Register::Vector(0);
+        let counts = RegisterCounts { uniform: 0, vector: 1 };
+        let mut registers = Registers::new(counts, 4, Mask::first(4));
+        registers.fill(register, &mut |_, _| 1);
+        registers.activate(Mask(0b0101));
+        let low_bit = |lane| registers.read_across(Operand::Register(register), lane) & 1;
+        assert_eq!([0, 1, 2, 3, 32].map(low_bit), [1, 0, 1, 0, 0]);
     }
 }

@@ -282,7 +282,7 @@ impl Lane<'_, '_> {
                 .filter(|lane| self.registers.read(first, lane) != 0)
                 .0
                 .into(),
-            Action::Shuffle => self.registers.read(first, b as usize),
+            Action::Shuffle => self.registers.read_across(first, b) & c,
             // `Subgroup::step` runs the rest, which work on all lanes at once.
             _ => 0,
         }
