@@ -74,6 +74,26 @@ faults! {
         QuadLayoutIgnoresSubgroup = "quad-layout-ignores-subgroup" in BACK_END,
         CmatConvertSignFromType = "cmat-convert-sign-from-type" in BACK_END,
         CmatArgumentNotCopied = "cmat-argument-not-copied" in "inline",
+        NegateIntoUnsignedDivide = "negate-into-unsigned-divide" in "peephole",
+        MultiplyCancelsDivide = "multiply-cancels-divide" in "peephole",
+        ShiftPairMask32Bits = "shift-pair-mask-32-bits" in "peephole",
+        ShuffleOfShuffleStaleOffset = "shuffle-of-shuffle-stale-offset" in "peephole",
+        SubgroupCseAcrossBlocks = "subgroup-cse-across-blocks" in "common-subexpressions",
+        SelectOfShufflesAcrossBlocks = "select-of-shuffles-across-blocks" in "intrinsics",
+        DerivativeSunkIntoBranch = "derivative-sunk-into-branch" in "sink",
+        ProductNeverZero = "product-never-zero" in "float-ranges",
+        Exp2KeepsWhole = "exp2-keeps-whole" in "float-ranges",
+        BoundForgetsScanIdentity = "bound-forgets-scan-identity" in "integer-ranges",
+        BoundOfPhiMisreadsSelect = "bound-of-phi-misreads-select" in "integer-ranges",
+        GuardCoversLastIteration = "guard-covers-last-iteration" in "integer-ranges",
+        PhiCompareMixesIterations = "phi-compare-mixes-iterations" in "integer-ranges",
+        TripCountAt32Bits = "trip-count-at-32-bits" in "loop-exits",
+        ForwardAcrossAtomic = "forward-across-atomic" in "forward-stores",
+        ForwardAcrossOtherWidth = "forward-across-other-width" in "forward-stores",
+        ForwardFirstComponent = "forward-first-component" in "forward-stores",
+        ForwardUpdateLost = "forward-update-lost" in "forward-stores",
+        DeadStoreTrustsTypes = "dead-store-trusts-types" in "dead-stores",
+        MergeLoadsAcrossSubgroupBarrier = "merge-loads-across-subgroup-barrier" in "merge-loads",
     }
     Other {
         UniformDecorationRejected = "uniform-decoration-rejected" in "read",
@@ -129,7 +149,7 @@ impl FromStr for Fault {
 
 /// The faults that are switched on. The default is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Faults(u64);
+pub struct Faults(u128);
 
 impl Faults {
     pub fn has(self, fault: Fault) -> bool {

@@ -10,7 +10,7 @@ mod placement;
 mod scratch;
 mod subgroup;
 
-pub use placement::is_by_value;
+pub use placement::{is_block, is_by_value};
 
 use crate::{
     Error, Faults,

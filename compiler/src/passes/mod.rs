@@ -1,22 +1,34 @@
 //! The pipeline. Each pass takes valid SPIR-V to valid SPIR-V, and says whether it changed anything.
 
+mod access;
 mod algebraic;
 mod bfloat16;
 mod bit_size;
 mod builder;
+mod comparison;
 mod conversions;
 mod copies;
 mod dead_code;
+mod dead_stores;
+mod float_ranges;
 mod fold;
+mod forward;
+mod homes;
 mod inline;
+mod integer_ranges;
 mod intrinsics;
+mod loop_exits;
+mod merge_loads;
 mod narrow;
+mod peephole;
 mod read;
 mod schedule;
+mod sink;
 mod specialise;
 mod ssa;
 mod subexpressions;
 mod uniform;
+mod upper_bound;
 
 pub use bit_size::needs_widening;
 
@@ -31,6 +43,13 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("copy-propagation", copies::run),
     ("fold-constants", fold::run),
     ("common-subexpressions", subexpressions::run),
+    ("forward-stores", forward::run),
+    ("dead-stores", dead_stores::run),
+    ("merge-loads", merge_loads::run),
+    ("peephole", peephole::run),
+    ("float-ranges", float_ranges::run),
+    ("integer-ranges", integer_ranges::run),
+    ("loop-exits", loop_exits::run),
     ("algebraic", algebraic::run),
     ("intrinsics", intrinsics::run),
     ("uniform-subgroup", uniform::run),
@@ -39,6 +58,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("lower-bit-size", bit_size::run),
     ("narrow-arithmetic", narrow::run),
     ("dead-code", dead_code::run),
+    ("sink", sink::run),
     ("schedule", schedule::run),
 ];
 

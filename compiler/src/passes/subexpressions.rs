@@ -1,4 +1,5 @@
 //! Common subexpressions: a pure instruction gives way to an equal one that dominates it.
+//! So does a subgroup operation within its block, where the same lanes are active.
 
 use super::{Context, builder::rewrite_function};
 use crate::Fault;
@@ -12,12 +13,18 @@ pub fn run(module: &mut Module, context: &Context) -> bool {
         let mut latest = HashMap::new();
         changed |= rewrite_function(module, context, function, &mut |builder, id| {
             let value = &builder.module[id];
-            let inst = value.inst().filter(|inst| inst.op.row().effect == Effect::Pure)?;
+            let inst = value.inst()?;
+            let confined_to = match (inst.op.row().effect, inst.op.row().family) {
+                (Effect::Pure, _) => None,
+                (_, Family::Subgroup) if builder.has(Fault::SubgroupCseAcrossBlocks) => None,
+                (_, Family::Subgroup) => Some(builder.block),
+                _ => return None,
+            };
             let by_operand_alone = inst.op.row().family == Family::Conversion
                 && builder.has(Fault::ConvertCseIgnoresMode);
             let decorations = if by_operand_alone { Vec::new() } else { value.decorations.clone() };
-            let seen =
-                latest.entry((value.ty, inst.clone(), decorations)).or_insert((builder.block, id));
+            let key = (value.ty, inst.clone(), decorations, confined_to);
+            let seen = latest.entry(key).or_insert((builder.block, id));
             if !cfg.dominates(seen.0, builder.block) {
                 *seen = (builder.block, id);
             }
