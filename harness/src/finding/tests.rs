@@ -517,7 +517,7 @@ fn a_driver_that_fails_as_the_optimiser_does_names_it() {
 }
 
 #[test]
-fn the_smallest_programs_of_two_faults_are_two_causes_but_for_one_pair() {
+fn the_smallest_programs_of_two_faults_are_two_causes_but_for_two_pairs() {
     let mut candidates = Vec::new();
     for fault in Fault::ALL {
         let found = Bench::new(fault.id()).examine(&smallest_program(fault.id())).new;
@@ -534,6 +534,11 @@ fn the_smallest_programs_of_two_faults_are_two_causes_but_for_one_pair() {
     }
     let mut joined = group(&candidates, &Causes::new());
     joined.retain(|id, cause| id != cause);
-    // Both lie in one pass, fail on ordinary input, and are cured by any other type.
-    assert_eq!(joined, [("bf16-result-left-wide".into(), "bf16-handled-as-f16".into())].into());
+    let pairs = [
+        // Both lie in one pass, fail on ordinary input, and are cured by any other type.
+        ("bf16-result-left-wide", "bf16-handled-as-f16"),
+        // Both lie in one pass, and need a second instruction that is like the first.
+        ("subgroup-cse-across-blocks", "convert-cse-ignores-mode"),
+    ];
+    assert_eq!(joined, pairs.map(|(variant, cause)| (variant.into(), cause.into())).into());
 }
