@@ -9,6 +9,8 @@ pub mod program {
     /// programs keep a frequent crash from hiding everything else.
     pub const SIZES: Weights<(u32, u32)> =
         &[((40, 120), 12), ((120, 280), 24), ((280, 600), 4), ((600, 1200), 1)];
+    /// About how many times as long a program gets when its values go into variables.
+    pub const UNOPTIMISED_GROWTH: usize = 2;
     pub const MOST_CHECKS: usize = 120;
     /// How far into a program invocations may start to return.
     pub const LATE_PERCENT: usize = 70;
@@ -400,11 +402,14 @@ pub mod check {
         (Surroundings::Loop, 1),
     ];
     /// Of computing with a result before it is stored, and of branching on it.
-    pub const FOLLOW_UP: Odds = Odds(1, 4);
+    pub const FOLLOW_UP: Odds = Odds(1, 3);
+    pub const FOLLOW_UP_BY_PROBE: Odds = Odds(2, 3);
     pub const BRANCH_ON_RESULT: Odds = Odds(1, 6);
     /// Of an invocation that differs from the others.
     pub const DISSENT: Odds = Odds(1, 12);
     pub const CONSTANT_OPERAND: Odds = Odds(1, 3);
+    /// Of a condition on some low bits, and not on an order.
+    pub const TEST_OF_BITS: Odds = Odds(1, 3);
 }
 
 pub mod flow {
@@ -416,6 +421,8 @@ pub mod flow {
 
     pub const STATEMENTS: Weights<Statement> = &[
         (Statement::Assign, 8),
+        (Statement::Ask, 3),
+        (Statement::Replace, 2),
         (Statement::Swap, 2),
         (Statement::If, 5),
         (Statement::Loop, 4),
@@ -439,6 +446,8 @@ pub mod flow {
     pub const COUNTER_TRIES: usize = 8;
     pub const FALL_THROUGH: Odds = Odds(1, 3);
     pub const SECOND_CALL: Odds = Odds(1, 3);
+    /// Of a question like the condition that has just been passed.
+    pub const ASKED_AGAIN: Odds = Odds(1, 3);
     pub const DEEPEST_CALL: u32 = 3;
     /// Of an arm that never reaches its merge block.
     pub const LEAVING_ARM: Odds = Odds(1, 5);
@@ -468,6 +477,11 @@ pub mod subgroup {
     /// The groups that a loop splits a subgroup into.
     pub const KEYS: u32 = 3;
     pub const CLUSTERED: Odds = Odds(1, 4);
+    /// Of an integer operand with a bound that a compiler can see.
+    pub const BOUNDED_OPERAND: Odds = Odds(1, 4);
+    pub const SECOND_RESULT: Odds = Odds(1, 3);
+    /// Of a result that only a divergent branch uses.
+    pub const USED_APART: Odds = Odds(1, 4);
 }
 
 pub mod atomic {

@@ -148,7 +148,8 @@ impl<'a> Generator<'a> {
     /// Fills the program with checks.
     pub fn run(mut self) -> Case {
         let sizes = self.dice.weighted(config::program::SIZES);
-        let budget = self.dice.within(sizes.0..=sizes.1) as usize;
+        let growth = if self.swarm.is(Quirk::Unoptimised) { odds::UNOPTIMISED_GROWTH } else { 1 };
+        let budget = self.dice.within(sizes.0..=sizes.1) as usize / growth;
         let kinds = self.check_kinds();
         for round in 0..odds::MOST_CHECKS {
             // Each profile gets a turn, however long the others' checks are.

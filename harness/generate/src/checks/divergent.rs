@@ -1,9 +1,11 @@
-//! Subgroup operations that need no promise about which lanes run together.
+//! Subgroup operations around divergent branches, with no promise about which lanes run together in them.
 
-use crate::{dice::Dice, expression::require, program::Generator, shape::Shape, values::Domain};
+use crate::{
+    config::subgroup as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
+};
 use assay_ir::{
-    Build, Class, Construct, Op, Signature, Terminator, ValueId,
-    spirv::{GroupOperation, Scope, StorageClass},
+    Build, Class, Construct, Op, ScalarType, Signature, Terminator, ValueId,
+    spirv::{GroupOperation, Scope},
 };
 
 /// On lanes that agree, each gives the same result however few of them take part.
@@ -97,19 +99,26 @@ impl Generator<'_> {
         self.phi(incoming)
     }
 
-    /// Each lane reads what the first of its subgroup wrote before a subgroup barrier.
-    pub(super) fn subgroup_barrier_check(&mut self) -> Option<String> {
-        let first = Op::GroupNonUniformBroadcastFirst;
-        require(self.support.offers(first) && self.support.offers(Op::ControlBarrier))?;
-        let shape = self.swarm.numeric(&mut self.dice);
-        let (slots, own) = (self.shared_array(shape, self.grid.workgroup())?, self.local_index());
-        let value = self.draw_lane(shape, Domain::Any);
-        self.write(slots, &[own], value);
-        self.barrier_of(Scope::Subgroup, StorageClass::Workgroup);
-        let own = self.adapt(own, Shape::U32);
-        let leader = self.group_op(first, Scope::Subgroup, Shape::U32, &[own], &[]);
-        let received = self.read(slots, &[leader]);
-        self.output(received);
-        Some(format!("subgroup barrier with {shape}"))
+    /// A result of lanes that run together, or a choice between two that are made alike. At times it
+    /// is used only in a branch that some lanes take, into which it must not move.
+    pub(super) fn output_joint(&mut self, mut make: impl FnMut(&mut Self) -> ValueId) {
+        let first = make(self);
+        let second = self.dice.chance(config::SECOND_RESULT).then(|| make(self));
+        self.maybe_apart(|g| {
+            let shape = g.shape_of(first);
+            let result = second.map_or(first, |second| {
+                let flags = g.draw_lane(shape.of(ScalarType::Bool), Domain::Any);
+                g.op(Op::Select, shape, &[flags, first, second])
+            });
+            g.output(result);
+        });
+    }
+
+    pub(super) fn maybe_apart(&mut self, uses: impl FnOnce(&mut Self)) {
+        if !self.dice.chance(config::USED_APART) {
+            return uses(self);
+        }
+        let condition = self.draw_lane(Shape::BOOL, Domain::Any);
+        self.when(condition, uses);
     }
 }

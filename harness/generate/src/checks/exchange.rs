@@ -10,7 +10,10 @@ use crate::{
     swarm::Quirk,
     values::Domain,
 };
-use assay_ir::{Build, Def, Feature, Op, ValueId, spirv::StorageClass};
+use assay_ir::{
+    Build, Def, Feature, Op, ValueId,
+    spirv::{Scope, StorageClass},
+};
 
 /// A slot for each invocation of a workgroup.
 #[derive(Clone, Copy)]
@@ -20,11 +23,16 @@ struct Slots {
     group: Option<ValueId>,
     /// Above 1, the slots are the components of vectors this long.
     packed: u32,
+    /// Of the barriers.
+    scope: Scope,
+    /// The slot that this invocation reads.
+    other: ValueId,
 }
 
 impl Generator<'_> {
-    pub(super) fn exchange_check(&mut self) -> Option<String> {
+    pub(super) fn exchange_check(&mut self, scope: Scope) -> Option<String> {
         require(self.support.offers(Op::ControlBarrier))?;
+        let other = self.partner(scope)?;
         let whole = self.swarm.numeric(&mut self.dice);
         let packed =
             if whole.count.is_power_of_two() && self.dice.coin() { whole.count } else { 1 };
@@ -40,19 +48,42 @@ impl Generator<'_> {
             (self.shared_array(whole, length)?, None)
         };
         place.element = self.ty(shape);
-        let slots = Slots { place, group, packed };
+        let slots = Slots { place, group, packed, scope, other };
         let result = if group.is_none() && self.zero_initialize(place.base) {
             let writes = self.draw_lane(Shape::BOOL, Domain::Any);
             self.pass(slots, Some(writes), value)
         } else {
             self.pass(slots, None, value)
         };
-        self.output(result);
-        if self.dice.coin() {
-            self.pass_again(slots, result);
-        }
+        let again = match self.dice.below(3) {
+            0 => None,
+            1 => Some(self.pass_in_loop(slots, result)),
+            _ => {
+                let value = self.draw_lane(shape, Domain::Any);
+                self.barrier_of(scope, self.class_of(place.base));
+                Some(self.pass(slots, None, value))
+            }
+        };
+        self.maybe_apart(|g| [result].into_iter().chain(again).for_each(|it| g.output(it)));
         self.interface.exchanging = false;
         Some(format!("exchange of {shape}"))
+    }
+
+    /// The local index of an invocation in the same scope.
+    fn partner(&mut self, scope: Scope) -> Option<ValueId> {
+        let (own, size) = (self.local_index(), u64::from(self.grid.workgroup()));
+        Some(if scope == Scope::Subgroup {
+            let first = Op::GroupNonUniformBroadcastFirst;
+            require(self.support.offers(first))?;
+            let own = self.adapt(own, Shape::U32);
+            self.group_op(first, scope, Shape::U32, &[own], &[])
+        } else if self.dice.coin() {
+            self.draw_input(Shape::U32, Domain::Below(size))
+        } else {
+            let distance = self.dice.within(1..=size as u32).into();
+            let shifted = self.with_constant(Op::IAdd, own, distance);
+            self.with_constant(Op::UMod, shifted, size)
+        })
     }
 
     /// May give a workgroup variable a null initializer, and says whether it did.
@@ -97,38 +128,29 @@ impl Generator<'_> {
         }
         if self.swarm.is(Quirk::Hints) && self.dice.coin() {
             self.outline(&[], |g, _| {
-                g.barrier(class);
+                g.barrier_of(slots.scope, class);
                 None
             });
         } else {
-            self.barrier(class);
+            self.barrier_of(slots.scope, class);
         }
-        let size = u64::from(self.grid.workgroup());
-        let other = if self.dice.coin() {
-            self.draw_input(Shape::U32, Domain::Below(size))
-        } else {
-            let distance = self.dice.within(1..=size as u32).into();
-            let shifted = self.with_constant(Op::IAdd, own, distance);
-            self.with_constant(Op::UMod, shifted, size)
-        };
-        let pointer = self.slot(slots, other);
+        let pointer = self.slot(slots, slots.other);
         self.load(pointer)
     }
 
     /// Uses the slots again in a loop, where a second barrier keeps writes behind reads.
-    fn pass_again(&mut self, slots: Slots, value: ValueId) {
+    fn pass_in_loop(&mut self, slots: Slots, value: ValueId) -> ValueId {
         let class = self.class_of(slots.place.base);
         let carried = self.variable(StorageClass::Function, self.module[value].ty, None);
         self.store(carried, value);
         let rounds = self.dice.within(1..=config::ROUNDS);
         self.repeat(rounds, |g, _| {
-            g.barrier(class);
+            g.barrier_of(slots.scope, class);
             let value = g.load(carried);
             let received = g.pass(slots, None, value);
             g.store(carried, received);
             None
         });
-        let result = self.load(carried);
-        self.output(result);
+        self.load(carried)
     }
 }

@@ -106,8 +106,7 @@ impl Generator<'_> {
         let shape = Shape::vector(ScalarType::F32, self.swarm.count(&mut self.dice));
         let domain = self.dice.pick(&[Domain::Whole, Domain::Tame, Domain::Moderate]);
         let value = self.draw_input(shape, domain);
-        let result = self.op(op, shape, &[value]);
-        self.output(result);
+        self.output_joint(|g| g.op(op, shape, &[value]));
         Some(format!("{} {shape}", op.row().name))
     }
 }

@@ -31,7 +31,10 @@ use super::{
     shape::Shape,
     values::Domain,
 };
-use assay_ir::{Build, Family, Op, Terminator, spirv::BuiltIn};
+use assay_ir::{
+    Build, Family, Op, Terminator,
+    spirv::{BuiltIn, Scope},
+};
 
 /// Who must run a check together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,13 +111,13 @@ static KINDS: &[CheckKind] = {
         kind(P::Subgroup, 6, Subgroup, |g| g.ballot_check()),
         kind(P::Subgroup, 1, Subgroup, |g| g.waterfall_check()),
         kind(P::Subgroup, 8, Workgroup, |g| g.divergent_check()),
-        kind(P::Subgroup, 2, Workgroup, |g| g.subgroup_barrier_check()),
+        kind(P::Subgroup, 3, Workgroup, |g| g.exchange_check(Scope::Subgroup)),
         kind(P::Atomic, 10, Workgroup, |g| g.atomic_check()),
         kind(P::Atomic, 4, Workgroup, |g| g.reduction_check()),
         kind(P::Atomic, 2, Workgroup, |g| g.retry_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.message_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.flag_check()),
-        kind(P::Atomic, 5, Workgroup, |g| g.exchange_check()),
+        kind(P::Atomic, 5, Workgroup, |g| g.exchange_check(Scope::Workgroup)),
         kind(P::Atomic, 8, Alone, |g| g.traffic_check()),
         kind(P::Ids, 16, Alone, |g| g.id_check()),
         kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),
@@ -125,7 +128,7 @@ static KINDS: &[CheckKind] = {
         kind(P::Layout, 1, Alone, |g| g.constant_parts_check()),
         kind(P::Layout, 3, Alone, |g| g.pointer_check()),
         kind(P::Layout, 1, Alone, |g| g.length_check()),
-        kind(P::Layout, 2, Workgroup, |g| g.exchange_check()),
+        kind(P::Layout, 2, Workgroup, |g| g.exchange_check(Scope::Workgroup)),
         kind(P::Matrix, 30, Workgroup, |g| g.matrix_check()),
     ]
 };

@@ -137,6 +137,10 @@ impl Generator<'_> {
         match shape.class() {
             Class::Bool if self.dice.coin() => self.agreeing(shape),
             Class::Float => self.draw_input(shape, domain),
+            Class::Int if self.dice.chance(config::BOUNDED_OPERAND) => {
+                let value = self.draw_lane(shape, domain);
+                self.bound(value)
+            }
             _ => self.operand(shape, domain),
         }
     }
@@ -247,7 +251,7 @@ impl Generator<'_> {
                 self.module[result].decorations.extend(strict);
             }
         }
-        self.output_exact(result);
+        self.maybe_apart(|g| g.output_exact(result));
         Some(format!("{} {operation:?} {shape}", op.row().name))
     }
 
@@ -271,7 +275,18 @@ impl Generator<'_> {
         let scope = self.group_scope(op);
         let class = self.group_class(op, &[Class::Int, Class::Int, Class::Float, Class::Bool])?;
         let shape = self.group_shape(op, scope, class);
-        let mut args = vec![self.group_operand(shape, Domain::Any)];
+        let value = self.group_operand(shape, Domain::Any);
+        self.output_joint(|g| {
+            let args = [vec![value], g.selectors(op, scope)].concat();
+            g.group_op(op, scope, shape, &args, &[])
+        });
+        Some(format!("{} {shape}", op.row().name))
+    }
+
+    /// The operands that say which lane a move reads.
+    fn selectors(&mut self, op: Op, scope: Scope) -> Vec<ValueId> {
+        use Op::*;
+        let mut args = Vec::new();
         let lanes = Domain::Below(self.grid.least_subgroup.min(self.grid.workgroup()).into());
         match op {
             GroupNonUniformBroadcastFirst => {}
@@ -290,9 +305,7 @@ impl Generator<'_> {
             }
             _ => args.push(self.collective_id(scope)),
         }
-        let result = self.group_op(op, scope, shape, &args, &[]);
-        self.output(result);
-        Some(format!("{} {shape}", op.row().name))
+        args
     }
 
     fn broadcast_id(&mut self, domain: Domain) -> ValueId {
@@ -430,7 +443,7 @@ impl Generator<'_> {
                 self.group_op(op, Scope::Subgroup, Shape::U32, &[ballot], operation.as_slice())
             }
         };
-        self.output(result);
+        self.maybe_apart(|g| g.output(result));
         Some(op.row().name.to_owned())
     }
 

@@ -90,6 +90,15 @@ impl Generator<'_> {
         self.op(form.op, shape, &args)
     }
 
+    /// An integer cut down to a few bits.
+    pub fn bound(&mut self, value: ValueId) -> ValueId {
+        let (width, kept) = (self.shape_of(value).bits(), self.dice.within(1..=7));
+        match self.dice.coin() {
+            true => self.with_constant(Op::BitwiseAnd, value, (1 << kept) - 1),
+            false => self.with_constant(Op::ShiftRightLogical, value, (width - kept).into()),
+        }
+    }
+
     /// Folds something new into a value.
     pub fn mix(&mut self, value: ValueId, other: ValueId) -> ValueId {
         let (op, shape) = (self.dice.pick(&MIXERS), self.shape_of(value));
@@ -108,17 +117,42 @@ impl Generator<'_> {
     pub fn condition(&mut self, pool: &[ValueId]) -> ValueId {
         let left = self.scalar_from(pool);
         let (shape, compare) = (self.shape_of(left), self.dice.pick(&COMPARISONS));
-        if compare.row().commutative || self.dice.coin() {
+        if compare.row().commutative || self.dice.chance(config::TEST_OF_BITS) {
             let mask = self.dice.pick(&[1, 2, 3, 4]);
             let bits = self.with_constant(Op::BitwiseAnd, left, mask);
             let equality = self.dice.pick(&[Op::IEqual, Op::INotEqual]);
             return self.compare_with(equality, bits, 0);
         }
-        let right = match self.dice.chance(config::CONSTANT_OPERAND) {
-            true => self.draw_constant(shape, Domain::Tame),
+        let right = match self.dice.coin() {
+            true => self.draw_constant(shape, Domain::Whole),
             false => self.total(pool, shape, 0),
         };
         self.op(compare, Shape::BOOL, &[left, right])
+    }
+
+    /// A comparison that a compiler may think it can decide: of two values of the pool, or like a
+    /// `known` one but for one thing.
+    pub fn question(&mut self, pool: &[ValueId], known: Option<ValueId>) -> ValueId {
+        let known = known.and_then(|known| self.module[known].inst().cloned());
+        let (mut compare, mut sides) = match known.as_ref().map(|inst| (inst.op, &inst.args[..])) {
+            Some((op, &[left, right])) => (op, [left, right]),
+            _ => (self.dice.pick(&COMPARISONS), [self.scalar_from(pool); 2]),
+        };
+        let shape = self.shape_of(sides[0]);
+        let is_alike =
+            |value| self.module.shape(value) == Some((shape.scalar, 1)) && value != sides[0];
+        match self.dice.pick_where(pool, is_alike) {
+            Some(other) if known.is_none() => sides[self.dice.below(2)] = other,
+            Some(other) if self.dice.coin() => sides[0] = other,
+            _ if known.is_none() || self.dice.coin() => {
+                sides[1] = self.draw_constant(shape, Domain::Whole)
+            }
+            _ => {}
+        }
+        if self.dice.coin() {
+            compare = self.dice.pick(&COMPARISONS);
+        }
+        self.op(compare, Shape::BOOL, &sides)
     }
 
     /// Stores a result that is exact if it is no float, at times after computing with it or
@@ -128,7 +162,11 @@ impl Generator<'_> {
         let earlier = (shape.class() != Class::Float).then(|| self.offer_exact(value));
         match shape.class() {
             Class::Int if self.dice.chance(config::FOLLOW_UP) => {
-                if earlier.filter(|_| self.dice.coin()).and_then(|it| self.probe(it)).is_none() {
+                if earlier
+                    .filter(|_| self.dice.chance(config::FOLLOW_UP_BY_PROBE))
+                    .and_then(|it| self.probe(it))
+                    .is_none()
+                {
                     let computed = self.total(&[value], shape, 1);
                     self.output(computed);
                 }

@@ -1,6 +1,6 @@
 //! Loops, in each form that the rules of structured control flow allow.
 
-use super::{Label, Scope, TABLE_LENGTH, counter::Counter};
+use super::{INTEGERS, Label, Scope, TABLE_LENGTH, counter::Counter};
 use crate::{config::flow as config, dice::Dice, program::Generator, shape::Shape};
 use assay_ir::{BlockId, Build, Def, Merge, Op, Terminator, ValueId};
 
@@ -45,6 +45,7 @@ impl Generator<'_> {
             }
         }
         let phis = scope.cells.clone();
+        scope.fixed.extend(phis[..INTEGERS].iter().filter(|&&phi| !self.is_pointer(phi)));
         scope.fixed.push(round);
         let element = self.element_of_round(scope, round);
         let step = |g: &mut Self| g.with_constant(counter.step, round, counter.by);
@@ -58,7 +59,11 @@ impl Generator<'_> {
         scope.repeats *= most;
         if test == Test::Only {
             self.assignment(scope);
-            self.swap(scope);
+            if self.dice.coin() {
+                self.swap(scope)
+            } else {
+                self.ask(scope, None)
+            }
             self.head_loop(merge.block, header);
         } else {
             let (body, continuing) = (self.new_block(), self.label());
@@ -94,6 +99,9 @@ impl Generator<'_> {
             self.add_incoming(phi, self.cursor.block, value);
         }
         self.arrive(merge, scope);
+        if self.dice.chance(config::ASKED_AGAIN) {
+            self.ask(scope, None);
+        }
         if let Some(element) = element {
             self.absorb(scope, |g, _, _| g.load(element));
         }

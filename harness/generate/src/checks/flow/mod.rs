@@ -12,6 +12,10 @@ use assay_ir::{BlockId, Build, Class, Def, Op, Terminator, ValueId, spirv::Stora
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statement {
     Assign,
+    /// The answer to a comparison goes into a variable.
+    Ask,
+    /// A variable gets a value that does not follow from its last.
+    Replace,
     Swap,
     If,
     Loop,
@@ -37,7 +41,7 @@ struct Scope {
     /// The value of each variable, or the pointer to it. They come in pairs of one type, and the
     /// first `INTEGERS` are integers.
     cells: Vec<ValueId>,
-    /// Integers that nothing assigns.
+    /// Integers that nothing assigns, such as what the variables were when a round began.
     fixed: Vec<ValueId>,
     table: Option<ValueId>,
     /// The merge and continue blocks of the innermost loop, and the merge of a switch inside that.
@@ -80,6 +84,7 @@ impl Generator<'_> {
             Scope { repeats: 1, budget: self.dice.within(config::BUDGET), ..Scope::default() };
         let second = match self.earlier_integer() {
             Some(earlier) => self.adapt(earlier, shape),
+            None if self.dice.coin() => self.draw_constant(shape, Domain::Whole),
             None => self.draw_input(shape, Domain::Any),
         };
         let mut values = vec![self.draw_lane(shape, Domain::Any), second];
@@ -168,7 +173,7 @@ impl Generator<'_> {
         scope.budget = scope.budget.saturating_sub(1);
         let nests = scope.budget > 0;
         let statement = self.dice.weighted_where(config::STATEMENTS, |statement| match statement {
-            Statement::Assign | Statement::Swap => true,
+            Statement::Assign | Statement::Ask | Statement::Replace | Statement::Swap => true,
             Statement::If | Statement::Switch => nests,
             Statement::Call => nests && scope.calls < config::DEEPEST_CALL,
             Statement::Loop => nests && scope.repeats * 2 <= config::MOST_REPEATS,
@@ -181,6 +186,15 @@ impl Generator<'_> {
         });
         match statement.unwrap_or(Statement::Assign) {
             Statement::Assign => self.assignment(scope),
+            Statement::Ask => self.ask(scope, None),
+            Statement::Replace => {
+                let index = self.dice.below(INTEGERS);
+                let other = self.value_of(scope.cells[1 - index]);
+                let (pool, depth) =
+                    ([&[other], &scope.fixed[..]].concat(), self.dice.within(0..=1));
+                let value = self.total(&pool, self.shape_of(other), depth);
+                self.assign(scope, index, value);
+            }
             Statement::Swap => self.swap(scope),
             Statement::If => self.branch(scope),
             Statement::Loop => self.counted_loop(scope),
@@ -202,6 +216,21 @@ impl Generator<'_> {
     fn assignment(&mut self, scope: &mut Scope) {
         let depth = self.dice.within(0..=2);
         self.absorb(scope, |g, scope, shape| g.total(&scope.pool(), shape, depth));
+    }
+
+    fn ask(&mut self, scope: &mut Scope, known: Option<ValueId>) {
+        self.absorb(scope, |g, scope, shape| {
+            let answer = g.question(&scope.pool(), known);
+            let [yes, no] = [1, 0].map(|bits| g.splat(shape.component(), bits));
+            g.op(Op::Select, shape.component(), &[answer, yes, no])
+        });
+    }
+
+    /// Sometimes puts to the test what a compiler has learnt from a branch.
+    fn maybe_ask_again(&mut self, scope: &mut Scope, condition: ValueId) {
+        if self.dice.chance(config::ASKED_AGAIN) {
+            self.ask(scope, Some(condition));
+        }
     }
 
     /// Makes phis that depend on each other.
@@ -264,6 +293,7 @@ impl Generator<'_> {
         let at_head = scope.cells.clone();
         for arm in arms {
             self.arrive(arm, scope);
+            self.maybe_ask_again(scope, condition);
             self.statements(scope);
             let exits = scope.exits.len() + usize::from(scope.may_return);
             if exits > 0 && self.dice.chance(config::LEAVING_ARM) {
@@ -299,11 +329,16 @@ impl Generator<'_> {
             _ => {
                 self.select(reject, Terminator::Conditional { condition, accept, reject });
                 self.enter(accept);
-                self.assignment(scope);
+                if self.dice.coin() {
+                    self.ask(scope, Some(condition))
+                } else {
+                    self.assignment(scope)
+                }
                 self.take_exit(scope, exit);
             }
         }
         self.arrive(rest, scope);
+        self.maybe_ask_again(scope, condition);
     }
 
     fn returned(&mut self, scope: &Scope) -> Option<ValueId> {
