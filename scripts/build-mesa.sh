@@ -7,7 +7,8 @@
 # The first run puts the source in FOLDER/mesa. Edit it, and run this again with another NAME.
 # Each run adds `lavapipe-NAME`, `anv-NAME` and `rusticl-NAME` to FOLDER/targets.toml.
 #
-#   JOBS   how many files are compiled at once (default: one for each core)
+#   JOBS       how many files are compiled at once (default: one for each core)
+#   COVERAGE   anv, lavapipe or rusticl: that driver counts what a campaign reaches. docs/reach.md has more.
 set -euo pipefail
 
 # shellcheck source=scripts/debian13.sh
@@ -31,6 +32,7 @@ products=(
     src/intel/vulkan/libvulkan_intel.so
     src/intel/tools/libintel_noop_drm_shim.so
 )
+declare -A libraries=([lavapipe]=${products[0]} [rusticl]=${products[1]} [anv]=${products[2]})
 
 fail() {
     echo "error: $*" >&2
@@ -85,19 +87,38 @@ END
     print_target "$1" vulkan "$1.json"
 }
 
+# keep_counting LIBRARY: puts a counting copy in its place, beside a script that reports on it.
+keep_counting() {
+    local tool=$folder/build/mesa-reach loader
+    rm -rf "$tool" "$kept/notes"
+    cp -r "$(dirname "$0")/mesa-reach" "$tool"
+    in_root python3 /build/mesa-reach instrument /build "/build/$1" /build/reach --jobs "$jobs"
+    cp -r "$folder"/build/reach/{"${1##*/}",notes,reach.json} "$tool" "$kept"
+    loader=$(printf '%q ' "$folder/root/lib64/ld-linux-x86-64.so.2" --library-path "$folder/root/lib/x86_64-linux-gnu")
+    {
+        echo '#!/usr/bin/env bash'
+        printf '%q ' exec python3 "$kept/mesa-reach" report --launcher "$loader" --gcov "$folder/root/usr/bin/gcov" "$kept"
+        echo '"$@"'
+    } >"$kept/report"
+    chmod +x "$kept/report"
+}
+
 (($# == 2)) || fail "usage: $0 FOLDER NAME"
 name=$2
 [[ $name =~ ^[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || fail "NAME takes letters, digits, - and _"
+[[ -z ${COVERAGE:-} || ${libraries[$COVERAGE]:-} ]] || fail "COVERAGE takes anv, lavapipe or rusticl"
+jobs=${JOBS:-$(nproc)}
 unshare --map-root-user --mount true || fail "this machine does not allow user namespaces"
 mkdir -p "$1/build"
 folder=$(realpath "$1")
 [[ -d $folder/mesa && -d $folder/root ]] || download
 [[ -f $folder/build/build.ninja ]] || in_root meson setup /build /mesa "${options[@]}"
-in_root ninja -C /build -j "${JOBS:-$(nproc)}" "${products[@]}"
+in_root ninja -C /build -j "$jobs" "${products[@]}"
 
 kept=$folder/builds/$name
 mkdir -p "$kept"
 install -t "$kept" "${products[@]/#/"$folder"/build/}"
+[[ -z ${COVERAGE:-} ]] || keep_counting "${libraries[$COVERAGE]}"
 echo "$kept/libRusticlOpenCL.so.1.0.0" >"$kept/rusticl.icd"
 {
     print_target rusticl opencl rusticl.icd
