@@ -29,6 +29,14 @@ class Function:
         return sum(not ran for ran in self.lines.values())
 
 
+def find(program):
+    """A loader searches no PATH, and the programs run in another folder."""
+    path = shutil.which(program)
+    if not path:
+        raise Error(f"{program} is not installed")
+    return Path(path).absolute()
+
+
 def sum_counters(counts, build):
     total = None
     for file in sorted(counts.glob("*.counts")):
@@ -52,12 +60,20 @@ def read_counters(folder, manifest, counts, launcher, gcov):
         # LD_PRELOAD cannot hold a path with a space.
         (work / "driver.so").symlink_to(folder / manifest["library"])
         variables = {"LD_PRELOAD": "./driver.so", "MESA_REACH_DUMP": "sum", "GCOV_PREFIX": ".", "GCOV_PREFIX_STRIP": "999"}
-        dump = run([*launcher, shutil.which("true")], cwd=work, env=os.environ | variables)
+        try:
+            dump = run([*launcher, find("true")], cwd=work, env=os.environ | variables)
+        except Error as error:
+            raise Error(f"cannot load {manifest['library']}: does it need --launcher?\n{error}") from None
         shutil.copytree(folder / "notes", work, dirs_exist_ok=True)
         data = sorted(work.glob("*.gcda"))
         if not data:
-            raise Error(f"{folder / manifest['library']} could not be loaded: does it need --launcher?")
-        text = run([*launcher, gcov, "--json-format", "--stdout", *data], cwd=work)
+            raise Error(f"{folder / manifest['library']} is missing, or is no counting driver")
+        command = [*launcher, find(gcov), "--json-format", "--stdout", *data]
+        try:
+            text = run(command, cwd=work)
+        except Error as error:
+            last = str(error).splitlines()[-1]
+            raise Error(f"{gcov} failed: give --gcov that of the GCC which built the driver\n{last}") from None
     return dump, [file for line in text.splitlines() for file in json.loads(line)["files"]]
 
 
