@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def main():
     command.add_argument("--gcov", default="gcov", help="the gcov of the GCC that built it")
     command.add_argument("--launcher", type=shlex.split, default=[], help="the target's launcher, if it has one")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         if arguments.command == "report":
             report(arguments.folder, arguments.counts, arguments.launcher, arguments.gcov)
