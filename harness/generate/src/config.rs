@@ -248,6 +248,7 @@ pub mod expression {
         dice::{Odds, Weights},
         expression::{Difference, Kinship, LeafOrigin, Range, Stage},
     };
+    use std::ops::RangeInclusive;
 
     pub const DEPTHS: Weights<u32> = &[(1, 4), (2, 5), (3, 3), (4, 1)];
     pub const STAGES: Weights<Stage> =
@@ -267,6 +268,8 @@ pub mod expression {
         twin: Odds(1, 16),
         twin_in_logic: Odds(1, 6),
         kin: Odds(0, 1),
+        stacked: Odds(0, 1),
+        strict: Odds(3, 4),
         bushy: Odds(1, 4),
         ranged: Odds(0, 1),
         identity: Odds(3, 5),
@@ -283,7 +286,9 @@ pub mod expression {
         reuse: Odds(1, 5),
         twin: Odds(1, 4),
         twin_in_logic: Odds(2, 3),
-        kin: Odds(1, 4),
+        kin: Odds(1, 6),
+        stacked: Odds(1, 4),
+        strict: Odds(1, 2),
         bushy: Odds(1, 8),
         ranged: Odds(1, 5),
         identity: Odds(3, 4),
@@ -295,7 +300,9 @@ pub mod expression {
         reuse: Odds(1, 2),
         twin: Odds(2, 5),
         twin_in_logic: Odds(2, 3),
-        kin: Odds(1, 4),
+        kin: Odds(1, 6),
+        stacked: Odds(1, 4),
+        strict: Odds(1, 2),
         bushy: Odds(1, 3),
         ranged: Odds(1, 5),
         identity: Odds(9, 10),
@@ -305,7 +312,10 @@ pub mod expression {
     pub const KINSHIPS: Weights<&Kinship> =
         &[(&LOOSE, 6), (&OVER_CONSTANTS, 1), (&OVER_VARIABLES, 1)];
     pub const CLOSE_KINSHIPS: Weights<&Kinship> = &[(&OVER_CONSTANTS, 1), (&OVER_VARIABLES, 1)];
-    pub const LOGIC_ROOT: usize = 3;
+    pub const LOGIC_ROOT: usize = 4;
+    /// How many related expressions one check has, and how often a later one loads nothing new.
+    pub const RELATED: RangeInclusive<u32> = 1..=5;
+    pub const SAME_INPUT: Odds = Odds(7, 8);
     pub const CLOSE_DEPTHS: Weights<u32> = &[(2, 6), (3, 3), (4, 1)];
     pub const DIFFERENCES: Weights<Difference> = &[
         (Difference::Nothing, 1),
@@ -313,6 +323,7 @@ pub mod expression {
         (Difference::Operation, 3),
         (Difference::Order, 1),
     ];
+    pub const INVERSE: Odds = Odds(2, 3);
     pub const SECOND_DIFFERENCE: Odds = Odds(1, 4);
     pub const TWIN_WITHOUT_DECORATIONS: Odds = Odds(1, 6);
     pub const RANGES: Weights<Range> = &[
@@ -329,8 +340,6 @@ pub mod expression {
     pub const SPECIALIZED_SOURCES: Weights<LeafOrigin> =
         &[(LeafOrigin::SpecConstant, 3), (LeafOrigin::Constant, 1)];
 
-    /// Of no contraction or reassociation.
-    pub const STRICT: Odds = Odds(3, 4);
     pub const EARLIER_STAGE: Odds = Odds(1, 5);
     /// Of an earlier node where a new subtree could be.
     pub const REUSE_FOR_A_TREE: Odds = Odds(1, 6);
@@ -448,6 +457,8 @@ pub mod flow {
     pub const SECOND_CALL: Odds = Odds(1, 3);
     /// Of a question like the condition that has just been passed.
     pub const ASKED_AGAIN: Odds = Odds(1, 3);
+    /// Of a variable that a loop finds at zero.
+    pub const ACCUMULATOR: Odds = Odds(1, 3);
     pub const DEEPEST_CALL: u32 = 3;
     /// Of an arm that never reaches its merge block.
     pub const LEAVING_ARM: Odds = Odds(1, 5);

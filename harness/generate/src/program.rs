@@ -100,7 +100,13 @@ impl<'a> Generator<'a> {
 
     pub fn planner(&mut self) -> Planner<'_, 'a> {
         let (support, earlier) = (self.support, self.pool.usable());
-        Planner { dice: &mut self.dice, support, swarm: &self.swarm, earlier }
+        Planner {
+            dice: &mut self.dice,
+            support,
+            swarm: &self.swarm,
+            earlier,
+            sharing: self.swarm.sharing,
+        }
     }
 
     /// Lets later checks use an exact integer or Boolean of the entry point.

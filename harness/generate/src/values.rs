@@ -94,7 +94,8 @@ impl Domain {
                 dice.pick(&[0, 0, 1, u64::MAX, power, power, power - 1, mask, mask, 3])
             }
             Self::Below(bound) if dice.chance(config::ROUND_COUNT) => {
-                dice.pick(&[0, 1, 8, 16, bound / 2, bound.saturating_sub(8), bound - 1]) % bound
+                let bytes = 8 * u64::from(dice.within(1..=7));
+                dice.pick(&[0, 1, 8, bytes, bytes, bound / 2, bound - 1, bound - 1]) % bound
             }
             Self::Below(bound) => dice.bits() % bound,
             Self::NonNegative => any_integer(dice, width) & ones(width - 1),

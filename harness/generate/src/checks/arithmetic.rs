@@ -4,7 +4,7 @@ use crate::{
     Profile,
     config::{aim, expression as config},
     dice::Dice,
-    expression::{self, Demand, Form, Plan, ROUNDING_MODES, Stage, require},
+    expression::{self, Demand, Earlier, Form, Plan, ROUNDING_MODES, Stage, require},
     interface::Role,
     program::Generator,
     shape::Shape,
@@ -25,31 +25,6 @@ impl Generator<'_> {
             .pick_op(&mut self.dice, &self.swarm.roots, |op| families.contains(&op.row().family))?;
         let stage = self.dice.weighted(config::STAGES);
         self.expression_check(op, stage, |_, _| true)
-    }
-
-    /// A few operations that share operands and constants, as those of a rewrite rule do.
-    pub(super) fn related_check(&mut self, families: &[Family]) -> Option<String> {
-        let is_root = |op: Op| families.contains(&op.row().family) && expression::is_common(op);
-        // Each operand of a connective or a selection is a whole expression, so more rules start there.
-        let weight = |op: Op| if op.row().family == Family::Logic { config::LOGIC_ROOT } else { 1 };
-        let roots = Vec::from_iter(self.swarm.roots.iter().map(|&op| (op, weight(op))));
-        let op = self.dice.weighted_where(&roots, is_root)?;
-        let (form, shape) = (0..config::OWN_SHAPE_TRIES).find_map(|_| {
-            let mut shape = self.result_shape(op, false)?;
-            // Most rules see scalars, and a vector costs a compiler as much as several.
-            shape.count = shape.count.min(self.swarm.count(&mut self.dice));
-            Some((self.planner().form(op, shape)?, shape))
-        })?;
-        let kinship = self.dice.weighted(config::CLOSE_KINSHIPS);
-        let (mut plan, depth) =
-            (self.planner().plan_with(kinship), self.dice.weighted(config::CLOSE_DEPTHS));
-        let root = self.planner().apply(&mut plan, form, shape, depth, Stage::Lane);
-        plan.roots.push(root);
-        if self.dice.chance(config::INNER_ROOT) {
-            self.planner().add_twin(&mut plan);
-        }
-        self.output_plan(&plan, Demand::Tight)?;
-        Some(format!("{} {shape}", op.row().name))
     }
 
     pub(super) fn specialization_check(&mut self) -> Option<String> {
@@ -165,7 +140,7 @@ impl Generator<'_> {
 
     /// A type for the result of an operation. `freely` reaches past the case's own types, for
     /// operations that take only one.
-    fn result_shape(&mut self, op: Op, freely: bool) -> Option<Shape> {
+    pub(super) fn result_shape(&mut self, op: Op, freely: bool) -> Option<Shape> {
         let classes = [Class::Int, Class::Float, Class::Bool];
         let moves =
             matches!(op.row().family, Family::Logic | Family::Composite | Family::Conversion);
@@ -193,30 +168,27 @@ impl Generator<'_> {
 
     fn output_plan(&mut self, plan: &Plan, demand: Demand) -> Option<()> {
         for root in self.realize(plan, demand)? {
-            let value = root.value;
-            if demand == Demand::Tight && !root.shape.is_matrix() {
-                self.pool.offer(self.cursor, root.clone());
-                let is_probed = self.dice.chance(config::PROBE) && self.probe(root).is_some();
-                if is_probed && self.swarm.focus.is_none() && self.dice.chance(config::PROBE_ALONE)
-                {
-                    continue;
-                }
-            }
-            match self.module.types[self.module[value].ty] {
-                Type::Matrix { component, rows, columns } => {
-                    let ty = self.ty(Shape::vector(component, rows));
-                    for column in 0..columns {
-                        let column = self.inst(ty, Op::CompositeExtract, &[value], &[column]);
-                        self.output(column);
-                    }
-                }
-                _ => {
-                    let value = self.maybe_detour(value);
-                    self.output(value);
-                }
+            match root.shape.columns {
+                1 if demand == Demand::Tight => self.output_root(root),
+                1 => self.output(root.value),
+                columns => (0..columns).for_each(|column| {
+                    let column = self.extract(root.value, column);
+                    self.output(column);
+                }),
             }
         }
         Some(())
+    }
+
+    /// Outputs a result, or the answer to a question about it, or both.
+    pub(super) fn output_root(&mut self, root: Earlier) {
+        let value = root.value;
+        self.pool.offer(self.cursor, root.clone());
+        let is_probed = self.dice.chance(config::PROBE) && self.probe(root).is_some();
+        if !(is_probed && self.swarm.focus.is_none() && self.dice.chance(config::PROBE_ALONE)) {
+            let value = self.maybe_detour(value);
+            self.output(value);
+        }
     }
 
     /// Tells the compiler something true of a value, and then uses the value.

@@ -12,7 +12,7 @@ use crate::{
 };
 use assay_ir::{
     Build, Def, Feature, Op, ValueId,
-    spirv::{Scope, StorageClass},
+    spirv::{BuiltIn, Scope, StorageClass},
 };
 
 /// A slot for each invocation of a workgroup.
@@ -67,6 +67,43 @@ impl Generator<'_> {
         self.maybe_apart(|g| [result].into_iter().chain(again).for_each(|it| g.output(it)));
         self.interface.exchanging = false;
         Some(format!("exchange of {shape}"))
+    }
+
+    /// Each invocation hands what its slot holds on to the next, as scans and stencils do. No
+    /// invocation writes the slot that it reads, so only the barriers keep its loads apart.
+    pub(super) fn shift_check(&mut self, scope: Scope) -> Option<String> {
+        require(self.support.offers(Op::ControlBarrier))?;
+        let own = self.place_in_row(scope)?;
+        let shape = self.swarm.numeric(&mut self.dice);
+        let slots = self.shared_array(shape, 2 * self.grid.workgroup())?;
+        let (first, next) =
+            (self.draw_lane(shape, Domain::Any), self.with_constant(Op::IAdd, own, 1));
+        self.write(slots, &[own], first);
+        let mut held = vec![self.draw_lane(shape, Domain::Any)];
+        for round in 0..self.dice.within(2..=config::ROUNDS) as usize {
+            self.barrier_of(scope, StorageClass::Workgroup);
+            self.write(slots, &[next], held[round.saturating_sub(1)]);
+            self.barrier_of(scope, StorageClass::Workgroup);
+            held.push(self.read(slots, &[own]));
+        }
+        held[1..].iter().for_each(|&value| self.output(value));
+        Some(format!("shift of {shape}"))
+    }
+
+    /// An index that grows by one along the scope, with a gap after each subgroup.
+    fn place_in_row(&mut self, scope: Scope) -> Option<ValueId> {
+        if scope == Scope::Workgroup {
+            return Some(self.local_index());
+        }
+        // Only then is the number of subgroups known.
+        require(self.grid.full && self.support.is_vulkan())?;
+        let ids = [BuiltIn::SubgroupId, BuiltIn::SubgroupSize, BuiltIn::SubgroupLocalInvocationId];
+        require(ids.iter().all(|&id| self.support.takes_built_in(id)))?;
+        self.record_lanes();
+        let [subgroup, size, lane] = ids.map(|id| self.built_in(id));
+        let stride = self.with_constant(Op::IAdd, size, 1);
+        let first = self.op(Op::IMul, Shape::U32, &[subgroup, stride]);
+        Some(self.op(Op::IAdd, Shape::U32, &[first, lane]))
     }
 
     /// The local index of an invocation in the same scope.

@@ -11,6 +11,7 @@ mod ids;
 mod matrix;
 mod pointers;
 mod pressure;
+mod related;
 mod subgroup;
 mod total;
 mod traffic;
@@ -86,17 +87,17 @@ static KINDS: &[CheckKind] = {
     use {Participants::*, Profile as P};
     &[
         kind(P::Integer, 22, Alone, |g| g.family_check(&[Family::Integer])),
-        kind(P::Integer, 44, Alone, |g| g.related_check(&[Family::Integer])),
-        kind(P::Integer, 22, Alone, |g| g.related_check(&[Family::Logic, Family::Conversion])),
+        kind(P::Integer, 26, Alone, |g| g.related_check(&[Family::Integer])),
+        kind(P::Integer, 13, Alone, |g| g.related_check(&[Family::Logic, Family::Conversion])),
         kind(P::Integer, 4, Alone, |g| g.family_check(&[Family::Logic, Family::Composite])),
         kind(P::Integer, 4, Alone, |g| g.choice_check(assay_ir::Class::Int)),
         kind(P::Integer, 1, Alone, |g| g.assumption_check()),
         kind(P::Float, 30, Alone, |g| g.family_check(&[Family::Floating])),
-        kind(P::Float, 36, Alone, |g| g.related_check(&[Family::Floating])),
-        kind(P::Float, 18, Alone, |g| g.related_check(&[Family::Logic, Family::Conversion])),
+        kind(P::Float, 20, Alone, |g| g.related_check(&[Family::Floating])),
+        kind(P::Float, 10, Alone, |g| g.related_check(&[Family::Logic, Family::Conversion])),
         kind(P::Float, 12, Alone, |g| g.choice_check(assay_ir::Class::Float)),
         kind(P::Convert, 32, Alone, |g| g.family_check(&[Family::Conversion])),
-        kind(P::Convert, 10, Alone, |g| g.related_check(&[Family::Conversion])),
+        kind(P::Convert, 5, Alone, |g| g.related_check(&[Family::Conversion])),
         kind(P::Convert, 5, Alone, |g| g.half_storage_check()),
         kind(P::Bf16, 32, Alone, |g| g.narrow_float_check()),
         kind(P::Spec, 40, Alone, |g| g.specialization_check()),
@@ -112,12 +113,14 @@ static KINDS: &[CheckKind] = {
         kind(P::Subgroup, 1, Subgroup, |g| g.waterfall_check()),
         kind(P::Subgroup, 8, Workgroup, |g| g.divergent_check()),
         kind(P::Subgroup, 3, Workgroup, |g| g.exchange_check(Scope::Subgroup)),
+        kind(P::Subgroup, 3, Workgroup, |g| g.shift_check(Scope::Subgroup)),
         kind(P::Atomic, 10, Workgroup, |g| g.atomic_check()),
         kind(P::Atomic, 4, Workgroup, |g| g.reduction_check()),
         kind(P::Atomic, 2, Workgroup, |g| g.retry_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.message_check()),
         kind(P::Atomic, 1, Workgroup, |g| g.flag_check()),
         kind(P::Atomic, 5, Workgroup, |g| g.exchange_check(Scope::Workgroup)),
+        kind(P::Atomic, 1, Workgroup, |g| g.shift_check(Scope::Workgroup)),
         kind(P::Atomic, 8, Alone, |g| g.traffic_check()),
         kind(P::Ids, 16, Alone, |g| g.id_check()),
         kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),

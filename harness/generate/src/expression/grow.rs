@@ -1,7 +1,7 @@
 //! Grows a plan from its result down to its leaves.
 
 use super::{
-    Form, Leaf, LeafOrigin, Node, NodeDef, NodeId, Operand, Plan, Stage, require,
+    Earlier, Form, Leaf, LeafOrigin, Node, NodeDef, NodeId, Operand, Plan, Stage, require,
     vocabulary::{self, RewriteGroup},
 };
 use crate::{
@@ -145,9 +145,6 @@ impl Planner<'_, '_> {
             let form = Form::new(Op::CompositeConstruct, &columns);
             return self.apply_at(plan, form, shape, Site { depth: 1, ..site });
         }
-        if let Some(shared) = self.shared(plan, wanted, site) {
-            return shared;
-        }
         let weights = match site.stage {
             Stage::Specialized => config::SPECIALIZED_SOURCES,
             _ if site.main => config::MAIN_SOURCES,
@@ -158,6 +155,11 @@ impl Planner<'_, '_> {
             source.stage() >= site.stage && (specialized || source != LeafOrigin::SpecConstant)
         });
         let source = source.unwrap_or(LeafOrigin::Constant);
+        if let Some(shared) =
+            (source == LeafOrigin::Lane).then(|| self.shared(plan, wanted)).flatten()
+        {
+            return shared;
+        }
         let open = matches!(domain, Domain::Any | Domain::Moderate);
         if source == LeafOrigin::Constant
             && open
@@ -183,10 +185,11 @@ impl Planner<'_, '_> {
     }
 
     /// Sometimes what an earlier check has computed.
-    fn shared(&mut self, plan: &mut Plan, wanted: Operand, site: Site) -> Option<NodeId> {
-        let is_open = site.stage == Stage::Lane && !wanted.domain.is_binding();
-        require(is_open && self.dice.chance(self.swarm.sharing))?;
-        let fitting = Vec::from_iter(self.earlier.iter().filter(|it| it.shape == wanted.shape));
+    fn shared(&mut self, plan: &mut Plan, wanted: Operand) -> Option<NodeId> {
+        require(!wanted.domain.is_binding() && self.dice.chance(self.sharing))?;
+        let is_new = |it: &Earlier| plan.earlier.iter().all(|taken| taken.value != it.value);
+        let fitting =
+            Vec::from_iter(self.earlier.iter().filter(|it| it.shape == wanted.shape && is_new(it)));
         let earlier = self.dice.pick_where(&fitting, |_| true)?;
         Some(plan.share(earlier.clone()))
     }
@@ -267,6 +270,12 @@ impl Planner<'_, '_> {
     }
 
     fn apply_at(&mut self, plan: &mut Plan, form: Form, shape: Shape, site: Site) -> NodeId {
+        if site.depth > 1
+            && self.dice.chance(plan.kinship.stacked)
+            && let Some(stacked) = self.stacked(plan, &form, shape, site)
+        {
+            return stacked;
+        }
         let (arity, is_logic) = (form.operands.len(), form.op.row().family == Family::Logic);
         let main = if self.dice.chance(config::FIRST_IS_MAIN) { 0 } else { self.dice.below(arity) };
         let mut args: SmallVec<[NodeId; 4]> = smallvec::smallvec![0; arity];

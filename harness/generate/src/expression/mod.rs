@@ -28,7 +28,7 @@ pub use form::{Form, Operand, require};
 pub use solve::Solver;
 pub use trial::Demand;
 pub use twin::Difference;
-pub use vocabulary::{gives_matrix, holds, is_common, operations, specializes, yields};
+pub use vocabulary::{gives_matrix, groups_of, holds, is_common, operations, specializes, yields};
 
 use super::{
     config::expression as config,
@@ -83,6 +83,8 @@ pub struct Kinship {
     pub twin: Odds,
     /// Of that, or else of any expression, as the operand of a connective or a selection.
     pub twin_in_logic: Odds,
+    /// Of an operation on its own result, or on that of its inverse, with the same second operand.
+    pub stacked: Odds,
     /// Of an operation that is kin to its consumer.
     pub kin: Odds,
     /// Of a side operand that is an expression too.
@@ -92,6 +94,8 @@ pub struct Kinship {
     /// Of a constant that rules look for, and of one that follows from another.
     pub identity: Odds,
     pub related_constant: Odds,
+    /// Of no contraction or reassociation.
+    pub strict: Odds,
     pub side_sources: Weights<LeafOrigin>,
 }
 
@@ -128,6 +132,8 @@ pub struct Planner<'p, 'a> {
     pub support: Support<'a>,
     pub swarm: &'p Swarm,
     pub earlier: &'p [Earlier],
+    /// Of an input being one of those.
+    pub sharing: Odds,
 }
 
 impl Leaf {
@@ -151,6 +157,14 @@ impl Plan {
     fn push(&mut self, shape: Shape, stage: Stage, def: NodeDef) -> NodeId {
         self.nodes.push(Node { shape, stage, def });
         self.nodes.len() - 1
+    }
+
+    /// Makes roots of the inputs that each invocation loads, and says how many there are.
+    pub fn expose_inputs(&mut self) -> usize {
+        let is_input = |&node: &NodeId| matches!(self.nodes[node].def, NodeDef::Leaf(leaf) if leaf.source == LeafOrigin::Lane && leaf.earlier.is_none());
+        let inputs = Vec::from_iter(self.live().into_iter().filter(is_input));
+        self.roots.extend(&inputs);
+        inputs.len()
     }
 
     /// The nodes that the roots need. Others are left over from attempts.
@@ -185,7 +199,7 @@ impl Planner<'_, '_> {
     }
 
     pub fn plan_with(&mut self, kinship: &'static Kinship) -> Plan {
-        let strict = self.dice.chance(config::STRICT);
+        let strict = self.dice.chance(kinship.strict);
         Plan { nodes: Vec::new(), roots: Vec::new(), strict, kinship, earlier: Vec::new() }
     }
 }

@@ -1,6 +1,6 @@
 //! Parts of a plan that are built like others, which a compiler must tell apart.
 
-use super::{Form, NodeDef, NodeId, Plan, Planner, Stage, vocabulary};
+use super::{Form, NodeDef, NodeId, Plan, Planner, Stage, grow::Site, require, vocabulary};
 use crate::{config::expression as config, dice::Dice, shape::Shape};
 use assay_ir::{Family, Signature};
 
@@ -61,6 +61,43 @@ impl Planner<'_, '_> {
             form.decorations.clear();
         }
         plan.push(node.shape, node.stage, NodeDef::Apply(form, args))
+    }
+
+    /// `outer` on the result of itself or of its inverse. Their other operands are the same, or
+    /// are drawn alike, which makes related constants.
+    pub(super) fn stacked(
+        &mut self,
+        plan: &mut Plan,
+        outer: &Form,
+        shape: Shape,
+        site: Site,
+    ) -> Option<NodeId> {
+        require(outer.operands[0].shape == shape && !outer.operands[0].domain.is_binding())?;
+        let inverses =
+            self.swarm.roots.iter().copied().filter(|&op| vocabulary::are_inverse(op, outer.op));
+        let inverse = self
+            .form_among(inverses.collect(), shape, site.stage)
+            .filter(|_| self.dice.chance(config::INVERSE));
+        let inner = inverse.unwrap_or_else(|| outer.clone());
+        require(
+            inner.operands.iter().map(|it| it.shape).eq(outer.operands.iter().map(|it| it.shape)),
+        )?;
+        let mut args = Vec::new();
+        for (place, &wanted) in inner.operands.iter().enumerate() {
+            let (depth, main) = if place == 0 { (site.depth - 2, site.main) } else { (0, false) };
+            args.push(self.grow(
+                plan,
+                wanted,
+                Site { depth, main, consumer: Some(inner.op), ..site },
+            ));
+        }
+        args[0] = self.node(plan, inner, shape, site.stage, &args);
+        for side in &mut args[1..] {
+            if matches!(plan.nodes[*side].def, NodeDef::Leaf(_)) && self.dice.coin() {
+                *side = self.copy(plan, *side, Difference::Leaf);
+            }
+        }
+        Some(self.node(plan, outer.clone(), shape, site.stage, &args))
     }
 
     /// Another operation that takes the same operands.

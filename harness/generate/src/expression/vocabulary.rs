@@ -125,7 +125,7 @@ impl RewriteGroup {
 
 /// Whether it is in some group, unlike most library functions.
 pub fn is_common(op: Op) -> bool {
-    RewriteGroup::ALL.iter().any(|group| group.holds(op))
+    groups_of(op) > 0
 }
 
 /// Whether an expression may hold the operation.
@@ -186,6 +186,31 @@ pub fn are_kin(first: Op, second: Op) -> bool {
             one == other && a.family == b.family && is_common(first) == is_common(second)
         }
     }
+}
+
+/// Whether one takes back what the other does, for some operands at least.
+pub fn are_inverse(first: Op, second: Op) -> bool {
+    use Op::*;
+    let undoes = |outer, inner| match inner {
+        IAdd => outer == ISub,
+        IMul => matches!(outer, UDiv | SDiv | UMod | SRem | SMod),
+        ShiftLeftLogical => matches!(outer, ShiftRightLogical | ShiftRightArithmetic),
+        BitwiseAnd => matches!(outer, BitwiseOr | BitwiseXor),
+        FAdd => outer == FSub,
+        FMul => outer == FDiv,
+        _ => [("Min", "Max"), ("min", "max"), ("Exp", "Log"), ("exp", "log")].iter().any(
+            |(one, other)| {
+                inner.row().name.contains(one)
+                    && inner.row().name.replace(one, other) == outer.row().name
+            },
+        ),
+    };
+    undoes(first, second) || undoes(second, first)
+}
+
+/// How much optimisers have to say about it.
+pub fn groups_of(op: Op) -> usize {
+    RewriteGroup::ALL.iter().filter(|group| group.holds(op)).count()
 }
 
 impl Support<'_> {

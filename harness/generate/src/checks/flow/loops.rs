@@ -34,6 +34,13 @@ impl Generator<'_> {
             self.dice.within(2..=(config::MOST_REPEATS / scope.repeats).min(config::MOST_ROUNDS));
         let (counter, limit) = self.bounds(scope, most);
         let test = self.dice.pick(&[Test::Header, Test::Body, Test::Tail, Test::Only]);
+        if self.dice.chance(config::ACCUMULATOR) {
+            // The other variable keeps what this one held, so that an earlier error still shows.
+            let [first, second] = [0, 1].map(|index| self.value_of(scope.cells[index]));
+            let (both, zero) = (self.mix(first, second), self.splat(self.shape_of(first), 0));
+            self.assign(scope, 0, both);
+            self.assign(scope, 1, zero);
+        }
         let (entries, mut merge) = (self.enter_header(), self.label());
         let header = self.cursor.block;
         let settled = self.current().body.clone();
@@ -88,6 +95,9 @@ impl Generator<'_> {
         }
         scope.repeats /= most;
 
+        if self.dice.chance(config::ASKED_AGAIN) {
+            self.compare_with_last_round(scope, &phis);
+        }
         let next = step(self);
         let terminator = match test {
             Test::Header | Test::Body => Terminator::Branch(header),
@@ -105,6 +115,15 @@ impl Generator<'_> {
         if let Some(element) = element {
             self.absorb(scope, |g, _, _| g.load(element));
         }
+    }
+
+    /// One variable gets the answer to a comparison of the other with what that was a round ago.
+    fn compare_with_last_round(&mut self, scope: &mut Scope, phis: &[ValueId]) {
+        let index = self.dice.below(INTEGERS);
+        let answer = self.answer(&[scope.cells[index], phis[index]], None);
+        let other = self.value_of(scope.cells[1 - index]);
+        let mixed = self.mix(other, answer);
+        self.assign(scope, 1 - index, mixed);
     }
 
     /// Gives the blocks that lead into the loop. Where nothing but phis has been written yet, the

@@ -219,11 +219,12 @@ impl Generator<'_> {
     }
 
     fn ask(&mut self, scope: &mut Scope, known: Option<ValueId>) {
-        self.absorb(scope, |g, scope, shape| {
-            let answer = g.question(&scope.pool(), known);
-            let [yes, no] = [1, 0].map(|bits| g.splat(shape.component(), bits));
-            g.op(Op::Select, shape.component(), &[answer, yes, no])
-        });
+        self.absorb(scope, |g, scope, _| g.answer(&scope.pool(), known));
+    }
+
+    fn answer(&mut self, pool: &[ValueId], known: Option<ValueId>) -> ValueId {
+        let args = [self.question(pool, known), self.word(1), self.word(0)];
+        self.op(Op::Select, Shape::U32, &args)
     }
 
     /// Sometimes puts to the test what a compiler has learnt from a branch.
