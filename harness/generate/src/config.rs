@@ -319,9 +319,9 @@ pub mod expression {
     pub const CLOSE_DEPTHS: Weights<u32> = &[(2, 6), (3, 3), (4, 1)];
     pub const DIFFERENCES: Weights<Difference> = &[
         (Difference::Nothing, 1),
-        (Difference::Leaf, 6),
-        (Difference::Operation, 3),
-        (Difference::Order, 1),
+        (Difference::Leaf, 12),
+        (Difference::Operation, 4),
+        (Difference::Order, 2),
     ];
     pub const INVERSE: Odds = Odds(2, 3);
     pub const SECOND_DIFFERENCE: Odds = Odds(1, 4);

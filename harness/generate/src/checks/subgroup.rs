@@ -137,10 +137,6 @@ impl Generator<'_> {
         match shape.class() {
             Class::Bool if self.dice.coin() => self.agreeing(shape),
             Class::Float => self.draw_input(shape, domain),
-            Class::Int if self.dice.chance(config::BOUNDED_OPERAND) => {
-                let value = self.draw_lane(shape, domain);
-                self.bound(value)
-            }
             _ => self.operand(shape, domain),
         }
     }
@@ -231,6 +227,9 @@ impl Generator<'_> {
             Class::Float if self.dice.coin() => self.draw_lane(shape, Domain::Special),
             _ => self.group_operand(shape, Domain::Any),
         };
+        let is_bounded = class == Class::Int && self.dice.chance(config::BOUNDED_OPERAND);
+        let kept = is_bounded.then(|| self.dice.within(1..=6));
+        let value = kept.map_or(value, |kept| self.bound(value, kept));
         let cluster = if is_collective(op) { None } else { self.cluster(op) };
         let operation = if cluster.is_some() {
             GroupOperation::ClusteredReduce
@@ -239,6 +238,7 @@ impl Generator<'_> {
         };
         let args: Vec<_> = [value].into_iter().chain(cluster).collect();
         let mut result = self.group_op(op, scope, shape, &args, &[operation as u32]);
+        kept.into_iter().for_each(|kept| self.test_bound(result, kept));
         if let Some(partner) =
             self.offered(partners(op)).filter(|_| self.dice.chance(config::WITH_OWN_VALUE))
         {

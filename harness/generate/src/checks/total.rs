@@ -90,13 +90,26 @@ impl Generator<'_> {
         self.op(form.op, shape, &args)
     }
 
-    /// An integer cut down to a few bits.
-    pub fn bound(&mut self, value: ValueId) -> ValueId {
-        let (width, kept) = (self.shape_of(value).bits(), self.dice.within(1..=7));
+    /// An integer cut down to so many bits.
+    pub fn bound(&mut self, value: ValueId, kept: u32) -> ValueId {
+        let dropped = self.shape_of(value).bits() - kept;
         match self.dice.coin() {
             true => self.with_constant(Op::BitwiseAnd, value, (1 << kept) - 1),
-            false => self.with_constant(Op::ShiftRightLogical, value, (width - kept).into()),
+            false => self.with_constant(Op::ShiftRightLogical, value, dropped.into()),
         }
+    }
+
+    /// Outputs what a compiler would fold if it took the value to have only so many bits.
+    pub fn test_bound(&mut self, value: ValueId, kept: u32) {
+        let limit = (1 << kept) - self.dice.below(2) as u64;
+        let result = if self.dice.chance(config::TEST_OF_BITS) {
+            let op = self.dice.pick(&[Op::BitwiseAnd, Op::BitwiseOr]);
+            self.with_constant(op, value, limit)
+        } else {
+            let compare = self.dice.pick(&COMPARISONS);
+            self.compare_with(compare, value, limit)
+        };
+        self.output(result);
     }
 
     /// Folds something new into a value.

@@ -1,7 +1,7 @@
 //! Parts of a plan that are built like others, which a compiler must tell apart.
 
 use super::{Form, NodeDef, NodeId, Plan, Planner, Stage, grow::Site, require, vocabulary};
-use crate::{config::expression as config, dice::Dice, shape::Shape};
+use crate::{config::expression as config, dice::Dice, shape::Shape, values::Domain};
 use assay_ir::{Family, Signature};
 
 /// What makes a twin differ from its model.
@@ -32,7 +32,9 @@ impl Planner<'_, '_> {
         };
         // An operation that keeps its operand in bounds must stay as it is.
         let is_open = |place: usize| match plan.nodes[args[place]].def {
-            NodeDef::Leaf(_) => difference == Difference::Leaf,
+            NodeDef::Leaf(leaf) => {
+                difference == Difference::Leaf && !matches!(leaf.domain, Domain::Exactly(_))
+            }
             NodeDef::Apply(..) => !form.operands[place].domain.is_binding(),
         };
         let below = self.dice.pick_where(&Vec::from_iter(0..args.len()), is_open);
@@ -40,7 +42,7 @@ impl Planner<'_, '_> {
             (Some(place), _) if difference == Difference::Leaf || self.dice.coin() => {
                 args[place] = self.copy(plan, args[place], difference);
             }
-            (_, Difference::Operation) => {
+            (_, Difference::Operation | Difference::Leaf) => {
                 if let Some(neighbour) = self.neighbour(&form, node.shape, node.stage) {
                     return self.node(plan, neighbour, node.shape, node.stage, &args);
                 }
