@@ -3,6 +3,7 @@
 mod aim;
 mod coverage;
 mod kernels;
+mod shapes;
 mod swaps;
 
 use crate::support::{assay, finish, tool};
