@@ -2,7 +2,8 @@
 //! stay inside what a target advertises.
 //!
 //! A case first draws the part of everything that it may use (`swarm`) and the shape of its launch
-//! (`grid`). It is then filled with independent checks, drawn from one table (`checks`).
+//! (`grid`). It is then filled with checks, drawn from one table (`checks`), and may be given another
+//! shape (`reshape`).
 
 mod aim;
 mod availability;

@@ -93,7 +93,7 @@ impl Quirk {
 pub struct Swarm {
     /// The profiles of this case.
     pub profiles: Vec<Profile>,
-    /// The operations that a check may be about. Those that optimisers have rules for come twice.
+    /// The operations that a check may be about.
     pub roots: Vec<Op>,
     /// The operations that compute operands.
     pub ops: Vec<Op>,
@@ -185,8 +185,7 @@ impl Swarm {
         quirks.retain(|quirk| quirk.is_legal(support) && dice.chance(quirk_odds));
         let foreign = dice.chance(config::FOREIGN_OPERANDS);
         let mut ops = operations(support, if foreign { profile::meant(asked) } else { &profiles });
-        let mut roots = ops.clone();
-        roots.extend(ops.iter().filter(|&&op| expression::is_common(op)));
+        let roots = ops.clone();
         // Bulk dice, or these choices would take the first kilobyte of a fuzzer's input.
         let (common, rare, mut bulk) =
             (dice.weighted(config::COMMON_OPS), dice.weighted(config::RARE_OPS), dice.fork());

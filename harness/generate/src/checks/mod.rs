@@ -1,4 +1,4 @@
-//! The table of the kinds of check. A check reads inputs of its own and writes outputs of its own.
+//! The table of the kinds of check. A check may use earlier results, and writes outputs of its own.
 
 mod aggregate;
 mod arithmetic;

@@ -66,8 +66,7 @@ fn every_operation_can_be_aimed_at() {
             }
         }
     }
-    // It copies between layouts, and a kernel has only one.
-    assert_eq!(missed, [(Environment::OpenCl, Op::CopyLogical)]);
+    assert_eq!(missed, []);
 }
 
 #[test]

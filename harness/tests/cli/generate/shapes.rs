@@ -116,7 +116,7 @@ fn results_of_one_family_are_operands_of_another() {
         ("a subgroup result in a loop's variable", |m| {
             any_block(m, |block| {
                 matches!(block.merge, Some(Merge::Loop { .. }))
-                    && block.body.iter().any(|&it| follows_from(m, it, Family::Subgroup, 2))
+                    && block.body.iter().any(|&it| follows_from(m, it, Family::Subgroup, 5))
             }) && !m.entry_points[0].has_mode(ExecutionMode::MaximallyReconvergesKHR, &[])
         }),
         ("a subgroup barrier", |m| {
