@@ -128,7 +128,11 @@ pub fn operation<'c>(
     header: &Header,
 ) -> Option<Word<'c>> {
     if let Some((op, arity)) = counterpart(name) {
-        return compute(op, operands).filter(|_| operands.len() == arity);
+        let result = match op {
+            ClPow | ClSqrt | ClExp2 | ClLog2 | ClSin | ClCos => approximate(op, operands, header),
+            _ => compute(op, operands),
+        };
+        return result.filter(|_| operands.len() == arity);
     }
     match *operands {
         [a] => unary(name, a, header).or_else(|| conversion(name, bits, a)),
@@ -182,8 +186,8 @@ fn unary<'c>(name: &str, a: Word<'c>, header: &Header) -> Option<Word<'c>> {
         }
         "fsat" => clamped(a.like(0)),
         "fsat_signed" => clamped(one()? | sign_bit(a)),
-        "fsin_normalized_2_pi" => compute(ClSinpi, &[doubled()?]),
-        "fcos_normalized_2_pi" => compute(ClCospi, &[doubled()?]),
+        "fsin_normalized_2_pi" => approximate(ClSinpi, &[doubled()?], header),
+        "fcos_normalized_2_pi" => approximate(ClCospi, &[doubled()?], header),
         "fisfinite" => classify(IsFinite, a),
         "fisnormal" => classify(IsNormal, a),
         "fsign" => {

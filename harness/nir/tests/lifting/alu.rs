@@ -202,6 +202,10 @@ fn float_controls_bind_every_operation_of_their_width() {
             ("u2f32", &[0xffff_ffff], 0x4f7f_ffff),
             // A third, to nearest: an approximation is not directed.
             ("frcp", &[0x4040_0000], 0x3eaa_aaab),
+            // The root of 5 is 0x400f1bbc.dc.
+            ("fsqrt", &[0x40a0_0000], 0x400f_1bbd),
+            // 2 to the 0.75 is 0x3fd744fc.cb.
+            ("fexp2", &[0x3f40_0000], 0x3fd7_44fd),
         ],
     );
 }
