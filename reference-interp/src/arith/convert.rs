@@ -5,7 +5,7 @@ use super::{
     float::{Directions, Estimate, Flush, NanRule, Number, Policy},
     floats::{Floats, NAN, Ranges},
     format::{Grid, Rounding},
-    history::History,
+    history::{History, ROUNDED},
     integer::{limits, widened},
     real::Real,
     scalar::{Loss, Set, mask},
@@ -81,6 +81,10 @@ impl Whole {
             let (lo, hi) = self.hull(operand);
             let ends = at(Real::integer(lo)).or(at(Real::integer(hi))).set.hull();
             number.set = Floats::between(ends.0, ends.1);
+            // Other members may be rounded though the concrete one is not, or to the other side.
+            let all_fit = hi.max(-lo) <= 2 << to.format.fraction_bits();
+            let is_rounded = !all_fit && to.directions != Directions::Either;
+            number.history = History::flagged(if is_rounded { ROUNDED } else { 0 });
         }
         without_infinity(number, to.format, false)
     }

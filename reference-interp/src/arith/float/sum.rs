@@ -46,6 +46,10 @@ impl Running {
         }
         let mut result = policy.map([&total], |[x]| Estimate::exact(x));
         result.history = total.history;
+        // `push` hid the infinity from the tree, but a later factor may be regrouped into its term.
+        if is_special(&total.set) && total.set.has_infinity() {
+            result.history = History::sum(total.history, History::NONE.term(&total.set));
+        }
         result.loss = result.loss.min(Some(Loss::MaybePoison)).max(total.loss);
         // A sum may start from +0.
         if self.multiplies { result } else { result.with_either_zero() }

@@ -162,6 +162,32 @@ fn contraction_needs_a_flag_on_only_one_link() {
 }
 
 #[test]
+fn contraction_sees_each_member_of_a_set_of_integers_before_it_was_rounded() {
+    let loose = nearest().flags(Flags::ALLOW_CONTRACT).mode(Mode::RoundingModeRTE, &[64]);
+    let widened = |bench: &Bench, concrete: u64, other: u64| {
+        let either = Scalar::exact(concrete).join(Scalar::exact(other), U32);
+        let single = bench.scalar(ConvertUToF, F32, U32, &[either]);
+        bench.scalar(FConvert, F64, F32, &[single]).admits(F64, (other as f64).to_bits())
+    };
+    let round = 1 << 30;
+    assert!(widened(&loose, round, round - 1) && widened(&loose, round + 1, round - 1));
+    assert!(!widened(&loose.flags(Flags::NONE), round, round - 1));
+}
+
+#[test]
+fn a_factor_regrouped_into_an_infinite_dot_may_underflow_and_give_nan() {
+    let scaled = |bench: &Bench| {
+        let vectors = [floats(&[INF, INF]), floats(&[1e-30, 1e-30])];
+        let dot = bench.evaluate(Dot, (F32, 1), &[(F32, &vectors[0]), (F32, &vectors[1])]).unwrap();
+        assert_only(dot[0], &[INF]);
+        bench.chain(FMul, &[float(1e-30), dot[0]])
+    };
+    assert_only(scaled(&Bench::strict()), &[INF]);
+    let regrouping = Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[32]);
+    assert_splits(scaled(&regrouping), &[INF, NAN], &[]);
+}
+
+#[test]
 fn reassociation_allows_other_groupings_but_small_whole_numbers_stay_exact() {
     let sum = |bench: &Bench, [a, b, c]: [f32; 3]| {
         bench.chain(FAdd, &[bench.f32(FAdd, &[a, b]), float(c)])
