@@ -2,8 +2,9 @@
 
 use super::{
     Rules, Scalar,
-    floats::{NAN, ZEROS},
+    floats::{Floats, NAN, ZEROS},
     format::Grid,
+    history::History,
     integer::{limits, widened},
     scalar::Set,
 };
@@ -80,6 +81,33 @@ impl Move {
     ) -> Option<Self> {
         is_relaxed(module, instruction, ty)
             .then_some(Self { instruction, kind: MovedAs::Relaxed(ty) })
+    }
+
+    /// For the old value that an arithmetic atomic returns. VK-prec neither calls such an atomic
+    /// bit-preserving nor binds it by `DenormPreserve`.
+    pub(crate) fn flushing(mut self) -> Self {
+        if let MovedAs::Float { may_flush, .. } = &mut self.kind {
+            *may_flush = true;
+        }
+        self
+    }
+
+    /// Whether the value may be a subnormal that this may turn into zero.
+    pub(crate) fn may_flush(&self, value: Scalar) -> bool {
+        let MovedAs::Float { format, may_flush: true, .. } = self.kind else { return false };
+        !value.is_unbounded() && value.floats(format).0.has_subnormals(Grid::of(format))
+    }
+
+    /// Adds every zero and subnormal to a value that may be one of them.
+    pub(crate) fn blur_tiny(&self, value: Scalar) -> Scalar {
+        let MovedAs::Float { format, .. } = self.kind else { return value };
+        let (set, grid) = (value.floats(format).0, Grid::of(format));
+        if value.is_unbounded() || !set.has(ZEROS) && !set.has_subnormals(grid) {
+            return value;
+        }
+        let largest = grid.min_normal - grid.tiny;
+        let set = set.union(Floats::between(-largest, largest));
+        Scalar::of_floats(value.bits, format, set, History::NONE)
     }
 
     #[inline]

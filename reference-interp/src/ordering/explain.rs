@@ -6,7 +6,7 @@ use super::{
     Event, History,
     search::{Leaves, OrderProblem, OutOfBudget, Step, Value, Values, unread},
 };
-use crate::{IllegalRecord, RecordFault, Scalar, Tightness, program::Atomic};
+use crate::{IllegalRecord, RecordFault, Scalar, Tightness, arith::Move, program::Atomic};
 use assay_ir::ScalarType;
 use std::collections::{BTreeMap, HashMap};
 
@@ -21,6 +21,8 @@ struct Table<'e> {
     ty: ScalarType,
     /// The instructions that need not keep a float as it is. The loosest stands for all.
     movers: Vec<&'e Atomic>,
+    /// One that may return zero for a subnormal that is there. All of those are then one value.
+    flusher: Option<&'e Move>,
     /// The keys, then the value that nothing reads, then the rest.
     values: Vec<Scalar>,
     keys: usize,
@@ -74,7 +76,11 @@ impl<'e> Table<'e> {
             events.iter().map(|event| &*event.atomic).filter(|atomic| atomic.rule.is_some());
         let movers: BTreeMap<_, _> = atomics.map(|atomic| (atomic.instruction, atomic)).collect();
         let read: Vec<u64> = events.iter().filter_map(|event| event.recorded).chain(end).collect();
+        let sources: Vec<_> = events.iter().map(|event| event.operand).chain([start]).collect();
+        let seen = || sources.iter().copied().chain(read.iter().map(|&bits| Scalar::exact(bits)));
+        let mut rules = movers.values().filter_map(|atomic| atomic.rule.as_ref());
         let mut table = Self {
+            flusher: rules.find(|rule| seen().any(|value| rule.may_flush(value))),
             ty: movers.values().next().map_or(events[0].atomic.ty, |atomic| atomic.ty),
             movers: movers.into_values().collect(),
             values: Vec::new(),
@@ -97,7 +103,7 @@ impl<'e> Table<'e> {
             table.by_bits.insert(bits, key);
         }
         // A NaN that was returned quiet may have been a signalling one in memory.
-        for source in table.events.iter().map(|event| event.operand).chain([start]) {
+        for source in sources {
             let source = table.loosened(source);
             if let Some(key) = table.class_of(source) {
                 table.values[key] = table.values[key].join(source, table.ty);
@@ -109,7 +115,8 @@ impl<'e> Table<'e> {
     }
 
     fn loosened(&self, value: Scalar) -> Scalar {
-        self.movers.iter().fold(value, |value, atomic| atomic.moved(value))
+        let value = self.movers.iter().fold(value, |value, atomic| atomic.moved(value));
+        self.flusher.map_or(value, |rule| rule.blur_tiny(value))
     }
 
     fn class_of(&self, value: Scalar) -> Option<Value> {

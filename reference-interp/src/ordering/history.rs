@@ -200,6 +200,12 @@ fn any_like(value: Scalar) -> Scalar {
 
 /// If each write leaves a known value: those values, but for the ones that a later write replaced.
 fn last_written(start: Scalar, writes: &[&Event]) -> Option<Scalar> {
+    let sources = || writes.iter().map(|event| event.operand).chain([start]);
+    let computing = writes.iter().find(|event| !event.atomic.overwrites());
+    // A zero in the record may stand for a subnormal that stays in memory.
+    if computing.is_some_and(|event| sources().any(|value| event.atomic.may_flush(value))) {
+        return None;
+    }
     let written: Vec<Scalar> = writes.iter().map(|event| event.written()).collect::<Option<_>>()?;
     let mut replaced: HashMap<u64, usize> = HashMap::new();
     if start.is_exact() && written.iter().all(|value| value.is_exact()) {

@@ -365,6 +365,11 @@ impl Atomic {
         self.rule.as_ref().map_or(value, |rule| rule.apply(value))
     }
 
+    /// Whether it may find this value and return zero in its place.
+    pub fn may_flush(&self, value: Scalar) -> bool {
+        self.rule.as_ref().is_some_and(|rule| rule.may_flush(value))
+    }
+
     /// What the location holds afterwards.
     pub fn update(&self, old: Scalar, operand: Scalar, comparator: Scalar) -> Scalar {
         match &self.combiner {

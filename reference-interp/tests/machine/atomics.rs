@@ -219,14 +219,17 @@ fn a_recorded_load_may_see_some_of_the_unrecorded_additions() {
     assert!(test.replay(&[6], &[6, 3, 6]).is_err());
 }
 
+/// `%a` again, as a float.
+const FLOATS: &str = "OpDecorate %floats DescriptorSet 0 | OpDecorate %floats Binding 0 | OpDecorate %Floats Block | OpMemberDecorate %Floats 0 Offset 0
+    %Floats = OpTypeStruct %float | %to_floats = OpTypePointer StorageBuffer %Floats
+    %to_float = OpTypePointer StorageBuffer %float | %floats = OpVariable %to_floats StorageBuffer";
+
 #[test]
 fn a_float_atomic_need_not_keep_the_sign_of_zero_or_a_nan() {
     let test = |start: f32| {
         shader(2, "%p = OpAccessChain %to_float %floats %c0 | %one = OpConvertUToF %float %c1
             %f = OpAtomicExchange %float %p %c1 %c0 %one | %old = OpBitcast %uint %f | PUT %b %g %old")
-        .with("OpDecorate %floats DescriptorSet 0 | OpDecorate %floats Binding 0 | OpDecorate %Floats Block | OpMemberDecorate %Floats 0 Offset 0
-            %Floats = OpTypeStruct %float | %to_floats = OpTypePointer StorageBuffer %Floats
-            %to_float = OpTypePointer StorageBuffer %float | %floats = OpVariable %to_floats StorageBuffer")
+        .with(FLOATS)
         .input(&[start.to_bits()])
     };
     for (start, returned, is_legal) in
@@ -281,6 +284,29 @@ fn all_nans_are_one_value_and_only_a_signalling_one_may_outlast_a_minimum() {
     ] {
         let outcome = test.clone().input(&[start]).replay(&[end], &returned);
         assert_eq!(outcome.is_ok(), is_legal, "{start:#x} as {returned:x?}");
+    }
+}
+
+#[test]
+fn only_an_arithmetic_atomic_may_return_zero_for_a_subnormal() {
+    const SUBNORMAL: u32 = 0x1234;
+    const ONE: u32 = 0x3f80_0000;
+    for (op, start, returned, end, is_legal) in [
+        ("FMinEXT", SUBNORMAL, [0, 0], SUBNORMAL, true),
+        ("FMinEXT", SUBNORMAL, [SUBNORMAL, 0], SUBNORMAL, true),
+        ("FMinEXT", SUBNORMAL, [0, ONE], SUBNORMAL, false),
+        ("FMaxEXT", SUBNORMAL, [ONE, 0], ONE, true),
+        ("FMaxEXT", SUBNORMAL, [0, 0], ONE, false),
+        ("FMaxEXT", f32::MIN_POSITIVE.to_bits(), [ONE, 0], ONE, false),
+        ("Exchange", SUBNORMAL, [ONE, SUBNORMAL], ONE, true),
+        ("Exchange", SUBNORMAL, [ONE, 0], ONE, false),
+    ] {
+        let body = format!(
+            "%p = OpAccessChain %to_float %floats %c0 | %one = OpConvertUToF %float %c1
+            %f = OpAtomic{op} %float %p %c1 %c0 %one | %old = OpBitcast %uint %f | PUT %b %g %old"
+        );
+        let outcome = shader(2, &body).with(FLOATS).input(&[start]).replay(&[end], &returned);
+        assert_eq!(outcome.is_ok(), is_legal, "{op} on {start:#x} as {returned:x?}");
     }
 }
 

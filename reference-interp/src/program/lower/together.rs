@@ -48,7 +48,7 @@ impl Builder<'_, '_> {
             semantics: self.atomic_semantics(args, args[2])?,
             unequal: self.atomic_semantics(args, args[if compares { 3 } else { 2 }])?,
             combiner: (!only_moves).then(|| self.combiner()),
-            rule: self.move_rule(ty),
+            rule: self.move_rule(ty).map(|rule| if only_moves { rule } else { rule.flushing() }),
             record: record
                 .filter(|&pointer| !self.input.survey.in_registers(pointer))
                 .and_then(|pointer| self.slot(pointer).ok()),
