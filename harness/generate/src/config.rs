@@ -11,6 +11,7 @@ pub mod program {
         &[((40, 120), 12), ((120, 280), 24), ((280, 600), 4), ((600, 1200), 1)];
     /// About how many times as long a program gets when its values go into variables.
     pub const UNOPTIMISED_GROWTH: usize = 2;
+    pub const GUEST_SIZE: usize = 160;
     pub const MOST_CHECKS: usize = 120;
     /// How far into a program invocations may start to return.
     pub const LATE_PERCENT: usize = 70;

@@ -166,16 +166,27 @@ impl<'a> Generator<'a> {
             let due = |kind: &CheckKind| turn.is_none_or(|profile| kind.profile == profile);
             let Some(kind) = self.dice.weighted_where(&kinds, due) else { continue };
             let late = self.size * 100 >= budget * odds::LATE_PERCENT;
-            match self.check(kind, late) {
-                Some(name) => self.close_check(name),
-                None => self.interface.written.clear(),
+            self.add_check(kind, late);
+        }
+        let (guest, end) = (self.guest_kind(), self.size + odds::GUEST_SIZE / growth);
+        for kind in std::iter::repeat_n(guest, odds::MOST_CHECKS).flatten() {
+            if self.size >= end || self.dice.is_empty() {
+                break;
             }
+            self.add_check(kind, false);
         }
         if self.checks.is_empty() {
             let name = self.plain_check();
             self.close_check(name);
         }
         self.finish()
+    }
+
+    fn add_check(&mut self, kind: &CheckKind, late: bool) {
+        match self.check(kind, late) {
+            Some(name) => self.close_check(name),
+            None => self.interface.written.clear(),
+        }
     }
 
     pub fn close_check(&mut self, kind: String) {

@@ -93,6 +93,8 @@ impl Quirk {
 pub struct Swarm {
     /// The profiles of this case.
     pub profiles: Vec<Profile>,
+    /// Those whose open-ended checks may follow the case's own.
+    pub guests: Vec<Profile>,
     /// The operations that a check may be about.
     pub roots: Vec<Op>,
     /// The operations that compute operands.
@@ -229,6 +231,7 @@ impl Swarm {
             focus: None,
             declared: Vec::new(),
             is_vulkan: vulkan,
+            guests: if foreign { profile::meant(asked).to_vec() } else { Vec::new() },
             quirks,
             roots,
             profiles,

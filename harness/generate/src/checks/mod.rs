@@ -136,6 +136,19 @@ static KINDS: &[CheckKind] = {
     ]
 };
 
+/// The kinds that draw from far more programs than a campaign can try. The others have soon shown
+/// what they can, so these get room in the cases of other profiles too.
+static OPEN_ENDED: &[CheckKind] = {
+    use {Participants::Alone, Profile as P};
+    &[
+        kind(P::Integer, 4, Alone, |g| g.related_check(&[Family::Integer])),
+        kind(P::Float, 3, Alone, |g| g.related_check(&[Family::Floating])),
+        kind(P::Integer, 2, Alone, |g| g.related_check(&[Family::Logic, Family::Conversion])),
+        kind(P::Flow, 2, Alone, |g| g.flow_check()),
+        kind(P::Layout, 2, Alone, |g| g.traffic_check()),
+    ]
+};
+
 /// It takes its profile from the lead.
 static FOCUS: CheckKind = kind(Profile::Integer, 0, Participants::Alone, |g| g.focus_check());
 
@@ -164,6 +177,12 @@ impl Generator<'_> {
             }
         }
         kinds.into_iter().map(|kind| (kind, kind.weight)).collect()
+    }
+
+    /// A kind of check to go on with when the case's own are done, if it takes guests.
+    pub fn guest_kind(&mut self) -> Option<&'static CheckKind> {
+        let kinds = Vec::from_iter(OPEN_ENDED.iter().map(|kind| (kind, kind.weight)));
+        self.dice.weighted_where(&kinds, |kind| self.swarm.guests.contains(&kind.profile))
     }
 
     /// Whether the case may have checks that invocations must run together.

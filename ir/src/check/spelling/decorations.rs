@@ -151,7 +151,7 @@ impl Spelling<'_, '_> {
                 result.is_some_and(|result| self.ty(result) != Some(&Type::Void))
             }
             SpecId | BuiltIn | FPRoundingMode | NoSignedWrap | NoUnsignedWrap | RowMajor
-            | ColMajor | MatrixStride => false,
+            | ColMajor | MatrixStride | Offset => false,
             _ => !is_for_variables(kind) && !is_for_memory(kind),
         }
     }
