@@ -420,6 +420,8 @@ pub mod check {
     pub const CONSTANT_OPERAND: Odds = Odds(1, 3);
     /// Of a condition on some low bits, and not on an order.
     pub const TEST_OF_BITS: Odds = Odds(1, 3);
+    /// Of a question being asked again of another value.
+    pub const OTHER_SUBJECT: Odds = Odds(2, 3);
 }
 
 pub mod flow {
@@ -463,6 +465,8 @@ pub mod flow {
     pub const DEEPEST_CALL: u32 = 3;
     /// Of an arm that never reaches its merge block.
     pub const LEAVING_ARM: Odds = Odds(1, 5);
+    /// Of a loop whose body ends by testing what it has computed, as a search does.
+    pub const LAST_TEST: Odds = Odds(1, 3);
     /// Of a loop whose body ends with a break.
     pub const SINGLE_ROUND: Odds = Odds(1, 12);
     /// Of statements before a loop's test, and in its continue construct.

@@ -88,10 +88,11 @@ impl Domain {
                 let small = 1u64 << dice.below(6);
                 let edge = 1u64 << dice.pick(&[7, 8, 15, 16, 24, 31, 32, 63]).min(width - 1);
                 let power = dice.pick(&[power, small, edge, 1 << (width - 1)]);
+                let few = dice.within(2..=12).into();
                 let part = dice.pick(&[8, 8, 16, 32]).min(width / 2);
                 let field = ones(part) << (part * dice.within(0..=width / part - 1));
                 let mask = dice.pick(&[field, field, !field, power.wrapping_neg()]);
-                dice.pick(&[0, 0, 1, u64::MAX, power, power, power - 1, mask, mask, 3])
+                dice.pick(&[0, 0, 1, u64::MAX, power, power, power - 1, mask, mask, few, few])
             }
             Self::Below(bound) if dice.chance(config::ROUND_COUNT) => {
                 let bytes = 8 * u64::from(dice.within(1..=7));

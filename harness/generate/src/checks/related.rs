@@ -40,8 +40,8 @@ impl Generator<'_> {
         // Each operand of a connective or a selection is a whole expression, so more rules start there.
         let weight = |op: Op| match op.row().family {
             family if !families.contains(&family) => 0,
-            Family::Logic => config::LOGIC_ROOT * expression::groups_of(op),
-            _ => expression::groups_of(op),
+            Family::Logic => config::LOGIC_ROOT * expression::renown(op),
+            _ => expression::renown(op),
         };
         let roots = Vec::from_iter(self.swarm.roots.iter().map(|&op| (op, weight(op))));
         let op = self.dice.weighted_where(&roots, |_| true)?;

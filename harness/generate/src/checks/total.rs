@@ -138,6 +138,7 @@ impl Generator<'_> {
         }
         let right = match self.dice.coin() {
             true => self.draw_constant(shape, Domain::Whole),
+            false if pool.len() == 1 => self.draw_constant(shape, Domain::Identity),
             false => self.total(pool, shape, 0),
         };
         self.op(compare, Shape::BOOL, &[left, right])
@@ -154,9 +155,15 @@ impl Generator<'_> {
         let shape = self.shape_of(sides[0]);
         let is_alike =
             |value| self.module.shape(value) == Some((shape.scalar, 1)) && value != sides[0];
-        match self.dice.pick_where(pool, is_alike) {
+        // What is known of a value says little of what it was made from.
+        let sources =
+            |value: ValueId| self.module[value].inst().into_iter().flat_map(|it| it.args.clone());
+        let is_computed = |value: &ValueId| !self.module[*value].def.is_constant();
+        let sources = Vec::from_iter(sources(sides[0]).filter(is_computed));
+        let among = if sources.is_empty() || self.dice.coin() { pool } else { &sources };
+        match self.dice.pick_where(among, is_alike) {
             Some(other) if known.is_none() => sides[self.dice.below(2)] = other,
-            Some(other) if self.dice.coin() => sides[0] = other,
+            Some(other) if self.dice.chance(config::OTHER_SUBJECT) => sides[0] = other,
             _ if known.is_none() || self.dice.coin() => {
                 sides[1] = self.draw_constant(shape, Domain::Whole)
             }

@@ -28,7 +28,7 @@ pub use form::{Form, Operand, require};
 pub use solve::Solver;
 pub use trial::Demand;
 pub use twin::Difference;
-pub use vocabulary::{gives_matrix, groups_of, holds, is_common, operations, specializes, yields};
+pub use vocabulary::{gives_matrix, holds, is_common, operations, renown, specializes, yields};
 
 use super::{
     config::expression as config,

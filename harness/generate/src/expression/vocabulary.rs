@@ -3,6 +3,7 @@
 use super::Stage;
 use crate::support::Support;
 use assay_ir::{Class, Construct, Effect, Family, Op, Signature};
+use std::{collections::BTreeMap, sync::LazyLock};
 
 /// Operations that the algebraic rules of optimisers tie together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +126,7 @@ impl RewriteGroup {
 
 /// Whether it is in some group, unlike most library functions.
 pub fn is_common(op: Op) -> bool {
-    groups_of(op) > 0
+    RewriteGroup::ALL.iter().any(|group| group.holds(op))
 }
 
 /// Whether an expression may hold the operation.
@@ -198,6 +199,7 @@ pub fn are_inverse(first: Op, second: Op) -> bool {
         BitwiseAnd => matches!(outer, BitwiseOr | BitwiseXor),
         FAdd => outer == FSub,
         FMul => outer == FDiv,
+        _ if inner.row().signature != outer.row().signature => false,
         _ => [("Min", "Max"), ("min", "max"), ("Exp", "Log"), ("exp", "log")].iter().any(
             |(one, other)| {
                 inner.row().name.contains(one)
@@ -208,9 +210,16 @@ pub fn are_inverse(first: Op, second: Op) -> bool {
     undoes(first, second) || undoes(second, first)
 }
 
-/// How much optimisers have to say about it.
-pub fn groups_of(op: Op) -> usize {
-    RewriteGroup::ALL.iter().filter(|group| group.holds(op)).count()
+/// How much optimisers have to say about it: its groups, and its inverses.
+pub fn renown(op: Op) -> usize {
+    static RENOWN: LazyLock<BTreeMap<Op, usize>> = LazyLock::new(|| {
+        let of = |op: Op| {
+            RewriteGroup::ALL.iter().filter(|group| group.holds(op)).count()
+                + Op::ALL.iter().filter(|&&other| are_inverse(op, other)).count()
+        };
+        Op::ALL.iter().map(|&op| (op, of(op))).collect()
+    });
+    RENOWN[&op]
 }
 
 impl Support<'_> {

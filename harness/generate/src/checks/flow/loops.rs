@@ -90,7 +90,7 @@ impl Generator<'_> {
             };
             self.end(terminator);
             self.enter(body);
-            merge = self.loop_body(scope, [merge, continuing]);
+            merge = self.loop_body(scope, [merge, continuing], &phis);
             self.around_the_body(scope);
         }
         scope.repeats /= most;
@@ -124,6 +124,23 @@ impl Generator<'_> {
         let other = self.value_of(scope.cells[1 - index]);
         let mixed = self.mix(other, answer);
         self.assign(scope, 1 - index, mixed);
+    }
+
+    /// Leaves the loop if a variable's new value passes a test, and asks on the way about its old one.
+    fn end_search(&mut self, scope: &mut Scope, phis: &[ValueId]) {
+        let index = INTEGERS - 1;
+        let (old, depth) = (self.value_of(scope.cells[index]), self.dice.within(0..=1));
+        let other = self.total(&scope.pool(), self.shape_of(old), depth);
+        let new = self.mix(old, other);
+        self.assign(scope, index, new);
+        let (condition, before) = (self.condition(&[new]), scope.cells.clone());
+        let (accept, rest) = (self.new_block(), self.new_block());
+        self.select(rest, Terminator::Conditional { condition, accept, reject: rest });
+        self.enter(accept);
+        self.absorb(scope, |g, _, _| g.answer(&[phis[index]], Some(condition)));
+        self.take_exit(scope, 0);
+        self.enter(rest);
+        scope.cells = before;
     }
 
     /// Gives the blocks that lead into the loop. Where nothing but phis has been written yet, the
@@ -174,9 +191,12 @@ impl Generator<'_> {
     }
 
     /// Writes up to the start of the continue block, and hands back the label of the merge.
-    fn loop_body(&mut self, scope: &mut Scope, exits: [Label; 2]) -> Label {
+    fn loop_body(&mut self, scope: &mut Scope, exits: [Label; 2], phis: &[ValueId]) -> Label {
         let outer = std::mem::replace(&mut scope.exits, exits.into());
         self.statements(scope);
+        if self.dice.chance(config::LAST_TEST) {
+            self.end_search(scope, phis);
+        }
         let exit = usize::from(!self.dice.chance(config::SINGLE_ROUND));
         self.take_exit(scope, exit);
         let mut exits = std::mem::replace(&mut scope.exits, outer);
