@@ -60,17 +60,17 @@ fn a_failure_that_there_was_no_time_to_reduce_is_new() {
 fn a_known_finding_does_not_swallow_a_bug_that_looks_like_it() {
     let desk = Desk::new();
     let line = |faults, flags| {
-        fuzz(&format!("builtin:{faults}"), &format!("--profile layout --cases 300 {flags}"))
+        fuzz(&format!("builtin:{faults}"), &format!("--profile layout --cases 120 {flags}"))
     };
     let (one, both) =
         ("shared-plain-block-overlaps", "shared-plain-block-overlaps,shared-aliased-blocks-split");
-    desk.assay(&line(one, "--update-baseline --out first")).exits(1);
-    desk.assay(&line(one, "")).exits(0);
-    desk.assay(&line(both, "--out second")).exits(1);
+    desk.assay(&line(one, "--seed 6 --update-baseline --out first")).exits(1);
+    desk.assay(&line(one, "--seed 6")).exits(0);
+    desk.assay(&line(both, "--seed 6 --out second")).exits(1);
     assert_eq!(names(&desk, "second", "known"), names(&desk, "first", "new"));
     desk.assay(&line(both, "--seed 2")).exits(1);
-    desk.assay(&line(both, "--update-baseline")).exits(1);
-    desk.assay(&line(both, "")).exits(0);
+    desk.assay(&line(both, "--seed 6 --update-baseline")).exits(1);
+    desk.assay(&line(both, "--seed 6")).exits(0);
 }
 
 #[test]

@@ -14,7 +14,8 @@ pub struct Flow {
 #[derive(Clone, Default)]
 pub struct BlockFacts {
     rank: Option<usize>,
-    /// Its one predecessor comes just before it, and has no other successor.
+    /// Its one predecessor comes just before it, and has no other successor. A loop's header needs a
+    /// label of its own, which places the loop, even if nothing reaches its back edge.
     pub runs_on: bool,
     pub is_header: bool,
     /// The header of the innermost loop around it, not counting a loop that it heads.
@@ -85,7 +86,8 @@ impl Flow {
         }
         for &[before, block] in self.order.array_windows() {
             self.blocks[block.index()].runs_on = entries[block.index()] == 1
-                && function.blocks[before].terminator == Terminator::Branch(block);
+                && function.blocks[before].terminator == Terminator::Branch(block)
+                && !matches!(function.blocks[block].merge, Some(Merge::Loop { .. }));
         }
     }
 

@@ -165,6 +165,16 @@ fn lanes_rejoin_at_a_merge_if_their_whole_scope_entered_together() {
 }
 
 #[test]
+fn a_loop_that_never_repeats_waits_for_the_lanes_before_it() {
+    let behind = when("first", "OpIEqual %bool %i %c0", "%x = OpGroupNonUniformElect %bool %c3");
+    let once = format!(
+        "OpBranch %head | %head = OpLabel | OpLoopMerge %done %again None | OpBranch %body
+        %body = OpLabel | {COUNT} | OpBranch %done | %again = OpLabel | OpBranch %head | %done = OpLabel"
+    );
+    shader(4, &format!("{behind} | {once}")).with(MAXIMAL).run().gives("4 4 4 4");
+}
+
+#[test]
 fn a_lane_that_continues_is_sure_to_rejoin_only_after_the_loop() {
     let skip = when("skips", "OpIEqual %bool %n %i", "OpBranch %again | %dead = OpLabel");
     let last = when("last", "OpIEqual %bool %n %c4", COUNT);

@@ -1,5 +1,6 @@
 //! Edits of a case as it stands, for failures that need its memory, its control flow or its launch.
 
+mod atomics;
 mod buffers;
 mod code;
 mod launch;
@@ -40,7 +41,7 @@ fn edit<'a>(edit: impl Fn(&mut Draft) + 'a) -> Edit<'a> {
 
 const WRITES: [Pass; 3] = [code::slice_to_culprit, code::drop_lane_record, code::drop_writes];
 
-const CODE: [Pass; 14] = [
+const CODE: [Pass; 15] = [
     code::slice_to_outputs,
     launch::one_workgroup,
     code::skip_regions,
@@ -48,6 +49,7 @@ const CODE: [Pass; 14] = [
     code::unroll_once,
     code::drop_writes,
     code::drop_lane_record,
+    atomics::make_plain,
     code::inline_calls,
     code::reuse_equal_values,
     code::bypass_operations,
