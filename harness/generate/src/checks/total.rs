@@ -182,11 +182,8 @@ impl Generator<'_> {
         let earlier = (shape.class() != Class::Float).then(|| self.offer_exact(value));
         match shape.class() {
             Class::Int if self.dice.chance(config::FOLLOW_UP) => {
-                if earlier
-                    .filter(|_| self.dice.chance(config::FOLLOW_UP_BY_PROBE))
-                    .and_then(|it| self.probe(it))
-                    .is_none()
-                {
+                let subject = earlier.filter(|_| self.dice.chance(config::FOLLOW_UP_BY_PROBE));
+                if subject.and_then(|it| self.probe(it)).is_none() {
                     let computed = self.total(&[value], shape, 1);
                     self.output(computed);
                 }
