@@ -27,7 +27,7 @@ fn a_decoration_has_its_kind_of_target() {
         ("OpDecorate %x RelaxedPrecision", Valid),
         ("OpDecorate %u32 RelaxedPrecision", misplaced),
         ("OpDecorate %u32 ArrayStride 4", misplaced),
-        ("OpDecorate %block Offset 4", misplaced),
+        ("OpDecorate %block Offset 4", Refused("cannot be decorated")),
         ("OpDecorate %entry Restrict", misplaced),
         ("OpDecorate %x Flat", misplaced),
         ("OpDecorate %index Location 0", misplaced),
