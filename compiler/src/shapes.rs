@@ -56,6 +56,7 @@ impl Shapes {
         let plain = |leaves| Row { leaves, own_size: None };
         match *ty {
             Type::Void | Type::Opaque(_) => plain(0),
+            Type::Image(_) | Type::Sampler | Type::SampledImage(_) => plain(1),
             Type::Scalar(_) | Type::Pointer { .. } => plain(1),
             Type::Vector { count, .. } => plain(count.into()),
             Type::Matrix { rows, columns, .. } => plain((rows * columns).into()),

@@ -14,8 +14,8 @@ pub mod case {
 /// What a target offers, which the generator stays inside.
 pub mod features {
     pub use assay_ir::{
-        AtomicKind, AtomicMemory, Environment, Feature, Features, Limits, MatrixShape, Subgroups,
-        Version, spirv::Capability,
+        AtomicKind, AtomicMemory, Environment, Feature, Features, ImageSupport, ImageUse, Limits,
+        MatrixShape, Subgroups, Version, spirv::Capability,
     };
 }
 
@@ -40,8 +40,9 @@ pub mod judge {
 /// What a compiler is asked to do: a pipeline, its bindings and its work, over resources.
 pub mod run {
     pub use assay_ir::{
-        Argument, Bindings, Descriptor, DescriptorKind, Dispatch, Pipeline, Resources, Run, Stage,
-        SubgroupRequest, SubgroupSize, Work,
+        AddressMode, Argument, Bindings, Border, Descriptor, DescriptorKind, Dispatch, Filter,
+        Image, ImageBinding, ImageDescriptor, ImageDim, Pipeline, Resources, Run, Sampler, Stage,
+        SubgroupRequest, SubgroupSize, TexelFormat, Work,
     };
 }
 

@@ -98,6 +98,7 @@ impl Layouts {
         };
         match *ty {
             Type::Void | Type::Opaque(_) | Type::CooperativeMatrix { .. } => repeat(1, 0, 0),
+            Type::Image(_) | Type::Sampler | Type::SampledImage(_) => repeat(1, 0, 0),
             Type::Pointer { .. } => repeat(POINTER_BYTES, POINTER_BYTES, 1),
             Type::Scalar(scalar) => self.vector(scalar, 1),
             Type::Vector { component, count } => self.vector(component, count),

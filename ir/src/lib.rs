@@ -10,6 +10,7 @@ mod error;
 mod features;
 mod function;
 mod grammar;
+mod image;
 pub mod layout;
 mod module;
 mod op;
@@ -23,7 +24,7 @@ mod value;
 mod write;
 
 pub use arena::{Arena, Handle};
-pub use build::{Build, Builder, Cursor};
+pub use build::{Build, BuildImages, Builder, Cursor};
 pub use decoration::{Decoration, Decorations};
 pub use error::{Error, Place};
 pub use features::{
@@ -31,6 +32,10 @@ pub use features::{
     Subgroups, Version,
 };
 pub use function::{Block, BlockId, Function, FunctionId, Merge, Terminator};
+pub use image::{
+    AddressMode, Border, Channel, Filter, Image, ImageBinding, ImageDescriptor, ImageDim,
+    ImageSupport, ImageType, ImageUse, Numeric, Sampler, TexelAccess, TexelFormat,
+};
 pub use module::{EntryPoint, ExecutionMode, LocalSize, Module, PipelineStage};
 pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature};
 pub use read::{Checked, read};

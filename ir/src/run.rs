@@ -3,6 +3,7 @@
 //! A run names modules and buffers by their indices and holds neither, so it stays small, and the same
 //! value serves for a tool's output and for the buffers as an earlier run left them.
 
+use crate::ImageDescriptor;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,6 +50,9 @@ pub struct Stage {
 pub struct Bindings {
     /// Vulkan only.
     pub descriptors: Vec<Descriptor>,
+    /// Vulkan only: images, texel buffers and samplers.
+    #[serde(default)]
+    pub images: Vec<ImageDescriptor>,
     /// Vulkan only: the index of the buffer whose bytes are pushed.
     pub push_constants: Option<usize>,
     /// OpenCL only, in the order of the kernel's parameters.
@@ -155,6 +159,9 @@ impl Run {
         if !self.pipeline.later.is_empty() {
             return Some("a pipeline of several stages");
         }
+        if self.bindings.splits_a_write() {
+            return Some("a buffer that is written, and is bound as an image and in another way");
+        }
         (!self.stage().libraries.is_empty()).then_some("a stage of several modules")
     }
 
@@ -248,7 +255,9 @@ impl Bindings {
             Argument::Buffer(buffer) | Argument::Value(buffer) => Some(buffer),
             Argument::Local(_) => None,
         });
-        passed.chain(self.descriptors.iter().map(|each| each.buffer)).chain(self.push_constants)
+        let described = self.descriptors.iter().map(|each| each.buffer);
+        let texels = self.bound_images().map(|image| image.buffer);
+        passed.chain(described).chain(texels).chain(self.push_constants)
     }
 
     pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut usize> {
@@ -257,7 +266,9 @@ impl Bindings {
             Argument::Local(_) => None,
         });
         let described = self.descriptors.iter_mut().map(|each| &mut each.buffer);
-        passed.chain(described).chain(&mut self.push_constants)
+        let images = self.images.iter_mut().filter_map(|each| each.bound.image_mut());
+        let texels = images.map(|image| &mut image.buffer);
+        passed.chain(described).chain(texels).chain(&mut self.push_constants)
     }
 
     /// The buffers that a run can change.
@@ -267,7 +278,9 @@ impl Bindings {
             Argument::Buffer(buffer) => Some(buffer),
             Argument::Value(_) | Argument::Local(_) => None,
         });
-        storage.map(|each| each.buffer).chain(pointed_to).collect()
+        let images = self.images.iter().filter(|each| each.bound.is_storage());
+        let texels = images.filter_map(|each| Some(each.bound.image()?.buffer));
+        storage.map(|each| each.buffer).chain(texels).chain(pointed_to).collect()
     }
 
     #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Types. They are interned with their layout decorations, so equal handles mean equal types.
 
-use crate::{Arena, Class, Decoration, Decorations, Handle, ValueId};
+use crate::{Arena, Class, Decoration, Decorations, Handle, ImageType, ValueId};
 use serde::{Deserialize, Serialize};
 use spirv::{CooperativeMatrixUse, Scope, StorageClass};
 use std::{collections::HashMap, fmt, ops};
@@ -194,6 +194,9 @@ pub enum Type {
         stride: Option<u32>,
     },
     Opaque(String),
+    Image(ImageType),
+    Sampler,
+    SampledImage(ImageType),
 }
 
 impl Type {

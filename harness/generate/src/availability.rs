@@ -67,7 +67,7 @@ pub fn variants(op: Op) -> Vec<Variant> {
 
 /// Whether a module of this kind can hold a signless use.
 pub fn exists(Usage { op, variant, ty }: Usage, environment: Environment) -> bool {
-    if !op.is_legal_in(environment) {
+    if !op.is_legal_in(environment) || op.row().family == Family::Image {
         return false;
     }
     match variant {

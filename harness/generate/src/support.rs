@@ -98,6 +98,7 @@ impl Support<'_> {
         use Op::*;
         let is_kernel = !self.is_vulkan();
         match op {
+            _ if op.row().family == assay_ir::Family::Image => false,
             AtomicFlagTestAndSet | AtomicFlagClear => {
                 self.has(Feature::OrderedAtomics) && self.has(Feature::WorkgroupScopeAtomics)
             }

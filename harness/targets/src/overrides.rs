@@ -94,7 +94,7 @@ pub(super) fn needs(feature: Feature) -> Vec<Capability> {
         Feature::DenormPreserve(_) => vec![C::DenormPreserve],
         Feature::DenormFlushToZero(_) => vec![C::DenormFlushToZero],
         Feature::WorkgroupCollectives | Feature::SubgroupCollectives => vec![C::Groups],
-        Feature::Atomic(kind, _) => {
+        Feature::Atomic(kind, _) | Feature::ImageAtomic(kind) => {
             let scalar = match kind {
                 AtomicKind::Int64 => ScalarType::unsigned(64),
                 AtomicKind::FloatAdd(format)

@@ -432,6 +432,7 @@ fn family_name(family: Family) -> &'static str {
         Family::Atomic => ATOMIC,
         Family::Subgroup | Family::Derivative => "subgroup",
         Family::Matrix => "matrix",
+        Family::Image => "image",
     }
 }
 

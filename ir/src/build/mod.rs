@@ -3,6 +3,9 @@
 //! Nothing is checked here. Code that is ill-typed is written so, and `read` refuses it.
 
 mod declare;
+mod images;
+
+pub use images::BuildImages;
 
 use crate::{
     Block, BlockId, Decoration, Def, Environment, Function, FunctionId, Inst, Length, Member,

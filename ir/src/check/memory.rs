@@ -127,6 +127,7 @@ impl Site<'_> {
         alignment: Option<u32>,
     ) -> Result<(), Error> {
         let (class, pointee) = self.pointer(pointer)?;
+        require!(class != StorageClass::Image, "only atomics can use a pointer to a texel");
         if class == StorageClass::PhysicalStorageBuffer {
             let alignment = alignment.ok_or_else(|| {
                 invalid!("an access through a buffer address must state its alignment")
@@ -272,7 +273,9 @@ impl Site<'_> {
         let op = self.inst.op;
         let (class, pointee) = self.pointer(self.arg(0)?)?;
         require!(
-            is_shared(class) || class == StorageClass::Function && !self.is_vulkan(),
+            is_shared(class)
+                || class == StorageClass::Image
+                || class == StorageClass::Function && !self.is_vulkan(),
             "atomics cannot reach {class:?} storage"
         );
         self.scope(1)?;

@@ -7,6 +7,7 @@ mod arithmetic;
 mod composite;
 mod flow;
 mod group;
+mod images;
 mod kernels;
 mod layouts;
 mod memory;
@@ -104,6 +105,7 @@ pub(crate) fn validity(
         Environment::Vulkan => {
             storage::check(module, facts)?;
             pointers::check(module)?;
+            images::handles(module)?;
             layouts::check(module).and_then(|()| ordering::vulkan(module))
         }
         Environment::OpenCl => {

@@ -92,7 +92,7 @@ fn uses(module: &Module, handle: ValueId) -> Result<(), Error> {
             if row.family == Family::Memory && class(inst.args[0]).is_some() {
                 access(module, inst)?;
             }
-            matches!(row.family, Family::Memory | Family::Atomic | Family::Matrix)
+            matches!(row.family, Family::Memory | Family::Atomic | Family::Matrix | Family::Image)
                 || matches!(inst.op, Op::CopyObject | Op::Select)
                 || matches!(row.encoding, Encoding::Glsl(_))
         }

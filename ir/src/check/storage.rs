@@ -134,6 +134,9 @@ impl Storage<'_> {
         let module = self.module;
         let is_own = matches!(class, Function | Private);
         let is_varying = matches!(class, Input | Output);
+        if class == UniformConstant && module.types.handle(data).is_some() {
+            return Ok(());
+        }
         require!(class != UniformConstant, "only images and samplers can be in {class:?} storage");
         let is_misplaced = !is_own && self.cooperative_matrices[data.index()]
             || is_varying && self.booleans[data.index()]

@@ -68,12 +68,14 @@ pub(crate) fn declared_type(module: &Module, ty: TypeId) -> Result<(), Error> {
                 | StorageBuffer
                 | PushConstant
                 | PhysicalStorageBuffer
+                | Image
                 | Output => is_vulkan,
                 CrossWorkgroup | Generic => !is_vulkan,
                 _ => return Err(Error::unsupported(format_args!("the {class:?} storage class"))),
             };
             require!(is_known, "{} has no {class:?} storage", module.environment());
         }
+        ref handle if handle.is_handle() => super::images::declared_type(module, handle)?,
         _ => {}
     }
     Ok(())
@@ -156,6 +158,9 @@ impl Facts {
             }
             Type::Scalar(ScalarType::Bool) | Type::Vector { component: ScalarType::Bool, .. } => {
                 faulty("it holds a Boolean")
+            }
+            Type::Image(_) | Type::Sampler | Type::SampledImage(_) => {
+                faulty("it holds an image or a sampler")
             }
             Type::CooperativeMatrix { .. } => faulty("it holds a cooperative matrix"),
             Type::Scalar(_) | Type::Vector { .. } => Fact::default(),

@@ -109,6 +109,7 @@ impl<'a> Values<'a> {
             Family::Atomic | Family::Barrier => site.synchronization(),
             Family::Subgroup => site.group(),
             Family::Matrix => site.cooperative_matrix(),
+            Family::Image => site.image(),
             _ => site.arithmetic(),
         }
     }
@@ -201,7 +202,10 @@ impl<'a> Values<'a> {
             "its arguments do not have the types of the parameters"
         );
         for &argument in arguments {
-            if !matches!(module[argument].def, Def::Variable { .. } | Def::Parameter) {
+            let pointee = module.types.pointee(module[argument].ty);
+            let is_handle = pointee.is_some_and(|pointee| module.types[pointee].is_handle());
+            if !is_handle && !matches!(module[argument].def, Def::Variable { .. } | Def::Parameter)
+            {
                 self.chosen_pointer(module[argument].ty)?;
             }
         }
@@ -239,7 +243,7 @@ impl<'a> Values<'a> {
         let module = self.module;
         let class = module.types.storage_class(module[handle].ty).unwrap_or(Function);
         require!(
-            !matches!(class, Generic | PhysicalStorageBuffer),
+            !matches!(class, Generic | PhysicalStorageBuffer | Image),
             "no variable can have {class:?} storage"
         );
         let Some(data) = data else {
@@ -262,6 +266,9 @@ impl<'a> Values<'a> {
                 if self.is_vulkan() { is_allowed } else { class != Input },
                 "it cannot have this initializer in {class:?} storage"
             );
+        }
+        if class == UniformConstant && module.types.handle(data).is_some() {
+            return is_bound(&module[handle]);
         }
         let is_buffer = matches!(class, Uniform | StorageBuffer | PushConstant);
         let is_overlay = class == Workgroup && self.block(data).1.has(DecorationKind::Block);
@@ -326,12 +333,7 @@ impl<'a> Values<'a> {
                 !matches!(self.module.types[data], Type::Array { length: Length::Runtime, .. }),
                 "it has no size"
             ),
-            _ => {
-                let is_bound = [DecorationKind::DescriptorSet, DecorationKind::Binding]
-                    .iter()
-                    .all(|&kind| variable.decorations.number(kind).is_some());
-                require!(is_bound, "it needs a DescriptorSet and a Binding");
-            }
+            _ => is_bound(variable)?,
         }
         Ok(())
     }
@@ -429,4 +431,13 @@ impl<'a> Values<'a> {
         );
         Ok(())
     }
+}
+
+fn is_bound(variable: &Value) -> Result<(), Error> {
+    let places = [DecorationKind::DescriptorSet, DecorationKind::Binding];
+    require!(
+        places.iter().all(|&kind| variable.decorations.number(kind).is_some()),
+        "it needs a DescriptorSet and a Binding"
+    );
+    Ok(())
 }

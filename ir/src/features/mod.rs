@@ -3,7 +3,7 @@
 mod names;
 mod presets;
 
-use crate::{FloatFormat, Op, ScalarType};
+use crate::{FloatFormat, ImageSupport, Op, ScalarType};
 use serde::{Deserialize, Serialize};
 use spirv::Capability;
 use std::{collections::BTreeSet, fmt};
@@ -100,6 +100,18 @@ pub enum Feature {
     AllDevicesScopeFences,
     /// Atomics on anything but 32-bit integers.
     Atomic(AtomicKind, AtomicMemory),
+    /// Images, texel buffers and samplers, in the formats that [`Features::images`] lists.
+    Images,
+    /// Atomics on texels that are not 32-bit integers.
+    ImageAtomic(AtomicKind),
+    /// The address mode of that name.
+    MirrorClampToEdge,
+    /// Out of bounds, a buffer reads as zero and ignores writes.
+    RobustBufferAccess2,
+    /// Likewise for an image, with an alpha of 0 or 1 if its format has none.
+    RobustImageAccess,
+    /// Likewise, and that alpha is 1.
+    RobustImageAccess2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -176,6 +188,8 @@ pub struct Features {
     pub subgroups: Subgroups,
     pub limits: Limits,
     pub matrices: Vec<MatrixShape>,
+    #[serde(default)]
+    pub images: ImageSupport,
     /// Empty for a driver.
     #[doc(hidden)]
     pub refused: BTreeSet<Construct>,
@@ -198,6 +212,7 @@ impl Features {
             extensions: BTreeSet::new(),
             features: BTreeSet::new(),
             matrices: Vec::new(),
+            images: ImageSupport::default(),
             refused: BTreeSet::new(),
         }
     }

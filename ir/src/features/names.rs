@@ -19,6 +19,14 @@ impl Feature {
         Self::AllDevicesScopeFences,
     ];
 
+    /// What an application must ask for, since it changes the code that is compiled.
+    pub const ROBUSTNESS: [Self; 4] = [
+        Self::RobustBufferAccess,
+        Self::RobustBufferAccess2,
+        Self::RobustImageAccess,
+        Self::RobustImageAccess2,
+    ];
+
     pub fn all() -> impl Iterator<Item = Self> {
         use Feature::*;
         let plain = [
@@ -33,7 +41,8 @@ impl Feature {
             SubgroupCollectives,
             ZeroInitializeWorkgroupMemory,
             ScalarBlockLayout,
-            RobustBufferAccess,
+            Images,
+            MirrorClampToEdge,
             IndependentRoundingModes,
             IndependentDenormModes,
             HalfRoundsTowardZero,
@@ -57,6 +66,9 @@ impl Feature {
         plain
             .into_iter()
             .chain(Self::ORDERS_AND_SCOPES)
+            .chain(Self::ROBUSTNESS)
+            .chain(float_atomics.map(|kind| ImageAtomic(kind(FloatFormat::F32))))
+            .chain([ImageAtomic(AtomicKind::Int64)])
             .chain(controls.into_iter().flat_map(|control| FloatFormat::IEEE.map(control)))
             .chain(atomics.flat_map(move |kind| memories.map(|memory| Atomic(kind, memory))))
     }

@@ -1,7 +1,7 @@
 //! The most and the least that a target can offer.
 
 use super::{AtomicKind, Environment, Feature, Features, Limits, MatrixShape, Subgroups, Version};
-use crate::{FloatFormat, ScalarType, requirements};
+use crate::{FloatFormat, ImageSupport, ScalarType, requirements};
 use spirv::Capability::{self, *};
 use std::collections::BTreeSet;
 
@@ -75,6 +75,26 @@ const VULKAN_CAPABILITIES: &[Capability] = &[
     RuntimeDescriptorArray,
     UniformBufferArrayNonUniformIndexing,
     StorageBufferArrayNonUniformIndexing,
+    Sampled1D,
+    Image1D,
+    SampledBuffer,
+    ImageBuffer,
+    SampledCubeArray,
+    ImageCubeArray,
+    ImageQuery,
+    ImageGatherExtended,
+    StorageImageExtendedFormats,
+    StorageImageReadWithoutFormat,
+    StorageImageWriteWithoutFormat,
+    Int64ImageEXT,
+    SampledImageArrayDynamicIndexing,
+    StorageImageArrayDynamicIndexing,
+    UniformTexelBufferArrayDynamicIndexing,
+    StorageTexelBufferArrayDynamicIndexing,
+    SampledImageArrayNonUniformIndexing,
+    StorageImageArrayNonUniformIndexing,
+    UniformTexelBufferArrayNonUniformIndexing,
+    StorageTexelBufferArrayNonUniformIndexing,
 ];
 
 const OPENCL_CAPABILITIES: &[Capability] = &[
@@ -137,9 +157,11 @@ fn matrix_shapes() -> Vec<MatrixShape> {
 impl Features {
     /// All that the IR can say in this environment.
     pub fn everything(environment: Environment) -> Self {
-        let (own, matrices) = match environment {
-            Environment::Vulkan => (VULKAN_CAPABILITIES, matrix_shapes()),
-            Environment::OpenCl => (OPENCL_CAPABILITIES, Vec::new()),
+        let (own, matrices, images) = match environment {
+            Environment::Vulkan => {
+                (VULKAN_CAPABILITIES, matrix_shapes(), ImageSupport::everything())
+            }
+            Environment::OpenCl => (OPENCL_CAPABILITIES, Vec::new(), ImageSupport::default()),
         };
         let capabilities: BTreeSet<_> = SHARED_CAPABILITIES.iter().chain(own).copied().collect();
         let brought =
@@ -167,6 +189,7 @@ impl Features {
                 push_constant_bytes: 256,
             },
             matrices,
+            images,
             refused: BTreeSet::new(),
         }
     }
@@ -197,6 +220,7 @@ impl Features {
                 push_constant_bytes: 128,
             },
             matrices: Vec::new(),
+            images: ImageSupport::default(),
             refused: BTreeSet::new(),
         }
     }

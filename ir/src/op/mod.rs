@@ -66,6 +66,7 @@ pub enum Family {
     Subgroup,
     Derivative,
     Matrix,
+    Image,
 }
 
 /// What an operation depends on or changes, besides its operands and result.

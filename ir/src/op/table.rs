@@ -483,4 +483,17 @@ operations! {
     ClVstoreHalfnR: OpenCl(vstore_halfn_r), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
     ClVstoreaHalfn: OpenCl(vstorea_halfn), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
     ClVstoreaHalfnR: OpenCl(vstorea_halfn_r), Own, Conversion, OpenCl, effect(Writes), needs(Float16Buffer);
+
+    // Images
+    SampledImage: Core(SampledImage), Own, Image, Vulkan;
+    Image: Core(Image), Own, Image, Vulkan;
+    ImageRead: Core(ImageRead), Own, Image, Vulkan, effect(Reads), hazard(Index);
+    ImageWrite: Core(ImageWrite), Own, Image, Vulkan, effect(Writes), hazard(Index);
+    ImageFetch: Core(ImageFetch), Own, Image, Vulkan, effect(Reads), hazard(Index);
+    ImageSampleExplicitLod: Core(ImageSampleExplicitLod), Own, Image, Vulkan, effect(Reads);
+    ImageGather: Core(ImageGather), Own, Image, Vulkan, effect(Reads);
+    ImageTexelPointer: Core(ImageTexelPointer), Own, Image, Vulkan, hazard(Index);
+    ImageQuerySize: Core(ImageQuerySize), Own, Image, Vulkan;
+    ImageQuerySizeLod: Core(ImageQuerySizeLod), Own, Image, Vulkan;
+    ImageQueryLevels: Core(ImageQueryLevels), Own, Image, Vulkan;
 }

@@ -2,7 +2,7 @@
 
 use super::{Entity, Reader, Twins, annotations::Placed};
 use crate::{
-    Decoration, Decorations, Def, Error, Length, Member, ScalarType, Type, TypeId,
+    Decoration, Decorations, Def, Error, ImageType, Length, Member, ScalarType, Type, TypeId,
     binary::{Instruction, Number},
     error::{invalid, require},
     grammar,
@@ -190,6 +190,14 @@ impl<'a> Reader<'a> {
                 }
             }
             (Op::TypeOpaque, _) => Type::Opaque(instruction.operands[0].string()),
+            (Op::TypeImage, words) if self.module.environment() == crate::Environment::Vulkan => {
+                Type::Image(self.image_type(words)?)
+            }
+            (Op::TypeSampler, _) => Type::Sampler,
+            (Op::TypeSampledImage, &[image]) => match self.module.types[self.ty(image)?] {
+                Type::Image(image) => Type::SampledImage(image),
+                _ => return Err(invalid!("its operand must be the type of an image")),
+            },
             (Op::TypeCooperativeMatrixKHR, &[component, scope, rows, columns, usage]) => {
                 Type::CooperativeMatrix {
                     component: self.scalar(component)?,
@@ -202,6 +210,32 @@ impl<'a> Reader<'a> {
                 }
             }
             (opcode, _) => return Err(unknown(opcode)),
+        })
+    }
+
+    fn image_type(&self, words: &[u32]) -> Result<ImageType, Error> {
+        let &[
+            component,
+            dim,
+            depth,
+            arrayed @ (0 | 1),
+            multisampled @ (0 | 1),
+            usage @ (1 | 2),
+            format,
+        ] = words
+        else {
+            return Err(invalid!("Vulkan has no such image"));
+        };
+        let known = spirv::Dim::from_u32(dim).zip(spirv::ImageFormat::from_u32(format));
+        let (dim, format) = known.ok_or_else(|| invalid!("no such dimension or format"))?;
+        Ok(ImageType {
+            component: self.scalar(component)?,
+            dim,
+            depth,
+            arrayed: arrayed == 1,
+            multisampled: multisampled == 1,
+            is_storage: usage == 2,
+            format,
         })
     }
 
@@ -284,8 +318,11 @@ fn storage_class(word: u32) -> Result<StorageClass, Error> {
 pub(super) fn unknown(opcode: Op) -> Error {
     let name = grammar::of(opcode).opname;
     let families = [
-        ("Image", "images"),
-        ("Sampler", "samplers"),
+        ("ImageSparse", "sparse images"),
+        ("Dref", "depth comparisons"),
+        ("ImageSampleProj", "projective sampling"),
+        ("ImplicitLod", "implicit levels of detail"),
+        ("TypeImage", "images in kernels"),
         ("Pipe", "pipes"),
         ("Event", "events"),
         ("Queue", "device queues"),

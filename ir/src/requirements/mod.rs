@@ -4,6 +4,7 @@
 //! builders of modules, which have it declared for them; and targets, which may lack some of it.
 
 mod available;
+mod images;
 mod kernels;
 mod operations;
 mod survey;
@@ -41,6 +42,14 @@ const KEPT: &[Capability] = &[
     Capability::StorageBufferArrayDynamicIndexing,
     Capability::UniformBufferArrayNonUniformIndexing,
     Capability::StorageBufferArrayNonUniformIndexing,
+    Capability::SampledImageArrayDynamicIndexing,
+    Capability::StorageImageArrayDynamicIndexing,
+    Capability::UniformTexelBufferArrayDynamicIndexing,
+    Capability::StorageTexelBufferArrayDynamicIndexing,
+    Capability::SampledImageArrayNonUniformIndexing,
+    Capability::StorageImageArrayNonUniformIndexing,
+    Capability::UniformTexelBufferArrayNonUniformIndexing,
+    Capability::StorageTexelBufferArrayNonUniformIndexing,
 ];
 
 /// The version whose core took the extension in.

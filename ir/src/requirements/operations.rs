@@ -31,6 +31,9 @@ impl Survey<'_> {
                 inst.args.iter().filter_map(|&pointer| module.types.pointee(module[pointer].ty));
             copied.for_each(|ty| self.computes_with(ty));
         }
+        if module.types[result].is_handle() {
+            self.feature(Feature::Images);
+        }
         let row = inst.op.row();
         if row.first_version > Version::v1(0) {
             self.need(Need::Version(row.first_version));
@@ -38,6 +41,7 @@ impl Survey<'_> {
         match row.family {
             Family::Atomic => self.atomic(result, inst),
             Family::Subgroup => self.group(inst),
+            Family::Image => self.image_operation(inst),
             _ => self.any_of(inst.op.capabilities()),
         }
         match inst.op {
@@ -120,7 +124,7 @@ impl Survey<'_> {
     }
 
     /// `operands` are a memory scope, and then memory semantics.
-    fn ordering(&mut self, operands: &[ValueId]) {
+    pub fn ordering(&mut self, operands: &[ValueId]) {
         let module = self.module;
         let mut constants =
             operands.iter().map(|&operand| module.constant_bits(operand).map(|bits| bits as u32));
@@ -168,6 +172,7 @@ impl Survey<'_> {
         let class =
             inst.args.first().and_then(|&pointer| module.types.storage_class(module[pointer].ty));
         let memories: &[_] = match class {
+            Some(StorageClass::Image) => return self.feature(Feature::ImageAtomic(kind)),
             Some(StorageClass::Workgroup) => &[AtomicMemory::Workgroup],
             Some(StorageClass::Generic) => &[AtomicMemory::Buffer, AtomicMemory::Workgroup],
             _ => &[AtomicMemory::Buffer],

@@ -222,6 +222,7 @@ impl Survey<'_> {
         match &module.types[ty] {
             Type::Vector { count: 8 | 16, .. } => self.any_of(&[Vector16]),
             Type::Matrix { .. } => self.any_of(&[Matrix]),
+            Type::Image(image) | Type::SampledImage(image) => self.image_type(*image),
             Type::Opaque(_) => self.any_of(&[Kernel]),
             Type::Array { length: Length::Runtime, .. } => self.any_of(&[Shader]),
             Type::Array { length: Length::Fixed(count), .. } if *count > u32::MAX.into() => {
@@ -255,7 +256,7 @@ impl Survey<'_> {
         }
     }
 
-    fn scalar(&mut self, scalar: ScalarType) {
+    pub fn scalar(&mut self, scalar: ScalarType) {
         let stored_16 = [
             StorageBuffer16BitAccess,
             StoragePushConstant16,
@@ -407,8 +408,7 @@ impl Survey<'_> {
             _ => (data, None),
         };
         let has = |flag| matches!(&types[block], Type::Struct { decorations, .. } if decorations.has(flag));
-        if length == Some(Length::Runtime)
-            && has(spirv::Decoration::Block) | has(spirv::Decoration::BufferBlock)
+        if length == Some(Length::Runtime) && (types[block].is_block() || types[block].is_handle())
         {
             self.any_of(&[RuntimeDescriptorArray]);
         }

@@ -5,8 +5,8 @@ use super::{
     stream::{Word, Word::Literal, Words, string},
 };
 use crate::{
-    Decoration, Def, Encoding, FloatFormat, Length, LocalSize, Member, ScalarType, Type, TypeId,
-    ValueId,
+    Decoration, Def, Encoding, FloatFormat, ImageType, Length, LocalSize, Member, ScalarType, Type,
+    TypeId, ValueId,
     binary::Number,
     reach::{Item, Reach},
 };
@@ -112,6 +112,19 @@ impl Writer<'_> {
         self.once(Op::TypeVector, None, [component, Literal(count)])
     }
 
+    fn image_type(&mut self, image: ImageType) -> Word {
+        let literals = [
+            image.dim as u32,
+            image.depth,
+            image.arrayed.into(),
+            image.multisampled.into(),
+            1 + u32::from(image.is_storage),
+            image.format as u32,
+        ];
+        let component = self.scalar_type(image.component);
+        self.once(Op::TypeImage, None, [component].into_iter().chain(literals.map(Literal)))
+    }
+
     pub(super) fn integer(&mut self, scalar: ScalarType, bits: u64) -> Word {
         let ty = self.scalar_type(scalar);
         self.once(Op::Constant, Some(ty), Number(scalar).encode(bits).map(Literal))
@@ -162,6 +175,12 @@ impl Writer<'_> {
             }
             Type::Struct { ref members, ref decorations } => {
                 self.struct_type(ty, members, decorations)
+            }
+            Type::Image(image) => self.image_type(image),
+            Type::Sampler => self.once(Op::TypeSampler, None, []),
+            Type::SampledImage(image) => {
+                let image = self.image_type(image);
+                self.once(Op::TypeSampledImage, None, [image])
             }
             Type::Opaque(ref name) => self.once(Op::TypeOpaque, None, string(name)),
         };

@@ -400,7 +400,9 @@ impl<'m> Layouts<'m> {
         };
         Ok(match self.module.types[ty] {
             Type::Void | Type::Opaque(_) => flat(0, 0, 1),
-            Type::Pointer { .. } => flat(1, 8, 8),
+            Type::Pointer { .. } | Type::Image(_) | Type::Sampler | Type::SampledImage(_) => {
+                flat(1, 8, 8)
+            }
             Type::Scalar(ty) => flat(1, ty.bytes() as u64, ty.bytes() as u64),
             Type::Vector { component, count } => {
                 let size = vector_size(component, count);

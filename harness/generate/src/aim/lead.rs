@@ -36,7 +36,7 @@ fn home(usage: Usage) -> Profile {
         Family::Integer | Family::Logic | Family::Composite => Profile::Integer,
         Family::Floating => Profile::Float,
         Family::Conversion => Profile::Convert,
-        Family::Memory => Profile::Layout,
+        Family::Memory | Family::Image => Profile::Layout,
         Family::Atomic | Family::Barrier => Profile::Atomic,
         Family::Subgroup => Profile::Subgroup,
         Family::Derivative => Profile::Ids,

@@ -128,6 +128,7 @@ impl Filler<'_> {
                 return Err(unsupported("drawing inputs that hold pointers: write a case for it"));
             }
             Type::Void | Type::Opaque(_) | Type::CooperativeMatrix { .. } => {}
+            Type::Image(_) | Type::Sampler | Type::SampledImage(_) => {}
         }
         Ok(())
     }

@@ -114,7 +114,7 @@ pub fn reference(
 pub fn rules_of(case: &Case, device: &Features) -> Features {
     let mut features = device.clone();
     // An application gets these only by asking.
-    for optional in [Feature::Maintenance8, Feature::RobustBufferAccess] {
+    for optional in Feature::ROBUSTNESS.into_iter().chain([Feature::Maintenance8]) {
         features.features.remove(&optional);
     }
     features.features.extend(&case.requires);

@@ -170,6 +170,7 @@ impl Spelling<'_, '_> {
         let is_varying = matches!(class, Some(Class::Input | Class::Output));
         let pointee = module.types.pointee(value.ty);
         let is_buffer = matches!(class, Some(Class::Uniform | Class::StorageBuffer));
+        let handle = pointee.and_then(|pointee| module.types.handle(pointee));
         match kind {
             Uniform => module.types[value.ty] != Type::Void,
             UniformId => module.types[value.ty] != Type::Void && self.is_group(given.operands[0]),
@@ -177,7 +178,8 @@ impl Spelling<'_, '_> {
                 is_variable && module.version >= Version::v1(4)
             }
             NonWritable | NonReadable => {
-                is_buffer && (is_variable || pointee.is_none_or(|to| is_block(module, to)))
+                matches!(handle, Some(Type::Image(image)) if image.is_storage)
+                    || is_buffer && (is_variable || pointee.is_none_or(|to| is_block(module, to)))
             }
             GLSLShared | GLSLPacked => false,
             LinkageAttributes => {
@@ -198,8 +200,9 @@ impl Spelling<'_, '_> {
             }
             Flat | NoPerspective | Centroid | Sample | Invariant => is_varying,
             Index => class == Some(Class::Output),
-            Binding | DescriptorSet => is_buffer,
-            InputAttachmentIndex | PerVertexKHR => false,
+            Binding | DescriptorSet => is_buffer || handle.is_some(),
+            InputAttachmentIndex => handle.is_some(),
+            PerVertexKHR => false,
             // VUID-StandaloneSpirv-FPRoundingMode-04675 allows the modes of 16-bit storage.
             FPRoundingMode => [
                 Capability::StorageBuffer16BitAccess,

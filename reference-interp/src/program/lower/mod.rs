@@ -254,6 +254,7 @@ impl Builder<'_, '_> {
                 Family::Subgroup => self.subgroup(inst)?,
                 Family::Derivative => self.derivative(inst)?,
                 Family::Matrix => self.matrix(inst)?,
+                Family::Image => return Err(self.unsupported("at all")),
                 Family::Integer | Family::Logic | Family::Floating | Family::Conversion => {
                     self.compute(inst)?;
                 }

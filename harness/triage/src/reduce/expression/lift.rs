@@ -93,7 +93,10 @@ fn form_of(module: &Module, ty: TypeId) -> Option<Form> {
 /// Whether the result follows from the operands, and from those of other lanes of a row.
 fn is_liftable(op: Op) -> bool {
     matches!(op.row().effect, Effect::Pure | Effect::Convergent)
-        && !matches!(op.row().family, Family::Memory | Family::Matrix | Family::Derivative)
+        && !matches!(
+            op.row().family,
+            Family::Memory | Family::Matrix | Family::Derivative | Family::Image
+        )
 }
 
 impl Lifter<'_> {

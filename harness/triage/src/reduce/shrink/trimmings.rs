@@ -157,7 +157,8 @@ pub fn requirements<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         }
         Feature::Maintenance9 => instructions(module).into_iter().any(is_bit_operation),
         // The oracle follows these, and so says whether they are needed.
-        Feature::Maintenance8 | Feature::RobustBufferAccess => false,
+        Feature::Maintenance8 => false,
+        _ if Feature::ROBUSTNESS.contains(feature) => false,
         _ => true,
     };
     if subject.draft.case.modules.len() == 1 {
