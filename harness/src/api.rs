@@ -5,6 +5,7 @@ pub use anyhow::{Error, Result};
 
 /// A case: modules, named buffers, and the steps that run over them.
 pub mod case {
+    pub use assay_ir::Assumption;
     pub use assay_oracle::case::{
         Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, Expected,
         MAX_BUFFER_BYTES, MAX_FILE_BYTES, Region, Step, bits_at,

@@ -11,6 +11,7 @@ pub fn load(path: &Path, root: &Path, inputs: &Inputs) -> anyhow::Result<Importe
     if imported.form != Form::Case {
         imported.case.requires.extend(&inputs.features);
     }
+    imported.case.assumes.extend(&inputs.assumptions);
     match imported.form {
         Form::Case => inputs.refuse_for(path, "a case")?,
         Form::Script => inputs.refuse_for(path, "a script")?,

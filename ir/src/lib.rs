@@ -28,8 +28,8 @@ pub use build::{Build, BuildImages, Builder, Cursor};
 pub use decoration::{Decoration, Decorations};
 pub use error::{Error, Place};
 pub use features::{
-    AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits, MatrixShape,
-    Subgroups, Version,
+    Assumption, AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits,
+    MatrixShape, Subgroups, Version,
 };
 pub use function::{Block, BlockId, Function, FunctionId, Merge, Terminator};
 pub use image::{

@@ -16,9 +16,11 @@ mod outcome;
 mod program;
 mod run;
 mod settings;
+mod unchecked;
 
 pub use arith::*;
 pub use memory::{Memory, Output};
 pub use outcome::*;
 pub use run::run;
 pub use settings::*;
+pub use unchecked::{Cause, Reason, Unchecked};

@@ -1,6 +1,6 @@
 //! How a run ends. Reasons are structured data, and become text only when displayed.
 
-use crate::Scalar;
+use crate::{Scalar, Unchecked};
 use assay_ir::{
     BlockId, Decorations, Def, FunctionId, Module, ScalarType, SourceLine, ValueId,
     spirv::Decoration,
@@ -91,8 +91,8 @@ pub enum RecordFault {
 pub struct Doubt {
     pub site: Site,
     pub kind: DoubtKind,
-    /// The instruction that made the deciding value unchecked.
-    pub cause: Option<Site>,
+    /// What made the deciding value unchecked.
+    pub cause: Option<Unchecked>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -294,7 +294,7 @@ impl fmt::Display for Doubt {
             }
         }?;
         match &self.cause {
-            Some(cause) => write!(f, ", because {cause} is unchecked"),
+            Some(cause) => write!(f, ", because {cause}"),
             None => Ok(()),
         }
     }

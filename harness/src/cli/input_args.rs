@@ -1,5 +1,6 @@
 //! The flags that give a bare module its inputs.
 
+use super::assume_args::AssumeArgs;
 use assay_generate::inputs::Inputs;
 use assay_ir::Feature;
 use std::path::PathBuf;
@@ -39,13 +40,28 @@ pub struct InputArgs {
     /// A feature that the application enables, such as maintenance8; for scripts too
     #[arg(long = "feature", value_name = "NAME")]
     features: Vec<Feature>,
+
+    #[command(flatten)]
+    assume: AssumeArgs,
 }
 
 impl InputArgs {
     pub fn inputs(&self) -> Inputs {
-        let Self { buffers, bindings, push, entry, groups, local, specializations, features } =
-            self.clone();
-        Inputs { buffers, bindings, push, entry, groups, local, specializations, features }
+        let Self {
+            buffers, bindings, push, entry, groups, local, specializations, features, ..
+        } = self.clone();
+        let assumptions = self.assume.assumptions();
+        Inputs {
+            buffers,
+            bindings,
+            push,
+            entry,
+            groups,
+            local,
+            specializations,
+            features,
+            assumptions,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
 mod aim_args;
+mod assume_args;
 mod eval;
 mod export;
 mod faults;

@@ -57,6 +57,10 @@ impl Witness<'_> {
                 },
             ),
         };
+        let assumed = repro.case.assumes.iter().map(|name| {
+            format!("\nassumes:     {name}, which Vulkan does not promise: {}", name.claim())
+        });
+        let explanation = explanation + &assumed.collect::<String>();
         Account { title: headline(&title), summary: headline(&summary) + ".", explanation }
     }
 
@@ -75,7 +79,12 @@ impl Witness<'_> {
             _ => "gives",
         };
         let allowed = wrong.allowed.describe(wrong.ty);
-        format!("{subject} {verb} {actual}, where the specification allows {allowed}")
+        let assumed: Vec<_> = self.repro.case.assumes.iter().map(|it| it.name()).collect();
+        let proviso = match &assumed[..] {
+            [] => String::new(),
+            names => format!(" if we assume {}", names.join(" and ")),
+        };
+        format!("{subject} {verb} {actual}, where the specification allows {allowed}{proviso}")
     }
 
     fn trace(&self, wrong: &WrongValue) -> Option<String> {

@@ -1,7 +1,10 @@
 //! What a target advertises. The generator stays inside it, and the oracle reads its float rules.
 
+mod assumption;
 mod names;
 mod presets;
+
+pub use assumption::Assumption;
 
 use crate::{FloatFormat, ImageSupport, Op, ScalarType};
 use serde::{Deserialize, Serialize};
@@ -193,6 +196,10 @@ pub struct Features {
     /// Empty for a driver.
     #[doc(hidden)]
     pub refused: BTreeSet<Construct>,
+    /// What the case that is being judged takes for granted. No target advertises any.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub assumed: BTreeSet<Assumption>,
 }
 
 impl Features {
@@ -214,6 +221,7 @@ impl Features {
             matrices: Vec::new(),
             images: ImageSupport::default(),
             refused: BTreeSet::new(),
+            assumed: BTreeSet::new(),
         }
     }
 

@@ -191,6 +191,7 @@ impl Features {
             matrices,
             images,
             refused: BTreeSet::new(),
+            assumed: BTreeSet::new(),
         }
     }
 
@@ -222,6 +223,7 @@ impl Features {
             matrices: Vec::new(),
             images: ImageSupport::default(),
             refused: BTreeSet::new(),
+            assumed: BTreeSet::new(),
         }
     }
 }

@@ -55,6 +55,10 @@ impl Combiner {
                 "is true if the active lanes' values are equal, floats compared as ordered",
                 "SPIR-V 3.3.24",
             ),
+            _ if matches!(self.kind, combiner::CombiningRule::PreciseMatrix(_)) => (
+                "adds the products of a row and a column to the accumulator, in any order",
+                "SPV_KHR_cooperative_matrix",
+            ),
             CooperativeMatrixMulAddKHR => (
                 "is exact for integers, with the signedness that its operands state",
                 "SPV_KHR_cooperative_matrix",
@@ -130,6 +134,10 @@ impl Policy {
     fn cite(&self, op: Op, rule: &str) -> String {
         let special = Flags::NOT_NAN | Flags::NOT_INF | Flags::NSZ;
         let notes = [
+            (
+                self.relaxed,
+                "; under RelaxedPrecision, operands and result may have the steps of f16",
+            ),
             (self.flush == Flush::Never, "; subnormals are kept"),
             (self.flush == Flush::Must, "; a subnormal result is flushed to zero"),
             (!self.flags.intersects(special), "; NaN, infinity and the sign of zero are preserved"),

@@ -2,15 +2,16 @@
 //! scans, atomics, derivatives and cooperative multiply-adds.
 
 use super::{
-    Rules, Scalar,
+    Move, Rules, Scalar,
+    blame::blamed,
     float::{Extreme, Flush, NanRule, Number, Policy, Running, Truth},
     floats::NAN,
     format::{decode_float, encode_float},
     integer::{DotProduct, Integer},
-    operation::blamed,
     prepare::Site,
     scalar::Loss,
 };
+use crate::Reason;
 use assay_ir::{
     Family, FloatFormat, Module, Op, ScalarType, Signature, ValueId,
     spirv::{CooperativeMatrixOperands as MatrixOperands, FPFastMathMode as Flags, GroupOperation},
@@ -21,6 +22,8 @@ pub struct Combiner {
     pub(super) op: Op,
     instruction: ValueId,
     pub(super) kind: CombiningRule,
+    /// For the values and the results of a reduction or scan.
+    relaxed: Option<Move>,
     as_device: bool,
 }
 
@@ -32,6 +35,8 @@ pub(super) enum CombiningRule {
     IntegerMatrix(DotProduct),
     /// The formats of the three operands and of the result.
     FloatMatrix([FloatFormat; 4]),
+    /// The same under `Assumption::PreciseMatrices`.
+    PreciseMatrix(Box<[Policy; 4]>),
     Malformed,
 }
 
@@ -55,6 +60,7 @@ impl Combiner {
             op,
             instruction,
             kind: site.as_ref().and_then(kind).unwrap_or(CombiningRule::Malformed),
+            relaxed: site.as_ref().and_then(Site::relaxed).filter(|_| !rules.as_device),
             as_device: rules.as_device,
         }
     }
@@ -77,22 +83,23 @@ impl Combiner {
         if self.as_device {
             return result.on_device([&old, &operand]);
         }
-        blamed(result.settled(), [&old, &operand], self.instruction)
+        self.blamed(result.settled(), [&old, &operand])
     }
 
     /// A reduction or scan of the active lanes' values, in lane order, with a result for each.
     pub fn scan(&self, operation: GroupOperation, values: &[Scalar], out: &mut [Scalar]) {
         let mut total = Total::new(self);
-        let result = |total: &Total, used: usize| match total.result() {
+        let narrowed = |value| self.relaxed.map_or(value, |rule| rule.apply(value));
+        let result = |total: &Total, used: usize| match narrowed(total.result()) {
             result if self.as_device => result.on_device(&values[..used]),
-            result if result.is_unbounded() => blamed(result, &values[..used], self.instruction),
+            result if result.is_unbounded() => self.blamed(result, &values[..used]),
             result => result,
         };
         for (index, (value, out)) in values.iter().zip(out.iter_mut()).enumerate() {
             if operation == GroupOperation::ExclusiveScan {
                 *out = self.despite(value, result(&total, index));
             }
-            total.push(value);
+            total.push(&narrowed(value.handed_over()));
             if operation == GroupOperation::InclusiveScan {
                 *out = result(&total, index + 1);
             }
@@ -110,7 +117,7 @@ impl Combiner {
         if result.is_poison() || !assumes || policy.read(own).loss.is_none() {
             return result;
         }
-        blamed(Scalar::lost(result.bits, Loss::MaybePoison), [own], self.instruction)
+        self.blamed(Scalar::lost(result.bits, Loss::MaybePoison), [own])
     }
 
     /// Whether one component is equal in all active lanes. Floats compare as ordered.
@@ -140,7 +147,11 @@ impl Combiner {
         if self.as_device {
             return result.on_device(values);
         }
-        blamed(result, values, self.instruction)
+        let reason = || match &self.kind {
+            CombiningRule::Float(policy) => policy.reason_in(values).unwrap_or(Reason::Borderline),
+            _ => Reason::Opcode,
+        };
+        blamed(result, values, self.instruction, reason)
     }
 
     /// The derivative at `position` of a quad. A coarse one may use either row or column (Vulkan,
@@ -163,7 +174,7 @@ impl Combiner {
             DPdy | DPdyFine | DPdyCoarse => along(2),
             _ => policy.add(&policy.absolute(&along(1)).leaf(), &policy.absolute(&along(2)).leaf()),
         };
-        blamed(policy.write(result), quad, self.instruction)
+        self.blamed(policy.write(result), quad)
     }
 
     /// One element of `A * B + C`. For floats, both order and precision are the implementation's
@@ -172,6 +183,17 @@ impl Combiner {
         let operands = || row.iter().chain(column).chain([&addend]);
         let result = match self.kind {
             CombiningRule::IntegerMatrix(dot) => dot.apply(row, column, addend),
+            CombiningRule::PreciseMatrix(ref policies) => {
+                let [a, b, c, result] = &**policies;
+                let [row, column] = [(a, row), (b, column)].map(|(policy, side)| {
+                    side.iter().map(|x| policy.read(x).leaf()).collect::<Vec<_>>()
+                });
+                let addend = c.read(&addend);
+                let addend = if c.format == result.format { addend } else { addend.leaf() };
+                let coarser = if c.grid.epsilon > result.grid.epsilon { c } else { result };
+                let steps = Policy { grid: coarser.grid, ..*result };
+                result.write(steps.dot_onto(Some(addend), row.iter().zip(&column)))
+            }
             CombiningRule::FloatMatrix([a, b, c, result]) => {
                 let products = row
                     .iter()
@@ -183,7 +205,19 @@ impl Combiner {
             }
             _ => Scalar::POISON,
         };
-        if result.is_unbounded() { blamed(result, operands(), self.instruction) } else { result }
+        self.blamed(result, operands())
+    }
+
+    fn blamed<'a>(
+        &self,
+        result: Scalar,
+        operands: impl IntoIterator<Item = &'a Scalar> + Clone,
+    ) -> Scalar {
+        blamed(result, operands.clone(), self.instruction, || match &self.kind {
+            CombiningRule::Float(policy) => policy.reason(self.op, operands, &result),
+            CombiningRule::FloatMatrix(_) => Reason::MatrixPrecision,
+            _ => Reason::Opcode,
+        })
     }
 
     /// Whether this element of `A * B` may overflow in a saturating multiply-add, which leaves the
@@ -338,7 +372,11 @@ fn matrix_kind(site: &Site) -> Option<CombiningRule> {
         ScalarType::Float(result),
     ] = types
     {
-        return Some(CombiningRule::FloatMatrix([a, b, c, result]));
+        if !site.rules.has_precise_matrices {
+            return Some(CombiningRule::FloatMatrix([a, b, c, result]));
+        }
+        let [a, b, c, result] = types.map(|ty| site.policy(ty));
+        return Some(CombiningRule::PreciseMatrix(Box::new([a?, b?, c?, result?])));
     }
     // The instruction says which matrices are signed, and not their types
     // (SPV_KHR_cooperative_matrix).

@@ -12,7 +12,7 @@ impl Scalar {
     pub fn describe(&self, ty: ScalarType) -> String {
         let show = |bits| show(bits, ty);
         match self.set {
-            Set::Exact | Set::Computed(_) => show(self.bits),
+            Set::Exact | Set::Computed(..) => show(self.bits),
             Set::Unbounded(Loss::Any, _) => "any value".into(),
             Set::Unbounded(..) => "poison".into(),
             Set::Pair(a, b) => format!("{} or {}", show(a), show(b)),

@@ -90,6 +90,11 @@ impl Floats {
         self.lo == f64::NEG_INFINITY || self.hi == f64::INFINITY
     }
 
+    /// Whether one infinity is the only member.
+    pub fn is_infinity(&self) -> bool {
+        self.is_single() && self.has_infinity()
+    }
+
     pub fn is_finite(&self) -> bool {
         !self.has(NAN) && !self.has_infinity()
     }

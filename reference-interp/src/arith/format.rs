@@ -73,6 +73,9 @@ static GRIDS: [Grid; 6] = [
 /// The range of f64 at the precision of f32, which is all that Vulkan asks of f64 arithmetic.
 pub(super) static COARSE_F64: Grid = Grid::new(23, -1022, f64::from_bits(0x7fef_ffff_e000_0000));
 
+/// The least that `RelaxedPrecision` gives: the steps of f16, but only up to 2^14 (SPIR-V 2.14).
+pub(super) static RELAXED: Grid = Grid::new(10, -14, 16376.0);
+
 impl Grid {
     const fn new(fraction_bits: u32, min_exponent: i32, largest: f64) -> Self {
         Self {

@@ -4,6 +4,9 @@
 //! it was rounded. Reassociation lets it regroup a whole tree of sums and products. The
 //! specification bounds no error then. We assume that each rewriting evaluates the same polynomial
 //! with no more roundings, which bounds the error by the tree's value with every term made positive.
+//!
+//! A short tree is widened by that whole bound at each step. A long sum is widened only by what the
+//! step adds to it, so that its set grows with its length and not with the square of that.
 
 use super::{
     floats::Floats,
@@ -25,6 +28,13 @@ pub(super) const RESIDUAL_UNITS: f64 = 127.0;
 
 const NO_GRAIN: i8 = i8::MIN;
 
+/// A tree with more roundings than this is long.
+const SHORT_TREE: u32 = 16;
+/// The count stops here, where it has long allowed an f32 any value.
+const MOST_ROUNDINGS: u32 = (1 << 24) - 1;
+/// Where a `Cover` is kept in a byte of flags.
+const COVER_SHIFT: u32 = 5;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct History {
     /// The value of the tree with every term made positive.
@@ -34,10 +44,47 @@ pub(super) struct History {
     /// Every term is a multiple of 2 to this power.
     grain: i8,
     /// The roundings in the tree. With none, the fields above are not filled in.
-    roundings: u8,
+    roundings: u32,
+    pub cover: Cover,
     pub flags: u8,
     /// The real result less the concrete one.
     pub residual: i8,
+}
+
+/// For a long sum: its set reaches past the real result by the whole slack of such arithmetic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Cover {
+    /// It is no long sum.
+    #[default]
+    None,
+    KeepingSubnormals,
+    Flushing,
+    Relaxed,
+}
+
+/// Most of a `History`, packed so that a set of floats makes a `Scalar` no larger.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct PackedTree {
+    magnitude: Ceiling,
+    reach: Ceiling,
+    roundings_and_grain: u32,
+}
+
+impl PackedTree {
+    #[inline(always)]
+    pub fn unpack(self, flags: u8) -> History {
+        const COVERS: [Cover; 4] =
+            [Cover::None, Cover::KeepingSubnormals, Cover::Flushing, Cover::Relaxed];
+        History {
+            magnitude: self.magnitude,
+            reach: self.reach,
+            grain: self.roundings_and_grain as i8,
+            roundings: self.roundings_and_grain >> 8,
+            cover: COVERS[usize::from(flags >> COVER_SHIFT & 3)],
+            flags: flags & ((1 << COVER_SHIFT) - 1),
+            residual: 0,
+        }
+    }
 }
 
 /// An upper bound, in the top half of an f64.
@@ -63,7 +110,17 @@ impl History {
 
     pub const fn flagged(flags: u8) -> Self {
         let zero = Ceiling(0);
-        Self { magnitude: zero, reach: zero, grain: 0, roundings: 0, flags, residual: 0 }
+        let cover = Cover::None;
+        Self { magnitude: zero, reach: zero, grain: 0, roundings: 0, cover, flags, residual: 0 }
+    }
+
+    /// Drops the residual, which says nothing of a set with several members.
+    #[inline(always)]
+    pub fn pack(self) -> (PackedTree, u8) {
+        let Self { magnitude, reach, .. } = self;
+        let roundings_and_grain = self.roundings << 8 | u32::from(self.grain.cast_unsigned());
+        let flags = self.flags | (self.cover as u8) << COVER_SHIFT;
+        (PackedTree { magnitude, reach, roundings_and_grain }, flags)
     }
 
     #[inline]
@@ -81,10 +138,41 @@ impl History {
         self.roundings > 1
     }
 
+    #[inline]
+    pub fn is_long(&self) -> bool {
+        self.roundings > SHORT_TREE
+    }
+
+    #[inline]
+    pub fn is_long_sum(&self) -> bool {
+        self.cover != Cover::None
+    }
+
+    pub fn magnitude(&self) -> f64 {
+        self.magnitude.get()
+    }
+
+    pub fn reach(&self) -> f64 {
+        self.reach.get()
+    }
+
     /// For an instruction that may not regroup with the tree.
     #[inline]
     pub fn forget_tree(&mut self) {
-        self.roundings = 0;
+        (self.roundings, self.cover) = (0, Cover::None);
+    }
+
+    /// For a value that has moved off the multiples that its terms are.
+    pub fn forget_grain(&mut self) {
+        self.grain = NO_GRAIN;
+    }
+
+    /// A long sum as a factor. Multiplying it out would take more roundings, so its terms stay in
+    /// it, but for a few that constants may have been folded into.
+    pub fn as_factor(self) -> Self {
+        const FOLDED_ROUNDINGS: u32 = 2;
+        let reach = Ceiling::new(self.magnitude().max(1.0));
+        Self { reach, roundings: FOLDED_ROUNDINGS, cover: Cover::None, ..self }
     }
 
     /// Whether a later instruction could make any use of it.
@@ -115,7 +203,7 @@ impl History {
 
     /// The history of `1 / value` as a factor. A rewriting may multiply divisors together.
     pub fn reciprocal(set: &Floats) -> Self {
-        const DIVISION_ROUNDINGS: u8 = 5;
+        const DIVISION_ROUNDINGS: u32 = 5;
         let least = if set.extras == 0 { set.lo.max(-set.hi).max(0.0) } else { 0.0 };
         let reach = Ceiling::new(2.0 * set.size().max(1.0 / least));
         let magnitude = Ceiling::new(1.0 / least);
@@ -128,7 +216,7 @@ impl History {
             magnitude: Ceiling::new(a.magnitude.get() + b.magnitude.get()),
             reach: Ceiling::new(a.reach.get() + b.reach.get()),
             grain: a.grain.min(b.grain),
-            roundings: a.roundings.saturating_add(b.roundings).saturating_add(1),
+            roundings: (a.roundings + b.roundings + 1).min(MOST_ROUNDINGS),
             ..Self::NONE
         }
     }
@@ -143,7 +231,7 @@ impl History {
             magnitude: Ceiling::new(a.magnitude.get() * b.magnitude.get()),
             reach: Ceiling::new(a.reach.get() * b.reach.get()),
             grain,
-            roundings: a.roundings.saturating_add(b.roundings).saturating_add(1),
+            roundings: (a.roundings + b.roundings + 1).min(MOST_ROUNDINGS),
             ..Self::flagged(PRODUCT)
         }
     }
@@ -175,7 +263,7 @@ impl History {
             return Some(0.0);
         }
         let lost = f64::from(self.roundings) * underflow * reach;
-        (self.roundings < u8::MAX && relative < 1.0)
+        (self.roundings < MOST_ROUNDINGS && relative < 1.0)
             .then_some(relative * (1.0 + relative) * magnitude + lost)
     }
 }

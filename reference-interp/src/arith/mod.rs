@@ -1,5 +1,6 @@
 //! The arithmetic of values: which results each operation may give on which operands.
 
+mod blame;
 mod citation;
 mod combiner;
 mod convert;
@@ -16,6 +17,7 @@ mod packed;
 mod prepare;
 mod quick;
 mod real;
+mod relaxed;
 mod rules;
 mod scalar;
 #[cfg(test)]

@@ -2,16 +2,16 @@
 
 use super::{
     Rules, Scalar,
+    convert::Whole,
     floats::{Floats, NAN, ZEROS},
     format::Grid,
     history::History,
-    integer::{limits, widened},
+    integer::limits,
+    relaxed::{moves_relaxed, narrowed},
     scalar::Set,
 };
-use assay_ir::{
-    Decorations, FloatFormat, Module, ScalarType, ValueId,
-    spirv::{Decoration, FPFastMathMode as Flags},
-};
+use crate::{Cause, Reason};
+use assay_ir::{FloatFormat, Module, ScalarType, ValueId, spirv::FPFastMathMode as Flags};
 
 /// No instruction promises the payload or sign of a NaN (SPIR-V 3.2.5). Under the fast-math flags,
 /// which VK-prec sets by default even on a load, NaN and infinity go unchecked and a zero may have
@@ -29,8 +29,14 @@ enum MovedAs {
         flags: Flags,
         may_flush: bool,
     },
-    /// `RelaxedPrecision`, under which only an integer that fits 16 bits is sure (SPIR-V 2.14).
-    Relaxed(ScalarType),
+    /// `RelaxedPrecision`, under which only an integer that fits so many bits is sure (SPIR-V 2.14).
+    RelaxedInteger {
+        bits: u32,
+        signed: bool,
+    },
+    RelaxedFloat {
+        keeps_infinities: bool,
+    },
 }
 
 impl Move {
@@ -41,9 +47,10 @@ impl Move {
         ty: ScalarType,
         rules: &Rules,
     ) -> Option<Self> {
+        let relaxed = Self::of_relaxed(module, instruction, ty, rules);
         let kind = match ty {
             _ if rules.as_device => return None,
-            _ if is_relaxed(module, instruction, ty) => MovedAs::Relaxed(ty),
+            _ if relaxed.is_some() => return relaxed,
             ScalarType::Float(format) => MovedAs::Float {
                 format,
                 flags: rules.flags(module, instruction, &[format], true),
@@ -78,9 +85,19 @@ impl Move {
         module: &Module,
         instruction: ValueId,
         ty: ScalarType,
+        rules: &Rules,
     ) -> Option<Self> {
-        is_relaxed(module, instruction, ty)
-            .then_some(Self { instruction, kind: MovedAs::Relaxed(ty) })
+        let kind = match ty {
+            ScalarType::Int { bits: 32, signed } => MovedAs::RelaxedInteger { bits: 16, signed },
+            ScalarType::F32 => MovedAs::RelaxedFloat { keeps_infinities: rules.keeps_infinities },
+            _ => return None,
+        };
+        moves_relaxed(module, instruction).then_some(Self { instruction, kind })
+    }
+
+    /// For an operand of a relaxed operation, which must fit so many bits.
+    pub(super) fn of_relaxed_operand(instruction: ValueId, bits: u32, signed: bool) -> Self {
+        Self { instruction, kind: MovedAs::RelaxedInteger { bits, signed } }
     }
 
     /// For the old value that an arithmetic atomic returns. VK-prec neither calls such an atomic
@@ -122,7 +139,7 @@ impl Move {
             Set::Floats { format: own, extras: 0, lo, hi, .. } if own == format => {
                 lo.is_finite() && hi.is_finite()
             }
-            Set::Exact | Set::Computed(_) => {
+            Set::Exact | Set::Computed(..) => {
                 let all_ones = (1 << format.exponent_bits()) - 1;
                 (1..all_ones).contains(&(value.bits >> format.fraction_bits() & all_ones))
             }
@@ -131,24 +148,32 @@ impl Move {
     }
 
     fn apply_to_unusual(&self, value: Scalar) -> Scalar {
-        let unchecked = Scalar::any(value.bits).caused_by(self.instruction);
+        let unchecked = |reason| {
+            Scalar::any(value.bits).because(Cause { instruction: self.instruction, reason })
+        };
         match self.kind {
             _ if value.is_unbounded() => value,
-            MovedAs::Relaxed(ScalarType::Int { bits, signed }) if value.is_exact() => {
-                let (least, greatest) = limits(16, signed);
-                if (least..=greatest).contains(&widened(value.bits, bits, signed)) {
-                    value
-                } else {
-                    unchecked
+            MovedAs::RelaxedInteger { bits, signed } => {
+                let (least, greatest) = limits(bits, signed);
+                let (lo, hi) = Whole { width: 32, signed }.hull(&value);
+                if least <= lo && hi <= greatest { value } else { unchecked(Reason::Relaxed) }
+            }
+            MovedAs::RelaxedFloat { keeps_infinities } => {
+                let (set, history) = value.floats(FloatFormat::F32);
+                match narrowed(set, history, keeps_infinities) {
+                    Some((set, history)) => {
+                        Scalar::of_floats(value.bits, FloatFormat::F32, set, history)
+                    }
+                    None if set.is_infinity() => unchecked(Reason::Infinity),
+                    None => unchecked(Reason::Relaxed),
                 }
             }
-            MovedAs::Relaxed(_) => unchecked,
             MovedAs::Float { format, flags, may_flush } => {
                 let (mut set, history) = value.floats(format);
-                if flags.contains(Flags::NOT_NAN) && set.has(NAN)
-                    || flags.contains(Flags::NOT_INF) && set.has_infinity()
-                {
-                    return unchecked;
+                if flags.contains(Flags::NOT_NAN) && set.has(NAN) {
+                    return unchecked(Reason::Nan);
+                } else if flags.contains(Flags::NOT_INF) && set.has_infinity() {
+                    return unchecked(Reason::Infinity);
                 }
                 if flags.contains(Flags::NSZ) && set.has(ZEROS)
                     || may_flush && set.has_subnormals(Grid::of(format))
@@ -161,13 +186,4 @@ impl Move {
             }
         }
     }
-}
-
-/// The decoration counts on the instruction, or on the variable that it reads or writes.
-fn is_relaxed(module: &Module, instruction: ValueId, ty: ScalarType) -> bool {
-    let is_pointer = |&value: &ValueId| module.types.storage_class(module[value].ty).is_some();
-    let pointer = |&value: &ValueId| module[value].inst()?.args.first().copied().filter(is_pointer);
-    let mut chain = std::iter::successors(Some(instruction), pointer);
-    ty.bits() == 32
-        && chain.any(|value| module[value].decorations.has(Decoration::RelaxedPrecision))
 }

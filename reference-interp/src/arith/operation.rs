@@ -2,12 +2,13 @@
 
 use super::{
     Move, Rules, Scalar,
+    blame::blamed,
     convert::{Converter, Packer, Whole},
     float::{Number, Policy},
     integer::{DotProduct, Integer, signed},
     prepare::Site,
     quick::{Interval, Shortcut},
-    scalar::{Loss, Set},
+    scalar::Loss,
 };
 use assay_ir::{Family, Module, Op, ScalarType, ValueId};
 use smallvec::SmallVec;
@@ -46,6 +47,7 @@ pub struct Operation {
     /// Nothing but the operands' values decides an ordinary result.
     undecorated: bool,
     relaxed: Option<Move>,
+    relaxed_operands: Box<[Option<Move>]>,
     shortcut: Option<Shortcut>,
     as_device: bool,
 }
@@ -108,6 +110,7 @@ impl Operation {
         let site = site.as_ref();
         let kind = site.and_then(Site::kind).unwrap_or(Evaluation::Malformed);
         let relaxed = site.and_then(Site::relaxed);
+        let relaxed_operands = site.map(Site::relaxed_operands).unwrap_or_default();
         let forbids_wrapping =
             matches!(&kind, Evaluation::Integer(integer) if integer.forbids_wrapping());
         let op = site.map_or(Op::CopyObject, |site| site.inst.op);
@@ -118,8 +121,9 @@ impl Operation {
             instruction,
             arity: site.map_or(0, Site::arity),
             simple: site.is_some_and(Site::is_simple),
-            undecorated: relaxed.is_none() && !forbids_wrapping,
+            undecorated: relaxed.is_none() && relaxed_operands.is_empty() && !forbids_wrapping,
             relaxed,
+            relaxed_operands,
             as_device: rules.as_device,
         }
     }
@@ -169,7 +173,9 @@ impl Operation {
             (Evaluation::Float(policy), Op::FMul) => {
                 *out = policy.write(policy.multiply(&policy.read(a), &policy.read(b)))
             }
-            (Evaluation::Convert(converter), _) => outcome = converter.apply(a, out),
+            (Evaluation::Convert(converter), _) if self.relaxed_operands.is_empty() => {
+                outcome = converter.apply(a, out)
+            }
             _ => {
                 return self.evaluate(&[a, b].map(std::slice::from_ref), std::slice::from_mut(out));
             }
@@ -218,6 +224,9 @@ impl Operation {
             let index = if second { index - count } else { index };
             for (component, operand) in components.iter_mut().zip(operands) {
                 *component = *operand.get(index).unwrap_or(&operand[0]);
+            }
+            for (component, rule) in components.iter_mut().zip(&self.relaxed_operands) {
+                *component = rule.map_or(*component, |rule| rule.apply(*component));
             }
             let components = &components[..operands.len().min(4)];
             if let Err(trap) = self.component(components, second, out) {
@@ -300,7 +309,7 @@ impl Operation {
 
     /// Applies `RelaxedPrecision`, and names what made the result unbounded.
     #[inline]
-    fn finish<'a>(&self, out: &mut Scalar, operands: impl IntoIterator<Item = &'a Scalar>) {
+    fn finish<'a>(&self, out: &mut Scalar, operands: impl IntoIterator<Item = &'a Scalar> + Clone) {
         // An integer is poison only if its instruction is undefined, and so stays open.
         if self.as_device && !(out.is_poison() && matches!(self.kind, Evaluation::Integer(_))) {
             *out = out.on_device(operands).caused_by(self.instruction);
@@ -310,22 +319,9 @@ impl Operation {
             *out = relaxed.apply(*out);
         }
         if out.is_unbounded() {
-            *out = blamed(*out, operands, self.instruction);
+            let reason = || self.kind.reason(self.op, operands.clone(), out);
+            *out = blamed(*out, operands.clone(), self.instruction, reason);
         }
-    }
-}
-
-/// Gives an unbounded result the cause of an unbounded operand, or else `instruction`.
-pub(super) fn blamed<'a>(
-    result: Scalar,
-    operands: impl IntoIterator<Item = &'a Scalar>,
-    instruction: ValueId,
-) -> Scalar {
-    match Scalar::worst(operands) {
-        Some(Set::Unbounded(loss, Some(cause))) if Some(loss) >= result.loss() => {
-            result.caused_by(cause)
-        }
-        _ => result.caused_by(instruction),
     }
 }
 

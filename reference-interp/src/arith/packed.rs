@@ -34,7 +34,7 @@ impl Packed {
         let (mut format, mut kinds, mut ends) = (None, [RANGE; 8], [0u64; 2]);
         for (index, lane) in lanes.iter().enumerate() {
             let (kind, first, last) = match lane.set {
-                Set::Exact | Set::Computed(_) => (RANGE, lane.bits, lane.bits),
+                Set::Exact | Set::Computed(..) => (RANGE, lane.bits, lane.bits),
                 Set::Range(first, last) => (RANGE, first, last),
                 Set::Pair(a, b) => (PAIR, a, b),
                 Set::Floats { format: own, extras, lo, hi, .. }
@@ -95,7 +95,7 @@ impl Scalar {
         let bits = self.bits >> offset & mask(width);
         match self.set {
             _ if width == total => *self,
-            Set::Exact | Set::Computed(_) => Self::exact(bits),
+            Set::Exact | Set::Computed(..) => Self::exact(bits),
             Set::Unbounded(..) => Self { bits, set: self.set },
             Set::Packed(packed) => {
                 let lane = packed.width();

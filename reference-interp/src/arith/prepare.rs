@@ -7,6 +7,7 @@ use super::{
     format::Rounding,
     integer::{DotProduct, Integer},
     operation::Evaluation,
+    relaxed::computes_relaxed,
     rules::component,
 };
 use assay_ir::{
@@ -249,6 +250,31 @@ impl Site<'_> {
     /// Whether the result is a number that `RelaxedPrecision` could apply to.
     pub fn relaxed(&self) -> Option<Move> {
         let ty = self.result().filter(|ty| ty.class() != Class::Bool)?;
-        Move::of_relaxed(self.module, self.value, ty)
+        Move::of_relaxed(self.module, self.value, ty, self.rules)
+    }
+
+    /// For each operand, how `RelaxedPrecision` may cut it down if it is an integer. Empty if that
+    /// cannot change a result that fits, or if the operand is only a bundle of bits.
+    pub fn relaxed_operands(&self) -> Box<[Option<Move>]> {
+        use Op::*;
+        let op = self.inst.op;
+        let is_unharmed = matches!(op, IAdd | ISub | IMul | SNegate | Bitcast | Select)
+            || matches!(op, BitwiseAnd | BitwiseOr | BitwiseXor | Not)
+            || matches!(op.row().signature, Signature::Unpack(_));
+        if is_unharmed || !computes_relaxed(self.module, self.value) {
+            return Box::default();
+        }
+        let narrowing = |position| {
+            let ScalarType::Int { bits: 32, signed } = self.operand(position)? else { return None };
+            let (bits, signed) = match (op.row().signature, position) {
+                // A 16-bit shift takes counts up to 15.
+                (Signature::Shift, 1) => (4, false),
+                _ if op == ShiftLeftLogical => return None,
+                _ if op == BitCount => (16, false),
+                _ => (16, op.operand_is_signed(position).unwrap_or(signed)),
+            };
+            Some(Move::of_relaxed_operand(self.value, bits, signed))
+        };
+        (0..self.inst.args.len()).map(narrowing).collect()
     }
 }

@@ -84,9 +84,9 @@ impl Interval {
         let value = f32::from_bits(scalar.bits as u32);
         let (lo, hi) = match &scalar.set {
             Set::Exact => (value.into(), value.into()),
-            Set::Computed(history) if !history.has(BINDING) => (value.into(), value.into()),
-            Set::Floats { format: F32, extras: 0, history, lo, hi }
-                if !history.has(BINDING) && (lo.to_bits() | hi.to_bits()) & EXCESS == 0 =>
+            Set::Computed(history, _) if !history.has(BINDING) => (value.into(), value.into()),
+            Set::Floats { format: F32, extras: 0, flags, lo, hi, .. }
+                if flags & BINDING == 0 && (lo.to_bits() | hi.to_bits()) & EXCESS == 0 =>
             {
                 (*lo, *hi)
             }

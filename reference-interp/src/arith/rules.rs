@@ -2,11 +2,12 @@
 
 use super::{
     float::{Contraction, Directions, Flush, Policy},
-    format::{COARSE_F64, Grid, Rounding},
+    format::{COARSE_F64, Grid, RELAXED, Rounding},
+    relaxed::computes_relaxed,
 };
 use assay_ir::{
-    Decorations, Encoding, EntryPoint, Environment, ExecutionMode, Feature, Features, FloatFormat,
-    Module, Op, ScalarType, Type, TypeId, ValueId,
+    Assumption, Decorations, Encoding, EntryPoint, Environment, ExecutionMode, Feature, Features,
+    FloatFormat, Module, Op, ScalarType, Type, TypeId, ValueId,
     spirv::{self, ExecutionMode as Mode, FPFastMathMode as Flags},
 };
 
@@ -33,6 +34,8 @@ impl Choices {
 pub struct Rules {
     pub(super) environment: Environment,
     pub(super) negative_remainders: bool,
+    pub(super) keeps_infinities: bool,
+    pub(super) has_precise_matrices: bool,
     formats: [Controls; 6],
     has_defaults: bool,
     contraction_off: bool,
@@ -66,6 +69,9 @@ impl Rules {
             environment,
             negative_remainders: environment == Environment::OpenCl
                 || features.has(Feature::Maintenance8),
+            keeps_infinities: environment == Environment::Vulkan
+                && features.assumed.contains(&Assumption::InfinitiesSurvive),
+            has_precise_matrices: features.assumed.contains(&Assumption::PreciseMatrices),
             formats: FloatFormat::ALL.map(controls),
             has_defaults: entry
                 .modes
@@ -88,6 +94,8 @@ impl Rules {
         Self {
             environment: Environment::OpenCl,
             negative_remainders: true,
+            keeps_infinities: false,
+            has_precise_matrices: false,
             formats: FloatFormat::ALL.map(controls),
             has_defaults: false,
             contraction_off: true,
@@ -128,7 +136,7 @@ impl Rules {
                 VALUE_FLAGS,
                 !(covered && controls().all(|controls| controls.preserves_specials)),
             );
-            flags
+            if self.keeps_infinities { flags - Flags::NOT_INF } else { flags }
         } else {
             Flags::NONE
         };
@@ -161,6 +169,10 @@ impl Rules {
             flags,
             contraction: Contraction::Never,
             vulkan: self.is_vulkan(),
+            relaxed: self.is_vulkan()
+                && format == FloatFormat::F32
+                && computes_relaxed(module, value),
+            keeps_infinities: self.keeps_infinities && !flags.contains(Flags::NOT_INF),
             ideal: false,
             choices: self.choices,
         };
@@ -202,6 +214,11 @@ impl Rules {
         // f64 need only be as precise as f32 (VK-prec).
         if policy.format == FloatFormat::F64 && !is_conversion(op) {
             (policy.grid, policy.directions) = (&COARSE_F64, Directions::Either);
+        }
+        // Whatever lies between 16 and 32 bits rounds to between the neighbours that 16 have.
+        if policy.relaxed {
+            (policy.grid, policy.directions) = (&RELAXED, Directions::Either);
+            policy.flush = Flush::May;
         }
     }
 }

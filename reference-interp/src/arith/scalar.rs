@@ -6,9 +6,10 @@
 use super::{
     floats::{Floats, Ranges},
     format::{Grid, decode_float},
-    history::History,
+    history::{History, PackedTree},
     packed::Packed,
 };
+use crate::{Cause, Reason};
 use assay_ir::{FloatFormat, ScalarType, ValueId};
 use smallvec::{SmallVec, smallvec};
 use std::ops::RangeInclusive;
@@ -23,12 +24,13 @@ pub struct Scalar {
 pub(super) enum Set {
     Exact,
     /// An exact float that a later instruction may fuse or regroup with.
-    Computed(History),
-    /// The parts of a `Floats`, laid flat to save its padding.
+    Computed(History, FloatFormat),
+    /// The parts of a `Floats` and a `History`, laid flat to save their padding.
     Floats {
         format: FloatFormat,
         extras: u8,
-        history: History,
+        flags: u8,
+        tree: PackedTree,
         lo: f64,
         hi: f64,
     },
@@ -36,9 +38,11 @@ pub(super) enum Set {
     /// From the first pattern up to the second, wrapping round if that is lower.
     Range(u64, u64),
     Packed(Packed),
-    /// With the instruction that made it so.
-    Unbounded(Loss, Option<ValueId>),
+    Unbounded(Loss, Option<Cause>),
 }
+
+// Registers and memory are made of scalars, so their size is the interpreter's speed.
+const _: () = assert!(size_of::<Scalar>() <= 40);
 
 /// Why a value is not checked, from the mildest reason to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,8 +104,11 @@ impl Scalar {
         let Floats { lo, hi, extras } = set;
         let set = match (set.is_single(), history.matters()) {
             (true, false) => Set::Exact,
-            (true, true) => Set::Computed(history),
-            (false, _) => Set::Floats { format, extras, history, lo, hi },
+            (true, true) => Set::Computed(history, format),
+            (false, _) => {
+                let (tree, flags) = history.pack();
+                Set::Floats { format, extras, flags, tree, lo, hi }
+            }
         };
         Self { bits, set }
     }
@@ -134,7 +141,7 @@ impl Scalar {
     /// Whether only one bit pattern is allowed, which a computed NaN never is.
     #[inline]
     pub fn is_exact(&self) -> bool {
-        matches!(self.set, Set::Exact | Set::Computed(_))
+        matches!(self.set, Set::Exact | Set::Computed(..))
     }
 
     /// Whether it is poison in some legal run, or under some reading of the specifications.
@@ -164,6 +171,12 @@ impl Scalar {
 
     /// The instruction that made it unbounded.
     pub fn cause(&self) -> Option<ValueId> {
+        Some(self.origin()?.instruction)
+    }
+
+    /// The same, with the reason.
+    #[doc(hidden)]
+    pub fn origin(&self) -> Option<Cause> {
         match self.set {
             Set::Unbounded(_, cause) => cause,
             _ => None,
@@ -172,16 +185,22 @@ impl Scalar {
 
     /// Names the cause, if it is unbounded and has none yet.
     #[inline]
-    pub fn caused_by(mut self, instruction: ValueId) -> Self {
+    pub fn caused_by(self, instruction: ValueId) -> Self {
+        self.because(Cause { instruction, reason: Reason::Opcode })
+    }
+
+    /// Likewise, where the opcode does not tell the reason.
+    #[inline]
+    pub(crate) fn because(mut self, origin: Cause) -> Self {
         if let Set::Unbounded(_, cause @ None) = &mut self.set {
-            *cause = Some(instruction);
+            *cause = Some(origin);
         }
         self
     }
 
     /// An unchecked value that depends on this one, and so is poison if this is.
     pub(crate) fn unbounded_like(&self, bits: u64) -> Self {
-        Self { bits, set: Set::Unbounded(self.loss().unwrap_or(Loss::Any), self.cause()) }
+        Self { bits, set: Set::Unbounded(self.loss().unwrap_or(Loss::Any), self.origin()) }
     }
 
     /// What a device makes of a result: its concrete value, which is open if an operand was.
@@ -189,7 +208,7 @@ impl Scalar {
     pub(super) fn on_device<'a>(self, operands: impl IntoIterator<Item = &'a Self>) -> Self {
         match operands.into_iter().find(|operand| !operand.is_exact()) {
             Some(open) if !self.is_exact() => {
-                Self { bits: self.bits, set: Set::Unbounded(Loss::Any, open.cause()) }
+                Self { bits: self.bits, set: Set::Unbounded(Loss::Any, open.origin()) }
             }
             _ => Self::exact(self.bits),
         }
@@ -199,11 +218,38 @@ impl Scalar {
     #[inline]
     pub fn settled(mut self) -> Self {
         match &mut self.set {
-            Set::Computed(_) => self.set = Set::Exact,
-            Set::Floats { history, .. } => *history = History::NONE,
+            Set::Computed(..) => self.set = Set::Exact,
+            Set::Floats { tree, flags, .. } => (*tree, *flags) = History::NONE.pack(),
             _ => {}
         }
         self
+    }
+
+    #[inline]
+    fn history(&self) -> History {
+        match self.set {
+            Set::Computed(history, _) => history,
+            Set::Floats { tree, flags, .. } => tree.unpack(flags),
+            _ => History::NONE,
+        }
+    }
+
+    /// Whether it is a sum of many terms, which only its own invocation can regroup with others.
+    #[inline]
+    pub(crate) fn is_long_sum(&self) -> bool {
+        self.history().is_long_sum()
+    }
+
+    /// The same set, as another invocation sees it.
+    pub(crate) fn handed_over(self) -> Self {
+        if self.is_long_sum() { self.settled() } else { self }
+    }
+
+    /// Whether its set rests on what we assume of reassociation.
+    #[doc(hidden)]
+    pub fn was_regrouped(&self) -> bool {
+        let history = self.history();
+        history.is_compound() && history.has(super::history::REGROUPS)
     }
 
     /// Whether both allow the same values, whatever their concrete ones.
@@ -245,9 +291,9 @@ impl Scalar {
     pub(super) fn floats(&self, wanted: FloatFormat) -> (Floats, History) {
         match self.set {
             Set::Exact => (Floats::of_bits(wanted, self.bits), History::NONE),
-            Set::Computed(history) => (Floats::of_bits(wanted, self.bits), history),
-            Set::Floats { format, extras, history, lo, hi } if format == wanted => {
-                (Floats { lo, hi, extras }, history)
+            Set::Computed(history, _) => (Floats::of_bits(wanted, self.bits), history),
+            Set::Floats { format, extras, flags, tree, lo, hi } if format == wanted => {
+                (Floats { lo, hi, extras }, tree.unpack(flags))
             }
             _ => (self.reinterpreted(wanted), History::NONE),
         }
@@ -261,7 +307,7 @@ impl Scalar {
     /// Ranges that cover the members, in no order. Only for packed fields do they hold more.
     pub(super) fn ranges(&self, width: u32) -> Ranges {
         match self.set {
-            Set::Exact | Set::Computed(_) => smallvec![self.bits..=self.bits],
+            Set::Exact | Set::Computed(..) => smallvec![self.bits..=self.bits],
             Set::Floats { format, extras, lo, hi, .. } => Floats { lo, hi, extras }.ranges(format),
             Set::Pair(a, b) => smallvec![a..=a, b..=b],
             Set::Range(first, last) if first <= last => smallvec![first..=last],
@@ -281,7 +327,7 @@ impl Scalar {
     #[inline]
     pub fn admits(&self, ty: ScalarType, bits: u64) -> bool {
         match self.set {
-            Set::Exact | Set::Computed(_) => bits == self.bits,
+            Set::Exact | Set::Computed(..) => bits == self.bits,
             Set::Floats { format, extras, lo, hi, .. } => {
                 Floats { lo, hi, extras }.contains(decode_float(format, bits))
             }
@@ -309,7 +355,7 @@ impl Scalar {
     #[inline]
     pub fn tightness(&self, ty: ScalarType) -> Tightness {
         match self.set {
-            Set::Exact | Set::Computed(_) => Tightness::Exact,
+            Set::Exact | Set::Computed(..) => Tightness::Exact,
             Set::Unbounded(..) => Tightness::Unchecked,
             Set::Floats { format, extras, lo, hi, .. } => {
                 let largest = Grid::of(format).largest;

@@ -281,6 +281,7 @@ impl Machine<'_> {
             if !self.spaces[space].histories.is_empty() {
                 self.publish_outcomes(space, place.offset, size)?;
             }
+            return Ok(self.spaces[space].contents.read_as(invocation.id, place.offset, size));
         }
         Ok(self.contents(invocation, place.home).read(place.offset, size))
     }

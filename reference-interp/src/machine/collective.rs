@@ -42,7 +42,7 @@ impl Machine<'_> {
                 members.iter().map(|member| self.program.grid.local_index(member.id)).collect();
             return self.run_team(
                 collective,
-                Team { lanes, size: size as u32, is_certain: true },
+                Team { lanes, size: size as u32, doubt: None },
                 members,
             );
         }
@@ -74,7 +74,10 @@ impl Machine<'_> {
             let team = Team {
                 lanes: lanes.iter().map(|lane| lane.lane).collect(),
                 size: lanes[0].size,
-                is_certain,
+                doubt: match is_certain {
+                    true => None,
+                    false => self.doubt_about(members, members.len() == population as usize),
+                },
             };
             self.run_team(collective, team, members)?;
         }
@@ -110,7 +113,7 @@ impl Machine<'_> {
         }
     }
 
-    fn share_a_path(&self, members: &Members) -> bool {
+    pub(super) fn share_a_path(&self, members: &Members) -> bool {
         let path = |member: &Invocation| member.registers[self.program.code.path].bits();
         members.iter().all(|member| path(member) == path(members[0]))
     }

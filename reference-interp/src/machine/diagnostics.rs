@@ -2,8 +2,8 @@
 
 use super::{Invocation, Machine};
 use crate::{
-    Atomics, Doubt, DoubtKind, Scalar, Site, Stop, Trap, UndefinedBehaviour, ordering::Conflict,
-    outcome::in_words,
+    Atomics, Doubt, DoubtKind, Scalar, Site, Stop, Trap, Unchecked, UndefinedBehaviour,
+    ordering::Conflict, outcome::in_words,
 };
 use assay_ir::{Def, ValueId};
 
@@ -26,17 +26,21 @@ impl Machine<'_> {
     }
 
     #[cold]
-    pub(super) fn doubt(&mut self, kind: DoubtKind, cause: Option<ValueId>) {
+    pub(super) fn doubt(&mut self, kind: DoubtKind, deciding: Option<&Scalar>) {
         if self.doubt.is_none() {
-            let cause = cause.map(|cause| Site::new(self.module, cause, None));
-            self.doubt = Some(Doubt { site: self.site(self.here.0, self.here.1), kind, cause });
+            self.doubt = Some(self.doubt_here(kind, deciding));
         }
+    }
+
+    pub(super) fn doubt_here(&self, kind: DoubtKind, deciding: Option<&Scalar>) -> Doubt {
+        let cause = deciding.and_then(|value| Unchecked::of(self.module, value, None));
+        Doubt { site: self.site(self.here.0, self.here.1), kind, cause }
     }
 
     #[cold]
     pub(super) fn trap(&mut self, trap: Trap, operands: &[Scalar]) -> Result<(), Stop> {
         if !trap.certain {
-            let cause = operands.iter().find_map(|operand| operand.cause());
+            let cause = operands.iter().find(|operand| operand.cause().is_some());
             self.doubt(DoubtKind::PossiblyUndefined(trap.rule.into()), cause);
             return Ok(());
         }
@@ -61,7 +65,7 @@ impl Machine<'_> {
     #[cold]
     fn undecided(&mut self, value: Scalar, kind: DoubtKind) -> Result<(), Stop> {
         if !value.is_poison() || self.settings.as_device {
-            self.doubt(kind, value.cause());
+            self.doubt(kind, Some(&value));
             return Ok(());
         }
         let rule = match kind {

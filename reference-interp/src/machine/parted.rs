@@ -5,8 +5,8 @@
 //! In a loop a target may also join lanes of different iterations, and nothing is checked.
 
 use super::{Machine, collective::Members, subgroups::Team};
-use crate::{Scalar, Stop, program::Collective};
-use assay_ir::Op;
+use crate::{Cause, Reason, Scalar, Stop, program::Collective};
+use assay_ir::{Assumption, Op};
 
 /// Whether a result that a lane gets both alone and among all is also what it gets among some.
 /// `BroadcastFirst` is left to its caller: the lanes between the first and the reader matter too.
@@ -38,10 +38,23 @@ fn is_monotonic(op: Op) -> bool {
 }
 
 impl Machine<'_> {
+    /// For lanes that the specifications do not keep together. `is_whole` says that none is missing.
+    pub(super) fn doubt_about(&self, members: &Members, is_whole: bool) -> Option<Reason> {
+        // Drivers move a block that leaves a loop out of it, where lanes of other iterations join.
+        let mut steps = members[0].calls.iter().chain([&members[0].step]);
+        let is_leaving = steps.any(|step| self.program.code.leaving_loops.contains(step));
+        if !self.share_a_path(members) || is_leaving && !is_whole {
+            return Some(Reason::ScatteredLanes);
+        }
+        let is_assumed = self.settings.features.assumed.contains(&Assumption::LanesStayTogether);
+        (!is_assumed).then_some(Reason::PartedLanes)
+    }
+
     pub(super) fn operate_in_doubt(
         &mut self,
         collective: &Collective,
         team: &Team,
+        reason: Reason,
         members: &mut Members,
     ) -> Result<(), Stop> {
         let (to, reads_first) = (collective.to, collective.op == Op::GroupNonUniformBroadcastFirst);
@@ -63,7 +76,8 @@ impl Machine<'_> {
                     & alone.next().is_some_and(is_same)
                     & scalar.is_exact();
                 if !*agrees {
-                    *scalar = Scalar::any(scalar.bits()).caused_by(self.here.0);
+                    *scalar = Scalar::any(scalar.bits())
+                        .because(Cause { instruction: self.here.0, reason });
                 }
             }
         }

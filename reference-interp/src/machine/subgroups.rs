@@ -2,7 +2,7 @@
 
 use super::{Invocation, Machine, collective::Members, execute::depending_on};
 use crate::{
-    Combiner, DoubtKind, Scalar, Stop,
+    Combiner, DoubtKind, Reason, Scalar, Stop,
     lanes::BALLOT_BITS,
     program::{Collective, Detail, Slot},
 };
@@ -14,8 +14,8 @@ pub struct Team {
     /// Each member's lane, or its local index if the scope is the workgroup.
     pub lanes: Vec<u32>,
     pub size: u32,
-    /// Whether every target must run just these together.
-    pub is_certain: bool,
+    /// Why a target need not run just these together.
+    pub doubt: Option<Reason>,
 }
 
 /// One bit for each lane.
@@ -50,9 +50,9 @@ impl Machine<'_> {
     ) -> Result<(), Stop> {
         // Lanes that have parted need rejoin only where the whole workgroup does (SPIR-V 2.2.5),
         // unless an execution mode promises more.
-        match team.is_certain {
-            true => self.operate(collective, team, members),
-            false => self.operate_in_doubt(collective, team, members),
+        match team.doubt {
+            None => self.operate(collective, team, members),
+            Some(reason) => self.operate_in_doubt(collective, team, reason, members),
         }
     }
 
@@ -243,7 +243,8 @@ impl Machine<'_> {
             for component in 0..collective.to.len {
                 let value =
                     found.map(|found| members[by_lane[found].1].registers[args[0].at(component)]);
-                let value = value.unwrap_or(Scalar::POISON.caused_by(self.here.0));
+                let value =
+                    value.map_or(Scalar::POISON.caused_by(self.here.0), Scalar::handed_over);
                 members[reader].registers[collective.to.at(component)] =
                     depending_on(value, selector);
             }

@@ -75,6 +75,18 @@ impl Contents {
         }
     }
 
+    /// The same, as an invocation sees it that need not be the one that stored it.
+    #[inline]
+    pub fn read_as(&self, invocation: u32, offset: usize, size: usize) -> Scalar {
+        let value = self.read(offset, size);
+        let writer = || self.piece_at(offset)?.writer.map(|writer| writer.invocation);
+        if value.is_long_sum() && writer() != Some(invocation) {
+            value.handed_over()
+        } else {
+            value
+        }
+    }
+
     fn read_across(&self, offset: usize, size: usize) -> Scalar {
         if let Some(piece) = self.piece_at(offset).filter(|piece| offset + size <= piece.end()) {
             return piece.part(offset, size);

@@ -59,6 +59,11 @@ impl Flow {
         if self[block].is_header { Some(block) } else { self[block].outer }
     }
 
+    /// How many loops a block is part of.
+    pub fn depth(&self, block: BlockId) -> usize {
+        std::iter::successors(self.innermost(block), |&header| self[header].outer).count()
+    }
+
     fn rank_blocks(&mut self) {
         for (rank, block) in self.order.iter().enumerate() {
             self.blocks[block.index()].rank = Some(rank);

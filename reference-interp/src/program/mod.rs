@@ -22,6 +22,7 @@ use crate::{
 use assay_ir::{BlockId, EntryPoint, FunctionId, Module, Run, spirv::ExecutionMode};
 use constants::Values;
 use layout::Layouts;
+use std::collections::BTreeSet;
 use survey::Survey;
 
 pub struct Program {
@@ -41,6 +42,8 @@ pub struct Code {
     /// Every invocation starts at the first.
     pub targets: Vec<Target>,
     pub loops: Vec<Loop>,
+    /// The calls and meetings from which a loop around them is never repeated.
+    pub leaving_loops: BTreeSet<u32>,
     pub registers: u32,
     /// Holds the fingerprint of the branches since the invocation was last sure to have rejoined.
     pub path: Slot,

@@ -29,6 +29,8 @@ pub struct Inputs {
     pub specializations: Vec<(u32, String)>,
     /// What the application enables. It holds for scripts too.
     pub features: Vec<Feature>,
+    /// What the oracle takes for granted. It holds for scripts and cases too.
+    pub assumptions: Vec<assay_ir::Assumption>,
 }
 
 impl Inputs {

@@ -12,7 +12,7 @@ pub use assay_ir::{Region, Run};
 
 use crate::host::files;
 use anyhow::{Context, ensure};
-use assay_ir::{Environment, Feature, Resources, ScalarType, Version, text};
+use assay_ir::{Assumption, Environment, Feature, Resources, ScalarType, Version, text};
 use std::{collections::BTreeSet, fs, path::Path};
 
 /// The longest file that we read.
@@ -29,6 +29,8 @@ pub struct Case {
     pub environment: Environment,
     /// What a target must offer beyond what the modules declare, such as `Maintenance8`.
     pub requires: BTreeSet<Feature>,
+    /// What the oracle takes for granted, though the specifications do not promise it.
+    pub assumes: BTreeSet<Assumption>,
     pub modules: Vec<CaseModule>,
     pub buffers: Vec<Buffer>,
     pub steps: Vec<Step>,
@@ -124,6 +126,7 @@ impl Case {
             about: None,
             environment,
             requires: BTreeSet::new(),
+            assumes: BTreeSet::new(),
             modules: Vec::new(),
             buffers: Vec::new(),
             steps: Vec::new(),

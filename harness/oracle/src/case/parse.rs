@@ -14,6 +14,7 @@ pub fn parse(source: &str, default_name: &str) -> anyhow::Result<Case> {
     let file: schema::File = toml::from_str(source)?;
     let mut case = Case::new(file.name.as_deref().unwrap_or(default_name), file.environment);
     case.about = file.about.map(|about| about.replace("\r\n", "\n"));
+    case.assumes.extend(file.assumes);
     case.passes = file.passes;
     case.schedule = file.schedule;
     for feature in &file.requires {

@@ -26,6 +26,7 @@ pub fn print(case: &Case) -> anyhow::Result<String> {
         about: case.about.clone(),
         environment: case.environment,
         requires: case.requires.iter().map(ToString::to_string).collect(),
+        assumes: case.assumes.iter().copied().collect(),
         passes: case.passes.clone(),
         schedule: case.schedule,
         module: modules,

@@ -1,7 +1,7 @@
 //! A case file as TOML spells it. Format 1 is frozen: a field may be added only with a default.
 
 use crate::host::stored::Stored;
-use assay_ir::{DescriptorKind, Environment};
+use assay_ir::{Assumption, DescriptorKind, Environment};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use toml::Spanned;
@@ -15,6 +15,8 @@ pub struct File {
     pub environment: Environment,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumes: Vec<Assumption>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passes: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,6 +1,6 @@
 //! Holds a target's buffers to the allowed results of one dispatch, and counts how much that checks.
 
-use super::{Allowed, Oracle, coverage::Flow, signedness::stored_type};
+use super::{Allowed, Oracle, blind_spot::BlindSpots, coverage::Flow, signedness::stored_type};
 use crate::{
     case::{Case, Region, bits_at},
     requirement::Requirement,
@@ -9,7 +9,7 @@ use crate::{
     verdict::{Outputs, WrongValue, WrongValues},
 };
 use assay_ir::{Module, ScalarType, ValueId};
-use assay_reference::{Memory, Output, Scalar, Site, Tightness};
+use assay_reference::{Memory, Output, Scalar, Tightness};
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
@@ -41,8 +41,7 @@ pub struct Comparison {
     pub checked: BTreeSet<Requirement>,
     /// With the index of the check that covers them.
     pub wrong: Vec<(Option<usize>, WrongValues)>,
-    /// Why the first unchecked output is so.
-    pub blind_spot: Option<String>,
+    pub blind_spots: BlindSpots,
     /// A tool made a checked output poison, but only under one reading of the specifications.
     pub arguable_poison: Option<String>,
 }
@@ -71,12 +70,8 @@ impl Comparison {
             if records.find(output.buffer, output.offset).is_some() {
                 continue;
             }
-            if tightness == Tightness::Unchecked && comparison.blind_spot.is_none() {
-                comparison.blind_spot =
-                    Some(match is_hidden(&output) && !output.value.is_unbounded() {
-                        true => LEFT_OPEN.into(),
-                        false => why_unchecked(oracle, &output),
-                    });
+            if tightness == Tightness::Unchecked && allowed.completion.doubt.is_none() {
+                comparison.blind_spots.note(oracle, &output, is_hidden(&output));
             }
             let writer = output.writer;
             let (all, floats) =
@@ -142,19 +137,6 @@ fn is_padding(output: &Output) -> bool {
     output.ty == ScalarType::unsigned(8)
         && output.value.is_poison()
         && output.value.cause() == Some(output.writer)
-}
-
-fn why_unchecked(oracle: &Oracle, output: &Output) -> String {
-    let what = if output.value.is_poison() { "poison" } else { "a value with no bound" };
-    match output.value.cause() {
-        Some(cause) => {
-            format!("{} gives {what}", Site::new(oracle.module, cause, Some(output.invocation)))
-        }
-        None => format!(
-            "{} stores {what}",
-            Site::new(oracle.module, output.writer, Some(output.invocation))
-        ),
-    }
 }
 
 /// The outputs that are judged together.

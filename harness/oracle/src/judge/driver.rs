@@ -74,7 +74,7 @@ impl Trial<'_> {
                 Some(FailedDispatch { step: self.step, rules, before, after, mapping });
         }
         // A driver's buffers are concrete, so an earlier dispatch leaves no doubt behind.
-        self.blind_spot = self.doubt.take().or(self.blind_spot.take());
+        self.doubt = None;
         let (allowed, comparison) = outcome.map_err(|stop| self.halt(stop))?;
         self.record(allowed, comparison);
         Ok(())

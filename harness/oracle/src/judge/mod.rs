@@ -3,6 +3,7 @@
 //! On a compiler, each dispatch starts the oracle from the buffers as the compiler left them, so
 //! that a loose result of one dispatch does not blur the next.
 
+mod blind_spot;
 mod compare;
 mod coverage;
 mod driver;
@@ -35,7 +36,8 @@ use crate::{
     verdict::{Failure, Judgement, Symptom, Verdict},
 };
 use assay_ir::{Checked, Environment, Feature, Features, Resources};
-use assay_reference::{Memory, Settings, Stop};
+use assay_reference::{Doubt, Memory, Settings, Stop};
+use blind_spot::{BlindSpot, BlindSpots};
 use compare::Comparison;
 use expectation::Breach;
 use footprint::Footprint;
@@ -118,6 +120,7 @@ pub fn rules_of(case: &Case, device: &Features) -> Features {
         features.features.remove(&optional);
     }
     features.features.extend(&case.requires);
+    features.assumed.clone_from(&case.assumes);
     features
 }
 
@@ -159,9 +162,9 @@ struct Trial<'a> {
     /// What the oracle allows after the steps so far. With no compiler, it holds the only copy of the buffers.
     allowed: Option<Memory>,
     /// Why `allowed` cannot be trusted.
-    doubt: Option<String>,
-    /// Why an output went unchecked.
-    blind_spot: Option<String>,
+    doubt: Option<Doubt>,
+    /// Why outputs went unchecked, in any step so far.
+    blind_spots: BlindSpots,
     /// Whether a compiler's buffers may hold unchecked values that `allowed` takes for exact.
     has_inherited_blind_spot: bool,
     /// Whether an interpreter that stood in for the device has had to make up some of the buffers.
@@ -195,7 +198,7 @@ impl<'a> Trial<'a> {
             judgement: Judgement::new(Verdict::Pass, None),
             allowed: None,
             doubt: None,
-            blind_spot: None,
+            blind_spots: BlindSpots::default(),
             has_inherited_blind_spot: false,
             has_unknown_bytes: false,
             checked_anything: false,
@@ -305,7 +308,7 @@ impl<'a> Trial<'a> {
         module: &Checked,
         target: &mut dyn Target,
     ) -> Result<(), Halt> {
-        self.has_inherited_blind_spot = self.blind_spot.is_some() || self.doubt.is_some();
+        self.has_inherited_blind_spot = !self.blind_spots.list.is_empty();
         let rules = self.rules.clone();
         let oracle = self.oracle(module, run, &rules);
         self.allowed = None;
@@ -365,8 +368,11 @@ impl<'a> Trial<'a> {
     fn record(&mut self, allowed: Allowed, comparison: Comparison) {
         self.fuel_left = self.fuel_left.saturating_sub(allowed.completion.executed);
         self.checked_anything |= comparison.outputs.checked() > 0;
-        self.blind_spot = self.blind_spot.take().or(comparison.blind_spot);
-        self.doubt = self.doubt.take().or(allowed.completion.doubt.map(|doubt| doubt.to_string()));
+        comparison.blind_spots.list.into_iter().for_each(|spot| self.blind_spots.push(spot));
+        if let (None, Some(doubt)) = (&self.doubt, allowed.completion.doubt) {
+            self.blind_spots.list.insert(0, BlindSpot::Doubt(doubt.clone()));
+            self.doubt = Some(doubt);
+        }
         self.allowed = Some(allowed.memory);
         let judgement = &mut self.judgement;
         judgement.outputs += comparison.outputs;
@@ -418,7 +424,7 @@ impl<'a> Trial<'a> {
     fn who_is_wrong(&self, expectation: &Expectation, breach: &Breach) -> String {
         let was_checked = !self.has_inherited_blind_spot
             && self.allowed.iter().all(|allowed| breach.was_checked(expectation, allowed));
-        match self.doubt.as_ref().or(self.blind_spot.as_ref().filter(|_| !was_checked)) {
+        match self.blind_spots.list.first().filter(|_| self.doubt.is_some() || !was_checked) {
             Some(why) => {
                 format!("We cannot tell whether the script or the compiler is wrong: {why}")
             }
@@ -439,7 +445,7 @@ impl<'a> Trial<'a> {
     }
 
     fn conclude(mut self) -> Judgement {
-        let unchecked = self.doubt.take().or(self.blind_spot.take());
+        let mut unchecked = std::mem::take(&mut self.blind_spots.list).into_iter();
         if let Some(failure) = self.judgement.failures.first() {
             self.judgement.verdict = failure.symptom.verdict();
             self.judgement.reason = Some(failure.symptom.describe(self.case));
@@ -449,11 +455,11 @@ impl<'a> Trial<'a> {
             self.judgement.reason = Some("it compiled, and nothing ran".into());
             self.judgement.resources = Resources::default();
         } else if self.checked_anything {
-            unchecked
-                .into_iter()
-                .for_each(|why| self.note(format!("not all outputs were checked: {why}")));
+            unchecked.for_each(|why| self.note(format!("not all outputs were checked: {why}")));
         } else {
-            let why = unchecked.unwrap_or_else(|| "the program stored nothing".into());
+            let why =
+                unchecked.next().map_or("the program stored nothing".into(), |it| it.to_string());
+            unchecked.for_each(|why| self.note(format!("besides, {why}")));
             self.judgement.verdict = Verdict::Inconclusive;
             self.judgement.reason = Some(format!("nothing was checked: {why}"));
         }

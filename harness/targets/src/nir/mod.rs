@@ -113,7 +113,7 @@ impl<'a> Model<'a> {
     /// The buffers after the first `count` are the driver's own.
     fn results(&self, memory: Memory, completion: &Completion, count: usize) -> Response {
         let doubt = completion.doubt.as_ref().map(|doubt| {
-            let cause = doubt.cause.as_ref().unwrap_or(&doubt.site).instruction;
+            let cause = doubt.cause.as_ref().map_or(&doubt.site, |it| &it.site).instruction;
             format!(
                 "a branch or an address rests on a value that NIR leaves open{}",
                 self.place(cause)

@@ -305,6 +305,7 @@ fn fingerprint(case: &Case) -> u64 {
     let mut hasher = DefaultHasher::new();
     case.modules.iter().for_each(|module| module.words.hash(&mut hasher));
     case.buffers.iter().for_each(|buffer| buffer.bytes.hash(&mut hasher));
-    format!("{:?}", (&case.steps, &case.passes, &case.requires, case.schedule)).hash(&mut hasher);
+    format!("{:?}", (&case.steps, &case.passes, &case.requires, &case.assumes, case.schedule))
+        .hash(&mut hasher);
     hasher.finish()
 }

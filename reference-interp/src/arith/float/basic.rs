@@ -5,7 +5,7 @@ use crate::arith::{
     Scalar,
     floats::{NAN, ZEROS},
     format::power_of_two,
-    history::{APPROXIMATE, History, REGROUPS},
+    history::{APPROXIMATE, Cover, History, REGROUPS},
     real::Real,
     scalar::Loss,
 };
@@ -41,7 +41,7 @@ impl Policy {
             let may_cancel = sum.set.has(ZEROS) || x.has(NAN) && y.has(NAN);
             self.simplified(sum, may_cancel, &[0.0, -0.0])
         });
-        self.grown(result, History::sum(a.term(), b.term()))
+        self.grown(result, History::sum(a.term(), b.term()), Some([&a.history, &b.history]))
     }
 
     #[inline]
@@ -64,7 +64,7 @@ impl Policy {
             let product = self.map([a, b], |[a, b]| Estimate::Rounded(Real::product(a, b)));
             self.simplified(product, x.has(ZEROS) || y.has(ZEROS), &[0.0, -0.0])
         });
-        self.grown(result, History::product(a.term(), b.term()))
+        self.scaled(result, History::product(a.factor(b), b.factor(a)), a, b)
     }
 
     /// Also allows `simpler` if an identity of real numbers, such as `x * 0 = 0` or `x - x = 0`, may
@@ -76,23 +76,12 @@ impl Policy {
         simpler.iter().copied().map(Number::exact).fold(result, Number::or)
     }
 
-    /// Makes `tree` the history of a result, and allows for every other grouping of it.
-    #[inline(always)]
-    fn grown(&self, mut result: Number, mut tree: History) -> Number {
-        if tree.is_compound() && !self.ideal {
-            result = self.widened(result, self.slack(&tree));
-            result.history.residual = 0;
-        }
-        (tree.flags, tree.residual) = (tree.flags | result.history.flags, result.history.residual);
-        result.history = tree;
-        result
-    }
-
     pub fn fused(&self, a: &Number, b: &Number, c: &Number) -> Number {
         let result = self.map([a, b, c], |[a, b, c]| Estimate::Rounded(Real::fused(a, b, c)));
-        let tree = History::sum(History::product(a.term(), b.term()), c.term());
+        let tree = History::sum(History::product(a.factor(b), b.factor(a)), c.term());
         if [a, b, c].iter().any(|operand| operand.history.is_tree()) {
-            return self.grown(result, tree);
+            let kept = [a.factor(b), b.factor(a)].into_iter().find(History::is_long_sum);
+            return self.grown(result, tree, Some([&kept.unwrap_or_default(), &c.history]));
         }
         let flags = result.history.flags;
         // With reassociation, an implementation may split it into a product and a sum.
@@ -112,18 +101,17 @@ impl Policy {
         }
         result = self.simplified(result, a.set.has(ZEROS), &[0.0, -0.0]);
         result = self.simplified(result, a.set.has(NAN) && b.set.has(NAN), &[1.0, -1.0]);
-        let tree = History::product(a.term(), History::reciprocal(&b.set));
+        let tree = History::product(a.factor(b), History::reciprocal(&b.set));
         // The tree counts the division's error, and OpenCL fuses only true products.
         let flags = result.history.flags & !APPROXIMATE;
         if a.history.is_tree() || b.history.is_tree() {
-            result = self.grown(result, tree);
+            result = self.grown(result, tree, None);
         }
         Number { history: with_flags(tree, flags), ..result }
     }
 
     fn quotient(&self, a: &Number, b: &Number) -> Number {
-        let half = self.format == FloatFormat::F16;
-        let limit = power_of_two(if half { 14 } else { 126 });
+        let limit = power_of_two(if self.is_half() { 14 } else { 126 });
         self.map([a, b], |[a, b]| {
             let real = Real::quotient(a, b);
             let in_range = b == 0.0 || (1.0 / limit..=limit).contains(&b.abs());
@@ -178,6 +166,7 @@ impl Policy {
         let mut history = number.history;
         if result.set != number.set {
             (history.flags, history.residual) = (history.flags | result.history.flags, 0);
+            history.cover = Cover::None;
         }
         history.flags &= !REGROUPS;
         Number { history, ..result }

@@ -4,7 +4,6 @@ use super::{Number, Policy};
 use crate::arith::{
     Scalar,
     floats::{NAN, NEGATIVE_ZERO, POSITIVE_ZERO, ZEROS},
-    history::History,
     scalar::Loss,
 };
 use assay_ir::Op;
@@ -65,11 +64,7 @@ fn relations((a_lo, a_hi): (f64, f64), (b_lo, b_hi): (f64, f64)) -> u8 {
 
 impl Policy {
     pub fn compare(&self, op: Op, a: &Number, b: &Number) -> Truth {
-        let mut a = *a;
-        if a.history.is_tree() || b.history.is_tree() {
-            // Terms may cross the comparison, as in `x + y < z` to `x < z - y`.
-            a = self.widened(a, self.slack(&History::sum(a.term(), b.term())));
-        }
+        let a = self.compared(a, b);
         let possible = if a.set.extras | b.set.extras == 0 {
             relations((a.set.lo, a.set.hi), (b.set.lo, b.set.hi))
         } else {

@@ -5,7 +5,7 @@ use crate::arith::{
     Scalar,
     floats::{Floats, NAN, NEGATIVE_ZERO, POSITIVE_ZERO, Ranges, ZEROS},
     format::Grid,
-    history::History,
+    history::{Cover, History},
     real::Real,
     scalar::{Loss, mask},
 };
@@ -122,6 +122,9 @@ impl Policy {
         let mut history = number.history;
         history.residual = 0;
         let result = self.precise().map([number], |[x]| Estimate::exact(x.abs()));
+        if number.set.has_subnormals(self.grid) {
+            history.cover = Cover::None;
+        }
         Number { history, ..result }
     }
 
@@ -169,7 +172,20 @@ impl Policy {
         if a.set.has(ZEROS) && b.set.has(ZEROS) {
             result = self.or_unflushed(self.or_unflushed(result, a), b);
         }
-        result.history = History::either(a.term(), b.term());
+        // A number that surely loses, such as the start of a running maximum, is no term of it.
+        let outdoes = |winner: &Number, loser: &Number| {
+            let ((lo, hi), (least, greatest)) = (winner.set.hull(), loser.set.hull());
+            !loser.history.is_tree()
+                && !winner.set.has(NAN)
+                && !loser.set.has(NAN)
+                && if which == Extreme::Min { hi < least } else { lo > greatest }
+        };
+        let (a, b) = if outdoes(b, a) { (b, a) } else { (a, b) };
+        let is_clear = outdoes(a, b);
+        result.history = History::either(a.term(), if is_clear { a } else { b }.term());
+        if is_clear && result.set == a.set {
+            result.history.cover = a.history.cover;
+        }
         result
     }
 

@@ -10,6 +10,7 @@ mod compare;
 mod estimate;
 mod exact;
 mod opencl;
+mod regroup;
 mod sum;
 mod vector;
 mod vulkan;
@@ -26,6 +27,7 @@ use super::{
     format::{Grid, Rounding, decode_float, encode},
     history::{APPROXIMATE, CONTRACTS, History, PRODUCT, REGROUPS, RESIDUAL_UNITS, ROUNDED},
     real::Real,
+    relaxed::narrowed,
     scalar::Loss,
 };
 use assay_ir::{FloatFormat, spirv::FPFastMathMode as Flags};
@@ -41,6 +43,10 @@ pub(super) struct Policy {
     pub flags: Flags,
     pub contraction: Contraction,
     pub vulkan: bool,
+    /// It has `RelaxedPrecision`, so `grid` is coarse, and operands may be cut down to it.
+    pub relaxed: bool,
+    /// `Assumption::InfinitiesSurvive` holds for it.
+    pub keeps_infinities: bool,
     /// Computes the real result, with no error.
     pub ideal: bool,
     pub choices: Choices,
@@ -140,6 +146,11 @@ impl Policy {
         Self { grid, flags, flush: Flush::Never, ideal: true, ..self.rounding_either_way() }
     }
 
+    /// Whether its errors are those that the tables give for f16.
+    fn is_half(&self) -> bool {
+        self.format == FloatFormat::F16 || self.relaxed
+    }
+
     #[inline]
     pub fn regroups(&self) -> bool {
         self.flags.intersects(Flags::ALLOW_REASSOC.union(Flags::ALLOW_TRANSFORM))
@@ -155,7 +166,7 @@ impl Policy {
         }
         let (set, history) = operand.floats(self.format);
         let mut number = Number { value, set, loss: None, history };
-        if history.has(ROUNDED | APPROXIMATE) || !set.is_ordinary(self.grid) {
+        if history.has(ROUNDED | APPROXIMATE) || !set.is_ordinary(self.grid) || self.relaxed {
             self.read_unusual(&mut number);
         }
         if !self.regroups() && !history.has(REGROUPS) {
@@ -182,6 +193,12 @@ impl Policy {
                 *number = self.widened(*number, Some(2.0 * (hi - lo)));
             }
             number.history.flags &= !APPROXIMATE;
+        }
+        if self.relaxed {
+            match narrowed(number.set, number.history, self.keeps_infinities) {
+                Some(narrow) => (number.set, number.history) = narrow,
+                None => *number = number.losing(Some(Loss::Any)),
+            }
         }
         if self.flush != Flush::Never && number.set.has_subnormals(self.grid) {
             number.set.extras |= ZEROS;
@@ -245,6 +262,9 @@ impl Policy {
         }
         number.loss = self.broken_assumption(&number.set);
         number.value = number.set.nearest(number.value);
+        if self.passes_on_infinity(&number.set, &number.history) {
+            number.history = History::NONE;
+        }
         if self.flags.contains(Flags::NSZ) { number.with_either_zero() } else { number }
     }
 
@@ -263,22 +283,5 @@ impl Policy {
             }
         }
         number.with_either_zero()
-    }
-
-    /// The error that regrouping a tree may bring.
-    fn slack(&self, tree: &History) -> Option<f64> {
-        let underflow =
-            if self.flush == Flush::Never { self.grid.tiny } else { self.grid.min_normal };
-        if self.ideal { Some(0.0) } else { tree.slack(self.grid, underflow) }
-    }
-
-    /// An operand of a function that identities may move across the tree that computed it, as in
-    /// `sqrt(a * a)` or `log(a * b)`.
-    fn regrouped(&self, number: &Number) -> Number {
-        if number.history.is_tree() {
-            self.widened(*number, self.slack(&number.history))
-        } else {
-            *number
-        }
     }
 }

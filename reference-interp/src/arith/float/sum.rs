@@ -13,11 +13,13 @@ pub(in crate::arith) struct Running {
     policy: Policy,
     multiplies: bool,
     total: Option<Number>,
+    /// How far the sets of the terms already reach past their real sum.
+    margin: f64,
 }
 
 impl Running {
     pub fn new(policy: &Policy, multiplies: bool) -> Self {
-        Self { policy: *policy, multiplies, total: None }
+        Self { policy: *policy, multiplies, total: None, margin: 0.0 }
     }
 
     pub fn push(&mut self, mut term: Number) {
@@ -26,6 +28,7 @@ impl Running {
         if !self.multiplies && is_special(&term.set) {
             term.history = History::sum(History::NONE.term(&Floats::point(0.0)), History::NONE);
         }
+        self.margin += self.policy.margin(&term.history);
         let ideal = self.policy.idealised();
         let mut total = match &self.total {
             None => term,
@@ -42,7 +45,11 @@ impl Running {
         let Some(mut total) = self.total else { return Number::exact(f64::from(self.multiplies)) };
         let only_nan = total.set.has(NAN) && !total.set.has_numbers();
         if total.history.is_compound() && !only_nan {
-            total = policy.idealised().widened(total, policy.slack(&total.history));
+            let slack = match self.multiplies || is_special(&total.set) {
+                true => policy.slack(&total.history),
+                false => policy.slack_of_sum(&mut total.history, self.margin),
+            };
+            total = policy.idealised().widened(total, slack);
         }
         let mut result = policy.map([&total], |[x]| Estimate::exact(x));
         result.history = total.history;
@@ -62,7 +69,17 @@ fn is_special(set: &Floats) -> bool {
 
 impl Policy {
     pub fn dot<'a>(&self, pairs: impl IntoIterator<Item = (&'a Number, &'a Number)>) -> Number {
+        self.dot_onto(None, pairs)
+    }
+
+    /// A dot product and an addend, in any order.
+    pub fn dot_onto<'a>(
+        &self,
+        addend: Option<Number>,
+        pairs: impl IntoIterator<Item = (&'a Number, &'a Number)>,
+    ) -> Number {
         let (ideal, mut sum) = (self.idealised(), Running::new(self, false));
+        addend.into_iter().for_each(|addend| sum.push(addend));
         pairs.into_iter().for_each(|(a, b)| sum.push(ideal.multiply(a, b)));
         match sum.result() {
             // An identity such as `x * 0 = 0` may drop a NaN, or the sign of a zero.

@@ -7,17 +7,13 @@ use crate::arith::{
     real::Real,
     scalar::Loss,
 };
-use assay_ir::{FloatFormat, Op};
+use assay_ir::Op;
 use std::f64::consts::PI;
 
 /// Covers the error of the f64 function that stands for the real one.
 const MARGIN: f64 = 1.0 + power_of_two(-20);
 
 impl Policy {
-    fn is_half(&self) -> bool {
-        self.format == FloatFormat::F16
-    }
-
     pub(super) fn glsl_function(&self, op: Op, [a, b, c]: [&Number; 3]) -> Number {
         use Op::*;
         let undefined_if = |broken: bool| broken.then_some(Loss::MaybePoison);
@@ -150,6 +146,11 @@ impl Policy {
     fn exponential(&self, function: fn(f64) -> f64, x: &Number) -> Number {
         let least = if self.is_half() { 1.0 } else { 3.0 };
         self.map([&self.regrouped(x)], |[x]| match function(x) {
+            // Drivers clamp the exponent, and so may give a subnormal for -inf.
+            _ if self.keeps_infinities && x == f64::NEG_INFINITY => {
+                Estimate::Near(Real::exact(0.0), self.grid.min_normal)
+            }
+            _ if self.keeps_infinities && x == f64::INFINITY => Estimate::exact(x),
             value if value.is_infinite() || x.is_infinite() => Estimate::Lost(value, Loss::Any),
             value => self.within_ulps(Real::about(value), (least + 2.0 * x.abs()) * MARGIN),
         })

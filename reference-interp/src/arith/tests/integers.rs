@@ -170,5 +170,8 @@ fn relaxed_precision_keeps_only_integers_that_fit_16_bits() {
     let bench = Bench::vulkan().flagged(spirv::Decoration::RelaxedPrecision);
     assert_members(bench.scalar(IAdd, U32, U32, &exact(&[0xfffe, 1])), U32, &[0xffff]);
     assert!(is_any(bench.scalar(IAdd, U32, U32, &exact(&[0xffff, 1]))));
-    assert!(is_any(bench.f32(FAdd, &[1.0, 1.0])));
+    // Cut down to 16 bits, the dividend is 0, and a shift by 20 has no value.
+    assert!(bench.scalar(UDiv, U32, U32, &exact(&[0x10000, 4])).is_unbounded());
+    assert!(bench.scalar(ShiftRightLogical, U32, U32, &exact(&[8, 20])).is_unbounded());
+    assert_members(bench.scalar(BitwiseAnd, U32, U32, &exact(&[0x10007, 3])), U32, &[3]);
 }

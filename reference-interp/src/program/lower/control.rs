@@ -7,7 +7,9 @@
 use super::Builder;
 use crate::{
     Stop,
-    program::{Action, Label, Loop, Reconvergence, Slot, Span, flow::Flow, survey::LiveRange},
+    program::{
+        Action, Label, Loop, Reconvergence, Slot, Span, Step, flow::Flow, survey::LiveRange,
+    },
 };
 use assay_ir::{
     BlockId, Def, Effect, Family, Function, FunctionId, Merge, Op, Terminator, ValueId,
@@ -111,8 +113,11 @@ impl Builder<'_, '_> {
             }
         }
         self.emit(Action::Jump(frame.blocks[flow.order[0].index()].label));
+        // A loop construct holds the blocks that break out of it, and a cycle does not.
+        let has_loops = frame.blocks.iter().any(|plan| plan.nest.is_some());
+        let cycles = has_loops.then(|| Flow::new(function, false));
         for &block in &flow.order {
-            let plan = frame.blocks[block.index()];
+            let (plan, first) = (frame.blocks[block.index()], self.code.steps.len());
             self.nest = flow.innermost(block).and_then(|header| frame.blocks[header.index()].nest);
             if flow[block].runs_on {
                 self.charge(1)
@@ -124,6 +129,12 @@ impl Builder<'_, '_> {
                 self.emit(Action::Count(self.code.loops[nest as usize].counter));
             }
             self.body(&function.blocks[block].body)?;
+            let meets = |step: &Step| matches!(step.action, Action::Meet(_) | Action::Call(_));
+            let steps = (first as u32..).zip(&self.code.steps[first..]);
+            let is_leaving =
+                || cycles.as_ref().is_some_and(|it| it.depth(block) < flow.depth(block));
+            let leaving = steps.filter(|(_, step)| meets(step) && is_leaving());
+            self.code.leaving_loops.extend(leaving.map(|(index, _)| index));
             self.terminator(&frame, block)?;
             function.blocks[block].body.iter().for_each(|&value| self.vacate(value));
         }

@@ -61,7 +61,7 @@ impl Frame {
         });
         let original = case;
         let mut case = Case::new(&original.name, original.environment);
-        case.requires = original.requires.clone();
+        (case.requires, case.assumes) = (original.requires.clone(), original.assumes.clone());
         (case.passes, case.schedule) = (original.passes.clone(), original.schedule);
         let mut run = Run::compute(0, &stage.entry, [1; 3]);
         run.stage_mut().subgroups = stage.subgroups;

@@ -167,5 +167,9 @@ pub fn requirements<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
             edit(move |draft| draft.case.requires.retain(|other| other != feature))
         }));
     }
+    // A finding states the assumptions that are left, so they must be those that it rests on.
+    edits.extend(subject.draft.case.assumes.iter().map(|assumption| {
+        edit(move |draft| draft.case.assumes.retain(|other| other != assumption))
+    }));
     edits
 }

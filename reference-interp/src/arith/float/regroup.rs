@@ -1,0 +1,138 @@
+//! Widens results by what reassociation may do to the tree that computed them. See `history`.
+
+use super::{Directions, Flush, Number, Policy};
+use crate::arith::{
+    floats::Floats,
+    format::{Grid, RELAXED},
+    history::{Cover, History},
+};
+
+impl Number {
+    fn is_unit(&self) -> bool {
+        self.set.is_single() && self.set.size() == 1.0
+    }
+
+    /// Its history in a product with `other`. A factor of 1 may vanish, and leave a sum as it was.
+    #[inline(always)]
+    pub(super) fn factor(&self, other: &Self) -> History {
+        match self.history.is_long_sum() && !other.is_unit() {
+            true => self.history.as_factor(),
+            false => self.term(),
+        }
+    }
+}
+
+impl Policy {
+    /// The error that regrouping a tree may bring.
+    pub(super) fn slack(&self, tree: &History) -> Option<f64> {
+        if self.ideal { Some(0.0) } else { self.slack_under(self.cover(), tree) }
+    }
+
+    fn cover(&self) -> Cover {
+        match self.flush {
+            _ if self.relaxed => Cover::Relaxed,
+            Flush::Never => Cover::KeepingSubnormals,
+            Flush::May | Flush::Must => Cover::Flushing,
+        }
+    }
+
+    fn slack_under(&self, cover: Cover, tree: &History) -> Option<f64> {
+        let grid = if self.relaxed { Grid::of(self.format) } else { self.grid };
+        match cover {
+            Cover::None => None,
+            Cover::KeepingSubnormals => tree.slack(grid, grid.tiny),
+            Cover::Flushing => tree.slack(grid, grid.min_normal),
+            Cover::Relaxed => tree.slack(&RELAXED, RELAXED.min_normal),
+        }
+    }
+
+    /// How far the set of a value with this history is sure to reach past its real result.
+    pub(super) fn margin(&self, history: &History) -> f64 {
+        self.slack_under(history.cover, history).unwrap_or(0.0)
+    }
+
+    /// By how much to widen a sum whose terms bring `margin` with them. Notes that in a long `tree`.
+    pub(super) fn slack_of_sum(&self, tree: &mut History, margin: f64) -> Option<f64> {
+        let slack = self.slack(tree)?;
+        if !tree.is_long() {
+            return Some(slack);
+        }
+        tree.cover = self.cover();
+        // A rounding mode or a flush may have moved the ends of the set inward.
+        let rounded = match self.directions {
+            Directions::Either => 0.0,
+            _ => self.grid.epsilon * (tree.magnitude() + margin),
+        };
+        let flushed = if self.flush == Flush::Must { 2.0 * self.grid.min_normal } else { 0.0 };
+        Some((slack - margin).max(0.0) + if slack > 0.0 { rounded + flushed } else { 0.0 })
+    }
+
+    /// Makes `tree` the history of a result, and allows for every other grouping of it. For a sum,
+    /// `terms` are the histories of its two sides.
+    #[inline(always)]
+    pub(super) fn grown(
+        &self,
+        mut result: Number,
+        mut tree: History,
+        terms: Option<[&History; 2]>,
+    ) -> Number {
+        if tree.is_compound() && !self.ideal && !self.passes_on_infinity(&result.set, &tree) {
+            let slack = match terms {
+                Some([a, b]) if tree.is_long() => {
+                    self.slack_of_sum(&mut tree, self.margin(a) + self.margin(b))
+                }
+                _ => self.slack(&tree),
+            };
+            result = self.widened(result, slack);
+            result.history.residual = 0;
+        }
+        (tree.flags, tree.residual) = (tree.flags | result.history.flags, result.history.residual);
+        result.history = tree;
+        result
+    }
+
+    /// Likewise for the product of `a` and `b`.
+    #[inline(always)]
+    pub(super) fn scaled(&self, result: Number, tree: History, a: &Number, b: &Number) -> Number {
+        let stays_a_sum =
+            a.history.is_long_sum() && b.is_unit() || b.history.is_long_sum() && a.is_unit();
+        self.grown(result, tree, stays_a_sum.then_some([&a.history, &b.history]))
+    }
+
+    /// Whether the result is an infinity that was a term of the tree, and so in every grouping.
+    #[inline]
+    pub(super) fn passes_on_infinity(&self, result: &Floats, tree: &History) -> bool {
+        self.keeps_infinities && result.is_infinity() && tree.magnitude().is_infinite()
+    }
+
+    /// An operand of a function that identities may move across the tree that computed it, as in
+    /// `sqrt(a * a)` or `log(a * b)`.
+    pub(super) fn regrouped(&self, number: &Number) -> Number {
+        if !number.history.is_tree() {
+            return *number;
+        }
+        match self.slack(&number.history) {
+            // The set of a single operation holds the infinity that it may overflow to.
+            None if self.keeps_infinities && !number.history.is_compound() => *number,
+            slack => self.widened(*number, slack),
+        }
+    }
+
+    /// The left side of a comparison that terms may cross, as in `x + y < z` to `x < z - y`.
+    pub(super) fn compared(&self, a: &Number, b: &Number) -> Number {
+        // A start such as the least float is too far away for any grouping to matter.
+        let dwarfs = |far: &Number, tree: &History| {
+            !far.history.is_tree()
+                && far.set.is_single()
+                && far.set.size() > 4.0 * tree.reach()
+                && (far.set.is_finite() || self.keeps_infinities)
+        };
+        let is_settled = |far, tree: &History| {
+            !tree.is_tree() || dwarfs(far, tree) && self.slack(tree).is_some()
+        };
+        if is_settled(a, &b.history) && is_settled(b, &a.history) {
+            return *a;
+        }
+        self.widened(*a, self.slack(&History::sum(a.term(), b.term())))
+    }
+}
