@@ -42,6 +42,7 @@ const SHADER_CAPABILITIES: &[Capability] = { use Capability::*; &[
     Float8EXT, Float8CooperativeMatrixEXT, CooperativeMatrixKHR, FMAKHR,
     ComputeDerivativeGroupQuadsKHR, ComputeDerivativeGroupLinearKHR, DerivativeControl,
     StorageBufferArrayDynamicIndexing, UniformBufferArrayDynamicIndexing,
+    PhysicalStorageBufferAddresses,
 ] };
 
 #[rustfmt::skip]
@@ -58,7 +59,8 @@ const SHADER_EXTENSIONS: &str = "KHR_storage_buffer_storage_class KHR_8bit_stora
     KHR_16bit_storage KHR_variable_pointers KHR_float_controls KHR_float_controls2 \
     KHR_vulkan_memory_model KHR_workgroup_memory_explicit_layout KHR_untyped_pointers KHR_bfloat16 \
     EXT_float8 KHR_cooperative_matrix KHR_fma KHR_compute_shader_derivatives KHR_quad_control \
-    KHR_maximal_reconvergence KHR_subgroup_uniform_control_flow KHR_non_semantic_info";
+    KHR_maximal_reconvergence KHR_subgroup_uniform_control_flow KHR_non_semantic_info \
+    KHR_physical_storage_buffer";
 
 const KERNEL_EXTENSIONS: &str = "KHR_bit_instructions INTEL_bfloat16_conversion";
 

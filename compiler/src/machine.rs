@@ -214,4 +214,6 @@ pub struct Program {
     pub(crate) footprint: Footprint,
     pub(crate) globals: Vec<u8>,
     pub(crate) bindings: Vec<Binding>,
+    /// The run's device addresses, each with the bytes that hold it.
+    pub(crate) addresses: Vec<(assay_ir::Region, u64)>,
 }

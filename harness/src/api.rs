@@ -41,7 +41,7 @@ pub mod judge {
 /// What a compiler is asked to do: a pipeline, its bindings and its work, over resources.
 pub mod run {
     pub use assay_ir::{
-        AddressMode, Argument, Bindings, Border, Descriptor, DescriptorKind, Dispatch, Filter,
+        AddressMode, Argument, Bindings, Border, Descriptor, DescriptorKind, DeviceAddress, Dispatch, Filter,
         Image, ImageBinding, ImageDescriptor, ImageDim, Pipeline, Resources, Run, Sampler, Stage,
         SubgroupRequest, SubgroupSize, TexelFormat, Work,
     };

@@ -41,8 +41,8 @@ pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature}
 pub use read::{Checked, read};
 pub use requirements::storage_capability;
 pub use run::{
-    Argument, Bindings, Descriptor, DescriptorArrays, DescriptorKind, Dispatch, Pipeline, Region,
-    Resources, Run, Stage, SubgroupRequest, SubgroupSize, Work,
+    Argument, Bindings, Descriptor, DescriptorArrays, DescriptorKind, DeviceAddress, Dispatch,
+    Pipeline, Region, Resources, Run, Stage, SubgroupRequest, SubgroupSize, Work,
 };
 pub use spirv;
 pub use types::{FloatFormat, Length, Member, ScalarType, Type, TypeId, Types};

@@ -57,6 +57,23 @@ pub struct Bindings {
     pub push_constants: Option<usize>,
     /// OpenCL only, in the order of the kernel's parameters.
     pub arguments: Vec<Argument>,
+    /// Vulkan only: the addresses that are written into buffers before the work starts.
+    #[serde(default)]
+    pub addresses: Vec<DeviceAddress>,
+}
+
+/// Eight bytes that hold the device address of a buffer, which only the target knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceAddress {
+    /// The index of the buffer that holds the address, which may be that of the push constants.
+    pub holder: usize,
+    /// The byte of the holder at which the address starts.
+    pub at: usize,
+    /// The index of the buffer that it points into.
+    pub buffer: usize,
+    /// How many bytes into that buffer it points.
+    pub offset: u64,
 }
 
 /// What makes a pipeline execute.
@@ -249,12 +266,14 @@ impl Stage {
 pub type DescriptorArrays<'a> = BTreeMap<(u32, u32), Vec<&'a Descriptor>>;
 
 impl Bindings {
-    /// The index of each buffer, once for each time that it is bound.
+    /// The index of each buffer, once for each time that it is bound, holds an address or has one.
     pub fn buffers(&self) -> impl Iterator<Item = usize> {
         let passed = self.arguments.iter().filter_map(|argument| match *argument {
             Argument::Buffer(buffer) | Argument::Value(buffer) => Some(buffer),
             Argument::Local(_) => None,
         });
+        let addressed = self.addresses.iter().flat_map(|each| [each.holder, each.buffer]);
+        let passed = passed.chain(addressed);
         let described = self.descriptors.iter().map(|each| each.buffer);
         let texels = self.bound_images().map(|image| image.buffer);
         passed.chain(described).chain(texels).chain(self.push_constants)
@@ -265,6 +284,8 @@ impl Bindings {
             Argument::Buffer(buffer) | Argument::Value(buffer) => Some(buffer),
             Argument::Local(_) => None,
         });
+        let addressed = self.addresses.iter_mut().flat_map(|it| [&mut it.holder, &mut it.buffer]);
+        let passed = passed.chain(addressed);
         let described = self.descriptors.iter_mut().map(|each| &mut each.buffer);
         let images = self.images.iter_mut().filter_map(|each| each.bound.image_mut());
         let texels = images.map(|image| &mut image.buffer);
@@ -278,6 +299,7 @@ impl Bindings {
             Argument::Buffer(buffer) => Some(buffer),
             Argument::Value(_) | Argument::Local(_) => None,
         });
+        let pointed_to = pointed_to.chain(self.addresses.iter().map(|each| each.buffer));
         let images = self.images.iter().filter(|each| each.bound.is_storage());
         let texels = images.filter_map(|each| Some(each.bound.image()?.buffer));
         storage.map(|each| each.buffer).chain(texels).chain(pointed_to).collect()
@@ -291,6 +313,19 @@ impl Bindings {
         }
         arrays.values_mut().for_each(|array| array.sort_by_key(|descriptor| descriptor.element));
         arrays
+    }
+}
+
+impl DeviceAddress {
+    pub const BYTES: usize = 8;
+
+    pub fn new(holder: usize, at: usize, buffer: usize, offset: u64) -> Self {
+        Self { holder, at, buffer, offset }
+    }
+
+    /// The bytes that hold it.
+    pub fn place(&self) -> Region {
+        Region { buffer: self.holder, offset: self.at, length: Self::BYTES }
     }
 }
 

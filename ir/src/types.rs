@@ -245,6 +245,16 @@ impl Types {
         self.interned.entry(pointer).or_insert(reserved);
     }
 
+    /// A buffer address that is declared before its pointee, which may therefore hold one.
+    pub fn forward_pointer(&mut self, pointee: impl FnOnce(&mut Self, TypeId) -> Type) -> TypeId {
+        let class = StorageClass::PhysicalStorageBuffer;
+        let reserved = self.reserve_pointer(class);
+        let pointee = pointee(self, reserved);
+        let pointee = Some(self.add_twin(pointee));
+        self.complete_pointer(reserved, Type::Pointer { class, pointee, stride: None });
+        reserved
+    }
+
     /// Whether this is a pointer to a later type. No other type refers to one.
     pub fn points_forward(&self, ty: TypeId) -> bool {
         self.pointee(ty).is_some_and(|pointee| pointee >= ty)

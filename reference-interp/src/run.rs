@@ -22,6 +22,7 @@ pub fn run(
         return Err(Stop::Unsupported(what.into()));
     }
     memory.buffers.iter_mut().for_each(|buffer| buffer.age());
+    run.bindings.addresses.iter().try_for_each(|address| memory.plant(address))?;
     let program = Program::decode(module, run, memory, settings)?;
     memory.grid = program.grid;
     let mut earlier_passes = EarlierPasses::default();

@@ -82,11 +82,12 @@ pub fn emit(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error
     };
     let arguments = backend.place_variables()?;
     backend.expand(module.entry_points[0].function, arguments)?;
+    let addresses = backend.place_addressed_buffers();
     let Backend { code, footprint, globals, bindings, .. } = backend;
     let mut blocks: Vec<Block> = code.finish(&unit.emitter);
     let mut registers = unit.emitter.registers();
     registers.vector = registers::allocate(&mut blocks, registers.vector);
-    Ok(Program { blocks, registers, geometry, footprint, globals, bindings })
+    Ok(Program { blocks, registers, geometry, footprint, globals, bindings, addresses })
 }
 
 impl Backend<'_> {

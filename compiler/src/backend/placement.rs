@@ -10,9 +10,10 @@ use crate::{
     shapes::{Stored, scalar_of},
 };
 use assay_ir::{
-    Argument, Decorations, Def, Function, Module, Type, TypeId, ValueId,
+    Argument, Decorations, Def, Function, Module, Region, Type, TypeId, ValueId,
     spirv::{Decoration, FunctionParameterAttribute, StorageClass},
 };
+use std::collections::BTreeMap;
 
 const MOST_GLOBAL_BYTES: u64 = 64 << 20;
 
@@ -163,6 +164,17 @@ impl Backend<'_> {
     fn bind(&mut self, binding: Binding) -> u64 {
         self.bindings.push(binding);
         (Binding::FIRST_REGION + self.bindings.len() as u64 - 1) << OFFSET_BITS
+    }
+
+    /// Gives the run's device addresses, with their places. A buffer has one, however often it is named.
+    pub(super) fn place_addressed_buffers(&mut self) -> Vec<(Region, u64)> {
+        let mut starts = BTreeMap::new();
+        let addresses = self.unit.run.bindings.addresses.iter().map(|address| {
+            let start = starts.entry(address.buffer);
+            let start = *start.or_insert_with(|| self.bind(Binding::whole(address.buffer)));
+            (address.place(), start.wrapping_add(address.offset))
+        });
+        addresses.collect()
     }
 
     /// The elements of a descriptor array become consecutive regions.

@@ -35,6 +35,11 @@ impl<'a> Memory<'a> {
     /// Takes the buffers, until `give_back`.
     pub fn new(program: &'a Program, buffers: &mut [Vec<u8>]) -> Self {
         let mut banks: Vec<_> = buffers.iter_mut().map(mem::take).collect();
+        for (place, address) in &program.addresses {
+            let held = banks.get_mut(place.buffer).and_then(|bank| bank.get_mut(place.offset..));
+            let bytes = held.into_iter().flatten();
+            bytes.zip(address.to_le_bytes()).for_each(|(byte, new)| *byte = new);
+        }
         banks.push(program.globals.clone());
         Self { bindings: &program.bindings, banks, buffers: buffers.len() }
     }

@@ -43,6 +43,7 @@ impl Build for Generator<'_> {
             // A boolean has no size in memory, so no alignment can be promised for it.
             .filter(|&(scalar, _)| scalar != ScalarType::Bool)
             .map(|(scalar, count)| Shape::vector(scalar, count).stride() as u32);
+        let alignment = self.stated_alignment(pointer).or(alignment);
         access.set(MemoryAccess::ALIGNED, alignment.is_some());
         (!access.is_empty()).then_some(access.bits()).into_iter().chain(alignment).collect()
     }
@@ -161,6 +162,40 @@ impl Generator<'_> {
         let class = self.class_of(base);
         let ty = self.module.types.pointer(class, part);
         self.inst(ty, op, &args, &[])
+    }
+
+    /// Whether memory of this class is a buffer of the case, and so has contents and is judged.
+    pub fn is_buffer(&self, class: StorageClass) -> bool {
+        class == self.module.buffer_class() || class == StorageClass::PhysicalStorageBuffer
+    }
+
+    pub fn copy_memory(&mut self, target: ValueId, source: ValueId) {
+        let alignment = self.stated_alignment(target).or(self.stated_alignment(source));
+        // One mask stands for both pointers, and the other may be no more than its scalars need.
+        let least = self.module.types.pointee(self.module[target].ty).map(|ty| self.widest(ty));
+        let operands = alignment.and(least).map(|bytes| [MemoryAccess::ALIGNED.bits(), bytes]);
+        self.effect(Op::CopyMemory, &[target, source], operands.as_ref().map_or(&[], |it| it));
+    }
+
+    /// What an access through a device address says of its alignment, as it must.
+    fn stated_alignment(&mut self, pointer: ValueId) -> Option<u32> {
+        let is_address = self.class_of(pointer) == StorageClass::PhysicalStorageBuffer;
+        let ty = self.module.types.pointee(self.module[pointer].ty).filter(|_| is_address)?;
+        Some(match self.module.types.shape(ty).filter(|_| self.dice.coin()) {
+            Some((scalar, count)) => (Shape::vector(scalar, count).stride() as u32).min(16),
+            None => self.widest(ty),
+        })
+    }
+
+    /// The bytes of the largest scalar or pointer in a type.
+    fn widest(&self, ty: TypeId) -> u32 {
+        match &self.module.types[ty] {
+            Type::Struct { members, .. } => {
+                members.iter().map(|member| self.widest(member.ty)).max().unwrap_or(1)
+            }
+            &Type::Array { element, .. } => self.widest(element),
+            _ => self.module.types.component(ty).map_or(8, ScalarType::bytes) as u32,
+        }
     }
 
     /// Whether to give the next thing a hint that must change nothing.

@@ -36,6 +36,7 @@ pub mod swarm {
             Profile::Atomic | Profile::Spec => 5,
             Profile::Ids => 4,
             Profile::Bf16 => 4,
+            Profile::Address => 3,
             // It dictates the shape of the launch, and is slow to compile.
             Profile::Matrix => 2,
         }
@@ -530,6 +531,34 @@ pub mod layout {
     pub const WRITES: RangeInclusive<u32> = 1..=3;
     /// The bytes that one invocation sees through several types.
     pub const SPAN: u32 = 32;
+}
+
+pub mod address {
+    use crate::{
+        checks::{Route, Spelling},
+        dice::{Odds, Weights},
+    };
+    use std::ops::RangeInclusive;
+
+    pub const SPELLINGS: Weights<Spelling> =
+        &[(Spelling::Pointer, 3), (Spelling::Long, 2), (Spelling::Words, 2)];
+    pub const ROUTES: Weights<Route> = &[
+        (Route::Array, 4),
+        (Route::Step, 3),
+        (Route::Long, 3),
+        (Route::Carry, 2),
+        (Route::Comparison, 1),
+    ];
+    /// Of each invocation having an address of its own among the inputs.
+    pub const PER_LANE: Odds = Odds(1, 4);
+    /// Of an address that points past the start of its buffer, and is stepped back from.
+    pub const AHEAD: Odds = Odds(1, 4);
+    /// Of a pointer that goes through a variable or a function.
+    pub const DETOUR: Odds = Odds(1, 4);
+    pub const NODES: RangeInclusive<u32> = 2..=6;
+    pub const HOPS: RangeInclusive<u32> = 1..=5;
+    /// Of a link that is null.
+    pub const LAST_NODE: Odds = Odds(1, 3);
 }
 
 pub mod traffic {

@@ -173,15 +173,24 @@ impl Generator<'_> {
 
     /// A storage buffer of random bytes that one check has to itself.
     pub fn own_buffer(&mut self, block: TypeId, length: usize) -> (ValueId, Region) {
+        let region = self.random_buffer(length);
+        (self.bind(region.buffer, StorageClass::StorageBuffer, block), region)
+    }
+
+    pub fn random_buffer(&mut self, length: usize) -> Region {
         let name = format!("buffer{}", self.interface.buffers.len());
         let buffer = self.add_buffer(&name, ScalarType::U32, vec![0; length]);
         let region = Region { buffer, offset: 0, length };
         self.scramble(region);
-        (self.bind(buffer, StorageClass::StorageBuffer, block), region)
+        region
     }
 
-    pub fn scramble(&mut self, Region { buffer, offset, length }: Region) {
-        self.dice.fork().fill_bytes(&mut self.interface.buffers[buffer].bytes[offset..][..length]);
+    pub fn bytes_of(&mut self, Region { buffer, offset, length }: Region) -> &mut [u8] {
+        &mut self.interface.buffers[buffer].bytes[offset..][..length]
+    }
+
+    pub fn scramble(&mut self, region: Region) {
+        self.dice.fork().fill_bytes(self.bytes_of(region));
     }
 
     pub fn add_argument(&mut self, ty: TypeId, argument: Argument) -> ValueId {
@@ -367,7 +376,7 @@ impl Generator<'_> {
         self.as_loaded(shape, loaded)
     }
 
-    fn role_for(&self, storage: UniformStorage, shape: Shape) -> Role {
+    pub fn role_for(&self, storage: UniformStorage, shape: Shape) -> Role {
         let pushed = self.interface.used(Role::PushConstants).next_multiple_of(shape.stride());
         let room = self.support.features.limits.push_constant_bytes as usize;
         let role = match storage {

@@ -49,6 +49,8 @@ pub enum Profile {
     Spec,
     /// Cooperative matrices
     Matrix,
+    /// Buffer device addresses
+    Address,
 }
 
 /// Something that a profile would test, and a target does not offer.
@@ -93,6 +95,7 @@ impl Profile {
                     && (support.since(6) || support.has(Feature::FullSubgroups))
                     && !support.features.matrices.is_empty()
             }
+            Self::Address => support.has_addresses(),
             _ => true,
         }
     }
@@ -142,6 +145,7 @@ impl Gap {
 fn whole_gap(profile: Profile, support: Support) -> Gap {
     match profile {
         Profile::Matrix => Gap::new("cooperative matrices", support.is_vulkan(), false),
+        Profile::Address => Gap::new("buffer device addresses", support.is_vulkan(), false),
         Profile::Bf16 => Gap::new("bf16 and fp8", true, false),
         _ => Gap::new("subgroup operations", true, false),
     }
@@ -216,6 +220,7 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             anywhere("pointer arithmetic", support.offers(Op::PtrAccessChain)),
         ],
         Profile::Spec => vec![anywhere("overriding values", support.overrides_constants())],
+        Profile::Address => vec![anywhere("addresses as 64-bit integers", int(64))],
         Profile::Flow | Profile::Matrix => Vec::new(),
     }
 }

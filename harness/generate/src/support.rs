@@ -69,6 +69,13 @@ impl Support<'_> {
         }
     }
 
+    /// Whether a shader can reach buffers by their device addresses.
+    pub fn has_addresses(self) -> bool {
+        self.is_vulkan()
+            && self.can(Capability::PhysicalStorageBufferAddresses)
+            && self.offers(Op::Bitcast)
+    }
+
     /// `clSetProgramSpecializationConstant` came with OpenCL 2.2, and so with SPIR-V 1.2.
     pub fn overrides_constants(self) -> bool {
         self.is_vulkan() || self.features.version >= Version::v1(2)
@@ -109,7 +116,10 @@ impl Support<'_> {
             PtrEqual | PtrNotEqual | PtrDiff | PtrAccessChain | UntypedPtrAccessChainKHR => {
                 is_kernel || self.can(Capability::VariablePointersStorageBuffer)
             }
-            ConvertPtrToU | ConvertUToPtr | CopyMemorySized => is_kernel,
+            ConvertPtrToU | ConvertUToPtr => {
+                is_kernel || self.has_addresses() && self.can(Capability::Int64)
+            }
+            CopyMemorySized => is_kernel,
             _ if op.row().family == Family::Subgroup => {
                 self.has_subgroups()
                     || op.capabilities() == [Capability::Groups]

@@ -54,6 +54,7 @@ pub enum Requirement {
     Derivatives,
     ExplicitLayout,
     UntypedPointers,
+    Address,
 }
 
 impl Requirement {
@@ -70,7 +71,8 @@ impl Requirement {
     pub fn note_met_by(module: &Module, id: ValueId, met: &mut BTreeSet<Self>) {
         let value = &module[id];
         let declares = |capability| module.capabilities.contains(&capability);
-        let is_shared = module.types.storage_class(value.ty) == Some(StorageClass::Workgroup);
+        let class = module.types.storage_class(value.ty);
+        let is_shared = class == Some(StorageClass::Workgroup);
         let is_aggregate =
             matches!(module.types[value.ty], Type::Array { .. } | Type::Struct { .. });
         let mut note = |conditions: &[(Self, bool)]| {
@@ -82,6 +84,7 @@ impl Requirement {
             (Self::Spec, matches!(value.def, Def::SpecConstant(_) | Def::SpecOp(_))),
             (Self::Ids, value.decorations.built_in().is_some()),
             (Self::Layout, is_shared || is_aggregate),
+            (Self::Address, class == Some(StorageClass::PhysicalStorageBuffer)),
             (
                 Self::ExplicitLayout,
                 is_shared && declares(Capability::WorkgroupMemoryExplicitLayoutKHR),

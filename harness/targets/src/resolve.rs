@@ -268,6 +268,7 @@ impl Opening<'_> {
         let mut info =
             self.info(KnownKind::of_driver(environment), description, recipe.variables.clone());
         info.behaviour.is_interpreted = is_interpreted;
+        info.features.iter_mut().filter(|_| is_interpreted).for_each(nir::confine);
         let pool = Arc::new(Pool::default());
         pool.adopt(worker, &recipe);
         // The first program of a process is slow, so a short `--timeout` does not apply to it.

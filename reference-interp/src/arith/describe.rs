@@ -13,7 +13,7 @@ impl Scalar {
         let show = |bits| show(bits, ty);
         match self.set {
             Set::Exact | Set::Computed(..) => show(self.bits),
-            Set::Unbounded(Loss::Any, _) => "any value".into(),
+            Set::Unbounded(Loss::Any, _) | Set::Address(..) => "any value".into(),
             Set::Unbounded(..) => "poison".into(),
             Set::Pair(a, b) => format!("{} or {}", show(a), show(b)),
             Set::Range(first, last) => format!("{} to {}", show(first), show(last)),

@@ -264,6 +264,10 @@ impl Integer {
     }
 
     fn apply_to_sets(&self, operands: &[Scalar], out: &mut Scalar) -> Result<(), Trap> {
+        if let Some(set) = self.on_addresses(operands) {
+            out.set = set;
+            return Ok(());
+        }
         let Some(combinations) = self.combinations(operands) else {
             return self.apply_blindly(operands, out);
         };

@@ -1,5 +1,6 @@
 //! The arithmetic of values: which results each operation may give on which operands.
 
+mod address;
 mod blame;
 mod citation;
 mod combiner;

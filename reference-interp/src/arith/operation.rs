@@ -349,6 +349,11 @@ fn select(condition: &Scalar, accept: Scalar, reject: Scalar, ty: Option<ScalarT
     match ty {
         _ if condition.is_exact() => taken,
         _ if condition.is_poison() => Scalar { bits: taken.bits, set: condition.set },
+        Some(ScalarType::Int { bits: 32, .. })
+            if condition.is_carry() && [reject, accept] == [0, 1].map(Scalar::exact) =>
+        {
+            *condition
+        }
         Some(ty) => taken.join(other, ty),
         None if taken == other || taken.is_unbounded() || other.is_unbounded() => {
             taken.join(other, ScalarType::unsigned(64))

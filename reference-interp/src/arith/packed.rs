@@ -97,6 +97,12 @@ impl Scalar {
             _ if width == total => *self,
             Set::Exact | Set::Computed(..) => Self::exact(bits),
             Set::Unbounded(..) => Self { bits, set: self.set },
+            Set::Address(whole, cause) => match whole.word(offset) {
+                Some(word) if width == 32 && offset.is_multiple_of(32) => {
+                    Self { bits, set: Set::Address(word, cause) }
+                }
+                _ => self.unbounded_like(bits),
+            },
             Set::Packed(packed) => {
                 let lane = packed.width();
                 if offset % lane + width <= lane {
@@ -135,6 +141,11 @@ impl Scalar {
         let bits = parts.iter().rev().fold(0, |bits, part| bits << width | part.bits);
         if parts.iter().all(Self::is_exact) {
             return Self::exact(bits);
+        }
+        if let ([low, high], 32) = (parts, width)
+            && let Some(set) = Self::joined_address(low, high)
+        {
+            return Self { bits, set };
         }
         if let Some(set @ Set::Unbounded(loss, _)) = Self::worst(parts)
             && (loss > Loss::Any || parts.iter().all(Self::is_unbounded))

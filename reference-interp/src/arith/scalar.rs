@@ -4,6 +4,7 @@
 //! type. Integer operations read any set as patterns, and float operations as numbers.
 
 use super::{
+    address::Relative,
     floats::{Floats, Ranges},
     format::{Grid, decode_float},
     history::{History, PackedTree},
@@ -39,6 +40,8 @@ pub(super) enum Set {
     Range(u64, u64),
     Packed(Packed),
     Unbounded(Loss, Option<Cause>),
+    /// Likewise any value, but one that can become a pointer.
+    Address(Relative, Option<Cause>),
 }
 
 // Registers and memory are made of scalars, so their size is the interpreter's speed.
@@ -165,6 +168,7 @@ impl Scalar {
     pub(super) fn loss(&self) -> Option<Loss> {
         match self.set {
             Set::Unbounded(loss, _) => Some(loss),
+            Set::Address(..) => Some(Loss::Any),
             _ => None,
         }
     }
@@ -178,7 +182,7 @@ impl Scalar {
     #[doc(hidden)]
     pub fn origin(&self) -> Option<Cause> {
         match self.set {
-            Set::Unbounded(_, cause) => cause,
+            Set::Unbounded(_, cause) | Set::Address(_, cause) => cause,
             _ => None,
         }
     }
@@ -192,7 +196,7 @@ impl Scalar {
     /// Likewise, where the opcode does not tell the reason.
     #[inline]
     pub(crate) fn because(mut self, origin: Cause) -> Self {
-        if let Set::Unbounded(_, cause @ None) = &mut self.set {
+        if let Set::Unbounded(_, cause @ None) | Set::Address(_, cause @ None) = &mut self.set {
             *cause = Some(origin);
         }
         self
@@ -260,7 +264,7 @@ impl Scalar {
     /// The gravest loss among some values, with its cause.
     pub(super) fn worst<'a>(values: impl IntoIterator<Item = &'a Self>) -> Option<Set> {
         let unbounded = values.into_iter().filter(|value| value.is_unbounded());
-        unbounded.max_by_key(|value| value.loss()).map(|value| value.set)
+        unbounded.max_by_key(|value| value.loss()).map(|value| value.unbounded_like(0).set)
     }
 
     /// A value that may be either. The concrete one is that of `self`.
@@ -313,7 +317,7 @@ impl Scalar {
             Set::Range(first, last) if first <= last => smallvec![first..=last],
             Set::Range(first, last) => smallvec![0..=last, first..=mask(width)],
             Set::Packed(packed) => packed.ranges(self.bits, width),
-            Set::Unbounded(..) => smallvec![0..=mask(width)],
+            Set::Unbounded(..) | Set::Address(..) => smallvec![0..=mask(width)],
         }
     }
 
@@ -331,7 +335,7 @@ impl Scalar {
             Set::Floats { format, extras, lo, hi, .. } => {
                 Floats { lo, hi, extras }.contains(decode_float(format, bits))
             }
-            Set::Unbounded(..) => true,
+            Set::Unbounded(..) | Set::Address(..) => true,
             _ => self.allowed(ty).iter().all(|field| {
                 let part = bits >> field.offset & mask(field.width);
                 field.ranges.iter().any(|range| range.contains(&part))
@@ -356,7 +360,7 @@ impl Scalar {
     pub fn tightness(&self, ty: ScalarType) -> Tightness {
         match self.set {
             Set::Exact | Set::Computed(..) => Tightness::Exact,
-            Set::Unbounded(..) => Tightness::Unchecked,
+            Set::Unbounded(..) | Set::Address(..) => Tightness::Unchecked,
             Set::Floats { format, extras, lo, hi, .. } => {
                 let largest = Grid::of(format).largest;
                 if lo <= -largest && hi >= largest {

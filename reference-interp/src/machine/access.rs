@@ -7,7 +7,7 @@ use crate::{
     ordering::{Access, AccessKind, AtomicShape, Class},
     program::{Leaf, MemoryOperands, Object, ObjectStorage, Plan, Span},
 };
-use assay_ir::{Op, ScalarType, spirv::StorageClass};
+use assay_ir::{ScalarType, spirv::StorageClass};
 
 const BYTE: ScalarType = ScalarType::unsigned(8);
 
@@ -22,12 +22,15 @@ pub struct Place {
 
 impl Machine<'_> {
     pub(super) fn initialize_globals(&mut self) {
-        let contents = &mut self.spaces[self.program.objects.global_space()].contents;
+        let space = self.program.objects.global_space();
         for initial in &self.program.objects.initial {
             let writer = Writer { instruction: initial.variable, invocation: 0 };
             for (leaf, &value) in
                 initial.plan.leaves.iter().zip(&self.program.constants()[initial.value.range()])
             {
+                self.here.0 = initial.variable;
+                let value = if leaf.is_pointer { self.address_of(value) } else { value };
+                let contents = &mut self.spaces[space].contents;
                 contents.write(initial.base + leaf.offset as usize, leaf.ty, value, writer);
             }
         }
@@ -118,11 +121,7 @@ impl Machine<'_> {
             let value =
                 self.read(invocation, place.at(leaf.offset), leaf.ty.bytes(), memory_operands)?;
             invocation.registers[to.at(index)] = match leaf {
-                _ if value.is_exact() => value,
-                // Its bits are unknown to the program, but it still points where it did.
-                Leaf { is_pointer: true, .. } if self.is_stored_pointer(value) => {
-                    Scalar::exact(value.bits())
-                }
+                Leaf { is_pointer: true, .. } => self.pointer_from(value),
                 _ => value.caused_by(self.here.0),
             };
         }
@@ -163,13 +162,6 @@ impl Machine<'_> {
         }
     }
 
-    /// A pointer's bits become unchecked when it is stored, and name that store as the cause.
-    fn is_stored_pointer(&self, value: Scalar) -> bool {
-        let is_store =
-            |cause| matches!(self.module[cause].op(), None | Some(Op::Store | Op::CopyMemory));
-        !value.is_poison() && value.cause().is_some_and(is_store)
-    }
-
     pub(super) fn store(
         &mut self,
         invocation: &mut Invocation,
@@ -185,8 +177,8 @@ impl Machine<'_> {
         };
         for (index, leaf) in (0..).zip(&plan.leaves) {
             let mut value = invocation.registers[from.at(index)];
-            if leaf.is_pointer && value.is_exact() {
-                value = Scalar::any(value.bits()).caused_by(self.here.0);
+            if leaf.is_pointer {
+                value = self.address_of(value);
             }
             self.write(invocation, place.at(leaf.offset), leaf.ty, value, memory_operands)?;
         }

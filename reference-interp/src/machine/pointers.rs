@@ -6,7 +6,7 @@ use crate::{
     memory::Address,
     program::{Chain, Confinement, PointerOp, Registers, Span, Stride},
 };
-use assay_ir::{ScalarType, spirv::StorageClass};
+use assay_ir::{Environment, spirv::StorageClass};
 
 impl Machine<'_> {
     pub(super) fn chain(&mut self, registers: &Registers, chain: &Chain) -> Result<Scalar, Stop> {
@@ -92,19 +92,15 @@ impl Machine<'_> {
                 depending_on(Scalar::exact(bytes.checked_div(stride).unwrap_or(0)), arg(0))
             }
             PointerOp::ToInteger(ty) => {
-                let pointer = arg(0);
+                let whole = self.address_of(arg(0));
                 for place in 0..to.len {
-                    let bits =
-                        pointer.bits().checked_shr(place * ty.bits()).unwrap_or(0) & ty.mask();
-                    registers[to.at(place)] = depending_on(unknown(bits), pointer);
+                    registers[to.at(place)] = whole.part(64, place * ty.bits(), ty.bits());
                 }
                 return Ok(());
             }
-            PointerOp::FromInteger(ty) => from_integer(&registers[args[0]], ty),
-            PointerOp::Rebuild => (1..args.len())
-                .fold(Scalar::exact(arg(0).bits()), |pointer, term| {
-                    depending_on(pointer, arg(term))
-                }),
+            PointerOp::FromInteger(ty) => {
+                self.pointer_from(Scalar::concat(&registers[args[0]], ty.bits()))
+            }
             PointerOp::Narrow { class, checked } => match self.object(address(0)).class {
                 found
                     if found == class
@@ -119,15 +115,38 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// The bits of a pointer, as memory or an integer holds them.
+    pub(super) fn address_of(&self, pointer: Scalar) -> Scalar {
+        let Address { object, offset } = Address::from_bits(pointer.bits());
+        // A shader's pointer is the number that it was made from. A kernel's null may be any number.
+        if !self.exists(object) && self.module.environment() == Environment::Vulkan {
+            return pointer;
+        }
+        let is_buffer = (1..=self.program.objects.buffer_count()).contains(&object);
+        let address = Scalar::address(pointer.bits(), object, offset, is_buffer);
+        depending_on(address.caused_by(self.here.0), pointer)
+    }
+
+    /// Only an address leads into an object. A number that happens to be the interpreter's own for
+    /// one would not on a device.
+    pub(super) fn pointer_from(&self, integer: Scalar) -> Scalar {
+        let object = Address::from_bits(integer.bits()).object;
+        let is_known = match integer.is_exact() {
+            true => self.settings.as_device || !self.exists(object),
+            false => integer.addressed_object() == Some(object),
+        };
+        match is_known {
+            true => Scalar::exact(integer.bits()),
+            false => integer.unbounded_like(integer.bits()).caused_by(self.here.0),
+        }
+    }
+
+    fn exists(&self, object: usize) -> bool {
+        (1..self.program.objects.list.len()).contains(&object)
+    }
+
     fn resolved(&self, address: Address) -> (crate::program::ObjectStorage, i64) {
         let object = self.object(address);
         (object.home, object.base as i64 + address.offset)
     }
-}
-
-fn from_integer(parts: &[Scalar], ty: ScalarType) -> Scalar {
-    let shifted =
-        |(place, part): (u32, &Scalar)| part.bits().checked_shl(place * ty.bits()).unwrap_or(0);
-    let bits = (0..).zip(parts).map(shifted).fold(0, |bits, part| bits | part);
-    parts.iter().fold(Scalar::exact(bits), |pointer, &part| depending_on(pointer, part))
 }

@@ -114,6 +114,16 @@ impl Contents {
         }
     }
 
+    /// Puts an address where the dispatch will find it. No instruction has written it.
+    pub fn plant(&mut self, offset: usize, address: Scalar) -> Option<()> {
+        let bytes = address.bits().to_le_bytes();
+        self.bytes.get_mut(offset..)?.get_mut(..bytes.len())?.copy_from_slice(&bytes);
+        self.forget(offset, offset + bytes.len());
+        let ty = ScalarType::unsigned(64);
+        self.insert(Piece { value: address, offset: offset as u32, ty, writer: None });
+        Some(())
+    }
+
     /// The type in which to copy the bytes at `offset` so that no set is cut up, `room` permitting.
     pub fn grain(&self, offset: usize, room: usize) -> ScalarType {
         match self.piece_at(offset) {

@@ -8,8 +8,8 @@ pub(crate) use address::Address;
 pub(crate) use contents::{Contents, Writer, little_endian};
 pub(crate) use sparse::Sparse;
 
-use crate::{Scalar, grid::Grid};
-use assay_ir::{Resources, ScalarType, ValueId};
+use crate::{Scalar, Stop, grid::Grid};
+use assay_ir::{DeviceAddress, Resources, ScalarType, ValueId};
 
 #[derive(Clone, Debug)]
 pub struct Memory {
@@ -49,9 +49,16 @@ impl Memory {
         Resources::new(self.buffers.into_iter().map(Contents::into_bytes).collect())
     }
 
-    /// The device address at which a module finds a buffer.
-    pub fn address_of(buffer: usize) -> u64 {
-        Address::of_buffer(buffer).bits()
+    /// Writes an address of a run into the buffer that holds it.
+    pub(crate) fn plant(&mut self, address: &DeviceAddress) -> Result<(), Stop> {
+        let DeviceAddress { holder, at, buffer, offset, .. } = *address;
+        let inside = self.buffers.get(buffer).is_some_and(|it| offset <= it.bytes().len() as u64);
+        let place = Address { offset: offset as i64, ..Address::of_buffer(buffer) };
+        let value = Scalar::address(place.bits(), place.object, place.offset, true);
+        let planted = self.buffers.get_mut(holder).filter(|_| inside);
+        planted.and_then(|it| it.plant(at, value)).ok_or_else(|| {
+            Stop::BadRun(format!("the address at byte {at} of buffer {holder} is out of range"))
+        })
     }
 
     /// The bytes that one legal run leaves.

@@ -232,8 +232,6 @@ pub enum PointerOp {
     /// The integer may be a vector of such components.
     ToInteger(ScalarType),
     FromInteger(ScalarType),
-    /// From an integer that is a pointer plus offsets, which are the further operands.
-    Rebuild,
     /// From a generic pointer. If it points elsewhere, a checked cast gives null.
     Narrow {
         class: StorageClass,

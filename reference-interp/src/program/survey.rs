@@ -157,10 +157,6 @@ impl Survey {
                     self.note_read(module, operand);
                     self.note_pointer_use(operand, pointer_use(module, layouts, user, position));
                 }
-                for term in address_terms(module, user).into_iter().flatten() {
-                    self.extend(term, block, LiveRange::Until(user));
-                    self.note_read(module, term);
-                }
                 self.note_order(module, user, previous.replace(user));
             }
             if let Some(operand) = function.blocks[block].terminator.operand() {
@@ -340,32 +336,6 @@ fn derives_pointer(module: &Module, id: ValueId, inst: &Inst) -> bool {
             | GenericCastToPtr
     );
     passes_on && module.types.storage_class(module[id].ty).is_some()
-}
-
-/// If `user` makes a pointer from another's address plus or minus some integers: that pointer and
-/// those integers. No address is known, and yet such a pointer is.
-pub fn address_terms(module: &Module, user: ValueId) -> Option<Vec<ValueId>> {
-    const MOST_TERMS: usize = 8;
-    let inst = module[user].inst().filter(|inst| inst.op == Op::ConvertUToPtr)?;
-    let mut terms = Vec::new();
-    let mut candidates = vec![(inst.args[0], Vec::new())];
-    while let Some((value, others)) = candidates.pop() {
-        let Some(inst) = module[value].inst().filter(|_| others.len() < MOST_TERMS) else {
-            continue;
-        };
-        let with = |other| [&others[..], &[other]].concat();
-        match inst.op {
-            Op::ConvertPtrToU if module.shape(value)?.0.bits() == 64 => {
-                terms = with(inst.args[0]);
-                break;
-            }
-            Op::IAdd => candidates
-                .extend([(inst.args[1], with(inst.args[0])), (inst.args[0], with(inst.args[1]))]),
-            Op::ISub => candidates.push((inst.args[0], with(inst.args[1]))),
-            _ => {}
-        }
-    }
-    (!terms.is_empty()).then_some(terms)
 }
 
 fn reachable(

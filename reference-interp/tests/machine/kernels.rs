@@ -113,3 +113,24 @@ fn a_pointer_that_is_poison_may_be_chosen_but_not_followed() {
     test("%b %nowhere").run().gives("1");
     test("%nowhere %b").undefined("poison");
 }
+
+#[test]
+fn an_address_keeps_its_object_in_memory_and_a_constant_has_none() {
+    let loading = |stored: &str| {
+        kernel(
+            1,
+            &format!(
+                "%cell = OpVariable %to_long Function | %slot = OpPtrAccessChain %to_long %cell %i
+            %n = OpConvertPtrToU %ulong %a | OpStore %slot {stored} | %m = OpLoad %ulong %slot
+            %p = OpConvertUToPtr %in_buffer %m | %x = OpLoad %uint %p | PUT %b %c0 %x"
+            ),
+        )
+        .with(&format!(
+            "%to_long = OpTypePointer Function %ulong | %own_number = OpConstant %ulong {}",
+            assay_ir::Resources::address_of(0)
+        ))
+        .input(&[5])
+    };
+    loading("%n").run().gives("5");
+    assert_eq!(loading("%own_number").doubt(), assay_reference::DoubtKind::Index);
+}

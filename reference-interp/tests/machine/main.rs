@@ -1,6 +1,7 @@
 //! Whole programs through `run`. Each rule is tested from both sides: what it allows is accepted,
 //! and the nearest thing that it forbids is refused.
 
+mod addresses;
 mod atomics;
 mod flow;
 mod kernels;

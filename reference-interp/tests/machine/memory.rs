@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use assay_ir::{Descriptor, DescriptorKind};
-use assay_reference::{DoubtKind, Memory, Stop};
+use assay_reference::{DoubtKind, Stop};
 
 #[test]
 fn an_access_chain_out_of_bounds_is_undefined_even_with_no_load() {
@@ -108,21 +108,6 @@ fn variable_pointers_are_selected_stepped_and_compared() {
         %same = OpPtrEqual %bool %r %p | %e = OpSelect %uint %same %c100 %c0
         %y = OpIAdd %uint %x %d | %z = OpIAdd %uint %y %e | PUT %b %i %z")
     .with("OpDecorate %in_buffer ArrayStride 4").input(&[0, 10, 20, 30]).run().gives("111 33");
-}
-
-#[test]
-fn a_device_address_reaches_its_buffer_and_nothing_else() {
-    let test = |address: u64| {
-        shader(1, "%low = GET %a %c0 | %high = GET %a %c1 | %pair = OpCompositeConstruct %uint2 %low %high
-            %address = OpBitcast %ulong %pair | %p = OpConvertUToPtr %far %address | OpStore %p %c9 Aligned 4")
-        .with("%uint2 = OpTypeVector %uint 2 | %far = OpTypePointer PhysicalStorageBuffer %uint")
-        .model("PhysicalStorageBuffer64 GLSL450")
-        .input(&[address as u32, (address >> 32) as u32])
-    };
-    test(Memory::address_of(1) + 4).run().gives("0 9");
-    test(Memory::address_of(1) + 2).undefined("not aligned");
-    test(Memory::address_of(1) + 256).undefined("outside");
-    test(0).undefined("null");
 }
 
 #[test]

@@ -170,7 +170,9 @@ impl<'a> Forecast<'a> {
                 }
             }
         }
-        foreseen.refuted = Some(cells);
+        let places = || foreseen.run.bindings.addresses.iter().map(|address| address.place());
+        cells.retain(|cell| !places().any(|place| place.contains(cell.buffer, cell.offset)));
+        foreseen.refuted = Some(with_addresses(cells, foreseen.run));
         Some(())
     }
 
@@ -288,7 +290,7 @@ fn foresee<'a>(
             }
             Some(_) => return Ok(None),
         };
-        let cells = cells.unwrap_or_else(|| stored(&memory, run));
+        let cells = with_addresses(cells.unwrap_or_else(|| stored(&memory, run)), run);
         Ok(Some(Variant { mappings: Vec::new(), cells, locations, memory }))
     };
     if !usual.completion.used_lanes {
@@ -352,6 +354,28 @@ fn stored(memory: &Memory, run: &Run) -> Vec<Cell> {
         Cell { buffer, offset, ty, fields }
     };
     memory.outputs().map(cell).collect()
+}
+
+/// Adds the bytes of the run's device addresses that no cell covers, with any value.
+fn with_addresses(mut cells: Vec<Cell>, run: &Run) -> Vec<Cell> {
+    let count = cells.len();
+    for place in run.bindings.addresses.iter().map(|address| address.place()) {
+        for (buffer, offset) in (place.offset..).take(place.length).map(|at| (place.buffer, at)) {
+            let next =
+                cells[..count].partition_point(|it| (it.buffer, it.offset) <= (buffer, offset));
+            let covers = |it: &Cell| it.buffer == buffer && offset < it.offset + it.ty.bytes();
+            if !cells[..next].last().is_some_and(covers) {
+                cells.push(Cell {
+                    buffer,
+                    offset,
+                    ty: ScalarType::unsigned(8),
+                    fields: Vec::new(),
+                });
+            }
+        }
+    }
+    cells.sort_by_key(|cell| (cell.buffer, cell.offset));
+    cells
 }
 
 /// Every byte that the dispatch can reach, with any value.

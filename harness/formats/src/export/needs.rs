@@ -99,6 +99,9 @@ impl Needs {
         };
         for run in case.runs() {
             needs.add(&modules[run.stage().module]);
+            if !run.bindings.addresses.is_empty() {
+                needs.capabilities.insert(Capability::PhysicalStorageBufferAddresses);
+            }
             let request = run.stage().subgroups;
             needs.features.extend(request.full.then_some(Feature::FullSubgroups));
             // One Vulkan feature covers both requiring a size and letting it vary.

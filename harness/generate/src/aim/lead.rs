@@ -49,14 +49,16 @@ pub fn hosts(usage: Usage, support: Support, allowed: &[Profile]) -> Vec<(Profil
     let (op, family) = (usage.op, usage.op.row().family);
     let is_narrow = usage.types().any(availability::is_narrow);
     let is_plumbing = matches!(family, Family::Memory | Family::Barrier | Family::Composite);
+    let casts_address = support.is_vulkan() && matches!(op, Op::ConvertPtrToU | Op::ConvertUToPtr);
     let hosts = |profile| match profile {
+        _ if casts_address => (profile == Profile::Address).then_some(odds::HOME),
         _ if profile == home(usage) => Some(odds::HOME),
         Profile::Bf16 => (is_narrow && expression::holds(op)).then_some(odds::GUEST),
         Profile::Spec => expression::specializes(op, support).then_some(odds::SPECIALIZED),
         Profile::Matrix => {
             (takes_matrices(op) && support.has_matrices_of(usage)).then_some(odds::MATRICES)
         }
-        Profile::Layout => is_plumbing.then_some(odds::GUEST),
+        Profile::Layout | Profile::Address => is_plumbing.then_some(odds::GUEST),
         Profile::Flow | Profile::Ids => {
             let is_total = family == Family::Integer && expression::is_common(op);
             (is_total || family == Family::Memory).then_some(odds::GUEST)

@@ -21,13 +21,17 @@ struct Object {
 }
 
 impl Generator<'_> {
-    pub(super) fn aggregate_check(&mut self) -> Option<String> {
+    /// `is_addressed` puts the first copy behind a device address.
+    pub(super) fn aggregate_check(&mut self, is_addressed: bool) -> Option<String> {
         let tree = self.draw_tree(config::MOST_LEAVES);
         require(self.lay_out(&tree, self.support.is_vulkan()).size <= config::MOST_BYTES)?;
         let source = self.buffer_object(&tree, Role::Inputs);
         let mut objects = Vec::new();
         for _ in 0..self.dice.within(1..=2) {
-            let object = self.draw_object(&tree);
+            let object = match is_addressed && objects.is_empty() {
+                true => self.addressed_object(&tree),
+                false => self.draw_object(&tree),
+            };
             if !self.initialize(object) {
                 let from = objects.last().copied().filter(|_| self.dice.coin()).unwrap_or(source);
                 self.copy(&tree, &tree, &[], from, object);
@@ -70,6 +74,17 @@ impl Generator<'_> {
             _ => self.scramble(slot.region),
         }
         Object { place: slot.place, element: Some((self.flat_index(), length)), explicit }
+    }
+
+    fn addressed_object(&mut self, tree: &Tree) -> Object {
+        let (one, length) = (self.lay_out(tree, true), self.grid.invocations());
+        let all = self.repeat_extent(one, length, true);
+        let (region, block) = (self.addressed_buffer(all.size), self.wrap_in_block(all.ty, 0));
+        self.interface.written.push(region);
+        let address = self.common_address(region, block);
+        let place =
+            Place { base: self.as_pointer(address, block), member: Some(0), element: one.ty };
+        Object { place, element: Some((self.flat_index(), length)), explicit: true }
     }
 
     fn shared_object(&mut self, tree: &Tree) -> Option<Object> {
@@ -137,7 +152,7 @@ impl Generator<'_> {
         let [given, wanted] =
             [source, target].map(|pointer| self.module.types.pointee(self.module[pointer].ty));
         if given == wanted && self.support.offers(Op::CopyMemory) && self.dice.coin() {
-            self.effect(Op::CopyMemory, &[target, source], &[]);
+            self.copy_memory(target, source);
             return;
         }
         let value = self.load(source);

@@ -272,7 +272,7 @@ impl Generator<'_> {
     ) -> Option<ValueId> {
         let memory = match self.class_of(pointer) {
             StorageClass::Workgroup => AtomicMemory::Workgroup,
-            class if class == self.module.buffer_class() => AtomicMemory::Buffer,
+            class if self.is_buffer(class) => AtomicMemory::Buffer,
             _ => return None,
         };
         let all = [&COMMUTING[..], &OTHERS].concat();

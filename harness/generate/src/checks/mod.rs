@@ -1,5 +1,6 @@
 //! The table of the kinds of check. A check may use earlier results, and writes outputs of its own.
 
+mod address;
 mod aggregate;
 mod arithmetic;
 mod atomic;
@@ -8,6 +9,7 @@ mod divergent;
 mod exchange;
 mod flow;
 mod ids;
+mod links;
 mod matrix;
 mod pointers;
 mod pressure;
@@ -18,6 +20,7 @@ mod traffic;
 mod tree;
 mod views;
 
+pub use address::{Route, Spelling};
 pub use flow::Statement;
 pub use matrix::takes_matrices;
 pub use traffic::Access;
@@ -124,14 +127,19 @@ static KINDS: &[CheckKind] = {
         kind(P::Atomic, 8, Alone, |g| g.traffic_check()),
         kind(P::Ids, 16, Alone, |g| g.id_check()),
         kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),
-        kind(P::Layout, 7, Alone, |g| g.aggregate_check()),
+        kind(P::Layout, 7, Alone, |g| g.aggregate_check(false)),
         kind(P::Layout, 12, Alone, |g| g.traffic_check()),
-        kind(P::Layout, 6, Alone, |g| g.view_check()),
+        kind(P::Layout, 6, Alone, |g| g.own_bytes().and_then(|bytes| g.view_check(bytes))),
         kind(P::Layout, 3, Alone, |g| g.lookup_check()),
         kind(P::Layout, 1, Alone, |g| g.constant_parts_check()),
         kind(P::Layout, 3, Alone, |g| g.pointer_check()),
         kind(P::Layout, 1, Alone, |g| g.length_check()),
         kind(P::Layout, 2, Workgroup, |g| g.exchange_check(Scope::Workgroup)),
+        kind(P::Address, 10, Alone, |g| g.addressed_traffic_check()),
+        kind(P::Address, 4, Alone, |g| Some(g.addressed_bytes()).and_then(|it| g.view_check(it))),
+        kind(P::Address, 5, Alone, |g| g.aggregate_check(true)),
+        kind(P::Address, 5, Alone, |g| g.two_addresses_check()),
+        kind(P::Address, 4, Alone, |g| g.list_check()),
         kind(P::Matrix, 30, Workgroup, |g| g.matrix_check()),
     ]
 };

@@ -53,6 +53,9 @@ impl Generator<'_> {
     pub(super) fn disguise(&mut self, pointer: ValueId) -> ValueId {
         use Op::*;
         let (ty, class) = (self.module[pointer].ty, self.class_of(pointer));
+        if self.support.is_vulkan() {
+            return pointer;
+        }
         let casts = [ConvertUToPtr, PtrCastToGeneric, GenericCastToPtr, GenericCastToPtrExplicit];
         let cast = self.swarm.pick_op(&mut self.dice, &casts, |op| self.support.offers(op));
         let (Some(cast), Some(pointee)) = (cast, self.module.types.pointee(ty)) else {

@@ -98,6 +98,15 @@ impl Generator<'_> {
         } else {
             self.own_array()?
         };
+        self.traffic_in(memory, class)
+    }
+
+    pub(super) fn addressed_traffic_check(&mut self) -> Option<String> {
+        let bytes = self.addressed_bytes();
+        self.traffic_in(Memory::Views(bytes), bytes.class)
+    }
+
+    fn traffic_in(&mut self, memory: Memory, class: StorageClass) -> Option<String> {
         let bases = [(); 2].map(|()| {
             let bias = self.dice.weighted(config::BIASES);
             let mut bits = self.draw_bits(Shape::U32, Domain::Below(2), self.grid.invocations());
@@ -108,7 +117,7 @@ impl Generator<'_> {
         let traffic =
             Traffic { memory, class, bases: bases.into(), values, history, is_nested: false };
         self.accesses(traffic, config::LENGTH);
-        if class != self.module.buffer_class() {
+        if !self.is_buffer(class) {
             for address in memory.parts() {
                 let value = self.load_at(memory, address);
                 self.output(value);
@@ -255,7 +264,7 @@ impl Generator<'_> {
                 let [target, source] =
                     [address, source].map(|address| self.locate(memory, address));
                 if self.module.types.pointee(self.module[target].ty).is_some() {
-                    self.effect(Op::CopyMemory, &[target, source], &[]);
+                    self.copy_memory(target, source);
                 }
             }
             Access::Fence => {

@@ -1,5 +1,6 @@
 //! The same bytes seen through several types: aliased blocks, untyped pointers and casts.
 
+use super::address::ADDRESSED;
 use crate::{
     config::layout::{self as config, SPAN},
     dice::Dice,
@@ -28,6 +29,8 @@ enum Reinterpretation {
     Untyped(ValueId, u32),
     /// A cast of this pointer.
     Cast(ValueId),
+    /// Arithmetic on this device address.
+    Address(ValueId),
 }
 
 /// `SPAN` bytes for each of several owners.
@@ -41,8 +44,7 @@ pub(super) struct Bytes {
 }
 
 impl Generator<'_> {
-    pub(super) fn view_check(&mut self) -> Option<String> {
-        let bytes = self.own_bytes()?;
+    pub(super) fn view_check(&mut self, bytes: Bytes) -> Option<String> {
         let lifetime = bytes.class == StorageClass::Function
             && self.support.offers(Op::LifetimeStart)
             && self.dice.coin();
@@ -64,9 +66,17 @@ impl Generator<'_> {
         if self.support.is_vulkan() { self.shader_bytes() } else { self.kernel_bytes() }
     }
 
+    pub(super) fn addressed_bytes(&mut self) -> Bytes {
+        let region = self.addressed_buffer((self.grid.invocations() * SPAN) as usize);
+        self.interface.written.push(region);
+        let span = self.extent(ADDRESSED, QUAD, &[SPAN / QUAD.stride() as u32]);
+        let lens = Reinterpretation::Address(self.own_address(region, span));
+        Bytes { lens, class: ADDRESSED, owners: 1, owner: self.word(0) }
+    }
+
     /// A buffer comes with contents. Other memory is given some.
     pub(super) fn fill_bytes(&mut self, bytes: Bytes) {
-        if bytes.class != self.module.buffer_class() {
+        if !self.is_buffer(bytes.class) {
             for part in 0..SPAN / QUAD.stride() as u32 {
                 let (value, part) = (self.draw_lane(QUAD, Domain::Any), self.word(part));
                 let pointer = self.view(bytes, QUAD, part);
@@ -147,6 +157,10 @@ impl Generator<'_> {
     /// A pointer to the element with this index among the invocation's own, as this type.
     pub(super) fn view(&mut self, bytes: Bytes, shape: Shape, index: ValueId) -> ValueId {
         let (each, element) = (SPAN / shape.stride() as u32, self.ty(shape));
+        if let Reinterpretation::Address(address) = bytes.lens {
+            let element = self.extent(bytes.class, shape, &[]);
+            return self.element_at(address, element, index);
+        }
         if let Reinterpretation::Cast(pointer) = bytes.lens {
             let first = self.cast_pointer(pointer, element);
             return self.inst(
@@ -173,7 +187,7 @@ impl Generator<'_> {
                 variable
             }
             Reinterpretation::Blocks(offset) => self.aliased_block(array, offset),
-            Reinterpretation::Cast(pointer) => pointer,
+            Reinterpretation::Cast(pointer) | Reinterpretation::Address(pointer) => pointer,
         };
         let index = self.op(Op::IAdd, Shape::U32, &[first, index]);
         self.pointer(Place { base, member: Some(0), element }, &[index])

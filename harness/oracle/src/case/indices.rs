@@ -51,6 +51,7 @@ impl Case {
             ensure!(module < self.modules.len(), "there is no module {module}");
         }
         run.bindings.buffers().try_for_each(|buffer| self.check_buffer(buffer))?;
+        super::addresses::check(&run.bindings.addresses, self.environment, &self.buffers)?;
         run.records().try_for_each(|region| self.check_region(region))
     }
 

@@ -1,5 +1,6 @@
 //! A case: modules, named buffers, and the steps that run over them.
 
+mod addresses;
 mod indices;
 pub mod numbers;
 mod parse;

@@ -6,7 +6,9 @@ use super::{
 };
 use crate::host::stored::Header;
 use anyhow::{Context, anyhow, bail, ensure};
-use assay_ir::{Argument, Descriptor, Environment, ScalarType, SubgroupRequest, SubgroupSize};
+use assay_ir::{
+    Argument, Descriptor, DeviceAddress, Environment, ScalarType, SubgroupRequest, SubgroupSize,
+};
 use std::collections::HashMap;
 
 pub fn parse(source: &str, default_name: &str) -> anyhow::Result<Case> {
@@ -182,6 +184,12 @@ impl Names<'_> {
                 schema::Argument::LocalBytes(bytes) => Argument::Local(*bytes),
             });
         }
+        for address in &dispatch.address {
+            let (holder, buffer) = (self.buffer(&address.holder)?, self.buffer(&address.of)?);
+            let address = DeviceAddress::new(holder, address.at, buffer, address.offset);
+            run.bindings.addresses.push(address);
+        }
+        super::addresses::check(&run.bindings.addresses, self.environment, self.contents)?;
         match self.environment {
             Environment::Vulkan => ensure!(
                 run.bindings.arguments.is_empty(),

@@ -3,7 +3,7 @@
 use super::{Buffer, Case, Claim, Comparison, Expectation, Region, Run, Step, numbers, schema};
 use crate::host::stored::Stored;
 use anyhow::{Context, bail};
-use assay_ir::{Argument, Descriptor, ScalarType, SubgroupSize, text};
+use assay_ir::{Argument, Descriptor, DeviceAddress, ScalarType, SubgroupSize, text};
 use toml::Spanned;
 
 pub fn print(case: &Case) -> anyhow::Result<String> {
@@ -123,8 +123,14 @@ fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
             .skip(buffers.len())
             .map(argument)
             .collect::<Result<_, _>>()?,
+        address: run.bindings.addresses.iter().map(|found| address(case, found)).collect(),
         buffers,
     })
+}
+
+fn address(case: &Case, address: &DeviceAddress) -> schema::Address {
+    let DeviceAddress { holder, at, buffer, offset, .. } = *address;
+    schema::Address { of: name(case, buffer), offset, holder: name(case, holder), at }
 }
 
 fn bind(case: &Case, descriptor: &Descriptor) -> schema::Bind {

@@ -85,6 +85,20 @@ pub struct Dispatch {
     pub bind: Vec<Bind>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub argument: Vec<Argument>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub address: Vec<Address>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Address {
+    pub of: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: u64,
+    #[serde(rename = "in")]
+    pub holder: String,
+    #[serde(default)]
+    pub at: usize,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -109,10 +109,12 @@ impl Comparison {
             Regions::new(covered.flat_map(|(index, check)| {
                 check.outputs.iter().map(move |&region| (region, index))
             }));
+        let addresses = oracle.run.bindings.addresses.iter();
         let mut inspector = Inspector {
             module: oracle.module,
             actual,
             checks,
+            addresses: Regions::new(addresses.map(|address| (address.place(), ()))),
             groups: BTreeMap::new(),
             arguable_poison: None,
         };
@@ -159,6 +161,8 @@ struct Inspector<'a> {
     module: &'a Module,
     actual: &'a Actual<'a>,
     checks: Regions<usize>,
+    /// Where the target has put its device addresses.
+    addresses: Regions<()>,
     groups: BTreeMap<Group, WrongValues>,
     arguable_poison: Option<String>,
 }
@@ -189,6 +193,9 @@ impl Inspector<'_> {
             return;
         }
         for offset in range.filter(|&offset| before[offset] != after[offset]) {
+            if self.addresses.find(buffer, offset).is_some() {
+                continue;
+            }
             let kept = Scalar::exact(before[offset].into());
             self.compare(
                 buffer,

@@ -271,6 +271,11 @@ impl Admission<'_> {
             require(inside, || format!("a range that is empty or outside its buffer at {place}"))?;
         }
         globals.iter().try_for_each(|&variable| self.check_bound(variable, &bindings))?;
+        let has_addresses =
+            self.features.has_capability(spirv::Capability::PhysicalStorageBufferAddresses);
+        require(has_addresses || self.run.bindings.addresses.is_empty(), || {
+            "buffer device addresses".into()
+        })?;
         let pushed = self.run.bindings.push_constants.map_or(0, |buffer| self.length(buffer));
         require(pushed <= self.features.limits.push_constant_bytes as usize, || {
             format!("{pushed} bytes of push constants")

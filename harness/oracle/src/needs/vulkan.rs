@@ -124,6 +124,7 @@ pub static GROUPS: &[Group] = &[
         flag(31, "scalarBlockLayout", &[Has(F::ScalarBlockLayout)]),
         flag(33, "uniformBufferStandardLayout", &[]),
         flag(34, "shaderSubgroupExtendedTypes", &[Has(F::SubgroupExtendedTypes)]),
+        flag(38, "bufferDeviceAddress", &[Cap(C::PhysicalStorageBufferAddresses), Ext("SPV_KHR_physical_storage_buffer")]),
         flag(41, "vulkanMemoryModel", &[Cap(C::VulkanMemoryModel)]),
         flag(42, "vulkanMemoryModelDeviceScope", &[Cap(C::VulkanMemoryModelDeviceScope)]),
         flag(43, "vulkanMemoryModelAvailabilityVisibilityChains", &[]),

@@ -42,6 +42,11 @@ pub(crate) fn driver_of(description: &Description) -> anyhow::Result<Driver> {
     })
 }
 
+/// Takes from a driver's features those that the lifter has no model of.
+pub(crate) fn confine(features: &mut Features) {
+    features.capabilities.remove(&assay_ir::spirv::Capability::PhysicalStorageBufferAddresses);
+}
+
 pub(crate) fn respond(
     driver: Driver,
     capture: &Capture,

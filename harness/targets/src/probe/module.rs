@@ -84,6 +84,10 @@ pub(super) fn assemble(features: &Features, probes: &[Probe]) -> anyhow::Result<
             "GLCompute",
         ),
     };
+    let header = match code.contains("OpTypePointer PhysicalStorageBuffer") {
+        true => header.replace("Logical", "PhysicalStorageBuffer64"),
+        false => header.to_owned(),
+    };
     let is_listed = |line: &&str| {
         line.contains("OpVariable")
             && section(line) == Section::Globals

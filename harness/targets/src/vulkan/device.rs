@@ -9,11 +9,20 @@ use super::{
 use crate::worker::{Capture, DriverJob, DriverOptions, Exchange, os};
 use anyhow::{Context, anyhow};
 use ash::{prelude::VkResult, vk};
+use assay_ir::{DeviceAddress, ScalarType};
 use assay_oracle::{
-    needs::vulkan::{self, Structure},
+    case::put_bits,
+    needs::{
+        admit::Lack,
+        vulkan::{self, Structure},
+    },
     target::Response,
 };
 use std::{collections::BTreeSet, ffi::CString, slice};
+
+const ADDRESS: ScalarType = ScalarType::unsigned(64);
+/// The oracle holds an access to its alignment by its offset in its buffer.
+const ADDRESS_ALIGNMENT: u64 = 16;
 
 pub(super) struct Device {
     device: ash::Device,
@@ -126,15 +135,18 @@ impl Device {
             self.pipeline = Some(pipeline).filter(|_| job.capture);
             return Ok(Response::Compiled);
         }
-        let bound: BTreeSet<_> =
+        let addressed = BTreeSet::from_iter(job.run.bindings.addresses.iter().map(|it| it.buffer));
+        let mut bound: BTreeSet<_> =
             job.run.bindings.descriptors.iter().map(|each| each.buffer).collect();
+        bound.extend(&addressed);
         self.buffers.resize_with(job.lengths.len().max(self.buffers.len()), || None);
         let mut handles = vec![vk::Buffer::null(); job.lengths.len()];
         for &index in &bound {
             let (slot, length) = (&mut self.buffers[index], job.lengths[index]);
-            let buffer = match slot.take().filter(|buffer| buffer.capacity() >= length) {
+            let is_addressed = addressed.contains(&index);
+            let buffer = match slot.take().filter(|buffer| buffer.serves(length, is_addressed)) {
                 Some(buffer) => slot.insert(buffer),
-                None => slot.insert(Buffer::new(&self.device, &self.memory, length)?),
+                None => slot.insert(Buffer::new(&self.device, &self.memory, length, is_addressed)?),
             };
             exchange.read(index, &mut buffer.bytes()[..length])?;
             handles[index] = buffer.handle();
@@ -145,7 +157,10 @@ impl Device {
             .bindings
             .push_constants
             .map(|index| exchange.read_to_vec(index, job.lengths[index]));
-        let pushed = pushed.transpose()?.unwrap_or_default();
+        let mut pushed = pushed.transpose()?.unwrap_or_default();
+        if let Err(lack) = self.write_addresses(job, &bound, &mut pushed) {
+            return Ok(Response::Unsupported(lack));
+        }
         match self.dispatch(&pipeline, job, &handles, pushed) {
             // Some drivers compile only now. The worker gets no further job.
             Err(
@@ -164,6 +179,29 @@ impl Device {
         }
         self.pipeline = Some(pipeline);
         Ok(Response::Ran(Default::default()))
+    }
+
+    /// Puts each address in its holder: among the push constants, in a bound buffer, or both.
+    fn write_addresses(
+        &mut self,
+        job: &DriverJob,
+        bound: &BTreeSet<usize>,
+        pushed: &mut [u8],
+    ) -> Result<(), Lack> {
+        for &DeviceAddress { holder, at, buffer, offset, .. } in &job.run.bindings.addresses {
+            let start = self.buffers[buffer].as_ref().and_then(Buffer::address);
+            let start = start.filter(|&start| start != 0 && start % ADDRESS_ALIGNMENT == 0);
+            let address = start.ok_or("buffer device addresses that are aligned to 16 bytes")?;
+            let put = |bytes: &mut [u8]| put_bits(bytes, at, ADDRESS, address + offset);
+            if job.run.bindings.push_constants == Some(holder) {
+                put(pushed);
+            }
+            if let Some(holder) = self.buffers[holder].as_mut().filter(|_| bound.contains(&holder))
+            {
+                put(holder.bytes());
+            }
+        }
+        Ok(())
     }
 
     fn commands(&mut self) -> VkResult<(vk::CommandPool, vk::CommandBuffer)> {

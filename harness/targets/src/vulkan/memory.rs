@@ -10,13 +10,16 @@ pub(super) struct Buffer {
     memory: vk::DeviceMemory,
     mapped: *mut u8,
     capacity: usize,
+    address: Option<u64>,
 }
 
 impl Buffer {
+    /// `is_addressed` needs a device that was opened with `bufferDeviceAddress`.
     pub fn new(
         device: &ash::Device,
         offered: &vk::PhysicalDeviceMemoryProperties,
         length: usize,
+        is_addressed: bool,
     ) -> anyhow::Result<Self> {
         let capacity = length.next_multiple_of(4096);
         let mut new = Self {
@@ -25,8 +28,14 @@ impl Buffer {
             memory: vk::DeviceMemory::null(),
             mapped: ptr::null_mut(),
             capacity,
+            address: None,
         };
-        let usage = vk::BufferUsageFlags::STORAGE_BUFFER | vk::BufferUsageFlags::UNIFORM_BUFFER;
+        let mut usage = vk::BufferUsageFlags::STORAGE_BUFFER | vk::BufferUsageFlags::UNIFORM_BUFFER;
+        let mut flags = vk::MemoryAllocateFlagsInfo::default();
+        if is_addressed {
+            usage |= vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
+            flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
+        }
         let info = vk::BufferCreateInfo::default().size(capacity as u64).usage(usage);
         // SAFETY: each handle is this device's, and the memory is of a type that can be mapped.
         unsafe {
@@ -36,11 +45,14 @@ impl Buffer {
                 .context("the device has no memory that the host can see: use --compile-only")?;
             let info = vk::MemoryAllocateInfo::default()
                 .allocation_size(needs.size)
-                .memory_type_index(kind);
+                .memory_type_index(kind)
+                .push_next(&mut flags);
             new.memory = (device.allocate_memory(&info, None)).with_context(|| {
                 format!("the device has no room for a buffer of {length} bytes")
             })?;
             device.bind_buffer_memory(new.buffer, new.memory, 0)?;
+            let info = vk::BufferDeviceAddressInfo::default().buffer(new.buffer);
+            new.address = is_addressed.then(|| device.get_buffer_device_address(&info));
             new.mapped =
                 device.map_memory(new.memory, 0, vk::WHOLE_SIZE, Default::default())?.cast();
         }
@@ -51,8 +63,12 @@ impl Buffer {
         self.buffer
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
+    pub fn address(&self) -> Option<u64> {
+        self.address
+    }
+
+    pub fn serves(&self, length: usize, is_addressed: bool) -> bool {
+        self.capacity >= length && self.address.is_some() == is_addressed
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {

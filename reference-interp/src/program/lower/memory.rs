@@ -7,7 +7,7 @@ use crate::{
         Action, Chain, ChainIndex, Confinement, MemoryOperands, Plan, PointerOp, Slot, Span,
         Stride,
         layout::{Context, Part, Shape},
-        survey::{address_terms, fixed_position},
+        survey::fixed_position,
     },
 };
 use assay_ir::{
@@ -205,21 +205,18 @@ impl Builder<'_, '_> {
 
     fn cast(&mut self, from: ValueId) -> Result<(), Stop> {
         let id = self.current;
-        match (self.is_pointer(from), self.is_pointer(id), address_terms(self.module, id)) {
-            (true, true, _) => {
+        match (self.is_pointer(from), self.is_pointer(id)) {
+            (true, true) => {
                 self.contexts[id.index()] =
                     self.contexts[from.index()].filter(|context| context.packed);
                 let (from, to) = (self.span(from)?, self.result()?);
                 self.copy(from, to);
                 Ok(())
             }
-            (true, false, _) => {
+            (true, false) => {
                 self.pointer_operation(PointerOp::ToInteger(self.component(id)?), &[from])
             }
-            (false, _, Some(terms)) => {
-                self.pointer_operation(PointerOp::Rebuild, &[&[from], &terms[..]].concat())
-            }
-            (false, _, None) => {
+            (false, _) => {
                 self.pointer_operation(PointerOp::FromInteger(self.component(from)?), &[from])
             }
         }

@@ -10,7 +10,7 @@ use super::{
     Action, Code, Label, Layouts, Objects, Reconvergence, Slot, Span, Step, Target, TracePoint,
     Values,
     layout::Context,
-    survey::{LiveRange, Survey, address_terms},
+    survey::{LiveRange, Survey},
 };
 use crate::{Memory, Move, Rules, Scalar, Stop, limits};
 use assay_ir::{Bindings, Def, Environment, Family, Module, Op, ScalarType, Type, TypeId, ValueId};
@@ -264,12 +264,7 @@ impl Builder<'_, '_> {
         self.uniformity(id)?;
         self.trace(id);
         self.vacate_scratch();
-        let operands = value
-            .def
-            .operands()
-            .into_iter()
-            .chain(address_terms(self.module, id).into_iter().flatten());
-        for operand in operands {
+        for operand in value.def.operands() {
             if self.input.survey.life(operand) == LiveRange::Until(id) {
                 self.vacate(operand);
             }

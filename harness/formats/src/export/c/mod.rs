@@ -213,6 +213,11 @@ impl<'a> Tables<'a> {
         });
         let mut members =
             vec![format!(".descriptor_count = {}", list("struct descriptor", descriptors))];
+        if !run.bindings.addresses.is_empty() {
+            let addresses = (run.bindings.addresses.iter())
+                .map(|it| format!("{{{}, {}, {}, {}}}", it.holder, it.at, it.buffer, it.offset));
+            members.push(format!(".address_count = {}", list("struct address", addresses)));
+        }
         members.extend(
             run.bindings.push_constants.map(|buffer| format!(".pushed = &buffers[{buffer}]")),
         );

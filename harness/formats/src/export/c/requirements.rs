@@ -71,6 +71,7 @@ fn vulkan(forecast: &Forecast, needs: &Needs) -> anyhow::Result<Vec<String>> {
         format!(".minor = {minor}"),
         list("struct need", needed),
         list("struct matrix", matrices),
+        forecast.case.runs().any(|run| !run.bindings.addresses.is_empty()).to_string(),
     ])
 }
 

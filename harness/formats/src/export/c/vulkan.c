@@ -1,6 +1,8 @@
 #include <vulkan/vulkan.h>
 
 struct descriptor { uint32_t set, binding, element; VkDescriptorType type; int buffer; uint64_t offset, range; uint32_t dynamic_offset; };
+/* The address of byte `offset` of `buffer` is written at byte `at` of `holder`. */
+struct address { int holder; size_t at; int buffer; uint64_t offset; };
 enum { SMALLEST = -1, LARGEST = -2 };
 
 struct dispatch {
@@ -13,6 +15,8 @@ struct dispatch {
     const struct constant *constants;
     size_t descriptor_count; /* Sorted by set, binding and element. */
     const struct descriptor *descriptors;
+    size_t address_count;
+    const struct address *addresses;
     const struct buffer *pushed;
     int subgroup_size;
     VkPipelineShaderStageCreateFlags flags;
@@ -25,7 +29,7 @@ struct group { uint32_t core; const char *extension; enum { NO_STRUCTURE, FEATUR
 struct need { const char *name; int group, word; uint32_t mask; };
 /* The members of VkCooperativeMatrixPropertiesKHR, where -1 stands for any value. */
 struct matrix { int32_t members[9]; };
-struct requirements { uint32_t minor; size_t need_count; const struct need *needs; size_t matrix_count; const struct matrix *matrices; };
+struct requirements { uint32_t minor; size_t need_count; const struct need *needs; size_t matrix_count; const struct matrix *matrices; bool has_addresses; };
 
 /*@*/
 #define CHECK(call) do { VkResult result = call; if (result != VK_SUCCESS) \
@@ -228,6 +232,8 @@ static VkBuffer upload(int index)
     if (!shared[index].mapped) {
         VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffers[index].length,
             .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT};
+        if (requirements.has_addresses)
+            info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
         CHECK(vkCreateBuffer(device, &info, NULL, &shared[index].handle));
         VkMemoryRequirements needs;
         VkPhysicalDeviceMemoryProperties offered;
@@ -237,7 +243,9 @@ static VkBuffer upload(int index)
         while (type < offered.memoryTypeCount && !(needs.memoryTypeBits >> type & 1 && (offered.memoryTypes[type].propertyFlags & wanted) == wanted))
             type++;
         REQUIRE(type < offered.memoryTypeCount, "memory that the host can see; the shader compiled");
-        VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size, type};
+        VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, NULL,
+            requirements.has_addresses ? VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT : 0};
+        VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, type};
         VkDeviceMemory memory;
         CHECK(vkAllocateMemory(device, &allocation, NULL, &memory));
         CHECK(vkBindBufferMemory(device, shared[index].handle, memory, 0));
@@ -245,6 +253,20 @@ static VkBuffer upload(int index)
     }
     memcpy(shared[index].mapped, buffers[index].bytes, buffers[index].length);
     return shared[index].handle;
+}
+
+static void write_addresses(const struct dispatch *dispatch)
+{
+    const struct address *end = dispatch->addresses + dispatch->address_count;
+    for (const struct address *each = dispatch->addresses; each < end; each++) {
+        VkBufferDeviceAddressInfo info = {VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, NULL,
+            shared[each->buffer].mapped ? shared[each->buffer].handle : upload(each->buffer)};
+        uint64_t start = vkGetBufferDeviceAddress(device, &info), address = start + each->offset;
+        REQUIRE(start % 16 == 0, "buffer device addresses that are aligned to 16 bytes");
+        memcpy((char *)buffers[each->holder].bytes + each->at, &address, sizeof address);
+    }
+    for (const struct address *each = dispatch->addresses; each < end; each++)
+        upload(each->buffer);
 }
 
 static void run(const struct dispatch *dispatch)
@@ -271,6 +293,7 @@ static void run(const struct dispatch *dispatch)
     if (COMPILE_ONLY)
         return;
 
+    write_addresses(dispatch);
     VkDescriptorSet sets[set_count + 1];
     VkDescriptorPoolSize pool_sizes[count + 1];
     VkDescriptorBufferInfo views[count + 1];
@@ -318,5 +341,7 @@ static void run(const struct dispatch *dispatch)
     CHECK(vkQueueSubmit(queue, 1, &submission, VK_NULL_HANDLE));
     CHECK(vkQueueWaitIdle(queue));
     for (const struct descriptor *each = descriptors; each < descriptors + count; each++)
+        memcpy(buffers[each->buffer].bytes, shared[each->buffer].mapped, buffers[each->buffer].length);
+    for (const struct address *each = dispatch->addresses; each < dispatch->addresses + dispatch->address_count; each++)
         memcpy(buffers[each->buffer].bytes, shared[each->buffer].mapped, buffers[each->buffer].length);
 }

@@ -22,7 +22,7 @@ pub const COMMAND: &str = "amber -v 1.3 -d";
 const FOR_THE_CTS: &str = "#CTS ";
 
 /// Amber's prefix for some features, the extension that it reaches them through, and the features.
-const GROUPS: [(&str, Option<&str>, &str); 11] = [
+const GROUPS: [(&str, Option<&str>, &str); 12] = [
     (
         "",
         None,
@@ -65,6 +65,7 @@ const GROUPS: [(&str, Option<&str>, &str); 11] = [
         Some("VK_KHR_zero_initialize_workgroup_memory"),
         "shaderZeroInitializeWorkgroupMemory",
     ),
+    ("BufferDeviceAddressFeatures.", Some("VK_KHR_buffer_device_address"), "bufferDeviceAddress"),
     ("CooperativeMatrixFeaturesKHR.", Some("VK_KHR_cooperative_matrix"), "cooperativeMatrix"),
     (
         "SubgroupSupportedOperations.",

@@ -40,6 +40,10 @@ fn check_portable(forecast: &Forecast) -> anyhow::Result<()> {
 
 fn check_run(forecast: &Forecast, foreseen: &RunForecast) -> anyhow::Result<()> {
     let run = foreseen.run;
+    ensure!(
+        run.bindings.addresses.is_empty(),
+        "a script cannot put the address of a buffer into another; export it as C"
+    );
     let is_for_some = forecast.is_for_some_devices(foreseen);
     ensure!(
         matches!(&foreseen.variants[..], [only] if only.mappings.is_empty() || is_for_some),

@@ -112,6 +112,7 @@ pub fn repack<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
             bases.push((buffer, Some(parameter)));
         }
     }
+    bases.extend(run.bindings.addresses.iter().map(|address| (address.buffer, None)));
     bases.extend(run.bindings.push_constants.map(|buffer| (buffer, push_constants(module))));
     let is_only_view = |buffer| {
         subject.draft.case.steps.len() == 1
@@ -135,6 +136,16 @@ fn last_touched(observed: &Observed, region: Region) -> usize {
         .unwrap_or(0)
 }
 
+/// Keeps at least this many bytes of a whole buffer.
+pub fn cut_short(draft: &mut Draft, whole: Region, length: usize) {
+    let length = length.next_multiple_of(MOST_ALIGNMENT).min(whole.length);
+    draft.case.buffers[whole.buffer].bytes.truncate(length);
+    move_regions(draft, |region| match region.buffer == whole.buffer {
+        true => shifted(region, whole, Region { length, ..whole }),
+        false => Some(region),
+    });
+}
+
 fn repack_one(draft: &mut Draft, observed: &Observed, buffer: usize, base: ValueId) -> Option<()> {
     let module = &mut draft.module;
     let (old_type, layouts) =
@@ -143,17 +154,7 @@ fn repack_one(draft: &mut Draft, observed: &Observed, buffer: usize, base: Value
     let Type::Struct { members: old_members, decorations } = module.types[old_type].clone() else {
         let size = layouts.size(old_type).max(1) as usize;
         let whole = Region { buffer, offset: 0, length: old_bytes.len() };
-        let length = ((last_touched(observed, whole) / size + 1) * size)
-            .next_multiple_of(MOST_ALIGNMENT)
-            .min(whole.length);
-        draft.case.buffers[buffer].bytes.truncate(length);
-        move_regions(draft, |region| {
-            if region.buffer == buffer {
-                shifted(region, whole, Region { length, ..whole })
-            } else {
-                Some(region)
-            }
-        });
+        cut_short(draft, whole, (last_touched(observed, whole) / size + 1) * size);
         return Some(());
     };
     // For each member that is used, its access chains and whether they all go on into it.
@@ -230,6 +231,12 @@ fn repack_one(draft: &mut Draft, observed: &Observed, buffer: usize, base: Value
             .copy_from_slice(old_bytes.get(from.offset..)?.get(..to.length)?);
     }
     draft.case.buffers[buffer].bytes = bytes;
+    draft.run.bindings.addresses.retain_mut(|address| {
+        let place = address.place();
+        let moved = moves.iter().find_map(|&(from, to)| shifted(place, from, to));
+        let kept = if place.buffer == buffer { moved } else { Some(place) };
+        kept.filter(|it| it.length == place.length).inspect(|it| address.at = it.offset).is_some()
+    });
     move_regions(draft, |region| {
         if region.buffer == buffer {
             moves.iter().find_map(|&(from, to)| shifted(region, from, to))

@@ -1,5 +1,6 @@
 //! Edits of a case as it stands, for failures that need its memory, its control flow or its launch.
 
+mod addresses;
 mod atomics;
 mod buffers;
 mod code;
@@ -59,11 +60,14 @@ const CODE: [Pass; 15] = [
     launch::smaller,
 ];
 
-const DECLARATIONS: [Pass; 5] = [
+const DECLARATIONS: [Pass; 8] = [
     trimmings::options,
     trimmings::decorations,
+    addresses::drop_unread,
     buffers::unbind,
     buffers::repack,
+    addresses::shorten,
+    addresses::logical,
     trimmings::requirements,
 ];
 
