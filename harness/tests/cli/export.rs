@@ -91,6 +91,20 @@ fn c_tells_a_lost_device_and_a_crash_from_being_killed() {
     repro.on(manifest, &[]).exits(0);
 }
 
+#[test]
+fn c_writes_device_addresses_and_a_script_cannot() {
+    let (case, folder) = (Case::parse(crate::addresses::CASE).unwrap(), tempdir().unwrap());
+    let refusal = format!("{:#}", exported(&case, Format::Amber).unwrap_err());
+    assert!(refusal.contains("the address of a buffer"), "{refusal}");
+    let Some(repro) = Repro::of(&case) else { return };
+    for manifest in Driver::VULKAN.into_iter().filter_map(Driver::manifest) {
+        repro.on(&manifest, &[]).exits(0);
+    }
+    if let Some(wrong) = support::swapping_device(folder.path(), Op::IAdd, Op::ISub) {
+        repro.on(&wrong, &[]).exits(1).says("target");
+    }
+}
+
 /// The same program is right for subgroups of 4 and of 8.
 #[test]
 fn c_has_results_for_each_subgroup_size() {

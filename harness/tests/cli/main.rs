@@ -1,5 +1,6 @@
 //! The tests of the whole program. They share one binary, because linking is slow.
 
+mod addresses;
 mod against;
 mod browser;
 mod builtin;
