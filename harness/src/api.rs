@@ -41,9 +41,9 @@ pub mod judge {
 /// What a compiler is asked to do: a pipeline, its bindings and its work, over resources.
 pub mod run {
     pub use assay_ir::{
-        AddressMode, Argument, Bindings, Border, Descriptor, DescriptorKind, DeviceAddress, Dispatch, Filter,
-        Image, ImageBinding, ImageDescriptor, ImageDim, Pipeline, Resources, Run, Sampler, Stage,
-        SubgroupRequest, SubgroupSize, TexelFormat, Work,
+        AddressMode, Argument, Bindings, Border, Descriptor, DescriptorKind, DeviceAddress,
+        Dispatch, Filter, Image, ImageBinding, ImageDescriptor, ImageDim, Pipeline, Resources, Run,
+        Sampler, Stage, SubgroupRequest, SubgroupSize, TexelFormat, Work,
     };
 }
 

@@ -181,10 +181,9 @@ impl Generator<'_> {
     fn stated_alignment(&mut self, pointer: ValueId) -> Option<u32> {
         let is_address = self.class_of(pointer) == StorageClass::PhysicalStorageBuffer;
         let ty = self.module.types.pointee(self.module[pointer].ty).filter(|_| is_address)?;
-        Some(match self.module.types.shape(ty).filter(|_| self.dice.coin()) {
-            Some((scalar, count)) => (Shape::vector(scalar, count).stride() as u32).min(16),
-            None => self.widest(ty),
-        })
+        // A vector in a struct or a matrix may be aligned no better than its components.
+        let known = self.interface.alignments.get(&pointer).copied();
+        Some(known.filter(|_| self.dice.coin()).unwrap_or_else(|| self.widest(ty)))
     }
 
     /// The bytes of the largest scalar or pointer in a type.

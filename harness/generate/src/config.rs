@@ -549,6 +549,10 @@ pub mod address {
         (Route::Carry, 2),
         (Route::Comparison, 1),
     ];
+    /// Of each spelling and each route being in the style of a case.
+    pub const IN_STYLE: Odds = Odds(1, 2);
+    pub const CASTS_POINTERS: Odds = Odds(1, 3);
+    pub const MOVES_POINTERS: Odds = Odds(2, 5);
     /// Of each invocation having an address of its own among the inputs.
     pub const PER_LANE: Odds = Odds(1, 4);
     /// Of an address that points past the start of its buffer, and is stepped back from.

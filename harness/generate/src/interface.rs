@@ -19,6 +19,7 @@ use assay_ir::{
 };
 use assay_oracle::case::{Buffer, Region};
 use rand_xoshiro::rand_core::Rng;
+use std::collections::BTreeMap;
 
 /// What outputs hold before the run, so that a dropped store shows.
 const PREFILL: u8 = 0xcd;
@@ -53,6 +54,8 @@ pub struct Interface {
     /// The outputs of the check that is being written.
     pub written: Vec<Region>,
     pub shared_bytes: usize,
+    /// In bytes, of the device addresses that point to elements of arrays.
+    pub alignments: BTreeMap<ValueId, u32>,
     buffers: Vec<Buffer>,
     packs: Vec<StructBuffer>,
 }
@@ -123,6 +126,7 @@ impl Interface {
             exchanging: false,
             written: Vec::new(),
             shared_bytes: 0,
+            alignments: BTreeMap::new(),
             buffers: Vec::new(),
             packs: Vec::new(),
         }

@@ -7,6 +7,7 @@ use super::{
     Profile,
     aim::Lead,
     availability::is_narrow,
+    checks::AddressStyle,
     config::{aim as aimed, swarm as config},
     dice::{Dice, Odds},
     expression::{self, Detour},
@@ -125,6 +126,7 @@ pub struct Swarm {
     /// Workgroup variables are blocks with offsets.
     pub explicit_layout: bool,
     pub untyped_pointers: bool,
+    pub addresses: AddressStyle,
     /// What the check that is being written is aimed at.
     pub focus: Option<Lead>,
     /// The types that the case is aimed at, with their signs.
@@ -226,6 +228,7 @@ impl Swarm {
             untyped_pointers: has(Profile::Layout)
                 && support.offers(Op::UntypedAccessChainKHR)
                 && dice.chance(config::UNTYPED_POINTERS),
+            addresses: AddressStyle::draw(&mut bulk),
             variety: dice.weighted(config::VARIETIES),
             salt: dice.bits(),
             focus: None,

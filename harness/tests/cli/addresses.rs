@@ -27,7 +27,8 @@ fn a_case_reaches_its_buffers_by_their_addresses_on_each_target() {
 #[test]
 fn a_number_that_has_been_a_pointer_is_checked() {
     let Some(_) = tool("glslangValidator") else { return };
-    let bench = Bench::new().with("a.amber", include_str!("inputs/buffer-address-arithmetic.amber"));
+    let bench =
+        Bench::new().with("a.amber", include_str!("inputs/buffer-address-arithmetic.amber"));
     for target in std::iter::once("reference".into()).chain(Driver::Lavapipe26.target()) {
         bench.run_on(&target, &["a.amber"]).exits(0);
         assert_eq!(bench.count("verdicts", "pass"), 1, "{target}");
@@ -40,7 +41,8 @@ fn a_number_that_has_been_a_pointer_is_checked() {
 fn a_failure_that_needs_addresses_is_reduced_with_them() {
     let bench = Bench::new().with("a.case", CASE);
     let swap = swapping_script(Op::IAdd, Op::ISub, 5);
-    let script = format!("LC_ALL=C grep -qP '\\x43\\x00\\x05\\x00' \"$1\" || exec cp \"$1\" \"$2\"\n{swap}");
+    let script =
+        format!("LC_ALL=C grep -qP '\\x43\\x00\\x05\\x00' \"$1\" || exec cp \"$1\" \"$2\"\n{swap}");
     let tool = script_target(&bench.path(""), "tool", &script);
     bench.assay(&["run", "a.case", "--target", &tool, "--out", "out"]).exits(1);
     let folder = &Finding::folders(&bench.path("out/findings")).unwrap()[0];

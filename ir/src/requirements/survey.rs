@@ -248,8 +248,16 @@ impl Survey<'_> {
                 } else {
                     self.enumerant(&Operand::StorageClass(*class));
                 }
-                if pointee.is_none() {
-                    self.any_of(&[UntypedPointersKHR]);
+                match pointee {
+                    None => self.any_of(&[UntypedPointersKHR]),
+                    // `spirv-val` takes such an address for a value of the type that it points to.
+                    Some(pointee) if *class == StorageClass::PhysicalStorageBuffer => {
+                        let narrow = self.narrow[pointee.index()].into_iter().zip(NARROW);
+                        for (_, (capability, _)) in narrow.filter(|&(held, _)| held) {
+                            self.need(Need::Advised(capability));
+                        }
+                    }
+                    Some(_) => {}
                 }
             }
             _ => {}

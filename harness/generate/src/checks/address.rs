@@ -14,7 +14,9 @@ use assay_ir::{
 
 pub(super) const ADDRESSED: StorageClass = StorageClass::PhysicalStorageBuffer;
 pub(super) const LONG: Shape = Shape::scalar(ScalarType::unsigned(64));
-const WORDS: Shape = Shape::vector(ScalarType::U32, 2);
+/// What the address of a buffer is a multiple of.
+const BASE_ALIGNMENT: usize = 16;
+pub(super) const WORDS: Shape = Shape::vector(ScalarType::U32, 2);
 
 /// The type of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,29 @@ pub enum Route {
     Carry,
     /// Likewise, with the carry from a comparison.
     Comparison,
+}
+
+/// What one case does with its addresses. Some drivers crash on all but a few of these ways.
+pub struct AddressStyle {
+    spellings: Vec<Spelling>,
+    routes: Vec<Route>,
+    /// One type of pointer is cast straight to another, with no integer between.
+    casts_pointers: bool,
+    /// Pointers are kept in variables, passed to functions and chosen between.
+    pub(super) moves_pointers: bool,
+}
+
+impl AddressStyle {
+    pub fn draw(dice: &mut impl Dice) -> Self {
+        let spellings = Vec::from_iter(config::SPELLINGS.iter().map(|&(it, _)| it));
+        let routes = Vec::from_iter(config::ROUTES.iter().map(|&(it, _)| it));
+        Self {
+            spellings: dice.subset(&spellings, config::IN_STYLE),
+            routes: dice.subset(&routes, config::IN_STYLE),
+            casts_pointers: dice.chance(config::CASTS_POINTERS),
+            moves_pointers: dice.chance(config::MOVES_POINTERS),
+        }
+    }
 }
 
 impl Generator<'_> {
@@ -65,8 +90,10 @@ impl Generator<'_> {
 
     pub(super) fn spelling(&mut self) -> Spelling {
         let has_longs = self.has_long_addresses();
-        let drawn =
-            self.dice.weighted_where(config::SPELLINGS, |it| it != Spelling::Long || has_longs);
+        let style = &self.swarm.addresses;
+        let drawn = self.dice.weighted_where(config::SPELLINGS, |it| {
+            style.spellings.contains(&it) && (it != Spelling::Long || has_longs)
+        });
         drawn.unwrap_or(Spelling::Pointer)
     }
 
@@ -91,7 +118,7 @@ impl Generator<'_> {
         let slot = self.reserve_extent(self.role_for(storage, WORDS), extent, extent.ty);
         // The pointer that is loaded stays aligned for whatever it points to.
         let ahead = match self.dice.chance(config::AHEAD) {
-            true => 16 * self.dice.below(target.length / 16 + 1),
+            true => BASE_ALIGNMENT * self.dice.below(target.length / BASE_ALIGNMENT + 1),
             false => 0,
         };
         self.plant(slot.region, 0, target, ahead);
@@ -147,7 +174,10 @@ impl Generator<'_> {
             Route::Carry => support.offers(Op::IAddCarry) && support.offers(Op::ISubBorrow),
             Route::Array | Route::Comparison => true,
         };
-        let drawn = self.dice.weighted_where(config::ROUTES, |it| keep(it) && is_offered(it));
+        let routes = &self.swarm.addresses.routes;
+        let drawn = (self.dice).weighted_where(config::ROUTES, |it| {
+            keep(it) && routes.contains(&it) && is_offered(it)
+        });
         drawn.unwrap_or(Route::Comparison)
     }
 
@@ -179,7 +209,11 @@ impl Generator<'_> {
                 self.as_pointer(address, element.ty)
             }
         };
-        if self.dice.chance(config::DETOUR) { self.pass_on(pointer) } else { pointer }
+        let strays = self.swarm.addresses.moves_pointers && self.dice.chance(config::DETOUR);
+        let pointer = if strays { self.pass_on(pointer) } else { pointer };
+        let alignment = 1 << (element.stride() | BASE_ALIGNMENT).trailing_zeros();
+        self.interface.alignments.insert(pointer, alignment);
+        pointer
     }
 
     /// Adds or subtracts a word of bytes, in integers.
@@ -247,6 +281,12 @@ impl Generator<'_> {
         let converts = self.aims_at_casts() || self.dice.coin();
         let op = match [from, to].map(|ty| self.module.types.shape(ty)) {
             _ if from == to => return address,
+            [None, None] if !self.swarm.addresses.casts_pointers => {
+                let spelling = self.spelling();
+                let between = self.ty(if spelling == Spelling::Long { LONG } else { WORDS });
+                let between = self.recast(address, between);
+                return self.recast(between, to);
+            }
             [None, Some((_, 1))] if converts => Op::ConvertPtrToU,
             [Some((_, 1)), None] if converts => Op::ConvertUToPtr,
             _ => Op::Bitcast,

@@ -1,6 +1,6 @@
 //! Device addresses as data: chosen between, compared, and followed from node to node.
 
-use super::address::{ADDRESSED, LONG};
+use super::address::{ADDRESSED, LONG, WORDS};
 use crate::{
     config::address as config, dice::Dice, program::Generator, shape::Shape, values::Domain,
 };
@@ -25,7 +25,9 @@ impl Generator<'_> {
         });
         let has_longs = self.has_long_addresses();
         let ops = [Op::Select, Op::Select, Op::ISub, Op::IEqual, Op::ULessThan];
-        let op = self.dice.pick_where(&ops, |op| op == Op::Select || has_longs)?;
+        let moves = self.swarm.addresses.moves_pointers;
+        let op =
+            self.dice.pick_where(&ops, |op| if op == Op::Select { moves } else { has_longs })?;
         let result = if op == Op::Select {
             let (condition, [accept, reject]) =
                 (self.draw_input(Shape::BOOL, Domain::Any), pointers);
@@ -73,7 +75,11 @@ impl Generator<'_> {
             let offsets = Vec::from_iter(lanes.map(|_| dice.below(nodes) * NODE_BYTES));
             self.lane_address(region, node, &offsets)
         };
-        let (first, start) = (self.recast(first, link), self.draw_input(Shape::U32, Domain::Any));
+        let held = match integer {
+            None if !self.swarm.addresses.moves_pointers => self.ty(WORDS),
+            _ => link,
+        };
+        let (first, start) = (self.recast(first, held), self.draw_input(Shape::U32, Domain::Any));
         let current = self.address_variable(first);
         let total = self.variable(spirv::StorageClass::Function, word, None);
         self.store(total, start);
@@ -90,7 +96,8 @@ impl Generator<'_> {
             let earlier = g.with_constant(Op::IMul, earlier, 3);
             let sum = g.op(Op::IAdd, Shape::U32, &[earlier, value]);
             g.store(total, sum);
-            g.store(current, next);
+            let kept = g.recast(next, held);
+            g.store(current, kept);
             may_end.then(|| {
                 let next = g.as_long(next);
                 g.compare_with(Op::IEqual, next, 0)

@@ -20,7 +20,7 @@ mod traffic;
 mod tree;
 mod views;
 
-pub use address::{Route, Spelling};
+pub use address::{AddressStyle, Route, Spelling};
 pub use flow::Statement;
 pub use matrix::takes_matrices;
 pub use traffic::Access;
