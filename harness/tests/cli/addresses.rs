@@ -41,8 +41,9 @@ fn a_number_that_has_been_a_pointer_is_checked() {
 fn a_failure_that_needs_addresses_is_reduced_with_them() {
     let bench = Bench::new().with("a.case", CASE);
     let swap = swapping_script(Op::IAdd, Op::ISub, 5);
-    let script =
-        format!("LC_ALL=C grep -qP '\\x43\\x00\\x05\\x00' \"$1\" || exec cp \"$1\" \"$2\"\n{swap}");
+    let script = format!(
+        "LC_ALL=C grep -qaP '\\x43\\x00\\x05\\x00' \"$1\" || exec cp \"$1\" \"$2\"\n{swap}"
+    );
     let tool = script_target(&bench.path(""), "tool", &script);
     bench.assay(&["run", "a.case", "--target", &tool, "--out", "out"]).exits(1);
     let folder = &Finding::folders(&bench.path("out/findings")).unwrap()[0];
