@@ -10,6 +10,8 @@ pub const MOST_ROWS_ABOVE: usize = 20;
 pub struct Row {
     /// Without their quotes, and the blanks around them.
     cells: Vec<String>,
+    /// The same cells, with only the quotes of the format taken off.
+    texts: Vec<Vec<u8>>,
     /// Its bytes in the text, with its line end.
     pub span: Range<usize>,
     /// It starts with `#`. Such a row is one line, whatever quotes it holds.
@@ -37,13 +39,34 @@ pub fn rows(text: &[u8], separator: u8) -> impl Iterator<Item = csv::Result<Row>
             position.set_byte(end as u64);
             reader.seek(position)?;
         }
-        let cells = record.iter().map(|cell| {
-            // A quote that follows a blank is no quote to the reader.
-            trim(trim(&String::from_utf8_lossy(cell)).trim_matches('"')).to_owned()
-        });
-        Ok(Some(Row { cells: cells.collect(), span: start..end, is_comment }))
+        let texts = texts(&record, separator);
+        let cells = texts
+            .iter()
+            .map(|text| trim(trim(&String::from_utf8_lossy(text)).trim_matches('"')).to_owned());
+        Ok(Some(Row { cells: cells.collect(), texts, span: start..end, is_comment }))
     };
     std::iter::from_fn(move || read().transpose())
+}
+
+/// A quote that follows a blank is no quote to the reader, which cuts such a cell at its separators.
+fn texts(record: &csv::ByteRecord, separator: u8) -> Vec<Vec<u8>> {
+    let (parts, mut texts, mut at) = (Vec::from_iter(record), Vec::new(), 0);
+    let has_odd_quotes = |part: &[u8]| part.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+    while let Some(&part) = parts.get(at) {
+        let opens = part.starts_with(b" ") && part.trim_ascii_start().starts_with(b"\"");
+        let closing = || (at + 1..parts.len()).find(|&next| has_odd_quotes(parts[next]));
+        let last = if opens && has_odd_quotes(part) { closing().unwrap_or(at) } else { at };
+        let whole = parts[at..=last].join(&separator);
+        let quoted = whole.trim_ascii();
+        let inside = quoted.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+        let undoubled = |inside: &[u8]| {
+            let runs = inside.chunk_by(|&a, &b| a == b'"' && b == b'"');
+            runs.flat_map(|run| &run[..run.len().div_ceil(2)]).copied().collect()
+        };
+        texts.push(inside.filter(|_| opens).map(undoubled).unwrap_or(whole));
+        at = last + 1;
+    }
+    texts
 }
 
 /// Files that were joined have a byte-order mark at each seam.
@@ -65,8 +88,12 @@ fn line_end(text: &[u8], at: usize) -> usize {
 }
 
 impl Row {
-    pub fn cells(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
         self.cells.iter().map(String::as_str)
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.texts.iter().map(Vec::as_slice)
     }
 
     /// Empty, if the row is too short.

@@ -8,8 +8,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this pair of types, such as f32:f16, or one form of it, such as f32:f16:rtz; may be repeated
-    #[arg(long, value_name = "SRC:DST[:FORM]", value_delimiter = ',')]
+    /// Only a type (bf16), a pair (f32:f16, 'f32:*'), one form of a pair (f32:f16:rtz), or the forms with a word (sat, i8:sat); may be repeated
+    #[arg(long, value_name = "CONVERSIONS", value_delimiter = ',')]
     only: Vec<Filter>,
 
     /// Sample the 32-bit sources too, so that all pairs take about a minute

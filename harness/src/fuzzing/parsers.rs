@@ -79,7 +79,9 @@ pub fn baseline(bytes: &[u8]) {
 }
 
 pub fn conversions(bytes: &[u8]) {
-    drop(eval::answer(&String::from_utf8_lossy(bytes)));
+    if let Ok(sheet) = eval::Sheet::read(bytes.to_vec()) {
+        drop((sheet.answered(None), sheet.notes(), sheet.differences()));
+    }
 }
 
 fn import_and_run(name: &str, bytes: &[u8]) {

@@ -25,7 +25,7 @@ pub use digest::Digest;
 pub use gather::{Gathered, gather};
 pub use ledger::Standing;
 pub use summary::Night;
-pub use tally::counted;
+pub use tally::{Verdicts, counted};
 pub use update::update_baselines;
 
 /// Writes every report into the run's folder, and changes nothing else there. `history` gives the trend.

@@ -39,6 +39,14 @@ impl Default for Verdicts {
     }
 }
 
+impl FromIterator<Verdict> for Verdicts {
+    fn from_iter<I: IntoIterator<Item = Verdict>>(verdicts: I) -> Self {
+        let mut counts = Self::default();
+        verdicts.into_iter().for_each(|verdict| *counts.0.entry(verdict).or_default() += 1);
+        counts
+    }
+}
+
 impl Verdicts {
     pub fn total(&self) -> u64 {
         self.0.values().sum()

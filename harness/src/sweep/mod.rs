@@ -1,15 +1,19 @@
 //! Sweeps: every input of every conversion that a target offers.
 
+mod ask;
 mod checker;
+mod filter;
 mod inputs;
 mod program;
+mod ranges;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod variant;
 mod wrong;
 
-pub use variant::Filter;
+pub use ask::{Answer, ask};
+pub use filter::Filter;
 
 use crate::{
     campaign::{Attempt, CaseSource},
@@ -19,6 +23,7 @@ use anyhow::Context;
 use assay_ir::{Environment, Features};
 use assay_oracle::{
     judge::JudgeOptions,
+    needs::admit::{self, Lack},
     target::{Role, Target, TargetInfo},
 };
 use assay_targets::console::say;
@@ -69,6 +74,18 @@ enum Inputs {
     Drawn(usize),
 }
 
+impl Program {
+    fn new(variant: Variant, features: &Features) -> anyhow::Result<Result<Self, Lack>> {
+        let words = program::build(&variant, features);
+        let module = assay_ir::read(&words)
+            .with_context(|| format!("the module for {variant} is invalid"))?;
+        if let Err(lack) = admit::module(features, &module, &BTreeSet::new()) {
+            return Ok(Err(lack));
+        }
+        Ok(Ok(Self { checker: Checker::new(&variant, &module, features)?, variant, words }))
+    }
+}
+
 impl Sweep {
     /// With no filter, every conversion. `quick` samples the sources of 32 bits too.
     pub fn new<'a>(
@@ -104,16 +121,9 @@ impl Sweep {
 
     fn add_programs(&self, plan: &mut Plan, features: &Features) -> anyhow::Result<()> {
         for variant in self.wanted(features.environment) {
-            let words = program::build(&variant, features);
-            let module = assay_ir::read(&words)
-                .with_context(|| format!("the module for {variant} is invalid"))?;
-            match features.lacks(&module) {
-                Some(what) => plan.lacking.entry(what).or_default().push(variant),
-                None => plan.programs.push(Program {
-                    checker: Checker::new(&variant, &module, features)?,
-                    variant,
-                    words,
-                }),
+            match Program::new(variant, features)? {
+                Ok(program) => plan.programs.push(program),
+                Err(what) => plan.lacking.entry(what).or_default().push(variant),
             }
         }
         Ok(())
@@ -156,7 +166,11 @@ fn is_tool(target: &TargetInfo) -> bool {
 impl CaseSource for Sweep {
     fn origin(&self) -> Origin {
         let only: Vec<_> = self.only.iter().map(Filter::to_string).collect();
+        // The parts of a run that lacks this form have other numbers, so it cannot be resumed or merged.
+        let mut programs = self.plans.values().flat_map(|plan| &plan.programs);
+        let has_both = programs.any(|program| program.variant.is_signless);
         let settings = [
+            has_both.then(|| ("declared types".into(), "signed and unsigned".into())),
             (!only.is_empty()).then(|| ("only".into(), only.join(", "))),
             self.quick.then(|| ("quick".into(), "yes".into())),
         ];
@@ -240,11 +254,11 @@ pub fn write_ranges(run: &StoredRun) -> anyhow::Result<()> {
     if run.manifest.origin.command != Command::Sweep {
         return Ok(());
     }
-    let count = wrong::write(run)?;
+    let count = ranges::write(run)?;
     if count > 0 {
         say(format!(
             "Ranges of wrong inputs: {count}, in {}",
-            run.path.join(wrong::FILE).display()
+            run.path.join(ranges::FILE).display()
         ));
     }
     Ok(())

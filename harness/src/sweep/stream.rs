@@ -4,7 +4,7 @@ use super::{
     checker::Checker,
     program::{self, WORKGROUP},
     variant::Variant,
-    wrong::{InputClass, Wrong},
+    wrong::{InputClass, Wrong, WrongRange},
 };
 use crate::campaign::Attempt;
 use anyhow::Context;
@@ -12,7 +12,6 @@ use assay_ir::{Class, Resources};
 use assay_oracle::{
     case::{Case, CaseModule, Check, Region},
     judge::{JudgeOptions, judge},
-    show::show,
     target::{Job, Reply, Response, Target, TargetInfo},
     verdict::{Judgement, Outputs, Symptom, Verdict},
 };
@@ -101,16 +100,13 @@ impl<'a> Stream<'a> {
     }
 
     fn check(&mut self, inputs: &[u64], results: &[u8]) {
-        let checker = self.checker;
-        let ty = self.variant.stored()[1].read_as(self.variant.op.result_is_signed());
+        let (checker, variant) = (self.checker, self.variant);
         self.outputs += checker.check(inputs, results, |index, actual| {
             let input = inputs[index];
             let before =
                 index.checked_sub(1).map_or(input.wrapping_sub(1), |before| inputs[before]);
-            let allowed =
-                || checker.allowed(input).map(|allowed| allowed.describe(ty)).unwrap_or_default();
-            self.wrong.add(InputClass::of(self.variant, input), input, before, || {
-                (show(actual, ty), allowed())
+            self.wrong.add(InputClass::of(variant, input), input, before, || {
+                WrongRange::of(variant, input, actual, checker.allowed(input))
             });
         });
     }

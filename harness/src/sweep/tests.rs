@@ -30,8 +30,7 @@ fn checker(variant: &Variant, features: &Features) -> Checker {
 }
 
 fn variant(name: &str) -> Variant {
-    let mut all = [Environment::Vulkan, Environment::OpenCl].into_iter().flat_map(Variant::all);
-    all.find(|variant| variant.to_string() == name).unwrap()
+    Variant::everywhere().into_iter().find(|variant| variant.to_string() == name).unwrap()
 }
 
 /// Feeds both paths the nearest results, with some of them moved by one.
@@ -95,11 +94,19 @@ fn the_fast_path_equals_the_scalar_one_on_runs_of_consecutive_inputs() {
 
 #[test]
 fn names_are_unique() {
-    let all: Vec<_> =
-        [Environment::Vulkan, Environment::OpenCl].into_iter().flat_map(Variant::all).collect();
+    let all = Variant::everywhere();
     assert_eq!(all.iter().map(Variant::to_string).collect::<BTreeSet<_>>().len(), all.len());
     assert_eq!(variant("opencl-i32-u32-sat").op, Op::SatConvertSToU);
     assert_eq!(variant("vulkan-f32-f16-pack").stored(), [ScalarType::F32, ScalarType::U32]);
+}
+
+#[test]
+fn a_shader_converts_into_a_signed_type_and_into_an_unsigned_one() {
+    let [int, uint] = [ScalarType::signed(32), ScalarType::U32];
+    assert_eq!(variant("vulkan-f32-i32-default").stored(), [ScalarType::F32, int]);
+    assert_eq!(variant("vulkan-f32-i32-signless").stored(), [ScalarType::F32, uint]);
+    assert_eq!(variant("vulkan-i32-f32-default").stored(), [int, ScalarType::F32]);
+    assert_eq!(variant("opencl-f32-i32-default").stored(), [ScalarType::F32, uint]);
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! The conversions that a sweep can try: each pair of types, in each way that SPIR-V spells it.
 
-use crate::eval::numeric_type;
 use assay_ir::{Class, Environment, FloatFormat, Op, ScalarType};
 use assay_oracle::usage::{self, Usage};
 use assay_reference::{Conversion, Rounding};
-use std::{fmt, str::FromStr};
+use std::fmt;
 
 const HALF: ScalarType = ScalarType::Float(FloatFormat::F16);
 const BRAIN: ScalarType = ScalarType::Float(FloatFormat::Bf16);
@@ -20,6 +19,8 @@ pub struct Variant {
     /// The rounding is an execution mode instead.
     pub by_mode: bool,
     pub saturates: bool,
+    /// A shader declares unsigned types for a signed conversion, as a kernel must.
+    pub is_signless: bool,
 }
 
 impl Variant {
@@ -36,6 +37,7 @@ impl Variant {
                 rounding: None,
                 by_mode: false,
                 saturates: false,
+                is_signless: false,
             };
             let mut variants = match environment {
                 Environment::Vulkan => plain.on_vulkan(),
@@ -45,6 +47,15 @@ impl Variant {
             variants
         };
         pairs.flat_map(of_pair).collect()
+    }
+
+    pub fn everywhere() -> Vec<Self> {
+        [Environment::Vulkan, Environment::OpenCl].into_iter().flat_map(Self::all).collect()
+    }
+
+    /// It is how a front end writes the conversion of its pair.
+    pub fn is_ordinary(&self) -> bool {
+        !self.is_signless && self.instruction().is_none()
     }
 
     /// The core conversions must change the width or the encoding.
@@ -81,6 +92,8 @@ impl Variant {
             variants
                 .extend(modes.into_iter().filter(|_| self.op == Op::FConvert && self.to == HALF));
         }
+        let signless = Self { is_signless: true, ..self };
+        variants.extend((signless.stored() != self.stored()).then_some(signless));
         if self.op == Op::FConvert && self.to.bits() == 8 {
             variants.push(Self { saturates: true, ..self });
         }
@@ -138,14 +151,21 @@ impl Variant {
         })
     }
 
-    /// The types that the input and the output have in memory. The opcode alone gives signedness.
+    /// The types that the input and the output have in memory. `OpUConvert` must give an unsigned one.
     pub fn stored(&self) -> [ScalarType; 2] {
+        let has_signs = self.environment == Environment::Vulkan && !self.is_signless;
         [self.from, self.to].map(|ty| match (self.op, ty) {
             (Op::GlslPackHalf2x16 | Op::GlslUnpackHalf2x16, HALF) => ScalarType::U32,
+            _ if has_signs && self.op != Op::UConvert => ty,
             (Op::ConvertFToBF16INTEL | Op::ConvertBF16ToFINTEL, BRAIN)
             | (_, ScalarType::Int { .. }) => ScalarType::unsigned(ty.bits()),
             _ => ty,
         })
+    }
+
+    /// The type in which a result is shown: as it is stored, and signed if the destination is.
+    pub fn shown(&self) -> ScalarType {
+        if self.to.class() == Class::Int { self.to } else { self.stored()[1] }
     }
 
     pub fn usage(&self) -> Usage {
@@ -158,18 +178,23 @@ impl Variant {
         Conversion { from: self.from, to, rounding, saturates: self.saturates }
     }
 
-    /// What sets it apart from the other variants of its pair.
-    pub fn form(&self) -> String {
-        let instruction = match self.op {
+    /// The word for an instruction that is not the usual one of its pair.
+    fn instruction(&self) -> Option<&'static str> {
+        match self.op {
             Op::GlslPackHalf2x16 => Some("pack"),
             Op::GlslUnpackHalf2x16 => Some("unpack"),
             Op::QuantizeToF16 => Some("quantize"),
             Op::ClVstoreHalf | Op::ClVstoreHalfR => Some("vstore"),
             Op::ClVloadHalf => Some("vload"),
             _ => None,
-        };
+        }
+    }
+
+    /// What sets it apart from the other variants of its pair.
+    pub fn form(&self) -> String {
         let words = [
-            instruction,
+            self.instruction(),
+            self.is_signless.then_some("signless"),
             self.by_mode.then_some("mode"),
             self.saturates.then_some("sat"),
             self.rounding.map(Rounding::name),
@@ -197,56 +222,5 @@ fn opcode(from: ScalarType, to: ScalarType) -> Op {
         (_, Float(_)) => Op::ConvertUToF,
         (Int { signed: true, .. }, _) => Op::SConvert,
         _ => Op::UConvert,
-    }
-}
-
-/// What `--only` names: `SOURCE:DESTINATION`, and perhaps `:FORM`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Filter {
-    from: ScalarType,
-    to: ScalarType,
-    form: Option<String>,
-}
-
-impl Filter {
-    pub(super) fn matches(&self, variant: &Variant) -> bool {
-        (self.from, self.to) == (variant.from, variant.to)
-            && self.form.as_ref().is_none_or(|form| *form == variant.form())
-    }
-}
-
-impl FromStr for Filter {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut parts = text.splitn(3, ':').map(str::trim);
-        let (Some(from), Some(to), form) = (parts.next(), parts.next(), parts.next()) else {
-            return Err("name a source and a destination type, as in f32:f16".into());
-        };
-        let pair = Self { from: numeric_type(from)?, to: numeric_type(to)?, form: None };
-        let variants =
-            [Environment::Vulkan, Environment::OpenCl].into_iter().flat_map(Variant::all);
-        let mut forms: Vec<_> = variants
-            .filter(|variant| pair.matches(variant))
-            .map(|variant| variant.form())
-            .collect();
-        forms.sort();
-        forms.dedup();
-        match form.map(str::to_ascii_lowercase) {
-            _ if forms.is_empty() => {
-                Err(format!("no instruction converts {} to {}", pair.from, pair.to))
-            }
-            Some(form) if !forms.contains(&form) => {
-                Err(format!("{pair} has no form {form:?}: use {}", forms.join(", ")))
-            }
-            form => Ok(Self { form, ..pair }),
-        }
-    }
-}
-
-impl fmt::Display for Filter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.from, self.to)?;
-        self.form.iter().try_for_each(|form| write!(f, ":{form}"))
     }
 }

@@ -1,14 +1,11 @@
 //! Wrong inputs, sorted into kinds and gathered into ranges.
 
 use super::variant::Variant;
-use crate::run_folder::StoredRun;
 use assay_ir::ScalarType;
-use assay_oracle::{case::numbers::hexadecimal, host::files};
-use assay_reference::{Conversion, Converted, Rounding, decode_float};
+use assay_oracle::show::show;
+use assay_reference::{Conversion, Converted, Rounding, Scalar, decode_float};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-
-pub const FILE: &str = "sweep.csv";
 
 /// For one kind of one conversion. Wrong inputs past the last range stretch it.
 const MOST_RANGES: usize = 16;
@@ -81,19 +78,57 @@ pub struct WrongRange {
     /// What the target gave for `first`, and what is allowed there.
     pub actual: String,
     pub allowed: String,
+    /// Runs of the first release have none.
+    #[serde(default)]
+    pub bits: Option<Bits>,
+}
+
+/// The same as values of the destination.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bits {
+    pub actual: u64,
+    /// Of those allowed. A NaN only if nothing else is.
+    pub least: u64,
+    pub greatest: u64,
+}
+
+impl WrongRange {
+    /// One input alone.
+    pub fn of(variant: &Variant, input: u64, actual: u64, allowed: Option<Scalar>) -> Self {
+        let (ty, to) = (variant.shown(), variant.to);
+        let bits = allowed.and_then(|allowed| {
+            let ranges = allowed.allowed(ty).into_iter().next()?.ranges;
+            let ends = ranges.iter().flat_map(|range| [*range.start(), *range.end()]);
+            let mut ends = Vec::from_iter(ends.map(|bits| bits & to.mask()));
+            // An integer has one allowed result.
+            if let ScalarType::Float(format) = to {
+                let value = |bits: &u64| decode_float(format, *bits);
+                if ends.iter().any(|bits| !value(bits).is_nan()) {
+                    ends.retain(|bits| !value(bits).is_nan());
+                }
+                ends.sort_by(|a, b| value(a).total_cmp(&value(b)));
+            }
+            Some(Bits {
+                actual: actual & to.mask(),
+                least: *ends.first()?,
+                greatest: *ends.last()?,
+            })
+        });
+        let allowed = allowed.map(|allowed| allowed.describe(ty)).unwrap_or_default();
+        Self { first: input, last: input, count: 1, actual: show(actual, ty), allowed, bits }
+    }
 }
 
 /// What one part of a sweep found. It is kept in the run's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wrong {
-    conversion: String,
-    source: ScalarType,
-    kinds: BTreeMap<InputClass, Vec<WrongRange>>,
+    pub conversion: String,
+    pub kinds: BTreeMap<InputClass, Vec<WrongRange>>,
 }
 
 impl Wrong {
     pub fn new(variant: &Variant) -> Self {
-        Self { conversion: variant.to_string(), source: variant.from, kinds: BTreeMap::new() }
+        Self { conversion: variant.to_string(), kinds: BTreeMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -109,80 +144,27 @@ impl Wrong {
     }
 
     /// Inputs come in rising order. `before` is the one that was tried before `input`, and
-    /// `describe` gives the actual and the allowed result.
+    /// `alone` gives its range, should it start one.
     pub fn add(
         &mut self,
         kind: InputClass,
         input: u64,
         before: u64,
-        describe: impl FnOnce() -> (String, String),
+        alone: impl FnOnce() -> WrongRange,
     ) {
         let ranges = self.kinds.entry(kind).or_default();
         if !extend_last(ranges, before, input, 1) {
-            let (actual, allowed) = describe();
-            ranges.push(WrongRange { first: input, last: input, count: 1, actual, allowed });
+            ranges.push(alone());
         }
     }
 }
 
 /// Stretches the last range, if it ends at `before` or there is no room for another.
-fn extend_last(ranges: &mut [WrongRange], before: u64, last: u64, count: u64) -> bool {
+pub fn extend_last(ranges: &mut [WrongRange], before: u64, last: u64, count: u64) -> bool {
     let full = ranges.len() >= MOST_RANGES;
     let Some(range) = ranges.last_mut().filter(|range| full || range.last == before) else {
         return false;
     };
     (range.last, range.count) = (last, range.count + count);
     true
-}
-
-/// Writes the ranges of a whole run to its folder, and tells how many there are.
-pub fn write(run: &StoredRun) -> anyhow::Result<usize> {
-    let mut found: BTreeMap<_, Vec<WrongRange>> = BTreeMap::new();
-    run.rows(|row| {
-        let Some(detail) = row.detail else { return Ok(()) };
-        let Wrong { conversion, source, kinds } = serde_json::from_value(detail)?;
-        let label = run.manifest.targets.get(row.task.target).map(|target| &target.info.label);
-        for (kind, ranges) in kinds {
-            found.entry((label, conversion.clone(), kind, source)).or_default().extend(ranges);
-        }
-        Ok(())
-    })?;
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table.write_record([
-        "target",
-        "conversion",
-        "kind",
-        "first",
-        "last",
-        "wrong",
-        "actual",
-        "allowed",
-    ])?;
-    let mut written = 0;
-    for ((label, conversion, kind, source), mut ranges) in found {
-        ranges.sort_by_key(|range| range.first);
-        let mut merged = Vec::new();
-        for range in ranges {
-            if !extend_last(&mut merged, range.first.wrapping_sub(1), range.last, range.count) {
-                merged.push(range);
-            }
-        }
-        written += merged.len();
-        for WrongRange { first, last, count, actual, allowed } in merged {
-            let [first, last] = [first, last].map(|input| hexadecimal(input, source));
-            let label = label.map_or("", String::as_str);
-            table.write_record([
-                label,
-                &conversion,
-                kind.name(),
-                &first,
-                &last,
-                &count.to_string(),
-                &actual,
-                &allowed,
-            ])?;
-        }
-    }
-    files::write(&run.path.join(FILE), table.into_inner()?)?;
-    Ok(written)
 }

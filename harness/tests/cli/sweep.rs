@@ -32,6 +32,8 @@ fn wrong_inputs_come_as_ranges_whole_or_from_merged_shards() {
         assert!(table.contains(&format!("builtin,opencl-f16-i32-sat,nan,{range}")), "{table}");
     }
     assert!(table.lines().skip(1).all(|row| row.contains(",nan,")), "{table}");
+    let columns = ",opencl,f16,i32,sat-rtp,rtp,1,NaN,NaN,0x80000000,-2147483648,0,0\n";
+    assert!(table.contains(columns), "{table}");
     let finding = fs::read_dir(folder.join("whole/findings")).unwrap().next().unwrap().unwrap();
     let saved = finding.path().join("original.case");
     assay(
@@ -83,7 +85,8 @@ fn a_real_driver_widens_every_half() {
 fn a_filter_that_names_no_conversion_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     for (only, message) in [
-        ("f32", "as in f32:f16"),
+        ("f33", "Nor is it a form"),
+        ("bf16:rtp", "bf16 has no form \"rtp\""),
         ("f32:f17", "is not a type"),
         ("f64:f64", "no instruction converts"),
         ("f32:f16:up", "use default, "),
