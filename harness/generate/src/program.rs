@@ -203,6 +203,9 @@ impl<'a> Generator<'a> {
         let never = (self.swarm.is(Quirk::Seams))
             .then(|| self.in_prologue(|g| g.uniform_input(Shape::BOOL, &[0])));
         case.buffers = self.seal_interface();
+        if !self.support.mixes_signs() {
+            assay_oracle::signs::unmix(&mut self.module);
+        }
         let (support, swarm, dice) = (self.support, &self.swarm, self.dice.fork());
         Reshaper { module: &mut self.module, cursor: self.cursor, dice, support, swarm }.run(never);
         self.module.declare_requirements();

@@ -89,6 +89,11 @@ impl Support<'_> {
         self.features.takes(Construct::Decoration(decoration))
     }
 
+    /// A kernel has only unsigned types, whatever its opcodes.
+    pub fn mixes_signs(self) -> bool {
+        !self.is_vulkan() || self.features.takes(Construct::MixedSignedness)
+    }
+
     pub fn takes_constant(self, scalar: ScalarType, bits: u64) -> bool {
         values::is_finite(scalar, bits) || self.features.takes(Construct::NonFiniteConstant)
     }

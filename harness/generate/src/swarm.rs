@@ -81,7 +81,7 @@ impl Quirk {
                 support.is_vulkan() || support.can(Capability::UniformDecoration)
             }
             Self::WrapDecorations => support.has_extension("SPV_KHR_no_integer_wrap_decoration"),
-            Self::MixedSigns => support.is_vulkan(),
+            Self::MixedSigns => support.is_vulkan() && support.mixes_signs(),
             Self::ScalarConditions => support.since(4),
             Self::DebugInfo => {
                 support.is_vulkan() && support.has_extension("SPV_KHR_non_semantic_info")

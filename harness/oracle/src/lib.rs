@@ -11,6 +11,7 @@ pub mod needs;
 pub mod passes;
 pub mod requirement;
 pub mod show;
+pub mod signs;
 pub mod specialize;
 pub mod stack;
 pub mod target;

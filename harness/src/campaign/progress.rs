@@ -14,6 +14,8 @@ use std::{
 const FIRST_LINE: Duration = Duration::from_secs(5);
 /// Lines come less and less often, down to this, so that a night's log stays short.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+/// Further findings are only counted, and left to the closing words.
+const FINDINGS_TOLD: u64 = 5;
 const BAR_STEPS: u64 = 1000;
 
 pub struct Progress {
@@ -49,6 +51,12 @@ impl Progress {
     pub fn announce(&self, line: &str) {
         if !self.is_quiet {
             self.bar.suspend(|| console::complain(line));
+        }
+    }
+
+    pub fn found(&self, name: &str, summary: &str) {
+        if self.findings.fetch_add(1, Relaxed) < FINDINGS_TOLD {
+            self.announce(&format!("found {name}: {}", summary.lines().next().unwrap_or_default()));
         }
     }
 

@@ -165,11 +165,9 @@ impl Engine<'_> {
     }
 
     pub(super) fn count_new(&self, row: &Row, id: &str, summary: &str) {
-        self.progress.findings.fetch_add(1, Relaxed);
         self.states[row.task.target].is_red.store(true, Relaxed);
         let name = row_name(self.manifest.label(row.task.target), id);
-        self.progress
-            .announce(&format!("found {name}: {}", summary.lines().next().unwrap_or_default()));
+        self.progress.found(&name, summary);
     }
 
     /// Saves a case that no finding holds.

@@ -8,6 +8,7 @@ use super::{
     listing::listing,
     report::Report,
     shared::shared_component,
+    signs::needs_mixed_signs,
 };
 use assay_formats::export::{Format, export_failure};
 use assay_ir::{binary, text};
@@ -79,6 +80,7 @@ pub fn write(
         reduction: dossier.reduction,
         is_preexisting: false,
         shared_with: info.behaviour.is_device.then(|| shared_component(dossier, targets)).flatten(),
+        needs_mixed_signs: clues.as_ref().is_some_and(|it| needs_mixed_signs(dossier, it, target)),
         clues,
         variants: Vec::new(),
         target: info,

@@ -12,6 +12,7 @@ mod record;
 mod report;
 mod shared;
 mod side;
+mod signs;
 #[cfg(test)]
 mod tests;
 mod variants;

@@ -51,6 +51,9 @@ pub struct Finding {
     /// An optimiser and its pass that fail on the repro in the very same way. The driver may embed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared_with: Option<String>,
+    /// Its repro has mixed signedness, and fails no longer without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_mixed_signs: bool,
     /// What it is grouped by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clues: Option<Clues>,

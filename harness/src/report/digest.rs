@@ -11,7 +11,10 @@ use crate::{
     },
 };
 use assay_oracle::{requirement::Requirement, verdict::Verdict};
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 pub struct Digest {
     pub run: StoredRun,
@@ -28,9 +31,9 @@ pub struct Digest {
     pub updated: Vec<PathBuf>,
     /// The fixed entries that were left in them all the same.
     pub spared: Vec<String>,
-    /// The first few, each with the name of its row.
-    errors: Vec<String>,
-    error_count: u64,
+    /// The first few, by the name of their case and their message, each with the targets that met it.
+    errors: BTreeMap<(String, String), BTreeSet<usize>>,
+    further_errors: u64,
     met: BTreeSet<Requirement>,
 }
 
@@ -44,6 +47,7 @@ pub struct TargetDigest {
     /// The slow cases whose turn never came.
     pub put_off: u64,
     skipped: u64,
+    errors: u64,
 }
 
 const ERRORS_KEPT: usize = 20;
@@ -60,8 +64,8 @@ impl Digest {
             files: Vec::new(),
             updated: Vec::new(),
             spared: Vec::new(),
-            errors: Vec::new(),
-            error_count: 0,
+            errors: BTreeMap::new(),
+            further_errors: 0,
             met: BTreeSet::new(),
         };
         let mut ledger = LedgerDraft::new(&run.manifest);
@@ -80,12 +84,10 @@ impl Digest {
         digest.cases = indices.count();
         digest.ledger = ledger.settle(run.findings()?);
         digest.files.sort_by(|a, b| (a.task.target, &a.name).cmp(&(b.task.target, &b.name)));
-        digest.errors.sort();
         Ok(digest)
     }
 
     fn take(&mut self, row: Row) {
-        let record = &self.run.manifest.targets[row.task.target];
         let target = &mut self.targets[row.task.target];
         let reason = row.reason.as_deref().unwrap_or_default();
         let is_error = row.remark == Some(Remark::Error);
@@ -95,10 +97,13 @@ impl Digest {
         target.put_off += u64::from(row.remark == Some(Remark::PutOff));
         self.met.extend(row.meets.iter().copied());
         if is_error {
-            self.error_count += 1;
-            if self.errors.len() < ERRORS_KEPT {
-                self.errors.push(format!("{}: {reason}", row_name(&record.info.label, &row.name)));
+            let error = (row.name.clone(), reason.to_owned());
+            if self.errors.len() < ERRORS_KEPT || self.errors.contains_key(&error) {
+                self.errors.entry(error).or_default().insert(row.task.target);
+            } else {
+                self.further_errors += 1;
             }
+            target.errors += u64::from(matches!(row.task.work, Work::Case(_)));
         }
         if let Work::Case(_) = row.task.work {
             self.tally.count(&row);
@@ -119,8 +124,11 @@ impl Digest {
     /// Why the run cannot be trusted to have tested what it was asked to.
     pub fn problems(&self) -> Vec<String> {
         let mut problems = self.totals.problems.clone();
-        problems.extend(self.errors.iter().cloned());
-        if let Some(more @ 1..) = self.error_count.checked_sub(ERRORS_KEPT as u64) {
+        problems.extend(self.errors.iter().map(|((name, reason), targets)| {
+            let rows = targets.iter().map(|&it| row_name(self.run.manifest.label(it), name));
+            format!("{}: {reason}", Vec::from_iter(rows).join(", "))
+        }));
+        if let more @ 1.. = self.further_errors {
             problems.push(format!("{} could not be judged", counted(more, "more case")));
         }
         problems.extend(self.unchecked());
@@ -178,6 +186,8 @@ impl Digest {
 
     fn unchecked(&self) -> Vec<String> {
         let why = |target: &TargetDigest| match target.reasons.commonest_first().first() {
+            // An error has been told already.
+            Some(_) if target.errors == target.tally.verdicts.total() => "see above".to_owned(),
             Some((reason, _)) => (*reason).to_owned(),
             None => "no case was run".to_owned(),
         };

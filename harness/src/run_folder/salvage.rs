@@ -140,6 +140,7 @@ impl StoredRun {
             blame: None,
             reduction: None,
             is_preexisting: row.past == Some(Past::Shared),
+            needs_mixed_signs: false,
             shared_with: None,
             clues: None,
             variants: Vec::new(),

@@ -5,6 +5,7 @@ mod against;
 mod browser;
 mod builtin;
 mod campaign;
+mod closing;
 mod crash_sites;
 mod eval;
 mod export;

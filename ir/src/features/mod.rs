@@ -143,6 +143,8 @@ pub enum Construct {
     SpecConstantOp,
     /// A constant that is infinite or NaN.
     NonFiniteConstant,
+    /// Integer types whose signs disagree with their instruction's opcode, or with each other.
+    MixedSignedness,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -81,7 +81,8 @@ impl Support<'_> {
         let plain = !matches!(op, Op::AtomicLoad | Op::AtomicStore) || self.has_ordered_atomics();
         let scoped =
             self.has_atomic_scope(Scope::Workgroup) || self.has_atomic_scope(Scope::Device);
-        plain && scoped && self.offers(op) && self.has_atomic_type(op, scalar, memory)
+        let signed = self.mixes_signs() || scalar.read_as(op.result_is_signed()) == scalar;
+        plain && scoped && signed && self.offers(op) && self.has_atomic_type(op, scalar, memory)
     }
 
     fn has_atomic_scope(self, scope: Scope) -> bool {

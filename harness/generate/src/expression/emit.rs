@@ -25,6 +25,7 @@ impl Form {
 impl Generator<'_> {
     /// Finds inputs for a plan and writes it. Gives its roots.
     pub fn realize(&mut self, plan: &Plan, demand: Demand) -> Option<Vec<Earlier>> {
+        require(self.support.mixes_signs() || plan.can_be_unmixed())?;
         let lanes = self.grid.invocations() as usize;
         let solution = self.solver.solve(plan, demand, lanes, self.dice.fork())?;
         let roots = plan.roots.iter().zip(self.emit(plan, &solution.inputs)).zip(solution.roots);

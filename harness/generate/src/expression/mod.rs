@@ -39,6 +39,7 @@ use super::{
     values::Domain,
 };
 use arbitrary::Unstructured;
+use assay_oracle::signs::Typing;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 
@@ -165,6 +166,17 @@ impl Plan {
         let inputs = Vec::from_iter(self.live().into_iter().filter(is_input));
         self.roots.extend(&inputs);
         inputs.len()
+    }
+
+    /// Whether casts can take its mixed signedness away. A constant or a struct has no cast.
+    fn can_be_unmixed(&self) -> bool {
+        self.live().into_iter().all(|index| {
+            let Node { shape, stage, def } = &self.nodes[index];
+            let NodeDef::Apply(form, args) = def else { return true };
+            let operands = args.iter().map(|&arg| Some(self.nodes[arg].shape.scalar)).collect();
+            let typing = Typing { op: form.op, operands, result: Some(shape.scalar) };
+            *stage != Stage::Specialized && form.pair.is_none() || !typing.is_mixed()
+        })
     }
 
     /// The nodes that the roots need. Others are left over from attempts.

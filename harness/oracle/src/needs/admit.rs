@@ -2,6 +2,7 @@
 //! reaches one.
 
 use super::construct_name;
+use crate::signs::Typing;
 use assay_ir::{
     Argument, Construct, Decoration, Decorations, Def, Descriptor, DescriptorArrays,
     DescriptorKind, EntryPoint, Environment, ExecutionMode, Feature, Features, Length, LocalSize,
@@ -103,6 +104,9 @@ fn constructs(module: &Module, value: &Value) -> Vec<Construct> {
             found.push(Construct::NonFiniteConstant);
         }
         _ => {}
+    }
+    if Typing::of(module, value).is_some_and(|typing| typing.is_mixed()) {
+        found.push(Construct::MixedSignedness);
     }
     found
 }

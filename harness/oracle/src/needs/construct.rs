@@ -10,5 +10,6 @@ pub fn construct_name(construct: &Construct) -> String {
         Construct::Decoration(decoration) => format!("Decoration:{decoration:?}"),
         Construct::SpecConstantOp => "OpSpecConstantOp".into(),
         Construct::NonFiniteConstant => "NonFiniteConstant".into(),
+        Construct::MixedSignedness => "MixedSignedness".into(),
     }
 }

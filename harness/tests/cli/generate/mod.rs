@@ -76,6 +76,21 @@ fn modules_pass_spirv_val_and_no_two_are_the_same() {
     }
 }
 
+#[test]
+fn a_target_that_takes_no_mixed_signedness_is_given_none_and_loses_no_case() {
+    let mut features = Features::everything(Environment::Vulkan);
+    let is_mixed = |case: &Case| {
+        assay_oracle::signs::are_mixed_in(&assay_ir::read(&case.modules[0].words).unwrap())
+    };
+    assert!(cases(10, &[], &features).into_iter().any(|case| is_mixed(&case)));
+    features.refused.insert(Construct::MixedSignedness);
+    for case in cases(150, &[], &features) {
+        assert!(!is_mixed(&case), "{}", case.name);
+        let judgement = judge::reference(&case, &features, &JudgeOptions::default()).unwrap();
+        assert_ne!(judgement.verdict, Verdict::Undefined, "{}", case.name);
+    }
+}
+
 /// A target between the least and the most that we know: each bit of `kept` decides some features.
 fn some_target(environment: Environment, minor: u8, kept: u128) -> Features {
     let (least, mut features) = (Features::minimal(environment), Features::everything(environment));
