@@ -240,6 +240,7 @@ pub(crate) fn in_words(
             format!("<{}>", parts.join(", "))
         }
         _ if module.types.storage_class(module[operand].ty).is_some() => "a pointer".into(),
+        _ if module.types[module[operand].ty].is_handle() => "an image".into(),
         _ => "a composite".into(),
     }
 }

@@ -1,7 +1,7 @@
 //! Interprets one run.
 
 use crate::{
-    Atomics, Completion, Memory, Settings, Stop,
+    Atomics, Completion, Memory, Robustness, Settings, Stop,
     machine::{EarlierPasses, Machine},
     program::Program,
 };
@@ -26,11 +26,13 @@ pub fn run(
     let program = Program::decode(module, run, memory, settings)?;
     memory.grid = program.grid;
     let mut earlier_passes = EarlierPasses::default();
-    if !program.code.has_atomics || matches!(settings.atomics, Atomics::Scheduled) {
+    let learns_of_atomics =
+        program.code.has_atomics && !matches!(settings.atomics, Atomics::Scheduled);
+    if !learns_of_atomics && settings.robust_buffers != Robustness::First {
         return Machine::new(module, &program, settings, &mut earlier_passes).run(memory);
     }
     let before = memory.clone();
-    if program.code.synchronizes && matches!(settings.atomics, Atomics::Open) {
+    if learns_of_atomics && program.code.synchronizes && matches!(settings.atomics, Atomics::Open) {
         // Only a run with a definite order can tell a race from what that order prevents.
         let scheduled = Settings { atomics: Atomics::Scheduled, ..*settings };
         Machine::new(module, &program, &scheduled, &mut earlier_passes).run(&mut before.clone())?;

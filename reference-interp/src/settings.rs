@@ -1,7 +1,7 @@
 //! What the interpreter is told besides its module, its `Run` and its memory.
 
 use crate::Choices;
-use assay_ir::{Features, Region};
+use assay_ir::{Feature, Features, Region};
 use std::sync::atomic::AtomicBool;
 
 /// Everything that the specifications leave to a target is an explicit input here.
@@ -17,13 +17,23 @@ pub struct Settings<'a> {
     pub schedule: u32,
     pub lanes: Lanes<'a>,
     pub atomics: Atomics<'a>,
-    /// Whether the device was created with `robustBufferAccess`.
-    pub robust_buffers: bool,
+    pub robust_buffers: Robustness,
+    pub robust_images: Robustness,
     pub trace: Traced,
     /// Once this is set, a run that is past [`Self::SHORT_RUN`] ends with `Stop::Interrupted`.
     pub interrupt: Option<&'a AtomicBool>,
     /// See [`Self::device`].
     pub as_device: bool,
+}
+
+/// Which feature the device was created with, for one kind of resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Robustness {
+    Off,
+    /// `robustBufferAccess` or `robustImageAccess`.
+    First,
+    /// `robustBufferAccess2` or `robustImageAccess2`.
+    Second,
 }
 
 /// The invocations whose values to keep.
@@ -88,10 +98,25 @@ impl<'a> Settings<'a> {
             schedule: 0,
             lanes: Lanes::Assumed(features.subgroups.usual.unwrap_or(features.subgroups.max)),
             atomics: Atomics::Open,
-            robust_buffers: false,
+            robust_buffers: Robustness::Off,
+            robust_images: Robustness::Off,
             trace: Traced::Off,
             interrupt: None,
             as_device: false,
+        }
+    }
+
+    /// With the robustness features that `features` has switched on.
+    pub fn robust(features: &'a Features) -> Self {
+        let level = |first, second| match (features.has(first), features.has(second)) {
+            (_, true) => Robustness::Second,
+            (true, false) => Robustness::First,
+            (false, false) => Robustness::Off,
+        };
+        Self {
+            robust_buffers: level(Feature::RobustBufferAccess, Feature::RobustBufferAccess2),
+            robust_images: level(Feature::RobustImageAccess, Feature::RobustImageAccess2),
+            ..Self::new(features)
         }
     }
 

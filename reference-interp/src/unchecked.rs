@@ -142,6 +142,21 @@ fn words_of(op: Op, is_poison: bool) -> Words {
             VULKAN,
             "Give --feature maintenance8 if yours does, or keep both operands from being negative",
         ),
+        (.., Family::Image) if is_poison => Words(
+            "it reads an image as another format, or with a level or a border that the image cannot have",
+            "Vulkan, \"Sampling\"",
+            "Bind an image of the format and the sign that the shader declares",
+        ),
+        (ImageWrite, ..) => Words(
+            "nothing says what is stored for NaN, in sRGB, or for an integer that does not fit the format",
+            "Vulkan, \"Images\"",
+            "Use a wider format",
+        ),
+        (.., Family::Image) => Words(
+            "it has no bound in sRGB, on texels that are not finite, across the edge of a cube, with an offset outside -8 to 7, or out of bounds",
+            "Vulkan, \"Sampling\"",
+            "Use a linear format, and sample away from such texels",
+        ),
         (_, Some(Hazard::ShiftCount), _) => Words(
             "a shift by the width of its type or more has no value",
             "SPIR-V 3.3.14",

@@ -44,6 +44,7 @@ impl Usage {
         }
         let ty = match row.signature {
             _ if is_typeless(op) => ScalarType::U32,
+            _ if op == Op::ImageWrite => component(inst.args[2])?,
             Signature::Compare(_) | Signature::Classify => operand?,
             _ if row.family == Family::Subgroup || op == Op::ClIlogb => operand?,
             _ => result.or(operand).unwrap_or(ScalarType::U32),
@@ -129,6 +130,11 @@ pub fn is_typeless(op: Op) -> bool {
         _ => matches!(
             op,
             CopyLogical
+                | SampledImage
+                | Image
+                | ImageQuerySize
+                | ImageQuerySizeLod
+                | ImageQueryLevels
                 | GroupNonUniformElect
                 | CooperativeMatrixLengthKHR
                 | AtomicFlagTestAndSet

@@ -37,7 +37,7 @@ fn construct_named(name: &str) -> Option<Construct> {
         Some(("Decoration", rest)) => rest.parse().ok().map(Construct::Decoration),
         _ => (Op::ALL.iter().flat_map(|&op| [Construct::Op(op), Construct::Scan(op)]))
             .chain([Construct::SpecConstantOp, Construct::NonFiniteConstant])
-            .chain([Construct::MixedSignedness])
+            .chain([Construct::MixedSignedness, Construct::CombinedSampler])
             .find(|construct| construct_name(construct) == name),
     }
 }

@@ -136,7 +136,10 @@ impl Remote {
             run: job.run.clone(),
             plan,
             lengths: job.resources.buffer_lengths(),
-            robust: job.case.requires.contains(&Feature::RobustBufferAccess),
+            robustness: Feature::ROBUSTNESS
+                .into_iter()
+                .filter(|it| job.case.requires.contains(it))
+                .collect(),
             capture,
         }));
         let mut reply = self.perform(&task, &job.resources.buffers)?;

@@ -28,7 +28,7 @@ fn exported(case: &Case, format: Format) -> anyhow::Result<String> {
     export(case, format, &Features::everything(case.environment))
 }
 
-struct Repro(TempDir);
+pub struct Repro(TempDir);
 
 impl Repro {
     fn build(source: &str) -> Option<Self> {
@@ -45,11 +45,11 @@ impl Repro {
         Some(Self(folder))
     }
 
-    fn of(case: &Case) -> Option<Self> {
+    pub fn of(case: &Case) -> Option<Self> {
         Self::build(&exported(case, Format::C).unwrap())
     }
 
-    fn on(&self, manifest: &Path, arguments: &[&str]) -> Finished {
+    pub fn on(&self, manifest: &Path, arguments: &[&str]) -> Finished {
         let mut program = Command::new(self.0.path().join("a.out"));
         program
             .env("VK_DRIVER_FILES", manifest)

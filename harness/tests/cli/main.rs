@@ -12,6 +12,7 @@ mod export;
 mod findings;
 mod generate;
 mod given;
+mod images;
 mod inputs;
 mod interruption;
 mod library;

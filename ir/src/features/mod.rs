@@ -145,6 +145,8 @@ pub enum Construct {
     NonFiniteConstant,
     /// Integer types whose signs disagree with their instruction's opcode, or with each other.
     MixedSignedness,
+    /// An image and its sampler in one variable.
+    CombinedSampler,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -70,6 +70,23 @@ impl ImageType {
 }
 
 impl Type {
+    /// A handle in words, such as "a 2D storage image".
+    #[doc(hidden)]
+    pub fn handle_name(&self) -> String {
+        let (Self::Image(image) | Self::SampledImage(image)) = self else {
+            return "a sampler".into();
+        };
+        let shape = format!("{:?}", image.dim).replace("Dim", "").replace("Cube", "cube");
+        let (kind, buffer) =
+            if image.is_storage { ("storage", "storage") } else { ("sampled", "uniform") };
+        let layers = if image.arrayed { " with layers" } else { "" };
+        match self {
+            _ if image.dim == Dim::DimBuffer => format!("a {buffer} texel buffer"),
+            Self::SampledImage(_) => format!("a {shape} image{layers} and its sampler"),
+            _ => format!("a {shape} {kind} image{layers}"),
+        }
+    }
+
     /// Whether it is an image, a sampler, or the two together.
     pub fn is_handle(&self) -> bool {
         matches!(self, Self::Image(_) | Self::Sampler | Self::SampledImage(_))

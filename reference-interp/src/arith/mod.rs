@@ -23,6 +23,7 @@ mod rules;
 mod scalar;
 #[cfg(test)]
 mod tests;
+pub(crate) mod texel;
 
 pub use combiner::Combiner;
 pub use format::{Rounding, decode_float, encode_float};

@@ -7,7 +7,7 @@ use crate::{
     ordering::{Access, AccessKind, AtomicShape, Class},
     program::{Leaf, MemoryOperands, Object, ObjectStorage, Plan, Span},
 };
-use assay_ir::{ScalarType, spirv::StorageClass};
+use assay_ir::ScalarType;
 
 const BYTE: ScalarType = ScalarType::unsigned(8);
 
@@ -52,11 +52,6 @@ impl Machine<'_> {
         self.program.objects.list.get(address.object).unwrap_or(&Object::NOWHERE)
     }
 
-    pub(super) fn is_robust(&self, object: &Object) -> bool {
-        self.settings.robust_buffers
-            && matches!(object.class, StorageClass::StorageBuffer | StorageClass::Uniform)
-    }
-
     /// `None` if the access is out of bounds, and the device makes that harmless.
     pub(super) fn locate(
         &mut self,
@@ -73,13 +68,9 @@ impl Machine<'_> {
         if !u64::try_from(offset)
             .is_ok_and(|offset| offset.saturating_add(size) <= object.size as u64)
         {
-            if !self.is_robust(&object) {
-                let total = object.size;
-                return Err(self.undefined(format!("an access of {size} bytes at byte {offset} is outside the {total} bytes that it points into")));
-            }
-            if kind == AccessKind::Write {
-                self.doubt(DoubtKind::RobustStore, None);
-            }
+            return self.stray(address, size, kind).map(|()| None);
+        }
+        if kind == AccessKind::Read && self.is_frayed(address, size) {
             return Ok(None);
         }
         if alignment > 1 && offset % i64::from(alignment) != 0 {
@@ -114,8 +105,7 @@ impl Machine<'_> {
         let Some(place) =
             self.locate(pointer, plan.extent, memory_operands.alignment, AccessKind::Read)?
         else {
-            invocation.registers[to].fill(Scalar::any(0).caused_by(self.here.0));
-            return Ok(());
+            return self.stray_load(invocation, pointer, plan, memory_operands, to);
         };
         for (index, leaf) in (0..).zip(&plan.leaves) {
             let value =
@@ -253,13 +243,15 @@ impl Machine<'_> {
     pub(super) fn class_of(&self, space: usize) -> Class {
         if space == self.program.objects.workgroup_space() {
             Class::Workgroup
+        } else if self.program.objects.holds_texels.get(space) == Some(&true) {
+            Class::Image
         } else {
             Class::Buffer
         }
     }
 
     #[inline]
-    fn read(
+    pub(super) fn read(
         &mut self,
         invocation: &mut Invocation,
         place: Place,
@@ -279,7 +271,7 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn write(
+    pub(super) fn write(
         &mut self,
         invocation: &mut Invocation,
         place: Place,
@@ -339,7 +331,7 @@ impl Machine<'_> {
 }
 
 impl Place {
-    fn at(self, offset: u64) -> Self {
+    pub(super) fn at(self, offset: u64) -> Self {
         Self { offset: self.offset + offset as usize, ..self }
     }
 }

@@ -32,7 +32,7 @@ impl Machine<'_> {
             size as u32,
             kind,
         )? {
-            None => Scalar::any(0),
+            None => self.stray_atomic(invocation.registers[atomic.pointer], atomic.writes()),
             Some(place @ Place { home: ObjectStorage::Shared(space), .. })
                 if !matches!(self.settings.atomics, Atomics::Scheduled) =>
             {
@@ -161,7 +161,7 @@ impl Machine<'_> {
             reference: if is_kernel { 0 } else { place.object },
             reach: match self.class_of(space) {
                 Class::Workgroup => semantics.reach.min(Reach::Workgroup),
-                Class::Buffer => semantics.reach,
+                Class::Buffer | Class::Image => semantics.reach,
             },
             needs_equal_reach: is_kernel,
             team: self.team(invocation.id, Reach::Subgroup),

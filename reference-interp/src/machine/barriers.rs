@@ -3,7 +3,7 @@
 use super::{Invocation, Machine, collective::Members};
 use crate::{
     Stop,
-    ordering::{Clock, Reach, Semantics},
+    ordering::{Class, Clock, Reach, Semantics},
 };
 use assay_ir::spirv::MemoryModel;
 
@@ -11,8 +11,8 @@ use assay_ir::spirv::MemoryModel;
 #[derive(Clone, Default)]
 pub struct Publication {
     /// By `Class`: to everyone, and to the workgroup or subgroup `team` alone.
-    wide: [Clock; 2],
-    narrow: [Clock; 2],
+    wide: [Clock; Class::COUNT],
+    narrow: [Clock; Class::COUNT],
     team: Option<(Reach, [u32; 2])>,
 }
 
@@ -35,7 +35,7 @@ impl Machine<'_> {
         members.iter_mut().for_each(|member| release(member, semantics));
         let subgroups: Vec<u32> =
             members.iter().map(|member| self.lane(member.id).subgroup).collect();
-        for class in 0..2 {
+        for class in 0..Class::COUNT {
             let stays_in_subgroup = |member: &&mut Invocation| {
                 member.views[class]
                     .released
@@ -54,7 +54,7 @@ impl Machine<'_> {
         // In the older memory models, a fence and then a barrier is how buffers are shared.
         let acquired = match self.module.memory_model {
             MemoryModel::Vulkan => semantics,
-            _ => Semantics { acquires: true, classes: [true; 2], ..semantics },
+            _ => Semantics { acquires: true, classes: [true; Class::COUNT], ..semantics },
         };
         members.iter_mut().for_each(|member| self.acquire(member, acquired));
         self.pay_for_joins()

@@ -146,8 +146,13 @@ impl Machine<'_> {
             None => self.held_bytes += 4 * size_of::<u64>(),
             Some(earlier) if earlier == found => {}
             Some(_) => {
-                let behaviour =
-                    self.behaviour("it is decorated as uniform, but differs between invocations");
+                let is_pointer = self.module.types.pointee(self.module[self.here.0].ty).is_some();
+                let behaviour = self.behaviour(match is_pointer {
+                    true => {
+                        "invocations pick different descriptors, and it is not decorated NonUniform"
+                    }
+                    false => "it is decorated as uniform, but differs between invocations",
+                });
                 return Err(UndefinedBehaviour { ambiguous: true, ..behaviour }.into());
             }
         }

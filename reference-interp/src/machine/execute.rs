@@ -162,6 +162,7 @@ impl Machine<'_> {
                 let pointer = registers[pointer];
                 self.forget(invocation, pointer, bytes);
             }
+            Action::Image(step) => self.image(invocation, step)?,
             &Action::Fence(semantics) => self.fence(invocation, semantics)?,
             Action::ReadBallot(reading) => self.read_ballot(invocation, reading),
             &Action::Uniform { value, scope } => self.check_uniform(invocation, value, scope)?,

@@ -7,9 +7,12 @@ mod built_ins;
 mod collective;
 mod diagnostics;
 mod execute;
+mod images;
 mod matrices;
 mod parted;
 mod pointers;
+mod robustness;
+mod sampling;
 mod schedule;
 mod subgroups;
 mod trace;
@@ -17,7 +20,7 @@ mod trace;
 use crate::{
     Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
     memory::Contents,
-    ordering::{History, Joiner, Shadow, View},
+    ordering::{Class, History, Joiner, Shadow, View},
     program::{Program, Registers},
 };
 use assay_ir::{Module, ValueId};
@@ -47,6 +50,8 @@ pub struct Machine<'a> {
     used_records: HashSet<(usize, usize)>,
     /// Fingerprints of the values decorated as uniform, by those of their instance and scope.
     uniform_values: HashMap<u64, u64>,
+    /// By invocation and space: how many writes out of bounds came to nothing.
+    dropped_writes: HashMap<(u32, usize), u32>,
     tracer: trace::Tracer,
     /// Invocations that have ended, whose storage the next ones use.
     spare: Vec<Invocation<'a>>,
@@ -67,6 +72,8 @@ pub struct EarlierPasses {
     vague: HashSet<(usize, usize)>,
     /// Locations that hold poison at some time, which any recorded atomic may then have read.
     tainted: HashSet<(usize, usize)>,
+    /// Objects, and whether it is their far end, just outside which something reads.
+    frayed: HashSet<(usize, bool)>,
     pub trust_nothing: bool,
 }
 
@@ -90,7 +97,7 @@ struct Invocation<'a> {
     variables: Contents,
     epoch: u32,
     /// By `Class`.
-    views: [View; 2],
+    views: [View; Class::COUNT],
     /// While it waits to meet others: the dynamic instance, as a sequence that sorts by time.
     position: Vec<u64>,
     /// It has waited in vain for the write that its next atomic is recorded to read.
@@ -101,7 +108,7 @@ struct Invocation<'a> {
 
 impl EarlierPasses {
     pub fn count(&self) -> usize {
-        self.exposed.len() + self.vague.len() + self.tainted.len()
+        self.frayed.len() + self.exposed.len() + self.vague.len() + self.tainted.len()
     }
 }
 
@@ -134,6 +141,7 @@ impl<'a> Machine<'a> {
             search_budget: limits::SEARCH_STEPS,
             used_records: HashSet::new(),
             uniform_values: HashMap::new(),
+            dropped_writes: HashMap::new(),
             tracer: trace::Tracer::default(),
             spare: Vec::new(),
             created: 0,

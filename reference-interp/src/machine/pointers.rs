@@ -2,11 +2,14 @@
 
 use super::{Machine, execute::depending_on};
 use crate::{
-    DoubtKind, Scalar, Stop,
+    DoubtKind, Robustness, Scalar, Stop,
     memory::Address,
     program::{Chain, Confinement, PointerOp, Registers, Span, Stride},
 };
 use assay_ir::{Environment, spirv::StorageClass};
+
+/// The offset of a pointer into a robust buffer that no longer says where it points. No further index brings it back.
+const LOST: i64 = -(1 << 38);
 
 impl Machine<'_> {
     pub(super) fn chain(&mut self, registers: &Registers, chain: &Chain) -> Result<Scalar, Stop> {
@@ -29,7 +32,9 @@ impl Machine<'_> {
                         offset.checked_add(count.checked_mul(i64::try_from(bytes).ok()?)?)
                     });
                 }
-                (None, Stride::Bytes(_)) if self.is_robust(self.object(address)) => offset = None,
+                (None, Stride::Bytes(_)) if self.robustness(address.object) != Robustness::Off => {
+                    offset = None
+                }
                 (None, _) => return Err(self.undefined("an index is out of bounds")),
             }
         }
@@ -37,7 +42,9 @@ impl Machine<'_> {
             (offset.and_then(|offset| address.moved(offset)), self.object(address));
         let within = |end: usize| moved.filter(|moved| (0..end as i64).contains(&moved.offset));
         let result = match chain.confinement {
-            _ if self.is_robust(object) => moved.or(Some(Address { offset: -1, ..address })),
+            _ if self.robustness(address.object) != Robustness::Off => {
+                moved.or(Some(Address { offset: LOST, ..address }))
+            }
             Confinement::Free => moved,
             Confinement::InBounds => within(object.size + 1),
             Confinement::Inside if within(object.size).is_some() => moved,

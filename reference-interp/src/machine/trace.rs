@@ -22,10 +22,13 @@ pub struct Tracer {
     /// For each history that is still open: where each result is stored.
     stores: HashMap<Spot, Vec<Option<Spot>>>,
     histories: Vec<AtomicHistory>,
+    /// Where the running instruction has put a texel, to which no pointer leads.
+    pub written_texel: Option<Spot>,
 }
 
 impl Machine<'_> {
     pub(super) fn trace(&mut self, invocation: &Invocation, point: &TracePoint) {
+        let written_texel = self.tracer.written_texel.take();
         if !invocation.is_traced {
             return;
         }
@@ -42,7 +45,7 @@ impl Machine<'_> {
             invocation: self.program.grid.global_id(invocation.id),
             operands: point.operands.iter().map(|&operand| registers[operand].to_vec()).collect(),
             result: registers[point.result].to_vec(),
-            address,
+            address: address.or(written_texel),
         };
         let tracer = &mut self.tracer;
         tracer.turn += 1;

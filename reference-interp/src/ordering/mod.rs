@@ -31,6 +31,11 @@ pub enum Reach {
 pub enum Class {
     Buffer,
     Workgroup,
+    Image,
+}
+
+impl Class {
+    pub const COUNT: usize = 3;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +44,7 @@ pub struct Semantics {
     pub acquires: bool,
     pub releases: bool,
     /// By `Class`.
-    pub classes: [bool; 2],
+    pub classes: [bool; Class::COUNT],
 }
 
 impl Semantics {
@@ -50,7 +55,11 @@ impl Semantics {
             reach,
             acquires: mask.intersects(both | MemorySemantics::ACQUIRE),
             releases: mask.intersects(both | MemorySemantics::RELEASE),
-            classes: [mask.intersects(buffers), mask.contains(MemorySemantics::WORKGROUP_MEMORY)],
+            classes: [
+                mask.intersects(buffers),
+                mask.contains(MemorySemantics::WORKGROUP_MEMORY),
+                mask.contains(MemorySemantics::IMAGE_MEMORY),
+            ],
         }
     }
 

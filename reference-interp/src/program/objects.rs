@@ -1,8 +1,8 @@
 //! What pointers point into: variables, bound ranges of buffers and kernel arguments.
 
 use crate::{Memory, Stop, limits, memory::Address};
-use assay_ir::{Descriptor, DescriptorKind, spirv::StorageClass};
-use std::ops::Range;
+use assay_ir::{Descriptor, DescriptorKind, ImageBinding, spirv::StorageClass};
+use std::{collections::BTreeMap, ops::Range};
 
 /// Every variable starts at a multiple of this, the largest alignment of any type.
 const ALIGNMENT: usize = 128;
@@ -31,6 +31,10 @@ pub struct Objects {
     pub list: Vec<Object>,
     /// For each space, whether the program may write to it.
     pub written: Vec<bool>,
+    /// For each buffer, whether it is bound as a storage image or a storage texel buffer.
+    pub holds_texels: Vec<bool>,
+    /// By object: the images and samplers.
+    pub handles: BTreeMap<usize, ImageBinding>,
     /// The workgroup memory that starts as zeros.
     pub zeroed: Vec<Range<usize>>,
     /// What a kernel's globals start as.
@@ -63,6 +67,8 @@ impl Objects {
         let mut objects = Self {
             list: vec![Object::NOWHERE],
             written: vec![false; memory.buffers.len()],
+            holds_texels: vec![false; memory.buffers.len()],
+            handles: BTreeMap::new(),
             zeroed: Vec::new(),
             initial: Vec::new(),
             private_bytes: 0,
@@ -94,6 +100,33 @@ impl Objects {
         }
         self.list.push(object);
         Ok(Address::start_of(self.list.len() - 1))
+    }
+
+    pub fn add_handle(
+        &mut self,
+        memory: &Memory,
+        bound: ImageBinding,
+        aliased: bool,
+    ) -> Result<(), Stop> {
+        if let Some(fault) = bound.fault() {
+            return Err(Stop::BadRun(fault.into()));
+        }
+        let mut object = Object::NOWHERE;
+        if let Some(image) = bound.image() {
+            let whole = whole_buffer(memory, image.buffer, StorageClass::Image)?;
+            let (size, total) = (image.bytes(), whole.size);
+            if size > total {
+                return Err(Stop::BadRun(format!(
+                    "an image takes {size} bytes of a buffer of {total}"
+                )));
+            }
+            object = Object { size, writable: bound.is_storage(), aliased, ..whole };
+            self.holds_texels[image.buffer] |= object.writable;
+            self.note_written(&object);
+        }
+        let address = self.add(object)?;
+        self.handles.insert(address.object, bound);
+        Ok(())
     }
 
     pub fn note_written(&mut self, object: &Object) {

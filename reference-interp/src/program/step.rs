@@ -6,7 +6,7 @@ use crate::{
     ordering::{Reach, Semantics},
 };
 use assay_ir::{
-    Op, ScalarType, ValueId,
+    ImageType, Op, ScalarType, ValueId,
     spirv::{BuiltIn, GroupOperation, StorageClass},
 };
 use std::rc::Rc;
@@ -135,6 +135,7 @@ pub enum Action {
         bytes: u64,
     },
     Atomic(Rc<Atomic>),
+    Image(Box<ImageStep>),
     Fence(Semantics),
     /// Waits for other invocations.
     Meet(Box<Collective>),
@@ -255,6 +256,38 @@ pub struct Atomic {
     pub rule: Option<Move>,
     /// The pointer through which the same block stores the result.
     pub record: Option<Slot>,
+}
+
+/// An image instruction. The operands that it lacks are empty.
+pub struct ImageStep {
+    pub op: Op,
+    pub declared: ImageType,
+    /// What texels are read and written as, with the sign that the instruction gives it.
+    pub component: ScalarType,
+    pub handle: Slot,
+    /// The coordinate, the level of a query, or a sampler.
+    pub second: Typed,
+    /// The texel of a write, or the component of a gather.
+    pub third: Typed,
+    pub lod: Typed,
+    /// One for each axis, or four pairs.
+    pub offsets: Typed,
+    pub has_gradients: bool,
+    pub memory_operands: MemoryOperands,
+    pub to: Typed,
+}
+
+/// Some registers, and the type of each.
+#[derive(Clone, Copy)]
+pub struct Typed {
+    pub span: Span,
+    pub ty: ScalarType,
+}
+
+impl Typed {
+    pub fn none() -> Self {
+        Self { span: Span::default(), ty: ScalarType::U32 }
+    }
 }
 
 /// An instruction that invocations run together.

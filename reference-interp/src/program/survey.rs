@@ -3,8 +3,8 @@
 use super::{Layouts, flow::Flow};
 use crate::Stop;
 use assay_ir::{
-    BlockId, Decoration, Def, Effect, Environment, Family, Function, FunctionId, Inst, Module, Op,
-    Type, Value, ValueId,
+    BlockId, Decoration, Decorations, Def, Effect, Environment, Family, Function, FunctionId, Inst,
+    Module, Op, Type, Value, ValueId,
     spirv::{self, StorageClass},
 };
 
@@ -42,6 +42,8 @@ struct ValueFacts {
     outlives_source: bool,
     /// Of a root: some access is decorated, so its loads may change what its stores did not.
     decorated: bool,
+    /// It, or something that uses it, is decorated `NonUniform`.
+    may_differ: bool,
 }
 
 /// How long a value needs its registers.
@@ -94,6 +96,11 @@ impl Survey {
         self.values[root.index()].written
     }
 
+    /// Whether it picks an image or a sampler from an array, and all of a workgroup must pick the same.
+    pub fn must_choose_uniformly(&self, module: &Module, chain: ValueId) -> bool {
+        chooses_handle(module, chain) && !self.values[chain.index()].may_differ
+    }
+
     pub fn record_of(&self, atomic: ValueId) -> Option<ValueId> {
         self.values[atomic.index()].record
     }
@@ -124,6 +131,12 @@ impl Survey {
             for &id in &function.blocks[block].body {
                 self.values[id.index()].block = Some(block);
                 self.converges |= uniform_scope(&module[id]).is_some();
+                self.converges |= chooses_handle(module, id);
+                if module[id].decorations.has(spirv::Decoration::NonUniform) {
+                    for value in module[id].def.operands().into_iter().chain([id]) {
+                        self.values[value.index()].may_differ = true;
+                    }
+                }
                 let Some(inst) = module[id].inst() else { continue };
                 self.converges |= inst.op.row().effect == Effect::Convergent
                     || matches!(
@@ -313,6 +326,13 @@ pub fn uniform_scope(value: &Value) -> Option<Option<ValueId>> {
         Decoration::Id(spirv::Decoration::UniformId, scope) => Some(Some(scope)),
         _ => None,
     })
+}
+
+fn chooses_handle(module: &Module, value: ValueId) -> bool {
+    let pointee = module.types.pointee(module[value].ty);
+    pointee.is_some_and(|pointee| module.types[pointee].is_handle())
+        && (module[value].inst().and_then(|chain| chain.args.get(1)))
+            .is_some_and(|&index| !module[index].def.is_constant())
 }
 
 fn is_atomic(module: &Module, value: ValueId) -> bool {

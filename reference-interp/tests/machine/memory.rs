@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use assay_ir::{Descriptor, DescriptorKind};
-use assay_reference::{DoubtKind, Stop};
+use assay_reference::{DoubtKind, Robustness, Stop};
 
 #[test]
 fn an_access_chain_out_of_bounds_is_undefined_even_with_no_load() {
@@ -17,7 +17,7 @@ fn an_access_chain_out_of_bounds_is_undefined_even_with_no_load() {
 fn robust_buffers_make_a_stray_load_unchecked_and_a_stray_store_a_doubt() {
     let robust = |body| {
         let mut test = shader(1, body);
-        test.robust = true;
+        test.robust = Robustness::First;
         test
     };
     robust("%x = GET %a %c64 | PUT %b %c0 %x").run().gives("any");

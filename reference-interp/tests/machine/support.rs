@@ -8,7 +8,7 @@ use assay_ir::{
     Argument, Descriptor, Environment, Features, Region, Resources, Run, ScalarType, Version, text,
 };
 use assay_reference::{
-    Atomics, Completion, Lanes, Memory, RecordFault, Scalar, Settings, Stop, Traced,
+    Atomics, Completion, Lanes, Memory, RecordFault, Robustness, Scalar, Settings, Stop, Traced,
     UndefinedBehaviour,
 };
 use std::collections::BTreeSet;
@@ -56,7 +56,7 @@ pub struct Test {
     pub lanes: Lanes<'static>,
     pub fuel: u64,
     pub schedule: u32,
-    pub robust: bool,
+    pub robust: Robustness,
     pub trace: Traced,
 }
 
@@ -85,7 +85,7 @@ pub fn shader(invocations: u32, body: &str) -> Test {
         lanes: Lanes::Assumed(4),
         fuel: 1_000_000,
         schedule: 0,
-        robust: false,
+        robust: Robustness::Off,
         trace: Traced::Off,
     }
 }

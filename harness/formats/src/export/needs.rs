@@ -6,6 +6,7 @@ use assay_ir::{Checked, Environment, Feature, Module, SubgroupSize, Version, spi
 use assay_oracle::{
     case::Case,
     needs::{
+        images,
         offer::Offer,
         opencl,
         vulkan::{self, GROUPS, Group, Member},
@@ -102,6 +103,8 @@ impl Needs {
             if !run.bindings.addresses.is_empty() {
                 needs.capabilities.insert(Capability::PhysicalStorageBufferAddresses);
             }
+            needs.features.extend(images::features(&run.bindings));
+            needs.capabilities.extend(images::capability(&run.bindings));
             let request = run.stage().subgroups;
             needs.features.extend(request.full.then_some(Feature::FullSubgroups));
             // One Vulkan feature covers both requiring a size and letting it vary.

@@ -68,7 +68,10 @@ impl Script {
             "maintenance4" => Feature::Maintenance4,
             "maintenance8" => Feature::Maintenance8,
             "maintenance9" => Feature::Maintenance9,
-            "robustBufferAccess" | "robustBufferAccess2" => Feature::RobustBufferAccess,
+            "robustBufferAccess" => Feature::RobustBufferAccess,
+            "robustBufferAccess2" => Feature::RobustBufferAccess2,
+            "robustImageAccess" => Feature::RobustImageAccess,
+            "robustImageAccess2" => Feature::RobustImageAccess2,
             _ if name == "VK_KHR_spirv_1_4" => {
                 return self.version = self.version.max(Version::v1(4));
             }
@@ -126,7 +129,11 @@ impl Script {
     pub fn reserve(&mut self, steps: &[Step], times: usize) -> anyhow::Result<()> {
         let parts = |step: &Step| match step {
             Step::Expect(Expectation { claim: Claim::Values { values, .. }, .. }) => values.len(),
-            Step::Run(run) => run.bindings.descriptors.len() + run.stage().specializations.len(),
+            Step::Run(run) => {
+                run.bindings.descriptors.len()
+                    + run.bindings.images.len()
+                    + run.stage().specializations.len()
+            }
             _ => 0,
         };
         self.step_parts = self
@@ -136,8 +143,13 @@ impl Script {
             steps.len().saturating_mul(times) <= MOST_STEPS - self.case.steps.len(),
             "the script is past the limit of {MOST_STEPS} steps"
         );
+        self.has_room_for(0)
+    }
+
+    /// Whether this many more values may be expected.
+    pub fn has_room_for(&self, values: usize) -> anyhow::Result<()> {
         ensure!(
-            self.step_parts <= MOST_STEP_PARTS,
+            self.step_parts.saturating_add(values) <= MOST_STEP_PARTS,
             "the script is past the limit of {MOST_STEP_PARTS} expected values"
         );
         Ok(())

@@ -52,6 +52,7 @@ impl Case {
         }
         run.bindings.buffers().try_for_each(|buffer| self.check_buffer(buffer))?;
         super::addresses::check(&run.bindings.addresses, self.environment, &self.buffers)?;
+        super::images::check(&run.bindings, self.environment, &self.buffers)?;
         run.records().try_for_each(|region| self.check_region(region))
     }
 

@@ -1,6 +1,7 @@
 //! A case: modules, named buffers, and the steps that run over them.
 
 mod addresses;
+mod images;
 mod indices;
 pub mod numbers;
 mod parse;

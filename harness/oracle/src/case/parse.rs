@@ -2,7 +2,7 @@
 
 use super::{
     Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, MAX_BUFFER_BYTES, Region, Run,
-    Step, numbers, schema,
+    Step, images, numbers, schema,
 };
 use crate::host::stored::Header;
 use anyhow::{Context, anyhow, bail, ensure};
@@ -177,6 +177,10 @@ impl Names<'_> {
         for bind in &dispatch.bind {
             run.bindings.descriptors.push(self.descriptor(bind)?);
         }
+        for image in &dispatch.image {
+            run.bindings.images.push(image.descriptor(|name| self.buffer(name))?);
+        }
+        images::check(&run.bindings, self.environment, self.contents)?;
         for argument in &dispatch.argument {
             run.bindings.arguments.push(match argument {
                 schema::Argument::Buffer(name) => Argument::Buffer(self.buffer(name)?),

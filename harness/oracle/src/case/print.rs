@@ -1,6 +1,8 @@
 //! From a [`Case`] to the text of a case file.
 
-use super::{Buffer, Case, Claim, Comparison, Expectation, Region, Run, Step, numbers, schema};
+use super::{
+    Buffer, Case, Claim, Comparison, Expectation, Region, Run, Step, images, numbers, schema,
+};
 use crate::host::stored::Stored;
 use anyhow::{Context, bail};
 use assay_ir::{Argument, Descriptor, DeviceAddress, ScalarType, SubgroupSize, text};
@@ -116,6 +118,7 @@ fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
             .skip(buffers.len())
             .map(|descriptor| bind(case, descriptor))
             .collect(),
+        image: run.bindings.images.iter().map(|it| images::Entry::of(it, &case.buffers)).collect(),
         argument: run
             .bindings
             .arguments

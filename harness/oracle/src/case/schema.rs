@@ -84,6 +84,8 @@ pub struct Dispatch {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bind: Vec<Bind>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image: Vec<super::images::Entry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub argument: Vec<Argument>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub address: Vec<Address>,

@@ -89,7 +89,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// What the first pointer among an instruction's operands points into.
+    /// What the first pointer or image among an instruction's operands points into.
     fn memory_of(&self, value: ValueId) -> Option<ValueId> {
         let pointer =
             self.module[value].inst()?.args.iter().find(|&&arg| is_pointer(self.module, arg))?;
@@ -183,6 +183,8 @@ impl<'a> Flow<'a> {
     }
 }
 
+/// A handle leads to its image as a pointer does to its variable.
 fn is_pointer(module: &Module, value: ValueId) -> bool {
-    matches!(module.types[module[value].ty], Type::Pointer { .. })
+    let ty = &module.types[module[value].ty];
+    matches!(ty, Type::Pointer { .. }) || ty.is_handle()
 }

@@ -7,7 +7,9 @@ use crate::{
     verdict::{Judgement, WrongValue},
 };
 use anyhow::{Context, bail};
-use assay_ir::{Checked, Def, Family, Features, Inst, Module, Op, ScalarType, ValueId};
+use assay_ir::{
+    Checked, Def, Family, Features, Inst, Module, Op, ScalarType, TexelFormat, ValueId,
+};
 use assay_reference::{
     Choices, Combiner, Completion, Instance, Memory, Operation, Rules, Site, Traced,
 };
@@ -172,6 +174,12 @@ fn rule_of_move(op: Option<Op>) -> &'static str {
         Some(Family::Subgroup) => {
             "the result follows from the active lanes and their operands (SPIR-V 3.3.21 and 3.3.24)"
         }
+        _ if matches!(op, Some(Op::ImageSampleExplicitLod | Op::ImageGather)) => {
+            "a sample is made of the texels that its coordinates select; fixed-point texels are assumed to read within a quarter of a step, and a filter to be within a step of the format for each axis and one more (Vulkan, \"Sampling\")"
+        }
+        Some(Family::Image) => {
+            "an image instruction reaches the texel that its coordinates name, converted as the format says, and sizes are exact; fixed-point texels are assumed to read within a quarter of a step (Vulkan, \"Images\")"
+        }
         Some(Family::Atomic) => RULE_OF_ATOMICS,
         Some(Family::Memory) => {
             "a load gives what was last stored there, and a built-in what the launch defines (SPIR-V 3.3.8)"
@@ -216,11 +224,19 @@ fn passed_on(module: &Module, instruction: ValueId) -> Option<ValueId> {
     let inst = module[instruction].inst()?;
     let operand = match inst.op {
         Op::Store => inst.args.get(1),
+        // A narrower format converts what is written.
+        Op::ImageWrite if has_wide_channels(module, inst.args[0]) => inst.args.get(2),
         Op::CopyObject | Op::CompositeExtract | Op::Bitcast => inst.args.first(),
         Op::Select if is_boolean_as_integer(module, inst) => inst.args.first(),
         _ => None,
     };
     operand.copied()
+}
+
+fn has_wide_channels(module: &Module, image: ValueId) -> bool {
+    let declared = module.types.image(module[image].ty);
+    let format = declared.and_then(|image| TexelFormat::declared_as(image.format));
+    format.is_some_and(|format| format.channels()[0].bits >= 32)
 }
 
 /// Whether a selection is between the integers 1 and 0, which is how a Boolean goes into a buffer.

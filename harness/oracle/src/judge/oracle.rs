@@ -5,7 +5,7 @@ use crate::{
     case::Run,
     verdict::{Mapping, Symptom, Verdict},
 };
-use assay_ir::{Checked, Feature, Features, Resources};
+use assay_ir::{Checked, Features, Resources};
 use assay_reference::{Atomics, Completion, Lane, Lanes, Memory, Settings, Stop};
 
 #[derive(Clone, Copy)]
@@ -22,13 +22,8 @@ pub struct Allowed {
 
 impl<'a> Oracle<'a> {
     pub fn new(module: &'a Checked, run: &'a Run, rules: &'a Features, fuel: u64) -> Self {
-        let robust_buffers = rules.has(Feature::RobustBufferAccess);
         let interrupt = Some(&crate::interruption::INTERRUPT);
-        Self {
-            module,
-            run,
-            settings: Settings { fuel, robust_buffers, interrupt, ..Settings::new(rules) },
-        }
+        Self { module, run, settings: Settings { fuel, interrupt, ..Settings::robust(rules) } }
     }
 
     /// Runs with nothing known of what a target decided.

@@ -6,6 +6,7 @@ use assay_ir::{Family, Inst, Module, Op, ScalarType, ValueId};
 pub fn stored_type(module: &Module, writer: ValueId, ty: ScalarType) -> ScalarType {
     let value = match module[writer].inst() {
         Some(inst) if inst.op == Op::Store => inst.args[1],
+        Some(inst) if inst.op == Op::ImageWrite => return ty,
         _ => writer,
     };
     ty.read_as(made_signed(module, value))

@@ -1,7 +1,7 @@
 //! Whether a target claims to handle a dispatch. Drivers do not validate, so what fails here never
 //! reaches one.
 
-use super::construct_name;
+use super::{construct_name, images};
 use crate::signs::Typing;
 use assay_ir::{
     Argument, Construct, Decoration, Decorations, Def, Descriptor, DescriptorArrays,
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Drivers size tables by the highest binding.
-const LAST_BINDING: u32 = 65_535;
+pub(super) const LAST_BINDING: u32 = 65_535;
 
 /// What the target lacks, in words.
 pub type Lack = String;
@@ -86,6 +86,11 @@ fn constructs(module: &Module, value: &Value) -> Vec<Construct> {
         .collect();
     match (&value.def, module.types.component(value.ty)) {
         (Def::SpecOp(_), _) => found.push(Construct::SpecConstantOp),
+        (&Def::Variable { data: Some(data), .. }, _)
+            if matches!(module.types.handle(data), Some(Type::SampledImage(_))) =>
+        {
+            found.push(Construct::CombinedSampler);
+        }
         (Def::Inst(inst), _) => {
             found.push(Construct::Op(inst.op));
             let scans =
@@ -263,6 +268,7 @@ impl Admission<'_> {
     }
 
     fn check_descriptors(&self, globals: &BTreeSet<ValueId>) -> Result<(), Lack> {
+        images::check(self.features, &self.run.bindings)?;
         let bindings = self.run.bindings.descriptor_arrays();
         for (&(set, binding), array) in &bindings {
             let place = format!("set {set}, binding {binding}");
@@ -308,6 +314,9 @@ impl Admission<'_> {
             },
             block => (block, 1),
         };
+        if let Some(handle) = block.filter(|block| block.is_handle()) {
+            return images::check_bound(&self.run.bindings, (set, binding), handle, count);
+        }
         let is_buffer_block = matches!(block, Some(Type::Struct { decorations, .. })
             if decorations.has(spirv::Decoration::BufferBlock));
         let (kind, name) = match class {

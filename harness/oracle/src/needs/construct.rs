@@ -11,5 +11,6 @@ pub fn construct_name(construct: &Construct) -> String {
         Construct::SpecConstantOp => "OpSpecConstantOp".into(),
         Construct::NonFiniteConstant => "NonFiniteConstant".into(),
         Construct::MixedSignedness => "MixedSignedness".into(),
+        Construct::CombinedSampler => "CombinedSampler".into(),
     }
 }

@@ -7,7 +7,7 @@ use crate::needs::offer::Offer::{self, Capability as Cap, Extension as Ext, Feat
 use assay_ir::{
     AtomicKind::{FloatAdd, FloatExchange, FloatMinMax, Int64},
     AtomicMemory::{Buffer, Workgroup},
-    Feature::{self as F, Atomic},
+    Feature::{self as F, Atomic, ImageAtomic},
     FloatFormat::{Bf16, E4M3, E5M2, F16, F32, F64},
     ScalarType,
     spirv::Capability as C,
@@ -46,7 +46,6 @@ pub const OLDEST_MINOR: u32 = 2;
 /// What we ask for. The later features are reached through their extensions.
 pub const NEWEST_MINOR: u32 = 3;
 
-pub const ROBUST_BUFFER_ACCESS: &str = "robustBufferAccess";
 pub const SUBGROUP_SIZE_CONTROL: &str = "subgroupSizeControl";
 pub const SUBGROUP_PROPERTIES: Structure = Structure::Properties(1_000_094_000);
 
@@ -73,6 +72,18 @@ const fn extension(
     Group { core: None, extension: Some(name), structure, offers, members }
 }
 
+impl Member {
+    /// A device is opened with all that it has, but for the robustness that is not asked for.
+    pub fn is_enabled(&self, is_asked: impl Fn(F) -> bool) -> bool {
+        match *self.offers {
+            // VUID-VkPhysicalDeviceRobustness2FeaturesKHR-robustBufferAccess2-04000.
+            [Has(F::RobustBufferAccess)] if is_asked(F::RobustBufferAccess2) => true,
+            [Has(feature)] if F::ROBUSTNESS.contains(&feature) => is_asked(feature),
+            _ => true,
+        }
+    }
+}
+
 impl Group {
     const fn in_1_3(self) -> Self {
         Self { core: Some(3), ..self }
@@ -87,9 +98,15 @@ impl Group {
 #[rustfmt::skip]
 pub static GROUPS: &[Group] = &[
     core(Structure::Features(1_000_059_000), &[
-        flag(0, ROBUST_BUFFER_ACCESS, &[Has(F::RobustBufferAccess)]),
+        flag(0, "robustBufferAccess", &[Has(F::RobustBufferAccess)]),
+        flag(2, "imageCubeArray", &[Cap(C::SampledCubeArray), Cap(C::ImageCubeArray)]),
+        flag(28, "shaderImageGatherExtended", &[Cap(C::ImageGatherExtended)]),
+        flag(31, "shaderStorageImageReadWithoutFormat", &[Cap(C::StorageImageReadWithoutFormat)]),
+        flag(32, "shaderStorageImageWriteWithoutFormat", &[Cap(C::StorageImageWriteWithoutFormat)]),
         flag(33, "shaderUniformBufferArrayDynamicIndexing", &[Cap(C::UniformBufferArrayDynamicIndexing)]),
+        flag(34, "shaderSampledImageArrayDynamicIndexing", &[Cap(C::SampledImageArrayDynamicIndexing)]),
         flag(35, "shaderStorageBufferArrayDynamicIndexing", &[Cap(C::StorageBufferArrayDynamicIndexing)]),
+        flag(36, "shaderStorageImageArrayDynamicIndexing", &[Cap(C::StorageImageArrayDynamicIndexing)]),
         flag(39, "shaderFloat64", &[Cap(C::Float64)]),
         flag(40, "shaderInt64", &[Cap(C::Int64)]),
         flag(41, "shaderInt16", &[Cap(C::Int16)]),
@@ -97,6 +114,8 @@ pub static GROUPS: &[Group] = &[
     Group { offers: &[
         Cap(C::Shader), Cap(C::Matrix), Cap(C::DerivativeControl), Cap(C::DeviceGroup),
         Cap(C::ShaderNonUniform),
+        Has(F::Images), Cap(C::Sampled1D), Cap(C::Image1D), Cap(C::SampledBuffer), Cap(C::ImageBuffer),
+        Cap(C::ImageQuery), Cap(C::StorageImageExtendedFormats),
         Ext("SPV_KHR_storage_buffer_storage_class"), Ext("SPV_KHR_variable_pointers"),
         Ext("SPV_KHR_16bit_storage"), Ext("SPV_KHR_8bit_storage"), Ext("SPV_KHR_float_controls"),
         Ext("SPV_KHR_vulkan_memory_model"), Ext("SPV_EXT_descriptor_indexing"),
@@ -111,6 +130,7 @@ pub static GROUPS: &[Group] = &[
         flag(8, "variablePointers", &[Cap(C::VariablePointers)]),
     ]),
     core(Structure::Features(51), &[
+        flag(0, "samplerMirrorClampToEdge", &[Has(F::MirrorClampToEdge)]),
         flag(2, "storageBuffer8BitAccess", &[Cap(C::StorageBuffer8BitAccess)]),
         flag(3, "uniformAndStorageBuffer8BitAccess", &[Cap(C::UniformAndStorageBuffer8BitAccess)]),
         flag(4, "storagePushConstant8", &[Cap(C::StoragePushConstant8)]),
@@ -118,8 +138,14 @@ pub static GROUPS: &[Group] = &[
         flag(6, "shaderSharedInt64Atomics", &[Cap(C::Int64Atomics), Has(Atomic(Int64, Workgroup))]),
         flag(7, "shaderFloat16", &[Cap(C::Float16)]),
         flag(8, "shaderInt8", &[Cap(C::Int8)]),
+        flag(11, "shaderUniformTexelBufferArrayDynamicIndexing", &[Cap(C::UniformTexelBufferArrayDynamicIndexing)]),
+        flag(12, "shaderStorageTexelBufferArrayDynamicIndexing", &[Cap(C::StorageTexelBufferArrayDynamicIndexing)]),
         flag(13, "shaderUniformBufferArrayNonUniformIndexing", &[Cap(C::UniformBufferArrayNonUniformIndexing)]),
+        flag(14, "shaderSampledImageArrayNonUniformIndexing", &[Cap(C::SampledImageArrayNonUniformIndexing)]),
         flag(15, "shaderStorageBufferArrayNonUniformIndexing", &[Cap(C::StorageBufferArrayNonUniformIndexing)]),
+        flag(16, "shaderStorageImageArrayNonUniformIndexing", &[Cap(C::StorageImageArrayNonUniformIndexing)]),
+        flag(18, "shaderUniformTexelBufferArrayNonUniformIndexing", &[Cap(C::UniformTexelBufferArrayNonUniformIndexing)]),
+        flag(19, "shaderStorageTexelBufferArrayNonUniformIndexing", &[Cap(C::StorageTexelBufferArrayNonUniformIndexing)]),
         flag(29, "runtimeDescriptorArray", &[Cap(C::RuntimeDescriptorArray)]),
         flag(31, "scalarBlockLayout", &[Has(F::ScalarBlockLayout)]),
         flag(33, "uniformBufferStandardLayout", &[]),
@@ -192,6 +218,8 @@ pub static GROUPS: &[Group] = &[
         flag(5, "shaderSharedFloat32AtomicAdd", &[Cap(C::AtomicFloat32AddEXT), Has(Atomic(FloatAdd(F32), Workgroup))]),
         flag(6, "shaderSharedFloat64Atomics", &[Has(Atomic(FloatExchange(F64), Workgroup))]),
         flag(7, "shaderSharedFloat64AtomicAdd", &[Cap(C::AtomicFloat64AddEXT), Has(Atomic(FloatAdd(F64), Workgroup))]),
+        flag(8, "shaderImageFloat32Atomics", &[Has(ImageAtomic(FloatExchange(F32)))]),
+        flag(9, "shaderImageFloat32AtomicAdd", &[Cap(C::AtomicFloat32AddEXT), Has(ImageAtomic(FloatAdd(F32)))]),
     ]),
     extension("VK_EXT_shader_atomic_float2", 1_000_273_000,
         &[Ext("SPV_EXT_shader_atomic_float_min_max"), Ext("SPV_EXT_shader_atomic_float16_add")], &[
@@ -205,6 +233,17 @@ pub static GROUPS: &[Group] = &[
         flag(7, "shaderSharedFloat16AtomicMinMax", &[Cap(C::AtomicFloat16MinMaxEXT), Has(Atomic(FloatMinMax(F16), Workgroup))]),
         flag(8, "shaderSharedFloat32AtomicMinMax", &[Cap(C::AtomicFloat32MinMaxEXT), Has(Atomic(FloatMinMax(F32), Workgroup))]),
         flag(9, "shaderSharedFloat64AtomicMinMax", &[Cap(C::AtomicFloat64MinMaxEXT), Has(Atomic(FloatMinMax(F64), Workgroup))]),
+        flag(10, "shaderImageFloat32AtomicMinMax", &[Cap(C::AtomicFloat32MinMaxEXT), Has(ImageAtomic(FloatMinMax(F32)))]),
+    ]),
+    extension("VK_EXT_shader_image_atomic_int64", 1_000_234_000, &[Ext("SPV_EXT_shader_image_int64")], &[
+        flag(0, "shaderImageInt64Atomics", &[Cap(C::Int64ImageEXT), Cap(C::Int64Atomics), Has(ImageAtomic(Int64))]),
+    ]),
+    extension("VK_EXT_image_robustness", 1_000_335_000, &[], &[
+        flag(0, "robustImageAccess", &[Has(F::RobustImageAccess)]),
+    ]).in_1_3(),
+    extension("VK_EXT_robustness2", 1_000_286_000, &[], &[
+        flag(0, "robustBufferAccess2", &[Has(F::RobustBufferAccess2)]),
+        flag(1, "robustImageAccess2", &[Has(F::RobustImageAccess2)]),
     ]),
     extension("VK_KHR_workgroup_memory_explicit_layout", 1_000_336_000, &[Ext("SPV_KHR_workgroup_memory_explicit_layout")], &[
         flag(0, "workgroupMemoryExplicitLayout", &[Cap(C::WorkgroupMemoryExplicitLayoutKHR)]),

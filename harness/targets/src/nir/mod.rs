@@ -10,7 +10,7 @@ pub use passes::{Answer, Ask, PassBlame};
 
 use crate::worker::{Capture, Description};
 use anyhow::Context;
-use assay_ir::{Environment, Features, Region, ValueId};
+use assay_ir::{Environment, Feature, Features, Region, ValueId};
 use assay_nir::{Compiled, Lifted};
 use assay_oracle::{
     interruption::{INTERRUPT, Interrupted},
@@ -45,6 +45,7 @@ pub(crate) fn driver_of(description: &Description) -> anyhow::Result<Driver> {
 /// Takes from a driver's features those that the lifter has no model of.
 pub(crate) fn confine(features: &mut Features) {
     features.capabilities.remove(&assay_ir::spirv::Capability::PhysicalStorageBufferAddresses);
+    features.features.retain(|it| ![Feature::Images, Feature::RobustBufferAccess2].contains(it));
 }
 
 pub(crate) fn respond(

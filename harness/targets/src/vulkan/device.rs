@@ -2,6 +2,7 @@
 
 use super::{
     capture::Kept,
+    images::Images,
     memory::Buffer,
     pipeline::Pipeline,
     survey::{Block, Survey},
@@ -12,10 +13,7 @@ use ash::{prelude::VkResult, vk};
 use assay_ir::{DeviceAddress, ScalarType};
 use assay_oracle::{
     case::put_bits,
-    needs::{
-        admit::Lack,
-        vulkan::{self, Structure},
-    },
+    needs::{admit::Lack, vulkan::Structure},
     target::Response,
 };
 use std::{collections::BTreeSet, ffi::CString, slice};
@@ -44,7 +42,7 @@ impl Device {
         instance: &ash::Instance,
         survey: &Survey,
         options: &DriverOptions,
-        robust: bool,
+        robustness: &[assay_ir::Feature],
     ) -> anyhow::Result<Self> {
         let (mut blocks, mut extensions) = (Vec::new(), Vec::new());
         let shows = if options.captures { survey.can_show } else { Kept::default() };
@@ -57,7 +55,7 @@ impl Device {
                 let mut block = Block::of(group);
                 for member in members {
                     block.words[member.word] =
-                        (robust || member.name != vulkan::ROBUST_BUFFER_ACCESS).into();
+                        member.is_enabled(|feature| robustness.contains(&feature)).into();
                 }
                 blocks.push(block);
             }
@@ -139,6 +137,7 @@ impl Device {
         let mut bound: BTreeSet<_> =
             job.run.bindings.descriptors.iter().map(|each| each.buffer).collect();
         bound.extend(&addressed);
+        bound.extend(job.run.bindings.bound_images().map(|image| image.buffer));
         self.buffers.resize_with(job.lengths.len().max(self.buffers.len()), || None);
         let mut handles = vec![vk::Buffer::null(); job.lengths.len()];
         for &index in &bound {
@@ -234,9 +233,12 @@ impl Device {
             .dst_access_mask(vk::AccessFlags::HOST_READ);
         // SAFETY: the launch was admitted, its buffers are live, and the queue is idle between jobs.
         unsafe {
+            let images = Images::new(device, &job.run.bindings.images, buffers)?;
             device.begin_command_buffer(commands, &begin)?;
-            pipeline.bind(commands, job, buffers, pushed);
+            images.fill(commands, buffers);
+            pipeline.bind(commands, job, buffers, &images, pushed);
             device.cmd_dispatch(commands, x, y, z);
+            images.copy_back(commands, buffers);
             let (from, to) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
             device.cmd_pipeline_barrier(
                 commands,

@@ -4,6 +4,9 @@ use anyhow::Context;
 use ash::vk;
 use std::{ptr, slice};
 
+/// The lowest six bits: copies both ways, and texel, uniform and storage buffers.
+const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0x3f);
+
 pub(super) struct Buffer {
     device: ash::Device,
     buffer: vk::Buffer,
@@ -30,7 +33,7 @@ impl Buffer {
             capacity,
             address: None,
         };
-        let mut usage = vk::BufferUsageFlags::STORAGE_BUFFER | vk::BufferUsageFlags::UNIFORM_BUFFER;
+        let mut usage = USAGE;
         let mut flags = vk::MemoryAllocateFlagsInfo::default();
         if is_addressed {
             usage |= vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;

@@ -4,6 +4,8 @@
 
 mod capture;
 mod device;
+mod image_survey;
+mod images;
 mod memory;
 mod pipeline;
 mod selection;
@@ -15,9 +17,10 @@ use super::{
 };
 use anyhow::{Context, bail, ensure};
 use ash::vk;
-use assay_ir::Environment;
+use assay_ir::{Environment, Feature};
 use assay_oracle::{needs::vulkan, target::Response};
 use device::Device;
+use std::collections::BTreeMap;
 use survey::Survey;
 
 const NO_DRIVER: &str = "check the driver's manifest, or install one \
@@ -28,8 +31,8 @@ pub(super) struct Driver {
     instance: ash::Instance,
     survey: Survey,
     options: DriverOptions,
-    /// Without and with robust buffer access, which changes the code that is compiled.
-    devices: [Option<Device>; 2],
+    /// By their robustness features, which change the code that is compiled.
+    devices: BTreeMap<Vec<Feature>, Device>,
     /// Of the last job, if it asked for one.
     pub capture: Option<Capture>,
 }
@@ -51,7 +54,7 @@ impl Driver {
             survey.minor,
             vulkan::OLDEST_MINOR
         );
-        let device = Device::open(&instance, &survey, options, false)?;
+        let device = Device::open(&instance, &survey, options, &[])?;
         let description = Description {
             name: survey.name.clone(),
             version: survey.version.clone(),
@@ -60,25 +63,28 @@ impl Driver {
             capturing_driver: survey.can_show.texts.then_some(survey.driver_id),
             features: vec![survey.features(entry, &instance)?],
         };
-        let (options, devices) = (options.clone(), [Some(device), None]);
+        let (options, devices) = (options.clone(), [(Vec::new(), device)].into());
         Ok((Self { instance, survey, options, devices, capture: None }, description))
     }
 
     pub fn run(&mut self, job: &DriverJob, exchange: &Exchange) -> anyhow::Result<Response> {
-        if let Err(lack) = self.survey.admit(job) {
+        if let Err(lack) = self
+            .survey
+            .admit(job)
+            .and_then(|()| self.survey.admit_images(&self.instance, &job.run.bindings))
+        {
             return Ok(Response::Unsupported(lack));
         }
-        let [plain, robust] = &mut self.devices;
-        let (wanted, other) = if job.robust { (robust, plain) } else { (plain, robust) };
-        let open = || Device::open(&self.instance, &self.survey, &self.options, job.robust);
-        let device = match wanted {
+        let open = || Device::open(&self.instance, &self.survey, &self.options, &job.robustness);
+        let device = match self.devices.remove(&job.robustness) {
             Some(device) => device,
-            // The driver may have no room for a second device.
-            none => none.insert(open().or_else(|error| {
-                other.take().ok_or(error)?.close();
+            // The driver may have no room for another device.
+            None => open().or_else(|_| {
+                std::mem::take(&mut self.devices).into_values().for_each(Device::close);
                 open()
-            })?),
+            })?,
         };
+        let device = self.devices.entry(job.robustness.clone()).or_insert(device);
         let outcome = device.run(job, exchange, &self.options);
         if job.capture && matches!(outcome, Ok(Response::Compiled)) {
             match device.capture(&self.instance, job, &self.options) {

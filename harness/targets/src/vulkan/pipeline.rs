@@ -1,11 +1,14 @@
 //! A compiled module, with the descriptor sets of its run.
 
-use super::capture::{self, Kept};
+use super::{
+    capture::{self, Kept},
+    images::{self, Images},
+};
 use crate::worker::{Capture, DriverJob};
 use ash::vk;
-use assay_ir::{Descriptor, DescriptorKind};
+use assay_ir::{Bindings, Descriptor, DescriptorKind};
 use assay_oracle::needs::admit;
-use std::{ffi::CString, slice};
+use std::{collections::BTreeMap, ffi::CString, slice};
 
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
@@ -29,6 +32,19 @@ fn descriptor_type(descriptor: &Descriptor) -> vk::DescriptorType {
         (DescriptorKind::Uniform, None) => vk::DescriptorType::UNIFORM_BUFFER,
         (DescriptorKind::Uniform, Some(_)) => vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC,
     }
+}
+
+/// The type and the number of the descriptors at each set and binding.
+fn slots(bindings: &Bindings) -> BTreeMap<(u32, u32), vk::DescriptorPoolSize> {
+    let buffers = bindings.descriptors.iter().map(|it| ((it.set, it.binding), descriptor_type(it)));
+    let images = bindings.images.iter();
+    let images = images.map(|it| ((it.set, it.binding), images::descriptor_type(&it.bound)));
+    let mut slots = BTreeMap::new();
+    for (place, ty) in buffers.chain(images) {
+        let empty = vk::DescriptorPoolSize { ty, descriptor_count: 0 };
+        slots.entry(place).or_insert(empty).descriptor_count += 1;
+    }
+    slots
 }
 
 fn pushed_length(job: &DriverJob) -> usize {
@@ -85,15 +101,15 @@ impl Pipeline {
     }
 
     fn lay_out(&mut self) -> ash::prelude::VkResult<()> {
-        let bindings = self.job.run.bindings.descriptor_arrays();
+        let bindings = slots(&self.job.run.bindings);
         let set_count = bindings.keys().next_back().map_or(0, |&(set, _)| set + 1);
         for set in 0..set_count {
             let entries =
-                bindings.range((set, 0)..=(set, u32::MAX)).map(|(&(_, binding), array)| {
+                bindings.range((set, 0)..=(set, u32::MAX)).map(|(&(_, binding), slot)| {
                     vk::DescriptorSetLayoutBinding::default()
                         .binding(binding)
-                        .descriptor_type(descriptor_type(array[0]))
-                        .descriptor_count(array.len() as u32)
+                        .descriptor_type(slot.ty)
+                        .descriptor_count(slot.descriptor_count)
                         .stage_flags(STAGE)
                 });
             let entries: Vec<_> = entries.collect();
@@ -121,8 +137,7 @@ impl Pipeline {
         if self.sets.len() == self.set_layouts.len() {
             return Ok(());
         }
-        let size = |each| vk::DescriptorPoolSize { ty: descriptor_type(each), descriptor_count: 1 };
-        let sizes: Vec<_> = self.job.run.bindings.descriptors.iter().map(size).collect();
+        let sizes = Vec::from_iter(slots(&self.job.run.bindings).into_values());
         let info = vk::DescriptorPoolCreateInfo::default()
             .max_sets(self.set_layouts.len() as u32)
             .pool_sizes(&sizes);
@@ -190,12 +205,13 @@ impl Pipeline {
 
     /// # Safety
     /// `commands` is recording, the sets are allocated and not in use, and `buffers` holds a live
-    /// buffer for each descriptor.
+    /// buffer for each descriptor. `images` are the job's.
     pub unsafe fn bind(
         &self,
         commands: vk::CommandBuffer,
         job: &DriverJob,
         buffers: &[vk::Buffer],
+        images: &Images,
         mut pushed: Vec<u8>,
     ) {
         let (device, point) = (&self.device, vk::PipelineBindPoint::COMPUTE);
@@ -220,6 +236,7 @@ impl Pipeline {
         pushed.resize(pushed_length(job), 0);
         // SAFETY: as the caller promises.
         unsafe {
+            images.describe(&job.run.bindings.images, &self.sets);
             device.cmd_bind_pipeline(commands, point, self.pipeline);
             if !self.sets.is_empty() {
                 device.cmd_bind_descriptor_sets(

@@ -53,7 +53,7 @@ pub(super) struct Survey {
     pub minor: u32,
     /// The groups that the device has, each with its members that hold.
     pub groups: Vec<(&'static Group, Vec<&'static Member>)>,
-    limits: vk::PhysicalDeviceLimits,
+    pub limits: vk::PhysicalDeviceLimits,
     subgroups: Subgroups,
     most_subgroups: u32,
 }
@@ -182,6 +182,7 @@ impl Survey {
         let version = Version::v1(if self.minor >= 3 { 6 } else { 5 });
         let mut features =
             offer::features(Environment::Vulkan, version, self.subgroups.clone(), limits, offers);
+        features.images = self.image_support(instance);
         for (capability, refinement, beside) in vulkan::REFINEMENTS {
             if !self.has(refinement) && features.has_capability(beside) {
                 features.capabilities.remove(&capability);

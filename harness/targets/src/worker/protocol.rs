@@ -65,7 +65,8 @@ pub(crate) struct DriverJob {
     pub plan: Plan,
     /// Of the buffers, whose bytes are in the exchange.
     pub lengths: Vec<usize>,
-    pub robust: bool,
+    /// Those of `Feature::ROBUSTNESS` that the case requires.
+    pub robustness: Vec<assay_ir::Feature>,
     pub capture: bool,
 }
 

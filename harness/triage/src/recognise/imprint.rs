@@ -58,7 +58,9 @@ impl Fingerprint {
         let buffers = case.buffers.iter().map(|buffer| serde_bytes::Bytes::new(&buffer.bytes));
         let buffers: Vec<_> = buffers.map(|bytes| Sha256::digest(bytes).to_vec()).collect();
         let runs: Vec<_> = case.runs().map(essentials).collect();
-        Self::of(&(modules, buffers, runs, &case.passes, case.schedule))
+        let all = (modules, buffers, runs, &case.passes, case.schedule);
+        let images: Vec<_> = case.runs().flat_map(|run| &run.bindings.images).collect();
+        if images.is_empty() { Self::of(&all) } else { Self::of(&(all, images)) }
     }
 }
 

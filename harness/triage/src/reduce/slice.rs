@@ -47,6 +47,13 @@ struct Place {
 impl Place {
     fn of(module: &Module, pointer: ValueId) -> Option<Self> {
         let (mut at, mut member) = (pointer, None);
+        // An image stands for the variable that it was loaded from.
+        while module.types[module[at].ty].is_handle() {
+            let Some(&source) = module[at].inst().and_then(|inst| inst.args.first()) else {
+                return Some(Self { class: StorageClass::UniformConstant, root: None, member });
+            };
+            at = source;
+        }
         while let Some(inst) = module[at].inst()
             && let Some(&base) = inst
                 .args
@@ -196,9 +203,11 @@ impl<'a> Slicer<'a> {
             && Place::of(module, value).is_some_and(Place::is_buffer);
         stack.extend(&operands[..if is_address && !with_addresses { 1 } else { operands.len() }]);
         stack.extend(self.records.get(&value).into_iter().flatten());
-        let reads =
-            |op: Op| matches!(op.row().effect, Effect::Reads | Effect::Writes) && op != Op::Store;
-        if !op.is_some_and(reads) {
+        let reads = |op: Op| {
+            matches!(op.row().effect, Effect::Reads | Effect::Writes)
+                && !matches!(op, Op::Store | Op::ImageWrite)
+        };
+        if !op.is_some_and(reads) || module.types[module[value].ty].is_handle() {
             return;
         }
         for read in places(module, value) {

@@ -11,7 +11,7 @@ use crate::{
     },
 };
 use assay_ir::{
-    Argument, Decoration, Decorations, Def, FunctionId, Type, TypeId, ValueId,
+    Argument, Decoration, Decorations, Def, FunctionId, ImageDescriptor, Type, TypeId, ValueId,
     spirv::{self, AddressingModel, BuiltIn, FunctionParameterAttribute, StorageClass},
 };
 use std::collections::HashMap;
@@ -45,6 +45,7 @@ impl Builder<'_, '_> {
             match variable.class {
                 Private | Input => self.own_variable(id)?,
                 StorageBuffer | Uniform => self.descriptors(variable, &bindings)?,
+                UniformConstant if !self.is_kernel() => self.handles(variable)?,
                 PushConstant => self.push_constants(id)?,
                 Workgroup if self.is_overlaid(variable) => overlaid.push(variable),
                 _ => {
@@ -276,6 +277,43 @@ impl Builder<'_, '_> {
             Stop::BadRun("the module reads push constants, but none are given".into())
         })?;
         self.bind(id, whole_buffer(self.input.memory, buffer, StorageClass::PushConstant)?)
+    }
+
+    /// Images and samplers are objects too, and likewise in a row.
+    fn handles(&mut self, variable: Variable) -> Result<(), Stop> {
+        let (types, decorations) = (&self.module.types, &self.module[variable.id].decorations);
+        let [set, binding] = [spirv::Decoration::DescriptorSet, spirv::Decoration::Binding]
+            .map(|kind| decorations.number(kind).unwrap_or(0));
+        let data = variable.data.ok_or_else(|| self.unsupported("with no type"))?;
+        let handle = types.handle(data).ok_or_else(|| self.unsupported("of this type"))?;
+        let declared = match types[data] {
+            Type::Array { length, .. } => self.layouts.length(length)?.unwrap_or(1),
+            _ => 1,
+        };
+        let given = self.image_arrays.get(&(set, binding)).cloned().unwrap_or_default();
+        let fits = |(each, element): (&&ImageDescriptor, u32)| {
+            each.element == element && each.bound.suits(handle)
+        };
+        if (given.len() as u64) < declared || !given.iter().zip(0..).all(fits) {
+            let (wanted, count) = (handle.handle_name(), given.len());
+            return Err(Stop::BadRun(match declared {
+                1 => format!(
+                    "the module uses {wanted} at set {set}, binding {binding}, but none is bound there"
+                ),
+                _ => format!(
+                    "the module uses {wanted} at each of {declared} elements of set {set}, binding {binding}, and the {count} that are bound there are not that"
+                ),
+            }));
+        }
+        let aliased = decorations.has(spirv::Decoration::Aliased);
+        let first = Address::start_of(self.objects.list.len());
+        for descriptor in &given {
+            self.objects.add_handle(self.input.memory, descriptor.bound, aliased)?;
+        }
+        let slot = self.exact(first.bits())?;
+        self.values.place(variable.id, slot.span());
+        self.descriptor_counts.insert(variable.id, given.len() as u64);
+        Ok(())
     }
 
     /// The elements of an array of descriptors are objects in a row.

@@ -24,6 +24,7 @@ impl Builder<'_, '_> {
         let (id, args) = (self.current, &inst.args[..]);
         let ty = self.module[id].ty;
         match inst.op {
+            Load if self.module.types.handle(ty).is_some() => self.load_handle(args[0]),
             Load if self.input.survey.may_read_in_place(id, args[0]) && !self.input.is_traced => {
                 self.values.place(id, self.span(args[0])?);
                 Ok(())
@@ -286,7 +287,13 @@ impl Builder<'_, '_> {
             if matches!(part.shape, Shape::Declared(ty) if self.is_cooperative(ty)) {
                 self.emit(Action::TouchMatrixElement);
             }
-            if let (Shape::Declared(element), Some(&count)) =
+            if matches!(elements.part.shape, Shape::Declared(ty) if self.module.types[ty].is_handle())
+            {
+                let bound_count = self.descriptor_counts.get(&base).copied();
+                let count =
+                    bound.or(bound_count).ok_or_else(|| self.unsupported("into this array"))?;
+                (stride, bound) = (Stride::Descriptor, Some(count));
+            } else if let (Shape::Declared(element), Some(&count)) =
                 (elements.part.shape, self.descriptor_counts.get(&base))
                 && self.is_block(element)
             {
@@ -300,7 +307,7 @@ impl Builder<'_, '_> {
         }
         self.contexts[self.current.index()] = Some(part.context);
         self.emit(Action::Chain(Box::new(chain)));
-        Ok(())
+        self.check_chosen_handle()
     }
 
     fn add_index(

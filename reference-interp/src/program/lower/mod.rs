@@ -2,6 +2,7 @@
 
 mod compute;
 mod control;
+mod images;
 mod interface;
 mod memory;
 mod together;
@@ -13,8 +14,11 @@ use super::{
     survey::{LiveRange, Survey},
 };
 use crate::{Memory, Move, Rules, Scalar, Stop, limits};
-use assay_ir::{Bindings, Def, Environment, Family, Module, Op, ScalarType, Type, TypeId, ValueId};
-use std::collections::HashMap;
+use assay_ir::{
+    Bindings, Def, Environment, Family, ImageDescriptor, Module, Op, ScalarType, Type, TypeId,
+    ValueId,
+};
+use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Copy)]
 pub struct Lowering<'a> {
@@ -48,6 +52,7 @@ struct Builder<'a, 'm> {
     contexts: Vec<Option<Context>>,
     /// For each array of descriptors, how many there are.
     descriptor_counts: HashMap<ValueId, u64>,
+    image_arrays: BTreeMap<(u32, u32), Vec<&'a ImageDescriptor>>,
     callees: Vec<Option<control::Callee>>,
 }
 
@@ -73,6 +78,7 @@ impl Lowering<'_> {
             temporary: vec![false; module.values.len()],
             contexts: vec![None; module.values.len()],
             descriptor_counts: HashMap::new(),
+            image_arrays: self.bindings.image_arrays(),
             callees: vec![None; module.functions.len()],
         };
         builder.program()?;
@@ -254,7 +260,7 @@ impl Builder<'_, '_> {
                 Family::Subgroup => self.subgroup(inst)?,
                 Family::Derivative => self.derivative(inst)?,
                 Family::Matrix => self.matrix(inst)?,
-                Family::Image => return Err(self.unsupported("at all")),
+                Family::Image => self.image(inst)?,
                 Family::Integer | Family::Logic | Family::Floating | Family::Conversion => {
                     self.compute(inst)?;
                 }
@@ -281,7 +287,8 @@ impl Builder<'_, '_> {
         }
         let shown = |value: ValueId| {
             let span = self.span(value).ok().filter(|span| span.len <= limits::TRACED_SCALARS);
-            span.filter(|_| !self.is_pointer(value)).unwrap_or_default()
+            let is_handle = self.module.types[self.module[value].ty].is_handle();
+            span.filter(|_| !self.is_pointer(value) && !is_handle).unwrap_or_default()
         };
         let def = &self.module[id].def;
         let operands = if matches!(def, Def::Phi(_)) { Default::default() } else { def.operands() };

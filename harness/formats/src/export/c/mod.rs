@@ -1,6 +1,7 @@
 //! A case as a C program: tables that describe it, between the two halves of a fixed runner.
 
 mod atomics;
+mod images;
 mod requirements;
 mod syntax;
 
@@ -17,6 +18,9 @@ use syntax::{comment, list, rows, string};
 
 /// Parts each fixed file into its declarations and its code.
 const MIDDLE: &str = "/*@*/\n";
+/// Where the code for images goes, or what stands in for it.
+const IMAGES: &str = "/*images*/\n";
+const NO_IMAGES: &str = "#define describe_image(...) abort()\n#define copy_images(...)\n";
 
 pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let (api, library) = match forecast.case.environment {
@@ -26,6 +30,9 @@ pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let halves = |file: &'static str| file.split_once(MIDDLE).unwrap_or_default();
     let ((common_types, common_code), (api_types, api_code)) =
         (halves(include_str!("common.c")), halves(api));
+    let has_images = forecast.case.runs().any(|run| !run.bindings.images.is_empty());
+    let api_code =
+        api_code.replace(IMAGES, if has_images { include_str!("images.c") } else { NO_IMAGES });
     let races =
         forecast.runs().flat_map(|foreseen| &foreseen.variants).any(|it| !it.locations.is_empty());
     let (atomic_types, atomic_code) = halves(if races { include_str!("atomics.c") } else { "" });
@@ -197,7 +204,7 @@ impl<'a> Tables<'a> {
     fn vulkan_members(&self, run: &Run) -> Vec<String> {
         let descriptors = run.bindings.descriptor_arrays().into_values().flatten().map(|each| {
             let kind = if each.kind == DescriptorKind::Storage { "STORAGE" } else { "UNIFORM" };
-            format!(
+            let row = format!(
                 "{{.set = {}, .binding = {}, .element = {}, VK_DESCRIPTOR_TYPE_{kind}_BUFFER{}, \
                  .buffer = {}, .offset = {}, .range = {}{}}}",
                 each.set,
@@ -209,8 +216,15 @@ impl<'a> Tables<'a> {
                 admit::range(each, self.buffers[each.buffer].2.len()).unwrap_or(0),
                 each.dynamic_offset
                     .map_or(String::new(), |offset| format!(", .dynamic_offset = {offset}")),
-            )
+            );
+            ((each.set, each.binding, each.element), row)
         });
+        let needed = images::Needed::of(self.forecast);
+        let images = run.bindings.images.iter();
+        let images =
+            images.map(|it| ((it.set, it.binding, it.element), images::descriptor(it, &needed)));
+        let descriptors =
+            std::collections::BTreeMap::from_iter(descriptors.chain(images)).into_values();
         let mut members =
             vec![format!(".descriptor_count = {}", list("struct descriptor", descriptors))];
         if !run.bindings.addresses.is_empty() {

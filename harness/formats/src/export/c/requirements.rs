@@ -6,7 +6,7 @@ use crate::export::{
     needs::{Needs, OpenClNeed},
 };
 use assay_ir::{
-    Environment, Feature, Length, MatrixShape, Module, ScalarType, Type, Version,
+    Environment, Length, MatrixShape, Module, ScalarType, Type, Version,
     spirv::{CooperativeMatrixUse, Scope},
 };
 use assay_oracle::needs::{
@@ -26,12 +26,11 @@ pub(super) fn tables(forecast: &Forecast) -> anyhow::Result<String> {
 
 /// The device is opened just as a worker opens it, so that the compiler sees the same.
 fn groups(needs: &Needs) -> String {
-    let is_robust = needs.has(&Offer::Feature(Feature::RobustBufferAccess));
     let row = |group: &Group| {
         let enabled = group
             .members
             .iter()
-            .filter(|member| is_robust || member.name != vulkan::ROBUST_BUFFER_ACCESS);
+            .filter(|member| member.is_enabled(|feature| needs.has(&Offer::Feature(feature))));
         let structure = match group.structure {
             Structure::None => "NO_STRUCTURE".into(),
             Structure::Properties(number) => format!("PROPERTIES, {number}"),

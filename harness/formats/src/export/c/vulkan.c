@@ -1,6 +1,10 @@
 #include <vulkan/vulkan.h>
 
-struct descriptor { uint32_t set, binding, element; VkDescriptorType type; int buffer; uint64_t offset, range; uint32_t dynamic_offset; };
+/* The texels of an image are the first bytes of a buffer, level after level. */
+struct image { VkFormat format; VkFormatFeatureFlags features; uint32_t texel_bytes; VkImageType type; VkImageViewType view; VkExtent3D size; uint32_t levels, layers; };
+enum { NO_BUFFER = -1 };
+struct descriptor { uint32_t set, binding, element; VkDescriptorType type; int buffer; uint64_t offset, range; uint32_t dynamic_offset;
+    const struct image *image; const VkSamplerCreateInfo *sampler; };
 /* The address of byte `offset` of `buffer` is written at byte `at` of `holder`. */
 struct address { int holder; size_t at; int buffer; uint64_t offset; };
 enum { SMALLEST = -1, LARGEST = -2 };
@@ -176,9 +180,28 @@ static bool must_be_packed(const struct dispatch *dispatch, uint32_t size)
     return full && dispatch->local[0] % size == 0;
 }
 
+static bool is_texel_buffer(const struct descriptor *each)
+{
+    return each->type == VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER || each->type == VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER;
+}
+
+/* `counts` are of the samplers, the sampled images and the storage images so far. */
+static void check_image(const struct descriptor *each, uint32_t counts[3])
+{
+    REQUIRE(!each->sampler || ++counts[0] <= limits.maxPerStageDescriptorSamplers, "this many samplers");
+    if (!each->image)
+        return;
+    bool storage = each->type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE || each->type == VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER;
+    REQUIRE(++counts[1 + storage] <= (storage ? limits.maxPerStageDescriptorStorageImages : limits.maxPerStageDescriptorSampledImages), "this many images");
+    VkFormatProperties format;
+    vkGetPhysicalDeviceFormatProperties(physical, each->image->format, &format);
+    REQUIRE(!(each->image->features & ~(is_texel_buffer(each) ? format.bufferFeatures : format.optimalTilingFeatures)), "this use of a format");
+    REQUIRE(!is_texel_buffer(each) || each->image->size.width <= limits.maxTexelBufferElements, "texel buffers this large");
+}
+
 static void check_limits(const struct dispatch *dispatch)
 {
-    uint32_t invocations = 1, size = required_size(dispatch), counts[2] = {0};
+    uint32_t invocations = 1, size = required_size(dispatch), counts[5] = {0};
     for (int axis = 0; axis < 3; axis++) {
         REQUIRE(dispatch->local[axis] <= limits.maxComputeWorkGroupSize[axis], "workgroups this large");
         REQUIRE(dispatch->groups[axis] <= limits.maxComputeWorkGroupCount[axis], "launches this large");
@@ -197,6 +220,10 @@ static void check_limits(const struct dispatch *dispatch)
         bool uniform = each->type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER || each->type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC;
         uint64_t alignment = uniform ? limits.minUniformBufferOffsetAlignment : limits.minStorageBufferOffsetAlignment;
         REQUIRE(each->set < limits.maxBoundDescriptorSets, "this many descriptor sets");
+        if (each->image || each->sampler) {
+            check_image(each, counts + 2);
+            continue;
+        }
         REQUIRE(++counts[uniform] <= (uniform ? limits.maxPerStageDescriptorUniformBuffers : limits.maxPerStageDescriptorStorageBuffers), "this many buffers");
         REQUIRE(each->range <= (uniform ? limits.maxUniformBufferRange : limits.maxStorageBufferRange), "buffers this large");
         REQUIRE((each->offset | each->dynamic_offset) % alignment == 0, "buffer offsets this fine");
@@ -231,7 +258,8 @@ static VkBuffer upload(int index)
 {
     if (!shared[index].mapped) {
         VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffers[index].length,
-            .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT};
+            .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
+                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
         if (requirements.has_addresses)
             info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
         CHECK(vkCreateBuffer(device, &info, NULL, &shared[index].handle));
@@ -269,6 +297,8 @@ static void write_addresses(const struct dispatch *dispatch)
         upload(each->buffer);
 }
 
+/*images*/
+
 static void run(const struct dispatch *dispatch)
 {
     check_limits(dispatch);
@@ -300,7 +330,8 @@ static void run(const struct dispatch *dispatch)
     uint32_t dynamic_offsets[count + 1], dynamic_count = 0;
     for (size_t i = 0; i < count; i++) {
         pool_sizes[i] = (VkDescriptorPoolSize){descriptors[i].type, 1};
-        views[i] = (VkDescriptorBufferInfo){upload(descriptors[i].buffer), descriptors[i].offset, descriptors[i].range};
+        if (descriptors[i].buffer != NO_BUFFER)
+            views[i] = (VkDescriptorBufferInfo){upload(descriptors[i].buffer), descriptors[i].offset, descriptors[i].range};
         if (descriptors[i].type >= VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC)
             dynamic_offsets[dynamic_count++] = descriptors[i].dynamic_offset;
     }
@@ -313,7 +344,10 @@ static void run(const struct dispatch *dispatch)
     for (size_t i = 0; i < count; i++) {
         VkWriteDescriptorSet write = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, NULL, sets[descriptors[i].set],
             descriptors[i].binding, descriptors[i].element, 1, descriptors[i].type, .pBufferInfo = &views[i]};
-        vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
+        if (descriptors[i].image || descriptors[i].sampler)
+            describe_image(dispatch, &descriptors[i], write);
+        else
+            vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
     }
 
     VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = family};
@@ -323,6 +357,7 @@ static void run(const struct dispatch *dispatch)
     CHECK(vkCreateCommandPool(device, &pool, NULL, &allocation.commandPool));
     CHECK(vkAllocateCommandBuffers(device, &allocation, &commands));
     CHECK(vkBeginCommandBuffer(commands, &begin));
+    copy_images(commands, false);
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     if (count)
         vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, set_count, sets, dynamic_count, dynamic_offsets);
@@ -332,6 +367,7 @@ static void run(const struct dispatch *dispatch)
         vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, range.size, padded);
     }
     vkCmdDispatch(commands, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+    copy_images(commands, true);
     VkMemoryBarrier to_host = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
     vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &to_host, 0, NULL, 0, NULL);
     CHECK(vkEndCommandBuffer(commands));
@@ -341,7 +377,8 @@ static void run(const struct dispatch *dispatch)
     CHECK(vkQueueSubmit(queue, 1, &submission, VK_NULL_HANDLE));
     CHECK(vkQueueWaitIdle(queue));
     for (const struct descriptor *each = descriptors; each < descriptors + count; each++)
-        memcpy(buffers[each->buffer].bytes, shared[each->buffer].mapped, buffers[each->buffer].length);
+        if (each->buffer != NO_BUFFER)
+            memcpy(buffers[each->buffer].bytes, shared[each->buffer].mapped, buffers[each->buffer].length);
     for (const struct address *each = dispatch->addresses; each < dispatch->addresses + dispatch->address_count; each++)
         memcpy(buffers[each->buffer].bytes, shared[each->buffer].mapped, buffers[each->buffer].length);
 }

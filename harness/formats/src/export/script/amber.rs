@@ -1,6 +1,9 @@
 //! AmberScript.
 
-use super::comparisons::{self, Reading, Relation};
+use super::{
+    amber_images,
+    comparisons::{self, Reading, Relation},
+};
 use crate::export::{
     forecast::{Forecast, ForecastStep, RunForecast},
     needs::Needs,
@@ -8,7 +11,8 @@ use crate::export::{
 };
 use anyhow::{bail, ensure};
 use assay_ir::{
-    Descriptor, DescriptorKind, FloatFormat, MatrixShape, ScalarType, SubgroupSize, Version,
+    Descriptor, DescriptorKind, FloatFormat, ImageUse, MatrixShape, ScalarType, SubgroupSize,
+    Version,
 };
 use assay_oracle::needs::admit;
 use std::collections::BTreeSet;
@@ -27,7 +31,9 @@ const GROUPS: [(&str, Option<&str>, &str); 12] = [
         "",
         None,
         "robustBufferAccess shaderFloat64 shaderInt64 shaderInt16 \
-        shaderUniformBufferArrayDynamicIndexing shaderStorageBufferArrayDynamicIndexing",
+        shaderUniformBufferArrayDynamicIndexing shaderStorageBufferArrayDynamicIndexing \
+        shaderSampledImageArrayDynamicIndexing shaderStorageImageArrayDynamicIndexing \
+        shaderImageGatherExtended shaderStorageImageReadWithoutFormat shaderStorageImageWriteWithoutFormat",
     ),
     ("Float16Int8Features.", Some("VK_KHR_shader_float16_int8"), "shaderFloat16 shaderInt8"),
     (
@@ -134,7 +140,9 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
         let data: String =
             reading.initial.chunks(8).map(|line| format!("  {}\n", line.join(" "))).collect();
         let (name, ty) = (plain(&buffer.name), type_name(reading.ty));
-        lines.push(format!("\n# {name}\nBUFFER buffer{index} DATA_TYPE {ty} DATA\n{data}END"));
+        let declaration = amber_images::image_in(forecast, index)?
+            .map_or(format!("BUFFER buffer{index} DATA_TYPE {ty}"), amber_images::declaration);
+        lines.push(format!("\n# {name}\n{declaration} DATA\n{data}END"));
     }
     for (number, foreseen) in forecast.runs().enumerate() {
         lines.push(pipeline(forecast, foreseen, number)?);
@@ -181,6 +189,11 @@ fn advice(forecast: &Forecast, requirements: &[String]) -> String {
         let saturation = if saturating { ", saturating" } else { "" };
         format!("The device must multiply {m}x{n}x{k} matrices of {a} and {b}, plus {c}, to {result}{saturation}.")
     });
+    let images = forecast.case.runs().flat_map(|run| &run.bindings.images);
+    let formats =
+        images.filter_map(|it| Some((ImageUse::of(&it.bound)?, it.bound.image()?.format)));
+    let products = products
+        .chain(formats.map(|(how, format)| format!("The device must have {how} of {format}.")));
     lines.extend(products.collect::<BTreeSet<_>>());
     for foreseen in forecast
         .runs()
@@ -207,8 +220,9 @@ fn type_name(ty: ScalarType) -> String {
 
 fn pipeline(forecast: &Forecast, foreseen: &RunForecast, number: usize) -> anyhow::Result<String> {
     let (run, shader) = (foreseen.run, foreseen.run.stage().module);
+    let (samplers, images) = amber_images::bindings(&run.bindings, number)?;
     let mut text = format!(
-        "\nPIPELINE compute pipeline{number}\n  ATTACH shader{shader} ENTRY_POINT {}",
+        "{samplers}\nPIPELINE compute pipeline{number}\n  ATTACH shader{shader} ENTRY_POINT {}",
         run.stage().entry
     );
     for admit::Constant { id, bytes } in &foreseen.plan.constants {
@@ -220,6 +234,7 @@ fn pipeline(forecast: &Forecast, foreseen: &RunForecast, number: usize) -> anyho
     for array in run.bindings.descriptor_arrays().values() {
         text += &binding(forecast, array);
     }
+    text += &images;
     if let Some(buffer) = run.bindings.push_constants {
         ensure!(
             forecast.case.buffers[buffer].bytes.len().is_multiple_of(4),

@@ -72,10 +72,18 @@ pub(super) fn read(forecast: &Forecast, buffer: usize, knows_nan: bool) -> anyho
             .collect::<Option<_>>()?;
         Some(Reading { ty, initial, comparisons, is_loose: found.is_some() })
     };
-    let reading = types.find_map(|ty| read_as(ty, None)).or_else(|| {
-        let found = forecast.device.as_ref()?.results.get(buffer).map_or(&[][..], Vec::as_slice);
-        widths.into_iter().find_map(|bits| read_as(ScalarType::unsigned(bits), Some(found)))
-    });
+    let found =
+        forecast.device.as_ref().map(|it| it.results.get(buffer).map_or(&[][..], Vec::as_slice));
+    let reading = match super::amber_images::image_in(forecast, buffer)?
+        .map(|it| it.format.element())
+    {
+        Some(ScalarType::Float(FloatFormat::F16)) => None,
+        // An image is read as its format says.
+        Some(ty) => read_as(ty, None).or_else(|| read_as(ty, Some(found?))),
+        None => types.find_map(|ty| read_as(ty, None)).or_else(|| {
+            widths.into_iter().find_map(|bits| read_as(ScalarType::unsigned(bits), Some(found?)))
+        }),
+    };
     reading.with_context(|| {
         format!(
             "no comparisons say just what is allowed in the buffer {:?}; export it as C",

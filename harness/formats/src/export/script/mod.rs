@@ -2,6 +2,7 @@
 //! hold on every device that has the features which it names, unless it is written for one device.
 
 mod amber;
+mod amber_images;
 mod assumptions;
 mod comparisons;
 mod vkrunner;
@@ -16,7 +17,7 @@ use super::{
     needs::Needs,
 };
 use anyhow::{bail, ensure};
-use assay_ir::{DescriptorKind, Environment, Features, spirv::Op, text};
+use assay_ir::{DescriptorKind, Environment, Features, Image, ImageDim, spirv::Op, text};
 use assay_oracle::{
     case::Case,
     needs::{admit, vulkan::Structure},
@@ -27,6 +28,15 @@ const OFFSET_ALIGNMENT: u64 = 256;
 const LEAST_SETS: u32 = 4;
 const LEAST_UNIFORM_RANGE: u64 = 16_384;
 const LEAST_GROUPS: u32 = 65_535;
+const LEAST_IMAGES: usize = 4;
+
+fn least_side(image: &Image) -> u32 {
+    match image.dim {
+        ImageDim::Buffer => 65_536,
+        ImageDim::D3 => 256,
+        _ => 4096,
+    }
+}
 
 pub(super) fn check_environment(case: &Case) -> anyhow::Result<()> {
     ensure!(case.environment == Environment::Vulkan, "it is an OpenCL kernel; export it as C");
@@ -79,6 +89,12 @@ fn fits_every_device(forecast: &Forecast, foreseen: &RunForecast) -> bool {
         && run.dispatch().groups.iter().all(|&count| count <= LEAST_GROUPS)
         && run.bindings.push_constants.map_or(0, length) <= limits.push_constant_bytes as usize
         && storage <= limits.storage_buffers as usize
+        && run.bindings.images.len() <= LEAST_IMAGES
+        && run.bindings.images.iter().all(|each| each.set < LEAST_SETS)
+        && run
+            .bindings
+            .bound_images()
+            .all(|image| image.size.iter().all(|&side| side <= least_side(image)))
         && run.bindings.descriptors.iter().all(|each| {
             let range = admit::range(each, length(each.buffer)).unwrap_or(0);
             each.set < LEAST_SETS

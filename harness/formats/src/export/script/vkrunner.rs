@@ -42,6 +42,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
         first.stage().subgroups == Default::default(),
         "VkRunner cannot ask for subgroups of a kind"
     );
+    ensure!(first.bindings.images.is_empty(), "VkRunner has no images or samplers");
     let descriptors = &first.bindings.descriptors;
     let is_plain = |each: &Descriptor| {
         *each

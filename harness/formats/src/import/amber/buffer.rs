@@ -2,6 +2,7 @@
 
 use super::{
     Parser,
+    image::Picture,
     words::{Number, Words},
 };
 use crate::import::{
@@ -10,7 +11,7 @@ use crate::import::{
     quote,
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{FloatFormat, ScalarType};
+use assay_ir::{FloatFormat, ImageDim, ScalarType};
 use assay_oracle::{case::put_bits, unsupported::unsupported};
 use assay_reference::encode_float;
 
@@ -84,7 +85,7 @@ fn of_kind(number: Number, ty: ScalarType) -> Number {
     }
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     fn format(
         &self,
         name: &str,
@@ -178,42 +179,59 @@ impl Parser<'_> {
     pub(super) fn buffer(&mut self) -> anyhow::Result<()> {
         let name = self.words.required("a name")?;
         if self.words.takes("FORMAT") {
-            return Err(unsupported("images and texel buffers"));
+            return Err(unsupported("attachments"));
         }
         self.words.keyword("DATA_TYPE")?;
         let ty = self.words.required("a type")?;
-        if ty.starts_with(['R', 'B', 'A', 'D'])
-            && ty.contains(|c: char| c.is_ascii_digit())
-            && self.structs.get(ty).is_err()
-        {
-            return Err(unsupported("images and texel buffers"));
-        }
         let is_std140 = self.words.takes("STD140");
         self.words.takes("STD430");
-        let format = self.format(ty, is_std140, None)?;
-        let buffer = self.script.add_buffer(name.to_owned(), format.element());
-        self.buffers.define(name, buffer)?;
+        let (buffer, format) = self.new_buffer(name, ty, is_std140)?;
         match self.words.required("DATA or SIZE")? {
-            "DATA" => {
-                let mut words = self.words.clone();
-                let written = self.write_words(buffer, &format, || words.in_block());
-                self.words = words;
-                written?;
-            }
+            "DATA" => self.data(buffer, &format)?,
             "SIZE" => {
                 let count = self.words.integer("a number of elements")?;
                 self.initialize(buffer, &format, count)?;
             }
             "WIDTH" => {
-                let width: usize = self.words.integer("a width")?;
+                let width: u32 = self.words.integer("a width")?;
                 self.words.keyword("HEIGHT")?;
-                let count = width.saturating_mul(self.words.integer("a height")?);
-                self.initialize(buffer, &format, count)?;
+                let height: u32 = self.words.integer("a height")?;
+                self.pictures[buffer].shape = Some((ImageDim::D2, [width, height, 1]));
+                self.initialize(buffer, &format, width as usize * height as usize)?;
             }
             other => bail!("expected DATA or SIZE, but found {}", quote(other)),
         }
-        self.formats.push(format);
         Ok(())
+    }
+
+    /// An empty buffer, whose elements are of a type or are texels of a format.
+    pub(super) fn new_buffer(
+        &mut self,
+        name: &'a str,
+        ty: &str,
+        is_std140: bool,
+    ) -> anyhow::Result<(usize, Format)> {
+        let is_texel = ty.starts_with(['R', 'B', 'A', 'D', 'S', 'X'])
+            && ty.contains(|c: char| c.is_ascii_digit())
+            && self.structs.get(ty).is_err();
+        let format = match ty.parse() {
+            _ if !is_texel => self.format(ty, is_std140, None)?,
+            Ok(texel) => Format::of_texel(texel),
+            Err(_) => return Err(unsupported(format_args!("the format {}", quote(ty)))),
+        };
+        let buffer = self.script.add_buffer(name.to_owned(), format.element());
+        self.buffers.define(name, buffer)?;
+        self.pictures.push(Picture::of(ty, &format));
+        self.formats.push(format.clone());
+        Ok((buffer, format))
+    }
+
+    /// What follows `DATA`.
+    pub(super) fn data(&mut self, buffer: usize, format: &Format) -> anyhow::Result<()> {
+        let mut words = self.words.clone();
+        let written = self.write_words(buffer, format, || words.in_block());
+        self.words = words;
+        written
     }
 
     /// Writes components until the words run out, and grows the buffer by whole elements.
@@ -231,7 +249,12 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn initialize(&mut self, buffer: usize, format: &Format, count: usize) -> anyhow::Result<()> {
+    pub(super) fn initialize(
+        &mut self,
+        buffer: usize,
+        format: &Format,
+        count: usize,
+    ) -> anyhow::Result<()> {
         self.script.grow(buffer, count.saturating_mul(format.stride))?;
         let (start, step) = match self.words.required("FILL, SERIES_FROM or FILE")? {
             "FILL" => (self.words.number()?, None),
@@ -273,7 +296,7 @@ impl Parser<'_> {
     fn read_file(&mut self, buffer: usize, format: &Format) -> anyhow::Result<()> {
         let kind = self.words.required("TEXT or BINARY")?;
         if kind == "PNG" {
-            return Err(unsupported("images"));
+            return Err(unsupported("PNG files"));
         }
         ensure!(
             matches!(kind, "TEXT" | "BINARY"),

@@ -1,6 +1,7 @@
-//! AmberScript: the part of it that runs compute shaders on buffers.
+//! AmberScript: the part of it that runs compute shaders.
 
 mod buffer;
+mod image;
 mod pipeline;
 mod words;
 
@@ -27,9 +28,12 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
         shaders: Names::of("shader"),
         buffers: Names::of("buffer"),
         structs: Names::of("type"),
+        samplers: Names::of("sampler"),
         pipelines: Names::of("pipeline"),
         virtual_files: Names::of("virtual file"),
         formats: Vec::new(),
+        pictures: Vec::new(),
+        chains: Vec::new(),
         series: Vec::new(),
     };
     // Requirements may come after the shaders that they matter to.
@@ -47,6 +51,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
         })?;
     }
     parser.write_series()?;
+    parser.write_chains()?;
     parser.script.finish()
 }
 
@@ -90,11 +95,15 @@ struct Parser<'a> {
     shaders: Names<'a, usize>,
     buffers: Names<'a, usize>,
     structs: Names<'a, buffer::Struct>,
+    samplers: Names<'a, assay_ir::Sampler>,
     pipelines: Names<'a, Pipeline>,
     /// The text, and its first line.
     virtual_files: Names<'a, (&'a str, u32)>,
     /// By buffer.
     formats: Vec<Format>,
+    pictures: Vec<image::Picture>,
+    /// Each image of several levels, after the buffer that it is filled from.
+    chains: Vec<(usize, assay_ir::Image)>,
     series: Vec<buffer::Series>,
 }
 
@@ -117,7 +126,8 @@ impl Parser<'_> {
             "PIPELINE" => self.pipeline()?,
             "DERIVE_PIPELINE" => self.derived_pipeline()?,
             "REPEAT" => self.repeat()?,
-            "IMAGE" | "SAMPLER" => return Err(unsupported("images")),
+            "IMAGE" => self.image()?,
+            "SAMPLER" => self.sampler()?,
             "ACCELERATION_STRUCTURE" => return Err(unsupported("ray tracing")),
             _ => self.action(command)?,
         }
@@ -262,6 +272,10 @@ impl Parser<'_> {
 
     fn expected_values(&mut self, buffer: usize, line: u32) -> anyhow::Result<()> {
         let offset = self.words.integer("a byte offset")?;
+        if self.words.peek().is_some_and(|next| Number::parse(next).is_ok()) {
+            let row: u32 = self.words.integer("a row")?;
+            return self.expected_colour(buffer, [u32::try_from(offset)?.into(), row.into()], line);
+        }
         let comparison = self.comparison()?;
         let mut values = Vec::new();
         for ((offset, ty), word) in
@@ -280,21 +294,8 @@ impl Parser<'_> {
     }
 
     fn comparison(&mut self) -> anyhow::Result<Comparison> {
-        if self.words.takes("TOLERANCE") {
-            let mut tolerance = || -> anyhow::Result<_> {
-                let amount = self.words.number()?.real();
-                let comparison = if self.words.takes("%") {
-                    Comparison::WithinPercent(amount)
-                } else {
-                    Comparison::Within(amount)
-                };
-                Ok((comparison, self.words.peek().is_some_and(|next| Number::parse(next).is_ok())))
-            };
-            // Amber takes several, and uses the first.
-            let (first, mut has_more) = tolerance()?;
-            while has_more {
-                has_more = tolerance()?.1;
-            }
+        // Amber takes several, and uses the first.
+        if let Some(&first) = self.tolerances()?.first() {
             return self.words.keyword("EQ").map(|()| first);
         }
         Ok(match self.words.required("a comparison")? {

@@ -78,7 +78,7 @@ impl<'a> Parser<'a> {
     fn bind(&mut self, run: &mut Run) -> anyhow::Result<()> {
         match self.words.required("BUFFER")? {
             "BUFFER" | "BUFFER_ARRAY" => {}
-            "SAMPLER" | "SAMPLER_ARRAY" => return Err(unsupported("images")),
+            "SAMPLER" | "SAMPLER_ARRAY" => return self.bind_samplers(run),
             "ACCELERATION_STRUCTURE" => return Err(unsupported("ray tracing")),
             other => bail!("expected BUFFER or BUFFER_ARRAY, but found {}", quote(other)),
         }
@@ -98,18 +98,17 @@ impl<'a> Parser<'a> {
                 run.bindings.push_constants = Some(buffers[0]);
                 return Ok(());
             }
-            _ if ["image", "texel", "color", "depth", "resolve"]
-                .iter()
-                .any(|word| usage.contains(word)) =>
-            {
+            "storage_image"
+            | "sampled_image"
+            | "combined_image_sampler"
+            | "uniform_texel_buffer"
+            | "storage_texel_buffer" => return self.bind_images(run, &buffers, usage),
+            _ if ["color", "depth", "resolve"].iter().any(|word| usage.contains(word)) => {
                 return Err(unsupported(format_args!("{} buffers", quote(usage))));
             }
             _ => bail!("expected storage, uniform or push_constant, but found {}", quote(usage)),
         };
-        self.words.keyword("DESCRIPTOR_SET")?;
-        let set = self.words.integer("a set")?;
-        self.words.keyword("BINDING")?;
-        let binding = self.words.integer("a binding")?;
+        let (set, binding) = self.place_in(run)?;
         let describe = |(element, buffer)| Descriptor {
             set,
             element,
@@ -118,9 +117,19 @@ impl<'a> Parser<'a> {
         };
         let mut array: Vec<_> = (0..).zip(buffers).map(describe).collect();
         self.ranges(&mut array, usage.ends_with("_dynamic"))?;
-        run.bindings.descriptors.retain(|earlier| (earlier.set, earlier.binding) != (set, binding));
         run.bindings.descriptors.extend(array);
         Ok(())
+    }
+
+    /// Reads a set and a binding, and unbinds what was there.
+    pub(super) fn place_in(&mut self, run: &mut Run) -> anyhow::Result<(u32, u32)> {
+        self.words.keyword("DESCRIPTOR_SET")?;
+        let set = self.words.integer("a set")?;
+        self.words.keyword("BINDING")?;
+        let place = (set, self.words.integer("a binding")?);
+        run.bindings.descriptors.retain(|earlier| (earlier.set, earlier.binding) != place);
+        run.bindings.images.retain(|earlier| (earlier.set, earlier.binding) != place);
+        Ok(place)
     }
 
     /// Each keyword takes one number for each buffer.

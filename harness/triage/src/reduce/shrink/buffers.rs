@@ -3,7 +3,7 @@
 use super::{Edit, Subject, edit};
 use crate::reduce::{Draft, Observed, draft::instructions, slice::member_operand};
 use assay_ir::{
-    Argument, Decorations, Def, Descriptor, Length, Module, ScalarType, Type, ValueId,
+    Argument, Decorations, Def, Length, Module, ScalarType, Type, ValueId,
     layout::Layouts,
     spirv::{Decoration, StorageClass},
 };
@@ -20,14 +20,11 @@ fn users(module: &Module, base: ValueId) -> Vec<ValueId> {
         .collect()
 }
 
-fn variables_at<'a>(
-    module: &'a Module,
-    descriptor: &'a Descriptor,
-) -> impl Iterator<Item = ValueId> {
-    module.reachable_values().into_iter().filter(|&value| {
+fn variables_at(module: &Module, set: u32, binding: u32) -> impl Iterator<Item = ValueId> {
+    module.reachable_values().into_iter().filter(move |&value| {
         let number = |kind| module[value].decorations.number(kind);
         (number(Decoration::DescriptorSet), number(Decoration::Binding))
-            == (Some(descriptor.set), Some(descriptor.binding))
+            == (Some(set), Some(binding))
     })
 }
 
@@ -62,9 +59,9 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         .collect();
     edits.push(edit(|draft| {
         let bindings = &mut draft.run.bindings;
-        bindings
-            .descriptors
-            .retain(|descriptor| variables_at(&draft.module, descriptor).next().is_some());
+        let is_used = |set, binding| variables_at(&draft.module, set, binding).next().is_some();
+        bindings.descriptors.retain(|each| is_used(each.set, each.binding));
+        bindings.images.retain(|each| is_used(each.set, each.binding));
         bindings.push_constants.take_if(|_| push_constants(&draft.module).is_none());
         drop_unbound(draft);
     }));
@@ -99,7 +96,7 @@ pub fn repack<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         let is_whole =
             (descriptor.offset, descriptor.range, descriptor.dynamic_offset) == (0, None, None);
         bases.extend(
-            variables_at(module, descriptor)
+            variables_at(module, descriptor.set, descriptor.binding)
                 .map(|variable| (descriptor.buffer, is_whole.then_some(variable))),
         );
     }
@@ -114,6 +111,7 @@ pub fn repack<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     }
     bases.extend(run.bindings.addresses.iter().map(|address| (address.buffer, None)));
     bases.extend(run.bindings.push_constants.map(|buffer| (buffer, push_constants(module))));
+    bases.extend(run.bindings.bound_images().map(|image| (image.buffer, None)));
     let is_only_view = |buffer| {
         subject.draft.case.steps.len() == 1
             && bases.iter().filter(|(other, _)| *other == buffer).count() == 1

@@ -4,6 +4,7 @@ mod addresses;
 mod atomics;
 mod buffers;
 mod code;
+mod images;
 mod launch;
 mod passes;
 mod steps;
@@ -60,7 +61,7 @@ const CODE: [Pass; 15] = [
     launch::smaller,
 ];
 
-const DECLARATIONS: [Pass; 8] = [
+const DECLARATIONS: [Pass; 10] = [
     trimmings::options,
     trimmings::decorations,
     addresses::drop_unread,
@@ -68,6 +69,8 @@ const DECLARATIONS: [Pass; 8] = [
     buffers::repack,
     addresses::shorten,
     addresses::logical,
+    images::plain_samplers,
+    images::crop,
     trimmings::requirements,
 ];
 
