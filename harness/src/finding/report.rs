@@ -106,6 +106,8 @@ impl Report<'_> {
         facts.extend(finding.shared_with.as_ref().map(|tool| ("Shared component", shared(tool))));
         let cures = finding.clues.iter().flat_map(|clues| &clues.cures).map(ToString::to_string);
         facts.push(("Cured by", Vec::from_iter(cures).join("; ")));
+        let culprits = finding.clues.iter().flat_map(|clues| &clues.culprits);
+        facts.push(("Also wrong", Vec::from_iter(culprits.map(ToString::to_string)).join("; ")));
         facts.push(("Repeats", finding.repeats.to_string()));
         let reduced = match finding.reduction {
             Some(reduction) => {

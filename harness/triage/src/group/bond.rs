@@ -1,11 +1,11 @@
 //! Which clues show that two findings have one cause.
 //!
-//! No clue but a stack is enough alone: one pass holds many bugs, and one edit cures many.
+//! No clue but a stack or a culprit is enough alone: one pass holds many bugs, and one edit cures many.
 
 use crate::{
-    clues::{Clues, Cure, Form, Operations},
+    clues::{Clues, Culprit, Cure, Form, Lapse, Operations, Slip},
     recognise::CrashSite,
-    reduce::Quality,
+    reduce::{Quality, kin},
 };
 use assay_ir::{Family, Op, spirv::Capability};
 use assay_oracle::goal::Goal;
@@ -20,6 +20,10 @@ pub(super) enum Bond<'a> {
     /// The compiler's library lacks functions of one feature.
     MissingFeature(Capability),
     MissingFamily(Option<Family>),
+    /// The same part of each fails in a plainer program, and the same passes are to blame.
+    Culprit(Culprit, &'a BTreeSet<String>),
+    /// Whichever rule of atomics a wrong result breaks is chance.
+    Update(Op, &'a BTreeSet<String>),
     /// They fail in the same way, in the same passes, and the same edits cure them.
     Response {
         goal: Goal,
@@ -49,6 +53,8 @@ pub(super) enum Likeness<'a> {
     Signedness {
         is_chain: bool,
     },
+    /// One rewrite of an operation overlooks a float control, whatever feeds it and on any input.
+    Lapse(Lapse),
     /// Specialization has an evaluator of its own, which goes wrong at many widths and on any input.
     /// `None` stands for the conversions, or for whatever is refused.
     Specialized(Option<&'a BTreeSet<Op>>),
@@ -65,6 +71,27 @@ pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
         let is_innermost = site.is_top_of(&clues.frames);
         return vec![if is_innermost { Bond::Site(site) } else { Bond::Stack(&clues.frames) }];
     }
+    let mut all = responses(clues);
+    all.extend(clues.culprits.iter().map(|&culprit| {
+        let culprit = match culprit {
+            Culprit::Producer(op) => Culprit::Producer(kin(op)),
+            Culprit::Consumer(op) => Culprit::Consumer(kin(op)),
+            Culprit::BuiltIn(_) => culprit,
+        };
+        Bond::Culprit(culprit, &clues.passes)
+    }));
+    // An invocation that does not know its place spoils the record of any atomic.
+    if let Form::Program { updates, .. } = &clues.form
+        && clues.culprits.is_empty()
+        && !clues.cures.contains(&Cure::SizeAtLaunch)
+        && matches!(clues.goal, Goal::IllegalRecord(_) | Goal::WrongValue)
+    {
+        all.extend(updates.iter().map(|&op| Bond::Update(op, &clues.passes)));
+    }
+    all
+}
+
+fn responses(clues: &Clues) -> Vec<Bond<'_>> {
     let has = |cure| clues.cures.contains(&cure);
     let bond = |goal: &Goal, also| {
         let mut cures = clues.cures.clone();
@@ -74,6 +101,10 @@ pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
             (Cure::Signedness, Likeness::Operations { .. }) => false,
             // Another width only moves the limits, so that the value needs no saturation.
             (Cure::Width(_), Likeness::Operations { .. }) => !has(Cure::Saturation),
+            // These tell only of what feeds the operation.
+            (Cure::Constants | Cure::Uniformity, Likeness::Lapse(_)) => false,
+            // Flushing is asked for width by width, so another width always cures.
+            (Cure::Width(_), Likeness::Lapse(lapse)) => lapse.slip != Slip::NotFlushed,
             _ => true,
         });
         Bond::Response { goal: goal.clone(), passes: &clues.passes, cures, also }
@@ -90,13 +121,13 @@ pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
             likenesses(clues, operations).into_iter().map(|also| bond(goal, also)).collect()
         }
         // An invocation that does not know its place can fail in any way.
-        &Form::Program { has_barrier } if has(Cure::SizeAtLaunch) => {
+        &Form::Program { has_barrier, .. } if has(Cure::SizeAtLaunch) => {
             vec![bond(&Goal::WrongValue, Likeness::Launch { has_barrier })]
         }
         Form::Program { .. } if has(Cure::OtherCode) && !clues.passes.is_empty() => {
             vec![bond(&clues.goal, Likeness::Interference)]
         }
-        Form::Program { has_barrier: true } if matches!(clues.goal, Goal::IllegalRecord(_)) => {
+        Form::Program { has_barrier: true, .. } if matches!(clues.goal, Goal::IllegalRecord(_)) => {
             vec![bond(&clues.goal, Likeness::Barrier)]
         }
         Form::Program { .. } => Vec::new(),
@@ -124,12 +155,30 @@ fn likenesses<'a>(clues: &Clues, operations: &'a Operations) -> Vec<Likeness<'a>
         all.push(Likeness::Inputs { inputs, is_high_bit, cross_lanes, is_scan });
     }
     if has(Cure::Signedness) {
-        all.push(Likeness::Signedness { is_chain: ops.len() > 1 });
+        all.push(Likeness::Signedness { is_chain: ops.len() > 1 && clues.passes.is_empty() });
     }
+    let lapse = operations.lapse.map(|it| Lapse { op: rewritten_as(it, clues), ..it });
+    all.extend(lapse.map(Likeness::Lapse));
     if is_specialized {
         all.push(Likeness::Specialized((!operations.are_conversions()).then_some(ops)));
     }
     all
+}
+
+/// The operation that stands for those which a compiler would rewrite by the same rules.
+fn rewritten_as(lapse: Lapse, clues: &Clues) -> Op {
+    use Op::*;
+    match lapse.op {
+        // A clamp is a minimum of a maximum, but has rules of its own for zeros.
+        GlslFClamp | GlslNClamp if lapse.slip == Slip::NotFlushed => GlslFMin,
+        GlslNClamp => GlslFClamp,
+        // A sum and a minimum across lanes share no arithmetic.
+        GroupNonUniformFMin | GroupNonUniformFMax => GroupNonUniformFMin,
+        // A pass that asks for the controls once gets all the identities of arithmetic wrong.
+        FSub | FMul | FDiv | FNegate if !clues.passes.is_empty() && !lapse.is_folded => FAdd,
+        Dot | VectorTimesScalar => FMul,
+        op => kin(op),
+    }
 }
 
 /// A compiler may flush a subnormal to zero, and what is infinite is large.

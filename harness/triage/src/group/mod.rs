@@ -113,7 +113,7 @@ impl Candidate {
 mod tests {
     use super::*;
     use crate::{
-        clues::{Cure, Form, Operations},
+        clues::{Culprit, Cure, Form, Lapse, Operations, Slip},
         name::name,
         recognise::{Suspect, signs::Sign},
         reduce::Quality,
@@ -149,7 +149,14 @@ mod tests {
             frames: Vec::new(),
             passes: pass.split_whitespace().map(String::from).collect(),
             cures: cures.iter().copied().collect(),
-            form: Form::Operations(Operations { ops, inputs, are_unsigned: false, is_scan: false }),
+            form: Form::Operations(Operations {
+                ops,
+                inputs,
+                are_unsigned: false,
+                is_scan: false,
+                lapse: None,
+            }),
+            culprits: BTreeSet::new(),
         };
         Candidate { clues: vec![clues], patterns: BugPatterns::default(), ..finding(id, &[]) }
     }
@@ -182,6 +189,37 @@ mod tests {
         let on = |id, quality| cured(id, Op::GlslAtan2, &[quality], "", &[]);
         assert!(are_one(&on("a", Quality::Zero), on("b", Quality::Subnormal)));
         assert!(!are_one(&on("a", Quality::Zero), on("b", Quality::Nan)));
+    }
+
+    #[test]
+    fn chains_go_by_the_part_that_fails_with_a_plain_partner() {
+        use {Culprit::*, Op::*};
+        let chain = |id, op, culprit| {
+            let mut finding = cured(id, op, &[], "", &[]);
+            finding.clues[0].culprits.insert(culprit);
+            finding
+        };
+        let maximum = chain("a", UMod, Consumer(GlslSMax));
+        assert!(are_one(&maximum, chain("b", BitwiseAnd, Consumer(GlslSMin))));
+        assert!(!are_one(&maximum, chain("b", BitwiseAnd, Producer(GlslSMax))));
+        assert!(!are_one(&maximum, chain("b", BitwiseAnd, Consumer(SDiv))));
+    }
+
+    #[test]
+    fn a_lost_float_control_goes_by_its_operation_on_any_input() {
+        use {Op::*, Quality::*, Slip::*};
+        let lapse = |id, op, input, slip, is_folded| {
+            let mut finding = cured(id, op, &[input], "", &[]);
+            if let Form::Operations(operations) = &mut finding.clues[0].form {
+                operations.lapse = Some(Lapse { slip, op, is_folded });
+            }
+            finding
+        };
+        let sum = lapse("a", GroupNonUniformFAdd, Infinite, SpecialValue, false);
+        assert!(are_one(&sum, lapse("b", GroupNonUniformFAdd, Negative, SpecialValue, false)));
+        assert!(!are_one(&sum, lapse("b", GroupNonUniformFAdd, Negative, SpecialValue, true)));
+        assert!(!are_one(&sum, lapse("b", GroupNonUniformFAdd, Subnormal, NotFlushed, false)));
+        assert!(!are_one(&sum, lapse("b", GroupNonUniformFMin, Nan, SpecialValue, false)));
     }
 
     #[test]

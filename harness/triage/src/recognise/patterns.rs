@@ -27,6 +27,10 @@ pub struct Pattern {
     /// It is of a crash, and says nothing of those at another site than its repro's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_of_one_site: bool,
+    /// It is of a failure whose reduction went elsewhere, perhaps to another bug. So it saves reducing
+    /// that failure again, and says nothing more of this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_drifted: bool,
 }
 
 impl Pattern {
@@ -71,9 +75,13 @@ impl BugPatterns {
     pub(crate) fn cover(&self, other: &Self) -> bool {
         let Some(first) = other.0.first() else { return false };
         let is_covered = |Pattern { goal, signs, passes, .. }: Pattern| {
-            self.0.iter().any(|ours| ours.blurred().explains(&goal, &signs, &passes))
+            self.of_repros(&goal).any(|ours| ours.blurred().explains(&goal, &signs, &passes))
         };
-        other.0.iter().filter(|each| each.goal == first.goal).map(Pattern::blurred).all(is_covered)
+        other.of_repros(&first.goal).map(Pattern::blurred).all(is_covered)
+    }
+
+    fn of_repros(&self, goal: &Goal) -> impl Iterator<Item = &Pattern> {
+        self.0.iter().filter(move |pattern| pattern.goal == *goal && !pattern.is_drifted)
     }
 
     /// Adds those that another run learned of the same finding.
@@ -97,15 +105,17 @@ impl BugPatterns {
             passes: repro.passes.clone(),
             is_confirmed: false,
             is_of_one_site: repro.stack.is_some(),
+            is_drifted: false,
         };
+        let drifted = |goal, signs| Pattern { is_drifted: true, ..pattern(goal, signs) };
         let has_drifted = shared != signs;
         self.add_and_confirm(pattern(&repro.goal, signs));
         if first.goal != repro.goal {
-            self.0.push(pattern(&first.goal, shared));
+            self.0.push(drifted(&first.goal, shared));
         } else if has_drifted {
             // The next sighting where the first was would else be reduced again.
             let headlines = first.signs.iter().copied().filter(is_headline);
-            self.0.push(pattern(&repro.goal, shared.into_iter().chain(headlines).collect()));
+            self.0.push(drifted(&repro.goal, shared.into_iter().chain(headlines).collect()));
         }
         // A preset names none of its passes, and each sighting under it would be reduced again.
         if !repro.passes.is_subset(&first.passes) {
@@ -113,8 +123,7 @@ impl BugPatterns {
             let is_telling = own.signs.iter().any(is_headline);
             self.0.extend(is_telling.then(|| Pattern { passes: first.passes.clone(), ..own }));
         }
-        let alike = self.0.iter().filter(|other| other.goal == repro.goal);
-        let alike: Vec<_> = alike.map(|other| other.signs.clone()).collect();
+        let alike: Vec<_> = self.of_repros(&repro.goal).map(|it| it.signs.clone()).collect();
         if alike.len() >= ENOUGH_REPROS {
             // A class of input that they all need stays, even if each has it in another operand.
             let is_common = |&sign: &Sign| {
@@ -262,6 +271,21 @@ mod tests {
         }
         assert!(patterns.best_match(&select(Sign::Operand(Select, 2, Quality::Zero))).is_some());
         assert!(patterns.best_match(&select(Sign::Specialized(Select))).is_none());
+    }
+
+    #[test]
+    fn a_reduction_that_drifted_does_not_widen_the_pattern() {
+        let large = conversion(32, Quality::Large);
+        let mut elsewhere = conversion(32, Quality::Zero);
+        elsewhere.signs.insert(Sign::Kin(Select));
+        let (mut patterns, mut other) = (BugPatterns::default(), BugPatterns::default());
+        for first in [&large, &elsewhere, &large, &large] {
+            patterns.learn(first, &large);
+        }
+        other.learn(&elsewhere, &elsewhere);
+        assert!(patterns.best_match(&elsewhere).is_some());
+        assert!(patterns.best_match(&conversion(32, Quality::Nan)).is_none());
+        assert!(!patterns.cover(&other));
     }
 
     #[test]

@@ -21,7 +21,7 @@ mod validity;
 pub use stop::Stop;
 
 pub use draft::Draft;
-pub(crate) use expression::remedies;
+pub(crate) use expression::{echoes, remedies};
 pub use kin::kin;
 pub use observed::Observed;
 pub use quality::{Quality, Usage};

@@ -14,6 +14,8 @@ use assay_oracle::case::{Buffer, Case, CaseModule, Check, Region, Step};
 const PREFILL: u8 = 0xcd;
 const OUTPUTS: usize = 0;
 const INPUTS: usize = 1;
+/// A launch of more invocations than this is not asked for its built-ins.
+const MOST_ECHOES: u64 = 1 << 14;
 
 /// What an expression keeps of the program that it came from: its modes, its requirements and its passes.
 pub struct Frame {
@@ -78,22 +80,53 @@ impl Frame {
         }
         emitter.run.stage_mut().subgroups.full &=
             emitter.lanes.is_multiple_of(self.largest_subgroup);
+        let local_size = LocalSize::Fixed([emitter.lanes as u32, 1, 1]);
+        Some(self.finish(emitter, case, local_size))
+    }
+
+    /// A case in which each invocation of the observed launch only stores a built-in.
+    pub fn echo(&self, observed: &Observed, built_in: BuiltIn, shape: Shape) -> Option<Case> {
+        let (dispatch, size) = (observed.run.dispatch(), observed.replay.completion.workgroup_size);
+        let sides = [0, 1, 2].map(|axis| u64::from(dispatch.groups[axis]) * u64::from(size[axis]));
+        let lanes = sides.iter().try_fold(1_u64, |count, &side| count.checked_mul(side));
+        let mut emitter = Emitter::new(self, lanes.filter(|&it| it <= MOST_ECHOES)? as usize);
+        *emitter.run.dispatch_mut() = *dispatch;
+        let id = emitter.global_id();
+        let mut lane = emitter.extract(id, 2);
+        for axis in [1, 0] {
+            let rows = emitter.with_constant(Op::IMul, lane, sides[axis as usize]);
+            let column = emitter.extract(id, axis);
+            lane = emitter.inst(emitter.module[rows].ty, Op::IAdd, &[rows, column], &[]);
+        }
+        emitter.lane = Some(lane);
+        let value = match built_in {
+            BuiltIn::GlobalInvocationId => id,
+            _ => emitter.built_in(built_in, shape),
+        };
+        let (pointer, _) = emitter.member(OUTPUTS, shape, true);
+        emitter.store(pointer, value);
+        let local_size = match observed.module().entry_point(&self.run.stage().entry)?.local_size {
+            LocalSize::AtLaunch => LocalSize::AtLaunch,
+            _ => LocalSize::Fixed(size),
+        };
+        Some(self.finish(emitter, self.case.clone(), local_size))
+    }
+
+    fn finish(&self, mut emitter: Emitter, mut case: Case, local_size: LocalSize) -> Case {
         case.buffers = emitter.bind();
         emitter.end(Terminator::Return(None));
-        let Emitter { mut module, cursor, run, lanes, .. } = emitter;
-        let (name, function) = (run.stage().entry.clone(), cursor.function);
-        let local_size = LocalSize::Fixed([lanes as u32, 1, 1]);
+        let Emitter { mut module, cursor, run, .. } = emitter;
         module.entry_points.push(EntryPoint {
-            name,
+            name: run.stage().entry.clone(),
             stage: PipelineStage::dispatched_in(module.environment()),
-            function,
+            function: cursor.function,
             local_size,
             modes: self.modes.clone(),
         });
         module.declare_requirements();
         case.modules.push(CaseModule::new("program", assay_ir::write(&module)));
         case.steps.push(Step::Run(run));
-        Some(case)
+        case
     }
 }
 
@@ -151,17 +184,20 @@ impl Emitter {
         }
     }
 
-    fn lane(&mut self) -> ValueId {
-        let id = self.module.types.vector(self.module.size_type(), 3);
-        let variable = self.module.add_built_in(BuiltIn::GlobalInvocationId, id);
+    fn built_in(&mut self, built_in: BuiltIn, shape: Shape) -> ValueId {
+        let ty = self.ty(Form::Plain(shape));
+        let variable = self.module.add_built_in(built_in, ty);
         if self.is_kernel() {
             self.module[variable].decorations.extend([
                 Decoration::Flag(spirv::Decoration::Constant),
-                Decoration::built_in_import(BuiltIn::GlobalInvocationId),
+                Decoration::built_in_import(built_in),
             ]);
         }
-        let loaded = self.load(variable);
-        self.extract(loaded, 0)
+        self.load(variable)
+    }
+
+    fn global_id(&mut self) -> ValueId {
+        self.built_in(BuiltIn::GlobalInvocationId, (self.module.size_type(), 3))
     }
 
     /// Adds a member to a port, with an element for each lane or just one, and points to this lane's.
@@ -272,7 +308,8 @@ impl Emitter {
         let per_lane = self.lanes > 1
             || expression.nodes.iter().any(|node| node.arrival() == Some(Arrival::PerLane));
         if per_lane && self.lane.is_none() {
-            self.lane = Some(self.lane());
+            let id = self.global_id();
+            self.lane = Some(self.extract(id, 0));
         }
         match self.guard(expression) {
             Some(condition) => self.when(condition, |this| this.compute(expression, per_lane)),

@@ -6,12 +6,13 @@
 
 mod canonical;
 mod emit;
+mod halves;
 mod lift;
 mod remedies;
 mod simpler;
 
 pub use lift::Reach;
-pub use remedies::remedies;
+pub use remedies::{echoes, remedies};
 
 use super::search::Search;
 use assay_ir::{Decoration, Effect, Op, ScalarType};

@@ -1,12 +1,19 @@
-//! The edits of a repro's operations that may cure it.
+//! The cases that ask a compiler about a repro: edits that may cure it, and its parts alone.
 
 use super::{Arrival, Definition, Expression, Reach, emit::Frame, lift};
-use crate::{FailingCase, clues::Cure, reduce::Observed};
+use crate::{
+    FailingCase,
+    clues::{Culprit, Cure, Pivot},
+    reduce::Observed,
+};
 use assay_ir::{
-    Decoration, Features,
+    Decoration, Decorations, Features,
     FloatFormat::{F16, F32, F64},
     ScalarType,
-    spirv::Decoration::{NoSignedWrap, NoUnsignedWrap, SaturatedConversion},
+    spirv::{
+        BuiltIn,
+        Decoration::{NoSignedWrap, NoUnsignedWrap, SaturatedConversion},
+    },
 };
 use assay_oracle::case::Case;
 use std::collections::BTreeSet;
@@ -16,6 +23,9 @@ pub struct Remedies {
     pub unedited: Case,
     /// For each edit, the ways to make it. Not all are valid, or offered by the target.
     pub edited: Vec<(Cure, Vec<Case>)>,
+    /// Plainer programs, each with what is to blame if it fails.
+    pub halves: Vec<(Culprit, Case)>,
+    pub pivot: Option<Pivot>,
 }
 
 pub fn remedies(repro: &FailingCase, observed: &Observed, features: &Features) -> Option<Remedies> {
@@ -26,7 +36,28 @@ pub fn remedies(repro: &FailingCase, observed: &Observed, features: &Features) -
     let edited = expression.remedies().into_iter().map(|(cure, forms)| {
         (cure, forms.iter().filter(|&form| *form != expression).filter_map(emit).collect())
     });
-    Some(Remedies { unedited: emit(&expression)?, edited: edited.collect() })
+    let halves = expression.halves().into_iter();
+    Some(Remedies {
+        unedited: emit(&expression)?,
+        edited: edited.collect(),
+        halves: halves.filter_map(|(culprit, half)| Some((culprit, emit(&half)?))).collect(),
+        pivot: expression.pivot(),
+    })
+}
+
+/// For each built-in that a repro reads, a case that only stores it, launched as the repro is.
+pub fn echoes(
+    repro: &FailingCase,
+    observed: &Observed,
+    features: &Features,
+) -> Vec<(BuiltIn, Case)> {
+    let (module, frame) = (observed.module(), Frame::new(&repro.case, observed, features));
+    let echo = |variable| {
+        let built_in = module[variable].decorations.built_in()?;
+        let shape = module.types.shape(module.types.pointee(module[variable].ty)?)?;
+        Some((built_in, frame.echo(observed, built_in, shape)?))
+    };
+    module.reachable_values().into_iter().filter_map(echo).collect()
 }
 
 impl Expression {

@@ -1,23 +1,25 @@
-//! What the compiler itself says of a repro's cause: where it crashed, which passes go wrong, and
-//! which edits of the repro cure it. Each is found by asking the compiler.
+//! What the compiler itself says of a repro's cause: where it crashed, which passes go wrong, which
+//! edits of the repro cure it, and which part of it fails in a plainer program.
+
+mod lapse;
+mod trials;
+
+pub use lapse::{Lapse, Pivot, Slip};
 
 use crate::{
     Dossier, FailingCase,
     name::is_unsigned,
     recognise::{CrashSite, Signs, TracedCase, signs::Sign},
-    reduce::{Draft, Observed, Quality, remedies, state_size},
+    reduce::{Observed, Quality},
 };
 use assay_ir::{
     Effect, Family, Op, ScalarType,
-    spirv::{Capability, GroupOperation},
+    spirv::{BuiltIn, Capability, GroupOperation},
 };
 use assay_oracle::{
-    case::{Case, Step},
     goal::{Goal, names_a_symbol},
-    judge::judge,
-    passes,
     target::Target,
-    verdict::{Judgement, Symptom, Verdict},
+    verdict::{Symptom, Verdict},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt};
@@ -31,6 +33,20 @@ pub struct Clues {
     pub passes: BTreeSet<String>,
     pub cures: BTreeSet<Cure>,
     pub form: Form,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub culprits: BTreeSet<Culprit>,
+}
+
+/// A part of a repro that goes wrong in a program of our own as well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Culprit {
+    /// It is wrong when it is only stored.
+    BuiltIn(BuiltIn),
+    /// Its result is right when it is stored, and wrong when it is compared with a constant.
+    Producer(Op),
+    /// It is wrong on any operand whose range the compiler knows.
+    Consumer(Op),
 }
 
 /// An edit after which the compiler gets the repro right.
@@ -59,6 +75,9 @@ pub enum Form {
     Operations(Operations),
     Program {
         has_barrier: bool,
+        /// The atomics that both read and write. Each stands for its kin.
+        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+        updates: BTreeSet<Op>,
     },
     /// A call to a function that the compiler's library lacks.
     MissingFunction {
@@ -75,7 +94,7 @@ impl Form {
     fn of(repro: &FailingCase, observed: Option<&Observed>, signs: &Signs) -> Self {
         use Capability::*;
         let kin = |sign: &Sign| if let Sign::Kin(op) = *sign { Some(op) } else { None };
-        let mut ops = signs.iter().filter_map(kin);
+        let ops = signs.iter().filter_map(kin);
         match (&repro.failure().symptom, observed) {
             (Symptom::Refusal(message), Some(observed)) if names_a_symbol(message) => {
                 let usual = [
@@ -99,7 +118,14 @@ impl Form {
             {
                 Self::Specialized
             }
-            _ => Self::Program { has_barrier: ops.any(|op| op.row().family == Family::Barrier) },
+            _ => {
+                let of = |family| ops.clone().filter(move |op| op.row().family == family);
+                let is_update = |op: &Op| !matches!(op, Op::AtomicLoad | Op::AtomicStore);
+                Self::Program {
+                    has_barrier: of(Family::Barrier).next().is_some(),
+                    updates: of(Family::Atomic).filter(is_update).collect(),
+                }
+            }
         }
     }
 }
@@ -112,12 +138,14 @@ pub struct Operations {
     /// A set top bit is no sign to them.
     pub are_unsigned: bool,
     pub is_scan: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lapse: Option<Lapse>,
 }
 
 impl Operations {
     fn of(signs: &Signs) -> Self {
         let (ops, inputs) = Default::default();
-        let mut all = Self { ops, inputs, are_unsigned: false, is_scan: false };
+        let mut all = Self { ops, inputs, are_unsigned: false, is_scan: false, lapse: None };
         for &sign in signs {
             match sign {
                 Sign::Kin(op) => all.ops.extend([op]),
@@ -155,92 +183,22 @@ impl Clues {
         }
         let signs = TracedCase::of(repro, dossier.features, dossier.options).culprit(repro).signs;
         let form = Form::of(repro, dossier.observed, &signs);
-        let (passes, cures) = Default::default();
-        let mut clues = Self { goal, frames: repro.frames(), passes, cures, form };
+        let (passes, cures, culprits) = Default::default();
+        let clues = Self { goal, frames: repro.frames(), passes, cures, form, culprits };
         // Each crash costs a worker, and the stack or the message says more than a cure would.
-        if repro.failure().symptom.verdict() != Verdict::Mismatch {
-            return Some(clues);
+        match repro.failure().symptom.verdict() {
+            Verdict::Mismatch => trials::ask(dossier, target, &signs, clues),
+            _ => Some(clues),
         }
-        let mut trials = Trials { dossier, target, are_whole: true };
-        clues.passes = trials.passes();
-        if signs.contains(&Sign::SizeAtLaunch) && trials.is_cured_by_stated_size() {
-            clues.cures.insert(Cure::SizeAtLaunch);
-        }
-        if !dossier.name.is_structural {
-            trials.edit_operations(&signs, &mut clues);
-        }
-        trials.are_whole.then_some(clues)
     }
 }
 
-struct Trials<'a> {
-    dossier: &'a Dossier<'a>,
-    target: &'a mut dyn Target,
-    /// None was left out for want of time.
-    are_whole: bool,
-}
-
-impl Trials<'_> {
-    fn judge(&mut self, case: &Case) -> Option<Judgement> {
-        self.are_whole &= !self.dossier.stop.is_due();
-        self.are_whole.then(|| judge(case, self.target, self.dossier.options).ok())?
-    }
-
-    fn fails_alike(&mut self, case: &Case) -> bool {
-        let goal = self.dossier.repro.goal();
-        self.judge(case).and_then(|judgement| FailingCase::find(&goal, case, judgement)).is_some()
-    }
-
-    /// Whether the first of these that can be judged passes. One that checks nothing cannot.
-    fn is_cured_by(&mut self, cases: &[Case]) -> bool {
-        let told = cases.iter().find_map(|case| {
-            let judgement = self.judge(case)?;
-            let checked = judgement.outputs.exact + judgement.outputs.bounded;
-            let passes = judgement.verdict == Verdict::Pass && checked > 0;
-            (passes || judgement.verdict.is_finding()).then_some(passes)
-        });
-        told == Some(true)
-    }
-
-    fn passes(&mut self) -> BTreeSet<String> {
-        let (case, info) = (&self.dossier.repro.case, self.target.info().clone());
-        let Some(blamed) = &self.dossier.blame else { return BTreeSet::new() };
-        let Some(lists) = info.behaviour.pass_lists else {
-            let Some(Step::Run(run)) = case.steps.get(self.dossier.repro.failure().step) else {
-                return BTreeSet::new();
-            };
-            let dumps = self.target.dump_passes(case, run).filter(|dumps| dumps.rest != *blamed);
-            return dumps.map(|_| blamed.clone()).into_iter().collect();
-        };
-        // Passes share code, such as a folder of constants, and chance chose the one that is blamed.
-        let usual = BTreeSet::from_iter(lists.expand(&info, &[]).unwrap_or_default());
-        let alone = usual.iter().filter(|&pass| {
-            let mut alone = case.clone();
-            alone.passes = vec![pass.clone()];
-            pass != blamed && self.fails_alike(&alone)
-        });
-        alone.chain([blamed]).map(|pass| passes::name_of(pass).to_owned()).collect()
-    }
-
-    fn is_cured_by_stated_size(&mut self) -> bool {
-        let Some(observed) = self.dossier.observed else { return false };
-        let mut draft = Draft::new(&self.dossier.repro.case, observed);
-        state_size(&mut draft, observed.replay.completion.workgroup_size);
-        self.is_cured_by(&[draft.to_case()])
-    }
-
-    fn edit_operations(&mut self, signs: &Signs, clues: &mut Clues) {
-        let Dossier { repro, observed, features, .. } = self.dossier;
-        let Some(remedies) = observed.and_then(|observed| remedies(repro, observed, features))
-        else {
-            return;
-        };
-        if signs.contains(&Sign::NeedsOtherCode) {
-            clues.cures.extend(self.is_cured_by(&[remedies.unedited]).then_some(Cure::OtherCode));
-        } else if self.fails_alike(&remedies.unedited) {
-            clues.form = Form::Operations(Operations::of(signs));
-            let edited = remedies.edited.into_iter();
-            clues.cures.extend(edited.filter(|(_, it)| self.is_cured_by(it)).map(|(cure, _)| cure));
+impl fmt::Display for Culprit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn(built_in) => write!(f, "storing the built-in {built_in:?}"),
+            Self::Producer(op) => write!(f, "comparing the result of {op} with a constant"),
+            Self::Consumer(op) => write!(f, "{op} of a masked input"),
         }
     }
 }
