@@ -11,6 +11,7 @@ use assay_oracle::{
 use assay_targets::{TargetFactory, builtin};
 use assay_triage::{
     Examination, FailingCase, Options, Registry,
+    clues::Culprit,
     group::{Candidate, Causes, group},
     recognise::Prior,
     reduce::{self, Predicate, Reduced, Stop},
@@ -514,6 +515,22 @@ fn a_driver_that_fails_as_the_optimiser_does_names_it() {
     };
     assert_eq!(shared("killed by SIGSEGV").as_deref(), Some("optimiser 1 --spoil"));
     assert_eq!(shared("killed by SIGILL"), None);
+}
+
+#[test]
+fn a_wrong_id_is_the_culprit_of_every_failure_that_it_causes() {
+    let mut bench = Bench::new("local-id-64-not-extended");
+    let mut found = Vec::new();
+    for case in bench.cases(1, Profile::Atomic).take(200) {
+        if found.len() < 2 && verdict(&case, &mut *bench.target.faulty).is_finding() {
+            found.extend(bench.examine(&case).new);
+        }
+    }
+    assert!(found.len() >= 2);
+    for finding in found {
+        let culprits = finding.clues.unwrap().culprits;
+        assert!(matches!(culprits.first(), Some(Culprit::BuiltIn(_))), "{}", finding.id);
+    }
 }
 
 #[test]

@@ -174,6 +174,12 @@ impl Clues {
         CrashSite::of(&self.frames)
     }
 
+    /// Whether another width cures it. `None` if that was not tried.
+    pub(crate) fn needs_its_width(&self) -> Option<bool> {
+        let is_width = |cure: &Cure| matches!(cure, Cure::Width(_));
+        matches!(self.form, Form::Operations(_)).then(|| self.cures.iter().any(is_width))
+    }
+
     /// `None` where the repro is too large or too slow for them to say anything, or time runs out:
     /// a cure that went untried would look like one that failed.
     pub fn gather(dossier: &Dossier, target: &mut dyn Target) -> Option<Self> {

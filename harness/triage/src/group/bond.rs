@@ -100,7 +100,10 @@ fn responses(clues: &Clues) -> Vec<Bond<'_>> {
             // A kernel's types have no signedness, so its repro cannot have that cure.
             (Cure::Signedness, Likeness::Operations { .. }) => false,
             // Another width only moves the limits, so that the value needs no saturation.
-            (Cure::Width(_), Likeness::Operations { .. }) => !has(Cure::Saturation),
+            // One function folds a conversion's limits at every width.
+            (Cure::Width(_), Likeness::Operations { inputs, .. }) => {
+                !(has(Cure::Saturation) || has(Cure::Constants) && inputs.contains(&Quality::Large))
+            }
             // These tell only of what feeds the operation.
             (Cure::Constants | Cure::Uniformity, Likeness::Lapse(_)) => false,
             // Flushing is asked for width by width, so another width always cures.

@@ -100,6 +100,16 @@ impl Candidate {
             && !self.would_hide
             && self.patterns.cover(&other.patterns)
             && !self.crashes_apart_from(other)
+            && !self.needs_a_width_unlike(other)
+    }
+
+    /// A narrower form of a bug needs all that the bug does, whatever the patterns say of types.
+    fn needs_a_width_unlike(&self, other: &Self) -> bool {
+        let all_say = |finding: &Self, answer| {
+            let answers = finding.clues.iter().filter_map(Clues::needs_its_width);
+            BTreeSet::from_iter(answers) == [answer].into()
+        };
+        all_say(self, true) && all_say(other, false)
     }
 
     fn crashes_apart_from(&self, other: &Self) -> bool {
@@ -182,6 +192,16 @@ mod tests {
             let divide = cured("a", SDiv, &[], pass, cures);
             assert!(!are_one(&divide, cured("b", GlslSMin, &[], pass, cures)));
         }
+    }
+
+    #[test]
+    fn a_bug_at_one_width_does_not_cover_one_at_every_width() {
+        let with_patterns = |id, cures| Candidate {
+            patterns: finding(id, &[Sign::Kin(Op::SDiv)]).patterns,
+            ..cured(id, Op::SDiv, &[], "", cures)
+        };
+        let findings = [with_patterns("a", NARROW), with_patterns("every-width", &[])];
+        assert_eq!(group(&findings, &Causes::new())["every-width"], "every-width");
     }
 
     #[test]

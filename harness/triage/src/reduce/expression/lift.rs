@@ -2,7 +2,10 @@
 
 use super::{Application, Arrival, Definition, Expression, Form, Node};
 use crate::reduce::{FailingCase, Observed, Slicer, observed::bits};
-use assay_ir::{Decoration, Def, Effect, Family, Module, Op, Type, TypeId, ValueId, spirv};
+use assay_ir::{
+    Decoration, Def, Effect, Family, Module, Op, ScalarType, Type, TypeId, ValueId, spirv,
+};
+use assay_oracle::judge::is_boolean_as_integer;
 use assay_reference::Instance;
 use std::collections::BTreeMap;
 
@@ -31,11 +34,14 @@ struct Lifter<'a> {
 pub(super) fn graph(observed: &Observed, failing: &FailingCase, reach: Reach) -> Expression {
     let slicer = Slicer::new(observed.module());
     let writer = failing.wrong_value().and_then(|wrong| wrong.writer);
-    let slice = match (reach, writer) {
+    let mut slice = match (reach, writer) {
         (Reach::Data, Some((store, _))) => slicer.without_addresses([store]),
         (Reach::Data, None) => slicer.without_addresses(slicer.writes()),
         (Reach::DataAndAddresses, _) => slicer.slice(slicer.writes()),
     };
+    if let Some(wrapper) = writer.and_then(|(store, _)| boolean_wrapper(observed.module(), store)) {
+        slice.values.remove(&wrapper);
+    }
     let focus = failing.invocation();
     let lanes = workgroup_of(focus, observed.replay.completion.workgroup_size);
     let graph = Expression { nodes: Vec::new(), lanes: lanes.len(), focus: lanes[&focus] };
@@ -64,6 +70,14 @@ pub(super) fn graph(observed: &Observed, failing: &FailingCase, reach: Reach) ->
         lifter.operand(value);
     }
     lifter.graph
+}
+
+/// What turns a Boolean into the word that is stored. An expression gets one when it is written.
+fn boolean_wrapper(module: &Module, store: ValueId) -> Option<ValueId> {
+    let stored = *module[store].inst().filter(|inst| inst.op == Op::Store)?.args.get(1)?;
+    let select = module[stored].inst().filter(|inst| inst.op == Op::Select)?;
+    let is_word = module.types.component(module[stored].ty) == Some(ScalarType::U32);
+    (is_word && is_boolean_as_integer(module, select)).then_some(stored)
 }
 
 fn workgroup_of(invocation: [u32; 3], size: [u32; 3]) -> BTreeMap<[u32; 3], usize> {
