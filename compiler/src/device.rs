@@ -3,7 +3,8 @@
 use crate::Error;
 use assay_ir::{
     AtomicKind, AtomicMemory, Def, Environment, ExecutionMode, Feature, Features, FloatFormat,
-    LocalSize, MatrixShape, Module, Run, ScalarType, SubgroupSize, Subgroups, ValueId, Version,
+    ImageBinding, ImageDim, ImageSupport, ImageUse, LocalSize, MatrixShape, Module, Numeric, Run,
+    Sampler, ScalarType, SubgroupSize, Subgroups, TexelFormat, ValueId, Version,
     spirv::{self, Capability},
 };
 
@@ -18,6 +19,9 @@ pub const USUAL_WIDTH: u32 = 16;
 const SUBGROUPS_WANTED: u32 = 4;
 
 const MOST_INVOCATIONS: u32 = 1024;
+
+/// Of an image. A signed 16-bit coordinate reaches all of it.
+const LONGEST_SIDE: u32 = 1 << 14;
 
 #[rustfmt::skip]
 const COMMON_CAPABILITIES: &[Capability] = { use Capability::*; &[
@@ -42,7 +46,10 @@ const SHADER_CAPABILITIES: &[Capability] = { use Capability::*; &[
     Float8EXT, Float8CooperativeMatrixEXT, CooperativeMatrixKHR, FMAKHR,
     ComputeDerivativeGroupQuadsKHR, ComputeDerivativeGroupLinearKHR, DerivativeControl,
     StorageBufferArrayDynamicIndexing, UniformBufferArrayDynamicIndexing,
-    PhysicalStorageBufferAddresses,
+    PhysicalStorageBufferAddresses, Sampled1D, Image1D, SampledBuffer, ImageBuffer, SampledCubeArray,
+    ImageCubeArray, ImageQuery, ImageGatherExtended, StorageImageExtendedFormats, Int64ImageEXT,
+    StorageImageReadWithoutFormat, StorageImageWriteWithoutFormat, SampledImageArrayDynamicIndexing,
+    StorageImageArrayDynamicIndexing,
 ] };
 
 #[rustfmt::skip]
@@ -60,7 +67,7 @@ const SHADER_EXTENSIONS: &str = "KHR_storage_buffer_storage_class KHR_8bit_stora
     KHR_vulkan_memory_model KHR_workgroup_memory_explicit_layout KHR_untyped_pointers KHR_bfloat16 \
     EXT_float8 KHR_cooperative_matrix KHR_fma KHR_compute_shader_derivatives KHR_quad_control \
     KHR_maximal_reconvergence KHR_subgroup_uniform_control_flow KHR_non_semantic_info \
-    KHR_physical_storage_buffer";
+    KHR_physical_storage_buffer EXT_shader_image_int64";
 
 const KERNEL_EXTENSIONS: &str = "KHR_bit_instructions INTEL_bfloat16_conversion";
 
@@ -90,6 +97,8 @@ pub fn features(environment: Environment) -> Features {
     offered.features.extend(device_features(environment));
     if vulkan {
         offered.matrices = matrix_shapes();
+        offered.images = formats();
+        offered.features.extend(Feature::ROBUSTNESS);
     }
     offered
 }
@@ -108,7 +117,12 @@ fn device_features(environment: Environment) -> Vec<Feature> {
                 VaryingSubgroupSize,
                 ZeroInitializeWorkgroupMemory,
                 ScalarBlockLayout,
-                RobustBufferAccess,
+                Images,
+                MirrorClampToEdge,
+                ImageAtomic(AtomicKind::Int64),
+                ImageAtomic(AtomicKind::FloatExchange(FloatFormat::F32)),
+                ImageAtomic(AtomicKind::FloatAdd(FloatFormat::F32)),
+                ImageAtomic(AtomicKind::FloatMinMax(FloatFormat::F32)),
                 IndependentRoundingModes,
                 IndependentDenormModes,
             ],
@@ -135,6 +149,29 @@ fn device_features(environment: Environment) -> Vec<Feature> {
     }
     features.retain(|feature| feature.is_offered_in(environment));
     features
+}
+
+/// Every use but filtering, of the formats whose channels are whole bytes and need no curve.
+fn formats() -> ImageSupport {
+    let (mut support, every) = (ImageSupport::default(), ImageSupport::everything());
+    let is_plain = |format: &TexelFormat| {
+        format.numeric() != Numeric::Srgb && format.channels().iter().all(|it| it.bits % 8 == 0)
+    };
+    for format in TexelFormat::all().filter(is_plain) {
+        let is_offered = |&it: &ImageUse| it != ImageUse::LinearFilter && every.allows(format, it);
+        support.allow(format, ImageUse::ALL.into_iter().filter(is_offered));
+    }
+    support
+}
+
+/// Why the texture unit cannot take a descriptor.
+pub fn texture_lack(bound: &ImageBinding) -> Option<&'static str> {
+    let image = bound.image().filter(|image| image.dim != ImageDim::Buffer);
+    let mut sides = image.into_iter().flat_map(|it| it.size.into_iter().chain([it.slices()]));
+    if sides.any(|side| side > LONGEST_SIDE) {
+        return Some("an image of this size");
+    }
+    bound.sampler().is_some_and(Sampler::is_linear).then_some("linear filtering")
 }
 
 fn matrix_shapes() -> Vec<MatrixShape> {

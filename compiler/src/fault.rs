@@ -94,6 +94,9 @@ faults! {
         ForwardUpdateLost = "forward-update-lost" in "forward-stores",
         DeadStoreTrustsTypes = "dead-store-trusts-types" in "dead-stores",
         MergeLoadsAcrossSubgroupBarrier = "merge-loads-across-subgroup-barrier" in "merge-loads",
+        Tex16ResultHasWideUse = "tex16-result-has-wide-use" in BACK_END,
+        Tex16RoundingModeIgnored = "tex16-rounding-mode-ignored" in BACK_END,
+        Tex16BufferIndexSign = "tex16-buffer-index-sign" in BACK_END,
     }
     Other {
         UniformDecorationRejected = "uniform-decoration-rejected" in "read",

@@ -27,6 +27,11 @@ impl FloatModes {
         if self.has(Mode::RoundingModeRTZ, format) { Rounding::RTZ } else { Rounding::RTE }
     }
 
+    /// Whether nearest is asked for, and is not just this device's choice.
+    pub fn demands_nearest(&self, format: FloatFormat) -> bool {
+        self.has(Mode::RoundingModeRTE, format)
+    }
+
     pub fn flushes(&self, format: FloatFormat) -> bool {
         self.has(Mode::DenormFlushToZero, format)
     }

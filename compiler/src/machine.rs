@@ -74,10 +74,61 @@ pub enum Action {
     Shuffle,
     /// Operands: a value, and what no values give.
     Scan(Alu, Span),
+    /// Operands: a handle, and what the request says.
+    Texture(Texture),
+    /// Operands: a handle, the address of a texel, and the value of this component.
+    StoreTexel {
+        component: usize,
+    },
     /// Makes the subgroup's stores visible to others.
     Fence,
     /// Waits for the rest of the workgroup.
     Wait,
+}
+
+/// A request to the texture unit. Two words share an operand with the first in the low half.
+#[derive(Clone, Copy, Debug)]
+pub enum Texture {
+    /// The texels along an axis, at a level.
+    Side {
+        axis: usize,
+    },
+    Layers,
+    Levels,
+    /// The level that the sampler takes for a float.
+    Level,
+    /// The layer nearest to a float.
+    Layer,
+    /// From a level and an offset, and a float: the sampler's texel along an axis, or -1 in the
+    /// border. A gather starts half a texel earlier.
+    Coordinate {
+        axis: usize,
+        is_gather: bool,
+    },
+    /// From x and y, and from z or the slice and the level. It is null outside the image. Narrow
+    /// coordinates are signed, and have 16 bits.
+    Address {
+        is_narrow: bool,
+    },
+    /// From an address. A narrow result has 16 bits, and is truncated or rounded toward zero.
+    Read {
+        component: usize,
+        has_border: bool,
+        is_narrow: bool,
+    },
+}
+
+/// An image or a sampler. A handle is the index of an image, below that of a sampler.
+#[derive(Clone, Copy, Debug)]
+pub struct TextureDescriptor {
+    pub bound: assay_ir::ImageBinding,
+    /// The address of the first texel.
+    pub start: u64,
+}
+
+impl TextureDescriptor {
+    /// What lies between the handles of two descriptors in a row.
+    pub const HANDLE_STEP: u64 = 1 << 32 | 1;
 }
 
 /// A scalar at a fixed distance from an address.
@@ -214,6 +265,7 @@ pub struct Program {
     pub(crate) footprint: Footprint,
     pub(crate) globals: Vec<u8>,
     pub(crate) bindings: Vec<Binding>,
+    pub(crate) textures: Vec<TextureDescriptor>,
     /// The run's device addresses, each with the bytes that hold it.
     pub(crate) addresses: Vec<(assay_ir::Region, u64)>,
 }

@@ -7,7 +7,11 @@ use crate::{
     machine::{Action, Operand, Span, Update},
     select::{Ints, Parts, Site, reads_signed},
 };
-use assay_ir::{Op::*, ScalarType, spirv::Scope};
+use assay_ir::{
+    Op::*,
+    ScalarType,
+    spirv::{Scope, StorageClass},
+};
 use smallvec::smallvec;
 
 impl Backend<'_> {
@@ -51,8 +55,11 @@ impl Backend<'_> {
             emitter.effect(Action::Fence, &[]);
         }
         let (address, bytes) = (operand(0), scalar.bytes() as u8);
+        // Outside its image, every lane's atomic gives zero.
+        let class = site.module.types.storage_class(site.module[site.inst.args[0]].ty);
+        let is_shared_place = !address.is_vector() && class != Some(StorageClass::Image);
         let old = match update {
-            Update::Combine(Alu::Add(_)) if !address.is_vector() => {
+            Update::Combine(Alu::Add(_)) if is_shared_place => {
                 self.add_once_per_subgroup(ints, address, value, bytes)
             }
             _ => {

@@ -4,7 +4,7 @@ use super::{Backend, Lowered, Unit, placement::is_block};
 use crate::{
     Error, Fault,
     alu::{Integer, Width},
-    machine::{Action, Field, OFFSET_BITS, Operand, Segment},
+    machine::{Action, Field, OFFSET_BITS, Operand, Segment, TextureDescriptor},
     select::{Parts, Site},
     shapes::Stored,
 };
@@ -63,6 +63,7 @@ impl Backend<'_> {
         let first = args[0].first().copied().unwrap_or(Operand::ZERO);
         let result = emitter.ints(Integer::new(site.result_scalar(), true));
         let parts = match inst.op {
+            Load if module.types[site.value.ty].is_handle() => smallvec![first],
             Load => self.load(first, self.behind(inst.args[0], site.value.ty)?)?,
             Store => {
                 self.store(first, self.behind(inst.args[0], module[inst.args[1]].ty)?, &args[1])?;
@@ -169,6 +170,9 @@ impl Backend<'_> {
                         member.and_then(|member| shapes.member(module, at.ty, member as usize));
                     let Some((start, member)) = member else { return Ok(None) };
                     (offset, at) = (offset.wrapping_add(start), member);
+                }
+                Type::Array { element, .. } if module.types[element].is_handle() => {
+                    step(index, TextureDescriptor::HANDLE_STEP);
                 }
                 Type::Array { element, .. } => {
                     let of_descriptors = is_resource && is_block(module, element);

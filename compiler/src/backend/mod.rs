@@ -4,8 +4,10 @@
 mod atomic;
 mod built_ins;
 mod control;
+mod image;
 mod matrix;
 mod memory;
+mod narrowing;
 mod placement;
 mod scratch;
 mod subgroup;
@@ -16,13 +18,14 @@ use crate::{
     Error, Faults,
     device::Geometry,
     float_modes::FloatModes,
-    machine::{Binding, Block, Footprint, Operand, Program},
+    machine::{Binding, Block, Footprint, Operand, Program, TextureDescriptor},
     registers,
     select::{Emitter, Parts, Site, constant_parts},
     shapes::Shapes,
 };
 use assay_ir::{Effect, Family, Inst, Module, Op, Run, ValueId, layout::MatrixLayout};
 use built_ins::Ids;
+use narrowing::Narrowing;
 use smallvec::SmallVec;
 
 /// A value in registers.
@@ -53,6 +56,7 @@ struct Unit<'a> {
     geometry: Geometry,
     shapes: Shapes,
     modes: FloatModes,
+    narrowing: Narrowing,
     emitter: Emitter,
 }
 
@@ -64,13 +68,15 @@ struct Backend<'a> {
     footprint: Footprint,
     globals: Vec<u8>,
     bindings: Vec<Binding>,
+    textures: Vec<TextureDescriptor>,
 }
 
 /// The module has been through the passes, so it has one entry point and nothing to specialise.
 pub fn emit(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error> {
     let geometry = Geometry::new(module, run)?;
     let (shapes, modes) = (Shapes::new(module, geometry.width), FloatModes::new(module));
-    let unit = Unit { module, run, faults, geometry, shapes, modes, emitter: Emitter::default() };
+    let (narrowing, emitter) = (Narrowing::new(module, &modes, faults), Emitter::default());
+    let unit = Unit { module, run, faults, geometry, shapes, modes, narrowing, emitter };
     let mut backend = Backend {
         unit: &unit,
         ids: Ids::new(&unit),
@@ -79,15 +85,16 @@ pub fn emit(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error
         footprint: Footprint::default(),
         globals: Vec::new(),
         bindings: Vec::new(),
+        textures: Vec::new(),
     };
     let arguments = backend.place_variables()?;
     backend.expand(module.entry_points[0].function, arguments)?;
     let addresses = backend.place_addressed_buffers();
-    let Backend { code, footprint, globals, bindings, .. } = backend;
+    let Backend { code, footprint, globals, bindings, textures, .. } = backend;
     let mut blocks: Vec<Block> = code.finish(&unit.emitter);
     let mut registers = unit.emitter.registers();
     registers.vector = registers::allocate(&mut blocks, registers.vector);
-    Ok(Program { blocks, registers, geometry, footprint, globals, bindings, addresses })
+    Ok(Program { blocks, registers, geometry, footprint, globals, bindings, textures, addresses })
 }
 
 impl Backend<'_> {
@@ -120,6 +127,8 @@ impl Backend<'_> {
         let parts = match inst.op.row().family {
             Family::Memory => return self.memory(site),
             Family::Composite if inst.op == Op::CopyObject => return self.lowered(inst.args[0]),
+            Family::Image => self.image(value, site)?,
+            Family::Conversion if self.unit.narrowing.has_absorbed(value) => args[0].clone(),
             Family::Atomic => self.atomic(site)?,
             Family::Barrier => self.barrier(site),
             Family::Subgroup => self.group(site)?,

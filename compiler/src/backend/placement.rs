@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Error, Fault,
-    machine::{Action, Binding, OFFSET_BITS, Operand, Segment},
+    machine::{Action, Binding, OFFSET_BITS, Operand, Segment, TextureDescriptor},
     shapes::{Stored, scalar_of},
 };
 use assay_ir::{
@@ -64,7 +64,15 @@ impl Backend<'_> {
             let address = self.bind_resource(variable)?;
             self.define(variable, address);
         }
-        self.place_globals(&of(&[UniformConstant, CrossWorkgroup]))?;
+        let is_handle =
+            |&it: &ValueId| data(module, it).and_then(|ty| module.types.handle(ty)).is_some();
+        let (handles, globals): (Vec<_>, Vec<_>) =
+            of(&[UniformConstant, CrossWorkgroup]).into_iter().partition(is_handle);
+        for variable in handles {
+            let handle = self.bind_textures(variable)?;
+            self.define(variable, handle);
+        }
+        self.place_globals(&globals)?;
         if let Some(&other) =
             variables.iter().find(|variable| self.values[variable.index()].is_none())
         {
@@ -204,6 +212,23 @@ impl Backend<'_> {
             })
         });
         addresses.min().ok_or_else(unbound)
+    }
+
+    /// Gives the handle of the variable's first image or sampler.
+    fn bind_textures(&mut self, variable: ValueId) -> Result<u64, Error> {
+        let Unit { module, run, .. } = self.unit;
+        let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
+            .map(|kind| module[variable].decorations.number(kind).unwrap_or(0));
+        let first = self.textures.len() as u64;
+        for descriptor in run.bindings.image_arrays().remove(&(set, binding)).unwrap_or_default() {
+            let bound = descriptor.bound;
+            if let Some(lack) = crate::device::texture_lack(&bound) {
+                return Err(Error::Unsupported(lack.into()));
+            }
+            let start = bound.image().map_or(0, |image| self.bind(Binding::whole(image.buffer)));
+            self.textures.push(TextureDescriptor { bound, start });
+        }
+        Ok(first * TextureDescriptor::HANDLE_STEP)
     }
 
     fn argument(&mut self, parameter: ValueId, argument: Argument) -> Result<Lowered, Error> {

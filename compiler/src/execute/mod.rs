@@ -9,6 +9,7 @@
 mod memory;
 mod registers;
 mod subgroup;
+mod texture;
 
 use crate::{Error, machine::Program, random::Random};
 use assay_ir::Resources;
@@ -44,7 +45,8 @@ impl Program {
         budget: Budget,
     ) -> Result<(), Error> {
         let memory = Memory::new(self, &mut resources.buffers);
-        let mut device = Device { memory, random: Random::new(schedule), steps: 0 };
+        let mut device =
+            Device { memory, textures: &self.textures, random: Random::new(schedule), steps: 0 };
         let outcome = self.dispatch(&mut device, budget);
         device.memory.give_back(&mut resources.buffers);
         outcome

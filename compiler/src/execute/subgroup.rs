@@ -3,16 +3,21 @@
 use super::{
     memory::{Memory, Place, StoreQueue},
     registers::{MAX_LANES, Mask, Registers},
+    texture::TextureUnit,
 };
 use crate::{
     alu::Alu,
-    machine::{Action, Edge, Exit, Instruction, Operand, Program, Span, SystemValue, Update},
+    machine::{
+        Action, Edge, Exit, Field, Instruction, Operand, Program, Span, SystemValue,
+        TextureDescriptor, Update,
+    },
     random::Random,
 };
 
 /// What the subgroups of a run share.
 pub struct Device<'a> {
     pub memory: Memory<'a>,
+    pub textures: &'a [TextureDescriptor],
     pub random: Random,
     /// The work done so far, in instructions or their like.
     pub steps: u64,
@@ -99,12 +104,16 @@ impl Subgroup {
             }
             Action::Store(field) => {
                 for lane in self.registers.active() {
-                    let address = self.registers.read(operands[0], lane).wrapping_add(field.offset);
-                    let resident = self.workgroup.resident;
-                    if let Some(place) = device.memory.locate(resident, address, field.bytes.into())
-                    {
-                        let bits = self.registers.read(operands[1], lane);
-                        self.queue.store(&mut device.memory, address, place, bits);
+                    let [address, bits, _] = operands.map(|it| self.registers.read(it, lane));
+                    self.store(address, field, bits, device);
+                }
+            }
+            Action::StoreTexel { component } => {
+                for lane in self.registers.active() {
+                    let [handle, address, value] = operands.map(|it| self.registers.read(it, lane));
+                    let unit = TextureUnit::new(device.textures, handle);
+                    if let Some((field, bits)) = unit.and_then(|it| it.encode(component, value)) {
+                        self.store(address, field, bits, device);
                     }
                 }
             }
@@ -122,6 +131,14 @@ impl Subgroup {
             }
         }
         None
+    }
+
+    #[inline]
+    fn store(&mut self, address: u64, field: Field, bits: u64, device: &mut Device) {
+        let (address, resident) = (address.wrapping_add(field.offset), self.workgroup.resident);
+        if let Some(place) = device.memory.locate(resident, address, field.bytes.into()) {
+            self.queue.store(&mut device.memory, address, place, bits);
+        }
     }
 
     /// Serves some of the lanes. Other subgroups may run before the rest, so that even one load of
@@ -267,6 +284,10 @@ impl Lane<'_, '_> {
             Action::System(SystemValue::Subgroup) => self.subgroup.into(),
             Action::System(SystemValue::Workgroup { axis }) => self.workgroup.id[axis].into(),
             Action::Load(field) => self.load(a.wrapping_add(field.offset), field.bytes.into()),
+            Action::Texture(request) => TextureUnit::new(self.device.textures, a)
+                .map_or(0, |unit| {
+                    unit.answer(request, [b, c], |address, bytes| self.load(address, bytes))
+                }),
             Action::BytesLeft => {
                 self.device.memory.rest(self.workgroup.resident, a).as_ref().map_or(0, Place::len)
                     as u64

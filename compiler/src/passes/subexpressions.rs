@@ -15,6 +15,7 @@ pub fn run(module: &mut Module, context: &Context) -> bool {
             let value = &builder.module[id];
             let inst = value.inst()?;
             let confined_to = match (inst.op.row().effect, inst.op.row().family) {
+                _ if inst.op == assay_ir::Op::SampledImage => Some(builder.block),
                 (Effect::Pure, _) => None,
                 (_, Family::Subgroup) if builder.has(Fault::SubgroupCseAcrossBlocks) => None,
                 (_, Family::Subgroup) => Some(builder.block),

@@ -67,7 +67,7 @@ pub fn variants(op: Op) -> Vec<Variant> {
 
 /// Whether a module of this kind can hold a signless use.
 pub fn exists(Usage { op, variant, ty }: Usage, environment: Environment) -> bool {
-    if !op.is_legal_in(environment) || op.row().family == Family::Image {
+    if !op.is_legal_in(environment) {
         return false;
     }
     match variant {
@@ -118,6 +118,7 @@ fn takes(op: Op, ty: ScalarType, environment: Environment) -> bool {
         }
         (.., ClSUpsample | ClUUpsample) => class == Class::Int && ty.bits() > 8,
         (Family::Integer, ..) => class == Class::Int,
+        (Family::Image, ..) => ty == SINGLE || class == Class::Int && ty.bits() >= 32,
         (.., AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT) => class == Class::Float,
         (.., AtomicLoad | AtomicStore | AtomicExchange) if class == Class::Float => true,
         (Family::Atomic, ..) => class == Class::Int && ty.bits() >= 32,
@@ -227,6 +228,7 @@ impl Support<'_> {
                 self.can(C::ComputeDerivativeGroupQuadsKHR)
                     || self.can(C::ComputeDerivativeGroupLinearKHR)
             }
+            (Family::Image, _) => Profile::Image.fits(self) && self.has_texels(op, ty),
             (Family::Matrix, _) => {
                 Profile::Matrix.fits(self)
                     && (usage::is_typeless(op) || self.has_matrices_of(usage))

@@ -37,6 +37,7 @@ pub mod swarm {
             Profile::Ids => 4,
             Profile::Bf16 => 4,
             Profile::Address => 3,
+            Profile::Image => 5,
             // It dictates the shape of the launch, and is slow to compile.
             Profile::Matrix => 2,
         }
@@ -563,6 +564,75 @@ pub mod address {
     pub const HOPS: RangeInclusive<u32> = 1..=5;
     /// Of a link that is null.
     pub const LAST_NODE: Odds = Odds(1, 3);
+}
+
+pub mod image {
+    use crate::{
+        checks::Consumer,
+        dice::{Odds, Weights},
+    };
+    use assay_ir::{AddressMode, Border, ImageDim};
+    use std::ops::RangeInclusive;
+
+    /// Every device has room for so many in one stage, and for a sampler more.
+    pub const MOST_DESCRIPTORS: usize = 12;
+    pub const MOST_STORAGE_IMAGES: usize = 4;
+    pub const DIMS: Weights<ImageDim> = &[
+        (ImageDim::D2, 6),
+        (ImageDim::Buffer, 4),
+        (ImageDim::D1, 1),
+        (ImageDim::D3, 2),
+        (ImageDim::Cube, 1),
+    ];
+    /// The weight of a format of 32-bit channels, which lose something at 16 bits.
+    pub const WORD_FORMAT: usize = 4;
+    pub const SIDES: &[u32] = &[4, 1, 2, 3, 5, 7, 8];
+    /// Powers of two, so that a coordinate is exact.
+    pub const SAMPLED_SIDES: &[u32] = &[4, 2, 8];
+    pub const LAYERED: Odds = Odds(1, 3);
+    pub const LAYERS: RangeInclusive<u32> = 1..=3;
+    pub const MIPMAPPED: Odds = Odds(1, 2);
+    /// Of a texel buffer that is read past the reach of a signed 16-bit index.
+    pub const LONG_BUFFER: Odds = Odds(1, 2);
+    pub const LONG_BUFFER_START: u32 = 1 << 15;
+    pub const ACCESSES: RangeInclusive<u32> = 1..=3;
+    pub const SAME_TEXEL: Odds = Odds(1, 5);
+    pub const OFFSET: Odds = Odds(1, 3);
+    /// Every device takes offsets from -8 to 7.
+    pub const OFFSET_REACH: u32 = 8;
+    pub const ADDRESS_MODES: &[AddressMode] = &[
+        AddressMode::Repeat,
+        AddressMode::MirroredRepeat,
+        AddressMode::ClampToEdge,
+        AddressMode::ClampToBorder,
+        AddressMode::MirrorClampToEdge,
+    ];
+    pub const BORDERS: &[Border] = &[
+        Border::FloatTransparentBlack,
+        Border::IntTransparentBlack,
+        Border::FloatOpaqueBlack,
+        Border::IntOpaqueBlack,
+        Border::FloatOpaqueWhite,
+        Border::IntOpaqueWhite,
+    ];
+    pub const UNNORMALIZED: Odds = Odds(1, 4);
+    pub const CLAMPED_LOD: Odds = Odds(1, 4);
+    /// Of a check that goes out of bounds, and of each of its invocations doing so.
+    pub const ROBUST: Odds = Odds(1, 4);
+    pub const STRAY: Odds = Odds(1, 3);
+    pub const READ_BACK: Odds = Odds(1, 3);
+    /// Of a written texel with no more components than its format.
+    pub const SHORT_TEXEL: Odds = Odds(1, 4);
+    pub const CONTENDED: Odds = Odds(1, 3);
+    /// Of a coordinate, a level or a written texel that comes from 16 bits.
+    pub const NARROW_OPERAND: Odds = Odds(1, 2);
+    pub const CONSUMERS: Weights<Consumer> =
+        &[(Consumer::Wide, 3), (Consumer::Narrow, 3), (Consumer::Both, 2)];
+    pub const BY_COMPONENTS: Odds = Odds(1, 3);
+    /// Every format has the first.
+    pub const COMPONENTS: Weights<u32> = &[(0, 4), (1, 2), (2, 1), (3, 1)];
+    /// Of a conversion to f16 that names its rounding.
+    pub const ROUNDED: Odds = Odds(1, 3);
 }
 
 pub mod traffic {

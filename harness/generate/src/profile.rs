@@ -51,6 +51,8 @@ pub enum Profile {
     Matrix,
     /// Buffer device addresses
     Address,
+    /// Images, texel buffers and samplers, and accesses out of bounds
+    Image,
 }
 
 /// Something that a profile would test, and a target does not offer.
@@ -96,6 +98,10 @@ impl Profile {
                     && !support.features.matrices.is_empty()
             }
             Self::Address => support.has_addresses(),
+            Self::Image => {
+                support.offers(Op::ImageFetch)
+                    && support.has_texels(Op::ImageFetch, ScalarType::F32)
+            }
             _ => true,
         }
     }
@@ -146,6 +152,7 @@ fn whole_gap(profile: Profile, support: Support) -> Gap {
     match profile {
         Profile::Matrix => Gap::new("cooperative matrices", support.is_vulkan(), false),
         Profile::Address => Gap::new("buffer device addresses", support.is_vulkan(), false),
+        Profile::Image => Gap::new("Vulkan's images", support.is_vulkan(), false),
         Profile::Bf16 => Gap::new("bf16 and fp8", true, false),
         _ => Gap::new("subgroup operations", true, false),
     }
@@ -221,6 +228,12 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
         ],
         Profile::Spec => vec![anywhere("overriding values", support.overrides_constants())],
         Profile::Address => vec![anywhere("addresses as 64-bit integers", int(64))],
+        Profile::Image => vec![
+            anywhere("16-bit conversions", int(16) && float(F16)),
+            anywhere("texel buffers", support.can(C::SampledBuffer)),
+            anywhere("images out of bounds", support.has(Feature::RobustImageAccess)),
+            anywhere("buffers out of bounds", support.has(Feature::RobustBufferAccess2)),
+        ],
         Profile::Flow | Profile::Matrix => Vec::new(),
     }
 }

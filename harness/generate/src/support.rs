@@ -110,7 +110,7 @@ impl Support<'_> {
         use Op::*;
         let is_kernel = !self.is_vulkan();
         match op {
-            _ if op.row().family == assay_ir::Family::Image => false,
+            _ if op.row().family == Family::Image => self.has(Feature::Images),
             AtomicFlagTestAndSet | AtomicFlagClear => {
                 self.has(Feature::OrderedAtomics) && self.has(Feature::WorkgroupScopeAtomics)
             }

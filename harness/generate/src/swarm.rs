@@ -391,6 +391,9 @@ fn draw_formats(
 ) -> Vec<FloatFormat> {
     let offered = |format| support.has_type(ScalarType::Float(format));
     let mut formats = dice.several(draws, config::FORMATS, offered);
+    if profiles.contains(&Profile::Image) && offered(FloatFormat::F16) {
+        include(&mut formats, FloatFormat::F16);
+    }
     if profiles.contains(&Profile::Bf16) {
         formats.extend(dice.several(draws, config::NARROW_FORMATS, offered));
     }

@@ -55,6 +55,7 @@ pub enum Requirement {
     ExplicitLayout,
     UntypedPointers,
     Address,
+    Image,
 }
 
 impl Requirement {
@@ -110,6 +111,7 @@ impl Requirement {
             (Self::Convert, family == Family::Conversion && op != Bitcast),
             (Self::Subgroup, family == Family::Subgroup),
             (Self::Atomic, family == Family::Atomic),
+            (Self::Image, family == Family::Image),
             (Self::Matrix, family == Family::Matrix),
             (Self::Derivatives, family == Family::Derivative),
             (Self::Layout, matches!(op, ArrayLength | PtrEqual | PtrNotEqual | PtrDiff)),

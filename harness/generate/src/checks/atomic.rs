@@ -271,15 +271,35 @@ impl Generator<'_> {
         shape: Shape,
         seen: Option<ValueId>,
     ) -> Option<ValueId> {
-        let memory = match self.class_of(pointer) {
+        self.atomic_among(&[&COMMUTING[..], &OTHERS].concat(), pointer, shape, seen)
+    }
+
+    /// An atomic on an integer that the workgroup shares. Only what it leaves there is checked.
+    pub(super) fn commuting_atomic(&mut self, pointer: ValueId, shape: Shape) {
+        self.atomic_among(&COMMUTING, pointer, shape, None);
+    }
+
+    fn atomic_among(
+        &mut self,
+        ops: &[Op],
+        pointer: ValueId,
+        shape: Shape,
+        seen: Option<ValueId>,
+    ) -> Option<ValueId> {
+        let class = self.class_of(pointer);
+        let memory = match class {
             StorageClass::Workgroup => AtomicMemory::Workgroup,
+            StorageClass::Image => AtomicMemory::Buffer,
             class if self.is_buffer(class) => AtomicMemory::Buffer,
             _ => return None,
         };
-        let all = [&COMMUTING[..], &OTHERS].concat();
-        let op = self.swarm.pick_op(&mut self.dice, &all, |op| {
+        let op = self.swarm.pick_op(&mut self.dice, ops, |op| {
+            let on_texels =
+                AtomicKind::of(op, shape.scalar).filter(|_| class == StorageClass::Image);
             // A weak exchange may fail for no reason.
-            op != Op::AtomicCompareExchangeWeak && self.support.has_atomic(op, shape.scalar, memory)
+            op != Op::AtomicCompareExchangeWeak
+                && on_texels.is_none_or(|kind| self.support.has(Feature::ImageAtomic(kind)))
+                && self.support.has_atomic(op, shape.scalar, memory)
         })?;
         let scopes = [Scope::Workgroup, Scope::Device];
         let scope = scopes.into_iter().find(|&scope| self.support.has_atomic_scope(scope))?;

@@ -9,6 +9,7 @@ mod divergent;
 mod exchange;
 mod flow;
 mod ids;
+mod image;
 mod links;
 mod matrix;
 mod pointers;
@@ -22,6 +23,7 @@ mod views;
 
 pub use address::{AddressStyle, Route, Spelling};
 pub use flow::Statement;
+pub use image::Consumer;
 pub use matrix::takes_matrices;
 pub use traffic::Access;
 
@@ -140,6 +142,13 @@ static KINDS: &[CheckKind] = {
         kind(P::Address, 5, Alone, |g| g.aggregate_check(true)),
         kind(P::Address, 5, Alone, |g| g.two_addresses_check()),
         kind(P::Address, 4, Alone, |g| g.list_check()),
+        kind(P::Image, 12, Alone, |g| g.texel_read_check()),
+        kind(P::Image, 6, Alone, |g| g.texel_write_check()),
+        kind(P::Image, 6, Alone, |g| g.sample_check(Op::ImageSampleExplicitLod)),
+        kind(P::Image, 3, Alone, |g| g.sample_check(Op::ImageGather)),
+        kind(P::Image, 3, Workgroup, |g| g.texel_atomic_check()),
+        kind(P::Image, 2, Alone, |g| g.image_query_check()),
+        kind(P::Image, 2, Alone, |g| g.stray_buffer_check()),
         kind(P::Matrix, 30, Workgroup, |g| g.matrix_check()),
     ]
 };

@@ -61,7 +61,13 @@ impl Reshaper<'_> {
     /// Moves the end of the current block, from some point after `never`, into a new one.
     fn cut(&mut self, never: Option<ValueId>) -> BlockId {
         let (head, mut whole) = (self.cursor.block, std::mem::take(self.current()));
-        let stays = |&value: &ValueId| self.is_phi(value) || Some(value) == never;
+        // A sampled image must be used in the block that makes it.
+        let is_joined = |&it: &ValueId| self.module[it].op() == Some(Op::SampledImage);
+        let stays = |&value: &ValueId| {
+            self.is_phi(value)
+                || Some(value) == never
+                || self.module[value].def.operands().iter().any(is_joined)
+        };
         let first = whole.body.iter().rposition(stays).map_or(0, |last| last + 1);
         let point = first + self.dice.below(whole.body.len() - first + 1);
         self.current().body = whole.body.drain(..point).collect();

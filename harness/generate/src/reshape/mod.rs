@@ -9,7 +9,7 @@ use crate::{
     support::Support,
     swarm::{Quirk, Swarm},
 };
-use assay_ir::{BlockId, Build, Cursor, Decoration, Def, Family, Module, Value, ValueId};
+use assay_ir::{BlockId, Build, Cursor, Decoration, Def, Family, Module, Op, Value, ValueId};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 pub struct Reshaper<'r> {
@@ -60,8 +60,10 @@ impl Reshaper<'_> {
     }
 }
 
-/// Some operands must be constants, and in a shader a rounded conversion goes straight to its store.
+/// Some operands must be constants, and in a shader a rounded conversion goes straight to its store,
+/// and a sampled image to its sample.
 fn may_move(value: &Value) -> bool {
     matches!(value.def, Def::Inst(_) | Def::Call(..))
+        && value.op() != Some(Op::SampledImage)
         && !value.decorations.iter().any(|it| matches!(it, Decoration::Rounding(_)))
 }

@@ -1,0 +1,151 @@
+//! The texture unit: where a texel lies, and what its bits stand for. It takes the nearest texel.
+
+use crate::{
+    alu::{Width, soft},
+    machine::{Field, Texture, TextureDescriptor},
+};
+use assay_ir::{
+    AddressMode, Channel,
+    FloatFormat::{F16, F32},
+    Image, ImageDim, Numeric, Sampler, TexelFormat,
+    spirv::FPRoundingMode as Rounding,
+};
+
+pub struct TextureUnit {
+    image: Image,
+    start: u64,
+    sampler: Sampler,
+}
+
+fn halves(pair: u64) -> [u32; 2] {
+    [pair as u32, (pair >> 32) as u32]
+}
+
+fn real(bits: u64) -> f64 {
+    soft::widen(F32, bits)
+}
+
+impl TextureUnit {
+    /// `None` if the handle names no image.
+    pub fn new(descriptors: &[TextureDescriptor], handle: u64) -> Option<Self> {
+        let [image, sampler] = halves(handle).map(|index| descriptors.get(index as usize));
+        let sampler = sampler.and_then(|it| it.bound.sampler()).copied().unwrap_or_default();
+        Some(Self { image: *image?.bound.image()?, start: image?.start, sampler })
+    }
+
+    pub fn answer(
+        &self,
+        request: Texture,
+        [a, b]: [u64; 2],
+        load: impl FnOnce(u64, u64) -> u64,
+    ) -> u64 {
+        let (image, sampler) = (&self.image, &self.sampler);
+        let nearest =
+            |at: f64, count: u32| at.round_ties_even().clamp(0.0, f64::from(count - 1)) as u64;
+        match request {
+            Texture::Side { axis } => image.size_at(a as u32)[axis].into(),
+            Texture::Layers => image.layers.unwrap_or(1).into(),
+            Texture::Levels => image.levels.into(),
+            Texture::Level => nearest(
+                real(a).max(sampler.min_lod.into()).min(sampler.max_lod.into()),
+                image.levels,
+            ),
+            Texture::Layer => nearest(real(a), image.layers.unwrap_or(1)),
+            Texture::Coordinate { axis, is_gather } => {
+                let [level, offset] = halves(a);
+                let side = image.size_at(level)[axis];
+                let texels = real(b) * if sampler.unnormalized { 1.0 } else { side.into() };
+                let first = (texels - if is_gather { 0.5 } else { 0.0 }).floor() as i32;
+                let mode = match image.dim {
+                    ImageDim::Cube => AddressMode::ClampToEdge,
+                    _ => sampler.address[axis],
+                };
+                let at = i64::from(first) + i64::from(offset as i32);
+                (wrap(at, side.into(), mode) as u32).into()
+            }
+            Texture::Address { is_narrow } => self.address(halves(a), halves(b), is_narrow),
+            Texture::Read { component, has_border, is_narrow } => {
+                let wide = match self.channel(component) {
+                    None => self.whole(component == 3),
+                    Some(_) if a == 0 => {
+                        self.whole(has_border && sampler.border.colour()[component] == 1)
+                    }
+                    Some(channel) => {
+                        let Field { offset, bytes } = field(channel);
+                        decode(image.format, Width(channel.bits), load(a + offset, bytes.into()))
+                    }
+                };
+                match (is_narrow, self.is_integer()) {
+                    (false, _) => wide,
+                    (true, true) => wide & Width(16).mask(),
+                    (true, false) => soft::narrow(real(wide), F16, Rounding::RTZ),
+                }
+            }
+        }
+    }
+
+    /// Where in a texel a component goes, if the format has it, and as what bits.
+    pub fn encode(&self, component: usize, value: u64) -> Option<(Field, u64)> {
+        let channel = self.channel(component)?;
+        let largest = Width(channel.bits).mask();
+        let scaled =
+            |least: f64, one: u64| (real(value).clamp(least, 1.0) * one as f64).round() as i64;
+        let bits = match (self.image.format.numeric(), channel.bits) {
+            (Numeric::Unorm, _) => scaled(0.0, largest) as u64,
+            (Numeric::Snorm, _) => scaled(-1.0, largest / 2) as u64,
+            (Numeric::Sfloat, 16) => soft::narrow(real(value), F16, Rounding::RTZ),
+            _ => value,
+        };
+        Some((field(channel), bits & largest))
+    }
+
+    fn address(&self, [x, y]: [u32; 2], [third, level]: [u32; 2], is_narrow: bool) -> u64 {
+        let signed =
+            |word: u32| if is_narrow { i64::from(word as i16) } else { i64::from(word as i32) };
+        let [x, y, third] = [x, y, third].map(signed);
+        let (z, slice) = if self.image.dim == ImageDim::D3 { (third, 0) } else { (0, third) };
+        self.image.texel_start([x, y, z], slice, level).map_or(0, |byte| self.start + byte as u64)
+    }
+
+    fn channel(&self, component: usize) -> Option<Channel> {
+        self.image.format.channels().iter().copied().find(|it| it.component == component)
+    }
+
+    fn is_integer(&self) -> bool {
+        matches!(self.image.format.numeric(), Numeric::Uint | Numeric::Sint)
+    }
+
+    /// 0 or 1, in the type that texels are read as.
+    fn whole(&self, is_one: bool) -> u64 {
+        if is_one && !self.is_integer() { 1f32.to_bits().into() } else { is_one.into() }
+    }
+}
+
+/// The device has only formats whose channels are whole bytes.
+fn field(channel: Channel) -> Field {
+    Field { offset: (channel.offset / 8).into(), bytes: (channel.bits / 8) as u8 }
+}
+
+fn decode(format: TexelFormat, width: Width, bits: u64) -> u64 {
+    let single = |value: f64| soft::narrow(value, F32, Rounding::RTE);
+    match format.numeric() {
+        Numeric::Sint => width.sign_extend(bits) & format.component().mask(),
+        Numeric::Unorm => single(bits as f64 / width.mask() as f64),
+        Numeric::Snorm => {
+            single((width.sign_extend(bits) as i64 as f64 / (width.mask() / 2) as f64).max(-1.0))
+        }
+        Numeric::Sfloat if width.0 == 16 => single(soft::widen(F16, bits)),
+        _ => bits,
+    }
+}
+
+fn wrap(at: i64, side: i64, mode: AddressMode) -> i64 {
+    match mode {
+        AddressMode::Repeat => at.rem_euclid(side),
+        AddressMode::MirroredRepeat if at.div_euclid(side) % 2 == 0 => at.rem_euclid(side),
+        AddressMode::MirroredRepeat => (!at).rem_euclid(side),
+        AddressMode::MirrorClampToEdge => at.max(!at).min(side - 1),
+        AddressMode::ClampToBorder if !(0..side).contains(&at) => -1,
+        _ => at.clamp(0, side - 1),
+    }
+}
