@@ -78,6 +78,16 @@ fn a_campaign_with_no_fault_finds_nothing() {
 }
 
 #[test]
+fn the_image_profile_finds_each_wrong_fold_of_16_bits() {
+    for fault in Fault::ALL.iter().filter(|fault| fault.id().starts_with("tex16-")) {
+        let line = format!(
+            "fuzz --target builtin:{fault} --profile image --seed 1 --cases 400 --max-findings 1 --no-reduce"
+        );
+        assay(tempdir().unwrap().path(), line.split(' ')).exits(1).says("mismatch");
+    }
+}
+
+#[test]
 fn an_unknown_fault_is_answered_with_the_nearest_ids() {
     let folder = tempdir().unwrap();
     for arguments in

@@ -34,6 +34,16 @@ fn add_one() -> PathBuf {
 }
 
 #[test]
+fn what_the_lifter_cannot_follow_is_not_generated() {
+    let Some(config) = nightly() else { return };
+    for profile in ["image", "address"] {
+        let folder = tempdir().unwrap();
+        let line = ["fuzz", "--cases", "1", "--target", "anv-26", "--profile", profile, "--config"];
+        finish(command(folder.path(), line).arg(&config)).exits(2).says("does not offer it");
+    }
+}
+
+#[test]
 fn each_driver_has_its_outputs_checked() {
     let Some(config) = nightly() else { return };
     for label in ["anv-26", "anv-26-tgl", "radv-26", "radv-26-navi21", "nvk-26", "turnip-26"] {
