@@ -7,6 +7,9 @@ use assay_ir::{
 };
 use std::collections::BTreeSet;
 
+/// A trace has where each access starts, and not how many bytes it takes.
+const ACCESS_SIZES: [usize; 3] = [1, 64, 256];
+
 /// Those at which no access starts go together. The others may have been loaded with an aggregate.
 pub fn drop_unread<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let addresses = &subject.draft.run.bindings.addresses;
@@ -33,9 +36,10 @@ pub fn shorten<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
             .flat_map(|it| [(it.buffer, it.offset as usize), (it.holder, it.at)]);
         let last = accessed.chain(named).filter(|it| it.0 == buffer).map(|it| it.1).max();
         let whole = Region { buffer, offset: 0, length: case.buffers[buffer].bytes.len() };
-        edit(move |draft| cut_short(draft, whole, last.unwrap_or(0) + 1))
+        let cut = move |size| edit(move |draft| cut_short(draft, whole, last.unwrap_or(0) + size));
+        ACCESS_SIZES.map(cut)
     };
-    buffers.into_iter().map(shorten).collect()
+    buffers.into_iter().flat_map(shorten).collect()
 }
 
 /// A module that has no such pointer left needs no addressing model for them.
