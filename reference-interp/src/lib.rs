@@ -4,6 +4,7 @@
 //! revision 6. VK-prec is Vulkan's "Precision and Operation of SPIR-V Instructions", and CLenv the
 //! OpenCL SPIR-V Environment. Where the texts are silent or disagree, every reading is allowed.
 
+mod activity;
 mod arith;
 mod grid;
 mod lanes;
@@ -18,6 +19,7 @@ mod run;
 mod settings;
 mod unchecked;
 
+pub use activity::Activity;
 pub use arith::*;
 pub use memory::{Memory, Output};
 pub use outcome::*;

@@ -35,7 +35,8 @@ pub fn run(
     if learns_of_atomics && program.code.synchronizes && matches!(settings.atomics, Atomics::Open) {
         // Only a run with a definite order can tell a race from what that order prevents.
         let scheduled = Settings { atomics: Atomics::Scheduled, ..*settings };
-        Machine::new(module, &program, &scheduled, &mut earlier_passes).run(&mut before.clone())?;
+        Machine::new(module, &program, &scheduled, &mut earlier_passes).run(memory)?;
+        memory.clone_from(&before);
     }
     let mut pass = 0;
     loop {

@@ -2,6 +2,7 @@
 //! judge that holds its results to what the specifications allow.
 
 pub mod case;
+pub mod executed;
 pub mod function;
 pub mod goal;
 pub mod host;

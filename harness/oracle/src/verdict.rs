@@ -1,6 +1,9 @@
 //! What judging one case on one target found.
 
-use crate::{case::Case, requirement::Requirement, show::show, stack::Stack, usage::Usage};
+use crate::{
+    case::Case, executed::Executed, requirement::Requirement, show::show, stack::Stack,
+    usage::Usage,
+};
 use assay_ir::{Features, Op, Resources, ScalarType, ValueId};
 use assay_reference::{Lane, RecordFault, Scalar, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
@@ -53,6 +56,9 @@ pub struct Judgement {
     pub outputs: Outputs,
     /// The part of `outputs` that is of a float type.
     pub float_outputs: Outputs,
+    /// How much of the code ran in the interpreter.
+    #[doc(hidden)]
+    pub executed: Executed,
     /// For each operation and type, the outputs that it fed.
     pub coverage: BTreeMap<(Op, ScalarType), Outputs>,
     /// The same, with scans told from reductions and conversions by both types.
@@ -206,6 +212,7 @@ impl Judgement {
             notes: Vec::new(),
             outputs: Outputs::default(),
             float_outputs: Outputs::default(),
+            executed: Executed::default(),
             coverage: BTreeMap::new(),
             usages: BTreeMap::new(),
             checked: BTreeSet::new(),

@@ -175,14 +175,17 @@ impl CaseSource for Given {
         if let Some(problem) = &file.found.problem {
             bail!("cannot read {}: {problem}", file.found.path.display());
         }
-        let mut imported = match input::load(&file.found.path, &file.found.root, &self.inputs) {
-            Ok(imported) => imported,
+        let Found { path, root, .. } = &file.found;
+        let loaded = input::load(path, root, &self.inputs, Some(target.info()), options);
+        let (mut imported, supplied) = match loaded {
+            Ok(loaded) => loaded,
             Err(error) => {
                 let Some(cause) = error.downcast_ref::<Unsupported>() else { return Err(error) };
                 return Ok(Judgement::new(Verdict::Unsupported, Some(cause.to_string())).into());
             }
         };
         let mut judgement = imported.judge(target, options)?;
+        judgement.notes.extend(supplied.notes);
         if let Some(dump) = &self.dump {
             dump.write(&target.info().label, &judgement)?;
         }
@@ -192,7 +195,6 @@ impl CaseSource for Given {
             (judgement.resources, judgement.failed_dispatch) = Default::default();
             return Ok(judgement.into());
         }
-        let is_drawn = imported.form == import::Form::BareModule && !self.inputs.has_data();
-        Ok(Attempt { case: Some(imported.case), keep: is_drawn, ..judgement.into() })
+        Ok(Attempt { case: Some(imported.case), keep: supplied.is_drawn, ..judgement.into() })
     }
 }

@@ -157,6 +157,7 @@ impl Engine<'_> {
         // A night has millions of rows, and nobody reads the notes on generated cases.
         if self.manifest.origin.command == Command::Run {
             row.notes.extend(judgement.notes.iter().cloned());
+            row.executed = judgement.executed;
         }
         row.reason = judgement.reason.clone();
         let required = self.manifest.require.iter().copied();

@@ -49,7 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         let read = [path.clone(), path.with_file_name(Finding::FILE)];
         files::protect_inputs(out, read.iter().chain(&inside).chain(&args.config))?;
     }
-    let mut case = input::load_alone(path, &args.inputs.inputs())?.case;
+    let mut case = input::load_alone(path, &args.inputs.inputs(), None, &Default::default())?.case;
     if let Some(name) = &args.module {
         ensure!(args.format == Format::Spvasm, "--module goes with --format spvasm");
         case.modules.retain(|module| module.name == *name);

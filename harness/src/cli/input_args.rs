@@ -5,7 +5,7 @@ use assay_generate::inputs::Inputs;
 use assay_ir::Feature;
 use std::path::PathBuf;
 
-/// What a bare module runs on.
+/// What a bare module runs on. Whatever is not given is drawn.
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Inputs of a bare module")]
 pub struct InputArgs {
@@ -17,7 +17,7 @@ pub struct InputArgs {
     #[arg(long = "bind", value_name = "SET:BINDING=FILE", value_parser = binding)]
     bindings: Vec<(u32, u32, PathBuf)>,
 
-    /// Raw bytes for the push constants
+    /// Raw bytes for the push constants [default: drawn]
     #[arg(long, value_name = "FILE")]
     push: Option<PathBuf>,
 
@@ -25,7 +25,7 @@ pub struct InputArgs {
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
 
-    /// The number of workgroups
+    /// The number of workgroups; of too many for the fuel, 16 are chosen
     #[arg(long, value_name = "X,Y,Z", value_parser = sizes)]
     groups: Option<[u32; 3]>,
 

@@ -57,15 +57,13 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         args.target.targets.len() == 1,
         "give one --target: the compiler on which the case fails"
     );
-    let mut imported = input::load_alone(&args.path, &args.inputs.inputs())?;
     let (targets, time, fuel, out) = (args.target, args.time, Some(args.fuel), args.out);
     let campaign =
         Campaign::new(&CampaignArgs { targets, time, fuel, out, ..CampaignArgs::default() })?;
-    let judgement = first_failure(
-        &mut imported,
-        &mut *campaign.targets()[0].connect()?,
-        &JudgeOptions::with_fuel(args.fuel),
-    )?;
+    let (factory, options) = (&campaign.targets()[0], JudgeOptions::with_fuel(args.fuel));
+    let mut imported =
+        input::load_alone(&args.path, &args.inputs.inputs(), Some(factory.info()), &options)?;
+    let judgement = first_failure(&mut imported, &mut *factory.connect()?, &options)?;
     Ok(campaign::conclude(&campaign.run(&Failing { case: imported.case, judgement })?))
 }
 

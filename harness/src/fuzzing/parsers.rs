@@ -86,7 +86,9 @@ pub fn conversions(bytes: &[u8]) {
 
 fn import_and_run(name: &str, bytes: &[u8]) {
     with_file(name, bytes, |path| {
-        if let Ok(import::Imported { case, .. }) = input::load_alone(path, &Inputs::default()) {
+        if let Ok(import::Imported { case, .. }) =
+            input::load_alone(path, &Inputs::default(), None, &OPTIONS)
+        {
             drop(judge::reference(&case, &Features::everything(case.environment), &OPTIONS));
         }
     });

@@ -6,6 +6,7 @@ mod alarms;
 mod chart;
 mod closing;
 mod coverage;
+mod depth;
 mod digest;
 mod gather;
 mod heat_map;

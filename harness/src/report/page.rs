@@ -192,7 +192,8 @@ fn href(path: &str) -> String {
 
 fn file_view<'a>(digest: &'a Digest, row: &'a Row) -> FileView<'a> {
     let ids = row.ids().into_iter().map(|id| format!("Finding: {id}"));
-    let details: Vec<_> = row.reason.iter().chain(&row.notes).cloned().chain(ids).collect();
+    let told = row.reason.iter().chain(&row.notes).cloned();
+    let details: Vec<_> = told.chain(super::depth::lines(row)).chain(ids).collect();
     FileView {
         name: &row.name,
         target: row.task.target,

@@ -9,6 +9,7 @@
 use crate::baseline::{ReproNote, Status};
 use anyhow::{Context, ensure};
 use assay_oracle::{
+    executed::Executed,
     host::stored::{Header, Stored},
     requirement::Requirement,
     verdict::{Outputs, Verdict},
@@ -71,6 +72,9 @@ pub struct Row {
     pub outputs: Outputs,
     #[serde(default, skip_serializing_if = "is_default")]
     pub float_outputs: Outputs,
+    /// Only for a user's file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub executed: Executed,
     #[serde(default, skip_serializing_if = "is_default")]
     pub remark: Option<Remark>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -154,6 +158,7 @@ impl Row {
             at: 0.0,
             outputs: Outputs::default(),
             float_outputs: Outputs::default(),
+            executed: Executed::default(),
             remark: None,
             reason: None,
             notes: Vec::new(),

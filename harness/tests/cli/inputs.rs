@@ -234,7 +234,7 @@ fn two_public_bug_reports_are_no_compiler_bugs() {
     bench.run(&[&["rem.comp", "--feature", "maintenance8"], &inputs[..]].concat()).exits(0);
     bench.run(&[&["convert.comp"], &inputs[..]].concat()).says("OpConvertFToU (convert.comp:5)");
     assert_eq!(bench.count("verdicts", "undefined"), 1);
-    bench.run(&["convert.comp", "--push", "push"]).exits(2).says("--bind 1:3=FILE");
+    bench.run(&["convert.comp", "--push", "push"]).says("no file was given: `1:3`");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod builtin;
 mod campaign;
 mod closing;
 mod crash_sites;
+mod drawn;
 mod eval;
 mod export;
 mod findings;

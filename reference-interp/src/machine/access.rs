@@ -52,6 +52,17 @@ impl Machine<'_> {
         self.program.objects.list.get(address.object).unwrap_or(&Object::NOWHERE)
     }
 
+    /// Notes that the program needs `size` bytes at this address.
+    #[inline]
+    pub(super) fn extend(&mut self, address: Address, size: u64) {
+        if let &Object { home: ObjectStorage::Shared(space), base, .. } = self.object(address)
+            && let Ok(offset) = u64::try_from(address.offset)
+        {
+            let extent = &mut self.spaces[space].extent;
+            *extent = (base as u64 + offset).saturating_add(size).max(*extent);
+        }
+    }
+
     /// `None` if the access is out of bounds, and the device makes that harmless.
     pub(super) fn locate(
         &mut self,
@@ -65,6 +76,7 @@ impl Machine<'_> {
         if object.home == ObjectStorage::Nowhere {
             return Err(self.undefined("the pointer is null, or points to nothing that is bound"));
         }
+        self.extend(address, size);
         if !u64::try_from(offset)
             .is_ok_and(|offset| offset.saturating_add(size) <= object.size as u64)
         {

@@ -32,7 +32,7 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn enter(&mut self, label: Label) -> Result<usize, Stop> {
         let target = &self.program.code.targets[label.0 as usize];
-        self.reached[label.0 as usize] = true;
+        self.entries[label.0 as usize] += 1;
         self.spend(target.cost)?;
         Ok(target.step as usize)
     }

@@ -18,7 +18,7 @@ mod subgroups;
 mod trace;
 
 use crate::{
-    Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
+    Activity, Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
     memory::Contents,
     ordering::{Class, History, Joiner, Shadow, View},
     program::{Program, Registers},
@@ -44,7 +44,8 @@ pub struct Machine<'a> {
     doubt: Option<Doubt>,
     /// A race in a replay, which counts only if the record turns out to be legal.
     suspended_race: Option<Stop>,
-    reached: Vec<bool>,
+    /// How often each label was entered.
+    entries: Vec<u64>,
     joiner: Joiner,
     search_budget: u64,
     used_records: HashSet<(usize, usize)>,
@@ -82,6 +83,8 @@ pub struct EarlierPasses {
 struct Space {
     contents: Contents,
     shadow: Shadow,
+    /// The end of the furthest access.
+    extent: u64,
     /// By offset.
     histories: BTreeMap<usize, History>,
     /// By offset and value: what an atomic that reads it may acquire.
@@ -136,7 +139,7 @@ impl<'a> Machine<'a> {
             here: (ValueId::from_index(module.values.len()), 0),
             doubt: program.code.doubt.clone(),
             suspended_race: None,
-            reached: vec![false; program.code.targets.len()],
+            entries: vec![0; program.code.targets.len()],
             joiner: Joiner::default(),
             search_budget: limits::SEARCH_STEPS,
             used_records: HashSet::new(),
@@ -174,15 +177,11 @@ impl<'a> Machine<'a> {
         if let Some(race) = self.suspended_race.take() {
             return Err(race);
         }
-        let targets = self.program.code.targets.iter().zip(&self.reached);
         Ok(Completion {
             cut_short,
             executed: self.settings.fuel - self.fuel,
             workgroup_size: self.program.grid.local,
-            reached: targets
-                .filter(|entry| *entry.1)
-                .flat_map(|(target, _)| target.blocks.iter().copied())
-                .collect(),
+            reached: memory.activity.entries.iter().map(|&(block, _)| block).collect(),
             used_lanes: self.program.code.uses_lanes,
             trace: self.finish_trace(),
             doubt: self.doubt,
@@ -193,6 +192,16 @@ impl<'a> Machine<'a> {
         for (buffer, space) in memory.buffers.iter_mut().zip(&mut self.spaces) {
             *buffer = std::mem::take(&mut space.contents);
         }
+        let targets = self.program.code.targets.iter().zip(&self.entries);
+        let entries = (targets.filter(|&(_, &count)| count > 0))
+            .flat_map(|(target, &count)| target.blocks.iter().map(move |&block| (block, count)));
+        memory.activity = Activity {
+            executed: self.settings.fuel - self.fuel,
+            entries: entries.collect(),
+            extents: self.spaces[..memory.buffers.len()].iter().map(|space| space.extent).collect(),
+            workgroup_size: self.program.grid.local,
+            workgroup_bytes: self.program.objects.workgroup_bytes as u64,
+        };
     }
 
     #[inline]

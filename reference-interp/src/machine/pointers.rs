@@ -38,8 +38,11 @@ impl Machine<'_> {
                 (None, _) => return Err(self.undefined("an index is out of bounds")),
             }
         }
-        let (moved, object) =
-            (offset.and_then(|offset| address.moved(offset)), self.object(address));
+        let moved = offset.and_then(|offset| address.moved(offset));
+        if let Some(moved) = moved.filter(|_| chain.confinement != Confinement::Free) {
+            self.extend(moved, 1);
+        }
+        let object = self.object(address);
         let within = |end: usize| moved.filter(|moved| (0..end as i64).contains(&moved.offset));
         let result = match chain.confinement {
             _ if self.robustness(address.object) != Robustness::Off => {

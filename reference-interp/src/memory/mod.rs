@@ -8,7 +8,7 @@ pub(crate) use address::Address;
 pub(crate) use contents::{Contents, Writer, little_endian};
 pub(crate) use sparse::Sparse;
 
-use crate::{Scalar, Stop, grid::Grid};
+use crate::{Activity, Scalar, Stop, grid::Grid};
 use assay_ir::{DeviceAddress, Resources, ScalarType, ValueId};
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct Memory {
     pub(crate) buffers: Vec<Contents>,
     /// Of the last dispatch.
     pub(crate) grid: Grid,
+    pub(crate) activity: Activity,
 }
 
 /// A scalar that the last dispatch stored. Padding that a store may have clobbered is poison.
@@ -41,6 +42,7 @@ impl Memory {
         Self {
             buffers: resources.buffers.into_iter().map(Contents::of_buffer).collect(),
             grid: Grid::default(),
+            activity: Activity::default(),
         }
     }
 
@@ -69,6 +71,12 @@ impl Memory {
     /// The concrete bytes of one buffer.
     pub fn bytes(&self, buffer: usize) -> &[u8] {
         self.buffers[buffer].bytes()
+    }
+
+    /// What the last dispatch did. This holds after an error too.
+    #[doc(hidden)]
+    pub fn activity(&self) -> &Activity {
+        &self.activity
     }
 
     /// Makes buffer `to` a copy of buffer `from`.

@@ -41,7 +41,7 @@ pub struct Objects {
     pub initial: Vec<Initial>,
     private_bytes: usize,
     global_bytes: usize,
-    workgroup_bytes: usize,
+    pub workgroup_bytes: usize,
 }
 
 pub struct Initial {

@@ -1,27 +1,36 @@
-//! A dispatch on the files that the command line gives.
+//! A dispatch, as far as the command line gives it.
 
 use super::{
-    Inputs,
+    Inputs, addresses,
     interface::{self, Input, Role, first_scalar},
 };
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use assay_ir::{
     Argument, Descriptor, DescriptorKind, EntryPoint, Environment, Module, Run, ScalarType,
     layout::Layouts,
 };
 use assay_oracle::{
-    case::{Buffer, Case, MAX_BUFFER_BYTES, Step},
+    case::{Buffer, MAX_BUFFER_BYTES},
     host::files::read_at_most,
 };
-use std::{fs, path::Path};
+use std::{fs, path::PathBuf};
 
-/// The buffers of the case are those of `--buffer`, then of `--bind`, then of `--push`.
-pub(super) fn dispatch(
-    case: &mut Case,
-    module: &Module,
-    entry: &EntryPoint,
-    inputs: &Inputs,
-) -> anyhow::Result<()> {
+pub(super) struct Given {
+    pub run: Run,
+    /// Those of `--buffer`, then of `--bind`, then of `--push`.
+    pub buffers: Vec<Buffer>,
+    /// The names of the inputs that no file is for.
+    pub missing: Vec<String>,
+}
+
+impl Given {
+    /// No file can hold a device address, so a module that may need one always has a draw.
+    pub fn is_whole(&self, module: &Module) -> bool {
+        self.missing.is_empty() && !addresses::are_possible(module)
+    }
+}
+
+pub(super) fn read(module: &Module, entry: &EntryPoint, inputs: &Inputs) -> anyhow::Result<Given> {
     let size = inputs
         .files()
         .filter_map(|path| fs::metadata(path).ok())
@@ -31,43 +40,39 @@ pub(super) fn dispatch(
         size <= MAX_BUFFER_BYTES as u64,
         "the buffers hold {size} bytes, and the limit is 1 GiB"
     );
-    for path in inputs.files() {
-        add_buffer(case, path)?;
-    }
+    let mut buffers =
+        inputs.files().enumerate().map(read_buffer).collect::<anyhow::Result<Vec<_>>>()?;
     let mut run = inputs.run(module, entry)?;
     let wanted = interface::inputs(module, entry);
     match module.environment() {
-        Environment::Vulkan => bind(case, module, &wanted, inputs, &mut run)?,
+        Environment::Vulkan => bind(&mut buffers, module, &wanted, inputs, &mut run),
+        Environment::OpenCl if buffers.is_empty() => {}
         Environment::OpenCl => {
             ensure!(
                 inputs.bindings.is_empty() && inputs.push.is_none(),
                 "--bind and --push are for shaders: give a kernel its arguments with --buffer"
             );
-            run.bindings.arguments = arguments(case, module, &wanted)?;
+            run.bindings.arguments = arguments(&mut buffers, module, &wanted)?;
         }
     }
-    case.steps.push(Step::Run(run));
-    Ok(())
+    let missing = wanted.into_iter().filter(|input| !input.is_bound(&run.bindings));
+    let mut missing: Vec<_> = missing.map(|input| input.name).collect();
+    missing.dedup();
+    Ok(Given { run, buffers, missing })
 }
 
-fn add_buffer(case: &mut Case, path: &Path) -> anyhow::Result<()> {
+fn read_buffer((index, path): (usize, &PathBuf)) -> anyhow::Result<Buffer> {
     let bytes = read_at_most(path, MAX_BUFFER_BYTES as u64, "buffers is 1 GiB")?;
     ensure!(!bytes.is_empty(), "{} is empty, and a buffer cannot be", path.display());
-    let name = format!("{} {}", case.buffers.len(), path.file_name().unwrap_or_default().display());
-    case.buffers.push(Buffer::new(name, ScalarType::unsigned(8), bytes));
-    Ok(())
+    let name = format!("{index} {}", path.file_name().unwrap_or_default().display());
+    Ok(Buffer::new(name, ScalarType::unsigned(8), bytes))
 }
 
-fn bind(
-    case: &mut Case,
-    module: &Module,
-    wanted: &[Input],
-    inputs: &Inputs,
-    run: &mut Run,
-) -> anyhow::Result<()> {
+fn bind(buffers: &mut [Buffer], module: &Module, wanted: &[Input], inputs: &Inputs, run: &mut Run) {
     // `--buffer` takes the bindings of set 0 that the shader uses, if there is one file for each.
     let mut used: Vec<_> = wanted
         .iter()
+        .filter(|input| matches!(input.role, Role::Descriptor { .. }))
         .filter_map(|input| input.role.binding())
         .filter(|&(set, _)| set == 0)
         .collect();
@@ -89,7 +94,7 @@ fn bind(
         if let Some(&Input { role: Role::Descriptor { kind: declared, .. }, data, .. }) =
             wanted.iter().find(|input| input.role.binding() == Some((set, binding)))
         {
-            let buffer = &mut case.buffers[index];
+            let buffer = &mut buffers[index];
             (kind, buffer.element) = (declared, first_scalar(module, data, buffer.bytes.len()));
         }
         run.bindings.descriptors.push(Descriptor {
@@ -99,36 +104,19 @@ fn bind(
             ..Descriptor::storage(binding, index)
         });
     }
-    run.bindings.push_constants = inputs.push.as_ref().map(|_| case.buffers.len() - 1);
-    for input in wanted {
-        match input.role.binding() {
-            Some((set, binding))
-                if !run
-                    .bindings
-                    .descriptors
-                    .iter()
-                    .any(|bound| (bound.set, bound.binding) == (set, binding)) =>
-            {
-                bail!(
-                    "the shader uses set {set}, binding {binding}: give it with --bind {set}:{binding}=FILE"
-                );
-            }
-            None => ensure!(
-                inputs.push.is_some(),
-                "the shader uses push constants: give them with --push FILE"
-            ),
-            Some(_) => {}
-        }
-    }
-    Ok(())
+    run.bindings.push_constants = inputs.push.as_ref().map(|_| buffers.len() - 1);
 }
 
-fn arguments(case: &mut Case, module: &Module, wanted: &[Input]) -> anyhow::Result<Vec<Argument>> {
+fn arguments(
+    buffers: &mut [Buffer],
+    module: &Module,
+    wanted: &[Input],
+) -> anyhow::Result<Vec<Argument>> {
     ensure!(
-        wanted.len() == case.buffers.len(),
+        wanted.len() == buffers.len(),
         "the kernel takes {} arguments, and --buffer gives {}",
         wanted.len(),
-        case.buffers.len()
+        buffers.len()
     );
     let layouts = Layouts::unspecialized(module);
     let argument = |(index, (input, buffer)): (usize, (&Input, &mut Buffer))| {
@@ -147,5 +135,5 @@ fn arguments(case: &mut Case, module: &Module, wanted: &[Input]) -> anyhow::Resu
             _ => Argument::Buffer(index),
         })
     };
-    wanted.iter().zip(&mut case.buffers).enumerate().map(argument).collect()
+    wanted.iter().zip(buffers).enumerate().map(argument).collect()
 }

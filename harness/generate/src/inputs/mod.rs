@@ -1,19 +1,44 @@
 //! A module with no script: its inputs come from the command line, or are drawn.
 
+mod addresses;
+mod chosen;
+mod constants;
 mod draw;
 mod fill;
 mod given;
+mod images;
+mod influence;
 mod interface;
+mod knobs;
+mod moves;
+mod search;
+mod slots;
+mod stock;
+mod subject;
+mod terrain;
+mod trial;
 
 use anyhow::{Context, bail, ensure};
 use assay_ir::{
-    Decorations, EntryPoint, Feature, LocalSize, Module, Run, ScalarType, spirv::Decoration,
+    Decorations, EntryPoint, Feature, Features, LocalSize, Module, Run, ScalarType,
+    spirv::Decoration,
 };
-use assay_oracle::case::{Case, numbers};
-use assay_oracle::show::quote;
+use assay_oracle::{
+    case::{Case, CaseModule, MAX_BUFFER_BYTES, Step, numbers},
+    judge,
+    show::quote,
+};
+use draw::{Plan, Planner};
+use search::Effort;
 use std::path::{Path, PathBuf};
+use subject::Draw;
 
-/// What a bare module runs on. With no files, its inputs are drawn.
+/// Each draw with other constants is another compile.
+const MOST_DRAWS: usize = 10;
+/// Entry points share one budget, down to this fraction of it for each.
+const MOST_THRIFT: usize = 16;
+
+/// What a bare module runs on. Whatever is not given is drawn.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Inputs {
     /// Bound in order to set 0, or passed as the kernel's arguments.
@@ -90,6 +115,8 @@ impl Inputs {
                 quote(&entry.name)
             );
         }
+        let split = constants::by_id(module).into_iter().filter(|(_, constant)| constant.is_split);
+        run.stage_mut().specializations.extend(split.map(|(id, constant)| (id, constant.default)));
         for (id, text) in &self.specializations {
             let constant = module
                 .values
@@ -112,12 +139,89 @@ impl Inputs {
     }
 }
 
-/// Gives buffers and steps to a case that has only its one module.
-pub fn supply(case: &mut Case, inputs: &Inputs) -> anyhow::Result<()> {
+/// What the interpreter takes the target for while it tries draws.
+struct Device<'a> {
+    rules: &'a Features,
+    fuel: u64,
+}
+
+/// Gives buffers and steps to a case that has only its one module. Draws suit the subgroups and the
+/// limits of `target`, and the case stays within `fuel`.
+pub fn supply(
+    case: &mut Case,
+    inputs: &Inputs,
+    target: Option<&Features>,
+    fuel: u64,
+) -> anyhow::Result<Supplied> {
     let module = assay_ir::read(&case.modules[0].words)?;
     let entries = inputs.entries(&module)?;
-    match inputs.has_data() {
-        false => draw::dispatches(case, &module, &entries, inputs),
-        true => given::dispatch(case, &module, entries[0], inputs),
+    let mut features = Features::everything(module.environment());
+    if let Some(target) = target {
+        (features.subgroups, features.limits) = (target.subgroups.clone(), target.limits.clone());
     }
+    let rules = &judge::rules_of(case, &features);
+    let device = &Device { rules, fuel: fuel / entries.len().max(1) as u64 };
+    let gives_buffers = !inputs.buffers.is_empty() || !inputs.bindings.is_empty();
+    let effort = Effort {
+        thrift: entries.len().clamp(1, MOST_THRIFT) as u64,
+        most_draws: if gives_buffers { 1 } else { (MOST_DRAWS / entries.len().max(1)).max(2) },
+    };
+    let (mut plans, mut supplied) = (Vec::new(), Supplied::default());
+    for &entry in &entries {
+        let given = given::read(&module, entry, inputs)?;
+        supplied.is_drawn |= !inputs.has_data() || !given.is_whole(&module);
+        if inputs.has_data() && !given.missing.is_empty() {
+            let names: Vec<_> = given.missing.iter().map(|name| format!("`{name}`")).collect();
+            supplied.notes.push(format!("drawn, since no file was given: {}", names.join(", ")));
+        }
+        plans.push(Planner { module: &module, entry, inputs, device, effort }.plan(given)?);
+    }
+    // A case ends at the first dispatch that is undefined, so those go last.
+    plans.sort_by(|a, b| b.quality.total_cmp(&a.quality));
+    plans.into_iter().for_each(|plan| supplied.notes.extend(add(case, plan, entries.len() > 1)));
+    ensure!(
+        case.buffer_bytes() <= MAX_BUFFER_BYTES,
+        "the entry points need over 1 GiB of buffers: pick one with --entry"
+    );
+    if supplied.is_drawn {
+        let about =
+            "Inputs and launches were drawn, to keep the module defined. Edit them to suit it.";
+        case.about = Some(about.into());
+    }
+    Ok(supplied)
+}
+
+/// What to tell the user of a case's inputs.
+#[derive(Default)]
+pub struct Supplied {
+    pub is_drawn: bool,
+    pub notes: Vec<String>,
+}
+
+/// Adds the dispatches of one entry point, with a note if they leave workgroups out.
+fn add(case: &mut Case, plan: Plan, names_entries: bool) -> Option<String> {
+    let module = if plan.narrowed.is_some() { case.modules.len() } else { 0 };
+    for (turn, Draw { mut run, mut buffers }) in (1..).zip(plan.draws) {
+        let first = case.buffers.len();
+        run.bindings.buffers_mut().for_each(|buffer| *buffer += first);
+        run.stage_mut().module = module;
+        for buffer in &mut buffers {
+            if names_entries {
+                buffer.name = format!("{} {}", run.stage().entry, buffer.name);
+            }
+            if turn > 1 {
+                buffer.name += &format!(" of draw {turn}");
+            }
+        }
+        case.buffers.extend(buffers);
+        case.steps.push(Step::Run(run));
+    }
+    let (words, chosen) = plan.narrowed?;
+    case.modules.push(CaseModule::new(format!("chosen-workgroups-{module}"), words));
+    let [first, last] =
+        [chosen.first()?, chosen.last()?].map(|[x, y, z]| format!("({x}, {y}, {z})"));
+    Some(format!(
+        "the dispatch is too large for --fuel or for drawn buffers, so only {} of its workgroups ran, from {first} to {last}",
+        chosen.len()
+    ))
 }

@@ -135,7 +135,7 @@ impl Comparison {
 }
 
 /// A byte that a store of an aggregate may clobber. No other integer is made poison by being stored.
-fn is_padding(output: &Output) -> bool {
+pub fn is_padding(output: &Output) -> bool {
     output.ty == ScalarType::unsigned(8)
         && output.value.is_poison()
         && output.value.cause() == Some(output.writer)

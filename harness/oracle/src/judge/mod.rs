@@ -19,6 +19,8 @@ mod tool;
 mod validator;
 mod validity;
 
+pub use compare::is_padding;
+pub use coverage::Flow;
 pub use explain::{
     Explanation, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain, explain_within,
     is_boolean_as_integer, replay,
@@ -30,6 +32,7 @@ pub use validator::validator_command;
 
 use crate::{
     case::{Case, Expectation, Run, Step},
+    executed::{Entered, Executed},
     host::room,
     stack::Stack,
     target::{Job, Response, Role, Target},
@@ -161,6 +164,7 @@ struct Trial<'a> {
     judgement: Judgement,
     /// What the oracle allows after the steps so far. With no compiler, it holds the only copy of the buffers.
     allowed: Option<Memory>,
+    entered: Entered,
     /// Why `allowed` cannot be trusted.
     doubt: Option<Doubt>,
     /// Why outputs went unchecked, in any step so far.
@@ -197,6 +201,7 @@ impl<'a> Trial<'a> {
             step: 0,
             judgement: Judgement::new(Verdict::Pass, None),
             allowed: None,
+            entered: Entered::new(),
             doubt: None,
             blind_spots: BlindSpots::default(),
             has_inherited_blind_spot: false,
@@ -227,6 +232,9 @@ impl<'a> Trial<'a> {
         };
         if let Some(allowed) = self.allowed.take().filter(|_| self.role == Role::Interpreter) {
             self.judgement.resources = allowed.into_concrete();
+        }
+        if !self.entered.is_empty() {
+            self.judgement.executed = Executed::count(&modules, self.case.runs(), &self.entered);
         }
         match ending {
             Ok(()) => {}
@@ -367,6 +375,9 @@ impl<'a> Trial<'a> {
 
     fn record(&mut self, allowed: Allowed, comparison: Comparison) {
         self.fuel_left = self.fuel_left.saturating_sub(allowed.completion.executed);
+        if let Some(run) = self.case.steps[self.step].as_run() {
+            self.entered.entry(run.stage().module).or_default().extend(&allowed.completion.reached);
+        }
         self.checked_anything |= comparison.outputs.checked() > 0;
         comparison.blind_spots.list.into_iter().for_each(|spot| self.blind_spots.push(spot));
         if let (None, Some(doubt)) = (&self.doubt, allowed.completion.doubt) {

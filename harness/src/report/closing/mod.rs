@@ -4,6 +4,7 @@ mod items;
 
 use super::{
     aim::Reach,
+    depth,
     digest::Digest,
     ledger::Standing,
     tally::{counted, describe_outputs},
@@ -95,9 +96,13 @@ fn tell_files(digest: &Digest) {
         let notes = row.notes.iter().map(|note| format!("note: {note}"));
         let saved = row.saved.iter().map(|saved| digest.run.path.join(saved));
         let saved = saved.map(|path| format!("its case is {}", path.display()));
-        for text in row.reason.iter().cloned().chain(notes).chain(saved) {
+        for text in row.reason.iter().cloned().chain(depth::lines(row)).chain(notes).chain(saved) {
             indented(&text).for_each(say);
         }
+    }
+    let thin = digest.files.iter().filter_map(depth::thinness).count();
+    if !is_few && thin > 0 {
+        say(format!("warning: a thin pass for {}, in index.html", counted(thin as u64, "file")));
     }
 }
 
