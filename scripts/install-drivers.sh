@@ -15,6 +15,7 @@ debian_packages=(
     libvulkan1 mesa-vulkan-drivers chromium-common # the loader; lavapipe and RADV; SwiftShader
     ocl-icd-libopencl1 mesa-opencl-icd binutils    # the loader; Clover; the linker that PoCL runs
     spirv-tools glslang-tools oclgrind
+    clang-15 llvm-spirv-15                         # to read OpenCL C
     gcc libc6-dev libvulkan-dev ocl-icd-opencl-dev # to build repro.c
     python3 xz-utils                               # to build Intel's shim
 )

@@ -14,7 +14,7 @@ pub fn load(
     target: Option<&TargetInfo>,
     options: &JudgeOptions,
 ) -> anyhow::Result<(Imported, Supplied)> {
-    let mut imported = import::load(path, root)?;
+    let mut imported = import::load(path, root, inputs.entry.as_deref())?;
     if imported.form != Form::Case {
         imported.case.requires.extend(&inputs.features);
     }

@@ -38,7 +38,7 @@ pub use image::{
 };
 pub use module::{EntryPoint, ExecutionMode, LocalSize, Module, PipelineStage};
 pub use op::{Class, Effect, Encoding, Family, Hazard, Legal, Op, Row, Signature};
-pub use read::{Checked, read};
+pub use read::{Checked, read, trimmed_for, without_idle_layouts, without_unused};
 pub use requirements::storage_capability;
 pub use run::{
     Argument, Bindings, Descriptor, DescriptorArrays, DescriptorKind, DeviceAddress, Dispatch,

@@ -131,6 +131,13 @@ pub fn system_tool(name: &str) -> Option<PathBuf> {
     installed(&format!("/usr/bin/{name}"))
 }
 
+/// A program that `.ci/run` puts on the `PATH`.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&folders).map(|folder| folder.join(name)).find(|it| it.exists());
+    needed(found.unwrap_or_else(|| name.into()), "install it, as .ci/run does")
+}
+
 /// A file that the install script provides. A relative path starts from its prefix.
 pub fn installed(path: &str) -> Option<PathBuf> {
     let prefix = env::var_os("SPIRV_ASSAY_PREFIX").unwrap_or_else(|| "/opt/spirv-assay".into());

@@ -39,6 +39,14 @@ pub fn bytes_from_words(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
+/// The same binary, said to be of another version.
+pub fn with_version(mut words: Vec<u32>, version: Version) -> Vec<u32> {
+    if let Some(word) = words.get_mut(1) {
+        *word = header(version, 0)[1];
+    }
+    words
+}
+
 pub(crate) fn header(version: Version, bound: u32) -> [u32; HEADER_WORDS] {
     let version = u32::from_be_bytes([0, version.major, version.minor, 0]);
     [spirv::MAGIC_NUMBER, version, 0, bound, 0]

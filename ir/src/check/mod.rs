@@ -45,9 +45,9 @@ const MOST_LOCAL_VARIABLES: usize = 524_287;
 const MOST_PARAMETERS: usize = 255;
 
 /// What is left to check once the reader has checked each type and each function's control flow.
-pub(crate) fn module(module: &Module) -> Result<Facts, Error> {
+pub(crate) fn module(module: &Module, paraphrases: &[ValueId]) -> Result<Facts, Error> {
     let facts = meaning(module)?;
-    match requirements::undeclared(module) {
+    match requirements::undeclared(module, paraphrases) {
         Some((error, Some(value))) => Err(at_value(module, value, error)),
         Some((error, None)) => Err(error.at(Place::Word(0))),
         None => Ok(facts),

@@ -95,6 +95,9 @@ const VULKAN_CAPABILITIES: &[Capability] = &[
     StorageImageArrayNonUniformIndexing,
     UniformTexelBufferArrayNonUniformIndexing,
     StorageTexelBufferArrayNonUniformIndexing,
+    ReplicatedCompositesEXT,
+    SubgroupBallotKHR,
+    SubgroupVoteKHR,
 ];
 
 const OPENCL_CAPABILITIES: &[Capability] = &[
@@ -119,6 +122,7 @@ fn plain_extensions(environment: Environment) -> &'static [&'static str] {
             "SPV_KHR_no_integer_wrap_decoration",
             "SPV_KHR_maximal_reconvergence",
             "SPV_KHR_subgroup_uniform_control_flow",
+            "SPV_AMD_shader_trinary_minmax",
         ],
         Environment::OpenCl => &["SPV_KHR_no_integer_wrap_decoration", "SPV_KHR_linkonce_odr"],
     }

@@ -1,5 +1,6 @@
 //! The grammar of SPIR-V: which operands follow an opcode, and what they are called.
 
+pub(crate) mod debug_names;
 pub(crate) mod enumerants;
 
 pub(crate) use rspirv::grammar::OperandKind;
@@ -44,6 +45,7 @@ pub(crate) fn by_name(name: &str) -> Option<Core> {
 pub(crate) enum Set {
     Glsl,
     OpenCl,
+    TrinaryMinMax,
     ShaderDebugInfo,
     OpenClDebugInfo,
     DebugInfo,
@@ -55,11 +57,13 @@ pub(crate) enum Set {
 impl Set {
     pub const GLSL_NAME: &str = "GLSL.std.450";
     pub const OPENCL_NAME: &str = "OpenCL.std";
+    pub const TRINARY_NAME: &str = "SPV_AMD_shader_trinary_minmax";
 
     pub fn named(name: &str) -> Self {
         match name {
             Self::GLSL_NAME => Self::Glsl,
             Self::OPENCL_NAME => Self::OpenCl,
+            Self::TRINARY_NAME => Self::TrinaryMinMax,
             // Later versions only add instructions, and operands at the end.
             _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Self::ShaderDebugInfo,
             "OpenCL.DebugInfo.100" => Self::OpenClDebugInfo,
@@ -72,13 +76,14 @@ impl Set {
 
     /// Whether its instructions can be dropped without changing what the module does.
     pub fn is_inert(self) -> bool {
-        !matches!(self, Self::Glsl | Self::OpenCl | Self::Unknown)
+        !matches!(self, Self::Glsl | Self::OpenCl | Self::TrinaryMinMax | Self::Unknown)
     }
 
     fn table(self) -> Option<&'static InstructionTable<ExtInstOp>> {
         Some(match self {
             Self::Glsl => &tables::GLSL_STD_450_INSTRUCTION_TABLE,
             Self::OpenCl => &tables::OPENCL_STD_100_INSTRUCTION_TABLE,
+            Self::TrinaryMinMax => &tables::SPV_AMD_SHADER_TRINARY_MINMAX_INSTRUCTION_TABLE,
             Self::ShaderDebugInfo => &tables::NONSEMANTIC_SHADER_DEBUGINFO_100_INSTRUCTION_TABLE,
             Self::OpenClDebugInfo => &tables::OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE,
             Self::DebugInfo => &tables::DEBUGINFO_INSTRUCTION_TABLE,
@@ -91,8 +96,22 @@ impl Set {
         self.table()?.lookup_opcode(number)
     }
 
-    pub fn by_name(self, name: &str) -> Option<Extended> {
-        self.table()?.iter().find(|row| row.opname == name)
+    /// The number of the instruction that assembly spells so.
+    pub fn number_of(self, name: &str) -> Option<u32> {
+        let find = |table: &InstructionTable<ExtInstOp>| {
+            table.iter().find(|row| row.opname == name).map(|row| row.opcode.into())
+        };
+        self.table().and_then(find).or_else(|| match self {
+            Self::ShaderDebugInfo => debug_names::later_instruction(name),
+            Self::OtherNonSemantic => [
+                &tables::NONSEMANTIC_CLSPVREFLECTION_INSTRUCTION_TABLE,
+                &tables::NONSEMANTIC_DEBUGBREAK_INSTRUCTION_TABLE,
+                &tables::NONSEMANTIC_VKSPREFLECTION_INSTRUCTION_TABLE,
+            ]
+            .into_iter()
+            .find_map(find),
+            _ => None,
+        })
     }
 }
 

@@ -179,6 +179,13 @@ impl<'a> Reader<'a> {
             function.blocks[block].merge.is_none(),
             "only a terminator may follow a merge instruction"
         );
+        if let Some(inst) = self.synonym(instruction, (handle, block))? {
+            let value = self.add_value(instruction, Def::Inst(inst), Some(handle))?;
+            self.module.functions[handle].blocks[block].body.push(value);
+            self.paraphrases.push(value);
+            return Ok(());
+        }
+        let function = &self.module.functions[handle];
         let def = match instruction.opcode {
             Op::Nop => return Ok(()),
             Op::SelectionMerge | Op::LoopMerge => {

@@ -38,6 +38,9 @@ impl<'a> Reader<'a> {
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 Def::Composite(words.iter().map(|&id| self.value(id)).collect::<Result<_, _>>()?)
             }
+            Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
+                Def::Composite(self.replicas(instruction)?)
+            }
             Op::SpecConstantOp => {
                 let opcode = grammar::by_opcode(words[0])
                     .ok_or_else(|| invalid!("no such operation"))?

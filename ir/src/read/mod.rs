@@ -5,6 +5,9 @@ mod entry;
 mod function;
 mod globals;
 mod section;
+mod synonyms;
+mod trim;
+mod used;
 
 use crate::{
     Def, Environment, Error, Function, FunctionId, Module, Origin, Place, SourceLine, TypeId,
@@ -15,6 +18,8 @@ use crate::{
     grammar::{self, Set},
 };
 pub(crate) use function::is_terminator;
+pub(crate) use synonyms::is_synonym;
+pub use trim::{trimmed_for, without_idle_layouts, without_unused};
 
 use annotations::Annotations;
 use section::Section;
@@ -24,12 +29,20 @@ use std::{
     ops::Deref,
     sync::Arc,
 };
+use used::Used;
+
+// Instructions of `NonSemantic.Shader.DebugInfo.100`.
+const DEBUG_SOURCE: u32 = 35;
+const DEBUG_LINE: u32 = 103;
+const DEBUG_NO_LINE: u32 = 104;
 
 /// A module that has passed the checker: its handles, types and operands can be relied on.
 #[derive(Clone, Debug)]
 pub struct Checked {
     module: Module,
     flaw: Option<Error>,
+    is_whole: bool,
+    passed_over: Vec<(String, Error)>,
 }
 
 impl Checked {
@@ -44,7 +57,7 @@ impl Checked {
             check::control_flow(&module, function, &[])?;
         }
         check::meaning(&module)?;
-        Ok(Self { module, flaw: None })
+        Ok(Self { module, flaw: None, is_whole: true, passed_over: Vec::new() })
     }
 
     /// The module, to edit. Write it and read it back to have it checked again.
@@ -57,6 +70,25 @@ impl Checked {
     pub fn flaw(&self) -> Option<&Error> {
         self.flaw.as_ref()
     }
+
+    /// False if the binary has something that we do not model, so that only what its compute
+    /// entry points use was read and checked.
+    #[doc(hidden)]
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// The compute entry points that were left out, each with what it uses that we do not model.
+    #[doc(hidden)]
+    pub fn passed_over(&self) -> &[(String, Error)] {
+        &self.passed_over
+    }
+
+    /// Why the entry point was left out, if it was.
+    #[doc(hidden)]
+    pub fn refusal_of(&self, entry: &str) -> Option<&Error> {
+        self.passed_over.iter().find(|(name, _)| name == entry).map(|(_, error)| error)
+    }
 }
 
 impl Deref for Checked {
@@ -68,16 +100,26 @@ impl Deref for Checked {
 }
 
 /// Reads and checks a compute module. Each value comes after its operands, but for those of a phi.
+/// What we do not model is passed over if no compute entry point uses it.
 pub fn read(words: &[u32]) -> Result<Checked, Error> {
-    let (reader, instructions) = read_with(words, Twins::Merged)?;
-    let facts = check::module(&reader.module)?;
+    match read_part(words, None) {
+        Err(refusal) if refusal.is_unsupported() => trim::read_used(words, refusal),
+        done => done,
+    }
+}
+
+/// `None` stands for the whole module.
+fn read_part(words: &[u32], part: Option<&Used>) -> Result<Checked, Error> {
+    let (reader, instructions) = read_with(words, part, Twins::Merged)?;
+    let facts = check::module(&reader.module, &reader.paraphrases)?;
     if reader.has_twins {
-        check::module(&read_with(words, Twins::Apart)?.0.module)?;
+        let (reader, _) = read_with(words, part, Twins::Apart)?;
+        check::module(&reader.module, &reader.paraphrases)?;
     }
     let Reader { module, entities, .. } = reader;
     let flaw =
         check::validity(&module, &facts, &check::Spelling::new(&module, &instructions, &entities))?;
-    Ok(Checked { module, flaw })
+    Ok(Checked { module, flaw, is_whole: part.is_none(), passed_over: Vec::new() })
 }
 
 /// What becomes of types that are declared alike. To the IR they are one type. To SPIR-V they are
@@ -88,11 +130,20 @@ enum Twins {
     Apart,
 }
 
-fn read_with(words: &[u32], twins: Twins) -> Result<(Reader<'_>, Vec<Instruction<'_>>), Error> {
+fn read_with<'a>(
+    words: &'a [u32],
+    part: Option<&Used>,
+    twins: Twins,
+) -> Result<(Reader<'a>, Vec<Instruction<'a>>), Error> {
     let mut parser = Parser::new(words)?;
-    let mut reader = Reader::new(&parser, words.len(), twins);
+    let mut reader = Reader::new(&parser, words.len(), part, twins);
     let mut instructions = Vec::new();
     while let Some(instruction) = parser.next_instruction()? {
+        let instruction = match part {
+            Some(part) => part.part_of(instruction),
+            None => Some(instruction),
+        };
+        let Some(instruction) = instruction else { continue };
         reader.instruction(&instruction).map_err(|error| at(&instruction, error))?;
         instructions.push(instruction);
     }
@@ -143,16 +194,19 @@ struct Reader<'a> {
     has_memory_model: bool,
     twins: Twins,
     has_twins: bool,
+    /// The values that stand for synonyms, in order. What they need is not what the module does.
+    paraphrases: Vec<ValueId>,
+    replicas_left: u64,
 }
 
 impl<'a> Reader<'a> {
-    fn new(parser: &Parser, size: usize, twins: Twins) -> Self {
+    fn new(parser: &Parser, size: usize, part: Option<&Used>, twins: Twins) -> Self {
         let mut module = Module::new(Environment::Vulkan, parser.version);
         let void = module.types.void();
         let functions = (parser.ahead().filter(|&(opcode, _)| opcode == Op::Function as u32))
-            .filter_map(|(_, words)| {
-                Some((*words.get(1)?, module.functions.push(Function::new(void))))
-            })
+            .filter_map(|(_, words)| words.get(1).copied())
+            .filter(|&id| part.is_none_or(|part| part.has(id)))
+            .map(|id| (id, module.functions.push(Function::new(void))))
             .collect();
         Self {
             module,
@@ -167,6 +221,8 @@ impl<'a> Reader<'a> {
             has_memory_model: false,
             twins,
             has_twins: false,
+            paraphrases: Vec::new(),
+            replicas_left: synonyms::MOST_REPLICAS,
         }
     }
 
@@ -237,9 +293,6 @@ impl<'a> Reader<'a> {
 
     /// Keeps the source lines of `NonSemantic.Shader.DebugInfo.100`, and drops the rest.
     fn debug_information(&mut self, instruction: &Instruction) -> Result<(), Error> {
-        const DEBUG_SOURCE: u32 = 35;
-        const DEBUG_LINE: u32 = 103;
-        const DEBUG_NO_LINE: u32 = 104;
         let mut entity = Entity::Other;
         if instruction.set == Some(Set::ShaderDebugInfo) {
             self.module.has_debug_info = true;

@@ -165,7 +165,11 @@ pub(crate) fn missing_extension(name: &str) -> Error {
 }
 
 /// The first need that a module which was read does not declare, and the value that has it.
-pub(crate) fn undeclared(module: &Module) -> Option<(Error, Option<ValueId>)> {
+/// The `paraphrases`, which are sorted, stand for instructions that have other needs.
+pub(crate) fn undeclared(
+    module: &Module,
+    paraphrases: &[ValueId],
+) -> Option<(Error, Option<ValueId>)> {
     let has_extension = |name: &str| module.has_extension(name);
     let declared = implied(&module.capabilities);
     let unmet = |need: &Need| match *need {
@@ -192,7 +196,9 @@ pub(crate) fn undeclared(module: &Module) -> Option<(Error, Option<ValueId>)> {
             return Some((error.about(format_args!("OpCapability {capability:?}")), None));
         }
     }
-    let (error, value) = survey::needs(module, &Reach::everything(module))
+    let mut reach = Reach::everything(module);
+    reach.values.retain(|value| paraphrases.binary_search(value).is_err());
+    let (error, value) = survey::needs(module, &reach)
         .into_iter()
         .find_map(|(need, value)| Some((unmet(&need)?, value)))?;
     Some((if value.is_some() { error } else { error.about("the module") }, value))

@@ -8,7 +8,7 @@ use crate::{
     Error, Place, ScalarType, Version,
     binary::{self, HEADER_WORDS, Literals, Number},
     error::{invalid, require},
-    grammar::{self, Expected, OperandKind, Set, enumerants},
+    grammar::{self, Expected, OperandKind, Set, debug_names, enumerants},
 };
 use std::collections::HashMap;
 
@@ -219,8 +219,19 @@ impl<'a> Assembler<'a> {
                 .ok_or_else(|| wrong("a float"))? as u32,
             OperandKind::LiteralExtInstInteger => {
                 let set = self.literals.set(self.words[self.words.len() - 1])?;
-                let named = set.by_name(token.text).map(|row| row.opcode.into());
-                let number = named.or_else(|| integer(token.text)).ok_or_else(|| match set {
+                let number = set.number_of(token.text).or_else(|| integer(token.text));
+                if number.is_none()
+                    && set == Set::ShaderDebugInfo
+                    && token.text.starts_with("Debug")
+                {
+                    // One of a version that we do not know. No run depends on it.
+                    self.words.extend(set.number_of("DebugInfoNone"));
+                    while !self.lexer.is_at_boundary() {
+                        self.lexer.next();
+                    }
+                    return Ok(());
+                }
+                let number = number.ok_or_else(|| match set {
                     Set::Unknown | Set::OtherNonSemantic => Error::unsupported(format_args!(
                         "the extended instruction {}",
                         quote(token)
@@ -238,6 +249,10 @@ impl<'a> Assembler<'a> {
             }
             _ if enumerants::is_named(kind) => {
                 enumerants::number(kind, token.text).ok_or_else(|| wrong(&format!("a {kind:?}")))?
+            }
+            OperandKind::OpenclDebuginfo100(_) => {
+                let number = debug_names::operand(token.text).or_else(|| integer(token.text));
+                number.ok_or_else(|| wrong("a flag or an enumerant of the set"))?
             }
             _ => integer(token.text).ok_or_else(|| {
                 Error::unsupported("named operands of debug information in assembly")

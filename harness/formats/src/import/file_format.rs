@@ -13,6 +13,9 @@ pub(super) enum FileFormat {
     Binary,
     Assembly,
     Glsl,
+    Hlsl,
+    OpenClC,
+    Wgsl,
     Graphics,
 }
 
@@ -47,6 +50,9 @@ impl FileFormat {
             "spv" => Self::Binary,
             extension if extension.starts_with("spvasm") => Self::Assembly,
             "comp" => Self::Glsl,
+            "hlsl" => Self::Hlsl,
+            "cl" => Self::OpenClC,
+            "wgsl" => Self::Wgsl,
             "glsl" => Self::by_extension(Path::new(path.file_stem()?), head)
                 .or_else(|| head.contains("local_size_").then_some(Self::Glsl))?,
             "vert" | "frag" | "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen" | "rchit"

@@ -1,21 +1,24 @@
-//! Users' files as cases: scripts, SPIR-V binaries and assembly, and GLSL.
+//! Users' files as cases: scripts, SPIR-V binaries and assembly, and source languages.
 
 mod amber;
 mod file_format;
 mod folder;
 mod format;
+mod hlsl;
+mod opencl_c;
 mod references;
 mod script;
 mod shader;
 mod tools;
 mod vkscript;
+mod wgsl;
 mod wrap;
 
 pub use folder::{Found, walk};
 pub use references::files_read_for;
 
 use anyhow::Context;
-use assay_ir::{Feature, Features};
+use assay_ir::{Feature, Features, Run};
 use assay_oracle::{
     case::{Case, CaseModule, MAX_FILE_BYTES},
     judge::{self, JudgeOptions},
@@ -36,6 +39,8 @@ pub struct Imported {
     pub form: Form,
     /// For each module that came from assembly, the same module with the lines of that text in it.
     with_lines: Vec<Option<Vec<u32>>>,
+    /// What every verdict says of the file.
+    notes: Vec<String>,
 }
 
 /// What a file says of its inputs.
@@ -54,7 +59,7 @@ impl Imported {
             case.modules.push(CaseModule::new(shader.name, shader.words));
             with_lines.push(shader.with_lines);
         }
-        Self { case, form: Form::Script, with_lines }
+        Self { case, form: Form::Script, with_lines, notes: Vec::new() }
     }
 
     /// Judges the case, with all that we know of the file.
@@ -64,6 +69,10 @@ impl Imported {
         options: &JudgeOptions,
     ) -> anyhow::Result<Judgement> {
         let mut judgement = judge::judge(&self.case, target, options)?;
+        if judgement.verdict == Verdict::Unsupported {
+            judgement = self.judge_trimmed(judgement, target, options)?;
+        }
+        judgement.notes.extend(self.notes.iter().cloned());
         if let Some(features) = target.info().features(self.case.environment) {
             self.name_source_lines(&mut judgement, features, options);
         }
@@ -73,6 +82,44 @@ impl Imported {
         {
             judgement.acquit(&flaw);
         }
+        Ok(judgement)
+    }
+
+    /// Tries again without what the case does not use. If that is taken, it becomes the case.
+    fn judge_trimmed(
+        &mut self,
+        refusal: Judgement,
+        target: &mut dyn Target,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Judgement> {
+        let Some(features) = target.info().features(self.case.environment) else {
+            return Ok(refusal);
+        };
+        let whole = self.case.modules.clone();
+        for (index, module) in whole.iter().enumerate() {
+            let stages = self.case.runs().map(Run::stage).filter(|stage| stage.module == index);
+            let entries = Vec::from_iter(stages.map(|stage| stage.entry.as_str()));
+            if let Some(words) = assay_ir::trimmed_for(&module.words, &entries, features) {
+                self.case.modules[index].words = words;
+            }
+        }
+        let pairs = || whole.iter().zip(&self.case.modules);
+        if pairs().all(|(whole, trimmed)| whole.words.len() == trimmed.words.len()) {
+            self.case.modules = whole;
+            return Ok(refusal);
+        }
+        let judgement = judge::judge(&self.case, target, options)?;
+        if judgement.verdict == Verdict::Unsupported {
+            self.case.modules = whole;
+            return Ok(judgement);
+        }
+        for (with_lines, whole) in self.with_lines.iter_mut().zip(whole) {
+            with_lines.get_or_insert(whole.words);
+        }
+        self.notes.push(format!(
+            "it ran without its debug information and what it does not use, since as a whole it is unsupported: {}",
+            refusal.reason.unwrap_or_default()
+        ));
         Ok(judgement)
     }
 
@@ -121,18 +168,19 @@ fn missing_maintenance9(case: &Case) -> Option<String> {
 
 /// Reads a file of any kind. A script may name other files, but only those inside `root`.
 /// An error that holds an [`Unsupported`] is about a file that is not broken.
-pub fn load(path: &Path, root: &Path) -> anyhow::Result<Imported> {
+/// `entry` is the one entry point that is wanted of a bare module.
+pub fn load(path: &Path, root: &Path, entry: Option<&str>) -> anyhow::Result<Imported> {
     if file_format::extension(path) == "case" {
         return Ok(Imported { form: Form::Case, ..Imported::new(Case::load(path)?, Vec::new()) });
     }
     let bytes = read_bytes(path)?;
     let kind = FileFormat::of(path, &bytes).with_context(|| {
-        format!("{} is not a case, a script, SPIR-V or a GLSL compute shader", path.display())
+        format!("{} is not a case, a script, SPIR-V, or a compute shader or kernel in GLSL, HLSL, WGSL or OpenCL C", path.display())
     })?;
     let place = script::Place { path, root };
-    let module = |language| {
+    let module = |language: Language| {
         let source = ShaderSource { file: &place.file_name(), first_line: 1, bytes: &bytes };
-        bare_module(Shader::build("main", language, &[source], None)?)
+        bare_module(Shader::build("main", language, &[source], None)?, entry)
     };
     let imported = match kind {
         FileFormat::Amber => amber::parse(&decode(&bytes), place),
@@ -140,6 +188,13 @@ pub fn load(path: &Path, root: &Path) -> anyhow::Result<Imported> {
         FileFormat::Binary => module(Language::Binary),
         FileFormat::Assembly => module(Language::Assembly),
         FileFormat::Glsl => module(Language::Glsl { includes: path.parent() }),
+        FileFormat::Hlsl => one_entry_point(&decode(&bytes), entry, |entry| {
+            module(Language::Hlsl { includes: path.parent(), entry })
+        }),
+        FileFormat::OpenClC => {
+            module(Language::OpenClC { includes: path.parent().unwrap_or(path) })
+        }
+        FileFormat::Wgsl => module(Language::Wgsl),
         FileFormat::Graphics => Err(unsupported("graphics shaders")),
     };
     let mut imported = imported.with_context(|| path.display().to_string())?;
@@ -147,12 +202,33 @@ pub fn load(path: &Path, root: &Path) -> anyhow::Result<Imported> {
     Ok(imported)
 }
 
-fn bare_module(mut shader: Shader) -> anyhow::Result<Imported> {
+/// glslang compiles one entry point of an HLSL file at a time.
+fn one_entry_point(
+    source: &str,
+    wanted: Option<&str>,
+    compile: impl FnOnce(&str) -> anyhow::Result<Imported>,
+) -> anyhow::Result<Imported> {
+    if let Some(entry) = wanted {
+        return compile(entry);
+    }
+    let entries = hlsl::entry_points(source);
+    let (first, others) =
+        entries.split_first().ok_or_else(|| unsupported("HLSL without a [numthreads] function"))?;
+    let mut imported = compile(first)?;
+    let note = |name: &String| format!("{} did not run: --entry {name} runs it", quote(name));
+    imported.notes.extend(others.iter().map(note));
+    Ok(imported)
+}
+
+fn bare_module(mut shader: Shader, entry: Option<&str>) -> anyhow::Result<Imported> {
     if shader.module.entry_points.is_empty() {
         shader = Shader::from_words(&shader.name, wrap::exports(shader.module.into_module())?)?;
     }
     let case = Case::new("module", shader.module.environment());
-    Ok(Imported { form: Form::BareModule, ..Imported::new(case, vec![shader]) })
+    let passed_over = shader.module.passed_over().iter().filter(|_| entry.is_none());
+    let notes =
+        passed_over.map(|(name, why)| format!("{} did not run: {why}", quote(name))).collect();
+    Ok(Imported { form: Form::BareModule, notes, ..Imported::new(case, vec![shader]) })
 }
 
 fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {

@@ -18,7 +18,7 @@ pub fn files_read_for(path: &Path) -> Vec<PathBuf> {
         Some(FileFormat::Amber) => {
             amber::files_named(&decode(&bytes)).map(|name| folder.join(name)).collect()
         }
-        Some(FileFormat::Glsl) => includes(path, folder),
+        Some(FileFormat::Glsl | FileFormat::Hlsl | FileFormat::OpenClC) => includes(path, folder),
         _ => Vec::new(),
     };
     let all = [path.to_owned()].into_iter().chain(named);
@@ -30,7 +30,7 @@ fn contents(path: &Path) -> Vec<u8> {
     path.is_file().then(|| read_bytes(path).ok()).flatten().unwrap_or_default()
 }
 
-/// glslang looks beside each file on the way to an `#include`, and so in `folder` too.
+/// A compiler looks beside each file on the way to an `#include`, and so in `folder` too.
 fn includes(shader: &Path, folder: &Path) -> Vec<PathBuf> {
     static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"#\s*include\s*["<]([^">\n]+)"#).expect("the pattern is valid")

@@ -162,10 +162,11 @@ impl Script {
     }
 
     pub fn run(&mut self, run: Run) -> anyhow::Result<()> {
+        let (module, entry) = (&self.shaders[run.stage().module].module, &run.stage().entry);
         ensure!(
-            self.shaders[run.stage().module].module.entry_point(&run.stage().entry).is_some(),
+            module.entry_point(entry).is_some() || module.refusal_of(entry).is_some(),
             "the shader has no entry point {}",
-            quote(&run.stage().entry)
+            quote(entry)
         );
         self.step(Step::Run(run))
     }

@@ -1,6 +1,10 @@
 //! A shader in any language, as a module that has passed the checker.
 
-use super::{Unsupported, decode, quote, tools};
+use super::{
+    Unsupported, decode, hlsl, opencl_c, quote,
+    tools::{self, Dialect, Outcome},
+    wgsl,
+};
 use anyhow::{Context, anyhow};
 use assay_ir::{Checked, Place, Version, binary, text};
 use std::path::Path;
@@ -11,6 +15,14 @@ pub(super) enum Language<'a> {
     Glsl {
         includes: Option<&'a Path>,
     },
+    Hlsl {
+        includes: Option<&'a Path>,
+        entry: &'a str,
+    },
+    OpenClC {
+        includes: &'a Path,
+    },
+    Wgsl,
     Assembly,
     /// Bytes, as hexadecimal numbers.
     HexBytes,
@@ -55,9 +67,33 @@ impl Shader {
         oldest: Option<Version>,
     ) -> anyhow::Result<Self> {
         let source = &sources[0];
+        let first = oldest.unwrap_or(Version::v1(0));
+        let glslang = |dialect, includes| {
+            Self::compile(name, "glslangValidator", first, |version| {
+                tools::glslang(dialect, sources, includes, version)
+            })
+        };
         let bytes = match language {
-            Language::Glsl { includes } => {
-                return Self::compile(name, sources, includes, oldest.unwrap_or(Version::v1(0)));
+            Language::Glsl { includes } => return glslang(Dialect::Glsl, includes),
+            Language::Hlsl { includes, entry } => {
+                let hlsl = |has_registers_apart| {
+                    glslang(Dialect::Hlsl { entry, has_registers_apart }, includes)
+                };
+                let shader = hlsl(false)?;
+                // A script says for itself what each binding is.
+                let is_clashing = includes.is_some() && hlsl::shares_a_binding(&shader.module);
+                return if is_clashing { hlsl(true) } else { Ok(shader) };
+            }
+            Language::OpenClC { includes } => {
+                let words = opencl_c::compile(source, includes)?;
+                return Self::compile(name, "llvm-spirv", first, |version| {
+                    Ok(Ok(binary::with_version(words.clone(), version)))
+                });
+            }
+            Language::Wgsl => {
+                return Self::compile(name, "naga", first, |version| {
+                    wgsl::compile(source, version)
+                });
             }
             Language::Assembly => return Self::assemble(name, source, oldest),
             Language::HexBytes => &hexadecimal(source, 1)?,
@@ -69,12 +105,12 @@ impl Shader {
 
     fn compile(
         name: &str,
-        sources: &[ShaderSource],
-        includes: Option<&Path>,
+        program: &str,
         mut version: Version,
+        compile_for: impl Fn(Version) -> anyhow::Result<Outcome>,
     ) -> anyhow::Result<Self> {
         loop {
-            let error = match tools::compile_glsl(sources, includes, version)? {
+            let error = match compile_for(version)? {
                 Ok(words) => match Self::from_words(name, words) {
                     Err(error)
                         if error
@@ -83,7 +119,7 @@ impl Shader {
                     {
                         error
                     }
-                    done => return done.context("in what glslangValidator made of it"),
+                    done => return done.with_context(|| format!("in what {program} made of it")),
                 },
                 Err(said) if said.to_ascii_lowercase().replace('-', "").contains("spirv") => {
                     anyhow!(said)
@@ -93,7 +129,7 @@ impl Shader {
             if version == Version::LATEST {
                 return Err(error);
             }
-            // GLSL asks for nothing that came between 1.0 and 1.3.
+            // No language asks for anything that came between 1.0 and 1.3.
             version = Version::v1((version.minor + 1).max(3));
         }
     }

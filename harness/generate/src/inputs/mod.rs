@@ -154,6 +154,9 @@ pub fn supply(
     fuel: u64,
 ) -> anyhow::Result<Supplied> {
     let module = assay_ir::read(&case.modules[0].words)?;
+    if let Some(refusal) = inputs.entry.as_ref().and_then(|entry| module.refusal_of(entry)) {
+        return Err(assay_oracle::unsupported::Unsupported(refusal.to_string()).into());
+    }
     let entries = inputs.entries(&module)?;
     let mut features = Features::everything(module.environment());
     if let Some(target) = target {

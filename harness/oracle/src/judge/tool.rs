@@ -120,6 +120,9 @@ fn read_words(bytes: &[u8]) -> Result<Vec<u32>, Halt> {
 fn read_output(oracle: &Oracle, words: &[u32]) -> Result<Checked, Halt> {
     let output = assay_ir::read(words).map_err(unreadable)?;
     let entry = &oracle.run.stage().entry;
+    if let Some(refusal) = output.refusal_of(entry) {
+        return Err(unreadable(refusal.clone()));
+    }
     if output.environment() != oracle.module.environment() || output.entry_point(entry).is_none() {
         return Err(invalid(format!("the entry point `{entry}` is gone")));
     }

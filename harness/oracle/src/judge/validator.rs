@@ -2,7 +2,7 @@
 
 use crate::host::program;
 use anyhow::Context;
-use assay_ir::{Environment, Feature, Module, Version, binary};
+use assay_ir::{Checked, Environment, Feature, Module, Version, binary};
 use regex::Regex;
 use std::{
     io::{Seek, Write},
@@ -37,22 +37,27 @@ pub(super) struct Standard {
 
 /// The command line with which `spirv-val` checks this module, once it is saved as `file`.
 pub fn validator_command(words: &[u32], file: &str) -> Option<String> {
-    let arguments = Standard::of(&*assay_ir::read(words).ok()?).arguments();
+    let arguments = Standard::of(&assay_ir::read(words).ok()?).arguments();
     Some(format!("{PROGRAM} {} {file}", arguments.join(" ")))
 }
 
 impl Standard {
-    pub fn of(module: &Module) -> Self {
+    pub fn of(module: &Checked) -> Self {
         let (environment, version) = (module.environment(), module.version);
-        Self { environment, version, allowances: allowances(module), is_understood: true }
+        Self {
+            environment,
+            version,
+            allowances: allowances(module),
+            is_understood: module.is_whole(),
+        }
     }
 
     /// For what a tool made of `input`. `output` is `None` if it is beyond our reader.
-    pub fn of_output(input: &Module, output: Option<&Module>) -> Self {
+    pub fn of_output(input: &Checked, output: Option<&Checked>) -> Self {
         let mut standard = Self::of(input);
         standard.version = output.map_or(Version::LATEST, |output| output.version);
-        standard.allowances.extend(output.map(allowances).unwrap_or_default());
-        Self { is_understood: output.is_some(), ..standard }
+        standard.allowances.extend(output.map(|output| allowances(output)).unwrap_or_default());
+        Self { is_understood: output.is_some_and(Checked::is_whole), ..standard }
     }
 
     fn arguments(&self) -> Vec<String> {

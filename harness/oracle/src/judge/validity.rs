@@ -5,7 +5,7 @@ use super::{
     validator::{Opinion, Standard},
 };
 use crate::{
-    case::{Case, CaseModule},
+    case::{Case, CaseModule, Run},
     verdict::{Judgement, Symptom, Verdict},
 };
 use anyhow::anyhow;
@@ -61,6 +61,10 @@ pub(super) fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Ve
         }
         modules.push(module);
     }
+    let refusal = |run: &Run| modules[run.stage().module].refusal_of(&run.stage().entry);
+    if let Some(refusal) = case.runs().find_map(refusal) {
+        return Err(Halt::Verdict(Verdict::Unsupported, refusal.to_string()));
+    }
     match offered.and_then(|features| case.requires.difference(&features.features).next()) {
         Some(feature) => Err(lacks(feature.to_string())),
         None => Ok(modules),
@@ -113,7 +117,7 @@ impl Trial<'_> {
         if !self.scrutiny.covers(input_words) {
             return Ok(());
         }
-        let standard = Standard::of_output(input, output.map(|output| &**output));
+        let standard = Standard::of_output(input, output);
         let Opinion::Invalid(why) = standard.ask(output_words).map_err(Halt::Error)? else {
             return Ok(());
         };

@@ -193,6 +193,9 @@ pub static GROUPS: &[Group] = &[
     extension("VK_GOOGLE_decorate_string", 0, &[Ext("SPV_GOOGLE_decorate_string")], &[]).without_structure(),
     extension("VK_GOOGLE_hlsl_functionality1", 0, &[Ext("SPV_GOOGLE_hlsl_functionality1")], &[]).without_structure(),
     extension("VK_GOOGLE_user_type", 0, &[Ext("SPV_GOOGLE_user_type")], &[]).without_structure(),
+    extension("VK_EXT_shader_subgroup_ballot", 0, &[Cap(C::SubgroupBallotKHR), Ext("SPV_KHR_shader_ballot")], &[]).without_structure(),
+    extension("VK_EXT_shader_subgroup_vote", 0, &[Cap(C::SubgroupVoteKHR), Ext("SPV_KHR_subgroup_vote")], &[]).without_structure(),
+    extension("VK_AMD_shader_trinary_minmax", 0, &[Ext("SPV_AMD_shader_trinary_minmax")], &[]).without_structure(),
     extension("VK_EXT_subgroup_size_control", 1_000_225_002, &[], &[
         flag(0, SUBGROUP_SIZE_CONTROL, &[Has(F::VaryingSubgroupSize)]),
         flag(1, "computeFullSubgroups", &[Has(F::FullSubgroups)]),

@@ -186,8 +186,7 @@ impl Parser<'_> {
 
     fn shader(&mut self) -> anyhow::Result<()> {
         match self.words.required("a stage")? {
-            "compute" => {}
-            "multi" => return Err(unsupported("modules with several stages")),
+            "compute" | "multi" => {}
             stage @ ("vertex"
             | "fragment"
             | "geometry"
@@ -209,7 +208,8 @@ impl Parser<'_> {
             "SPIRV-ASM" => Language::Assembly,
             "SPIRV-HEX" => Language::HexBytes,
             "SPIRV-BIN" => Language::Binary,
-            other @ ("HLSL" | "OPENCL-C") => return Err(unsupported(other)),
+            "HLSL" => Language::Hlsl { includes: None, entry: "main" },
+            "OPENCL-C" => return Err(unsupported("OpenCL C in a script")),
             other => bail!("{} is not a language", quote(other)),
         };
         let mut version = self.script.version;
