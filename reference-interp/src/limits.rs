@@ -15,5 +15,7 @@ pub const LIVE_SCALARS: usize = 1 << 25;
 /// A trace leaves out larger values, and past this many instances keeps the last of each instruction.
 pub const TRACED_SCALARS: u32 = 64;
 pub const TRACED_INSTANCES: usize = 1 << 18;
+/// In a dispatch whose atomics are sampled or sought, all of which may have to wait at once.
+pub const SEARCHED_INVOCATIONS: u64 = 1 << 16;
 /// Steps that the search for one dispatch's orders of atomics may look at.
 pub const SEARCH_STEPS: u64 = 1 << 22;

@@ -26,6 +26,8 @@ pub struct Completion {
     pub reached: BTreeSet<(FunctionId, BlockId)>,
     /// Whether the entry point has subgroup operations or built-ins, so that the lanes mattered.
     pub used_lanes: bool,
+    /// Whether the program used the result of an open atomic, which other atomics contend with.
+    pub depends_on_order: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -102,9 +104,28 @@ pub enum DoubtKind {
     /// Some allowed operand would break this rule.
     PossiblyUndefined(String),
     SearchBudget,
+    /// No order of the atomics was found that gives the target's results, yet there may be one.
+    Unexplained(Gap),
     RecordSlotReused,
     MatrixElement,
     RobustStore,
+}
+
+/// What a search for an order of atomics has not tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Gap {
+    #[error("the search spent its budget; --fuel raises it, and fewer invocations need less")]
+    Budget,
+    #[error("a relaxed write may overtake an earlier read, which the search does not try")]
+    LoadBuffering,
+    #[error(
+        "subgroup operations run in divergent code, whose branches the search tries in one order"
+    )]
+    PartedLanes,
+    #[error("a fence acquires from another workgroup with too narrow a scope")]
+    NarrowAcquire,
+    #[error("one with stale reads is undefined, which sequential consistency may rule out")]
+    SequentialConsistency,
 }
 
 /// An instruction and who ran it.
@@ -283,6 +304,10 @@ impl fmt::Display for Doubt {
             DoubtKind::SearchBudget => {
                 write!(f, "the search for an order of the atomics around {site} spent its budget")
             }
+            DoubtKind::Unexplained(gap) => write!(
+                f,
+                "no order was found that explains the results of the atomics around {site}, but {gap}"
+            ),
             DoubtKind::RecordSlotReused => write!(f, "{site} records its result in a used place"),
             DoubtKind::MatrixElement => {
                 write!(

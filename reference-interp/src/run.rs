@@ -2,7 +2,7 @@
 
 use crate::{
     Atomics, Completion, Memory, Robustness, Settings, Stop,
-    machine::{EarlierPasses, Machine},
+    machine::{EarlierPasses, Machine, search},
     program::Program,
 };
 use assay_ir::{Checked, Run};
@@ -25,6 +25,9 @@ pub fn run(
     run.bindings.addresses.iter().try_for_each(|address| memory.plant(address))?;
     let program = Program::decode(module, run, memory, settings)?;
     memory.grid = program.grid;
+    if matches!(settings.atomics, Atomics::Sampled | Atomics::Sought { .. }) {
+        return search::run(module, &program, memory, settings);
+    }
     let mut earlier_passes = EarlierPasses::default();
     let learns_of_atomics =
         program.code.has_atomics && !matches!(settings.atomics, Atomics::Scheduled);

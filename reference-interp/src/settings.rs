@@ -80,6 +80,11 @@ pub enum Atomics<'a> {
     /// in one of `records` returns what the target stored there, and each location must have an
     /// order that explains those results and its final value. Other atomics are open.
     Observed { buffers: &'a [Vec<u8>], records: &'a [Region] },
+    /// One legal run, which the schedule seeds. Under any seed but 0, reads may be stale.
+    Sampled,
+    /// A run that leaves `buffers` as the target did. The first that is tried is the schedule's
+    /// sample. That there is none is an illegal record, and that we cannot tell is a doubt.
+    Sought { buffers: &'a [Vec<u8>] },
 }
 
 impl<'a> Settings<'a> {
@@ -88,6 +93,8 @@ impl<'a> Settings<'a> {
     /// This much fuel takes a moment, and is spent even after an interrupt, so that a failure that
     /// has been found can still be explained.
     pub const SHORT_RUN: u64 = 1 << 22;
+    /// The seeds below this are those with which atomics are sampled.
+    pub const SAMPLES: u32 = 6;
 
     pub fn new(features: &'a Features) -> Self {
         Self {

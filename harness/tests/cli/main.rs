@@ -20,6 +20,7 @@ mod library;
 mod machine;
 mod nightly;
 mod nir;
+mod orders;
 mod page;
 mod reports;
 mod runs;

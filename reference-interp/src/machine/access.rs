@@ -273,7 +273,12 @@ impl Machine<'_> {
         if let ObjectStorage::Shared(space) = place.home
             && self.program.objects.written[space]
         {
-            self.note(invocation, place, size, AccessKind::Read, memory_operands, None)?;
+            match self.is_probing() {
+                true => self.probed_read(space, place.offset, size)?,
+                false => {
+                    self.note(invocation, place, size, AccessKind::Read, memory_operands, None)?
+                }
+            }
             if !self.spaces[space].histories.is_empty() {
                 self.publish_outcomes(space, place.offset, size)?;
             }
@@ -292,6 +297,11 @@ impl Machine<'_> {
         memory_operands: MemoryOperands,
     ) -> Result<(), Stop> {
         if let ObjectStorage::Shared(space) = place.home {
+            if self.is_guided()
+                && !self.guided_write(invocation, (space, place.offset), ty, value)?
+            {
+                return Ok(());
+            }
             self.note(invocation, place, ty.bytes(), AccessKind::Write, memory_operands, None)?;
             if !self.spaces[space].histories.is_empty() {
                 self.close_histories(space, place.offset, ty.bytes(), None)?;

@@ -8,7 +8,9 @@ use super::{
 use crate::{
     Atomics, DoubtKind, Scalar, Stop,
     memory::{Address, Contents, Writer, little_endian},
-    ordering::{AccessKind, AtomicShape, Class, Clock, Event, History, Reach, Refusal, explain},
+    ordering::{
+        AccessKind, AtomicShape, Class, Clock, Event, History, Reach, Refusal, Semantics, explain,
+    },
     program::{Atomic, MemoryOperands, ObjectStorage},
 };
 use assay_ir::{Environment, Op};
@@ -16,7 +18,7 @@ use std::rc::Rc;
 
 /// An invocation lets others run after this many atomics, so that one that spins is outwaited.
 const ATOMICS_IN_A_TURN: u64 = 256;
-const WIDEST_ATOMIC: usize = 8;
+pub(super) const WIDEST_ATOMIC: usize = 8;
 
 impl Machine<'_> {
     pub(super) fn atomic(
@@ -33,6 +35,12 @@ impl Machine<'_> {
             kind,
         )? {
             None => self.stray_atomic(invocation.registers[atomic.pointer], atomic.writes()),
+            Some(place @ Place { home: ObjectStorage::Shared(space), .. }) if self.is_guided() => {
+                match self.guided_atomic(invocation, atomic, space, place)? {
+                    Some(old) => old,
+                    None => return Ok(Some(Pause::Stalled)),
+                }
+            }
             Some(place @ Place { home: ObjectStorage::Shared(space), .. })
                 if !matches!(self.settings.atomics, Atomics::Scheduled) =>
             {
@@ -94,7 +102,7 @@ impl Machine<'_> {
         Ok(old)
     }
 
-    fn unordered_atomic(
+    pub(super) fn unordered_atomic(
         &mut self,
         invocation: &mut Invocation,
         atomic: &Rc<Atomic>,
@@ -120,6 +128,8 @@ impl Machine<'_> {
         let old = history.add(event, is_exposed, &mut exposed);
         let work = std::mem::take(&mut history.work);
         self.earlier_passes.exposed.extend(exposed);
+        self.depends_on_order |=
+            atomic.is_used && recorded.is_none() && old.is_unbounded() && !old.is_poison();
         self.held_bytes += 3 * size_of::<Event>();
         self.spend(work / 16)?;
         if matches!(self.settings.atomics, Atomics::Observed { .. })
@@ -154,20 +164,7 @@ impl Machine<'_> {
             .and_then(|read| self.spaces[space].publications.get(&(offset, read)).cloned())
             .unwrap_or_default();
         self.receive(invocation, &publication, semantics);
-        let is_kernel = self.module.environment() == Environment::OpenCl;
-        let shape = AtomicShape {
-            offset: offset as u32,
-            size: atomic.ty.bytes() as u8,
-            reference: if is_kernel { 0 } else { place.object },
-            reach: match self.class_of(space) {
-                Class::Workgroup => semantics.reach.min(Reach::Workgroup),
-                Class::Buffer | Class::Image => semantics.reach,
-            },
-            needs_equal_reach: is_kernel,
-            team: self.team(invocation.id, Reach::Subgroup),
-        };
-        let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
-        self.note(invocation, place, atomic.ty.bytes(), kind, MemoryOperands::PLAIN, Some(shape))?;
+        self.note_atomic(invocation, atomic, place, semantics)?;
         let known = invocation.views[self.class_of(space) as usize].known.clone();
         if carries && event.writes() {
             self.send(invocation, &mut publication, semantics);
@@ -183,11 +180,36 @@ impl Machine<'_> {
         Ok(known)
     }
 
+    /// Tells the race detector of an atomic.
+    pub(super) fn note_atomic(
+        &mut self,
+        invocation: &Invocation,
+        atomic: &Atomic,
+        place: Place,
+        semantics: Semantics,
+    ) -> Result<(), Stop> {
+        let ObjectStorage::Shared(space) = place.home else { return Ok(()) };
+        let is_kernel = self.module.environment() == Environment::OpenCl;
+        let shape = AtomicShape {
+            offset: place.offset as u32,
+            size: atomic.ty.bytes() as u8,
+            reference: if is_kernel { 0 } else { place.object },
+            reach: match self.class_of(space) {
+                Class::Workgroup => semantics.reach.min(Reach::Workgroup),
+                Class::Buffer | Class::Image => semantics.reach,
+            },
+            needs_equal_reach: is_kernel,
+            team: self.team(invocation.id, Reach::Subgroup),
+        };
+        let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
+        self.note(invocation, place, atomic.ty.bytes(), kind, MemoryOperands::PLAIN, Some(shape))
+    }
+
     /// Whether it is known which write an atomic on this location reads, and that may matter.
     fn carries_order(&self, space: usize, offset: usize) -> bool {
         self.program.code.synchronizes
             && match self.settings.atomics {
-                Atomics::Open => false,
+                Atomics::Open | Atomics::Sampled | Atomics::Sought { .. } => false,
                 Atomics::Scheduled => true,
                 Atomics::Observed { .. } => {
                     !self.earlier_passes.trust_nothing
@@ -364,13 +386,17 @@ fn event(invocation: &Invocation, atomic: &Rc<Atomic>, recorded: Option<u64>) ->
 fn leave(contents: &mut Contents, offset: usize, history: &History, value: Scalar) {
     if let Some(last) = history.last_write() {
         let writer = Writer { instruction: last.atomic.instruction, invocation: last.invocation };
-        // How a flag is stored is the target's choice.
-        let is_flag = matches!(last.atomic.op, Op::AtomicFlagTestAndSet | Op::AtomicFlagClear);
-        let value = if is_flag {
-            value.unbounded_like(value.bits()).caused_by(writer.instruction)
-        } else {
-            value
-        };
+        let value = as_stored(Some(last.atomic.op), value, writer);
         contents.write(offset, last.atomic.ty, value, writer);
+    }
+}
+
+/// How a flag is stored is the target's choice.
+pub(super) fn as_stored(op: Option<Op>, value: Scalar, writer: Writer) -> Scalar {
+    match op {
+        Some(Op::AtomicFlagTestAndSet | Op::AtomicFlagClear) => {
+            value.unbounded_like(value.bits()).caused_by(writer.instruction)
+        }
+        _ => value,
     }
 }

@@ -71,6 +71,7 @@ impl Machine<'_> {
     }
 
     fn acquire(&mut self, invocation: &mut Invocation, semantics: Semantics) {
+        self.note_acquire(invocation, semantics);
         for (view, is_named) in invocation.views.iter_mut().zip(semantics.classes) {
             if semantics.acquires && is_named {
                 view.acquire(&mut self.joiner);

@@ -47,6 +47,7 @@ impl Machine<'_> {
             );
         }
         self.check_workgroup_uniform_id(collective, members)?;
+        let is_uniform = is_uniform || self.stands_for_all(members);
         let lanes: Vec<_> = members.iter().map(|member| self.lane(member.id)).collect();
         let mut rest = members;
         for lanes in lanes.chunk_by(|a, b| a.subgroup == b.subgroup) {

@@ -85,7 +85,7 @@ impl Machine<'_> {
         let code = &self.program.code;
         if code.has_atomics
             && code.synchronizes
-            && !matches!(self.settings.atomics, Atomics::Scheduled)
+            && matches!(self.settings.atomics, Atomics::Open | Atomics::Observed { .. })
         {
             let rule = format!("unless atomics order it after {other}, it is {rule}");
             self.doubt(DoubtKind::PossiblyUndefined(rule), None);

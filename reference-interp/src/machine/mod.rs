@@ -14,6 +14,7 @@ mod pointers;
 mod robustness;
 mod sampling;
 mod schedule;
+pub mod search;
 mod subgroups;
 mod trace;
 
@@ -62,6 +63,7 @@ pub struct Machine<'a> {
     scratch: Vec<Scalar>,
     random: u64,
     atomics_run: u64,
+    depends_on_order: bool,
 }
 
 /// What earlier passes over the same dispatch found out.
@@ -76,6 +78,7 @@ pub struct EarlierPasses {
     /// Objects, and whether it is their far end, just outside which something reads.
     frayed: HashSet<(usize, bool)>,
     pub trust_nothing: bool,
+    search: search::Search,
 }
 
 /// Memory that invocations share.
@@ -91,6 +94,7 @@ struct Space {
     publications: HashMap<(usize, u64), barriers::Publication>,
 }
 
+#[derive(Clone)]
 struct Invocation<'a> {
     id: u32,
     step: u32,
@@ -106,6 +110,7 @@ struct Invocation<'a> {
     /// It has waited in vain for the write that its next atomic is recorded to read.
     is_impatient: bool,
     is_traced: bool,
+    track: search::Track,
     atomics_run: u64,
 }
 
@@ -152,6 +157,7 @@ impl<'a> Machine<'a> {
             scratch: Vec::new(),
             random: settings.schedule.into(),
             atomics_run: 0,
+            depends_on_order: false,
         }
     }
 
@@ -160,7 +166,8 @@ impl<'a> Machine<'a> {
         self.spaces = buffers.map(|contents| Space { contents, ..Space::default() }).collect();
         self.spaces.extend([Space::default(), Space::default()]);
         self.initialize_globals();
-        let ended = self.run_workgroups().and_then(|()| {
+        let ran = if self.is_guided() { self.run_guided() } else { self.run_workgroups() };
+        let ended = ran.and_then(|()| {
             (0..self.program.objects.workgroup_space())
                 .try_for_each(|space| self.close_space(space))
         });
@@ -183,6 +190,7 @@ impl<'a> Machine<'a> {
             workgroup_size: self.program.grid.local,
             reached: memory.activity.entries.iter().map(|&(block, _)| block).collect(),
             used_lanes: self.program.code.uses_lanes,
+            depends_on_order: self.depends_on_order,
             trace: self.finish_trace(),
             doubt: self.doubt,
         })

@@ -10,12 +10,12 @@ use crate::{
 };
 use std::collections::VecDeque;
 
-struct Workgroup<'a> {
+pub(super) struct Workgroup<'a> {
     /// The local indices that have not started, the next one last.
     unstarted: Vec<u32>,
     first: u32,
-    ready: VecDeque<Invocation<'a>>,
-    meeting: Vec<Invocation<'a>>,
+    pub ready: VecDeque<Invocation<'a>>,
+    pub meeting: Vec<Invocation<'a>>,
     stalled: Vec<Invocation<'a>>,
     /// Its memory, while another workgroup runs.
     memory: Space,
@@ -50,7 +50,7 @@ impl<'a> Machine<'a> {
         (self.random % bound as u64) as usize
     }
 
-    fn start_workgroup(&mut self, group: u32) -> Result<Workgroup<'a>, Stop> {
+    pub(super) fn start_workgroup(&mut self, group: u32) -> Result<Workgroup<'a>, Stop> {
         let size = self.program.grid.group_size;
         let mut unstarted: Vec<u32> = (0..size).rev().collect();
         if self.settings.schedule != 0 {
@@ -69,19 +69,28 @@ impl<'a> Machine<'a> {
         })
     }
 
+    /// Puts the workgroup's memory in place.
+    pub(super) fn unpark(&mut self, workgroup: &mut Workgroup) {
+        self.held_bytes -= workgroup.memory.footprint();
+        self.spaces[self.program.objects.workgroup_space()] = std::mem::take(&mut workgroup.memory);
+    }
+
+    pub(super) fn park(&mut self, workgroup: &mut Workgroup) {
+        workgroup.memory = std::mem::take(&mut self.spaces[self.program.objects.workgroup_space()]);
+        self.held_bytes += workgroup.memory.footprint();
+    }
+
     /// Runs a workgroup, and returns it if it must wait for another.
     fn resume(&mut self, mut workgroup: Workgroup<'a>) -> Result<Option<Workgroup<'a>>, Stop> {
         let space = self.program.objects.workgroup_space();
-        self.held_bytes -= workgroup.memory.footprint();
-        self.spaces[space] = std::mem::take(&mut workgroup.memory);
+        self.unpark(&mut workgroup);
         loop {
             let before = self.atomics_run;
             workgroup.ready.extend(workgroup.stalled.drain(..));
             self.run_ready(&mut workgroup)?;
             if !workgroup.stalled.is_empty() {
                 if self.atomics_run == before {
-                    workgroup.memory = std::mem::take(&mut self.spaces[space]);
-                    self.held_bytes += workgroup.memory.footprint();
+                    self.park(&mut workgroup);
                     return Ok(Some(workgroup));
                 }
             } else if !self.hold_meeting(&mut workgroup)? {
@@ -92,15 +101,19 @@ impl<'a> Machine<'a> {
         }
     }
 
+    #[inline]
+    pub(super) fn next_ready(
+        &mut self,
+        workgroup: &mut Workgroup<'a>,
+    ) -> Result<Option<Invocation<'a>>, Stop> {
+        match workgroup.unstarted.pop() {
+            Some(index) => self.start_invocation(workgroup.first + index).map(Some),
+            None => Ok(workgroup.ready.pop_front()),
+        }
+    }
+
     fn run_ready(&mut self, workgroup: &mut Workgroup<'a>) -> Result<(), Stop> {
-        loop {
-            let mut invocation = match workgroup.unstarted.pop() {
-                Some(index) => self.start_invocation(workgroup.first + index)?,
-                None => match workgroup.ready.pop_front() {
-                    Some(invocation) => invocation,
-                    None => return Ok(()),
-                },
-            };
+        while let Some(mut invocation) = self.next_ready(workgroup)? {
             match self.execute(&mut invocation)? {
                 Pause::Ended => self.spare.push(invocation),
                 Pause::Yielded => workgroup.ready.push_back(invocation),
@@ -114,6 +127,7 @@ impl<'a> Machine<'a> {
                 }
             }
         }
+        Ok(())
     }
 
     fn start_invocation(&mut self, id: u32) -> Result<Invocation<'a>, Stop> {
@@ -147,6 +161,7 @@ impl<'a> Machine<'a> {
             position: Vec::new(),
             is_impatient: false,
             is_traced,
+            track: Default::default(),
             atomics_run: 0,
         })
     }
@@ -169,7 +184,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs the earliest instruction that invocations wait at. False if none waits.
-    fn hold_meeting(&mut self, workgroup: &mut Workgroup<'a>) -> Result<bool, Stop> {
+    pub(super) fn hold_meeting(&mut self, workgroup: &mut Workgroup<'a>) -> Result<bool, Stop> {
         let Some(earliest) =
             workgroup.meeting.iter().map(|invocation| &invocation.position).min().cloned()
         else {

@@ -9,10 +9,12 @@ mod registers;
 mod step;
 mod survey;
 
+pub use constants::Values;
 pub use layout::{Leaf, Plan};
 pub use objects::{Object, ObjectStorage, Objects};
 pub use registers::{Registers, Slot, Span};
 pub use step::*;
+pub use survey::address_terms;
 
 use crate::{
     Doubt, Memory, Rules, Scalar, Settings, Stop,
@@ -20,7 +22,6 @@ use crate::{
     lanes::{LaneMap, LaneRules, Quads},
 };
 use assay_ir::{BlockId, EntryPoint, FunctionId, Module, Run, spirv::ExecutionMode};
-use constants::Values;
 use layout::Layouts;
 use std::collections::BTreeSet;
 use survey::Survey;

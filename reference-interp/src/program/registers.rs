@@ -16,6 +16,7 @@ pub struct Span {
     pub len: u32,
 }
 
+#[derive(Clone)]
 pub struct Registers<'p> {
     constants: &'p [Scalar],
     locals: Vec<Scalar>,

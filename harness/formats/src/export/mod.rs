@@ -120,7 +120,8 @@ fn misses(forecast: &Forecast, judgement: &Judgement) -> bool {
         rests_on_values
             && forecast.runs().any(|foreseen| {
                 foreseen.step == failure.step
-                    && !foreseen.run.atomic_records.is_empty()
+                    && (!foreseen.run.atomic_records.is_empty()
+                        || matches!(failure.symptom, Symptom::IllegalRecord { .. }))
                     && foreseen
                         .variants
                         .iter()

@@ -36,12 +36,23 @@ impl Trial<'_> {
             let comparison = Comparison::against(self.case, oracle, &allowed, &actual);
             (allowed, comparison)
         };
-        let replay = |mapping: &Mapping| oracle.replay(&before, after, mapping).map(compare);
         let passes = |outcome: &Result<(Allowed, Comparison), Stop>| {
             outcome.as_ref().is_ok_and(|(_, comparison)| comparison.wrong.is_empty())
         };
+        let needs_order = oracle.needs_order(&foreseen) && self.unexplained.is_none();
+        let is_sought = needs_order && stand_in.is_none_or(Interpreted::is_certain);
+        // What is wrong in every order is told more plainly without a search.
+        let settle = |open, mapping: &Mapping| match open {
+            open if is_sought && passes(&open) => {
+                oracle.seek(&before, after, mapping, 0).map(compare)
+            }
+            open => open,
+        };
+        let replay = |mapping: &Mapping| {
+            settle(oracle.replay(&before, after, mapping).map(compare), mapping)
+        };
         let mut outcome = match Some(foreseen).filter(|_| !oracle.needs_replay(&mapping)) {
-            Some(foreseen) => Ok(compare(foreseen)),
+            Some(foreseen) => settle(Ok(compare(foreseen)), &mapping),
             None => replay(&mapping),
         };
         if is_probed && !passes(&outcome) {
@@ -61,6 +72,9 @@ impl Trial<'_> {
         }
         if let Some(stand_in) = stand_in {
             self.has_unknown_bytes |= !stand_in.is_certain();
+            if needs_order && !is_sought {
+                self.unexplained = Some(format!("no order of the atomics was tried: {LEFT_OPEN}"));
+            }
             let is_failure = outcome.is_ok() && !passes(&outcome)
                 || matches!(outcome, Err(Stop::IllegalRecord(_)));
             let why = stand_in.doubt.as_deref().or(hides_evidence.then_some(LEFT_OPEN));

@@ -12,6 +12,7 @@ mod explain;
 mod footprint;
 mod lanes;
 mod oracle;
+mod orders;
 mod signedness;
 #[cfg(test)]
 mod tests;
@@ -36,10 +37,10 @@ use crate::{
     host::room,
     stack::Stack,
     target::{Job, Response, Role, Target},
-    verdict::{Failure, Judgement, Symptom, Verdict},
+    verdict::{Failure, Judgement, Outputs, Symptom, Verdict},
 };
 use assay_ir::{Checked, Environment, Feature, Features, Resources};
-use assay_reference::{Doubt, Memory, Settings, Stop};
+use assay_reference::{Doubt, Memory, Settings, Stop, Tightness};
 use blind_spot::{BlindSpot, BlindSpots};
 use compare::Comparison;
 use expectation::Breach;
@@ -178,6 +179,8 @@ struct Trial<'a> {
     is_compile_only: bool,
     /// The first expectation that a compiler did not meet, with what we know of who is wrong.
     unmet: Option<String>,
+    /// Why it is not known whether any order of the atomics gives the results.
+    unexplained: Option<String>,
 }
 
 impl<'a> Trial<'a> {
@@ -209,6 +212,7 @@ impl<'a> Trial<'a> {
             checked_anything: false,
             is_compile_only: false,
             unmet: None,
+            unexplained: None,
         }
     }
 
@@ -299,12 +303,17 @@ impl<'a> Trial<'a> {
     }
 
     fn interpret(&mut self, run: &Run, module: &Checked) -> Result<(), Halt> {
-        let oracle = self.oracle(module, run, &self.rules);
+        let rules = self.rules.clone();
+        let oracle = self.oracle(module, run, &rules);
         let memory = self
             .allowed
             .take()
             .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.resources)));
-        let allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
+        let before = uses_atomics(module).then(|| memory.clone());
+        let mut allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
+        if let Some(before) = before {
+            allowed = self.sample(&oracle, &allowed, &before)?.unwrap_or(allowed);
+        }
         let comparison = Comparison::tally(&oracle, &allowed);
         self.record(allowed, comparison);
         Ok(())
@@ -322,6 +331,10 @@ impl<'a> Trial<'a> {
         self.allowed = None;
         let before = std::mem::take(&mut self.judgement.resources);
         let foreseen = oracle.foresee(Memory::new(&before)).map_err(|stop| self.halt(stop))?;
+        let sample = match oracle.needs_order(&foreseen) {
+            true => self.sample(&oracle, &foreseen, &Memory::new(&before))?,
+            false => None,
+        };
         match self.submit(target, &Job::new(self.case, run, &before))? {
             Response::Ran(after) => {
                 self.judgement.resources = after;
@@ -333,7 +346,7 @@ impl<'a> Trial<'a> {
             }
             Response::Inconclusive(why) => Err(Halt::Verdict(Verdict::Inconclusive, why)),
             Response::Translated(bytes) => {
-                let judged = self.judge_translation(&oracle, before, foreseen, &bytes);
+                let judged = self.judge_translation(&oracle, before, (foreseen, sample), &bytes);
                 self.judgement.translation = bytes;
                 judged
             }
@@ -374,6 +387,7 @@ impl<'a> Trial<'a> {
     }
 
     fn record(&mut self, allowed: Allowed, comparison: Comparison) {
+        self.note_search(&allowed);
         self.fuel_left = self.fuel_left.saturating_sub(allowed.completion.executed);
         if let Some(run) = self.case.steps[self.step].as_run() {
             self.entered.entry(run.stage().module).or_default().extend(&allowed.completion.reached);
@@ -465,6 +479,11 @@ impl<'a> Trial<'a> {
         } else if self.is_compile_only {
             self.judgement.reason = Some("it compiled, and nothing ran".into());
             self.judgement.resources = Resources::default();
+        } else if self.unexplained.is_some() {
+            (self.judgement.verdict, self.judgement.reason) =
+                (Verdict::Inconclusive, self.unexplained);
+            let counts = [&mut self.judgement.outputs, &mut self.judgement.float_outputs];
+            counts.into_iter().for_each(|it| *it = Outputs::many(Tightness::Unchecked, it.total()));
         } else if self.checked_anything {
             unchecked.for_each(|why| self.note(format!("not all outputs were checked: {why}")));
         } else {
@@ -476,6 +495,11 @@ impl<'a> Trial<'a> {
         }
         self.judgement
     }
+}
+
+fn uses_atomics(module: &Checked) -> bool {
+    let mut ops = module.values.iter().filter_map(|(_, value)| value.op());
+    ops.any(|op| op.row().family == assay_ir::Family::Atomic)
 }
 
 /// An extension that a later SPIR-V took in is worth trying on OpenCL, but only Vulkan promises to know its name.

@@ -48,21 +48,31 @@ impl<'a> Oracle<'a> {
         after: &Resources,
         mapping: &Mapping,
     ) -> Result<Allowed, Stop> {
-        let recorded = self.run.lane_record.and_then(|record| {
-            Some(Lane::read_record(
-                after.buffers.get(record.buffer)?.get(record.offset..)?.get(..record.length)?,
-            ))
-        });
-        let lanes = match (&recorded, mapping) {
-            (Some(lanes), _) | (None, Mapping::Probed(lanes)) => Lanes::Recorded(lanes),
-            (None, Mapping::Size(size)) => Lanes::Assumed(*size),
-            (None, Mapping::Usual) => self.settings.lanes,
-        };
+        let recorded = self.recorded_lanes(after);
+        let lanes = self.lanes(&recorded, mapping);
         let atomics = match &self.run.atomic_records[..] {
             [] => Atomics::Open,
             records => Atomics::Observed { buffers: &after.buffers, records },
         };
         self.run(Memory::new(before), &Settings { lanes, atomics, ..self.settings })
+    }
+
+    pub(super) fn recorded_lanes(&self, after: &Resources) -> Option<Vec<Lane>> {
+        let record = self.run.lane_record?;
+        let bytes = after.buffers.get(record.buffer)?.get(record.offset..)?.get(..record.length)?;
+        Some(Lane::read_record(bytes))
+    }
+
+    pub(super) fn lanes<'l>(
+        &'l self,
+        recorded: &'l Option<Vec<Lane>>,
+        mapping: &'l Mapping,
+    ) -> Lanes<'l> {
+        match (recorded, mapping) {
+            (Some(lanes), _) | (None, Mapping::Probed(lanes)) => Lanes::Recorded(lanes),
+            (None, Mapping::Size(size)) => Lanes::Assumed(*size),
+            (None, Mapping::Usual) => self.settings.lanes,
+        }
     }
 
     pub fn run(&self, mut memory: Memory, settings: &Settings) -> Result<Allowed, Stop> {

@@ -1,8 +1,8 @@
 //! Judges a SPIR-V to SPIR-V tool: each run of its output must be an allowed run of its input.
 
-use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual};
+use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual, uses_atomics};
 use crate::verdict::{FailedDispatch, Mapping, Symptom, Verdict};
-use assay_ir::{Checked, Family, Resources, binary};
+use assay_ir::{Checked, Resources, binary};
 use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
 /// Unrolling and lowering may lengthen a run, so only one far longer than the input's counts as endless.
@@ -14,7 +14,7 @@ impl Trial<'_> {
         &mut self,
         oracle: &Oracle,
         before: Resources,
-        foreseen: Allowed,
+        foreseen: (Allowed, Option<Allowed>),
         bytes: &[u8],
     ) -> Result<(), Halt> {
         let words = read_words(bytes)?;
@@ -30,21 +30,23 @@ impl Trial<'_> {
         ending
     }
 
+    /// A `sample` is there if the input's results depend on the order of its atomics.
     fn run_output(
         &mut self,
         oracle: &Oracle,
         before: Resources,
-        foreseen: Allowed,
+        (foreseen, sample): (Allowed, Option<Allowed>),
         output: &Checked,
     ) -> Result<(), Halt> {
-        let fuel = foreseen.completion.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+        let executed = sample.as_ref().unwrap_or(&foreseen).completion.executed;
+        let fuel = executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
         let stand_in =
             Oracle { module: output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
         let mut first = None;
-        for settings in open_choices(&stand_in) {
+        for settings in open_choices(&stand_in, sample.is_some()) {
             let ran = stand_in
                 .run(Memory::new(&before), &settings)
-                .map_err(|stop| blame(stop, &foreseen))?;
+                .map_err(|stop| blame(stop, sample.as_ref().unwrap_or(&foreseen)))?;
             if let (true, Some(doubt)) = (ran.completion.cut_short, &ran.completion.doubt) {
                 return Err(Halt::Verdict(
                     Verdict::Inconclusive,
@@ -55,7 +57,7 @@ impl Trial<'_> {
             let replayed = oracle
                 .needs_replay(&Mapping::Usual)
                 .then(|| oracle.replay(&before, &after, &Mapping::Usual));
-            let replayed = match replayed.transpose() {
+            let mut replayed = match replayed.transpose() {
                 Ok(replayed) => replayed,
                 Err(stop) => {
                     self.keep_failed_dispatch(before, after);
@@ -68,12 +70,26 @@ impl Trial<'_> {
                 shadow: Some(&ran.memory),
                 stand_in: None,
             };
-            let comparison = Comparison::against(
+            let mut comparison = Comparison::against(
                 self.case,
                 oracle,
                 replayed.as_ref().unwrap_or(&foreseen),
                 &actual,
             );
+            if sample.is_some() && comparison.wrong.is_empty() {
+                let sought = match oracle.seek(&before, &after, &Mapping::Usual, settings.schedule)
+                {
+                    Ok(sought) => sought,
+                    Err(stop) => {
+                        self.judgement.resources = after.clone();
+                        self.keep_failed_dispatch(before, after);
+                        return Err(self.halt(stop));
+                    }
+                };
+                comparison = Comparison::against(self.case, oracle, &sought, &actual);
+                self.note_search(&sought);
+                replayed = Some(sought);
+            }
             if !comparison.wrong.is_empty() {
                 drop(ran);
                 self.keep_failed_dispatch(before, after.clone());
@@ -84,6 +100,9 @@ impl Trial<'_> {
                 return Err(Halt::Verdict(Verdict::Inconclusive, why));
             }
             first.get_or_insert((after, replayed, comparison));
+            if sample.is_some() && self.unexplained.is_some() {
+                break;
+            }
         }
         if let Some((after, replayed, comparison)) = first {
             self.judgement.resources = after;
@@ -130,28 +149,23 @@ fn read_output(oracle: &Oracle, words: &[u32]) -> Result<Checked, Halt> {
 }
 
 /// One setting for each way that a device might run the output, as far as the output leaves a choice.
-fn open_choices<'a>(output: &Oracle<'a>) -> Vec<Settings<'a>> {
+fn open_choices<'a>(output: &Oracle<'a>, is_sampled: bool) -> Vec<Settings<'a>> {
     let module = output.module;
     let has_floats = module
         .types
         .iter()
         .any(|(ty, _)| matches!(module.types.component(ty), Some(assay_ir::ScalarType::Float(_))));
-    let has_atomics = module
-        .values
-        .iter()
-        .any(|(_, value)| value.op().is_some_and(|op| op.row().family == Family::Atomic));
-    let choices = match (has_floats, has_atomics) {
+    let choices = match (has_floats, uses_atomics(module)) {
         (true, _) => Choices::ALL.to_vec(),
         (false, true) => vec![Choices::default(); 2],
         (false, false) => vec![Choices::default()],
     };
-    let settings = |(choices, schedule)| Settings {
-        choices,
-        schedule,
-        atomics: Atomics::Scheduled,
-        ..output.settings
+    let (atomics, runs) = match is_sampled {
+        true => (Atomics::Sampled, Settings::SAMPLES),
+        false => (Atomics::Scheduled, choices.len() as u32),
     };
-    choices.into_iter().zip(0..).map(settings).collect()
+    let settings = |(choices, schedule)| Settings { choices, schedule, atomics, ..output.settings };
+    choices.into_iter().cycle().zip(0..runs).map(settings).collect()
 }
 
 /// What it means that the output stopped where the input did not.
