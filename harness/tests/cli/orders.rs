@@ -107,3 +107,16 @@ fn a_search_that_spends_its_budget_checks_nothing_and_finds_nothing() {
     assert_eq!(bench.count("verdicts", "inconclusive"), 1);
     assert_eq!(bench.count("outputs", "exact") + bench.count("outputs", "bounded"), 0);
 }
+
+#[test]
+fn an_expectation_that_holds_in_one_order_alone_gets_a_note() {
+    let Some(bench) = bench() else { return };
+    let script = include_str!("field/append-by-ticket.amber")
+        .replace("dst[1] = sum", "dst[1] = kept[0]")
+        .replace("EQ 4 51", "EQ 4 9");
+    bench
+        .with("a.amber", script)
+        .run(&["a.amber"])
+        .exits(0)
+        .says("in another order of the atomics");
+}

@@ -181,6 +181,8 @@ struct Trial<'a> {
     unmet: Option<String>,
     /// Why it is not known whether any order of the atomics gives the results.
     unexplained: Option<String>,
+    /// What the last dispatch leaves in some other orders of its atomics.
+    other_orders: Vec<Resources>,
 }
 
 impl<'a> Trial<'a> {
@@ -213,6 +215,7 @@ impl<'a> Trial<'a> {
             is_compile_only: false,
             unmet: None,
             unexplained: None,
+            other_orders: Vec::new(),
         }
     }
 
@@ -270,6 +273,9 @@ impl<'a> Trial<'a> {
             if is_long && matches!(step, Step::Run(_)) && crate::interruption::is_interrupted() {
                 return Err(Stop::Interrupted.into());
             }
+            if !matches!(step, Step::Expect(_)) {
+                self.other_orders.clear();
+            }
             match (step, &mut compiler) {
                 // What follows a wrong dispatch would only show the same fault again.
                 (Step::Run(_), Some(_)) if !self.judgement.failures.is_empty() => break,
@@ -309,7 +315,8 @@ impl<'a> Trial<'a> {
             .allowed
             .take()
             .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.resources)));
-        let before = uses_atomics(module).then(|| memory.clone());
+        let before =
+            (run.atomic_records.is_empty() && uses_atomics(module)).then(|| memory.clone());
         let mut allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
         if let Some(before) = before {
             allowed = self.sample(&oracle, &allowed, &before)?.unwrap_or(allowed);
@@ -417,7 +424,8 @@ impl<'a> Trial<'a> {
 
     fn expect(&mut self, expectation: &Expectation, on_compiler: bool) {
         let looseness = match (&self.doubt, &self.allowed) {
-            (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed),
+            (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed)
+                .or_else(|| self.breach_in_another_order(expectation)),
             _ => None,
         };
         let bytes_of = |buffer: usize| match self.only_copy() {

@@ -4,6 +4,7 @@
 use super::{
     Manner,
     atomics::{Habit, replacement},
+    stand_alone,
     trail::{Answer, Blame, Question},
 };
 use crate::{
@@ -281,7 +282,9 @@ impl<'a> Machine<'a> {
         let workgroup = &mut floor.workgroups[group as usize];
         let is_sample = matches!(self.earlier_passes.search.manner, Manner::Sample(_));
         let mut is_held = false;
-        if !is_sample && self.program.code.uses_lanes && !self.earlier_passes.search.has_parted {
+        let may_go_ahead =
+            !self.earlier_passes.search.has_parted || stand_alone(self.program, self.settings);
+        if !is_sample && self.program.code.uses_lanes && may_go_ahead {
             // One subgroup may get its answers only after another has gone on.
             self.spend(workgroup.meeting.len() as u64 / 2)?;
             let subgroup_of = |member: &Invocation| {
@@ -297,11 +300,13 @@ impl<'a> Machine<'a> {
                 self.earlier_passes.search.pass.is_subgroup_ahead = true;
                 is_held = self.hold_meeting(workgroup)?;
                 self.earlier_passes.search.pass.is_subgroup_ahead = false;
+                self.earlier_passes.search.has_split |= !workgroup.meeting.is_empty();
                 workgroup.meeting.extend(others);
             }
         }
         if !is_held && floor.asking_in_workgroup[group as usize] == 0 {
             self.hold_meeting(workgroup)?;
+            self.earlier_passes.search.has_split |= !workgroup.meeting.is_empty();
         }
         let Some(first) = workgroup.ready.front() else { return Ok(false) };
         if matches!(self.earlier_passes.search.manner, Manner::Sample(1..)) {

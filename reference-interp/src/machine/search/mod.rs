@@ -20,9 +20,11 @@ pub(super) use probe::Track;
 use super::{EarlierPasses, Machine};
 use crate::{
     Atomics, Completion, Doubt, DoubtKind, Gap, IllegalRecord, Memory, RecordFault, Scalar,
-    Settings, Site, Stop, limits, memory::little_endian, program::Program,
+    Settings, Site, Stop, limits,
+    memory::little_endian,
+    program::{Action, Program, Reconvergence},
 };
-use assay_ir::{Environment, Module, ScalarType, ValueId};
+use assay_ir::{Assumption, Environment, Module, ScalarType, ValueId};
 use location::{Location, Log};
 use probe::{Misfit, Probe};
 use std::{
@@ -66,6 +68,8 @@ pub struct Search {
     was_hasty: bool,
     /// Whether some subgroup operation ran in control flow that is not uniform.
     has_parted: bool,
+    /// Whether some invocations met while others waited to meet elsewhere.
+    has_split: bool,
     gap: Option<Gap>,
     /// Of the run that got furthest, with the number of its atomics.
     closest: Option<(usize, Misfit)>,
@@ -98,6 +102,12 @@ impl Search {
             self.closest = Some((self.pass.answered, misfit));
         }
     }
+}
+
+/// Whether the results of a subgroup operation are as certain without the other subgroups.
+fn stand_alone(program: &Program, settings: &Settings) -> bool {
+    program.reconvergence != Reconvergence::Workgroup
+        || settings.features.assumed.contains(&Assumption::LanesStayTogether)
 }
 
 struct Seeker<'a> {
@@ -212,8 +222,10 @@ impl Seeker<'_> {
             }
         }
         let search = &self.knowledge.search;
+        let has_held_back =
+            search.has_parted && (search.has_split || !stand_alone(self.program, self.settings));
         let gap = (search.gap)
-            .or(search.has_parted.then_some(Gap::PartedLanes))
+            .or(has_held_back.then_some(Gap::PartedLanes))
             .or(search.precedence.may_buffer_loads().then_some(Gap::LoadBuffering));
         gap.map(Err).ok_or_else(|| self.refutation(results).into())
     }
@@ -284,7 +296,7 @@ impl Seeker<'_> {
     /// The first atomic whose result is used.
     fn subject(&self) -> Option<ValueId> {
         self.program.code.steps.iter().find_map(|step| match &step.action {
-            crate::program::Action::Atomic(atomic) if atomic.is_used => Some(step.value),
+            Action::Atomic(atomic) if atomic.is_used => Some(step.value),
             _ => None,
         })
     }
