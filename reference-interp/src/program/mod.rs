@@ -14,7 +14,6 @@ pub use layout::{Leaf, Plan};
 pub use objects::{Object, ObjectStorage, Objects};
 pub use registers::{Registers, Slot, Span};
 pub use step::*;
-pub use survey::address_terms;
 
 use crate::{
     Doubt, Memory, Rules, Scalar, Settings, Stop,

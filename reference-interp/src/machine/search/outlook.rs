@@ -1,7 +1,7 @@
 //! What lies ahead of an instruction: whom the invocation may still affect, and which of its
 //! registers it may still read.
 
-use crate::program::{Span, Values, address_terms};
+use crate::program::{Span, Values};
 use assay_ir::{
     BlockId, Def, Effect, Family, Function, FunctionId, Module, Op, ValueId, spirv::StorageClass,
 };
@@ -144,7 +144,6 @@ fn go_back(module: &Module, instructions: &[ValueId], live: &mut BTreeSet<ValueI
             }
             def => {
                 live.extend(def.operands());
-                live.extend(address_terms(module, instruction).into_iter().flatten());
             }
         }
     }
