@@ -9,6 +9,7 @@ mod layout;
 mod limits;
 mod matrices;
 mod memory;
+mod orders;
 mod races;
 mod results;
 mod specialization;
