@@ -19,3 +19,10 @@ pub const TRACED_INSTANCES: usize = 1 << 18;
 pub const SEARCHED_INVOCATIONS: u64 = 1 << 16;
 /// Steps that the search for one dispatch's orders of atomics may look at.
 pub const SEARCH_STEPS: u64 = 1 << 22;
+/// Past these, a branch or an index on a set is not followed, and leaves the whole run in doubt: the
+/// members of an index, the ways that are apart at once, their bytes, and the fuel that those which
+/// the concrete run does not take may spend before they are joined.
+pub const INDEX_WAYS: usize = 16;
+pub const WAYS: usize = 64;
+pub const WAYS_BYTES: usize = 1 << 26;
+pub const UNREAL_FUEL: u64 = 1 << 20;

@@ -320,6 +320,10 @@ impl fmt::Display for Doubt {
             }
         }?;
         match &self.cause {
+            Some(cause) if cause.site.instruction == site.instruction => {
+                f.write_str(": ")?;
+                cause.tell_rule(f)
+            }
             Some(cause) => write!(f, ", because {cause}"),
             None => Ok(()),
         }

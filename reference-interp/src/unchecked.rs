@@ -22,6 +22,8 @@ pub enum Reason {
     Infinity,
     Nan,
     Overflow,
+    /// The set of an operand has grown far past its value.
+    Spread,
     /// A number does not fit what `RelaxedPrecision` promises.
     Relaxed,
     /// A comparison that the allowed errors of its operands leave open.
@@ -76,6 +78,16 @@ impl Unchecked {
         })
     }
 
+    /// The rule, and then the remedy.
+    pub(crate) fn tell_rule(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Words(rule, source, remedy) = self.words();
+        write!(f, "{rule} ({source}). ")?;
+        match self.assumption {
+            Some(name) => write!(f, "--assume {name} would check it"),
+            None => f.write_str(remedy),
+        }
+    }
+
     fn words(&self) -> Words {
         const RECONVERGE: &str = "Ask for maximal reconvergence, or run it in uniform control flow";
         match self.reason {
@@ -96,6 +108,11 @@ impl Unchecked {
                 "its result may overflow, and a compiler may assume that none does",
                 "SPIR-V 3.2.14",
                 "Give smaller inputs, or use a wider type",
+            ),
+            Reason::Spread => Words(
+                "the errors that are allowed in the steps before it have fed on each other, until it may overflow",
+                VULKAN,
+                "Run fewer steps, or make them exact with a rounding mode and `precise`",
             ),
             Reason::Relaxed => Words(
                 "RelaxedPrecision promises only integers of 16 bits, and floats below 2^14",
@@ -254,12 +271,8 @@ fn words_of(op: Op, is_poison: bool) -> Words {
 
 impl fmt::Display for Unchecked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Words(rule, source, remedy) = self.words();
         let what = if self.is_poison { "poison" } else { "a value with no bound" };
-        write!(f, "{} gives {what}: {rule} ({source}). ", self.site)?;
-        match self.assumption {
-            Some(name) => write!(f, "--assume {name} would check it: {}", name.claim()),
-            None => f.write_str(remedy),
-        }
+        write!(f, "{} gives {what}: ", self.site)?;
+        self.tell_rule(f)
     }
 }

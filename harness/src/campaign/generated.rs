@@ -3,7 +3,7 @@
 use super::{Attempt, CaseSource};
 use crate::run_folder::{Command, Origin};
 use assay_generate::{Aim, Profile};
-use assay_ir::{Environment, Features};
+use assay_ir::{Assumption, Environment, Features};
 use assay_oracle::{
     case::Case,
     judge::JudgeOptions,
@@ -19,6 +19,7 @@ pub struct Generated {
     /// None stands for all.
     pub profiles: Vec<Profile>,
     pub aim: Aim,
+    pub assumptions: Vec<Assumption>,
     /// For each target. `None` goes on until the time is up.
     pub cases: Option<u64>,
 }
@@ -39,6 +40,9 @@ impl Generated {
                 .find(|each| setting("environment") == Some(&each.to_string())),
             profiles: Profile::ALL.iter().copied().filter(is_listed).collect(),
             aim: Aim::new(&ops, &types).ok()?,
+            assumptions: (Assumption::ALL.iter().copied())
+                .filter(|it| list("assume").any(|name| name == it.name()))
+                .collect(),
             cases: None,
         })
     }
@@ -74,6 +78,7 @@ impl Generated {
     fn nth(&self, target: &TargetInfo, index: u64) -> Case {
         let profiles = if self.profiles.is_empty() { Vec::new() } else { self.profiles() };
         let mut case = self.aim.nth(self.seed, index, &profiles, self.features(target, index));
+        case.assumes.extend(&self.assumptions);
         if let Some(lists) = target.behaviour.pass_lists {
             case.passes = lists.draw(self.seed.rotate_left(u64::BITS / 2) ^ index);
         }
@@ -91,7 +96,8 @@ impl CaseSource for Generated {
         }
         let ops: Vec<_> = self.aim.ops().map(|op| op.to_string()).collect();
         let types: Vec<_> = self.aim.types().map(|ty| ty.to_string()).collect();
-        for (flag, names) in [("op", ops), ("type", types)] {
+        let assumed: Vec<_> = self.assumptions.iter().map(|it| it.to_string()).collect();
+        for (flag, names) in [("op", ops), ("type", types), ("assume", assumed)] {
             settings.extend((!names.is_empty()).then(|| (flag.to_owned(), names.join(", "))));
         }
         Origin { command: Command::Fuzz, settings }

@@ -117,6 +117,7 @@ fn hunt(fault: Fault, args: &Args, out: &Path) -> anyhow::Result<Hunt> {
         seed: args.seed,
         environment: None,
         profiles: Vec::new(),
+        assumptions: Vec::new(),
         cases: None,
     };
     let digest =

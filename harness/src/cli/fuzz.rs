@@ -1,6 +1,6 @@
 //! `fuzz`: a campaign of generated cases.
 
-use super::{aim_args::AimArgs, generate::environments};
+use super::{aim_args::AimArgs, assume_args::AssumeArgs, generate::environments};
 use crate::{
     campaign::{self, AgainstArgs, Campaign, CampaignArgs, Generated},
     outcome::Outcome,
@@ -24,6 +24,9 @@ pub struct Args {
 
     #[command(flatten)]
     aim: AimArgs,
+
+    #[command(flatten)]
+    assume: AssumeArgs,
 
     /// Decides every case [default: 1]
     #[arg(long, value_name = "N")]
@@ -55,6 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
             false => args.profiles,
         },
         aim: args.aim.aim()?,
+        assumptions: args.assume.assumptions(),
         cases,
     };
     campaign.args_mut().time = time;

@@ -35,7 +35,8 @@ impl Witness<'_> {
     pub fn account(&self) -> Account {
         let (repro, subject) = (self.repro, &self.name.subject);
         let described = repro.failure().symptom.describe(&repro.case);
-        let (title, summary, explanation) = match (self.lost_record(), repro.wrong_value()) {
+        let (title, mut summary, mut explanation) = match (self.lost_record(), repro.wrong_value())
+        {
             (Some((what, place)), _) => (
                 format!("the store of {what} is lost"),
                 format!("the store of {what} is lost: {place}"),
@@ -57,10 +58,14 @@ impl Witness<'_> {
                 },
             ),
         };
-        let assumed = repro.case.assumes.iter().map(|name| {
-            format!("\nassumes:     {name}, which Vulkan does not promise: {}", name.claim())
-        });
-        let explanation = explanation + &assumed.collect::<String>();
+        let FailingCase { case, judgement, .. } = repro;
+        let (failure, wrong) = (repro.failure(), repro.wrong_value());
+        let assumed = judge::assumptions_behind(case, judgement, failure, wrong, self.options);
+        for (index, name) in assumed.into_iter().enumerate() {
+            summary += &format!("{} {name}", if index == 0 { ", if we assume" } else { " and" });
+            explanation +=
+                &format!("\nassumes:     {name}, which Vulkan does not promise: {}", name.claim());
+        }
         Account { title: headline(&title), summary: headline(&summary) + ".", explanation }
     }
 
@@ -79,12 +84,7 @@ impl Witness<'_> {
             _ => "gives",
         };
         let allowed = wrong.allowed.describe(wrong.ty);
-        let assumed: Vec<_> = self.repro.case.assumes.iter().map(|it| it.name()).collect();
-        let proviso = match &assumed[..] {
-            [] => String::new(),
-            names => format!(" if we assume {}", names.join(" and ")),
-        };
-        format!("{subject} {verb} {actual}, where the specification allows {allowed}{proviso}")
+        format!("{subject} {verb} {actual}, where the specification allows {allowed}")
     }
 
     fn trace(&self, wrong: &WrongValue) -> Option<String> {

@@ -11,6 +11,7 @@ mod drawn;
 mod eval;
 mod export;
 mod findings;
+mod floats;
 mod generate;
 mod given;
 mod images;

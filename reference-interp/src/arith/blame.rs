@@ -83,8 +83,18 @@ impl Policy {
     ) -> Reason {
         use Op::*;
         let value = decode_float(self.format, result.bits);
+        let mut has_spread = false;
+        let operands = operands.into_iter().inspect(|operand| {
+            let (lo, hi) = operand.floats(self.format).0.hull();
+            has_spread |= hi - lo > self.grid.largest.sqrt();
+        });
         match self.reason_in(operands) {
             Some(reason) => reason,
+            None if has_spread => Reason::Spread,
+            // The least float, less a little, may round to an infinity.
+            None if value.abs() == self.grid.largest && self.vulkan && !self.keeps_infinities => {
+                Reason::Infinity
+            }
             None if value.is_nan() => Reason::Opcode,
             // An exclusive scan starts from an infinity.
             None if value.is_infinite()

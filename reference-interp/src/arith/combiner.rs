@@ -86,6 +86,18 @@ impl Combiner {
         self.blamed(result.settled(), [&old, &operand])
     }
 
+    /// The operand with which an atomic changes nothing, if it has one.
+    pub(crate) fn identity(&self) -> Option<Scalar> {
+        match (&self.kind, self.op) {
+            (_, Op::AtomicIIncrement | Op::AtomicIDecrement) => None,
+            (CombiningRule::Integer(_, identity), _) => Some(Scalar::exact(*identity)),
+            (CombiningRule::Float(policy), Op::AtomicFAddEXT) => {
+                Some(Scalar::exact(encode_float(policy.format, -0.0)))
+            }
+            _ => None,
+        }
+    }
+
     /// A reduction or scan of the active lanes' values, in lane order, with a result for each.
     pub fn scan(&self, operation: GroupOperation, values: &[Scalar], out: &mut [Scalar]) {
         let mut total = Total::new(self);

@@ -167,12 +167,13 @@ impl History {
         self.grain = NO_GRAIN;
     }
 
-    /// A long sum as a factor. Multiplying it out would take more roundings, so its terms stay in
-    /// it, but for a few that constants may have been folded into.
-    pub fn as_factor(self) -> Self {
+    /// A long sum with this set, as a factor. Multiplying it out would take more roundings, so its
+    /// terms stay in it, but for a few constants. Unless it is exact, its set allows for those.
+    pub fn as_factor(self, set: &Floats) -> Self {
         const FOLDED_ROUNDINGS: u32 = 2;
-        let reach = Ceiling::new(self.magnitude().max(1.0));
-        Self { reach, roundings: FOLDED_ROUNDINGS, cover: Cover::None, ..self }
+        let size = if set.is_discrete() { self.magnitude() } else { set.size() };
+        let (magnitude, reach) = (Ceiling::new(size), Ceiling::new(size.max(1.0)));
+        Self { magnitude, reach, roundings: FOLDED_ROUNDINGS, cover: Cover::None, ..self }
     }
 
     /// Whether a later instruction could make any use of it.
@@ -248,11 +249,17 @@ impl History {
         }
     }
 
+    /// What its roundings add up to, to the first order.
+    #[inline]
+    pub fn relative_error(&self, grid: &Grid) -> f64 {
+        f64::from(self.roundings) * grid.epsilon
+    }
+
     /// How far any grouping may stray from the real result, if one step loses at most `underflow`
     /// near zero. `None` if some grouping may overflow, or the tree is too large to follow.
     pub fn slack(&self, grid: &Grid, underflow: f64) -> Option<f64> {
         let (magnitude, reach) = (self.magnitude.get(), self.reach.get());
-        let relative = f64::from(self.roundings) * grid.epsilon;
+        let relative = self.relative_error(grid);
         if reach * (1.0 + relative) > grid.largest {
             return None;
         }

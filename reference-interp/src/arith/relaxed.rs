@@ -38,7 +38,7 @@ pub(super) fn narrowed(
     }
     // Only the steps that are relaxed themselves may round so coarsely.
     if history.is_long_sum() && history.cover != Cover::Relaxed {
-        history = history.as_factor();
+        history = history.as_factor(&narrow);
     }
     Some((narrow, history))
 }

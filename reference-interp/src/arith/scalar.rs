@@ -290,6 +290,29 @@ impl Scalar {
         }
     }
 
+    /// Like [`Self::join`], for the values that two ways leave in one place. A register has no type.
+    pub(crate) fn either(self, other: Self, ty: Option<ScalarType>, cause: Cause) -> Self {
+        let format = |value: &Self| match value.set {
+            Set::Computed(_, format) | Set::Floats { format, .. } => Some(format),
+            _ => None,
+        };
+        let is_packed = |value: &Self| matches!(value.set, Set::Packed(_));
+        let joined = match (ty, format(&self), format(&other)) {
+            (Some(ty), ..) => self.join(other, ty),
+            (_, a, b) if is_packed(&self) || is_packed(&other) || a.or(b) != b.or(a) => {
+                self.join(other.unbounded_like(other.bits), ScalarType::unsigned(64))
+            }
+            (_, a, b) => {
+                self.join(other, a.or(b).map_or(ScalarType::unsigned(64), ScalarType::Float))
+            }
+        };
+        // A stored pointer is known by its cause, and two of them are no longer one pointer.
+        match joined.loss() {
+            Some(Loss::Any) if self.bits != other.bits => Self::any(joined.bits).because(cause),
+            _ => joined.because(cause),
+        }
+    }
+
     /// The members, read as floats.
     #[inline]
     pub(super) fn floats(&self, wanted: FloatFormat) -> (Floats, History) {

@@ -282,7 +282,9 @@ impl Machine<'_> {
             if !self.spaces[space].histories.is_empty() {
                 self.publish_outcomes(space, place.offset, size)?;
             }
-            return Ok(self.spaces[space].contents.read_as(invocation.id, place.offset, size));
+            let own = self.tentative.as_ref().and_then(|it| it.read(space, place.offset, size));
+            let contents = &self.spaces[space].contents;
+            return Ok(own.unwrap_or_else(|| contents.read_as(invocation.id, place.offset, size)));
         }
         Ok(self.contents(invocation, place.home).read(place.offset, size))
     }
@@ -296,6 +298,7 @@ impl Machine<'_> {
         value: Scalar,
         memory_operands: MemoryOperands,
     ) -> Result<(), Stop> {
+        let writer = Writer { instruction: self.here.0, invocation: invocation.id };
         if let ObjectStorage::Shared(space) = place.home {
             if self.is_guided()
                 && !self.guided_write(invocation, (space, place.offset), ty, value)?
@@ -306,10 +309,14 @@ impl Machine<'_> {
             if !self.spaces[space].histories.is_empty() {
                 self.close_histories(space, place.offset, ty.bytes(), None)?;
             }
+            if let Some(tentative) = &mut self.tentative {
+                let contents = &mut self.spaces[space].contents;
+                tentative.write((space, contents), place.offset, ty, value, writer);
+                return Ok(());
+            }
         } else if self.held_bytes + invocation.variables.footprint() > self.settings.shadow_bytes {
             return Err(Stop::limit("bytes of notes about variables", self.settings.shadow_bytes));
         }
-        let writer = Writer { instruction: self.here.0, invocation: invocation.id };
         self.contents(invocation, place.home).write(place.offset, ty, value, writer);
         Ok(())
     }

@@ -115,8 +115,8 @@ impl Machine<'_> {
     }
 
     pub(super) fn share_a_path(&self, members: &Members) -> bool {
-        let path = |member: &Invocation| member.registers[self.program.code.path].bits();
-        members.iter().all(|member| path(member) == path(members[0]))
+        let path = |member: &Invocation| member.registers[self.program.code.path];
+        members.iter().all(|member| path(member).is_exact() && path(member) == path(members[0]))
     }
 
     fn require_all(&self, present: usize, all: usize, scope: &str) -> Result<(), Stop> {

@@ -77,6 +77,7 @@ impl Machine<'_> {
 
     #[cold]
     pub(super) fn race(&mut self, conflict: Conflict) -> Result<(), Stop> {
+        self.doubt = self.doubt.take().or(self.first_choice.take());
         if self.doubt.is_some() || self.suspended_race.is_some() {
             return Ok(());
         }

@@ -71,16 +71,26 @@ impl Machine<'_> {
                     registers[to] = depending_on(registers[taken], registers[condition]);
                 }
                 &Action::Jump(label) => next = self.enter(label)?,
-                &Action::Branch { condition, accept, reject } => {
-                    self.here.0 = step.value;
-                    let is_accepted = self.decided(&registers[condition], DoubtKind::Branch)? != 0;
-                    next = self.enter(if is_accepted { accept } else { reject })?;
+                &Action::Branch { condition, accept, reject }
+                    if registers[condition].is_exact() =>
+                {
+                    next =
+                        self.enter(if registers[condition].bits() != 0 { accept } else { reject })?;
                 }
-                Action::Switch { selector, default, cases } => {
-                    self.here.0 = step.value;
-                    let bits = self.decided(&registers[*selector], DoubtKind::Branch)?;
-                    let case = cases.binary_search_by_key(&bits, |case| case.0);
+                Action::Switch { selector, default, cases } if registers[*selector].is_exact() => {
+                    let case =
+                        cases.binary_search_by_key(&registers[*selector].bits(), |case| case.0);
                     next = self.enter(case.map_or(*default, |case| cases[case].1))?;
+                }
+                &Action::Branch { condition: slot, .. }
+                | &Action::Switch { selector: slot, .. } => {
+                    next = self.open_branch(invocation, step, slot)?;
+                }
+                Action::Chain(chain) if chain.open_index(registers).is_some() => {
+                    match self.explore(invocation)? {
+                        true => next = invocation.step as usize,
+                        false => self.rare_step(invocation, step)?,
+                    }
                 }
                 &Action::Call(label) => {
                     invocation.calls.push(invocation.step);
@@ -103,9 +113,29 @@ impl Machine<'_> {
         }
     }
 
+    /// The step to go on with, after a branch on a value that is not exact.
+    #[cold]
+    fn open_branch(
+        &mut self,
+        invocation: &mut Invocation,
+        step: &Step,
+        slot: Slot,
+    ) -> Result<usize, Stop> {
+        if self.explore(invocation)? {
+            return Ok(invocation.step as usize);
+        }
+        self.here.0 = step.value;
+        let bits = self.decided(&invocation.registers[slot], DoubtKind::Branch)?;
+        self.enter(step.action.labels_for(&Scalar::exact(bits))[0])
+    }
+
     /// Kept out of line, so that the loop stays small.
     #[inline(never)]
-    fn rare_step(&mut self, invocation: &mut Invocation, step: &Step) -> Result<(), Stop> {
+    pub(super) fn rare_step(
+        &mut self,
+        invocation: &mut Invocation,
+        step: &Step,
+    ) -> Result<(), Stop> {
         self.here.0 = step.value;
         let registers = &mut invocation.registers;
         match &step.action {
@@ -168,11 +198,13 @@ impl Machine<'_> {
             &Action::Uniform { value, scope } => self.check_uniform(invocation, value, scope)?,
             Action::TouchMatrixElement => self.doubt(DoubtKind::MatrixElement, None),
             &Action::Count(counter) => {
-                registers[counter] = Scalar::exact(registers[counter].bits() + 1)
+                let count = registers[counter];
+                registers[counter] = depending_on(Scalar::exact(count.bits() + 1), count)
             }
             &Action::Decide { selector, path } => {
                 let decision = mix(invocation.step.into(), registers[selector].bits());
-                registers[path] = Scalar::exact(mix(registers[path].bits(), decision));
+                let taken = Scalar::exact(mix(registers[path].bits(), decision));
+                registers[path] = depending_on(taken, registers[path]);
             }
             Action::Trace(point) => self.trace(invocation, point),
             Action::Unreachable => return Err(self.undefined("OpUnreachable is reached after it")),
@@ -182,7 +214,7 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn simple(
+    pub(super) fn simple(
         &mut self,
         registers: &mut Registers,
         instruction: ValueId,

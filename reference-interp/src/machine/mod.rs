@@ -16,7 +16,9 @@ mod sampling;
 mod schedule;
 pub mod search;
 mod subgroups;
+mod tentative;
 mod trace;
+mod ways;
 
 use crate::{
     Activity, Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
@@ -43,6 +45,10 @@ pub struct Machine<'a> {
     /// The instruction that is running, and the invocation. Not kept up by steps that cannot fail.
     here: (ValueId, u32),
     doubt: Option<Doubt>,
+    /// The first step that a set decided. Undefined behaviour after it may be on one way only.
+    first_choice: Option<Doubt>,
+    /// Set while a way runs that may not be taken.
+    tentative: Option<tentative::Tentative>,
     /// A race in a replay, which counts only if the record turns out to be legal.
     suspended_race: Option<Stop>,
     /// How often each label was entered.
@@ -143,6 +149,8 @@ impl<'a> Machine<'a> {
             next_audit: settings.fuel,
             here: (ValueId::from_index(module.values.len()), 0),
             doubt: program.code.doubt.clone(),
+            first_choice: None,
+            tentative: None,
             suspended_race: None,
             entries: vec![0; program.code.targets.len()],
             joiner: Joiner::default(),
@@ -171,6 +179,9 @@ impl<'a> Machine<'a> {
             (0..self.program.objects.workgroup_space())
                 .try_for_each(|space| self.close_space(space))
         });
+        if ended.is_err() {
+            self.doubt = self.doubt.take().or(self.first_choice.take());
+        }
         let cut_short = match ended {
             Ok(()) => false,
             // The run may have gone astray at the doubt, so what it met afterwards proves nothing.

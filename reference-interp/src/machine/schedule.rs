@@ -175,7 +175,12 @@ impl<'a> Machine<'a> {
             let mut nest = code.steps[step as usize].nest;
             while let Some(around) = nest.map(|nest| &code.loops[nest as usize]) {
                 let header = code.targets[around.header.0 as usize].step;
-                position.extend([invocation.registers[around.counter].bits(), header.into()]);
+                let count = invocation.registers[around.counter];
+                if !count.is_exact() {
+                    // Ways were joined in different iterations.
+                    self.doubt = self.doubt.take().or(self.first_choice.take());
+                }
+                position.extend([count.bits(), header.into()]);
                 nest = around.outer;
             }
         }

@@ -156,6 +156,21 @@ impl Contents {
         }
     }
 
+    /// Makes each scalar that differs from that of `other` what `either` makes of the two.
+    pub fn join(&mut self, other: &Self, either: impl Fn(Scalar, Scalar, ScalarType) -> Scalar) {
+        let only_other = other.pieces().filter(|piece| {
+            self.piece_at(piece.start())
+                .is_none_or(|own| (own.start(), own.end()) != (piece.start(), piece.end()))
+        });
+        let pieces: Vec<Piece> = self.pieces().chain(only_other).copied().collect();
+        for piece in pieces {
+            let [own, other] = [&*self, other].map(|it| it.read(piece.start(), piece.ty.bytes()));
+            if let Some(writer) = piece.writer.filter(|_| own != other) {
+                self.write(piece.start(), piece.ty, either(own, other, piece.ty), writer);
+            }
+        }
+    }
+
     pub fn clear(&mut self) {
         self.owners.clear();
         self.pieces.clear();

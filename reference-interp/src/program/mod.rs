@@ -47,8 +47,12 @@ pub struct Code {
     pub registers: u32,
     /// Holds the fingerprint of the branches since the invocation was last sure to have rejoined.
     pub path: Slot,
+    /// A register that no step uses.
+    pub spare: Slot,
     pub uses_lanes: bool,
     pub has_atomics: bool,
+    /// The result of some atomic is used.
+    pub reads_atomics: bool,
     /// Some atomic or fence releases or acquires, so that atomics may order other accesses.
     pub synchronizes: bool,
     /// Under the Vulkan memory model: some semantics make writes available, or visible.

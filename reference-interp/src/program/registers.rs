@@ -69,6 +69,19 @@ impl<'p> Registers<'p> {
         Self { constants, locals: vec![Scalar::POISON; locals as usize] }
     }
 
+    /// Makes each register that differs from that of `other` what `either` makes of the two.
+    pub fn join(&mut self, other: &Self, either: impl Fn(Scalar, Scalar) -> Scalar) {
+        for (own, &other) in self.locals.iter_mut().zip(&other.locals) {
+            if *own != other {
+                *own = either(*own, other);
+            }
+        }
+    }
+
+    pub fn footprint(&self) -> usize {
+        size_of_val(&self.locals[..])
+    }
+
     /// Lays `parts` end to end from `to` on.
     pub fn gather(&mut self, parts: &[Span], to: Slot) {
         let mut next = to.index();

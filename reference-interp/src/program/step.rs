@@ -1,6 +1,6 @@
 //! The steps that a decoded program is made of. Types, layouts and rules are settled beforehand.
 
-use super::{Plan, Slot, Span};
+use super::{Plan, Registers, Slot, Span};
 use crate::{
     Combiner, Move, Operation, Scalar,
     ordering::{Reach, Semantics},
@@ -9,6 +9,7 @@ use assay_ir::{
     ImageType, Op, ScalarType, ValueId,
     spirv::{BuiltIn, GroupOperation, StorageClass},
 };
+use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
 pub struct Step {
@@ -240,6 +241,7 @@ pub enum PointerOp {
     },
 }
 
+#[derive(Clone)]
 pub struct Atomic {
     pub instruction: ValueId,
     pub op: Op,
@@ -341,6 +343,31 @@ impl Action {
         matches!(self, Self::Branch { .. } | Self::Switch { .. } | Self::Unreachable)
     }
 
+    /// Where a branch or a switch on this value may lead. The concrete value leads to the first.
+    pub fn labels_for(&self, deciding: &Scalar) -> SmallVec<[Label; 4]> {
+        const WIDEST: ScalarType = ScalarType::unsigned(64);
+        match self {
+            &Self::Branch { accept, reject, .. } => {
+                let labels = if deciding.bits() != 0 { [accept, reject] } else { [reject, accept] };
+                labels[..if deciding.is_exact() { 1 } else { 2 }].into()
+            }
+            Self::Switch { default, cases, .. } => {
+                let label = |bits| {
+                    let case = cases.binary_search_by_key(&bits, |case| case.0);
+                    case.map_or(*default, |case| cases[case].1)
+                };
+                let mut labels = smallvec![label(deciding.bits())];
+                match deciding.members(WIDEST, cases.len()) {
+                    _ if deciding.is_exact() => {}
+                    Some(members) => labels.extend(members.into_iter().map(label)),
+                    None => labels.extend(cases.iter().map(|case| case.1).chain([*default])),
+                }
+                labels
+            }
+            _ => SmallVec::new(),
+        }
+    }
+
     /// The fuel that it takes beyond its instruction's, for the data that it moves.
     pub fn cost(&self) -> u64 {
         let scalars = |spans: &[Span]| spans.iter().map(|span| u64::from(span.len)).sum::<u64>();
@@ -360,6 +387,13 @@ impl Action {
 
 impl MemoryOperands {
     pub const PLAIN: Self = Self { alignment: 0, private: false, coherent: true };
+}
+
+impl Chain {
+    #[inline]
+    pub fn open_index(&self, registers: &Registers) -> Option<&ChainIndex> {
+        self.indices.iter().find(|index| !registers[index.slot].is_exact())
+    }
 }
 
 impl ChainIndex {

@@ -48,7 +48,7 @@ fn select_and_phi_pass_on_only_what_they_choose() {
 }
 
 #[test]
-fn a_branch_on_a_set_is_a_doubt_and_never_undefined() {
+fn undefined_behaviour_behind_a_branch_on_a_set_is_only_a_doubt() {
     // 2^24 + 1 converts to either neighbour.
     let test = |number: u32| {
         let body = "%x = GET %a %c0 | %f = OpConvertUToF %float %x | %y = OpConvertFToU %uint %f |"

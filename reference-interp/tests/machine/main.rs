@@ -15,3 +15,4 @@ mod results;
 mod specialization;
 mod subgroups;
 mod support;
+mod ways;

@@ -397,3 +397,23 @@ fn only_vulkan_promises_a_size_that_is_a_power_of_two_within_what_the_device_rep
     );
     assert!(is_legal(kernel, 6));
 }
+
+#[test]
+fn lanes_that_take_one_path_stay_together_only_by_assumption() {
+    const SUM: &str = "%sum = OpGroupNonUniformIAdd %uint %c3 Reduce %c5 | PUT %b %i %sum";
+    let assuming = |body: &str| {
+        let mut test = shader(4, body);
+        test.assumed.insert(assay_ir::Assumption::LanesStayTogether);
+        test.run()
+    };
+    let guarded = when("inside", "OpULessThan %bool %i %c3", SUM);
+    shader(4, &guarded).run().gives("any any any 0");
+    assuming(&guarded).gives("15 15 15 0");
+    assuming(&repeat("%i", SUM)).gives("0 15 10 5");
+    // A driver may run a block that leaves a loop once, for the lanes of all iterations.
+    let leaving = format!(
+        "%now = OpIEqual %bool %n %i | OpSelectionMerge %stay None | OpBranchConditional %now %leave %stay
+        %leave = OpLabel | {SUM} | OpBranch %done | %stay = OpLabel"
+    );
+    assuming(&repeat("%c4", &leaving)).gives("any any any any");
+}

@@ -58,6 +58,7 @@ pub struct Test {
     pub schedule: u32,
     pub robust: Robustness,
     pub trace: Traced,
+    pub assumed: BTreeSet<assay_ir::Assumption>,
 }
 
 pub struct Outcome {
@@ -87,6 +88,7 @@ pub fn shader(invocations: u32, body: &str) -> Test {
         schedule: 0,
         robust: Robustness::Off,
         trace: Traced::Off,
+        assumed: BTreeSet::new(),
     }
 }
 
@@ -143,7 +145,8 @@ impl Test {
         module: &assay_ir::Checked,
         atomics: Atomics,
     ) -> Result<Outcome, Stop> {
-        let features = Features::everything(self.environment);
+        let mut features = Features::everything(self.environment);
+        features.assumed.clone_from(&self.assumed);
         let Self { lanes, fuel, schedule, robust, trace, .. } = *self;
         let settings = Settings {
             lanes,

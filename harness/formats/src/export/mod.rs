@@ -156,5 +156,6 @@ fn heading(case: &Case) -> Vec<String> {
     [format!("{}, exported by spirv-assay.", plain(&case.name))]
         .into_iter()
         .chain(about.map(plain))
+        .chain(case.assumes.iter().map(|it| format!("It assumes that {}.", it.claim())))
         .collect()
 }

@@ -125,6 +125,36 @@ pub fn looseness(case: &Case, expectation: &Expectation, memory: &Memory) -> Opt
     ))
 }
 
+/// Whether every allowed result breaks the expectation.
+pub fn is_out_of_reach(case: &Case, expectation: &Expectation, memory: &Memory) -> bool {
+    let buffer = expectation.buffer;
+    let size = case.buffers[buffer].bytes.len();
+    // How near two places may come, as numbers.
+    let gap = |other, offset, ty| {
+        let hull = |side| {
+            let ends = extremes(memory.load(side, offset, ty), ty)?;
+            let ends = || ends.iter().map(|end| end.real());
+            Some((ends().reduce(f64::min)?, ends().reduce(f64::max)?))
+        };
+        let (Some(ours), Some(theirs)) = (hull(buffer), hull(other)) else { return 0.0 };
+        (ours.0 - theirs.1).max(theirs.0 - ours.1).max(0.0)
+    };
+    match expectation.claim {
+        Claim::Values { element, comparison, ref values } => {
+            values.iter().any(|&(offset, expected)| {
+                let allowed = memory.load(buffer, offset, element);
+                !may_hold(comparison, allowed, element, Number::expected(expected, element))
+            })
+        }
+        Claim::SameBytes { other } => {
+            (0..size).any(|offset| gap(other, offset, ScalarType::unsigned(8)) > 0.0)
+        }
+        Claim::CloseTo { other, element, tolerance } => {
+            root_mean_square(size, element, |offset| gap(other, offset, element)) > tolerance
+        }
+    }
+}
+
 fn place(expectation: &Expectation) -> String {
     expectation.line.map(|line| format!("line {line}: ")).unwrap_or_default()
 }
@@ -233,6 +263,14 @@ fn always_holds(comparison: Comparison, allowed: Scalar, ty: ScalarType, expecte
     let on_one_side = || ends.iter().all(|end| end.order(expected) == ends[0].order(expected));
     ends.iter().all(|&end| holds(comparison, end, expected))
         && (comparison != Comparison::NotEqual || on_one_side())
+}
+
+/// If it holds anywhere in a range, it does at an end or at the expected value.
+fn may_hold(comparison: Comparison, allowed: Scalar, ty: ScalarType, expected: Number) -> bool {
+    let Some(ends) = extremes(allowed, ty) else { return true };
+    let has = |side| ends.iter().any(|end| end.order(expected) == Some(side));
+    ends.iter().any(|&end| holds(comparison, end, expected))
+        || has(Ordering::Less) && has(Ordering::Greater)
 }
 
 /// The ends of the allowed ranges, or `None` if the value is not held to ranges of its own type.

@@ -11,7 +11,7 @@ use assay_ir::{
     Checked, Def, Family, Features, Inst, Module, Op, ScalarType, TexelFormat, ValueId,
 };
 use assay_reference::{
-    Choices, Combiner, Completion, Instance, Memory, Operation, Rules, Site, Traced,
+    Choices, Combiner, Completion, Instance, Memory, Operation, Rules, Scalar, Site, Traced,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -71,6 +71,9 @@ pub struct Explanation {
     pub allowed: String,
     pub actual: String,
     pub rule: String,
+    /// Whether what is allowed rests on what we always assume of reassociation.
+    #[serde(default)]
+    pub assumes_regrouping: bool,
 }
 
 /// Explains one wrong value of the dispatch at which `judgement` failed.
@@ -101,6 +104,7 @@ pub fn explain_within(
         allowed: wrong.allowed.describe(wrong.ty),
         actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
         rule: "memory that no invocation writes keeps its value".into(),
+        assumes_regrouping: false,
     };
     let (Some((store, invocation)), Some(failed)) = (wrong.writer, &judgement.failed_dispatch)
     else {
@@ -121,6 +125,8 @@ pub fn explain_within(
     let instruction = source.map_or(store, |instance| instance.instruction);
     explanation.instruction = Site::new(&replay.module, instruction, None).to_string();
     explanation.invocation = Some(invocation);
+    explanation.assumes_regrouping =
+        instances.iter().flat_map(|instance| &instance.result).any(Scalar::was_regrouped);
     explanation.operands =
         source.map(|instance| operands(&replay.module, instance)).unwrap_or_default();
     if let Some(Step::Run(run)) = case.steps.get(failed.step) {
@@ -297,6 +303,13 @@ impl fmt::Display for Explanation {
         }
         write!(f, "\nallowed:     {}", self.allowed)?;
         write!(f, "\ngot:         {}, at {}", self.actual, self.place)?;
-        write!(f, "\nrule:        {}", self.rule)
+        write!(f, "\nrule:        {}", self.rule)?;
+        if self.assumes_regrouping {
+            write!(
+                f,
+                "\nassumes:     a compiler that regroups sums and products adds no roundings"
+            )?;
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! On a compiler, each dispatch starts the oracle from the buffers as the compiler left them, so
 //! that a loose result of one dispatch does not blur the next.
 
+mod assumptions;
 mod blind_spot;
 mod compare;
 mod coverage;
@@ -17,11 +18,13 @@ mod signedness;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod unmet;
 mod validator;
 mod validity;
 
 pub use compare::is_padding;
 pub use coverage::Flow;
+pub use assumptions::assumptions_behind;
 pub use explain::{
     Explanation, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain, explain_within,
     is_boolean_as_integer, replay,
@@ -43,9 +46,9 @@ use assay_ir::{Checked, Environment, Feature, Features, Resources};
 use assay_reference::{Doubt, Memory, Settings, Stop, Tightness};
 use blind_spot::{BlindSpot, BlindSpots};
 use compare::Comparison;
-use expectation::Breach;
 use footprint::Footprint;
 use oracle::Allowed;
+use unmet::Blame;
 use validity::Scrutiny;
 
 #[derive(Clone, Copy, Debug)]
@@ -291,7 +294,9 @@ impl<'a> Trial<'a> {
                     self.allowed.iter_mut().for_each(|memory| memory.copy(from, to));
                 }
                 (Step::Expect(_), _) if self.is_compile_only => {}
-                (Step::Expect(expectation), _) => self.expect(expectation, compiler.is_some()),
+                (Step::Expect(expectation), _) => {
+                    self.expect(expectation, modules, compiler.is_some())
+                }
             }
         }
         Ok(())
@@ -422,8 +427,8 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn expect(&mut self, expectation: &Expectation, on_compiler: bool) {
-        let looseness = match (&self.doubt, &self.allowed) {
+    fn expect(&mut self, expectation: &Expectation, modules: &[Checked], on_compiler: bool) {
+        let mut looseness = match (&self.doubt, &self.allowed) {
             (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed)
                 .or_else(|| self.breach_in_another_order(expectation)),
             _ => None,
@@ -440,29 +445,22 @@ impl<'a> Trial<'a> {
             }
             Some(breach) => {
                 self.judgement.breach.get_or_insert_with(|| breach.what.clone());
-                if !on_compiler {
-                    return self.fail(Symptom::Expectation(breach.what));
-                } else if self.unmet.is_none() && self.judgement.failures.is_empty() {
-                    let blame = self.who_is_wrong(expectation, &breach);
-                    self.unmet = Some(format!("{}. {blame}", breach.what));
-                } else {
-                    self.note(breach.what);
+                let is_first = self.unmet.is_none() && self.judgement.failures.is_empty();
+                let blame = is_first.then(|| self.who_is_wrong(expectation, &breach, modules));
+                let is_source = matches!(blame, Some(Blame::Source));
+                let told = blame.map(|blame| format!("{}. {blame}", breach.what));
+                match told {
+                    told if !on_compiler => {
+                        let told = told.filter(|_| is_source).unwrap_or(breach.what);
+                        return self.fail(Symptom::Expectation(told));
+                    }
+                    Some(told) => self.unmet = Some(told),
+                    None => self.note(breach.what),
                 }
+                looseness = looseness.filter(|_| !is_source);
             }
         }
         looseness.into_iter().for_each(|looseness| self.note(looseness));
-    }
-
-    /// For a breach by a compiler that has broken no rule, as far as the oracle saw.
-    fn who_is_wrong(&self, expectation: &Expectation, breach: &Breach) -> String {
-        let was_checked = !self.has_inherited_blind_spot
-            && self.allowed.iter().all(|allowed| breach.was_checked(expectation, allowed));
-        match self.blind_spots.list.first().filter(|_| self.doubt.is_some() || !was_checked) {
-            Some(why) => {
-                format!("We cannot tell whether the script or the compiler is wrong: {why}")
-            }
-            None => "The script asks too much: the specifications allow this result".into(),
-        }
     }
 
     fn fail(&mut self, symptom: Symptom) {

@@ -122,7 +122,8 @@ fn a_wrong_expectation_fails_the_reference_and_is_unmet_on_a_right_compiler() {
     let case = edited(&[("6 2 14 14", "6 2 14 15")]);
     assert_eq!(on_reference(&case).verdict, Verdict::Mismatch);
     for mut right in [driver(&[6, 2, 14, 14]), tool(&case)] {
-        let words = ["holds 14 at byte 12, which is not 15", "asks too much"];
+        let words =
+            ["holds 14 at byte 12, which is not 15", "the source or its front end is wrong"];
         assert_unmet(on(&mut right, &case), &words);
     }
     assert_eq!(on(&mut driver(&[6, 2, 14, 15]), &case).verdict, Verdict::Mismatch);
@@ -136,7 +137,7 @@ fn of_an_unmet_expectation_on_an_unchecked_value_we_cannot_tell() {
     let mut target = driver(&[0, 9, 0, 0]);
     assert_unmet(on(&mut target, &edited(&REMAINDER)), &["holds 9", "cannot tell", "OpSRem"]);
     let beside_it = edited(&[REMAINDER[0], ("6 2 14 14", "1 9 0 0")]);
-    assert_unmet(on(&mut target, &beside_it), &["at byte 0", "asks too much"]);
+    assert_unmet(on(&mut target, &beside_it), &["at byte 0", "its front end is wrong"]);
 }
 
 #[test]

@@ -77,6 +77,7 @@ fn night(
         seed: 1,
         environment,
         profiles: vec![Profile::Convert],
+        assumptions: Vec::new(),
         cases,
     };
     let campaign = Campaign::with_targets(&args, Config::default(), vec![broken]).quiet();

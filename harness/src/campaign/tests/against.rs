@@ -73,6 +73,7 @@ fn night(new: TargetFactory, old: TargetFactory) -> Digest {
         seed: 1,
         environment,
         profiles: vec![Profile::Convert],
+        assumptions: Vec::new(),
         cases: Some(6),
     };
     let campaign = Campaign::with_targets(&args, Config::default(), vec![new.against(old.clone())]);

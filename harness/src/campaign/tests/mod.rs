@@ -72,6 +72,7 @@ fn run(
         seed: 1,
         environment,
         profiles: vec![Profile::Integer],
+        assumptions: Vec::new(),
         cases: Some(4),
     };
     let digest = Campaign::with_targets(&args, Config::default(), vec![driver])

@@ -41,7 +41,7 @@ impl Policy {
             let may_cancel = sum.set.has(ZEROS) || x.has(NAN) && y.has(NAN);
             self.simplified(sum, may_cancel, &[0.0, -0.0])
         });
-        self.grown(result, History::sum(a.term(), b.term()), Some([&a.history, &b.history]))
+        self.summed(result, a, b)
     }
 
     #[inline]

@@ -12,11 +12,20 @@ impl Number {
         self.set.is_single() && self.set.size() == 1.0
     }
 
+    /// Whether it is a start such as the least float, of which `other` is less than one step.
+    fn swamps(&self, other: &Self, grid: &Grid) -> bool {
+        let size = self.set.size();
+        !self.history.is_tree()
+            && self.set.is_single()
+            && (grid.largest / 2.0..=grid.largest).contains(&size)
+            && other.term().reach() < size * grid.epsilon
+    }
+
     /// Its history in a product with `other`. A factor of 1 may vanish, and leave a sum as it was.
     #[inline(always)]
     pub(super) fn factor(&self, other: &Self) -> History {
         match self.history.is_long_sum() && !other.is_unit() {
-            true => self.history.as_factor(),
+            true => self.history.as_factor(&self.set),
             false => self.term(),
         }
     }
@@ -91,6 +100,18 @@ impl Policy {
         result
     }
 
+    /// Likewise for the sum of `a` and `b`.
+    #[inline(always)]
+    pub(super) fn summed(&self, result: Number, a: &Number, b: &Number) -> Number {
+        let tree = History::sum(a.term(), b.term());
+        if self.keeps_infinities && (a.swamps(b, self.grid) || b.swamps(a, self.grid)) {
+            // Whichever grouping overflows, it is to the infinity next to the result.
+            let slack = tree.relative_error(self.grid) * tree.magnitude();
+            return Number { history: History::NONE, ..self.widened(result, Some(slack)) };
+        }
+        self.grown(result, tree, Some([&a.history, &b.history]))
+    }
+
     /// Likewise for the product of `a` and `b`.
     #[inline(always)]
     pub(super) fn scaled(&self, result: Number, tree: History, a: &Number, b: &Number) -> Number {
@@ -111,7 +132,11 @@ impl Policy {
         if !number.history.is_tree() {
             return *number;
         }
-        match self.slack(&number.history) {
+        let tree = match number.history {
+            sum if sum.is_long_sum() => sum.as_factor(&number.set),
+            tree => tree,
+        };
+        match self.slack(&tree) {
             // The set of a single operation holds the infinity that it may overflow to.
             None if self.keeps_infinities && !number.history.is_compound() => *number,
             slack => self.widened(*number, slack),

@@ -1,14 +1,17 @@
 //! Each rule in both directions: an allowed result is accepted, and the nearest other is refused.
 
+mod assumptions;
 mod bounds;
 mod conversions;
 mod doubles;
 mod formulas;
 mod groups;
 mod integers;
+mod long_sums;
 mod modes;
 mod opencl;
 mod quick;
+mod relaxed;
 mod rounding;
 mod soundness;
 mod vulkan;
@@ -94,6 +97,11 @@ impl Bench {
 
     fn flagged(self, flag: spirv::Decoration) -> Self {
         self.decorated(Decoration::Flag(flag))
+    }
+
+    fn assuming(mut self, assumption: assay_ir::Assumption) -> Self {
+        self.features.assumed.insert(assumption);
+        self
     }
 
     fn without(mut self, feature: Feature) -> Self {
@@ -244,6 +252,24 @@ fn assert_steps(result: Scalar, value: f32, below: i32, above: i32) {
 fn assert_nan(result: Scalar) {
     assert_splits(result, &[NAN, -NAN, f32::from_bits(0x7f80_0001)], &[INF, 0.0]);
     assert_eq!(result.tightness(F32), Tightness::Exact);
+}
+
+/// A device that keeps so many fraction bits, and rounds every step with `whole`.
+#[derive(Clone, Copy)]
+struct Device {
+    bits: i32,
+    whole: fn(f64) -> f64,
+}
+
+impl Device {
+    fn all(bits: i32) -> [Self; 4] {
+        [f64::round_ties_even, f64::trunc, f64::floor, f64::ceil].map(|whole| Self { bits, whole })
+    }
+
+    fn round(self, real: f64) -> f64 {
+        let (fraction, exponent) = libm::frexp(real);
+        libm::ldexp((self.whole)(libm::ldexp(fraction, self.bits + 1)), exponent - self.bits - 1)
+    }
 }
 
 fn is_any(result: Scalar) -> bool {

@@ -47,6 +47,7 @@ impl Builder<'_, '_> {
         let start = self.new_label();
         self.begin(start);
         self.code.path = self.fresh(1)?.start;
+        self.code.spare = self.fresh(1)?.start;
         self.copy(self.values.zero.span(), self.code.path.span());
         for (id, _) in &survey.functions {
             self.declare(*id)?;

@@ -54,6 +54,7 @@ impl Builder<'_, '_> {
                 .and_then(|pointer| self.slot(pointer).ok()),
         };
         self.code.has_atomics = true;
+        self.code.reads_atomics |= atomic.is_used;
         self.code.synchronizes |= atomic.semantics.orders();
         self.emit(Action::Atomic(Rc::new(atomic)));
         Ok(())
