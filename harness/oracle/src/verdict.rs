@@ -4,7 +4,7 @@ use crate::{
     case::Case, executed::Executed, requirement::Requirement, show::show, stack::Stack,
     usage::Usage,
 };
-use assay_ir::{Features, Op, Resources, ScalarType, ValueId};
+use assay_ir::{Assumption, Features, Op, Resources, ScalarType, ValueId};
 use assay_reference::{Lane, RecordFault, Scalar, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -53,6 +53,8 @@ pub struct Judgement {
     pub failures: Vec<Failure>,
     /// What a reader should know though it fails nothing.
     pub notes: Vec<String>,
+    /// The assumptions that would check outputs which went unchecked.
+    pub would_check: BTreeSet<Assumption>,
     pub outputs: Outputs,
     /// The part of `outputs` that is of a float type.
     pub float_outputs: Outputs,
@@ -210,6 +212,7 @@ impl Judgement {
             reason,
             failures: Vec::new(),
             notes: Vec::new(),
+            would_check: BTreeSet::new(),
             outputs: Outputs::default(),
             float_outputs: Outputs::default(),
             executed: Executed::default(),

@@ -156,6 +156,7 @@ impl Engine<'_> {
         (row.outputs, row.float_outputs) = (judgement.outputs, judgement.float_outputs);
         // A night has millions of rows, and nobody reads the notes on generated cases.
         if self.manifest.origin.command == Command::Run {
+            row.would_check = judgement.would_check.iter().copied().collect();
             row.notes.extend(judgement.notes.iter().cloned());
             row.executed = judgement.executed;
         }

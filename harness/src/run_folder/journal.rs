@@ -83,6 +83,9 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "is_default")]
     #[serde(serialize_with = "assay_targets::secrets::serialize_concealed")]
     pub notes: Vec<String>,
+    /// For a user's file: the assumptions under which more of it would be checked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub would_check: Vec<assay_ir::Assumption>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sightings: Vec<Sighting>,
     /// Of a failure, if the last good build was asked.
@@ -162,6 +165,7 @@ impl Row {
             remark: None,
             reason: None,
             notes: Vec::new(),
+            would_check: Vec::new(),
             sightings: Vec::new(),
             past: None,
             fingerprint: None,

@@ -91,7 +91,9 @@ fn a_run_names_the_assumption_that_would_check_it_and_then_does() {
         ),
     ] {
         let Some(bench) = with_file(name) else { return };
-        bench.run(&[name]).exits(0).says(&format!("--assume {assumption} would check it"));
+        let ran =
+            bench.run(&[name]).exits(0).says(&format!("--assume {assumption} would check it"));
+        ran.says(&format!("--assume {assumption} would check more of 1 file"));
         assert_checked_and_caught(&bench, &[name, "--assume", assumption], right, wrong);
     }
 }

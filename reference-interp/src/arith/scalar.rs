@@ -306,11 +306,7 @@ impl Scalar {
                 self.join(other, a.or(b).map_or(ScalarType::unsigned(64), ScalarType::Float))
             }
         };
-        // A stored pointer is known by its cause, and two of them are no longer one pointer.
-        match joined.loss() {
-            Some(Loss::Any) if self.bits != other.bits => Self::any(joined.bits).because(cause),
-            _ => joined.because(cause),
-        }
+        joined.because(cause)
     }
 
     /// The members, read as floats.

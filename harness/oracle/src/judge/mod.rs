@@ -476,6 +476,8 @@ impl<'a> Trial<'a> {
     }
 
     fn conclude(mut self) -> Judgement {
+        let assumptions = self.blind_spots.list.iter().filter_map(BlindSpot::assumption);
+        self.judgement.would_check.extend(assumptions);
         let mut unchecked = std::mem::take(&mut self.blind_spots.list).into_iter();
         if let Some(failure) = self.judgement.failures.first() {
             self.judgement.verdict = failure.symptom.verdict();

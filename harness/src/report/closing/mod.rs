@@ -13,8 +13,10 @@ use crate::{
     baseline::row_name,
     run_folder::{CASES, Command, Remark, Row},
 };
+use assay_ir::Assumption;
 use assay_oracle::verdict::Verdict;
 use assay_targets::console::{complain, say};
+use std::collections::BTreeSet;
 
 /// Of each list. The rest are in the report.
 const LINES: usize = 30;
@@ -46,7 +48,8 @@ pub fn tell(digest: &Digest) {
 
 fn ending(digest: &Digest, is_sound: bool) -> Vec<String> {
     let (cases, seconds) = (counted(digest.cases, "case"), digest.totals.seconds);
-    let mut lines = vec![format!("{}, in {cases} and {seconds:.1} s.", digest.headline())];
+    let mut lines = assumptions(digest);
+    lines.push(format!("{}, in {cases} and {seconds:.1} s.", digest.headline()));
     if !digest.totals.finished && is_sound {
         lines.push("The run was stopped before its end; --resume goes on with it.".into());
     }
@@ -60,6 +63,18 @@ fn ending(digest: &Digest, is_sound: bool) -> Vec<String> {
     }
     lines.extend(welcome(digest).filter(|_| is_sound).into_iter().flatten());
     lines
+}
+
+/// Those that would check more of the user's files.
+fn assumptions(digest: &Digest) -> Vec<String> {
+    let line = |assumption: &Assumption| {
+        let rows = digest.files.iter().filter(|row| row.would_check.contains(assumption));
+        let files = rows.map(|row| &row.name).collect::<BTreeSet<_>>().len() as u64;
+        let (counted, claim) = (counted(files, "file"), assumption.claim());
+        (files > 0)
+            .then(|| format!("--assume {assumption} would check more of {counted}: {claim}."))
+    };
+    Assumption::ALL.iter().filter_map(line).collect()
 }
 
 /// For a run on the targets that need no choosing. It is most users' first, and ends in red.
