@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| spirv_assay::fuzzing::assembly(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| assay_fuzz::assembly(bytes));

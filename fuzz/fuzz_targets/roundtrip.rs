@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| spirv_assay::fuzzing::roundtrip(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| assay_fuzz::roundtrip(bytes));

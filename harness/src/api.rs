@@ -3,6 +3,8 @@
 /// The errors of every function here, and of a [`target::Target`].
 pub use anyhow::{Error, Result};
 
+pub use crate::library::{Finding, Fuzzer, Hunt, reduce};
+
 /// A case: modules, named buffers, and the steps that run over them.
 pub mod case {
     pub use assay_ir::Assumption;
@@ -10,6 +12,11 @@ pub mod case {
         Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, Expected,
         MAX_BUFFER_BYTES, MAX_FILE_BYTES, Region, Step, bits_at,
     };
+}
+
+/// A case as a test, a program, a script or assembly.
+pub mod export {
+    pub use assay_formats::export::{Format, export, test};
 }
 
 /// What a target offers, which the generator stays inside.
@@ -24,7 +31,9 @@ pub mod features {
 /// stay inside what a target advertises.
 pub mod generate {
     pub use arbitrary::Unstructured;
-    pub use assay_generate::{Profile, Untestable, case, name, nth, offers, untestable};
+    pub use assay_generate::{
+        Profile, Untestable, case, for_fuzzer, name, nth, offers, untestable,
+    };
     pub use assay_oracle::requirement::Requirement;
 }
 
@@ -38,6 +47,11 @@ pub mod judge {
     pub use assay_oracle::judge::{Explanation, JudgeOptions, explain, judge, reference};
 }
 
+/// The readers of users' files.
+pub mod read {
+    pub use crate::library::read::{baseline, case, conversions};
+}
+
 /// What a compiler is asked to do: a pipeline, its bindings and its work, over resources.
 pub mod run {
     pub use assay_ir::{
@@ -47,15 +61,21 @@ pub mod run {
     };
 }
 
+/// Cases for proptest, which shrink by our reducer. It needs the cargo feature `proptest`.
+#[cfg(feature = "proptest")]
+pub mod strategy {
+    pub use crate::library::{Cases, Drawn, Shrinking, cases};
+}
+
 /// The compilers under test, each behind one small trait.
 pub mod target {
-    pub use assay_oracle::{
-        function::function,
-        target::{
-            Behaviour, Job, PassDumps, PassLists, Reply, ReproCommand, Response, Role, Target,
-            TargetInfo, TargetKind,
-        },
+    pub use assay_oracle::target::{
+        Behaviour, Job, PassDumps, PassLists, Reply, ReproCommand, Response, Role, Target,
+        TargetInfo, TargetKind,
     };
+    #[cfg(feature = "naga")]
+    pub use assay_targets::naga_in_process as naga;
+    pub use assay_targets::{Unsupported, builtin::builtin, function, function_without};
 }
 
 /// What judging one case on one target found.

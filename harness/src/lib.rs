@@ -1,9 +1,11 @@
 //! Finds miscompilations in SPIR-V compilers.
 //!
-//! The library lets a project test a translator in its own process: draw a [`case`] with [`generate`],
-//! wrap the translator with [`target::function`], and get a [`verdict`] from [`judge`].
-//! For a back end of its own, it implements [`target::Target`], which is given a [`run`].
-//! What is hidden from these pages serves the program, its fuzz targets and its tests, and may change.
+//! To test a pass in your own process, wrap it with [`target::function`], and give that to a [`Hunt`]
+//! in a `#[test]` or to a [`Fuzzer`] under `cargo fuzz`. Each [`Finding`] comes reduced and explained.
+//!
+//! The parts are here too: draw a [`case`] with [`generate`], get a [`verdict`] from [`judge`], then
+//! [`reduce`] and [`export`] it. A back end of your own implements [`target::Target`], and is given a [`run`].
+//! What is hidden from these pages serves the program and its tests, and may change.
 
 mod api;
 
@@ -13,8 +15,6 @@ pub use api::*;
 pub mod cli;
 #[doc(hidden)]
 pub mod finding;
-#[doc(hidden)]
-pub mod fuzzing;
 
 mod baseline;
 mod campaign;
@@ -22,6 +22,7 @@ mod choice;
 mod config;
 mod eval;
 mod input;
+mod library;
 mod outcome;
 mod report;
 mod run_folder;

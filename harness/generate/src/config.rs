@@ -185,6 +185,27 @@ pub mod float {
     pub const WIDTHS_APART: Odds = Odds(1, 4);
 }
 
+pub mod strength {
+    use crate::{
+        checks::Factor,
+        dice::{Odds, Weights},
+    };
+    use std::ops::RangeInclusive;
+
+    /// Of a case with integer checks ending in this one.
+    pub const CHECK: Odds = Odds(1, 2);
+    /// Of a 32-bit scalar, which is all that many passes rewrite.
+    pub const ONE_WORD: Odds = Odds(1, 3);
+    pub const FACTORS: Weights<Factor> = &[
+        (Factor::Power, 4),
+        (Factor::NegatedPower, 1),
+        (Factor::NextToPower, 1),
+        (Factor::Small, 2),
+    ];
+    pub const USUAL_EXPONENT: u32 = 5;
+    pub const SMALL: RangeInclusive<u32> = 3..=100;
+}
+
 pub mod code {
     use crate::dice::Odds;
 

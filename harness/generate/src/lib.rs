@@ -39,6 +39,7 @@ use rand_xoshiro::{
     Xoshiro256PlusPlus,
     rand_core::{Rng, SeedableRng},
 };
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use support::Support;
 use swarm::Swarm;
 
@@ -57,6 +58,27 @@ pub fn nth(seed: u64, index: u64, profiles: &[Profile], features: &Features) -> 
     entropy(seed, index).fill_bytes(&mut bytes);
     let mut drawn = case(&mut Unstructured::new(&bytes), profiles, features);
     drawn.name = name(features.environment, seed, index);
+    drawn
+}
+
+/// The case for an input of a coverage-guided fuzzer, in one of the kinds of module that are offered.
+///
+/// The input is laid over a stream that its first bytes choose. So a short input gives a whole
+/// program too, and a change further on leaves the start of the program as it was.
+///
+/// # Panics
+///
+/// If nothing is offered.
+pub fn for_fuzzer(input: &[u8], offered: &[Features]) -> Case {
+    let hash = |bytes: &[u8]| BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes);
+    let (head, rest) = input.split_at(input.len().min(size_of::<u64>()));
+    let mut stream = entropy(hash(head), 0);
+    let features = &offered[(stream.next_u64() % offered.len() as u64) as usize];
+    let mut bytes = vec![0; config::program::ENTROPY_BYTES];
+    stream.fill_bytes(&mut bytes);
+    bytes.iter_mut().zip(rest).for_each(|(byte, given)| *byte ^= given);
+    let mut drawn = case(&mut Unstructured::new(&bytes), &[], features);
+    drawn.name = format!("crash-{:016x}", hash(input));
     drawn
 }
 

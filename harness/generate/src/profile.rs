@@ -2,10 +2,11 @@
 
 use super::support::Support;
 use assay_ir::{
-    AtomicKind, AtomicMemory, Feature, Features, FloatFormat, Op, ScalarType, spirv::Capability,
+    AtomicKind, AtomicMemory, Construct, Family, Feature, Features, FloatFormat, Op, ScalarType,
+    spirv::{BuiltIn, Capability},
 };
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
 #[derive(
     Clone,
@@ -86,9 +87,7 @@ impl Profile {
                 narrow.into_iter().any(|scalar| support.has_type(scalar))
                     || support.offers(Op::ConvertFToBF16INTEL)
             }
-            Self::Subgroup => {
-                support.offers(Op::GroupNonUniformElect) || support.offers(Op::GroupAll)
-            }
+            Self::Subgroup => subgroup_operations().any(|op| support.offers(op)),
             Self::Matrix => {
                 support.is_vulkan()
                     && support.has_subgroups()
@@ -107,6 +106,13 @@ impl Profile {
     }
 }
 
+fn subgroup_operations() -> impl Iterator<Item = Op> {
+    static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
+        Op::ALL.iter().copied().filter(|op| op.row().family == Family::Subgroup).collect()
+    });
+    ALL.iter().copied()
+}
+
 /// What these profiles cannot test on a target with these features, and why.
 pub fn untestable(profiles: &[Profile], features: &Features) -> Vec<Untestable> {
     let support = Support { features, version: features.version };
@@ -119,12 +125,18 @@ pub fn untestable(profiles: &[Profile], features: &Features) -> Vec<Untestable> 
                 Lack::Illegal => format!("{} does not allow it", features.environment),
                 Lack::Offered => continue,
                 Lack::NotOffered => "the target does not offer it".to_owned(),
+                Lack::Ours(need) => {
+                    format!("the target offers it, but our programs also need {need}")
+                }
             };
             found.push(Untestable { profile, what: what.to_owned(), why, whole });
         }
     }
     found
 }
+
+const NARROW_BUFFERS: &str = "storage buffers of that width";
+const LANES: &str = "SubgroupId, SubgroupLocalInvocationId and SubgroupSize";
 
 struct Gap {
     what: &'static str,
@@ -135,6 +147,8 @@ enum Lack {
     Offered,
     NotOffered,
     Illegal,
+    /// It is we who fall short, by needing this as well.
+    Ours(&'static str),
 }
 
 impl Gap {
@@ -146,15 +160,36 @@ impl Gap {
         };
         Self { what, lack }
     }
+
+    fn ours_if(self, is_claimed: bool, need: &'static str) -> Self {
+        match self.lack {
+            Lack::NotOffered if is_claimed => Self { lack: Lack::Ours(need), ..self },
+            _ => self,
+        }
+    }
+
+    fn of_type(what: &'static str, legal: bool, scalar: ScalarType, support: Support) -> Self {
+        let is_claimed = scalar.capability().is_some_and(|capability| support.can(capability));
+        Self::new(what, legal, support.has_type(scalar)).ours_if(is_claimed, NARROW_BUFFERS)
+    }
 }
 
 fn whole_gap(profile: Profile, support: Support) -> Gap {
+    let Support { features, version } = support;
+    let is_claimed = |op| features.allows_op(op, version) && features.takes(Construct::Op(op));
     match profile {
-        Profile::Matrix => Gap::new("cooperative matrices", support.is_vulkan(), false),
+        Profile::Matrix => Gap::new("cooperative matrices", support.is_vulkan(), false).ours_if(
+            support.can(Capability::CooperativeMatrixKHR) && !features.matrices.is_empty(),
+            "subgroup ids, full subgroups and the Vulkan memory model",
+        ),
         Profile::Address => Gap::new("buffer device addresses", support.is_vulkan(), false),
         Profile::Image => Gap::new("Vulkan's images", support.is_vulkan(), false),
-        Profile::Bf16 => Gap::new("bf16 and fp8", true, false),
-        _ => Gap::new("subgroup operations", true, false),
+        Profile::Bf16 => Gap::new("bf16 and fp8", true, false).ours_if(
+            support.can(Capability::BFloat16TypeKHR) || support.can(Capability::Float8EXT),
+            NARROW_BUFFERS,
+        ),
+        _ => Gap::new("subgroup operations", true, false)
+            .ours_if(support.is_vulkan() && subgroup_operations().any(is_claimed), LANES),
     }
 }
 
@@ -163,24 +198,25 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
     let vulkan = support.is_vulkan();
     let anywhere = |what, offered| Gap::new(what, true, offered);
     let on_vulkan = |what, offered| Gap::new(what, vulkan, offered);
-    let int = |bits| support.has_type(ScalarType::unsigned(bits));
-    let float = |format| support.has_type(ScalarType::Float(format));
+    let int = |what, bits| Gap::of_type(what, true, ScalarType::unsigned(bits), support);
+    let float = |what, legal, format| Gap::of_type(what, legal, ScalarType::Float(format), support);
+    let any_of = |ops: &[Op]| ops.iter().any(|&op| support.offers(op));
     let atomic = |kind| support.has(Feature::Atomic(kind, AtomicMemory::Buffer));
     match profile {
         Profile::Integer => vec![
-            anywhere("8-bit integers", int(8)),
-            anywhere("16-bit integers", int(16)),
-            anywhere("64-bit integers", int(64)),
-            anywhere("bit fields", support.offers(Op::BitFieldInsert)),
-            anywhere("integer dot products", support.offers(Op::SDot)),
+            int("8-bit integers", 8),
+            int("16-bit integers", 16),
+            int("64-bit integers", 64),
+            anywhere("bit fields", any_of(&[Op::BitFieldInsert, Op::BitFieldUExtract])),
+            anywhere("integer dot products", any_of(&[Op::SDot, Op::UDot])),
             anywhere(
                 "remainders of negative numbers",
                 !vulkan || support.has(Feature::Maintenance8),
             ),
         ],
         Profile::Float => vec![
-            anywhere("f16", float(F16)),
-            anywhere("f64", float(F64)),
+            float("f16", true, F16),
+            float("f64", true, F64),
             anywhere(
                 "NaN, infinity and -0 in library functions",
                 !vulkan || support.can(C::FloatControls2),
@@ -198,13 +234,16 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             on_vulkan("packs and OpQuantizeToF16", true),
         ],
         Profile::Bf16 => {
-            vec![on_vulkan("the bf16 type", float(Bf16)), on_vulkan("the fp8 types", float(E4M3))]
+            vec![float("the bf16 type", vulkan, Bf16), float("the fp8 types", vulkan, E4M3)]
         }
         Profile::Subgroup => vec![
             anywhere("non-uniform scans", support.offers(Op::GroupNonUniformIAdd)),
             anywhere("clusters", support.can(C::GroupNonUniformClustered)),
             anywhere("rotation", support.offers(Op::GroupNonUniformRotateKHR)),
-            on_vulkan("quads", support.offers(Op::GroupNonUniformQuadSwap)),
+            on_vulkan(
+                "quads",
+                any_of(&[Op::GroupNonUniformQuadSwap, Op::GroupNonUniformQuadBroadcast]),
+            ),
             on_vulkan(
                 "maximal reconvergence",
                 support.features.has_extension("SPV_KHR_maximal_reconvergence"),
@@ -215,8 +254,17 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             anywhere("float atomics", atomic(AtomicKind::FloatAdd(F32))),
         ],
         Profile::Ids => vec![
-            anywhere("subgroup ids", support.has_subgroups()),
-            on_vulkan("derivatives", support.can(C::ComputeDerivativeGroupQuadsKHR)),
+            anywhere("subgroup ids", support.has_subgroups()).ours_if(
+                vulkan
+                    && support.takes_built_in(BuiltIn::SubgroupLocalInvocationId)
+                    && support.can(C::GroupNonUniform),
+                LANES,
+            ),
+            on_vulkan(
+                "derivatives",
+                support.can(C::ComputeDerivativeGroupQuadsKHR)
+                    || support.can(C::ComputeDerivativeGroupLinearKHR),
+            ),
         ],
         Profile::Layout => vec![
             on_vulkan(
@@ -227,9 +275,10 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             anywhere("pointer arithmetic", support.offers(Op::PtrAccessChain)),
         ],
         Profile::Spec => vec![anywhere("overriding values", support.overrides_constants())],
-        Profile::Address => vec![anywhere("addresses as 64-bit integers", int(64))],
+        Profile::Address => vec![int("addresses as 64-bit integers", 64)],
         Profile::Image => vec![
-            anywhere("16-bit conversions", int(16) && float(F16)),
+            int("conversions to 16-bit integers", 16),
+            float("conversions to f16", true, F16),
             anywhere("texel buffers", support.can(C::SampledBuffer)),
             anywhere("images out of bounds", support.has(Feature::RobustImageAccess)),
             anywhere("buffers out of bounds", support.has(Feature::RobustBufferAccess2)),

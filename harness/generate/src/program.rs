@@ -175,6 +175,13 @@ impl<'a> Generator<'a> {
             }
             self.add_check(kind, false);
         }
+        if (self.swarm.has(Profile::Integer) || self.swarm.guests.contains(&Profile::Integer))
+            && !self.dice.is_empty()
+            && self.dice.chance(config::strength::CHECK)
+            && let Some(name) = self.strength_check()
+        {
+            self.close_check(name);
+        }
         if self.checks.is_empty() {
             let name = self.plain_check();
             self.close_check(name);

@@ -62,8 +62,11 @@ impl Support<'_> {
 
     /// Whether a program can read which subgroup and lane it is.
     pub fn has_subgroups(self) -> bool {
+        use BuiltIn::{SubgroupId, SubgroupLocalInvocationId, SubgroupSize};
         if self.is_vulkan() {
+            let recorded = [SubgroupId, SubgroupLocalInvocationId, SubgroupSize];
             self.can(Capability::GroupNonUniform)
+                && recorded.into_iter().all(|built_in| self.takes_built_in(built_in))
         } else {
             self.has(Feature::SubgroupCollectives)
         }

@@ -3,7 +3,6 @@
 
 pub mod case;
 pub mod executed;
-pub mod function;
 pub mod goal;
 pub mod host;
 pub mod interruption;

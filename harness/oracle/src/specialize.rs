@@ -3,7 +3,7 @@
 use assay_ir::spirv::{Decoration, Op};
 use std::collections::{BTreeMap, HashMap};
 
-const HEADER_WORDS: usize = 5;
+pub const HEADER_WORDS: usize = 5;
 
 /// The new value of one word of a module.
 #[derive(Clone, Copy, Debug, PartialEq)]

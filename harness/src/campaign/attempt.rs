@@ -59,7 +59,7 @@ impl Engine<'_> {
         }
     }
 
-    fn is_generated(&self, task: &Task) -> bool {
+    pub(super) fn is_generated(&self, task: &Task) -> bool {
         self.manifest.origin.command == Command::Fuzz && matches!(task.work, Work::Case(_))
     }
 

@@ -84,7 +84,7 @@ pub fn run(campaign: &Campaign, source: &dyn CaseSource, folder: &RunFolder) -> 
     thread::scope(|scope| {
         let (working, ended) = mpsc::channel::<()>();
         let engine = &engine;
-        scope.spawn(move || engine.supervise(&ended));
+        scope.spawn(move || engine.supervise(campaign.signals(), &ended));
         // Alone, so that a second death points at one case.
         pool.install(|| history.suspects.keys().for_each(|task| engine.take_on(task)));
         pool.broadcast(|_| engine.work());
@@ -227,7 +227,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn is_over(&self) -> bool {
+    pub fn is_over(&self) -> bool {
         self.is_halting.load(Relaxed) || self.is_late() || self.has_enough_findings()
     }
 
@@ -263,8 +263,9 @@ impl<'a> Engine<'a> {
     }
 
     /// Watches the clock and the signals until the other end of the channel is dropped.
-    fn supervise(&self, ended: &mpsc::Receiver<()>) {
-        let signals = Signals::listen();
+    fn supervise(&self, signals: Option<&Signals>, ended: &mpsc::Receiver<()>) {
+        let unheard = Signals::default();
+        let signals = signals.unwrap_or(&unheard);
         let (mut saved, mut signalled) = (Instant::now(), None);
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             if signals.were_received() && signalled.is_none() {

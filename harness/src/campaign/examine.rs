@@ -61,6 +61,7 @@ impl Engine<'_> {
             repro_of: (!patterns.is_empty()).then_some((name, patterns)),
             changes: &changes,
             is_hurried: self.is_hurried(&row.task),
+            retries_refusals: self.retries_refusals(&row.task),
             scope: None,
         };
         let (examination, must_keep) = match &self.states[target].last_good {

@@ -128,6 +128,12 @@ impl CaseSource for Generated {
         Some(self.nth(target, index))
     }
 
+    fn spare(&self, target: &TargetInfo, index: u64, number: u32) -> Option<Case> {
+        // Far from the seeds that people count through.
+        let seed = self.seed ^ u64::from(number).reverse_bits();
+        Some(Self { seed, ..self.clone() }.nth(target, index))
+    }
+
     /// A gap in one kind of module is none if another kind fills it.
     fn untestable(&self, target: &TargetInfo) -> Vec<String> {
         // An aimed run names the forms that it lacks, and the other gaps do not concern it.

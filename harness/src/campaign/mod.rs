@@ -4,6 +4,7 @@ mod args;
 mod attempt;
 mod engine;
 mod examine;
+mod failing;
 mod generated;
 mod given;
 mod history;
@@ -12,6 +13,7 @@ mod pace;
 mod progress;
 mod replay;
 mod resets;
+mod retry;
 mod schedule;
 mod settle;
 mod signals;
@@ -24,6 +26,7 @@ mod traffic;
 mod watch;
 
 pub use args::{AgainstArgs, CampaignArgs, KnownArgs, parse_jobs};
+pub use failing::Failing;
 pub use generated::Generated;
 pub use given::Given;
 pub use settle::settle;
@@ -55,6 +58,7 @@ pub struct Campaign {
     targets: Vec<TargetFactory>,
     began: Instant,
     is_quiet: bool,
+    is_embedded: bool,
 }
 
 impl Campaign {
@@ -79,12 +83,21 @@ impl Campaign {
         args.jobs = args.jobs.or(config.jobs);
         args.known.skips.extend(config.skips.clone());
         args.known.flakes.extend(config.flakes.clone());
-        Self { args, config, targets, began: Instant::now(), is_quiet: false }
+        Self { args, config, targets, began: Instant::now(), is_quiet: false, is_embedded: false }
     }
 
     /// Shows no progress.
     pub fn quiet(self) -> Self {
         Self { is_quiet: true, ..self }
+    }
+
+    /// For another program's process: it shows no progress, and leaves the signals alone.
+    pub fn embedded(self) -> Self {
+        Self { is_embedded: true, ..self.quiet() }
+    }
+
+    fn signals(&self) -> Option<&'static signals::Signals> {
+        (!self.is_embedded).then(signals::Signals::listen)
     }
 
     pub fn args_mut(&mut self) -> &mut CampaignArgs {
@@ -101,7 +114,7 @@ impl Campaign {
 
     /// Runs the cases and writes the reports. [`conclude`] tells the user of them.
     pub fn run(&self, source: &dyn CaseSource) -> anyhow::Result<Digest> {
-        signals::Signals::listen();
+        self.signals();
         let manifest = self.manifest(source)?;
         let path = match &self.args.out {
             Some(path) => path.clone(),

@@ -5,11 +5,14 @@ use crate::{
     report::{Digest, Standing},
     run_folder::{FINDINGS, RunFolder, StoredRun},
 };
+use assay_oracle::{case::Case, goal::Goal};
 use assay_triage::{
     group::{Candidate, Causes, group},
+    name::is_told_by_message,
     recognise::Scrutiny,
+    refusal,
 };
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 /// Leaves one finding for each cause, with its count. Gives what the reports are written from.
 pub fn settle(folder: &RunFolder) -> anyhow::Result<Digest> {
@@ -53,6 +56,9 @@ fn fold_into_causes(run: &StoredRun) -> anyhow::Result<()> {
             earlier.extend(variants.into_iter().map(|it| (it.id, finding.id.clone())));
         }
         earlier.extend(folds.of(target));
+        for (id, cause) in silent_refusals(run, &record.info.label, own())? {
+            earlier.entry(id).or_insert(cause);
+        }
         // A regression and an old bug are two causes, however alike they look.
         let is_old = |it: &Candidate| own().any(|own| own.id == it.id && own.is_preexisting);
         let (old, new): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_old);
@@ -72,6 +78,27 @@ fn fold_into_causes(run: &StoredRun) -> anyhow::Result<()> {
         causes.try_for_each(|cause| list_variants(&folder_of(run, cause)))?;
     }
     Ok(())
+}
+
+/// A tool that gives no reason has its refusals named by their code, which one cause gives many ids.
+/// Only new ones are joined, so that none is excused by it.
+fn silent_refusals<'a>(
+    run: &StoredRun,
+    label: &str,
+    findings: impl Iterator<Item = &'a Finding>,
+) -> anyhow::Result<Causes> {
+    let mut by_words: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for finding in findings.filter(|it| Standing::of_finding(&run.manifest, it) == Standing::New) {
+        if let Some(goal @ Goal::Refusal(_)) = finding.clues.as_ref().map(|clues| &clues.goal)
+            && !is_told_by_message(goal)
+            && let Ok(repro) = Case::load(&folder_of(run, finding).join("reduced.case"))
+        {
+            by_words.entry(goal).or_default().push((&*finding.id, refusal::opcodes(&repro)));
+        }
+    }
+    let taken = run.totals()?.targets.remove(label).unwrap_or_default().taken;
+    let folds = by_words.into_values().map(|alike| refusal::by_untaken_instruction(alike, &taken));
+    Ok(folds.flatten().collect())
 }
 
 /// Only the journal knows in how many cases a finding showed, over all sittings and shards.

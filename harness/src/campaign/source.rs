@@ -44,6 +44,11 @@ pub trait CaseSource: Sync {
         None
     }
 
+    /// Another case that may stand in for one of which a tool takes nothing. They count from 1.
+    fn spare(&self, _target: &TargetInfo, _index: u64, _number: u32) -> Option<Case> {
+        None
+    }
+
     /// What these cases would test, and cannot on this target, each with its reason.
     fn untestable(&self, _target: &TargetInfo) -> Vec<String> {
         Vec::new()

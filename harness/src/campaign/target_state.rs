@@ -13,7 +13,7 @@ use assay_oracle::{
     verdict::{Judgement, Outputs},
 };
 use assay_targets::TargetFactory;
-use assay_triage::recognise::KnownBugs;
+use assay_triage::{recognise::KnownBugs, refusal::Opcodes};
 use std::{
     collections::BTreeMap,
     sync::{
@@ -40,13 +40,15 @@ pub struct TargetState {
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
     idle: Mutex<Vec<Watched>>,
     coverage: Mutex<BTreeMap<Usage, Outputs>>,
+    /// The instructions of the generated cases that it has translated.
+    pub taken: Mutex<Opcodes>,
 }
 
 impl TargetState {
     pub fn new(factory: &TargetFactory, known: KnownBugs, pause: &Pause) -> Self {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
-        let (is_red, has_answered, trying) = Default::default();
+        let (is_red, has_answered, trying, taken) = Default::default();
         let last_good = factory.last_good().map(|old| Box::new(LastGood::new(old, &known, pause)));
         let (mut factory, unwatched) = (watch.over(factory), factory.clone());
         if let Some(old) = &last_good {
@@ -65,6 +67,7 @@ impl TargetState {
             trying,
             idle,
             coverage,
+            taken,
         }
     }
 
@@ -110,6 +113,7 @@ impl TargetState {
         totals.cpu += self.watch.cpu().as_secs_f64();
         self.last_good.iter().for_each(|old| old.state.add_to(totals));
         totals.bystanders += self.watch.bystanders();
+        totals.taken.extend(locked(&self.taken).iter());
         for (&usage, &outputs) in locked(&self.coverage).iter() {
             totals.coverage.credit(usage, outputs);
         }

@@ -106,13 +106,14 @@ impl Engine<'_> {
         }
         self.note(&Event::Begin(task.clone()))?;
         let began = Instant::now();
-        let Attempt { judgement, case, detail, mut keep } = self.first_attempt(row)?;
+        let Attempt { mut judgement, case, detail, mut keep } = self.first_attempt(row)?;
         let (running, state) = (began.elapsed(), &self.states[task.target]);
         state.has_answered.store(true, Relaxed);
         row.seconds = running.as_secs_f32();
         row.detail = detail;
         self.transcribe(row, &judgement);
         if let Some(case) = &case {
+            self.note_taken(&task, case, &judgement);
             let is_early = matches!(task.work, Work::Case(index) if index < Cases::MOST);
             row.fingerprint = is_early.then(|| Fingerprint::of_case(case));
             if row.is_failure() && deaths.forbid_examining() {
@@ -124,6 +125,9 @@ impl Engine<'_> {
             }
             if keep || row.is_failure() && row.sightings.is_empty() {
                 self.keep(row, case)?;
+            }
+            if !deaths.forbid_examining() {
+                judgement = self.retry(row, case, &judgement)?.unwrap_or(judgement);
             }
         }
         if row.is_red() && (case.is_none() || !row.is_failure()) {
@@ -173,7 +177,7 @@ impl Engine<'_> {
     }
 
     /// Saves a case that no finding holds.
-    fn keep(&self, row: &mut Row, case: &Case) -> anyhow::Result<()> {
+    pub(super) fn keep(&self, row: &mut Row, case: &Case) -> anyhow::Result<()> {
         const LONGEST_STEM: usize = 200;
         let is_plain =
             |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);

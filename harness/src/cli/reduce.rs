@@ -3,17 +3,15 @@
 use super::input_args::InputArgs;
 use crate::input;
 use crate::{
-    campaign::{self, Attempt, Campaign, CampaignArgs, CaseSource},
+    campaign::{self, Campaign, CampaignArgs, Failing},
     outcome::Outcome,
-    run_folder::{Command, Origin},
     target_args::TargetArgs,
 };
 use anyhow::{bail, ensure};
 use assay_formats::import;
 use assay_oracle::{
-    case::Case,
     judge::JudgeOptions,
-    target::{Target, TargetInfo},
+    target::Target,
     verdict::{Judgement, Verdict},
 };
 use assay_targets::config::parse_duration;
@@ -46,12 +44,6 @@ pub struct Args {
     inputs: InputArgs,
 }
 
-/// One case that has been seen to fail.
-struct Failing {
-    case: Case,
-    judgement: Judgement,
-}
-
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     ensure!(
         args.target.targets.len() == 1,
@@ -64,7 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut imported =
         input::load_alone(&args.path, &args.inputs.inputs(), Some(factory.info()), &options)?;
     let judgement = first_failure(&mut imported, &mut *factory.connect()?, &options)?;
-    Ok(campaign::conclude(&campaign.run(&Failing { case: imported.case, judgement })?))
+    Ok(campaign::conclude(&campaign.run(&Failing::one(imported.case, judgement))?))
 }
 
 fn first_failure(
@@ -86,25 +78,4 @@ fn first_failure(
         }
     }
     bail!("{start}: it passed {MOST_ATTEMPTS} times")
-}
-
-impl CaseSource for Failing {
-    fn origin(&self) -> Origin {
-        Origin {
-            command: Command::Run,
-            settings: [("file".to_owned(), self.case.name.clone())].into(),
-        }
-    }
-
-    fn count(&self, _: &TargetInfo) -> Option<u64> {
-        Some(1)
-    }
-
-    fn name(&self, _: &TargetInfo, _: u64) -> String {
-        self.case.name.clone()
-    }
-
-    fn attempt(&self, _: u64, _: &mut dyn Target, _: &JudgeOptions) -> anyhow::Result<Attempt> {
-        Ok(Attempt { case: Some(self.case.clone()), ..self.judgement.clone().into() })
-    }
 }

@@ -6,11 +6,11 @@ use super::{
     evidence::Evidence,
     inside,
     listing::listing,
-    report::Report,
+    report::{Report, TEST},
     shared::shared_component,
     signs::needs_mixed_signs,
 };
-use assay_formats::export::{Format, export_failure};
+use assay_formats::export::{self, Format, export_failure};
 use assay_ir::{binary, text};
 use assay_oracle::{
     case::Step,
@@ -114,6 +114,9 @@ pub fn write(
             exports.push((file, refusal));
         }
     }
+    let test =
+        (!commands.has_selector()).then(|| export::test(&repro, &finding.target)).transpose()?;
+    test.iter().try_for_each(|test| files::write(&folder.join(TEST), test))?;
     let optimiser_switch = own.and_then(TargetFactory::optimiser_switch);
     let report = Report {
         title,
@@ -121,6 +124,7 @@ pub fn write(
         finding: &finding,
         repro: dossier.repro,
         exports,
+        test,
         evidence,
         commands,
     };

@@ -1,6 +1,6 @@
 //! A run's `findings/`: one folder for each finding, which appears whole or not at all.
 
-use super::{Finding, dossier, load_patterns, save_patterns};
+use super::{Finding, VARIANTS, dossier, load_patterns, save_patterns};
 use anyhow::Context;
 use assay_oracle::{host::files, target::Target};
 use assay_targets::TargetFactory;
@@ -18,6 +18,24 @@ pub struct FindingFolders {
     /// By label and id. A draft has its name already.
     names: Arc<Mutex<BTreeMap<(String, String), String>>>,
     is_preexisting: bool,
+}
+
+/// For recognising failures once a run's findings are grouped, when its variants must count too.
+pub fn open_with_variants(
+    root: &Path,
+    options: Options,
+) -> anyhow::Result<Registry<FindingFolders>> {
+    let mut known = Vec::new();
+    for cause in Finding::folders(root)? {
+        for folder in Finding::folders(&cause.join(VARIANTS))?.into_iter().chain([cause]) {
+            let finding = Finding::load(&folder)?;
+            let (site, patterns) = (finding.site(), load_patterns(&folder)?);
+            known.push(Archived { label: finding.target.label, id: finding.id, patterns, site });
+        }
+    }
+    let (targets, names) = Default::default();
+    let folders = FindingFolders { root: root.to_owned(), targets, names, is_preexisting: false };
+    Ok(Registry::new(folders, known, options))
 }
 
 /// Takes up the findings that `root` holds already. `targets` are those on which repros are tried.

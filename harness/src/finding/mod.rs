@@ -17,7 +17,7 @@ mod signs;
 mod tests;
 mod variants;
 
-pub use folders::{FindingFolders, open, open_sides};
+pub use folders::{FindingFolders, open, open_sides, open_with_variants};
 pub use patterns::{load_patterns, save_patterns};
 pub use record::{Finding, Repeats, Triage, Variant};
 pub use side::Side;

@@ -12,6 +12,8 @@ use assay_oracle::{case::Step, judge::validator_command, verdict::Verdict};
 use assay_targets::{Commands, WRONG_STORE, config::Execute, console::printable};
 use assay_triage::FailingCase;
 
+pub const TEST: &str = "repro.rs";
+
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;
 const MOST_NIR_LINES: usize = 150;
@@ -27,6 +29,8 @@ pub struct Report<'a> {
     pub repro: &'a FailingCase,
     /// The stand-alone repros, each with why it could not be written if it could not.
     pub exports: Vec<(&'a str, Option<String>)>,
+    /// For a target that only Rust code can make.
+    pub test: Option<String>,
     pub evidence: Evidence,
     pub commands: Commands<'a>,
     pub optimiser_switch: Option<&'a str>,
@@ -211,13 +215,15 @@ impl Report<'_> {
             false => format!("{}  # {FAILS}", commands.program(&self.repro.case)),
         }));
         lines.extend(commands.tool(&self.repro.case).map(|tool| format!("{tool}  # {outcome}")));
-        lines.push(format!("{}  # {FAILS}", commands.run()));
+        lines.extend(self.test.is_none().then(|| format!("{}  # {FAILS}", commands.run())));
         lines.extend(validation(self.repro));
-        let mut parts = vec![
-            "## How to see it".into(),
-            "Each line stands alone. Run it in the folder of this report.".into(),
-            block("sh", &lines.join("\n")),
-        ];
+        let mut parts = vec!["## How to see it".into()];
+        if let Some(test) = &self.test {
+            parts.push(format!("This test, which is in `{TEST}`, fails while the fault is there."));
+            parts.push(block("rust", test));
+        }
+        parts.push("Each line stands alone. Run it in the folder of this report.".into());
+        parts.push(block("sh", &lines.join("\n")));
         let target = &self.finding.target;
         if target.environment.values().chain([&target.selector]).any(|text| text.contains("${")) {
             parts.push("The value of each `${NAME}` above is withheld. Export those that the compiler needs.".into());

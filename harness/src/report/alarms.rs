@@ -47,7 +47,7 @@ impl<'a> Alarms<'a> {
     pub fn take(&mut self, row: &Row) {
         let (target, Work::Case(_)) = (row.task.target, &row.task.work) else { return };
         self.rates[target].cases += u64::from(row.verdict == Verdict::Pass || row.is_failure());
-        self.rates[target].failed += u64::from(row.is_failure());
+        self.rates[target].failed += u64::from(row.is_failure() || !row.sightings.is_empty());
         for imprint in row.imprints.iter().filter(|imprint| !imprint.is_unsteady) {
             let change = self.manifest.targets[target].change(row.fingerprint, imprint);
             if let Change::Worse(earlier_ids) = change

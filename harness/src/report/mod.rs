@@ -1,6 +1,7 @@
 //! The files that tell what a run found. Each is made from the run's journal alone, so a run, a
 //! resumed run and merged shards are reported in one way.
 
+mod account;
 mod aim;
 mod alarms;
 mod chart;
@@ -21,10 +22,11 @@ mod tables;
 mod tally;
 mod update;
 
+pub use account::account;
 pub use closing::tell;
 pub use digest::Digest;
 pub use gather::{Gathered, gather};
-pub use ledger::Standing;
+pub use ledger::{Item, Standing};
 pub use summary::Night;
 pub use tally::{Verdicts, counted};
 pub use update::update_baselines;

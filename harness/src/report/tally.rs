@@ -11,6 +11,8 @@ pub struct Tally {
     pub outputs: Outputs,
     pub float_outputs: Outputs,
     pub flakes: u64,
+    /// The cases that a tool turned down, and whose verdict is that of a second run.
+    pub retried: u64,
 }
 
 /// Every verdict has a count, so that a script finds each key.
@@ -27,6 +29,12 @@ impl Tally {
         self.outputs += row.outputs;
         self.float_outputs += row.float_outputs;
         self.flakes += u64::from(row.remark == Some(Remark::Flake));
+        self.retried += u64::from(row.is_retried);
+    }
+
+    pub fn describe_retries(&self) -> Option<String> {
+        let cases = counted(self.retried, "case");
+        (self.retried > 0).then(|| format!("{cases} ran again without what it turned down"))
     }
 }
 

@@ -88,6 +88,9 @@ pub struct Row {
     pub would_check: Vec<assay_ir::Assumption>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sightings: Vec<Sighting>,
+    /// A tool turned the case down, and the verdict is that of a second run without the cause.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_retried: bool,
     /// Of a failure, if the last good build was asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub past: Option<Past>,
@@ -167,6 +170,7 @@ impl Row {
             notes: Vec::new(),
             would_check: Vec::new(),
             sightings: Vec::new(),
+            is_retried: false,
             past: None,
             fingerprint: None,
             imprints: Vec::new(),

@@ -6,6 +6,7 @@ use assay_oracle::{
     usage::{Usage, Variant},
     verdict::Outputs,
 };
+use assay_triage::refusal::Opcodes;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -38,6 +39,9 @@ pub struct TargetTotals {
     /// Jobs that met a lost device, and then ran well alone.
     pub bystanders: u64,
     pub coverage: Coverage,
+    /// The instructions of the generated cases that a tool has translated.
+    #[serde(default, skip_serializing_if = "Opcodes::is_empty")]
+    pub taken: Opcodes,
 }
 
 /// The outputs that each operation fed, by its name and then by [`Usage::key`]. Scans and
@@ -75,6 +79,7 @@ impl Totals {
             let ours = self.targets.entry(label).or_default();
             ours.cpu += theirs.cpu;
             ours.bystanders += theirs.bystanders;
+            ours.taken.extend(theirs.taken);
             for (operation, types) in theirs.coverage.0 {
                 for (ty, outputs) in types {
                     ours.coverage.add(operation.clone(), ty, outputs);

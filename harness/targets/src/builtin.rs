@@ -33,6 +33,11 @@ pub fn factory(label: &str, faults: &str) -> anyhow::Result<TargetFactory> {
     }))
 }
 
+/// Our own compiler. `faults` are the ids of those to switch on, with commas between them.
+pub fn builtin(faults: &str) -> anyhow::Result<Box<dyn Target>> {
+    factory(&KnownKind::Builtin.to_string(), faults)?.connect()
+}
+
 struct Builtin {
     info: TargetInfo,
     faults: Faults,

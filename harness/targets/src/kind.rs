@@ -1,6 +1,6 @@
 //! The kinds of target that `--target` can name, and how each behaves.
 
-use crate::{command, spirv_opt};
+use crate::{command, function, spirv_opt};
 use anyhow::ensure;
 use assay_ir::Environment;
 use assay_oracle::target::{Behaviour, Role, TargetInfo, TargetKind};
@@ -96,7 +96,9 @@ impl KnownKind {
 /// Reads a target from a stored file, and gives it back the behaviour of its kind.
 pub fn deserialize_info<'de, D: Deserializer<'de>>(stored: D) -> Result<TargetInfo, D::Error> {
     let mut info = TargetInfo::deserialize(stored)?;
-    info.behaviour = KnownKind::of(&info).map(KnownKind::behaviour).unwrap_or_default();
+    let of_function = (info.kind.name() == function::KIND).then(function::behaviour);
+    info.behaviour =
+        KnownKind::of(&info).map(KnownKind::behaviour).or(of_function).unwrap_or_default();
     Ok(info)
 }
 

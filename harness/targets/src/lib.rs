@@ -7,6 +7,7 @@ pub mod console;
 mod digest;
 mod environment;
 mod factory;
+mod function;
 mod health;
 mod inventory;
 mod kind;
@@ -17,6 +18,7 @@ mod nir;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod overrides;
+pub mod panics;
 mod probe;
 mod recorded;
 mod remote;
@@ -34,6 +36,7 @@ mod worker;
 #[cfg(feature = "naga")]
 pub use ::naga as naga_crate;
 pub use factory::{Setup, TargetFactory};
+pub use function::{Unsupported, function, function_without};
 pub use health::is_healthy;
 pub use inventory::Inventory;
 pub use kind::{SELECTOR_HELP, deserialize_info};

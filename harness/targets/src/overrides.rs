@@ -16,6 +16,8 @@ pub(crate) enum Switch {
     Construct(Construct),
     /// This version of SPIR-V, with the older ones when on and the newer ones when off.
     Version(Version),
+    /// `OpExecutionModeId`, and so the features that are spelled with it.
+    ModesById,
 }
 
 pub(super) fn apply(all: &mut [Features], config: &TargetConfig) -> anyhow::Result<()> {
@@ -50,7 +52,8 @@ impl Switch {
             .or_else(|| name.starts_with("SPV_").then(|| Self::Extension(name.into())))
             .or_else(|| name.parse().ok().map(Self::Feature))
             .or_else(|| construct_named(name).map(Self::Construct))
-            .or(version.map(Self::Version));
+            .or(version.map(Self::Version))
+            .or((name == "OpExecutionModeId").then_some(Self::ModesById));
         match found {
             Some(switch) => Ok(switch),
             None => bail!(
@@ -69,6 +72,10 @@ impl Switch {
             Self::Extension(extension) => put(&mut features.extensions, extension, on),
             Self::Feature(feature) => put(&mut features.features, feature, on),
             Self::Construct(construct) => put(&mut features.refused, construct, !on),
+            Self::ModesById => {
+                Self::Capability(Capability::FloatControls2).set(features, on);
+                Self::Feature(Feature::Maintenance4).set(features, on);
+            }
             Self::Version(version) if on => features.version = features.version.max(*version),
             Self::Version(version) => {
                 features.version = features.version.min(Version::v1(version.minor - 1));

@@ -5,6 +5,7 @@ use crate::{
     Setup, command,
     config::Execute,
     environment::is_default_setting,
+    kind::KnownKind,
     secrets::{self, shell_word},
 };
 use assay_ir::Environment;
@@ -20,6 +21,11 @@ pub struct Commands<'a> {
 }
 
 impl Commands<'_> {
+    /// Whether `--target` can name it, as it cannot one that a caller of the library made.
+    pub fn has_selector(&self) -> bool {
+        KnownKind::of(self.target).is_some()
+    }
+
     /// Builds and runs `repro.c`. With no GPU behind it, the target can only compile.
     pub fn program(&self, case: &Case) -> String {
         let library = if case.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };

@@ -31,7 +31,11 @@ fn scripts() -> Option<Bench> {
 fn case_of(script: &str) -> Option<Case> {
     system_tool("glslangValidator")?;
     let bench = Bench::new().with("script.amber", script);
-    Some(assay_formats::import::load(&bench.path("script.amber"), &bench.path("")).unwrap().case)
+    Some(
+        assay_formats::import::load(&bench.path("script.amber"), &bench.path(""), None)
+            .unwrap()
+            .case,
+    )
 }
 
 #[test]

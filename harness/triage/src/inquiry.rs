@@ -369,7 +369,9 @@ impl<A: Archive> Inquiry<'_, A> {
                 Place { is_whole, is_first_of_its_check: is_first },
             )?;
             self.note(&suspect, answer, is_whole);
-            if matches!(judgement.verdict, Verdict::Crash | Verdict::Rejected) && detours > 0 {
+            let hides_others = judgement.verdict == Verdict::Crash
+                || judgement.verdict == Verdict::Rejected && !self.prior.retries_refusals;
+            if hides_others && detours > 0 {
                 self.look_behind(&traced, &suspect, detours)?;
             }
         }

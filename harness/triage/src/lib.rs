@@ -13,6 +13,7 @@ mod inquiry;
 pub mod name;
 pub mod recognise;
 pub mod reduce;
+pub mod refusal;
 mod registry;
 mod scope;
 

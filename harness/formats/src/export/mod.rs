@@ -21,6 +21,7 @@ use assay_oracle::{
 };
 use forecast::Forecast;
 pub use needs::requirements;
+pub use rust::test;
 pub use script::AMBER_COMMAND;
 use std::fmt;
 
@@ -28,6 +29,7 @@ use std::fmt;
     Clone, Copy, Debug, PartialEq, Eq, strum::EnumMessage, strum::IntoStaticStr, strum::VariantArray,
 )]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Format {
     /// A program for Vulkan or OpenCL, in one file
     C,
@@ -104,7 +106,7 @@ fn write(
         }),
         Format::Vkrunner => forecast().and_then(|forecast| script::vkrunner(&forecast)),
         Format::Spvasm => assembly(case),
-        Format::Rust => rust::test(case),
+        Format::Rust => rust::file(case),
     }
     .with_context(|| format!("the case cannot be written as {format}"))
 }

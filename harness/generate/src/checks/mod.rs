@@ -15,6 +15,7 @@ mod matrix;
 mod pointers;
 mod pressure;
 mod related;
+mod strength;
 mod subgroup;
 mod total;
 mod traffic;
@@ -25,6 +26,7 @@ pub use address::{AddressStyle, Route, Spelling};
 pub use flow::Statement;
 pub use image::Consumer;
 pub use matrix::takes_matrices;
+pub use strength::Factor;
 pub use traffic::Access;
 
 use super::{

@@ -22,9 +22,9 @@ mod unmet;
 mod validator;
 mod validity;
 
+pub use assumptions::assumptions_behind;
 pub use compare::is_padding;
 pub use coverage::Flow;
-pub use assumptions::assumptions_behind;
 pub use explain::{
     Explanation, RULE_OF_ATOMICS, RULE_OF_FLOW, RULE_OF_STORES, Replay, explain, explain_within,
     is_boolean_as_integer, replay,
@@ -358,7 +358,8 @@ impl<'a> Trial<'a> {
             }
             Response::Inconclusive(why) => Err(Halt::Verdict(Verdict::Inconclusive, why)),
             Response::Translated(bytes) => {
-                let judged = self.judge_translation(&oracle, before, (foreseen, sample), &bytes);
+                let written = (&bytes[..], &target.info().behaviour);
+                let judged = self.judge_translation(&oracle, before, (foreseen, sample), written);
                 self.judgement.translation = bytes;
                 judged
             }

@@ -1,7 +1,11 @@
 //! Judges a SPIR-V to SPIR-V tool: each run of its output must be an allowed run of its input.
 
 use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual, uses_atomics};
-use crate::verdict::{FailedDispatch, Mapping, Symptom, Verdict};
+use crate::{
+    specialize::{self, HEADER_WORDS},
+    target::Behaviour,
+    verdict::{FailedDispatch, Mapping, Symptom, Verdict},
+};
 use assay_ir::{Checked, Resources, binary};
 use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
@@ -15,11 +19,25 @@ impl Trial<'_> {
         oracle: &Oracle,
         before: Resources,
         foreseen: (Allowed, Option<Allowed>),
-        bytes: &[u8],
+        (bytes, tool): (&[u8], &Behaviour),
     ) -> Result<(), Halt> {
         let words = read_words(bytes)?;
+        // A user's pass leaves most modules as they are, and their test should not wait for those.
+        // A program that copies its input is how the oracle is held to its own choices.
+        let stage = oracle.run.stage();
+        let given = || {
+            specialize::with_defaults(
+                &self.case.modules[stage.module].words,
+                &stage.specializations,
+            )
+        };
+        let is_unchanged =
+            tool.is_in_process && given().get(HEADER_WORDS..) == words.get(HEADER_WORDS..);
+        let most_runs = if is_unchanged { 1 } else { usize::MAX };
         let (ending, output) = match read_output(oracle, &words) {
-            Ok(output) => (self.run_output(oracle, before, foreseen, &output), Some(output)),
+            Ok(output) => {
+                (self.run_output(oracle, before, foreseen, &output, most_runs), Some(output))
+            }
             Err(halt) => (Err(halt), None),
         };
         // Last, so that a tool that always breaks some rule still shows its wrong values.
@@ -37,13 +55,14 @@ impl Trial<'_> {
         before: Resources,
         (foreseen, sample): (Allowed, Option<Allowed>),
         output: &Checked,
+        most_runs: usize,
     ) -> Result<(), Halt> {
         let executed = sample.as_ref().unwrap_or(&foreseen).completion.executed;
         let fuel = executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
         let stand_in =
             Oracle { module: output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
         let mut first = None;
-        for settings in open_choices(&stand_in, sample.is_some()) {
+        for settings in open_choices(&stand_in, sample.is_some()).into_iter().take(most_runs) {
             let ran = stand_in
                 .run(Memory::new(&before), &settings)
                 .map_err(|stop| blame(stop, sample.as_ref().unwrap_or(&foreseen)))?;

@@ -139,6 +139,7 @@ fn targets(digest: &Digest, is_brief: bool) -> Vec<String> {
 fn remarks(digest: &Digest, index: usize, is_brief: bool) -> Vec<String> {
     let (record, target) = (&digest.run.manifest.targets[index], &digest.targets[index]);
     let (label, mut lines) = (&record.info.label, Vec::new());
+    lines.extend(target.tally.describe_retries());
     if let flakes @ 1.. = target.tally.flakes {
         lines.push(format!("{}, which a second try did not repeat", counted(flakes, "flake")));
     }

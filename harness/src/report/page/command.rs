@@ -11,6 +11,7 @@ use assay_targets::{CONFIG_FILE, Commands, Setup, secrets};
 /// `None` where no case shows it, as for a lost feature or an entry with no repro.
 pub fn of_item(digest: &Digest, item: &Item) -> Option<String> {
     let record = &digest.run.manifest.targets[item.target];
+    Commands { target: &record.info, setup: &setup(record) }.has_selector().then_some(())?;
     let reduced = item.finding.iter().map(|f| format!("{FINDINGS}/{}/reduced.case", f.folder));
     let in_the_run =
         reduced.chain(item.saved.clone()).find(|path| digest.run.path.join(path).exists());

@@ -1,17 +1,14 @@
 //! The calls to naga itself.
 
 use super::{VERSION, features};
-use crate::kind::KnownKind;
+use crate::{function::Function, kind::KnownKind};
 use ::naga::{
     back::{pipeline_constants, spv as writer},
     front::spv as reader,
     valid::{Capabilities, ValidationFlags, Validator},
 };
 use assay_ir::binary::bytes_from_words;
-use assay_oracle::{
-    function::Function,
-    target::{Response, Target},
-};
+use assay_oracle::target::{Response, Target};
 use std::{error::Error, panic};
 
 /// naga in this process, for a coverage-guided fuzzer. Only a worker survives its hangs.

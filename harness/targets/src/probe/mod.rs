@@ -21,6 +21,17 @@ pub(super) enum Manner {
     /// For a library: each probe has a module, one that crashes counts as taken, and
     /// one that runs out of time is an error.
     Singly,
+    /// For a user's function: as `Together`, but a module that crashes is halved too, and a probe
+    /// that crashes alone counts as taken.
+    Function,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Taken,
+    Refused,
+    /// A crash, a hang or bad output.
+    Failed,
 }
 
 pub(super) fn tool(
@@ -28,15 +39,21 @@ pub(super) fn tool(
     manner: Manner,
     send: Send,
 ) -> anyhow::Result<Vec<Features>> {
+    within(environments.iter().copied().map(Features::everything).collect(), manner, send)
+}
+
+/// What the tool takes of these features. One that takes nothing keeps them all.
+pub(super) fn within(
+    most: Vec<Features>,
+    manner: Manner,
+    send: Send,
+) -> anyhow::Result<Vec<Features>> {
     let mut prober = Prober { send, manner, has_ended: false };
     let mut found = Vec::new();
-    for &environment in environments {
-        found.extend(prober.environment(environment)?);
+    for features in &most {
+        found.extend(prober.environment(features.clone())?);
     }
-    if found.is_empty() {
-        found.extend(environments.iter().copied().map(Features::everything));
-    }
-    Ok(found)
+    Ok(if found.is_empty() { most } else { found })
 }
 
 struct Prober<'a> {
@@ -47,9 +64,13 @@ struct Prober<'a> {
 
 impl Prober<'_> {
     /// `None` if the tool takes no such module.
-    fn environment(&mut self, environment: Environment) -> anyhow::Result<Option<Features>> {
-        let mut features = Features::everything(environment);
-        while self.refuses(&features, &[])? {
+    fn environment(&mut self, mut features: Features) -> anyhow::Result<Option<Features>> {
+        loop {
+            match self.ask(&features, &[])? {
+                Answer::Refused => {}
+                Answer::Failed if self.manner == Manner::Function => return Ok(Some(features)),
+                _ => break,
+            }
             let Some(minor) = features.version.minor.checked_sub(1) else { return Ok(None) };
             features.version = Version::v1(minor);
         }
@@ -73,11 +94,12 @@ impl Prober<'_> {
         batch: &[Probe],
         refused: &mut Vec<Switch>,
     ) -> anyhow::Result<()> {
-        if !self.refuses(features, batch)? {
+        let answer = self.ask(features, batch)?;
+        if answer == Answer::Taken || self.has_ended {
             return Ok(());
         }
         if let [probe] = batch {
-            refused.push(probe.switch.clone());
+            refused.extend((answer == Answer::Refused).then(|| probe.switch.clone()));
             return Ok(());
         }
         let (first, second) = batch.split_at(batch.len() / 2);
@@ -85,28 +107,31 @@ impl Prober<'_> {
         self.sift(features, second, refused)
     }
 
-    fn refuses(&mut self, features: &Features, batch: &[Probe]) -> anyhow::Result<bool> {
+    fn ask(&mut self, features: &Features, batch: &[Probe]) -> anyhow::Result<Answer> {
         if self.has_ended {
-            return Ok(false);
+            return Ok(Answer::Taken);
         }
         match (self.send)(&module::assemble(features, batch)?)? {
-            Response::Refused(_) | Response::Unsupported(_) => return Ok(true),
-            Response::Translated(bytes) if binary::is_spirv(&bytes) => {}
+            Response::Refused(_) | Response::Unsupported(_) => Ok(Answer::Refused),
+            Response::Translated(bytes) if binary::is_spirv(&bytes) => Ok(Answer::Taken),
             // What is left on by mistake gets the probes that lean on it refused.
             Response::TimedOut if self.manner == Manner::Singly => {
                 bail!(
                     "a tiny module ran out of time: the machine is too busy, or --timeout too short"
                 )
             }
-            _ => self.has_ended = self.manner == Manner::Together,
+            _ => {
+                self.has_ended = self.manner == Manner::Together;
+                Ok(Answer::Failed)
+            }
         }
-        Ok(false)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Inventory;
     use assay_ir::{Construct, Op, spirv::Capability, text::disassemble};
 
     const BOTH: [Environment; 2] = [Environment::Vulkan, Environment::OpenCl];
@@ -130,6 +155,23 @@ mod tests {
         let gone: Vec<_> = everything.capabilities.difference(&features.capabilities).collect();
         assert_eq!(gone, [&Capability::Float64]);
         assert_eq!(features.refused, [Construct::Op(Op::SMod)].into());
+    }
+
+    #[test]
+    fn a_capability_goes_if_what_it_brings_is_refused() {
+        let everything = Features::everything(Environment::Vulkan);
+        for (disliked, lost) in [
+            ("OpExecutionModeId", &["FloatControls2", "maintenance4"][..]),
+            ("RoundingModeRTZ 16", &["rounding-mode-rtz-f16"]),
+            ("OpTypeUntypedPointerKHR", &["UntypedPointersKHR"]),
+            ("OpSUDotAccSat", &["OpSUDotAccSat"]),
+        ] {
+            let found =
+                probe(|text| text.contains(disliked).then(|| Response::Refused("no".into())));
+            let [found, most] =
+                [&found[0], &everything].map(|it| Inventory::of(std::slice::from_ref(it)));
+            assert_eq!(found.lacks_of(&most), lost);
+        }
     }
 
     #[test]

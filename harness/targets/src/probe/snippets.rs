@@ -59,11 +59,9 @@ pub(super) fn constructs(features: &Features) -> Vec<Probe> {
         let is_construct = matches!(switch, Switch::Construct(_) | Switch::Feature(_));
         (is_construct && (is_vulkan || !name.ends_with('*'))).then(|| (switch, expand(code)))
     });
-    let atomics = features
-        .features
-        .iter()
-        .filter(|_| is_vulkan)
-        .filter_map(|&feature| Some((Switch::Feature(feature), atomic(feature)?)));
+    let by_type = features.features.iter().filter(|_| is_vulkan).filter_map(|&feature| {
+        Some((Switch::Feature(feature), atomic(feature).or_else(|| float_control(feature))?))
+    });
     let probe = |(switch, mut code): (Switch, String)| {
         if let Switch::Construct(Construct::Op(op) | Construct::Scan(op)) = switch {
             op.is_legal_in(environment).then_some(())?;
@@ -76,7 +74,21 @@ pub(super) fn constructs(features: &Features) -> Vec<Probe> {
         (declared.all(|name| name.parse().is_ok_and(|each| features.has_capability(each))))
             .then(|| Probe { switch, code: with_extensions(features, code) })
     };
-    regular.chain(irregular).chain(atomics).filter_map(probe).collect()
+    regular.chain(irregular).chain(by_type).filter_map(probe).collect()
+}
+
+/// Each has an execution mode with the name of its capability.
+fn float_control(feature: Feature) -> Option<String> {
+    let (Feature::SignedZeroInfNanPreserve(format)
+    | Feature::RoundingModeRte(format)
+    | Feature::RoundingModeRtz(format)
+    | Feature::DenormPreserve(format)
+    | Feature::DenormFlushToZero(format)) = feature
+    else {
+        return None;
+    };
+    let name = overrides::needs(feature).pop()?;
+    Some(format!("OpCapability {name:?}; OpExecutionMode %main {name:?} {}", format.bits()))
 }
 
 fn atomic(feature: Feature) -> Option<String> {

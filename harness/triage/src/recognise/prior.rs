@@ -35,6 +35,8 @@ pub struct Prior<'a> {
     pub changes: &'a [Change],
     /// There is no time for a part of the case that turns out slow.
     pub is_hurried: bool,
+    /// The caller runs a refused case again without the cause, so nothing need look behind it.
+    pub retries_refusals: bool,
     /// Without one, every failure is of interest.
     pub scope: Option<&'a dyn Scope>,
 }

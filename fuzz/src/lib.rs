@@ -1,21 +1,18 @@
-//! Our readers of each format. An error is a good answer; a panic or a changed meaning is not.
+//! The targets for our readers of each format. An error is a good answer; a panic or a changed meaning is not.
 
-use super::{draw, fail};
-use crate::input;
-use crate::{baseline::Baseline, eval};
-use anyhow::ensure;
-use assay_formats::import;
-use assay_generate::inputs::Inputs;
 use assay_ir::{
-    Environment, Features, Version,
     binary::words_from_bytes,
     text::{assemble, disassemble},
 };
-use assay_oracle::{
+use spirv_assay::{
+    Error, Result,
     case::Case,
+    features::{Environment, Features, Version},
+    generate,
     judge::{self, JudgeOptions},
+    read,
 };
-use std::{fs, path::Path, sync::LazyLock};
+use std::{env, fs, path::Path, sync::LazyLock};
 
 /// Enough to reach every instruction of a small module, and little enough for an endless loop.
 const OPTIONS: JudgeOptions = JudgeOptions::with_fuel(100_000);
@@ -24,27 +21,33 @@ const OPTIONS: JudgeOptions = JudgeOptions::with_fuel(100_000);
 pub fn roundtrip(bytes: &[u8]) {
     static EVERYTHING: LazyLock<[Features; 2]> =
         LazyLock::new(|| [Environment::Vulkan, Environment::OpenCl].map(Features::everything));
-    let case = draw(bytes, &*EVERYTHING);
+    let case = generate::for_fuzzer(bytes, &*EVERYTHING);
     let survives = || {
         for module in &case.modules {
             survives_writing(&module.words)?;
         }
-        ensure!(Case::parse(&case.to_toml()?)? == case, "the case file reads back as another case");
-        Ok(())
+        require(Case::parse(&case.to_toml()?)? == case, "the case file reads back as another case")
     };
-    survives().unwrap_or_else(|error: anyhow::Error| fail(&case, &format!("{error:#}")));
+    if let Err(error) = survives() {
+        let prefix =
+            env::args().find_map(|word| word.strip_prefix("-artifact_prefix=").map(String::from));
+        let path = format!("{}{}.case", prefix.unwrap_or_default(), case.name);
+        let saved = case.save(path.as_ref());
+        panic!("{error:#}\nSaving the case as {path}: {saved:?}");
+    }
+}
+
+fn require(holds: bool, complaint: &'static str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::msg(complaint)) }
 }
 
 /// What we write of a valid module is valid, and comes back from text word for word.
-fn survives_writing(words: &[u32]) -> anyhow::Result<()> {
+fn survives_writing(words: &[u32]) -> Result<()> {
     let module = assay_ir::read(words)?;
     let written = assay_ir::write(&module);
     assay_ir::read(&written)?;
-    ensure!(
-        assemble(&disassemble(&written)?, module.version)? == written,
-        "the text assembles to other words"
-    );
-    Ok(())
+    let assembled = assemble(&disassemble(&written)?, module.version)?;
+    require(assembled == written, "the text assembles to other words")
 }
 
 pub fn binary(bytes: &[u8]) {
@@ -75,20 +78,16 @@ pub fn vkscript(bytes: &[u8]) {
 }
 
 pub fn baseline(bytes: &[u8]) {
-    with_file("baseline.csv", bytes, |path| drop(Baseline::load(path)));
+    with_file("baseline.csv", bytes, |path| drop(read::baseline(path, "vulkan")));
 }
 
 pub fn conversions(bytes: &[u8]) {
-    if let Ok(sheet) = eval::Sheet::read(bytes.to_vec()) {
-        drop((sheet.answered(None), sheet.notes(), sheet.differences()));
-    }
+    drop(read::conversions(bytes));
 }
 
 fn import_and_run(name: &str, bytes: &[u8]) {
     with_file(name, bytes, |path| {
-        if let Ok(import::Imported { case, .. }) =
-            input::load_alone(path, &Inputs::default(), None, &OPTIONS)
-        {
+        if let Ok(case) = read::case(path, &OPTIONS) {
             drop(judge::reference(&case, &Features::everything(case.environment), &OPTIONS));
         }
     });

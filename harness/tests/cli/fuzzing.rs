@@ -1,5 +1,12 @@
-use super::*;
+//! The bodies of the `cargo fuzz` targets, on seeded inputs.
+
+#[expect(dead_code, reason = "the other readers have tests of their own")]
+#[path = "../../../fuzz/src/lib.rs"]
+mod readers;
+
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
+use readers::{binary, case, roundtrip};
+use spirv_assay::{Fuzzer, case::Case, target};
 
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -28,7 +35,8 @@ proptest! {
     #[test]
     fn any_bytes_give_a_program_that_survives_writing_and_that_builtin_gets_right(bytes in vec(any::<u8>(), 0..4096)) {
         roundtrip(&bytes);
-        differential(&bytes);
+        static BUILTIN: Fuzzer = Fuzzer::new(|| target::builtin("").unwrap());
+        BUILTIN.run(&bytes);
     }
 }
 
