@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use assay_ir::{Descriptor, DescriptorKind};
-use assay_reference::{DoubtKind, Robustness, Stop};
+use assay_reference::{Atomics, DoubtKind, Robustness, Stop};
 
 #[test]
 fn an_access_chain_out_of_bounds_is_undefined_even_with_no_load() {
@@ -23,6 +23,15 @@ fn robust_buffers_make_a_stray_load_unchecked_and_a_stray_store_a_doubt() {
     robust("%x = GET %a %c64 | PUT %b %c0 %x").run().gives("any");
     assert_eq!(robust("PUT %a %c64 %c1").doubt(), DoubtKind::RobustStore);
     robust("PUT %shared %c64 %c1").undefined("index");
+}
+
+#[test]
+fn a_robust_load_beside_a_later_stray_one_is_unchecked_however_atomics_are_run() {
+    let mut test = shader(1, "%x = GET %a %c63 | PUT %b %c0 %x | %stray = GET %a %c64");
+    test.robust = Robustness::First;
+    for atomics in [Atomics::Open, Atomics::Scheduled, Atomics::Sampled] {
+        test.try_with(atomics).unwrap().gives("any");
+    }
 }
 
 #[test]

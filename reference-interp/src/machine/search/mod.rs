@@ -92,7 +92,8 @@ struct Pass {
     /// Whether the meeting that is being held is of one subgroup alone.
     is_subgroup_ahead: bool,
     dead_end: Option<Blame>,
-    /// It found that a location must be watched which was left open.
+    /// It found that a location must be watched which was left open, or that a read it trusted lies
+    /// beside one out of bounds.
     is_outdated: bool,
 }
 
@@ -175,8 +176,11 @@ impl Seeker<'_> {
         let settings = Settings { fuel, atomics, schedule: 0, ..*self.settings };
         (self.search().manner, self.search().pass) = (manner, Pass::default());
         let mut memory = self.before.clone();
+        let frayed = self.knowledge.frayed.len();
         let machine = Machine::new(self.module, self.program, &settings, &mut self.knowledge);
-        let completion = machine.run(&mut memory)?;
+        let completion = machine.run(&mut memory);
+        self.knowledge.search.pass.is_outdated |= self.knowledge.frayed.len() > frayed;
+        let completion = completion?;
         self.fuel_left = fuel - completion.executed;
         Ok((memory, completion))
     }
