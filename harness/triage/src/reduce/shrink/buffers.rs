@@ -57,12 +57,21 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
             })
         })
         .collect();
+    // One at a time, since a failure may need some other binding to be there.
+    let bindings = &subject.draft.run.bindings;
+    let buffers = bindings.descriptors.iter().map(|each| (each.set, each.binding));
+    let images = bindings.images.iter().map(|each| (each.set, each.binding));
+    edits.extend(BTreeSet::from_iter(buffers.chain(images)).into_iter().map(|(set, binding)| {
+        edit(move |draft| {
+            if variables_at(&draft.module, set, binding).next().is_none() {
+                let bindings = &mut draft.run.bindings;
+                bindings.descriptors.retain(|each| (each.set, each.binding) != (set, binding));
+                bindings.images.retain(|each| (each.set, each.binding) != (set, binding));
+            }
+        })
+    }));
     edits.push(edit(|draft| {
-        let bindings = &mut draft.run.bindings;
-        let is_used = |set, binding| variables_at(&draft.module, set, binding).next().is_some();
-        bindings.descriptors.retain(|each| is_used(each.set, each.binding));
-        bindings.images.retain(|each| is_used(each.set, each.binding));
-        bindings.push_constants.take_if(|_| push_constants(&draft.module).is_none());
+        draft.run.bindings.push_constants.take_if(|_| push_constants(&draft.module).is_none());
         drop_unbound(draft);
     }));
     edits
