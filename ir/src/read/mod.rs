@@ -273,6 +273,10 @@ impl<'a> Reader<'a> {
             require!(name.starts_with("SPV_"), "{name:?} is not an instruction set");
             return Err(Error::unsupported(format_args!("the instruction set {name:?}")));
         }
+        // glslang may leave this set's `OpExtension` out, and spirv-val asks for none.
+        if name == Set::TRINARY_NAME {
+            self.module.extensions.insert(name);
+        }
         self.define(instruction, Entity::Other)
     }
 

@@ -5,7 +5,7 @@ use crate::{
     Environment, Error, Version,
     binary::Instruction,
     error::{invalid, require},
-    grammar::{self, OperandKind, Set, enumerants},
+    grammar::{self, OperandKind, enumerants},
     requirements,
 };
 use rspirv::dr::Operand;
@@ -44,9 +44,6 @@ impl Spelling<'_, '_> {
             Op::TypeForwardPointer => self.any_of(grammar::of(instruction.opcode).capabilities),
             Op::ExtInstImport if name().starts_with("NonSemantic.") => {
                 self.extension(&["SPV_KHR_non_semantic_info"])
-            }
-            Op::ExtInstImport if name() == Set::TRINARY_NAME => {
-                self.extension(&[Set::TRINARY_NAME])
             }
             opcode if crate::read::is_synonym(opcode) => {
                 self.any_of(grammar::of(opcode).capabilities)
