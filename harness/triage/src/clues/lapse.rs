@@ -18,7 +18,7 @@ pub struct Lapse {
     pub is_folded: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Slip {
     /// A zero has the wrong sign, or a NaN is lost or made.

@@ -180,6 +180,11 @@ impl Clues {
         matches!(self.form, Form::Operations(_)).then(|| self.cures.iter().any(is_width))
     }
 
+    pub(crate) fn slip(&self) -> Option<Slip> {
+        let Form::Operations(operations) = &self.form else { return None };
+        Some(operations.lapse?.slip)
+    }
+
     /// `None` where the repro is too large or too slow for them to say anything, or time runs out:
     /// a cure that went untried would look like one that failed.
     pub fn gather(dossier: &Dossier, target: &mut dyn Target) -> Option<Self> {

@@ -21,7 +21,11 @@ pub(super) enum Bond<'a> {
     MissingFeature(Capability),
     MissingFamily(Option<Family>),
     /// The same part of each fails in a plainer program, and the same passes are to blame.
-    Culprit(Culprit, &'a BTreeSet<String>),
+    Culprit {
+        part: Culprit,
+        passes: &'a BTreeSet<String>,
+        needs_size_at_launch: bool,
+    },
     /// Whichever rule of atomics a wrong result breaks is chance.
     Update(Op, &'a BTreeSet<String>),
     /// They fail in the same way, in the same passes, and the same edits cure them.
@@ -72,18 +76,19 @@ pub(super) fn bonds(clues: &Clues) -> Vec<Bond<'_>> {
         return vec![if is_innermost { Bond::Site(site) } else { Bond::Stack(&clues.frames) }];
     }
     let mut all = responses(clues);
+    let needs_size_at_launch = clues.cures.contains(&Cure::SizeAtLaunch);
     all.extend(clues.culprits.iter().map(|&culprit| {
-        let culprit = match culprit {
+        let part = match culprit {
             Culprit::Producer(op) => Culprit::Producer(kin(op)),
             Culprit::Consumer(op) => Culprit::Consumer(kin(op)),
             Culprit::BuiltIn(_) => culprit,
         };
-        Bond::Culprit(culprit, &clues.passes)
+        Bond::Culprit { part, passes: &clues.passes, needs_size_at_launch }
     }));
     // An invocation that does not know its place spoils the record of any atomic.
     if let Form::Program { updates, .. } = &clues.form
         && clues.culprits.is_empty()
-        && !clues.cures.contains(&Cure::SizeAtLaunch)
+        && !needs_size_at_launch
         && matches!(clues.goal, Goal::IllegalRecord(_) | Goal::WrongValue)
     {
         all.extend(updates.iter().map(|&op| Bond::Update(op, &clues.passes)));

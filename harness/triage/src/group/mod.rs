@@ -101,6 +101,7 @@ impl Candidate {
             && self.patterns.cover(&other.patterns)
             && !self.crashes_apart_from(other)
             && !self.needs_a_width_unlike(other)
+            && !self.slips_unlike(other)
     }
 
     /// A narrower form of a bug needs all that the bug does, whatever the patterns say of types.
@@ -110,6 +111,13 @@ impl Candidate {
             BTreeSet::from_iter(answers) == [answer].into()
         };
         all_say(self, true) && all_say(other, false)
+    }
+
+    /// A lost sign and a wrong comparison are two bugs, even of one operation on like input.
+    fn slips_unlike(&self, other: &Self) -> bool {
+        let [own, theirs] =
+            [self, other].map(|it| BTreeSet::from_iter(it.clues.iter().filter_map(Clues::slip)));
+        !own.is_empty() && !theirs.is_empty() && own.is_disjoint(&theirs)
     }
 
     fn crashes_apart_from(&self, other: &Self) -> bool {
@@ -240,6 +248,19 @@ mod tests {
         assert!(!are_one(&sum, lapse("b", GroupNonUniformFAdd, Negative, SpecialValue, true)));
         assert!(!are_one(&sum, lapse("b", GroupNonUniformFAdd, Subnormal, NotFlushed, false)));
         assert!(!are_one(&sum, lapse("b", GroupNonUniformFMin, Nan, SpecialValue, false)));
+    }
+
+    #[test]
+    fn a_lost_sign_does_not_cover_a_wrong_comparison() {
+        let clamp = |id, slip| {
+            let mut clamp = cured(id, Op::GlslFClamp, &[Quality::Zero], "", &[]);
+            if let Form::Operations(operations) = &mut clamp.clues[0].form {
+                operations.inputs.extend((slip == Slip::NanCompared).then_some(Quality::Nan));
+                operations.lapse = Some(Lapse { slip, op: Op::GlslFClamp, is_folded: false });
+            }
+            Candidate { patterns: finding(id, &[Sign::Kin(Op::GlslFClamp)]).patterns, ..clamp }
+        };
+        assert!(!are_one(&clamp("a", Slip::SpecialValue), clamp("compared", Slip::NanCompared)));
     }
 
     #[test]
