@@ -183,7 +183,7 @@ fn exports_with_images_pass_where_the_case_does_and_fail_on_a_wrong_driver() {
     let Some(case) = case_of(STORE) else { return };
     let bench = Bench::new().with("back.amber", export(&case, Format::Amber, &everything).unwrap());
     bench.run(&["back.amber"]).exits(0);
-    assert!(String::from_utf8(bench.read("back.amber")).unwrap().contains("EQ 0 1 10 11"));
+    assert!(String::from_utf8(bench.read("back.amber")).unwrap().contains("EQ 0x0 0x1 0xa 0xb"));
     if let Some((wrong, repro)) =
         swapping_device(&bench.path(""), Op::IMul, Op::IAdd).zip(Repro::of(&case))
     {

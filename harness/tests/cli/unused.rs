@@ -90,7 +90,7 @@ fn the_text_of_later_debug_information_is_judged_as_its_binary_is() {
     let text = run(Command::new(dis).arg("a.spv"));
     let later = text.replacen(
         "%main = OpFunction",
-        "%x = OpExtInst %void %1 DebugNovelty %void\n%main = OpFunction",
+        "%novel = OpExtInst %void %1 DebugNovelty %void\n%main = OpFunction",
         1,
     );
     let bench = bench.with("a.spvasm", &text).with("later.spvasm", later);

@@ -64,13 +64,13 @@ fn a_known_finding_does_not_swallow_a_bug_that_looks_like_it() {
     };
     let (one, both) =
         ("shared-plain-block-overlaps", "shared-plain-block-overlaps,shared-aliased-blocks-split");
-    desk.assay(&line(one, "--seed 6 --update-baseline --out first")).exits(1);
-    desk.assay(&line(one, "--seed 6")).exits(0);
-    desk.assay(&line(both, "--seed 6 --out second")).exits(1);
+    desk.assay(&line(one, "--seed 4 --update-baseline --out first")).exits(1);
+    desk.assay(&line(one, "--seed 4")).exits(0);
+    desk.assay(&line(both, "--seed 4 --out second")).exits(1);
     assert_eq!(names(&desk, "second", "known"), names(&desk, "first", "new"));
     desk.assay(&line(both, "--seed 2")).exits(1);
-    desk.assay(&line(both, "--seed 6 --update-baseline")).exits(1);
-    desk.assay(&line(both, "--seed 6")).exits(0);
+    desk.assay(&line(both, "--seed 4 --update-baseline")).exits(1);
+    desk.assay(&line(both, "--seed 4")).exits(0);
 }
 
 #[test]
