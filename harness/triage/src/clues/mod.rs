@@ -174,15 +174,20 @@ impl Clues {
         CrashSite::of(&self.frames)
     }
 
-    /// Whether another width cures it. `None` if that was not tried.
-    pub(crate) fn needs_its_width(&self) -> Option<bool> {
-        let is_width = |cure: &Cure| matches!(cure, Cure::Width(_));
-        matches!(self.form, Form::Operations(_)).then(|| self.cures.iter().any(is_width))
+    pub(crate) fn operations(&self) -> Option<&Operations> {
+        if let Form::Operations(operations) = &self.form { Some(operations) } else { None }
     }
 
-    pub(crate) fn slip(&self) -> Option<Slip> {
-        let Form::Operations(operations) = &self.form else { return None };
-        Some(operations.lapse?.slip)
+    /// Whether an edit of this kind cures it. `None` if none was tried.
+    pub(crate) fn is_cured(&self, is_of_kind: fn(&Cure) -> bool) -> Option<bool> {
+        self.operations().map(|_| self.cures.iter().any(is_of_kind))
+    }
+
+    /// Whether it needs every class of input that the other does, and more.
+    pub(crate) fn is_narrower_than(&self, other: &Self) -> bool {
+        self.operations().zip(other.operations()).is_some_and(|(own, theirs)| {
+            own.inputs != theirs.inputs && own.inputs.is_superset(&theirs.inputs)
+        })
     }
 
     /// `None` where the repro is too large or too slow for them to say anything, or time runs out:

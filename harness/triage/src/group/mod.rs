@@ -6,7 +6,10 @@
 
 mod bond;
 
-use crate::{clues::Clues, recognise::BugPatterns};
+use crate::{
+    clues::{Clues, Cure},
+    recognise::BugPatterns,
+};
 use assay_oracle::verdict::Verdict;
 use bond::bonds;
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,7 +71,10 @@ fn by_clues<'a>(
 ) -> Vec<(&'a Candidate, &'a Candidate)> {
     let with_bonds = |&cause: &&'a Candidate| {
         let members = plainest_first.iter().filter(|it| causes[&it.id] == cause.id);
-        (cause, Vec::from_iter(members.flat_map(|it| &it.clues).flat_map(bonds)))
+        let all = Vec::from_iter(members.flat_map(|it| &it.clues));
+        // A narrower form may be of another bug, which it would tie to this one.
+        let broadest = all.iter().filter(|it| !all.iter().any(|other| it.is_narrower_than(other)));
+        (cause, Vec::from_iter(broadest.copied().flat_map(bonds)))
     };
     let all = plainest_first.iter().filter(|it| causes[&it.id] == it.id).map(with_bonds);
     let (listed, mut free): (Vec<_>, Vec<_>) = all.partition(|(finding, _)| finding.is_listed);
@@ -100,29 +106,37 @@ impl Candidate {
             && !self.would_hide
             && self.patterns.cover(&other.patterns)
             && !self.crashes_apart_from(other)
-            && !self.needs_a_width_unlike(other)
+            && !self.needs_more_than(other)
             && !self.slips_unlike(other)
     }
 
-    /// A narrower form of a bug needs all that the bug does, whatever the patterns say of types.
-    fn needs_a_width_unlike(&self, other: &Self) -> bool {
-        let all_say = |finding: &Self, answer| {
-            let answers = finding.clues.iter().filter_map(Clues::needs_its_width);
-            BTreeSet::from_iter(answers) == [answer].into()
-        };
-        all_say(self, true) && all_say(other, false)
+    /// A narrower form of a bug needs all that the bug does, whatever the patterns say.
+    fn needs_more_than(&self, other: &Self) -> bool {
+        let kinds: [fn(&Cure) -> bool; 2] =
+            [|cure| matches!(cure, Cure::Width(_)), |cure| *cure == Cure::Constants];
+        kinds.into_iter().any(|is_of_kind| {
+            let [own, theirs] = [self, other].map(|it| it.answers(|it| it.is_cured(is_of_kind)));
+            own == [true].into() && theirs == [false].into()
+        })
     }
 
-    /// A lost sign and a wrong comparison are two bugs, even of one operation on like input.
+    /// A lost sign, a wrong comparison and a value that is plainly wrong are three bugs, even of one
+    /// operation on like input.
     fn slips_unlike(&self, other: &Self) -> bool {
-        let [own, theirs] =
-            [self, other].map(|it| BTreeSet::from_iter(it.clues.iter().filter_map(Clues::slip)));
-        !own.is_empty() && !theirs.is_empty() && own.is_disjoint(&theirs)
+        let slip = |clues: &Clues| Some(clues.operations()?.lapse.map(|lapse| lapse.slip));
+        let [own, theirs] = [self, other].map(|it| it.answers(slip));
+        // What is wrong on ordinary input may be wrong in any way on the rest.
+        let is_broad =
+            self.clues.iter().filter_map(Clues::operations).any(|it| it.inputs.is_empty());
+        !is_broad && !own.is_empty() && !theirs.is_empty() && own.is_disjoint(&theirs)
+    }
+
+    fn answers<T: Ord>(&self, question: impl Fn(&Clues) -> Option<T>) -> BTreeSet<T> {
+        self.clues.iter().filter_map(question).collect()
     }
 
     fn crashes_apart_from(&self, other: &Self) -> bool {
-        let [own, theirs] =
-            [self, other].map(|it| BTreeSet::from_iter(it.clues.iter().filter_map(Clues::site)));
+        let [own, theirs] = [self, other].map(|it| it.answers(Clues::site));
         self.patterns.are_of_one_site() && !own.is_empty() && !theirs.is_subset(&own)
     }
 }
@@ -131,7 +145,7 @@ impl Candidate {
 mod tests {
     use super::*;
     use crate::{
-        clues::{Culprit, Cure, Form, Lapse, Operations, Slip},
+        clues::{Culprit, Form, Lapse, Operations, Slip},
         name::name,
         recognise::{Suspect, signs::Sign},
         reduce::Quality,
@@ -203,13 +217,23 @@ mod tests {
     }
 
     #[test]
-    fn a_bug_at_one_width_does_not_cover_one_at_every_width() {
+    fn a_bug_that_needs_a_width_or_a_constant_does_not_cover_one_that_needs_neither() {
         let with_patterns = |id, cures| Candidate {
             patterns: finding(id, &[Sign::Kin(Op::SDiv)]).patterns,
             ..cured(id, Op::SDiv, &[], "", cures)
         };
-        let findings = [with_patterns("a", NARROW), with_patterns("every-width", &[])];
-        assert_eq!(group(&findings, &Causes::new())["every-width"], "every-width");
+        for cures in [NARROW, &[Cure::Constants]] {
+            let findings = [with_patterns("a", cures), with_patterns("always", &[])];
+            assert_eq!(group(&findings, &Causes::new())["always"], "always");
+        }
+    }
+
+    #[test]
+    fn a_narrower_form_ties_its_bug_to_no_other() {
+        let convert = |id, inputs| cured(id, Op::FConvert, inputs, "", &[Cure::Rounding]);
+        let mut broad = convert("a", &[]);
+        broad.clues.extend(convert("narrower", &[Quality::Subnormal]).clues);
+        assert!(!are_one(&broad, convert("b", &[Quality::Subnormal])));
     }
 
     #[test]
@@ -251,16 +275,20 @@ mod tests {
     }
 
     #[test]
-    fn a_lost_sign_does_not_cover_a_wrong_comparison() {
-        let clamp = |id, slip| {
-            let mut clamp = cured(id, Op::GlslFClamp, &[Quality::Zero], "", &[]);
+    fn a_bug_on_zeros_covers_only_those_that_slip_as_it_does() {
+        let clamp = |id, inputs, slip: Option<Slip>| {
+            let op = Op::GlslFClamp;
+            let mut clamp = cured(id, op, inputs, "", &[]);
             if let Form::Operations(operations) = &mut clamp.clues[0].form {
-                operations.inputs.extend((slip == Slip::NanCompared).then_some(Quality::Nan));
-                operations.lapse = Some(Lapse { slip, op: Op::GlslFClamp, is_folded: false });
+                operations.lapse = slip.map(|slip| Lapse { slip, op, is_folded: false });
             }
-            Candidate { patterns: finding(id, &[Sign::Kin(Op::GlslFClamp)]).patterns, ..clamp }
+            Candidate { patterns: finding(id, &[Sign::Kin(op)]).patterns, ..clamp }
         };
-        assert!(!are_one(&clamp("a", Slip::SpecialValue), clamp("compared", Slip::NanCompared)));
+        let slips = [None, Some(Slip::SpecialValue), Some(Slip::NanCompared)];
+        for (own, theirs) in slips.into_iter().flat_map(|own| slips.map(|theirs| (own, theirs))) {
+            let narrow = clamp("narrow", &[Quality::Zero, Quality::Nan], theirs);
+            assert_eq!(are_one(&clamp("a", &[Quality::Zero], own), narrow), own == theirs);
+        }
     }
 
     #[test]
