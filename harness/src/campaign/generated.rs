@@ -11,6 +11,9 @@ use assay_oracle::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Later spares are of another kind of module, since what a tool refuses may be in every kernel.
+const SPARES_OF_ITS_KIND: u32 = 3;
+
 #[derive(Clone, Debug)]
 pub struct Generated {
     pub seed: u64,
@@ -131,6 +134,8 @@ impl CaseSource for Generated {
     fn spare(&self, target: &TargetInfo, index: u64, number: u32) -> Option<Case> {
         // Far from the seeds that people count through.
         let seed = self.seed ^ u64::from(number).reverse_bits();
+        // The next index has the next kind of module.
+        let index = index.wrapping_add((number > SPARES_OF_ITS_KIND).into());
         Some(Self { seed, ..self.clone() }.nth(target, index))
     }
 

@@ -70,8 +70,12 @@ impl Finding {
             report += &format!("\nIt is kept in {}\n", place.display());
         }
         report += &match item.can_be_listed() {
-            true => format!("A baseline knows it as `{},{}`.", item.name, Status::from(verdict)),
-            false => "Updating the baseline accepts it.".to_owned(),
+            true => format!(
+                "To go on past it, add `{},{}` to a baseline.",
+                item.name,
+                Status::from(verdict)
+            ),
+            false => "To go on past it, update the baseline.".to_owned(),
         };
         Ok(Self {
             id: item.id.clone(),

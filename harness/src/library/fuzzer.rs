@@ -11,6 +11,7 @@ use super::{
 use crate::{
     campaign::{CampaignArgs, Failing, KnownArgs},
     finding::{self, FindingFolders},
+    report,
     run_folder::FINDINGS,
 };
 use anyhow::{Context, bail, ensure};
@@ -21,7 +22,7 @@ use assay_oracle::{
     target::{Role, Target},
     verdict::{Judgement, Verdict},
 };
-use assay_targets::console;
+use assay_targets::{Inventory, console};
 use assay_triage::{Registry, refusal};
 use std::{
     collections::BTreeSet,
@@ -32,6 +33,8 @@ use std::{
 
 /// A folder. If it is set, new findings are copied into it, and do not end the fuzzing.
 const COLLECTION: &str = "SPIRV_ASSAY_FINDINGS";
+/// If none of the first so many inputs is checked, the fuzzing would be green for no reason.
+const MOST_BARREN_INPUTS: u32 = 64;
 
 /// The body of a `cargo fuzz` target, with the reduction and the baseline of a [`Hunt`](super::Hunt).
 ///
@@ -66,8 +69,8 @@ impl Fuzzer {
     ///
     /// # Panics
     ///
-    /// With the report of each new finding, or with an error. The case is saved beside libFuzzer's
-    /// artifact, whose bytes change meaning whenever the generator does.
+    /// With the report of each new finding, or with an error, as when nothing can be checked. The case
+    /// is saved beside libFuzzer's artifact, whose bytes change meaning whenever the generator does.
     pub fn run(&self, bytes: &[u8]) {
         let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
         let session = session.get_or_insert_with(|| Session::new((self.connect)(), self.baseline));
@@ -99,13 +102,18 @@ struct Session {
     known: Option<Registry<FindingFolders>>,
     /// The ids of the new findings that have been reported.
     told: BTreeSet<String>,
+    /// How many inputs have gone by unchecked. `None` once one has been checked.
+    barren_inputs: Option<u32>,
 }
 
 impl Session {
     fn new(target: Box<dyn Target>, baseline: Option<&str>) -> Self {
+        let info = target.info();
+        let switched_off = Inventory::of(&info.features).switched_off(info.behaviour.probed);
+        report::untested(&switched_off).iter().for_each(console::complain);
         let failing = Failing { title: "cargo fuzz".to_owned(), cases: Vec::new() };
         let (baseline, told) = (baseline.map(PathBuf::from), BTreeSet::new());
-        Self { target, baseline, failing, out: None, known: None, told }
+        Self { target, baseline, failing, out: None, known: None, told, barren_inputs: Some(0) }
     }
 
     fn take(&mut self, case: &Case) -> anyhow::Result<()> {
@@ -113,27 +121,35 @@ impl Session {
             expect_baseline(baseline)?;
             self.resume()?;
         }
-        let options = JudgeOptions::default();
         let judgement = self.hold(case)?;
-        match judgement.verdict {
-            Verdict::Undefined => {
-                let reason = judgement.reason.unwrap_or_default();
-                bail!("spirv-assay has drawn an undefined program; please report it: {reason}")
-            }
-            Verdict::Rejected | Verdict::Unsupported
-                if self.target.info().behaviour.role == Role::Tool =>
-            {
-                let tool = &mut Guarded(&mut *self.target);
-                let part = refusal::part_taken(tool, case, &judgement, &options)?;
-                part.map_or(Ok(()), |part| self.hold(&part).map(drop))
-            }
-            _ => Ok(()),
+        let (verdict, reason) =
+            (judgement.verdict, judgement.reason.as_deref().unwrap_or_default());
+        ensure!(
+            verdict != Verdict::Undefined,
+            "spirv-assay has drawn an undefined program; please report it: {reason}"
+        );
+        if matches!(verdict, Verdict::Rejected | Verdict::Unsupported)
+            && self.target.info().behaviour.role == Role::Tool
+        {
+            let tool = &mut Guarded(&mut *self.target);
+            let part = refusal::part_taken(tool, case, &judgement, &JudgeOptions::default())?;
+            part.map(|part| self.hold(&part)).transpose()?;
         }
+        self.barren_inputs = self.barren_inputs.map(|count| count + 1);
+        ensure!(
+            self.barren_inputs < Some(MOST_BARREN_INPUTS),
+            "nothing could be checked on {} in {MOST_BARREN_INPUTS} inputs ({reason})",
+            self.target.info().label
+        );
+        Ok(())
     }
 
     fn hold(&mut self, case: &Case) -> anyhow::Result<Judgement> {
         let target = &mut Guarded(&mut *self.target);
         let judgement = judge_sampling(case, target, &JudgeOptions::default())?;
+        if matches!(judgement.verdict, Verdict::Pass | Verdict::Mismatch) {
+            self.barren_inputs = None;
+        }
         let explains = |known: &Registry<_>| known.explains(case, &judgement, target.info());
         if judgement.verdict.is_finding() && !self.known.as_ref().is_some_and(explains) {
             let name = format!("{}-{}", case.name, self.failing.cases.len() + 1);

@@ -17,13 +17,15 @@ pub fn account(digest: &Digest) -> String {
         lines.extend(
             reasons.take(1).map(|(why, count)| format!("  {}: {why}", counted(count, "case"))),
         );
-        let switched_off = record.switched_off();
-        if !switched_off.is_empty() {
-            lines.push(format!("  Not supported, so not tested: {}", switched_off.join(", ")));
-        }
+        lines.extend(untested(&record.switched_off()).map(|line| format!("  {line}")));
     }
     let fixed = digest.ledger.headlines_with(Standing::Fixed);
     lines.extend(fixed.map(|item| format!("fixed: {}", item.name)));
     lines.push(format!("{}, in {:.1} s.\n", digest.headline(), digest.totals.seconds));
     printable(&lines.join("\n"))
+}
+
+pub fn untested(switched_off: &[String]) -> Option<String> {
+    let names = switched_off.join(", ");
+    (!names.is_empty()).then(|| format!("Not supported, so not tested: {names}"))
 }

@@ -22,7 +22,7 @@ mod tables;
 mod tally;
 mod update;
 
-pub use account::account;
+pub use account::{account, untested};
 pub use closing::tell;
 pub use digest::Digest;
 pub use gather::{Gathered, gather};

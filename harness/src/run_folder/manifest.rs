@@ -2,7 +2,6 @@
 
 use crate::baseline::{Expected, RowFilter};
 use anyhow::Context;
-use assay_ir::Features;
 use assay_oracle::{host::stored::Stored, requirement::Requirement, target::TargetInfo};
 use assay_targets::{Inventory, Setup, config::Execute};
 use assay_triage::recognise::Fingerprint;
@@ -195,9 +194,7 @@ impl Origin {
 impl TargetRecord {
     /// What a tool refused when it was probed. A driver says for itself what it offers.
     pub fn switched_off(&self) -> Vec<String> {
-        let probed = self.info.behaviour.probed.iter().filter(|_| !self.inventory.is_empty());
-        let everything: Vec<_> = probed.map(|&each| Features::everything(each)).collect();
-        self.inventory.lacks_of(&Inventory::of(&everything))
+        self.inventory.switched_off(self.info.behaviour.probed)
     }
 
     pub fn is_judged_by_nir(&self) -> bool {

@@ -104,7 +104,7 @@ fn path_of<F>() -> Option<String> {
     Some(format!("{}::{rest}", if is_own { "crate" } else { owner }))
 }
 
-fn reply(respond: &mut impl FnMut(&[u32]) -> Response, words: &[u32]) -> Reply {
+pub(crate) fn reply(respond: &mut impl FnMut(&[u32]) -> Response, words: &[u32]) -> Reply {
     panics::catch(|| respond(words)).map_or_else(Reply::from, Reply::from)
 }
 

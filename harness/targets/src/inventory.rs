@@ -25,6 +25,12 @@ impl Inventory {
         self.0.is_empty()
     }
 
+    /// What a tool turned down when it was probed with these kinds of module.
+    pub fn switched_off(&self, probed: &[Environment]) -> Vec<String> {
+        let probed = probed.iter().filter(|_| !self.is_empty());
+        self.lacks_of(&Self::of(&Vec::from_iter(probed.map(|&each| Features::everything(each)))))
+    }
+
     /// What `other` takes and this does not.
     pub fn lacks_of(&self, other: &Self) -> Vec<String> {
         let mut lacking = Vec::new();

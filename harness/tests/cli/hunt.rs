@@ -2,7 +2,7 @@
 
 use assay_ir::spirv::Op;
 use spirv_assay::{
-    Finding, Hunt,
+    Finding, Fuzzer, Hunt,
     features::{Capability, Environment, Features},
     generate::{self, Profile},
     judge,
@@ -38,12 +38,15 @@ fn hunt(tool: &mut dyn Target, cases: u64) -> (Vec<Finding>, serde_json::Value) 
 
 #[test]
 fn a_refusal_that_no_probe_meets_is_one_finding_and_costs_few_cases() {
-    // In some outputs' code, in the addresses of all, and in no code at all.
+    // In some outputs' code, in the addresses of all, in no code at all, and in every kernel.
     let (telling, silent): (fn() -> _, fn() -> _) =
         (|| "this parser knows no such opcode".into(), String::new);
-    for (opcode, words) in
-        [(Op::LoopMerge, telling), (Op::IMul, telling), (Op::ExecutionModeId, silent)]
-    {
+    for (opcode, words) in [
+        (Op::LoopMerge, telling),
+        (Op::IMul, telling),
+        (Op::ExecutionModeId, silent),
+        (Op::FunctionParameter, telling),
+    ] {
         let mut tool = failing_at(opcode, words);
         let (findings, summary) = hunt(&mut *tool, 12);
         let [finding] = &findings[..] else { panic!("{findings:?}") };
@@ -128,6 +131,13 @@ fn a_hunt_that_cannot_be_trusted_is_an_error() {
     assert!(error(Hunt::new(&mut *tool).cases(0)).contains("baseline"));
     assert!(error(Hunt::new(&mut *tool).baseline("absent.csv")).contains("absent.csv"));
     assert!(error(Hunt::new(&mut *tool).op("SDivide")).contains("SDivide"));
+}
+
+#[test]
+#[should_panic(expected = "nothing could be checked on tool")]
+fn a_fuzzer_that_checks_nothing_does_not_stay_green() {
+    let fuzzer = Fuzzer::new(|| failing_at(Op::Return, || Unsupported::new("it").to_string()));
+    (0..=u8::MAX).for_each(|byte| fuzzer.run(&[byte]));
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The calls to naga itself.
 
 use super::{VERSION, features};
-use crate::{function::Function, kind::KnownKind};
+use crate::{
+    function::{Function, reply},
+    kind::KnownKind,
+};
 use ::naga::{
     back::{pipeline_constants, spv as writer},
     front::spv as reader,
@@ -13,17 +16,21 @@ use std::{error::Error, panic};
 
 /// naga in this process, for a coverage-guided fuzzer. Only a worker survives its hangs.
 pub fn in_process() -> anyhow::Result<Box<dyn Target>> {
-    let features = features(&mut |words| Ok(respond(words)))?;
+    let features = features(&mut |words| Ok(reply(&mut answer, words).response))?;
     let mut info = KnownKind::Naga.info();
     (info.version, info.features) = (VERSION.into(), features);
-    Ok(Function::boxed(info, respond))
+    Ok(Function::boxed(info, answer))
 }
 
+/// For a worker, whose standard error gets the message of a panic.
 pub(crate) fn respond(words: &[u32]) -> Response {
-    match panic::catch_unwind(|| translate(words)) {
-        Ok(Ok(output)) => Response::Translated(bytes_from_words(&output)),
-        Ok(Err(response)) => response,
-        Err(_) => Response::Crashed("panic".into()),
+    panic::catch_unwind(|| answer(words)).unwrap_or_else(|_| Response::Crashed("panic".into()))
+}
+
+fn answer(words: &[u32]) -> Response {
+    match translate(words) {
+        Ok(output) => Response::Translated(bytes_from_words(&output)),
+        Err(response) => response,
     }
 }
 
