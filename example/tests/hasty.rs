@@ -53,6 +53,14 @@ fn a_hunt_reports_the_division_until_a_baseline_has_it_and_then_guards_the_fix()
 }
 
 #[test]
+fn a_hunt_with_no_settings_finds_the_division() {
+    let folder = tempfile::tempdir().unwrap();
+    let findings = Hunt::new(&mut *hasty()).keep_in(folder.path()).run().unwrap();
+    let [finding] = &findings[..] else { panic!("{findings:?}") };
+    assert_is_one_division(finding.case());
+}
+
+#[test]
 fn proptest_shrinks_to_the_division() {
     let config = Config { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Config::default() };
     let mut runner = TestRunner::new(Config { failure_persistence: None, ..config });

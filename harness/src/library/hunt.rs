@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     campaign::{CampaignArgs, CaseSource, Failing, Generated, KnownArgs},
-    report::{self, Digest},
+    report::{self, Digest, Standing},
 };
 use anyhow::{Context, bail, ensure};
 use assay_generate::{Aim, Profile};
@@ -25,6 +25,8 @@ use std::{
 use tempfile::TempDir;
 
 const DEFAULT_CASES: u64 = 128;
+/// A test is often built with no optimisation, and one that is already red should not keep its author waiting.
+const FIRST_CASES: u64 = 32;
 const DEFAULT_SEED: u64 = 1;
 
 /// A campaign in the caller's process: what `spirv-assay fuzz --cases N` does, for a `#[test]`.
@@ -51,19 +53,14 @@ pub struct Hunt<'a> {
 
 impl<'a> Hunt<'a> {
     pub fn new(target: &'a mut dyn Target) -> Self {
-        let (environment, profiles, aim, assumptions) = Default::default();
-        let source = Generated {
-            seed: DEFAULT_SEED,
-            environment,
-            profiles,
-            aim,
-            assumptions,
-            cases: Some(DEFAULT_CASES),
-        };
+        let (environment, profiles, aim, assumptions, cases) = Default::default();
+        let source =
+            Generated { seed: DEFAULT_SEED, environment, profiles, aim, assumptions, cases };
         Self { target, source, ops: Vec::new(), known: KnownArgs::default(), home: None }
     }
 
-    /// The default is 128. With 0, only the baseline's repros are run.
+    /// The default is 128, or the first 32 if those show something new. With 0, only the baseline's
+    /// repros are run.
     pub fn cases(mut self, cases: u64) -> Self {
         self.source.cases = Some(cases);
         self
@@ -122,8 +119,11 @@ impl<'a> Hunt<'a> {
             self.source.cases != Some(0) || self.known.baseline.is_some(),
             "with 0 cases only a baseline's repros are run: give the hunt a baseline"
         );
-        let source = Generated { aim, ..self.source.clone() };
-        self.over(&source, |digest| eprint!("{}", report::account(digest)))
+        let of = |cases| Generated { aim: aim.clone(), cases: Some(cases), ..self.source.clone() };
+        let (first, all) = (of(FIRST_CASES), of(self.source.cases.unwrap_or(DEFAULT_CASES)));
+        let may_end_early = self.source.cases.is_none() && !self.known.update_baseline;
+        let first = may_end_early.then_some(&first as &dyn CaseSource);
+        self.over(first, &all, |digest| eprint!("{}", report::account(digest)))
     }
 
     /// Like [`Self::run`], on this one case. One that passes has no findings, and one that the target
@@ -133,7 +133,7 @@ impl<'a> Hunt<'a> {
         match judgement.verdict {
             Verdict::Pass => Ok(Vec::new()),
             verdict if verdict.is_finding() => {
-                self.over(&Failing::one(case.clone(), judgement), |_| {})
+                self.over(None, &Failing::one(case.clone(), judgement), |_| {})
             }
             verdict => {
                 bail!("{} is {verdict}: {}", case.name, judgement.reason.unwrap_or_default())
@@ -141,7 +141,13 @@ impl<'a> Hunt<'a> {
         }
     }
 
-    fn over(self, source: &dyn CaseSource, tell: fn(&Digest)) -> anyhow::Result<Vec<Finding>> {
+    /// `first` is the start of `all`, whose rest is run unless that shows something new.
+    fn over(
+        self,
+        first: Option<&dyn CaseSource>,
+        all: &dyn CaseSource,
+        tell: fn(&Digest),
+    ) -> anyhow::Result<Vec<Finding>> {
         match (&self.known.baseline, self.known.update_baseline) {
             (Some(baseline), false) => expect_baseline(baseline)?,
             (None, true) => bail!("there is no baseline to update: give the hunt one"),
@@ -149,8 +155,12 @@ impl<'a> Hunt<'a> {
         }
         let mut folder = run_folder(self.home.as_deref())?;
         folder.disable_cleanup(self.home.is_some());
-        let args = CampaignArgs { known: self.known, ..CampaignArgs::default() };
-        let digest = loan::campaign(self.target, source, folder.path(), args)?;
+        let args = CampaignArgs { known: self.known, resume: true, ..CampaignArgs::default() };
+        let mut run = |source| loan::campaign(self.target, source, folder.path(), args.clone());
+        let digest = match first.map(&mut run).transpose()? {
+            Some(digest) if digest.count(Standing::New) > 0 => digest,
+            _ => run(all)?,
+        };
         tell(&digest);
         let (findings, problems) = (Finding::all_new(&digest)?, digest.problems());
         if findings.is_empty() {
