@@ -1,6 +1,7 @@
 //! Campaigns on functions, through the library. `example/` has those on a pass that miscompiles.
 
 use assay_ir::spirv::Op;
+use assay_triage::refusal;
 use spirv_assay::{
     Finding, Fuzzer, Hunt,
     features::{Capability, Environment, Features},
@@ -9,7 +10,7 @@ use spirv_assay::{
     target::{self, Job, Reply, Role, Target, TargetInfo, Unsupported},
     verdict::Verdict,
 };
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::mpsc};
 use tempfile::tempdir;
 
 /// Probes have an entry point of another name, so this is true of none of them.
@@ -54,6 +55,27 @@ fn a_refusal_that_no_probe_meets_is_one_finding_and_costs_few_cases() {
         assert!(case_holds(&finding.case().modules[0].words, opcode));
         assert!(summary["verdicts"]["pass"].as_u64().unwrap() >= 11, "{opcode:?}: {summary:#}");
     }
+}
+
+#[test]
+fn only_valid_parts_of_a_refused_kernel_are_sent() {
+    let (shown, seen) = mpsc::channel();
+    let mut tool = target::function("tool", move |words| {
+        shown.send(words.to_vec()).unwrap();
+        if case_holds(words, Op::LoopMerge) { Err("no loops") } else { Ok(words.to_vec()) }
+    });
+    let (mut parts, options) = (0, Default::default());
+    for index in 93..98 {
+        let case = generate::nth(1, index, &[], &Features::everything(Environment::OpenCl));
+        let judgement = judge::judge(&case, &mut *tool, &options).unwrap();
+        seen.try_iter().for_each(drop);
+        refusal::part_taken(&mut *tool, &case, &judgement, &options).unwrap();
+        for words in seen.try_iter() {
+            assay_ir::read(&words).unwrap();
+            parts += 1;
+        }
+    }
+    assert!(parts > 0);
 }
 
 #[test]

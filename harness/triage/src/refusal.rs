@@ -12,7 +12,10 @@ use assay_oracle::{
     target::{Job, Response, Target},
     verdict::Judgement,
 };
-use std::collections::{BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    ops::Not,
+};
 
 /// How many sets of outputs the tool is shown. This tries each eighth of a case, and goes finer if
 /// few of them are refused.
@@ -30,7 +33,7 @@ pub fn takes(tool: &mut dyn Target, case: &Case) -> anyhow::Result<bool> {
     Ok(true)
 }
 
-/// The case with those of its outputs that the tool takes, if it takes any. It may be undefined.
+/// The case with those of its outputs that the tool takes, if it takes any. It is valid, and may be undefined.
 ///
 /// The tool itself is asked, so the cause may be any instruction or mixture, and the answer does not
 /// depend on what a run has found so far.
@@ -63,10 +66,13 @@ pub fn part_taken(
         module.declare_requirements();
         let mut part = case.clone();
         part.modules[index].words = assay_ir::write(&module);
-        part
+        // A slice is a guess, and may have lost what a branch needs.
+        assay_ir::read(&part.modules[index].words).is_ok().then_some(part)
     };
-    let must_be_plain = !takes(tool, &part(&[], false))?;
-    if must_be_plain && !takes(tool, &part(&[], true))? {
+    let mut refuses_frame =
+        |is_plain| part(&[], is_plain).map_or(Ok(false), |frame| takes(tool, &frame).map(Not::not));
+    let must_be_plain = refuses_frame(false)?;
+    if must_be_plain && refuses_frame(true)? {
         return Ok(None);
     }
     let outputs: Vec<_> = slicer.outputs().filter(|output| !recorders.contains(output)).collect();
@@ -76,8 +82,9 @@ pub fn part_taken(
     for _ in 0..=MOST_TRIES {
         let Some(piece) = pieces.pop_front().filter(|piece| !piece.is_empty()) else { break };
         let wanted = [&kept, piece].concat();
-        let candidate = part(&wanted, must_be_plain);
-        if takes(tool, &candidate)? {
+        if let Some(candidate) = part(&wanted, must_be_plain)
+            && takes(tool, &candidate)?
+        {
             (kept, best) = (wanted, Some(candidate));
         } else if piece.len() > 1 {
             pieces.extend(<[_; 2]>::from(piece.split_at(piece.len() / 2)));
