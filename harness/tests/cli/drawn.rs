@@ -173,6 +173,62 @@ fn several_draws_reach_what_no_one_can_and_are_the_same_each_time() {
 }
 
 #[test]
+fn constants_keep_their_defaults_where_a_count_will_do() {
+    let source = shader(
+        "layout(local_size_x_id = 0) in;
+        layout(constant_id = 0) const uint SIZE = 32;
+        layout(constant_id = 1) const uint STEP = 4;
+        layout(push_constant) uniform P { uint count; };
+        void main() {
+          uint i = gl_LocalInvocationID.x, sum = 0;
+          for (uint k = i; k < count; k += SIZE * STEP) sum += src[k];
+          if (count > 5 * SIZE * STEP) sum = (sum * 3 + 1) ^ (sum >> 5);
+          dst[gl_GlobalInvocationID.x] = sum;
+        }",
+    );
+    let Some(bench) = bench(&source) else { return };
+    bench.run(&["a.comp"]).exits(0).says("100% of ");
+    for run in saved(&bench).runs() {
+        assert_eq!(Vec::from_iter(&run.stage().specializations), [(&0, &32)]);
+    }
+}
+
+#[test]
+fn a_constant_that_only_sizes_an_array_grows_to_hold_the_indices() {
+    let source = shader(
+        "layout(local_size_x = 16) in;
+        layout(constant_id = 0) const uint ROOM = 4;
+        shared uint tile[ROOM];
+        void main() {
+          uint i = gl_LocalInvocationID.x;
+          tile[i] = src[gl_GlobalInvocationID.x];
+          barrier();
+          dst[gl_GlobalInvocationID.x] = tile[15 - i] + 1;
+        }",
+    );
+    assert_tested(&source, &[["+ 1", "+ 2"]]);
+}
+
+#[test]
+fn a_tile_is_filled_wherever_it_is_read() {
+    let source = shader(
+        "layout(local_size_x = 16) in;
+        layout(push_constant) uniform P { uint blocks, width; };
+        shared uint tile[16];
+        void load(uint i) { tile[i] = src[i]; }
+        void main() {
+          uint i = gl_LocalInvocationID.x;
+          if (i % 16 + 48 < blocks * 3) load(i);
+          barrier();
+          if (i < width) dst[gl_GlobalInvocationID.x] = tile[15 - i] * tile[i];
+        }",
+    );
+    let Some(bench) = bench(&source) else { return };
+    bench.run(&["a.comp"]).exits(0).says("100% of ");
+    assert!(checked(&bench) >= 64 && bench.count("outputs", "unchecked") == 0);
+}
+
+#[test]
 fn a_thin_pass_is_warned_of() {
     let source = shader(
         "layout(local_size_x = 64) in;

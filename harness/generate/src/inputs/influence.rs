@@ -363,9 +363,15 @@ impl Walk<'_> {
                 None
             }
             BitwiseAnd => {
-                self.found.masks.push((user, constant?.checked_mul(unit)?));
+                let mask = constant?;
                 // A mask of high bits rounds it down to a multiple.
-                (constant? >> 31 != 0).then_some(unit)
+                let (rounds, multiple) = (mask >> 31 != 0, mask & mask.wrapping_neg());
+                if rounds && multiple <= LARGEST_UNIT {
+                    self.threshold(visit, user, multiple);
+                } else {
+                    self.found.masks.push((user, mask.checked_mul(unit)?));
+                }
+                rounds.then_some(unit)
             }
             IMul => {
                 self.found.is_stride |= constant.is_none();

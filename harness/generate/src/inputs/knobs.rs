@@ -66,6 +66,14 @@ impl Knob {
         matches!(self.kind, Kind::Field { ty: ScalarType::Int { .. }, .. } | Kind::Length)
     }
 
+    /// For a specialization constant, the value that it has unless there is reason for another.
+    pub fn usual(&self) -> Option<u64> {
+        match self.kind {
+            Kind::Constant { usual, .. } => Some(usual),
+            _ => None,
+        }
+    }
+
     /// Whether it tells invocations, by these ids, that they have nothing to do.
     pub fn guards(&self, ids: u8) -> bool {
         self.is_count() && self.influence.bounds.is_some_and(|bounded| bounded & ids != 0)

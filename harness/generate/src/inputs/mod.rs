@@ -10,6 +10,7 @@ mod images;
 mod influence;
 mod interface;
 mod knobs;
+mod leads;
 mod moves;
 mod search;
 mod slots;

@@ -148,8 +148,9 @@ impl<'a> Mover<'a> {
         self.knobs.iter().map(weight).collect()
     }
 
-    /// Turns a knob or two that these conditions depend on.
-    pub fn steer(&mut self, from: &Trial, conditions: &[ValueId]) -> Vec<u64> {
+    /// Turns a knob or two that these conditions depend on. A module is best tested as it is shipped,
+    /// so only a search that is stuck takes its constants as readily as the rest.
+    pub fn steer(&mut self, from: &Trial, conditions: &[ValueId], is_stuck: bool) -> Vec<u64> {
         let mut near: BTreeSet<_> = conditions.iter().copied().collect();
         for _ in 0..NEARNESS {
             near.extend(near.clone().into_iter().flat_map(|it| self.module[it].def.operands()));
@@ -158,6 +159,12 @@ impl<'a> Mover<'a> {
         for (weight, knob) in weights.iter_mut().zip(self.knobs) {
             let hints = knob.influence.thresholds.iter().chain(&knob.influence.masks);
             *weight *= if hints.into_iter().any(|it| near.contains(&it.0)) { 3.0 } else { 1.0 };
+            *weight *= match knob.kind {
+                _ if is_stuck => 1.0,
+                Kind::Constant { is_side: true, .. } => 0.15,
+                Kind::Constant { .. } => 0.5,
+                _ => 1.0,
+            };
         }
         self.turn_some(from, &weights, &near)
     }
@@ -177,6 +184,7 @@ impl<'a> Mover<'a> {
                 _ if kept.is_some_and(|kept| kept[index] != from.setting.values[index]) => 0.05,
                 Kind::Groups { .. } => 0.2,
                 Kind::Local => 0.3,
+                Kind::Constant { .. } if kept.is_some() => 0.7,
                 Kind::Constant { .. } if from.checked == 0 && from.ending != Ending::Race => 2.0,
                 _ if is_data => 3.0,
                 _ if from.ending == Ending::Race && knob.influence.is_stride => 2.0,
@@ -185,6 +193,9 @@ impl<'a> Mover<'a> {
         }
         if from.ending == Ending::Race && self.dice.coin() {
             return self.spread(from, &weights);
+        }
+        if from.ending == Ending::Defined && self.dice.chance(Odds(1, 3)) {
+            return self.raise(from);
         }
         self.turn_some(from, &weights, &BTreeSet::new())
     }
@@ -198,6 +209,21 @@ impl<'a> Mover<'a> {
             false => value,
         };
         self.knobs.iter().zip(&from.setting.values).map(shrunk).collect()
+    }
+
+    /// Raises the counts nearest to the culprits together: a tile is filled only as far as the least allows.
+    fn raise(&mut self, from: &Trial) -> Vec<u64> {
+        let mut weights = self.suspects(&from.culprits);
+        for (weight, knob) in weights.iter_mut().zip(self.knobs) {
+            *weight *= f64::from(u8::from(knob.is_count() && knob.influence.steers));
+        }
+        let least = weights.iter().copied().fold(0.0, f64::max) * self.dice.pick(&[0.4, 0.6, 0.8]);
+        let level = self.dice.pick(&[32, 128, 256]);
+        let raised = |((knob, &value), &weight): ((&Knob, &u64), &f64)| match weight > least {
+            true => value.max(level).checked_next_multiple_of(knob.influence.unit).unwrap_or(value),
+            false => value,
+        };
+        self.knobs.iter().zip(&from.setting.values).zip(&weights).map(raised).collect()
     }
 
     /// Makes strides as long as the counts, so that rows do not overlap.
@@ -236,9 +262,27 @@ impl<'a> Mover<'a> {
         let mut values = from.setting.values.clone();
         for _ in 0..self.dice.weighted(&[(1, 6), (2, 3), (3, 1)]) {
             let Some(knob) = weighted(&mut self.dice, weights) else { break };
-            values[knob] = self.turn(from, knob, near);
+            values[knob] = match self.match_another(&values, knob, weights) {
+                Some(value) => value,
+                None => self.turn(from, knob, near),
+            };
         }
         values
+    }
+
+    /// Now and then the value of another suspect, or the next: two counts may be tested against each other.
+    fn match_another(&mut self, values: &[u64], index: usize, weights: &[f64]) -> Option<u64> {
+        let Kind::Field { ty: ty @ ScalarType::Int { .. }, .. } = self.knobs[index].kind else {
+            return None;
+        };
+        if !self.dice.chance(Odds(1, 6)) {
+            return None;
+        }
+        let is_other = |at: usize| self.knobs[at].is_count() && values[at] != values[index];
+        let others: Vec<_> =
+            (0..values.len()).map(|at| if is_other(at) { weights[at] } else { 0.0 }).collect();
+        let other = weighted(&mut self.dice, &others)?;
+        Some(values[other].wrapping_add(self.dice.pick(&[0, 0, 0, 1])) & ty.mask())
     }
 
     fn turn(&mut self, from: &Trial, index: usize, near: &BTreeSet<ValueId>) -> u64 {
@@ -309,7 +353,7 @@ impl<'a> Mover<'a> {
             0..3 => unit * self.dice.pick(&SMALL_COUNTS),
             3 | 4 => now.max(1).saturating_mul(self.dice.pick(&[2, 2, 4, 8, 32])),
             5 => multiple(
-                workgroup * self.dice.pick(&[1, 2, 4, 9]) + self.dice.pick(&[0, 0, 3]),
+                workgroup * self.dice.pick(&[1, 2, 4, 9, 17, 32]) + self.dice.pick(&[0, 0, 3]),
                 unit,
             ),
             6 => self.span(from).next_multiple_of(unit),
@@ -350,6 +394,17 @@ impl<'a> Mover<'a> {
                 self.knobs.iter().map(|it| f64::from(u8::from(it.is_count()))).collect();
             let knob = weighted(&mut self.dice, &weights);
             knob.into_iter().for_each(|it| values[it] = values[it].max(1).saturating_mul(factor));
+        }
+        values
+    }
+
+    /// Asks for `factor` times the work of one limit alone, which needs no strides to go with it.
+    pub fn lengthen(&mut self, from: &Trial, factor: u64) -> Vec<u64> {
+        let mut values = from.setting.values.clone();
+        let limits: Vec<_> =
+            (0..values.len()).filter(|&it| self.knobs[it].guards(u8::MAX)).collect();
+        if let Some(limit) = self.dice.pick_where(&limits, |_| true) {
+            values[limit] = values[limit].max(1).saturating_mul(factor);
         }
         values
     }

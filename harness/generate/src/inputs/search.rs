@@ -8,6 +8,7 @@
 use super::{
     addresses::Holder,
     knobs::{self, Kind},
+    leads::Leads,
     moves::{Mover, Start, Tuning, weighted},
     slots::{MOST_BYTES, Slots},
     stock::{Setting, Stock},
@@ -42,9 +43,10 @@ const FIRST_FUEL: u64 = 3 << 20;
 const FUEL_GROWTH: u64 = 8;
 const LEAST_FUEL: u64 = 1 << 18;
 
-/// The budgets of one start, and of the three stages.
+/// The budgets of one start, and of the later stages.
 const STARTING: u64 = 3_000_000;
 const EXPLORING: u64 = 8_000_000;
+const TIDYING: u64 = 1_000_000;
 const WIDENING: u64 = 6_000_000;
 const SHARPENING: u64 = 1_500_000;
 /// A stage that has not got far gets this many times its budget.
@@ -96,7 +98,7 @@ struct Search<'a> {
     effort: Effort,
     /// The trials that were defined.
     archive: Vec<Trial>,
-    /// For each goal, the best trial that met it, or the cheapest of the best.
+    /// For each goal, the best trial that met it. Among equals, the least strange and then the cheapest.
     holders: Vec<Option<usize>>,
     tried: HashSet<Vec<u64>>,
 }
@@ -108,7 +110,11 @@ pub(super) fn search(subject: &Subject, effort: Effort) -> anyhow::Result<Found>
     let (knobs, workgroup) = knobs::find(subject, &functions, &slots);
     let subgroups = &subject.rules.subgroups;
     let mut search = Search {
-        bench: Bench::new(Stock::new(subject, &slots, &knobs), &terrain),
+        bench: Bench::new(
+            Stock::new(subject, &slots, &knobs),
+            &terrain,
+            Leads::new(subject.module, &functions),
+        ),
         mover: Mover::new(subject.module, &knobs, subgroups.usual.unwrap_or(subgroups.max).into()),
         terrain: &terrain,
         effort,
@@ -229,8 +235,9 @@ impl Search<'_> {
         let mut is_gain = false;
         for goal in (0..trial.met.len()).filter(|&goal| trial.met[goal]) {
             let gain = trial.quality - self.quality(goal);
+            let price = |it: &Trial| (it.strangeness, it.cost);
             let is_cheaper =
-                self.holders[goal].is_some_and(|it| trial.cost < self.archive[it].cost);
+                self.holders[goal].is_some_and(|it| price(&trial) < price(&self.archive[it]));
             is_gain |= gain > SAME;
             if gain > SAME || gain >= 0.0 && is_cheaper {
                 self.holders[goal] = Some(usize::MAX);
@@ -328,6 +335,7 @@ impl Search<'_> {
             {
                 return Ok(());
             }
+            let is_stuck = idle > PATIENCE || self.bench.spent > began + self.budget(EXPLORING);
             let behind = self.terrain.unmet_behind(|goal| self.holders[goal].is_some());
             let tired = |turns: u32| f64::from(turns + 2).powi(2);
             let is_open = |at: usize| {
@@ -351,7 +359,7 @@ impl Search<'_> {
                 Some(fork) => {
                     turns[choice] += 1;
                     let parent = self.parent(fork.from);
-                    (parent, self.mover.steer(&self.archive[parent], &fork.conditions))
+                    (parent, self.mover.steer(&self.archive[parent], &fork.conditions, is_stuck))
                 }
                 None => {
                     let parent = self.parent(choice - forks.len());
@@ -382,7 +390,10 @@ impl Search<'_> {
         }
         let least = self.quality(goal) * KEPT;
         let weight = |trial: &Trial| match trial.met[goal] && trial.quality >= least {
-            true => self.terrain.worth(&trial.met).powi(4) / trial.cost as f64,
+            true => {
+                let price = trial.cost as f64 * f64::from(1 + trial.strangeness).powi(2);
+                self.terrain.worth(&trial.met).powi(4) / price
+            }
             false => 0.0,
         };
         let weights: Vec<_> = self.archive.iter().map(weight).collect();
@@ -403,10 +414,11 @@ impl Search<'_> {
                     });
                 gains.sum::<f64>()
             };
-            // Between near equals, outputs count for a draw and its cost against it.
+            // Between near equals, outputs count for a draw, and its cost and strangeness against it.
             let appeal = |trial: &Trial| {
                 let outputs = (trial.checked.clamp(1, AMPLE_OUTPUTS) as f64).log2();
                 gain(trial) * (1.0 + 0.02 * outputs - 0.015 * (trial.cost as f64).log2())
+                    / (1.0 + 0.03 * f64::from(trial.strangeness))
             };
             let useful = self.archive.iter().filter(|trial| chosen.is_empty() || trial.checked > 0);
             let Some(best) = useful.rev().max_by(|a, b| appeal(a).total_cmp(&appeal(b))) else {
@@ -432,7 +444,10 @@ impl Search<'_> {
     }
 
     fn finish(&mut self) -> anyhow::Result<Vec<Trial>> {
-        let chosen = self.choose();
+        let mut chosen = self.choose();
+        for (trial, goals) in &mut chosen {
+            self.tidy(trial, goals)?;
+        }
         let (mut trials, mut outputs) = (Vec::new(), 0);
         for (trial, goals) in &chosen {
             let (wanted, budget) = match outputs {
@@ -469,6 +484,26 @@ impl Search<'_> {
             && self.terrain.worth(&kept) >= self.terrain.worth(goals) * KEPT.sqrt()
     }
 
+    /// Takes back each change of a constant that the trial does not need. A compiler unrolls loops by
+    /// these, and can take minutes over a value that no application would give.
+    fn tidy(&mut self, trial: &mut Trial, goals: &[bool]) -> anyhow::Result<()> {
+        let (chosen, deadline) = (trial.clone(), self.bench.spent + self.budget(TIDYING));
+        let fuel = (chosen.executed * FUEL_GROWTH).max(LEAST_FUEL);
+        for (index, knob) in self.mover.knobs.iter().enumerate() {
+            let Some(usual) = knob.usual() else { continue };
+            if trial.setting.values[index] == usual || self.bench.spent > deadline {
+                continue;
+            }
+            let mut setting = trial.setting.clone();
+            setting.values[index] = usual;
+            let plain = self.bench.run(setting, fuel.min(self.bench.stock.subject.fuel))?;
+            if plain.ending == Ending::Defined && self.replaces(&plain, &chosen, goals) {
+                *trial = plain;
+            }
+        }
+        Ok(())
+    }
+
     /// Has it store `wanted` outputs, and if it is the first, from several workgroups.
     fn widen(
         &mut self,
@@ -497,12 +532,17 @@ impl Search<'_> {
             }
             // A small step finds the strides cheaply, and a large one then gets there.
             let is_leap = (best.is_spread || !spreads || idle % 4 == 3) && idle % 3 != 2;
-            let factor = if is_leap { wanted.div_ceil(best.checked).max(2) } else { 2 };
-            let fuel = (best.executed * factor * 2).max(LEAST_FUEL);
-            let values = self.mover.widen(&best, factor);
+            // A dear trial leaves few turns in which to find strides.
+            let is_lone = is_short && best.executed > CHEAP && idle % 2 == 0;
+            let factor = if is_leap || is_lone { wanted.div_ceil(best.checked).max(2) } else { 2 };
+            let fuel = (best.executed * if is_lone { 4 } else { factor * 2 }).max(LEAST_FUEL);
+            let (values, turns) = match is_lone {
+                true => (self.mover.lengthen(&best, factor), 1),
+                false => (self.mover.widen(&best, factor), MENDINGS),
+            };
             idle += 1;
             let Some(trial) = self.attempt(&best, values, fuel)? else { continue };
-            let trial = self.mend(trial, Some(&best.setting.values), (MENDINGS, fuel), deadline)?;
+            let trial = self.mend(trial, Some(&best.setting.values), (turns, fuel), deadline)?;
             let rank = |it: &Trial| (it.checked.min(wanted), it.is_spread);
             if rank(&trial) > rank(&best) && self.replaces(&trial, &chosen, goals) {
                 (best, idle) = (trial, 0);

@@ -2,13 +2,14 @@
 
 use super::{
     fill::Range,
-    knobs::Kind,
+    knobs::{Kind, Knob},
+    leads::Leads,
     slots::MOST_BYTES,
     stock::{Setting, Stock},
     subject::{Draw, rehearse},
     terrain::Terrain,
 };
-use assay_ir::{Length, Type, ValueId};
+use assay_ir::{Length, ScalarType, Type, ValueId};
 use assay_oracle::{
     interruption::{Interrupted, is_interrupted},
     judge::{Flow, is_padding},
@@ -57,6 +58,8 @@ pub(super) struct Trial {
     pub is_spread: bool,
     /// From 0 for a run that is not defined, to 1 for one whose outputs vary and are all checked.
     pub quality: f64,
+    /// How far its specialization constants are from their usual values, in doublings.
+    pub strangeness: u32,
     /// The invocations in a workgroup.
     pub workgroup: u64,
     /// For each slot, the elements that it needed.
@@ -66,6 +69,7 @@ pub(super) struct Trial {
 pub(super) struct Bench<'a> {
     pub stock: Stock<'a>,
     pub terrain: &'a Terrain,
+    leads: Leads<'a>,
     /// The cost of all trials so far.
     pub spent: u64,
     /// Whether some trial needed larger buffers than may be drawn.
@@ -76,8 +80,8 @@ pub(super) struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(stock: Stock<'a>, terrain: &'a Terrain) -> Self {
-        Self { stock, terrain, spent: 0, is_cramped: false, first_size: None }
+    pub fn new(stock: Stock<'a>, terrain: &'a Terrain, leads: Leads<'a>) -> Self {
+        Self { stock, terrain, leads, spent: 0, is_cramped: false, first_size: None }
     }
 
     /// Buffers grow to what the run reaches for, as far as they may.
@@ -126,6 +130,7 @@ impl<'a> Bench<'a> {
             checked: 0,
             is_spread: false,
             quality: 0.0,
+            strangeness: self.strangeness(&setting),
             workgroup: 1,
             needed: vec![0; slots.list.len()],
             setting,
@@ -150,6 +155,8 @@ impl<'a> Bench<'a> {
                     trial.ending = if found.is_race { Ending::Race } else { Ending::Undefined };
                     let sites = [&found.site].into_iter().chain(&found.other);
                     trial.culprits.extend(sites.filter_map(|site| site.instruction));
+                    let short = found.site.instruction.filter(|_| !found.is_race);
+                    trial.culprits.extend(short.into_iter().flat_map(|it| self.leads.lengths(it)));
                 }
                 Err(Stop::OutOfFuel(_)) => trial.ending = Ending::OutOfFuel,
                 // Constants may have made an array empty, or vast.
@@ -163,6 +170,19 @@ impl<'a> Bench<'a> {
         }
         self.spent += trial.cost;
         Ok(trial)
+    }
+
+    fn strangeness(&self, setting: &Setting) -> u32 {
+        let doublings = |(knob, &value): (&Knob, &u64)| {
+            let usual = knob.usual().filter(|&usual| usual != value)?;
+            Some(match knob.kind {
+                Kind::Constant { ty: ScalarType::Int { .. }, .. } if usual > 0 && value > 0 => {
+                    usual.ilog2().abs_diff(value.ilog2()).max(1)
+                }
+                _ => 1,
+            })
+        };
+        self.stock.knobs.iter().zip(&setting.values).filter_map(doublings).sum()
     }
 
     fn measure(&self, trial: &mut Trial, activity: &Activity) {
@@ -195,6 +215,8 @@ impl<'a> Bench<'a> {
             let sites =
                 [&doubt.site].into_iter().chain(doubt.cause.iter().map(|cause| &cause.site));
             trial.culprits.extend(sites.filter_map(|site| site.instruction));
+            let causes = doubt.cause.iter().filter_map(|cause| cause.site.instruction);
+            trial.culprits.extend(causes.flat_map(|cause| self.leads.writers(cause)));
             // Whatever a doubt hides may be undefined.
             trial.quality /= 2.0;
             return;
@@ -213,7 +235,8 @@ impl<'a> Bench<'a> {
                     results.insert(output.value.bits());
                 }
             } else if trial.culprits.is_empty() {
-                trial.culprits.push(output.value.cause().unwrap_or(output.writer));
+                let cause = output.value.cause().unwrap_or(output.writer);
+                trial.culprits.extend(self.leads.writers(cause).chain([cause]));
             }
         }
         trial.cost += total * COST_OF_AN_OUTPUT;
