@@ -157,7 +157,7 @@ fn formats() -> ImageSupport {
     let is_plain = |format: &TexelFormat| {
         format.numeric() != Numeric::Srgb && format.channels().iter().all(|it| it.bits % 8 == 0)
     };
-    for format in TexelFormat::all().filter(is_plain) {
+    for format in TexelFormat::common().filter(is_plain) {
         let is_offered = |&it: &ImageUse| it != ImageUse::LinearFilter && every.allows(format, it);
         support.allow(format, ImageUse::ALL.into_iter().filter(is_offered));
     }
@@ -231,7 +231,7 @@ impl Geometry {
             LocalSize::AtLaunch => Some([1; 3]),
         };
         let declared_local = declared.unwrap_or([0; 3]);
-        let at_launch = run.dispatch().local.filter(|_| entry.local_size == LocalSize::AtLaunch);
+        let at_launch = run.local().filter(|_| entry.local_size == LocalSize::AtLaunch);
         let local = at_launch.unwrap_or(declared_local);
         let invocations = local.into_iter().fold(1, u32::saturating_mul);
         if !(1..=MOST_INVOCATIONS).contains(&invocations) {
@@ -242,7 +242,7 @@ impl Geometry {
             return Err(Error::Unsupported(format!("a subgroup size of {width}")));
         }
         let square_quads = entry.has_mode(spirv::ExecutionMode::DerivativeGroupQuadsKHR, &[]);
-        Ok(Self { groups: run.dispatch().groups, local, declared_local, width, square_quads })
+        Ok(Self { groups: run.groups(), local, declared_local, width, square_quads })
     }
 
     /// Those of one workgroup.

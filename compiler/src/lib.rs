@@ -61,7 +61,7 @@ pub struct AfterPass {
 
 /// Compiles a module that `assay_ir::read` has accepted as the stage of a run.
 pub fn compile(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error> {
-    if let Some(what) = run.unsupported() {
+    if let Some(what) = run.unsupported_without_draws() {
         return Err(Error::Unsupported(what.into()));
     }
     let optimised = passes::run(module.clone(), run.stage(), faults, &mut self_check::still_valid)?;

@@ -6,6 +6,7 @@ mod build;
 pub mod cfg;
 mod check;
 mod decoration;
+mod draw;
 mod error;
 mod features;
 mod function;
@@ -26,6 +27,10 @@ mod write;
 pub use arena::{Arena, Handle};
 pub use build::{Build, BuildImages, Builder, Cursor};
 pub use decoration::{Decoration, Decorations};
+pub use draw::{
+    Attribute, ColourAttachment, Compare, DepthAttachment, Draw, Indices, Primitives, Provoking,
+    Topology, Vertices, Viewport,
+};
 pub use error::{Error, Place};
 pub use features::{
     Assumption, AtomicKind, AtomicMemory, Construct, Environment, Feature, Features, Limits,

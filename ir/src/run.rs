@@ -3,7 +3,7 @@
 //! A run names modules and buffers by their indices and holds neither, so it stays small, and the same
 //! value serves for a tool's output and for the buffers as an earlier run left them.
 
-use crate::ImageDescriptor;
+use crate::{Draw, Image, ImageDescriptor, Primitives};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,7 +21,7 @@ pub struct Run {
     pub atomic_records: Vec<Region>,
 }
 
-/// One stage or more, in the order in which they execute. Only a pipeline of one can be run.
+/// One stage or more, in the order in which they execute. A dispatch has one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pipeline {
     first: Stage,
@@ -81,6 +81,7 @@ pub struct DeviceAddress {
 #[non_exhaustive]
 pub enum Work {
     Dispatch(Dispatch),
+    Draw(Box<Draw>),
 }
 
 /// A grid of workgroups.
@@ -173,16 +174,35 @@ impl Run {
     /// What the model can say of this run, and nothing can execute.
     #[doc(hidden)]
     pub fn unsupported(&self) -> Option<&'static str> {
-        if !self.pipeline.later.is_empty() {
+        if self.dispatch().is_some() && !self.pipeline.later.is_empty() {
             return Some("a pipeline of several stages");
+        }
+        if self.reuses_an_attachment() {
+            return Some("an attachment that the same draw uses in another way");
+        }
+        let written = self.draw().map(|_| self.bindings.writable_buffers()).unwrap_or_default();
+        if self.draw().is_some_and(|draw| draw.inputs().any(|input| written.contains(&input))) {
+            return Some("vertex data or indices that the same draw can write");
         }
         if self.bindings.splits_a_write() {
             return Some("a buffer that is written, and is bound as an image and in another way");
         }
-        (!self.stage().libraries.is_empty()).then_some("a stage of several modules")
+        let is_linked = self.pipeline.stages().any(|stage| !stage.libraries.is_empty());
+        is_linked.then_some("a stage of several modules")
     }
 
-    /// The one stage of a run that is not [`Self::unsupported`].
+    /// As [`Self::unsupported`], for what cannot draw.
+    #[doc(hidden)]
+    pub fn unsupported_without_draws(&self) -> Option<&'static str> {
+        self.draw().map(|_| "a draw").or_else(|| self.unsupported())
+    }
+
+    fn reuses_an_attachment(&self) -> bool {
+        let is_reused = |image: &Image| self.buffers().filter(|&it| it == image.buffer).count() > 1;
+        self.draw().is_some_and(|draw| draw.attachments().any(is_reused))
+    }
+
+    /// The first stage, which is the only one of a dispatch that is not [`Self::unsupported`].
     #[doc(hidden)]
     pub fn stage(&self) -> &Stage {
         &self.pipeline.first
@@ -193,18 +213,96 @@ impl Run {
         &mut self.pipeline.first
     }
 
-    /// Other crates come here and do not match on the work, so that a new kind of work is a compile
-    /// error at every place that takes it for a dispatch.
     #[doc(hidden)]
-    pub fn dispatch(&self) -> &Dispatch {
-        let Work::Dispatch(dispatch) = &self.work;
-        dispatch
+    pub fn dispatch(&self) -> Option<&Dispatch> {
+        match &self.work {
+            Work::Dispatch(dispatch) => Some(dispatch),
+            Work::Draw(_) => None,
+        }
     }
 
     #[doc(hidden)]
-    pub fn dispatch_mut(&mut self) -> &mut Dispatch {
-        let Work::Dispatch(dispatch) = &mut self.work;
-        dispatch
+    pub fn draw(&self) -> Option<&Draw> {
+        match &self.work {
+            Work::Draw(draw) => Some(draw),
+            Work::Dispatch(_) => None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn draw_mut(&mut self) -> Option<&mut Draw> {
+        match &mut self.work {
+            Work::Draw(draw) => Some(draw),
+            Work::Dispatch(_) => None,
+        }
+    }
+
+    /// The workgroups that it launches. A draw of vertices counts as one.
+    #[doc(hidden)]
+    pub fn groups(&self) -> [u32; 3] {
+        match &self.work {
+            Work::Dispatch(dispatch) => dispatch.groups,
+            Work::Draw(draw) => match draw.primitives {
+                Primitives::Mesh(groups) => groups,
+                Primitives::Vertices(_) => [1; 3],
+            },
+        }
+    }
+
+    /// A draw of vertices stays as it is.
+    #[doc(hidden)]
+    pub fn set_groups(&mut self, groups: [u32; 3]) {
+        match &mut self.work {
+            Work::Dispatch(dispatch) => dispatch.groups = groups,
+            Work::Draw(draw) if draw.vertices().is_none() => {
+                draw.primitives = Primitives::Mesh(groups);
+            }
+            Work::Draw(_) => {}
+        }
+    }
+
+    /// The workgroup size of a kernel that declares none.
+    #[doc(hidden)]
+    pub fn local(&self) -> Option<[u32; 3]> {
+        self.dispatch()?.local
+    }
+
+    /// A draw stays as it is.
+    #[doc(hidden)]
+    pub fn set_local(&mut self, local: Option<[u32; 3]>) {
+        if let Work::Dispatch(dispatch) = &mut self.work {
+            dispatch.local = local;
+        }
+    }
+
+    /// The index of each buffer, once for each time that the bindings or a draw name it.
+    pub fn buffers(&self) -> impl Iterator<Item = usize> {
+        let attached = self.attachments().map(|image| image.buffer);
+        self.bindings
+            .buffers()
+            .chain(attached)
+            .chain(self.draw().into_iter().flat_map(Draw::inputs))
+    }
+
+    pub fn buffers_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        let drawn = match &mut self.work {
+            Work::Draw(draw) => draw.buffers_mut(),
+            Work::Dispatch(_) => Vec::new(),
+        };
+        self.bindings.buffers_mut().chain(drawn)
+    }
+
+    /// The buffers that it can change, with those of its attachments.
+    pub fn writable_buffers(&self) -> BTreeSet<usize> {
+        let mut writable = self.bindings.writable_buffers();
+        writable.extend(self.attachments().map(|image| image.buffer));
+        writable
+    }
+
+    /// None for a dispatch.
+    #[doc(hidden)]
+    pub fn attachments(&self) -> impl Iterator<Item = &Image> {
+        self.draw().into_iter().flat_map(Draw::attachments)
     }
 
     /// Whether the two differ in their work and their records at most.
@@ -292,7 +390,7 @@ impl Bindings {
         passed.chain(described).chain(texels).chain(&mut self.push_constants)
     }
 
-    /// The buffers that a run can change.
+    /// The buffers that a stage can change through them.
     pub fn writable_buffers(&self) -> BTreeSet<usize> {
         let storage = self.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage);
         let pointed_to = self.arguments.iter().filter_map(|argument| match *argument {

@@ -18,7 +18,7 @@ pub fn run(
     memory: &mut Memory,
     settings: &Settings,
 ) -> Result<Completion, Stop> {
-    if let Some(what) = run.unsupported() {
+    if let Some(what) = run.unsupported_without_draws() {
         return Err(Stop::Unsupported(what.into()));
     }
     memory.buffers.iter_mut().for_each(|buffer| buffer.age());

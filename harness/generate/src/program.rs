@@ -123,7 +123,7 @@ impl<'a> Generator<'a> {
             if !self.dice.chance(odds::SIZE_AT_LAUNCH) {
                 return LocalSize::Fixed(local);
             }
-            self.run.dispatch_mut().local = Some(local);
+            self.run.set_local(Some(local));
             return LocalSize::AtLaunch;
         }
         let varied = self.swarm.has(Profile::Ids) || self.swarm.has(Profile::Spec);

@@ -107,6 +107,6 @@ pub fn lift(compiled: &Compiled, run: &Run, resources: &Resources) -> Result<Lif
     let module = Checked::to_interpret(module).or_else(changed)?;
     let mut resources = resources.clone();
     resources.buffers.push(launch.memory.into_bytes());
-    let run = Run::compute(0, lift::ENTRY, run.dispatch().groups);
+    let run = Run::compute(0, lift::ENTRY, run.groups());
     Ok(Lifted { module, run, resources, subgroup_size, results })
 }

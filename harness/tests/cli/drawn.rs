@@ -169,7 +169,7 @@ fn several_draws_reach_what_no_one_can_and_are_the_same_each_time() {
         bench.run(&["a.comp"]).says("100% of ");
         saved(&bench)
     });
-    assert!(first == second && first.runs().any(|run| run.dispatch().groups[0] > 1));
+    assert!(first == second && first.runs().any(|run| run.groups()[0] > 1));
 }
 
 #[test]

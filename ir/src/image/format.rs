@@ -38,6 +38,7 @@ struct Row {
     spirv: ImageFormat,
     numeric: Numeric,
     channels: Vec<Channel>,
+    bytes: usize,
 }
 
 /// The formats of one layout have consecutive numbers, in the order of their kinds. A kind with no
@@ -50,6 +51,7 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     const SHORTS: &[Option<Numeric>] =
         &[Some(Unorm), Some(Snorm), None, None, Some(Uint), Some(Sint), Some(Sfloat)];
     const WORDS: &[Option<Numeric>] = &[Some(Uint), Some(Sint), Some(Sfloat)];
+    const SIGNED_TENS: &[Option<Numeric>] = &[Some(Snorm), None, None, None, Some(Sint)];
     let layouts = [
         ("R8", "", 9, BYTES),
         ("R8G8", "", 16, BYTES),
@@ -66,20 +68,34 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
         ("R32G32B32A32", "", 107, WORDS),
         ("R64", "", 110, &WORDS[..2]),
         ("B10G11R11", "_PACK32", 122, &[Some(Ufloat)]),
+        // `TexelFormat::common` ends here.
+        ("R8G8B8", "", 23, BYTES),
+        ("B8G8R8", "", 30, BYTES),
+        ("A2R10G10B10", "_PACK32", 59, SIGNED_TENS),
+        ("A2B10G10R10", "_PACK32", 65, SIGNED_TENS),
+        ("R16G16B16", "", 84, SHORTS),
+        ("R32G32B32", "", 104, WORDS),
+        ("D16", "", 124, &[Some(Unorm)]),
+        ("X8_D24", "_PACK32", 125, &[Some(Unorm)]),
+        ("D32", "", 126, &[Some(Sfloat)]),
     ];
     let rows = layouts.into_iter().flat_map(|(layout, packing, first, kinds)| {
         (first..).zip(kinds).filter_map(move |(vulkan, &numeric)| {
             let numeric = numeric?;
             let name = format!("{layout}_{numeric:?}{packing}").to_uppercase();
             let channels = channels(layout, !packing.is_empty());
-            Some(Row { name, vulkan, spirv: spirv_format(layout, numeric), numeric, channels })
+            let bits = channels.iter().map(|channel| channel.bits as usize).sum::<usize>();
+            let bytes = if packing.is_empty() { bits / 8 } else { 4 };
+            let spirv = spirv_format(layout, numeric);
+            Some(Row { name, vulkan, spirv, numeric, channels, bytes })
         })
     });
     rows.collect()
 });
 
-/// In the order of their offsets. A packed name starts at the high bits.
+/// In the order of their offsets. A packed name starts at the high bits. Depth is read as red.
 fn channels(layout: &str, is_packed: bool) -> Vec<Channel> {
+    let layout = layout.trim_start_matches("X8_").replace('D', "R");
     let components = layout.chars().filter_map(|letter| "RGBA".find(letter));
     let widths = layout.split(char::is_alphabetic).filter_map(|digits| digits.parse::<u32>().ok());
     let mut named: Vec<_> = components.zip(widths).collect();
@@ -97,7 +113,7 @@ fn channels(layout: &str, is_packed: bool) -> Vec<Channel> {
 fn spirv_format(layout: &str, numeric: Numeric) -> ImageFormat {
     let stem = match layout {
         "A2B10G10R10" if numeric == Numeric::Uint => return ImageFormat::Rgb10a2ui,
-        "A2B10G10R10" => return ImageFormat::Rgb10A2,
+        "A2B10G10R10" if numeric == Numeric::Unorm => return ImageFormat::Rgb10A2,
         "B10G11R11" => return ImageFormat::R11fG11fB10f,
         _ if !layout.starts_with('R') => return ImageFormat::Unknown,
         _ => {
@@ -121,6 +137,18 @@ impl TexelFormat {
         (0..ROWS.len() as u8).map(Self)
     }
 
+    /// The formats that cases are generated for: none of depth, of three whole components, or of
+    /// signed 10-bit ones, which serve draws and which few devices let a shader store.
+    #[doc(hidden)]
+    pub fn common() -> impl Iterator<Item = Self> {
+        Self::all().take_while(|format| format.row().name != "R8G8B8_UNORM")
+    }
+
+    /// Whether its one channel is a depth.
+    pub fn is_depth(self) -> bool {
+        self.row().name.starts_with(['D', 'X'])
+    }
+
     fn row(self) -> &'static Row {
         &ROWS[usize::from(self.0)]
     }
@@ -132,7 +160,7 @@ impl TexelFormat {
 
     /// The size of one texel.
     pub fn bytes(self) -> usize {
-        self.channels().iter().map(|channel| channel.bits as usize).sum::<usize>() / 8
+        self.row().bytes
     }
 
     /// The format that a module declares, unless that is `Unknown`.
@@ -173,7 +201,7 @@ impl TexelFormat {
     #[doc(hidden)]
     pub fn element(self) -> ScalarType {
         match (self.numeric(), self.channels()[0].bits) {
-            (_, 10 | 11) => ScalarType::U32,
+            (_, 10 | 11 | 24) => ScalarType::U32,
             (Numeric::Sfloat, 16) => ScalarType::Float(crate::FloatFormat::F16),
             (Numeric::Sfloat, _) => ScalarType::F32,
             (Numeric::Sint | Numeric::Snorm, bits) => ScalarType::signed(bits),

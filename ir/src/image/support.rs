@@ -14,6 +14,9 @@ pub enum ImageUse {
     UniformTexelBuffer = 3,
     StorageTexelBuffer = 4,
     StorageTexelBufferAtomics = 5,
+    VertexAttribute = 6,
+    ColourAttachment = 7,
+    DepthAttachment = 9,
     LinearFilter = 12,
 }
 
@@ -44,9 +47,11 @@ impl ImageSupport {
             let has_atomics = matches!(format.channels(), [only] if only.bits >= 32);
             let is_integer = matches!(format.numeric(), Numeric::Uint | Numeric::Sint);
             let uses = ImageUse::ALL.into_iter().filter(|each| match each {
-                StorageAtomics | StorageTexelBufferAtomics => has_atomics,
+                StorageAtomics | StorageTexelBufferAtomics => has_atomics && !format.is_depth(),
                 LinearFilter => !is_integer,
-                _ => true,
+                Sampled => true,
+                DepthAttachment => format.is_depth(),
+                _ => !format.is_depth(),
             });
             support.allow(format, uses);
         }
@@ -66,13 +71,16 @@ impl ImageSupport {
 }
 
 impl ImageUse {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 10] = [
         Self::Sampled,
         Self::Storage,
         Self::StorageAtomics,
         Self::UniformTexelBuffer,
         Self::StorageTexelBuffer,
         Self::StorageTexelBufferAtomics,
+        Self::VertexAttribute,
+        Self::ColourAttachment,
+        Self::DepthAttachment,
         Self::LinearFilter,
     ];
 
@@ -104,6 +112,9 @@ impl std::fmt::Display for ImageUse {
             Self::UniformTexelBuffer => "uniform texel buffers",
             Self::StorageTexelBuffer => "storage texel buffers",
             Self::StorageTexelBufferAtomics => "atomics on texel buffers",
+            Self::VertexAttribute => "vertex attributes",
+            Self::ColourAttachment => "colour attachments",
+            Self::DepthAttachment => "depth attachments",
             Self::LinearFilter => "linear filtering",
         })
     }

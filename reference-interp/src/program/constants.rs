@@ -5,8 +5,8 @@ use crate::{
     Doubt, DoubtKind, Move, Operation, Rules, Scalar, Site, Stop, UndefinedBehaviour, limits,
 };
 use assay_ir::{
-    Decorations, Def, Dispatch, EntryPoint, Family, Inst, LocalSize, Module, Op, ScalarType, Stage,
-    Type, ValueId, spirv,
+    Decorations, Def, EntryPoint, Family, Inst, LocalSize, Module, Op, ScalarType, Stage, Type,
+    ValueId, spirv,
 };
 
 /// In a shuffle, the index of a component that has no source.
@@ -95,11 +95,11 @@ impl Values {
     pub fn workgroup_size(
         &self,
         entry: &EntryPoint,
-        dispatch: &Dispatch,
+        at_launch: Option<[u32; 3]>,
     ) -> Result<[u64; 3], Stop> {
         let sizes: Vec<Scalar> = match entry.local_size {
             LocalSize::Fixed(size) => return Ok(size.map(u64::from)),
-            LocalSize::AtLaunch => return Ok(dispatch.local.unwrap_or([1; 3]).map(u64::from)),
+            LocalSize::AtLaunch => return Ok(at_launch.unwrap_or([1; 3]).map(u64::from)),
             LocalSize::BuiltIn(vector) => self.constant(vector)?.to_vec(),
             LocalSize::Ids([x, y, z]) => {
                 [self.constant(x)?, self.constant(y)?, self.constant(z)?].concat()

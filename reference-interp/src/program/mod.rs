@@ -107,7 +107,7 @@ impl Program {
         memory: &Memory,
         settings: &Settings,
     ) -> Result<Self, Stop> {
-        let (stage, dispatch) = (run.stage(), run.dispatch());
+        let stage = run.stage();
         let entry = module.entry_point(&stage.entry).ok_or_else(|| {
             Stop::BadRun(format!("the module has no entry point `{}`", stage.entry))
         })?;
@@ -119,7 +119,7 @@ impl Program {
         let mut layouts = Layouts::new(module, lane_rules.size());
         let mut values = Values::new(module);
         let doubt = values.specialize(module, stage, &rules, &mut layouts)?;
-        let grid = Grid::new(dispatch.groups, values.workgroup_size(entry, dispatch)?)?;
+        let grid = Grid::new(run.groups(), values.workgroup_size(entry, run.local())?)?;
         let survey = Survey::new(module, entry.function, &layouts, settings.as_device)?;
         let reconvergence = Reconvergence::of(entry);
         let lowering = lower::Lowering {

@@ -117,7 +117,7 @@ impl Test {
     }
 
     pub fn groups(mut self, count: u32) -> Self {
-        self.run.dispatch_mut().groups[0] = count;
+        self.run.set_groups([count, 1, 1]);
         self
     }
 

@@ -389,5 +389,5 @@ fn anything(memory: &Memory, run: &Run) -> Vec<Cell> {
             fields: Vec::new(),
         })
     };
-    run.bindings.writable_buffers().into_iter().flat_map(bytes).collect()
+    run.writable_buffers().into_iter().flat_map(bytes).collect()
 }

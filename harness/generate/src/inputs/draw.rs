@@ -41,8 +41,7 @@ struct Sample {
 
 impl Planner<'_> {
     pub fn plan(&self, given: Given) -> anyhow::Result<Plan> {
-        let groups =
-            given.run.dispatch().groups.map(u64::from).into_iter().fold(1, u64::saturating_mul);
+        let groups = given.run.groups().map(u64::from).into_iter().fold(1, u64::saturating_mul);
         if self.inputs.has_data() && given.is_whole(self.module) {
             return self.as_given(given, groups);
         }
@@ -64,7 +63,7 @@ impl Planner<'_> {
             }
         };
         let (mut whole, buffers) = (draws[0].run.clone(), &draws[0].buffers);
-        whole.dispatch_mut().groups = given.run.dispatch().groups;
+        whole.set_groups(given.run.groups());
         if quality == 0.0
             || self.excessive_cost(&whole, buffers, groups)?.is_none()
                 && self.rehearse(self.module, &whole, buffers)?.0
@@ -98,8 +97,8 @@ impl Planner<'_> {
     ) -> anyhow::Result<Option<u64>> {
         // So few add little to the time of a dispatch that does fit.
         let count = if groups < 4 * chosen::COUNT { 1 } else { 2 };
-        let chosen = chosen::choose(run.dispatch().groups, groups, count);
-        let narrowed = chosen::narrow(self.module, self.entry, run.dispatch().groups, &chosen);
+        let chosen = chosen::choose(run.groups(), groups, count);
+        let narrowed = chosen::narrow(self.module, self.entry, run.groups(), &chosen);
         let Some(module) = narrowed.and_then(|it| Checked::to_interpret(it).ok()) else {
             return Ok(None);
         };
@@ -132,7 +131,7 @@ impl Planner<'_> {
 
     /// So many of the first `reach` workgroups.
     fn sample(&self, run: &Run, reach: u64, count: u64) -> Option<Sample> {
-        let groups = run.dispatch().groups;
+        let groups = run.groups();
         let chosen = chosen::choose(groups, reach, count);
         let words = assay_ir::write(&chosen::narrow(self.module, self.entry, groups, &chosen)?);
         Some(Sample {
@@ -177,6 +176,6 @@ impl Planner<'_> {
 
 fn in_a_row(run: &Run, chosen: &[[u32; 3]]) -> Run {
     let mut run = run.clone();
-    run.dispatch_mut().groups = [chosen.len() as u32, 1, 1];
+    run.set_groups([chosen.len() as u32, 1, 1]);
     run
 }

@@ -21,7 +21,7 @@ pub(super) fn binding(module: &Module, views: &[Input]) -> Option<ImageBinding> 
         return has_sampler.then_some(ImageBinding::Sampler(sampler));
     };
     let suits = |format: &TexelFormat| format.component() == declared.component;
-    let widest = TexelFormat::all().filter(suits).max_by_key(|format| format.bytes());
+    let widest = TexelFormat::common().filter(suits).max_by_key(|format| format.bytes());
     let format = TexelFormat::declared_as(declared.format).or(widest)?;
     let mut image = Image::new(0, format, ImageDim::of(declared.dim)?, [1; 3]);
     image.layers = declared.arrayed.then_some(LAYERS);

@@ -108,7 +108,7 @@ impl Inputs {
     fn run(&self, module: &Module, entry: &EntryPoint) -> anyhow::Result<Run> {
         let mut run = Run::compute(0, &entry.name, self.groups.unwrap_or([1; 3]));
         if entry.local_size == LocalSize::AtLaunch {
-            run.dispatch_mut().local = Some(self.local.unwrap_or([1; 3]));
+            run.set_local(Some(self.local.unwrap_or([1; 3])));
         } else {
             ensure!(
                 self.local.is_none() || self.local == module.default_local_size(entry),
@@ -207,7 +207,7 @@ fn add(case: &mut Case, plan: Plan, names_entries: bool) -> Option<String> {
     let module = if plan.narrowed.is_some() { case.modules.len() } else { 0 };
     for (turn, Draw { mut run, mut buffers }) in (1..).zip(plan.draws) {
         let first = case.buffers.len();
-        run.bindings.buffers_mut().for_each(|buffer| *buffer += first);
+        run.buffers_mut().for_each(|buffer| *buffer += first);
         run.stage_mut().module = module;
         for buffer in &mut buffers {
             if names_entries {

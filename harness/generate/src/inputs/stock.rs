@@ -79,8 +79,12 @@ impl<'a> Stock<'a> {
                         given.insert(id, value);
                     }
                 }
-                Kind::Groups { axis } => draw.run.dispatch_mut().groups[axis] = value as u32,
-                Kind::Local => draw.run.dispatch_mut().local = Some([value as u32, 1, 1]),
+                Kind::Groups { axis } => {
+                    let mut groups = draw.run.groups();
+                    groups[axis] = value as u32;
+                    draw.run.set_groups(groups);
+                }
+                Kind::Local => draw.run.set_local(Some([value as u32, 1, 1])),
                 _ => {}
             }
         }

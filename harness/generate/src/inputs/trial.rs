@@ -142,8 +142,7 @@ impl<'a> Bench<'a> {
                 buffers.iter().map(Vec::len).sum::<usize>() as u64 / BYTES_FOR_AN_INSTRUCTION;
             let (ending, memory) = rehearse(subject.module, &run, buffers, subject.rules, fuel);
             self.measure(&mut trial, memory.activity());
-            let groups =
-                run.dispatch().groups.map(u64::from).into_iter().fold(1, u64::saturating_mul);
+            let groups = run.groups().map(u64::from).into_iter().fold(1, u64::saturating_mul);
             trial.cost +=
                 trial.executed.min(groups.saturating_mul(trial.workgroup)) * COST_OF_AN_INVOCATION;
             match ending {

@@ -54,7 +54,7 @@ impl Launch {
         Ok(Self {
             descriptors: bound.collect(),
             pushed: run.bindings.push_constants.map_or(&[][..], buffer).to_vec(),
-            groups: run.dispatch().groups,
+            groups: run.groups(),
             memory: DriverMemory { address, bytes: vec![0; DriverMemory::FIRST_OFFSET] },
         })
     }

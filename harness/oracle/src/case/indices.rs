@@ -50,7 +50,7 @@ impl Case {
         for module in run.pipeline.modules() {
             ensure!(module < self.modules.len(), "there is no module {module}");
         }
-        run.bindings.buffers().try_for_each(|buffer| self.check_buffer(buffer))?;
+        run.buffers().try_for_each(|buffer| self.check_buffer(buffer))?;
         super::addresses::check(&run.bindings.addresses, self.environment, &self.buffers)?;
         super::images::check(&run.bindings, self.environment, &self.buffers)?;
         run.records().try_for_each(|region| self.check_region(region))

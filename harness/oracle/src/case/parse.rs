@@ -147,7 +147,7 @@ impl Names<'_> {
         let module =
             *self.modules.get(name).with_context(|| format!("no [[module]] is named `{name}`"))?;
         let mut run = Run::compute(module, &dispatch.entry, dispatch.groups);
-        run.dispatch_mut().local = dispatch.local;
+        run.set_local(dispatch.local);
         run.bindings.push_constants =
             dispatch.push.as_deref().map(|name| self.buffer(name)).transpose()?;
         run.stage_mut().subgroups = SubgroupRequest {

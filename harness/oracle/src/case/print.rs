@@ -93,8 +93,8 @@ fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
     Ok(schema::Dispatch {
         module: case.modules[run.stage().module].name.clone(),
         entry: run.stage().entry.clone(),
-        groups: run.dispatch().groups,
-        local: run.dispatch().local,
+        groups: run.groups(),
+        local: run.local(),
         push: run.bindings.push_constants.map(|buffer| name(case, buffer)),
         subgroup_size: run.stage().subgroups.size.map(|size| match size {
             SubgroupSize::Smallest => schema::SubgroupSize::Min,

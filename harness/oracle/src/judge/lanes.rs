@@ -23,7 +23,7 @@ impl Probe {
         let original = oracle.run.stage();
         let mut module = Module::clone(oracle.module);
         let mut run = Run::compute(0, &original.entry, [1; 3]);
-        run.dispatch_mut().local = oracle.run.dispatch().local;
+        run.set_local(oracle.run.local());
         run.stage_mut().subgroups = original.subgroups;
         run.stage_mut().specializations = original.specializations.clone();
         match module.environment() {

@@ -123,7 +123,7 @@ pub fn run(
     run: &Run,
     lengths: &[usize],
 ) -> Result<Plan, Lack> {
-    if let Some(what) = run.unsupported() {
+    if let Some(what) = run.unsupported_without_draws() {
         return Err(what.into());
     }
     let entry = (module.entry_point(&run.stage().entry))
@@ -197,7 +197,7 @@ impl Admission<'_> {
                 Def::Composite(parts) => of(parts),
                 _ => None,
             },
-            LocalSize::AtLaunch => Some(self.run.dispatch().local.unwrap_or([1; 3])),
+            LocalSize::AtLaunch => Some(self.run.local().unwrap_or([1; 3])),
         }
     }
 
@@ -251,7 +251,7 @@ impl Admission<'_> {
         require(self.module.addressing == spirv::AddressingModel::Physical64, || {
             "32-bit addresses".into()
         })?;
-        require(!self.run.dispatch().groups.contains(&0), || "a launch of no workgroups".into())?;
+        require(!self.run.groups().contains(&0), || "a launch of no workgroups".into())?;
         let (wanted, given) = (
             self.module.functions[self.entry.function].parameters.len(),
             self.run.bindings.arguments.len(),

@@ -194,7 +194,7 @@ impl Driver {
         }
         let buffers = self.pass_arguments(kernel, job, exchange)?;
         let local = size.map(|each| each as usize);
-        let global = [0, 1, 2].map(|axis| local[axis] * job.run.dispatch().groups[axis] as usize);
+        let global = [0, 1, 2].map(|axis| local[axis] * job.run.groups()[axis] as usize);
         // SAFETY: every argument is set, and both sizes have three dimensions.
         let event = unsafe {
             let (global, local) = (global.as_ptr(), local.as_ptr());

@@ -225,7 +225,7 @@ impl Device {
         pushed: Vec<u8>,
     ) -> VkResult<()> {
         let (pool, commands) = self.commands()?;
-        let (device, [x, y, z]) = (&self.device, job.run.dispatch().groups);
+        let (device, [x, y, z]) = (&self.device, job.run.groups());
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         let to_host = vk::MemoryBarrier::default()

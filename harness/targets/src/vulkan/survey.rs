@@ -203,12 +203,11 @@ impl Survey {
     pub fn admit(&self, job: &DriverJob) -> Result<(), Lack> {
         let (run, limits) = (&job.run, &self.limits);
         let fits = run
-            .dispatch()
-            .groups
+            .groups()
             .iter()
             .zip(limits.max_compute_work_group_count)
             .all(|(&n, most)| n <= most);
-        require(fits, || format!("a launch of {:?} workgroups", run.dispatch().groups))?;
+        require(fits, || format!("a launch of {:?} workgroups", run.groups()))?;
         if let (Some(size), Some(local)) = (job.plan.subgroup_size, job.plan.local) {
             let most = u64::from(size) * u64::from(self.most_subgroups);
             require(admit::invocations(local) <= most, || {

@@ -66,9 +66,9 @@ impl Fingerprint {
 
 /// Baselines store fingerprints, so these parts and their order are fixed.
 fn essentials(run: &Run) -> impl Serialize {
-    let (stage, dispatch, bindings) = (run.stage(), run.dispatch(), &run.bindings);
+    let (stage, bindings) = (run.stage(), &run.bindings);
     (
-        (&stage.entry, dispatch.groups, dispatch.local, &stage.specializations),
+        (&stage.entry, run.groups(), run.local(), &stage.specializations),
         (&bindings.descriptors, bindings.push_constants, &bindings.arguments, stage.subgroups),
     )
 }
@@ -196,7 +196,7 @@ mod tests {
         use assay_ir::{Argument, Descriptor, Environment, ScalarType, SubgroupSize};
         use assay_oracle::case::{Buffer, CaseModule, Step};
         let mut run = Run::compute(0, "k", [5, 6, 7]);
-        run.dispatch_mut().local = Some([8, 9, 10]);
+        run.set_local(Some([8, 9, 10]));
         run.stage_mut().specializations.insert(11, 12);
         run.stage_mut().subgroups.size = Some(SubgroupSize::Exactly(16));
         run.stage_mut().subgroups.full = true;

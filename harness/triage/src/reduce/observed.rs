@@ -34,11 +34,8 @@ impl Observed {
         let Some(Step::Run(run)) = case.steps.get(step) else {
             bail!("step {} is no dispatch", step + 1)
         };
-        let groups = run
-            .dispatch()
-            .groups
-            .iter()
-            .fold(1_u64, |count, &side| count.saturating_mul(side.into()));
+        let groups =
+            run.groups().iter().fold(1_u64, |count, &side| count.saturating_mul(side.into()));
         let traced =
             if groups <= MOST_TRACED_GROUPS { Traced::All } else { Traced::Invocation(focus) };
         let replay = judge::replay(case, features, Some(judgement), step, traced, options)?;

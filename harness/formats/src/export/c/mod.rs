@@ -145,7 +145,7 @@ impl<'a> Tables<'a> {
             foreseen.run.lane_record.map(|record| (record.buffer, record.offset, record.length));
         if let Some(probe) = &foreseen.probe {
             let (buffer, mut run) = (self.buffers.len(), probe.run.clone());
-            run.bindings.buffers_mut().for_each(|bound| *bound = buffer);
+            run.buffers_mut().for_each(|bound| *bound = buffer);
             self.buffers.push(("lanes", ScalarType::U32, &probe.resources.buffers[0]));
             self.add_module("lane_probe", &probe.module.words)?;
             members.push(format!(".probe = {}", self.dispatch(foreseen, "lane_probe", &run)?));
@@ -166,7 +166,7 @@ impl<'a> Tables<'a> {
             format!("{module}, sizeof {module}, {}", string(&run.stage().entry)),
             format!(
                 ".groups = {}, .local = {}, .workgroup_bytes = {}",
-                triple(run.dispatch().groups),
+                triple(run.groups()),
                 triple(foreseen.local),
                 foreseen.plan.workgroup_bytes
             ),

@@ -160,7 +160,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
                 lines.push(format!("\nCOPY buffer{from} TO buffer{to}"));
             }
             ForecastStep::Run(foreseen) => {
-                let [x, y, z] = foreseen.run.dispatch().groups;
+                let [x, y, z] = foreseen.run.groups();
                 lines.push(format!("\nRUN pipeline{number} {x} {y} {z}"));
                 lines.extend(expectations(&readings, number));
                 number += 1;

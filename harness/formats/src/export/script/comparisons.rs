@@ -94,7 +94,7 @@ pub(super) fn read(forecast: &Forecast, buffer: usize, knows_nan: bool) -> anyho
 
 /// Empty if the dispatch cannot write the buffer.
 fn allowed_bytes(foreseen: &RunForecast, buffer: usize) -> Vec<Byte> {
-    if !foreseen.run.bindings.writable_buffers().contains(&buffer) {
+    if !foreseen.run.writable_buffers().contains(&buffer) {
         return Vec::new();
     }
     let variant = &foreseen.variants[0];

@@ -86,7 +86,7 @@ fn fits_every_device(forecast: &Forecast, foreseen: &RunForecast) -> bool {
     foreseen.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
         && admit::invocations(foreseen.local) <= limits.workgroup_invocations.into()
         && foreseen.plan.workgroup_bytes <= limits.workgroup_memory_bytes.into()
-        && run.dispatch().groups.iter().all(|&count| count <= LEAST_GROUPS)
+        && run.groups().iter().all(|&count| count <= LEAST_GROUPS)
         && run.bindings.push_constants.map_or(0, length) <= limits.push_constant_bytes as usize
         && storage <= limits.storage_buffers as usize
         && run.bindings.images.len() <= LEAST_IMAGES

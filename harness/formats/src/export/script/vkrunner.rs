@@ -107,7 +107,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
             forecast.steps.len() == 1 || !probes.is_empty(),
             "VkRunner would not keep its dispatches in order"
         );
-        let [x, y, z] = foreseen.run.dispatch().groups;
+        let [x, y, z] = foreseen.run.groups();
         test.push(format!("\ncompute {x} {y} {z}"));
         test.extend(probes);
     }

@@ -230,7 +230,7 @@ impl Parser<'_> {
         let case = &mut self.script.case;
         for &(source, image) in &self.chains {
             let writes = |step: &Step| match step {
-                Step::Run(run) => run.bindings.writable_buffers().contains(&source),
+                Step::Run(run) => run.writable_buffers().contains(&source),
                 other => matches!(other, Step::Copy { to, .. } if *to == source),
             };
             if case.steps.iter().any(writes) {

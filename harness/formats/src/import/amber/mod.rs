@@ -141,7 +141,7 @@ impl Parser<'_> {
                 self.words.takes("TIMED_EXECUTION");
                 let Pipeline { shader, mut run } = self.pipelines.next(&mut self.words)?.clone();
                 let mut count = || self.words.integer("a number of workgroups");
-                run.dispatch_mut().groups = [count()?, count()?, count()?];
+                run.set_groups([count()?, count()?, count()?]);
                 run.stage_mut().module = shader.context("the pipeline has no shader")?;
                 self.script.run(run)
             }

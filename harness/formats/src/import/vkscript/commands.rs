@@ -264,7 +264,7 @@ impl Test {
     fn dispatch(&mut self, groups: [u32; 3]) -> anyhow::Result<()> {
         ensure!(self.has_shader, "the script has no [compute shader]");
         let mut run = self.run.clone();
-        run.dispatch_mut().groups = groups;
+        run.set_groups(groups);
         for (&slot, bound) in &mut self.slots {
             bound.is_used = true;
             let kind = if bound.role == Role::Uniform {

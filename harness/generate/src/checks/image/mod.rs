@@ -71,7 +71,7 @@ impl Support<'_> {
 
     /// Whether the operation can work on texels of this type.
     pub fn has_texels(self, op: Op, scalar: ScalarType) -> bool {
-        let mut formats = TexelFormat::all().filter(|it| signless(it.component()) == scalar);
+        let mut formats = TexelFormat::common().filter(|it| signless(it.component()) == scalar);
         is_typeless(op) || formats.any(|format| self.has_image(op, format, ImageDim::D2))
     }
 }
@@ -102,12 +102,12 @@ impl Generator<'_> {
         };
         let dim = self
             .dice
-            .weighted_where(config::DIMS, |dim| TexelFormat::all().any(|it| has(it, dim)))?;
+            .weighted_where(config::DIMS, |dim| TexelFormat::common().any(|it| has(it, dim)))?;
         let weight = |format: TexelFormat| match format.channels()[0].bits {
             32 => config::WORD_FORMAT,
             _ => 1,
         };
-        let formats = Vec::from_iter(TexelFormat::all().map(|format| (format, weight(format))));
+        let formats = Vec::from_iter(TexelFormat::common().map(|format| (format, weight(format))));
         let format = self.dice.weighted_where(&formats, |format| has(format, dim))?;
         let samples = matches!(op, Op::ImageSampleExplicitLod | Op::ImageGather);
         let mut size = [1; 3];

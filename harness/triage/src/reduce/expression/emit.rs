@@ -86,11 +86,12 @@ impl Frame {
 
     /// A case in which each invocation of the observed launch only stores a built-in.
     pub fn echo(&self, observed: &Observed, built_in: BuiltIn, shape: Shape) -> Option<Case> {
-        let (dispatch, size) = (observed.run.dispatch(), observed.replay.completion.workgroup_size);
+        let (dispatch, size) =
+            (observed.run.dispatch()?, observed.replay.completion.workgroup_size);
         let sides = [0, 1, 2].map(|axis| u64::from(dispatch.groups[axis]) * u64::from(size[axis]));
         let lanes = sides.iter().try_fold(1_u64, |count, &side| count.checked_mul(side));
         let mut emitter = Emitter::new(self, lanes.filter(|&it| it <= MOST_ECHOES)? as usize);
-        *emitter.run.dispatch_mut() = *dispatch;
+        emitter.run.work = assay_ir::Work::Dispatch(*dispatch);
         let id = emitter.global_id();
         let mut lane = emitter.extract(id, 2);
         for axis in [1, 0] {

@@ -78,7 +78,7 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
 }
 
 fn drop_unbound(draft: &mut Draft) {
-    let bound: Vec<_> = draft.run.bindings.buffers_mut().collect();
+    let bound: Vec<_> = draft.run.buffers_mut().collect();
     let kept: BTreeSet<usize> = bound.iter().map(|buffer| **buffer).collect();
     let moved: BTreeMap<usize, usize> = kept.iter().copied().zip(0..).collect();
     bound.into_iter().for_each(|buffer| *buffer = moved[buffer]);

@@ -8,10 +8,10 @@ use assay_ir::{Decoration, Family, LocalSize, spirv};
 const LANE_RECORD_ENTRY: usize = 12;
 
 fn resize(draft: &mut Draft, groups: [u32; 3], size: [u32; 3]) {
-    draft.run.dispatch_mut().groups = groups;
+    draft.run.set_groups(groups);
     match &mut draft.entry().local_size {
         LocalSize::Fixed(fixed) => *fixed = size,
-        LocalSize::AtLaunch => draft.run.dispatch_mut().local = Some(size),
+        LocalSize::AtLaunch => draft.run.set_local(Some(size)),
         LocalSize::Ids(_) | LocalSize::BuiltIn(_) => {}
     }
     if let Some(record) = &mut draft.run.lane_record {
@@ -23,7 +23,7 @@ fn resize(draft: &mut Draft, groups: [u32; 3], size: [u32; 3]) {
 fn current_size(draft: &mut Draft, observed: [u32; 3]) -> [u32; 3] {
     match draft.entry().local_size {
         LocalSize::Fixed(size) => size,
-        LocalSize::AtLaunch => draft.run.dispatch().local.unwrap_or(observed),
+        LocalSize::AtLaunch => draft.run.local().unwrap_or(observed),
         _ => observed,
     }
 }
@@ -46,7 +46,7 @@ pub fn state_size(draft: &mut Draft, size: [u32; 3]) {
             .retain(|decoration| !matches!(decoration, Decoration::BuiltIn(_)));
     }
     draft.entry().local_size = LocalSize::Fixed(size);
-    draft.run.dispatch_mut().local = None;
+    draft.run.set_local(None);
 }
 
 /// Halves each side as often as it can be, and then lays the workgroup out in a row.
@@ -72,7 +72,7 @@ pub fn smaller<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     for axis in (0..3).rev() {
         let halve = move |sides: &mut [u32; 3]| sides[axis] = sides[axis].div_ceil(2);
         edits.extend(
-            halvings(run.dispatch().groups[axis])
+            halvings(run.groups()[axis])
                 .map(|_| resizing(observed, move |groups, _| halve(groups))),
         );
         if is_free {
@@ -93,7 +93,7 @@ fn resizing<'a>(
     change: impl Fn(&mut [u32; 3], &mut [u32; 3]) + 'a,
 ) -> Edit<'a> {
     edit(move |draft| {
-        let (mut groups, mut size) = (draft.run.dispatch().groups, current_size(draft, observed));
+        let (mut groups, mut size) = (draft.run.groups(), current_size(draft, observed));
         change(&mut groups, &mut size);
         resize(draft, groups, size);
     })
