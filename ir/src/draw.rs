@@ -107,6 +107,8 @@ pub enum Topology {
     Triangles,
     TriangleStrip,
     TriangleFan,
+    TrianglesWithAdjacency,
+    TriangleStripWithAdjacency,
     /// Each has this many control points.
     Patches(u32),
 }
