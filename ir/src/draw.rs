@@ -272,6 +272,20 @@ impl Compare {
     }
 }
 
+impl Topology {
+    /// Its `VkPrimitiveTopology`: the number, and the name with no prefix.
+    #[doc(hidden)]
+    pub fn vulkan(self) -> (i32, &'static str) {
+        match self {
+            Self::Points => (0, "POINT_LIST"),
+            Self::Triangles => (3, "TRIANGLE_LIST"),
+            Self::TriangleStrip => (4, "TRIANGLE_STRIP"),
+            Self::TriangleFan => (5, "TRIANGLE_FAN"),
+            Self::Patches(_) => (10, "PATCH_LIST"),
+        }
+    }
+}
+
 impl Vertices {
     /// One instance of the first `count` vertices, with no attributes.
     pub fn new(topology: Topology, count: u32) -> Self {

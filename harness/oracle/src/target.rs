@@ -45,6 +45,7 @@ impl PassDumps {
 }
 
 /// A run, with all that it names. The judge gives a target only runs whose indices are in range.
+/// A tool gets a draw one stage at a time, as a run whose pipeline has that stage alone.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Job<'a> {
@@ -63,10 +64,17 @@ impl<'a> Job<'a> {
         Self { case, run, modules: &case.modules, resources }
     }
 
-    /// The module of the run's one stage. An index out of range gives no words, which no reader takes.
+    /// The module of the run's first stage, which for a dispatch or a tool is its only one.
     #[doc(hidden)]
     pub fn words(&self) -> &'a [u32] {
-        self.modules.get(self.run.stage().module).map_or(&[], |module| &module.words)
+        self.stage_words().next().unwrap_or_default()
+    }
+
+    /// The module of each stage. An index out of range gives no words, which no reader takes.
+    #[doc(hidden)]
+    pub fn stage_words(&self) -> impl Iterator<Item = &'a [u32]> + use<'a> {
+        let (modules, stages) = (self.modules, self.run.pipeline.stages());
+        stages.map(|stage| modules.get(stage.module).map_or(&[][..], |module| &module.words))
     }
 }
 

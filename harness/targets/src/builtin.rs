@@ -51,7 +51,7 @@ impl Builtin {
         if let Some(features) = self.info.features(module.environment()) {
             let lengths = job.resources.buffer_lengths();
             admit::module(features, &module, &job.case.requires).map_err(Error::Unsupported)?;
-            admit::run(features, &module, job.run, &lengths).map_err(Error::Unsupported)?;
+            admit::dispatch(features, &module, job.run, &lengths).map_err(Error::Unsupported)?;
         }
         let mut resources = job.resources.clone();
         assay_compiler::compile(&module, job.run, self.faults)?.run(

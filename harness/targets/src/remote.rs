@@ -8,7 +8,8 @@ use super::{
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
     nir, spirv_opt,
     worker::{
-        Capture, DriverJob, Owner, Pool, Recipe, Task, messages, note_reset, os, stack_printer,
+        Capture, DriverJob, Owner, Pool, Recipe, Shader, Task, messages, note_reset, os,
+        stack_printer,
     },
 };
 use crate::console;
@@ -42,8 +43,8 @@ pub(super) struct Remote {
     owner: Owner,
     configured_limit: Option<Duration>,
     limit: Option<Duration>,
-    /// Sweeps and scripts dispatch one module many times.
-    last_module: Option<(Vec<u32>, Checked)>,
+    /// Sweeps and scripts run one pipeline many times.
+    last_modules: Vec<(Vec<u32>, Checked)>,
     /// The job is the known-good shader, which gets one try.
     is_checking: bool,
     /// Present if the driver only compiles, and its NIR is interpreted.
@@ -62,7 +63,7 @@ impl Remote {
         limit: Option<Duration>,
     ) -> Self {
         let (owner, configured_limit) = (pool.new_owner(), limit);
-        let (last_module, is_checking, nir, earlier_nir, capture) = Default::default();
+        let (last_modules, is_checking, nir, earlier_nir, capture) = Default::default();
         Self {
             info,
             recipe,
@@ -70,7 +71,7 @@ impl Remote {
             owner,
             configured_limit,
             limit,
-            last_module,
+            last_modules,
             is_checking,
             nir,
             earlier_nir,
@@ -85,8 +86,8 @@ impl Remote {
 
     /// What the driver shows of a job's pipeline, if it compiles it.
     pub fn capture(&mut self, job: &Job) -> anyhow::Result<Option<Capture>> {
-        let Ok(Some(plan)) = self.admit(job)? else { return Ok(None) };
-        self.drive(job, plan, true)?;
+        let Ok(Some(shaders)) = self.admit(job)? else { return Ok(None) };
+        self.drive(job, shaders, true)?;
         Ok(self.capture.take())
     }
 
@@ -109,32 +110,40 @@ impl Remote {
         self.info.behaviour.is_device
     }
 
-    /// The plan of a driver's dispatch, or what the target lacks.
-    fn admit(&mut self, job: &Job) -> anyhow::Result<Result<Option<admit::Plan>, admit::Lack>> {
-        let is_driver = self.is_driver();
-        let module = match &mut self.last_module {
-            Some((words, module)) if words == job.words() => module,
-            last => match assay_ir::read(job.words()) {
-                Ok(module) => &mut last.insert((job.words().to_vec(), module)).1,
-                Err(error) if error.is_unsupported() => return Ok(Err(error.to_string())),
-                Err(error) => return Err(error).context("the module is invalid"),
-            },
-        };
-        let Some(features) = self.info.features(module.environment()) else {
-            return Ok(Err(format!("{} modules", module.environment())));
-        };
-        Ok(admit::module(features, module, &job.case.requires).and_then(|()| {
-            is_driver
-                .then(|| admit::run(features, module, job.run, &job.resources.buffer_lengths()))
-                .transpose()
-        }))
+    /// What a driver is given for each stage, or what the target lacks.
+    fn admit(&mut self, job: &Job) -> anyhow::Result<Result<Option<Vec<Shader>>, admit::Lack>> {
+        if !job.stage_words().eq(self.last_modules.iter().map(|(words, _)| &words[..])) {
+            let read = |words: &[u32]| Ok((words.to_vec(), assay_ir::read(words)?));
+            self.last_modules =
+                match job.stage_words().map(read).collect::<Result<_, assay_ir::Error>>() {
+                    Ok(modules) => modules,
+                    Err(error) if error.is_unsupported() => return Ok(Err(error.to_string())),
+                    Err(error) => return Err(error).context("the module is invalid"),
+                };
+        }
+        Ok(self.admit_last_modules(job))
     }
 
-    fn drive(&mut self, job: &Job, plan: admit::Plan, capture: bool) -> anyhow::Result<Reply> {
+    fn admit_last_modules(&self, job: &Job) -> Result<Option<Vec<Shader>>, admit::Lack> {
+        let modules = Vec::from_iter(self.last_modules.iter().map(|(_, module)| module));
+        let environment = modules[0].environment();
+        let features =
+            self.info.features(environment).ok_or_else(|| format!("{environment} modules"))?;
+        modules
+            .iter()
+            .try_for_each(|module| admit::module(features, module, &job.case.requires))?;
+        if !self.is_driver() {
+            return Ok(None);
+        }
+        let plans = admit::stages(features, &modules, job.run, &job.resources.buffer_lengths())?;
+        let shader = |(words, plan): (&[u32], _)| Shader { words: words.to_vec(), plan };
+        Ok(Some(job.stage_words().zip(plans).map(shader).collect()))
+    }
+
+    fn drive(&mut self, job: &Job, shaders: Vec<Shader>, capture: bool) -> anyhow::Result<Reply> {
         let task = Task::Run(Box::new(DriverJob {
-            words: job.words().to_vec(),
+            shaders,
             run: job.run.clone(),
-            plan,
             lengths: job.resources.buffer_lengths(),
             robustness: Feature::ROBUSTNESS
                 .into_iter()
@@ -154,10 +163,10 @@ impl Remote {
     fn interpret(
         &mut self,
         job: &Job,
-        plan: admit::Plan,
+        shaders: Vec<Shader>,
         driver: nir::Driver,
     ) -> anyhow::Result<Reply> {
-        let mut reply = self.drive(job, plan.clone(), true)?;
+        let mut reply = self.drive(job, shaders.clone(), true)?;
         if let Some(mut capture) = self.capture.take() {
             if let Some((_, text)) = self.earlier_nir.as_ref().filter(|it| it.0 == job.words()) {
                 capture.texts.retain(|(name, _)| name != driver.representation());
@@ -166,7 +175,7 @@ impl Remote {
             reply.response = nir::respond(driver, &capture, job, &self.info)?;
         } else if let Response::Crashed(how) | Response::Refused(how) = &reply.response {
             // The failure may be in a printer, which an application never runs.
-            let mut plain = self.drive(job, plan, false)?;
+            let mut plain = self.drive(job, shaders, false)?;
             if plain.response == Response::Compiled {
                 let why = format!("the driver compiles it, and fails to show its NIR: {how}");
                 plain.response = Response::Inconclusive(why);
@@ -253,7 +262,7 @@ impl Remote {
             return None;
         }
         let preloaded = self.recipe.variables.get(PRELOAD).cloned().or(env::var(PRELOAD).ok());
-        let module_bytes = size_of_val(task.words());
+        let module_bytes = task.word_count() * size_of::<u32>();
         Mishap::behind(outcome, &self.info, &preloaded.unwrap_or_default(), module_bytes)
     }
 
@@ -308,9 +317,9 @@ impl Target for Remote {
     fn submit(&mut self, job: &Job) -> anyhow::Result<Reply> {
         match (self.admit(job)?, KnownKind::of(&self.info)) {
             (Err(lack), _) => Ok(Response::Unsupported(lack).into()),
-            (Ok(Some(plan)), _) => match self.nir {
-                Some(driver) => self.interpret(job, plan, driver),
-                None => self.drive(job, plan, false),
+            (Ok(Some(shaders)), _) => match self.nir {
+                Some(driver) => self.interpret(job, shaders, driver),
+                None => self.drive(job, shaders, false),
             },
             (Ok(None), Some(KnownKind::SpirvOpt)) => self.optimise(job),
             // naga folds specialization constants away, so it gets their values as the defaults.

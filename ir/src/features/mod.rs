@@ -115,6 +115,19 @@ pub enum Feature {
     RobustImageAccess,
     /// Likewise, and that alpha is 1.
     RobustImageAccess2,
+    /// Graphics pipelines.
+    Draws,
+    /// Storage buffers and images in the stages before the rasteriser, but for task and mesh.
+    VertexStores,
+    FragmentStores,
+    ProvokingVertexLast,
+    DepthClamp,
+    /// Indices of 8 bits.
+    ByteIndices,
+    /// Subgroup operations in a stage of a draw.
+    SubgroupsIn(spirv::ExecutionModel),
+    /// Quad operations in every stage that has subgroups, and not only in the fragment stage.
+    QuadsInAllStages,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -27,6 +27,31 @@ impl Feature {
         Self::RobustImageAccess2,
     ];
 
+    /// What only a draw can use.
+    pub fn of_draws() -> impl Iterator<Item = Self> {
+        use {Feature::*, spirv::ExecutionModel::*};
+        let stages = [
+            Vertex,
+            TessellationControl,
+            TessellationEvaluation,
+            Geometry,
+            Fragment,
+            TaskEXT,
+            MeshEXT,
+        ];
+        [
+            Draws,
+            VertexStores,
+            FragmentStores,
+            ProvokingVertexLast,
+            DepthClamp,
+            ByteIndices,
+            QuadsInAllStages,
+        ]
+        .into_iter()
+        .chain(stages.map(SubgroupsIn))
+    }
+
     pub fn all() -> impl Iterator<Item = Self> {
         use Feature::*;
         let plain = [
@@ -67,6 +92,7 @@ impl Feature {
             .into_iter()
             .chain(Self::ORDERS_AND_SCOPES)
             .chain(Self::ROBUSTNESS)
+            .chain(Self::of_draws())
             .chain(float_atomics.map(|kind| ImageAtomic(kind(FloatFormat::F32))))
             .chain([ImageAtomic(AtomicKind::Int64)])
             .chain(controls.into_iter().flat_map(|control| FloatFormat::IEEE.map(control)))
@@ -77,9 +103,8 @@ impl Feature {
 /// The words of the Rust name in lower case, joined by hyphens.
 impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, letter) in
-            format!("{self:?}").chars().filter(char::is_ascii_alphanumeric).enumerate()
-        {
+        let name = format!("{self:?}").replace("EXT", "");
+        for (index, letter) in name.chars().filter(char::is_ascii_alphanumeric).enumerate() {
             let hyphen = if index > 0 && letter.is_ascii_uppercase() { "-" } else { "" };
             write!(f, "{hyphen}{}", letter.to_ascii_lowercase())?;
         }

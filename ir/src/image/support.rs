@@ -29,12 +29,25 @@ pub struct ImageSupport {
     pub sub_texel_bits: u32,
     /// `mipmapPrecisionBits`.
     pub mipmap_bits: u32,
+    /// `subPixelPrecisionBits`.
+    #[serde(default = "least_bits")]
+    pub sub_pixel_bits: u32,
+}
+
+fn least_bits() -> u32 {
+    4
 }
 
 /// No format, and the least precision that Vulkan allows.
 impl Default for ImageSupport {
     fn default() -> Self {
-        Self { formats: BTreeMap::new(), sub_texel_bits: 4, mipmap_bits: 4 }
+        let bits = least_bits();
+        Self {
+            formats: BTreeMap::new(),
+            sub_texel_bits: bits,
+            mipmap_bits: bits,
+            sub_pixel_bits: bits,
+        }
     }
 }
 

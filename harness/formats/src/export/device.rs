@@ -40,7 +40,7 @@ pub(super) fn forecast<'a>(
     for step in &mut forecast.steps {
         let ForecastStep::Run(foreseen) = step else { continue };
         let module = &forecast.modules[foreseen.run.stage().module];
-        foreseen.plan = admit::run(features, module, foreseen.run, &lengths)
+        foreseen.plan = admit::dispatch(features, module, foreseen.run, &lengths)
             .map_err(|lack| anyhow!("the target cannot be given {lack}"))?;
         if !foreseen.variants[0].mappings.is_empty() {
             let mapping = probe(foreseen, module, features, target)?;

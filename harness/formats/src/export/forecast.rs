@@ -230,7 +230,7 @@ fn steps<'a>(
             }
             Step::Run(ref run) => {
                 let module = &modules[run.stage().module];
-                let plan = admit::run(&roomy(rules), module, run, &lengths)
+                let plan = admit::dispatch(&roomy(rules), module, run, &lengths)
                     .map_err(|lack| anyhow!("no driver can be given {lack}"))?;
                 let oracle = Oracle::new(module, run, rules, Settings::DEFAULT_FUEL);
                 let (foreseen, is_settled) = foresee(step, run, plan, &oracle, known?)?;

@@ -1,10 +1,10 @@
-//! Whether a target claims to handle a dispatch. Drivers do not validate, so what fails here never
+//! Whether a target claims to handle a run. Drivers do not validate, so what fails here never
 //! reaches one.
 
-use super::{construct_name, images};
+use super::{construct_name, draws, images};
 use crate::signs::Typing;
 use assay_ir::{
-    Argument, Construct, Decoration, Decorations, Def, Descriptor, DescriptorArrays,
+    Argument, Checked, Construct, Decoration, Decorations, Def, Descriptor, DescriptorArrays,
     DescriptorKind, EntryPoint, Environment, ExecutionMode, Feature, Features, Length, LocalSize,
     Module, Run, ScalarType, Signature, Stage, SubgroupSize, Type, Value, ValueId,
     layout::Layouts,
@@ -19,14 +19,16 @@ pub(super) const LAST_BINDING: u32 = 65_535;
 /// What the target lacks, in words.
 pub type Lack = String;
 
-/// What a driver's API must be told that only the module knows.
+/// What a driver's API must be told of a stage, and only its module knows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
+    pub model: spirv::ExecutionModel,
     /// Unknown if it comes from an operation on specialization constants.
     pub local: Option<[u32; 3]>,
     pub workgroup_bytes: u64,
     pub constants: Vec<Constant>,
     pub subgroup_size: Option<u32>,
+    pub shape: draws::Shape,
 }
 
 /// The value of a specialization constant, in as many bytes as the API wants.
@@ -116,19 +118,44 @@ fn constructs(module: &Module, value: &Value) -> Vec<Construct> {
     found
 }
 
-/// What a driver must offer besides, for the run over buffers of these lengths.
-pub fn run(
+/// As [`stages`], for what cannot draw.
+pub fn dispatch(
     features: &Features,
     module: &Module,
     run: &Run,
     lengths: &[usize],
 ) -> Result<Plan, Lack> {
-    if let Some(what) = run.unsupported_without_draws() {
-        return Err(what.into());
+    run.unsupported_without_draws().map_or(Ok(()), Err)?;
+    stage(features, module, run.stage(), run, lengths)
+}
+
+/// What a driver must offer besides, for the run over buffers of these lengths. There is a module
+/// and a plan for each stage.
+pub fn stages(
+    features: &Features,
+    modules: &[&Checked],
+    run: &Run,
+    lengths: &[usize],
+) -> Result<Vec<Plan>, Lack> {
+    run.unsupported().map_or(Ok(()), Err)?;
+    run.draw().map_or(Ok(()), |draw| draws::check(features, draw))?;
+    let stages = modules.iter().zip(run.pipeline.stages());
+    stages.map(|(module, each)| stage(features, module, each, run, lengths)).collect()
+}
+
+fn stage(
+    features: &Features,
+    module: &Module,
+    stage: &Stage,
+    run: &Run,
+    lengths: &[usize],
+) -> Result<Plan, Lack> {
+    let entry = (module.entry_point(&stage.entry))
+        .ok_or_else(|| format!("an entry point named {:?}", stage.entry))?;
+    if run.draw().is_some() {
+        draws::check_stage(features, module, entry, stage)?;
     }
-    let entry = (module.entry_point(&run.stage().entry))
-        .ok_or_else(|| format!("an entry point named {:?}", run.stage().entry))?;
-    let admission = Admission { features, module, run, entry, lengths };
+    let admission = Admission { features, module, run, stage, entry, lengths };
     let globals = module.interface(entry);
     let local = admission.local_size();
     let workgroup_bytes = admission.check_workgroup(local, &globals)?;
@@ -136,8 +163,9 @@ pub fn run(
         Environment::Vulkan => admission.check_descriptors(&globals)?,
         Environment::OpenCl => admission.check_arguments(local)?,
     }
-    let subgroup_size = admission.subgroup_size(local)?;
-    Ok(Plan { local, workgroup_bytes, constants: constants(module, run.stage()), subgroup_size })
+    let (model, subgroup_size) = (entry.stage.model(), admission.subgroup_size(local)?);
+    let (constants, shape) = (constants(module, stage), draws::Shape::of(module, entry, &globals));
+    Ok(Plan { model, local, workgroup_bytes, constants, subgroup_size, shape })
 }
 
 fn given(stage: &Stage, value: &Value) -> Option<(u32, u64)> {
@@ -166,6 +194,7 @@ struct Admission<'a> {
     features: &'a Features,
     module: &'a Module,
     run: &'a Run,
+    stage: &'a Stage,
     entry: &'a EntryPoint,
     lengths: &'a [usize],
 }
@@ -179,7 +208,7 @@ impl Admission<'_> {
         let value = &self.module[constant];
         match value.def {
             Def::SpecConstant(default) => {
-                Some(given(self.run.stage(), value).map_or(default, |(_, bits)| bits))
+                Some(given(self.stage, value).map_or(default, |(_, bits)| bits))
             }
             _ => self.module.constant_bits(constant),
         }
@@ -335,7 +364,7 @@ impl Admission<'_> {
     }
 
     fn subgroup_size(&self, local: Option<[u32; 3]>) -> Result<Option<u32>, Lack> {
-        let (request, offered) = (self.run.stage().subgroups, &self.features.subgroups);
+        let (request, offered) = (self.stage.subgroups, &self.features.subgroups);
         let declared = self.entry.modes.iter().find_map(|mode| match mode {
             ExecutionMode::Plain(spirv::ExecutionMode::SubgroupSize, size) => size.first().copied(),
             _ => None,

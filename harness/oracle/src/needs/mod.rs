@@ -2,6 +2,7 @@
 
 pub mod admit;
 mod construct;
+pub mod draws;
 pub mod images;
 pub mod offer;
 pub mod opencl;

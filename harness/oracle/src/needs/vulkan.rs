@@ -10,7 +10,7 @@ use assay_ir::{
     Feature::{self as F, Atomic, ImageAtomic},
     FloatFormat::{Bf16, E4M3, E5M2, F16, F32, F64},
     ScalarType,
-    spirv::Capability as C,
+    spirv::{Capability as C, ExecutionModel as Model},
 };
 
 /// An extension or a version of Vulkan, with at most one of its structures.
@@ -47,7 +47,10 @@ pub const OLDEST_MINOR: u32 = 2;
 pub const NEWEST_MINOR: u32 = 3;
 
 pub const SUBGROUP_SIZE_CONTROL: &str = "subgroupSizeControl";
+pub const TASK_SHADER: &str = "taskShader";
 pub const SUBGROUP_PROPERTIES: Structure = Structure::Properties(1_000_094_000);
+/// The word of those that holds `supportedStages`.
+pub const SUBGROUP_STAGES: usize = 1;
 
 const fn flag(word: usize, name: &'static str, offers: &'static [Offer]) -> Member {
     Member { name, word, mask: 1, offers }
@@ -56,6 +59,11 @@ const fn flag(word: usize, name: &'static str, offers: &'static [Offer]) -> Memb
 /// A bit of `supportedOperations`.
 const fn operation(bit: u32, name: &'static str, offers: &'static [Offer]) -> Member {
     Member { name, word: 2, mask: 1 << bit, offers }
+}
+
+/// A bit of `supportedStages`.
+const fn stage(bit: u32, name: &'static str, offers: &'static [Offer]) -> Member {
+    Member { name, word: SUBGROUP_STAGES, mask: 1 << bit, offers }
 }
 
 const fn core(structure: Structure, members: &'static [Member]) -> Group {
@@ -100,6 +108,14 @@ pub static GROUPS: &[Group] = &[
     core(Structure::Features(1_000_059_000), &[
         flag(0, "robustBufferAccess", &[Has(F::RobustBufferAccess)]),
         flag(2, "imageCubeArray", &[Cap(C::SampledCubeArray), Cap(C::ImageCubeArray)]),
+        flag(4, "geometryShader", &[Cap(C::Geometry)]),
+        flag(5, "tessellationShader", &[Cap(C::Tessellation)]),
+        flag(6, "sampleRateShading", &[Cap(C::SampleRateShading), Cap(C::InterpolationFunction)]),
+        flag(11, "depthClamp", &[Has(F::DepthClamp)]),
+        flag(16, "largePoints", &[]),
+        flag(25, "vertexPipelineStoresAndAtomics", &[Has(F::VertexStores)]),
+        flag(26, "fragmentStoresAndAtomics", &[Has(F::FragmentStores)]),
+        flag(27, "shaderTessellationAndGeometryPointSize", &[Cap(C::TessellationPointSize), Cap(C::GeometryPointSize)]),
         flag(28, "shaderImageGatherExtended", &[Cap(C::ImageGatherExtended)]),
         flag(31, "shaderStorageImageReadWithoutFormat", &[Cap(C::StorageImageReadWithoutFormat)]),
         flag(32, "shaderStorageImageWriteWithoutFormat", &[Cap(C::StorageImageWriteWithoutFormat)]),
@@ -107,13 +123,15 @@ pub static GROUPS: &[Group] = &[
         flag(34, "shaderSampledImageArrayDynamicIndexing", &[Cap(C::SampledImageArrayDynamicIndexing)]),
         flag(35, "shaderStorageBufferArrayDynamicIndexing", &[Cap(C::StorageBufferArrayDynamicIndexing)]),
         flag(36, "shaderStorageImageArrayDynamicIndexing", &[Cap(C::StorageImageArrayDynamicIndexing)]),
+        flag(37, "shaderClipDistance", &[Cap(C::ClipDistance)]),
+        flag(38, "shaderCullDistance", &[Cap(C::CullDistance)]),
         flag(39, "shaderFloat64", &[Cap(C::Float64)]),
         flag(40, "shaderInt64", &[Cap(C::Int64)]),
         flag(41, "shaderInt16", &[Cap(C::Int16)]),
     ]),
     Group { offers: &[
         Cap(C::Shader), Cap(C::Matrix), Cap(C::DerivativeControl), Cap(C::DeviceGroup),
-        Cap(C::ShaderNonUniform),
+        Cap(C::ShaderNonUniform), Has(F::Draws),
         Has(F::Images), Cap(C::Sampled1D), Cap(C::Image1D), Cap(C::SampledBuffer), Cap(C::ImageBuffer),
         Cap(C::ImageQuery), Cap(C::StorageImageExtendedFormats),
         Ext("SPV_KHR_storage_buffer_storage_class"), Ext("SPV_KHR_variable_pointers"),
@@ -128,6 +146,7 @@ pub static GROUPS: &[Group] = &[
         flag(3, "storageInputOutput16", &[Cap(C::StorageInputOutput16)]),
         flag(7, "variablePointersStorageBuffer", &[Cap(C::VariablePointersStorageBuffer)]),
         flag(8, "variablePointers", &[Cap(C::VariablePointers)]),
+        flag(11, "shaderDrawParameters", &[Cap(C::DrawParameters), Ext("SPV_KHR_shader_draw_parameters")]),
     ]),
     core(Structure::Features(51), &[
         flag(0, "samplerMirrorClampToEdge", &[Has(F::MirrorClampToEdge)]),
@@ -165,6 +184,14 @@ pub static GROUPS: &[Group] = &[
         operation(5, "shuffleRelative", &[Cap(C::GroupNonUniformShuffleRelative)]),
         operation(6, "clustered", &[Cap(C::GroupNonUniformClustered)]),
         operation(7, "quad", &[Cap(C::GroupNonUniformQuad)]),
+        stage(0, "vertex", &[Has(F::SubgroupsIn(Model::Vertex))]),
+        stage(1, "tessellationControl", &[Has(F::SubgroupsIn(Model::TessellationControl))]),
+        stage(2, "tessellationEvaluation", &[Has(F::SubgroupsIn(Model::TessellationEvaluation))]),
+        stage(3, "geometry", &[Has(F::SubgroupsIn(Model::Geometry))]),
+        stage(4, "fragment", &[Has(F::SubgroupsIn(Model::Fragment))]),
+        stage(6, "task", &[Has(F::SubgroupsIn(Model::TaskEXT))]),
+        stage(7, "mesh", &[Has(F::SubgroupsIn(Model::MeshEXT))]),
+        flag(3, "quadOperationsInAllStages", &[Has(F::QuadsInAllStages)]),
     ]),
     core(Structure::Properties(1_000_197_000), &[
         // Of the three kinds of independence, only `ALL` is odd.
@@ -303,11 +330,29 @@ pub static GROUPS: &[Group] = &[
         flag(0, "shaderFloat8", &[Cap(C::Float8EXT)]),
         flag(1, "shaderFloat8CooperativeMatrix", &[Cap(C::Float8CooperativeMatrixEXT)]),
     ]),
+    extension("VK_KHR_shader_terminate_invocation", 1_000_215_000, &[], &[
+        flag(0, "shaderTerminateInvocation", &[Ext("SPV_KHR_terminate_invocation")]),
+    ]).in_1_3(),
+    extension("VK_EXT_shader_demote_to_helper_invocation", 1_000_276_000, &[], &[
+        flag(0, "shaderDemoteToHelperInvocation", &[Cap(C::DemoteToHelperInvocation), Ext("SPV_EXT_demote_to_helper_invocation")]),
+    ]).in_1_3(),
+    extension("VK_EXT_provoking_vertex", 1_000_254_000, &[], &[
+        flag(0, "provokingVertexLast", &[Has(F::ProvokingVertexLast)]),
+    ]),
+    extension("VK_EXT_index_type_uint8", 1_000_265_000, &[], &[flag(0, "indexTypeUint8", &[Has(F::ByteIndices)])]),
+    extension("VK_KHR_fragment_shader_barycentric", 1_000_203_000, &[Ext("SPV_KHR_fragment_shader_barycentric")], &[
+        flag(0, "fragmentShaderBarycentric", &[Cap(C::FragmentBarycentricKHR)]),
+    ]),
+    extension("VK_EXT_mesh_shader", 1_000_328_000, &[Ext("SPV_EXT_mesh_shader")], &[
+        flag(0, TASK_SHADER, &[]),
+        flag(1, "meshShader", &[Cap(C::MeshShadingEXT)]),
+    ]),
 ];
 
 /// Features that only widen a capability, which no module declares. `Features` cannot tell them
 /// apart, so the capability counts only with each of them, or without the capability beside it.
-pub const REFINEMENTS: [(C, &str, C); 3] = [
+pub const REFINEMENTS: [(C, &str, C); 4] = [
+    (C::MeshShadingEXT, TASK_SHADER, C::MeshShadingEXT),
     (C::FMAKHR, "shaderFmaFloat16", C::Float16),
     (C::FMAKHR, "shaderFmaFloat64", C::Float64),
     (C::GroupNonUniformRotateKHR, "shaderSubgroupRotateClustered", C::GroupNonUniformClustered),

@@ -35,9 +35,10 @@ fn answer(words: &[u32]) -> Response {
 }
 
 fn translate(words: &[u32]) -> Result<Vec<u32>, Response> {
-    let module = (reader::Frontend::new(words.iter().copied(), &reader::Options::default())
-        .parse())
-    .map_err(|error| refusal(&error))?;
+    // By default it would turn every position upside down, for a writer that turns it back.
+    let reading = reader::Options { adjust_coordinate_space: false, ..Default::default() };
+    let module = (reader::Frontend::new(words.iter().copied(), &reading).parse())
+        .map_err(|error| refusal(&error))?;
     let info = (Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module))
         .map_err(|error| refusal(error.as_inner()))?;
     let (module, info) =

@@ -45,7 +45,8 @@ pub(crate) fn driver_of(description: &Description) -> anyhow::Result<Driver> {
 /// Takes from a driver's features those that the lifter has no model of.
 pub(crate) fn confine(features: &mut Features) {
     features.capabilities.remove(&assay_ir::spirv::Capability::PhysicalStorageBufferAddresses);
-    features.features.retain(|it| ![Feature::Images, Feature::RobustBufferAccess2].contains(it));
+    let unmodelled = Feature::of_draws().chain([Feature::Images, Feature::RobustBufferAccess2]);
+    unmodelled.for_each(|feature| _ = features.features.remove(&feature));
 }
 
 pub(crate) fn respond(

@@ -4,7 +4,7 @@
 
 mod survey;
 
-use super::worker::{Description, DriverJob, DriverOptions, Exchange, os};
+use super::worker::{Description, DriverJob, DriverOptions, Exchange, Shader, os};
 use crate::console;
 use anyhow::{anyhow, ensure};
 use assay_ir::{Argument, Environment, binary::bytes_from_words};
@@ -146,9 +146,7 @@ impl Driver {
 
     fn attempt(&mut self, job: &DriverJob, exchange: &Exchange) -> Result<Response, Halt> {
         let serves = |Compiled { job: last, .. }: &Compiled| {
-            last.words == job.words
-                && last.plan == job.plan
-                && last.run.stage().entry == job.run.stage().entry
+            last.shaders == job.shaders && last.run.stage().entry == job.run.stage().entry
         };
         let compiled = match self.last.take().filter(serves) {
             Some(last) => last,
@@ -163,11 +161,12 @@ impl Driver {
     }
 
     fn compile(&self, job: &DriverJob) -> Result<Compiled, Halt> {
-        let (device, constants) = (self.survey.device.id(), &job.plan.constants);
+        let Shader { words, plan } = &job.shaders[0];
+        let (device, constants) = (self.survey.device.id(), &plan.constants);
         if !constants.is_empty() && self.survey.api < (2, 2) {
             return Err(unsupported("specialization, which came with OpenCL 2.2".into()));
         }
-        let mut program = Program::create_from_il(&self.context, &bytes_from_words(&job.words))
+        let mut program = Program::create_from_il(&self.context, &bytes_from_words(words))
             .map_err(refused("clCreateProgramWithIL"))?;
         for admit::Constant { id, bytes } in constants {
             // SAFETY: the size is that of the bytes, which are copied.
@@ -185,7 +184,7 @@ impl Driver {
     }
 
     fn enqueue(&self, kernel: &Kernel, job: &DriverJob, exchange: &Exchange) -> Result<(), Halt> {
-        let size = job.plan.local.unwrap_or([1; 3]);
+        let size = job.shaders[0].plan.local.unwrap_or([1; 3]);
         let most = kernel.get_work_group_size(self.survey.device.id())?;
         if admit::invocations(size) > most as u64 {
             return Err(unsupported(format!(

@@ -1,7 +1,8 @@
-//! A logical device, and one dispatch on it.
+//! A logical device, and one dispatch or draw on it.
 
 use super::{
     capture::Kept,
+    frame::Frame,
     images::Images,
     memory::Buffer,
     pipeline::Pipeline,
@@ -10,10 +11,13 @@ use super::{
 use crate::worker::{Capture, DriverJob, DriverOptions, Exchange, os};
 use anyhow::{Context, anyhow};
 use ash::{prelude::VkResult, vk};
-use assay_ir::{DeviceAddress, ScalarType};
+use assay_ir::{DeviceAddress, Draw, Numeric, ScalarType};
 use assay_oracle::{
     case::put_bits,
-    needs::{admit::Lack, vulkan::Structure},
+    needs::{
+        admit::{Lack, require},
+        vulkan::Structure,
+    },
     target::Response,
 };
 use std::{collections::BTreeSet, ffi::CString, slice};
@@ -23,6 +27,7 @@ const ADDRESS: ScalarType = ScalarType::unsigned(64);
 const ADDRESS_ALIGNMENT: u64 = 16;
 
 pub(super) struct Device {
+    instance: ash::Instance,
     device: ash::Device,
     family: u32,
     memory: vk::PhysicalDeviceMemoryProperties,
@@ -61,13 +66,8 @@ impl Device {
             }
         }
         // SAFETY: the physical device is this instance's.
-        let (families, memory) = unsafe {
-            let families = instance.get_physical_device_queue_family_properties(survey.device);
-            (families, instance.get_physical_device_memory_properties(survey.device))
-        };
-        let family =
-            (families.iter().position(|each| each.queue_flags.contains(vk::QueueFlags::COMPUTE)))
-                .context("the device has no compute queue")? as u32;
+        let memory = unsafe { instance.get_physical_device_memory_properties(survey.device) };
+        let (family, _) = survey.queue.context("the device has no compute queue")?;
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family)
             .queue_priorities(&[1.0])];
@@ -80,7 +80,16 @@ impl Device {
         let device = unsafe { instance.create_device(survey.device, &info, None) }
             .map_err(|error| anyhow!("vkCreateDevice returned VK_{error:?}"))?;
         let (commands, buffers, pipeline) = Default::default();
-        Ok(Self { device, family, memory, commands, buffers, pipeline, shows })
+        Ok(Self {
+            instance: instance.clone(),
+            device,
+            family,
+            memory,
+            commands,
+            buffers,
+            pipeline,
+            shows,
+        })
     }
 
     pub fn close(self) {
@@ -100,10 +109,10 @@ impl Device {
     /// Of the pipeline that this job has just left.
     pub fn capture(
         &self,
-        instance: &ash::Instance,
         job: &DriverJob,
         options: &DriverOptions,
     ) -> anyhow::Result<Option<Capture>> {
+        let instance = &self.instance;
         let Some(pipeline) = &self.pipeline else { return Ok(None) };
         let mut capture = pipeline.executables(instance)?;
         capture.binary = pipeline.binary(instance).or_else(|_| {
@@ -138,6 +147,8 @@ impl Device {
             job.run.bindings.descriptors.iter().map(|each| each.buffer).collect();
         bound.extend(&addressed);
         bound.extend(job.run.bindings.bound_images().map(|image| image.buffer));
+        bound.extend(job.run.attachments().map(|image| image.buffer));
+        bound.extend(job.run.draw().into_iter().flat_map(Draw::inputs));
         self.buffers.resize_with(job.lengths.len().max(self.buffers.len()), || None);
         let mut handles = vec![vk::Buffer::null(); job.lengths.len()];
         for &index in &bound {
@@ -157,19 +168,26 @@ impl Device {
             .push_constants
             .map(|index| exchange.read_to_vec(index, job.lengths[index]));
         let mut pushed = pushed.transpose()?.unwrap_or_default();
-        if let Err(lack) = self.write_addresses(job, &bound, &mut pushed) {
+        if let Err(lack) =
+            self.write_addresses(job, &bound, &mut pushed).and_then(|()| self.check_depths(job))
+        {
             return Ok(Response::Unsupported(lack));
         }
-        match self.dispatch(&pipeline, job, &handles, pushed) {
+        match self.submit(&pipeline, job, &handles, pushed) {
             // Some drivers compile only now. The worker gets no further job.
             Err(
                 error @ (vk::Result::ERROR_OUT_OF_HOST_MEMORY
                 | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
             ) => {
                 self.pipeline = Some(pipeline);
-                return Ok(Response::Refused(format!("the dispatch ended with VK_{error:?}")));
+                let work = job.run.draw().map_or("dispatch", |_| "draw");
+                return Ok(Response::Refused(format!("the {work} ended with VK_{error:?}")));
             }
             ended => ended?,
+        }
+        if let (Numeric::Unorm, depths) = self.depths(job) {
+            // A copy leaves that byte undefined.
+            depths.iter_mut().for_each(|word| word[3] = 0);
         }
         for index in bound {
             if let Some(buffer) = &mut self.buffers[index] {
@@ -178,6 +196,29 @@ impl Device {
         }
         self.pipeline = Some(pipeline);
         Ok(Response::Ran(Default::default()))
+    }
+
+    /// The words of a depth attachment that has them.
+    fn depths(&mut self, job: &DriverJob) -> (Numeric, &mut [[u8; 4]]) {
+        let image = job.run.attachments().find(|it| it.format.is_depth() && it.format.bytes() == 4);
+        match image.and_then(|image| Some((image, self.buffers[image.buffer].as_mut()?))) {
+            Some((image, buffer)) => {
+                (image.format.numeric(), buffer.bytes()[..image.bytes()].as_chunks_mut().0)
+            }
+            None => (Numeric::Unorm, &mut []),
+        }
+    }
+
+    /// Vulkan copies only depths from 0 to 1 into an image, and not the byte above one of 24 bits.
+    fn check_depths(&mut self, job: &DriverJob) -> Result<(), Lack> {
+        let (numeric, depths) = self.depths(job);
+        let is_kept = |&word: &[u8; 4]| match numeric {
+            Numeric::Unorm => word[3] == 0,
+            _ => (0.0..=1.0).contains(&f32::from_le_bytes(word)),
+        };
+        require(depths.iter().all(is_kept), || {
+            "a depth attachment that holds more than depths from 0 to 1".into()
+        })
     }
 
     /// Puts each address in its holder: among the push constants, in a bound buffer, or both.
@@ -217,7 +258,7 @@ impl Device {
         }
     }
 
-    fn dispatch(
+    fn submit(
         &mut self,
         pipeline: &Pipeline,
         job: &DriverJob,
@@ -233,13 +274,21 @@ impl Device {
             .dst_access_mask(vk::AccessFlags::HOST_READ);
         // SAFETY: the launch was admitted, its buffers are live, and the queue is idle between jobs.
         unsafe {
-            let images = Images::new(device, &job.run.bindings.images, buffers)?;
+            let images = Images::new(device, &job.run, buffers)?;
+            let frame = job
+                .run
+                .draw()
+                .map(|draw| Frame::new(device, draw, pipeline.pass, &images))
+                .transpose()?;
             device.begin_command_buffer(commands, &begin)?;
             images.fill(commands, buffers);
             pipeline.bind(commands, job, buffers, &images, pushed);
-            device.cmd_dispatch(commands, x, y, z);
+            match &frame {
+                Some(frame) => frame.draw(&self.instance, commands, buffers),
+                None => device.cmd_dispatch(commands, x, y, z),
+            }
             images.copy_back(commands, buffers);
-            let (from, to) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
+            let (from, to) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::PipelineStageFlags::HOST);
             device.cmd_pipeline_barrier(
                 commands,
                 from,

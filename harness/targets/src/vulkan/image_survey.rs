@@ -2,7 +2,7 @@
 
 use super::{images, survey::Survey};
 use ash::vk;
-use assay_ir::{Bindings, ImageDim, ImageSupport, ImageUse, TexelFormat, spirv::ImageFormat};
+use assay_ir::{ImageDim, ImageSupport, ImageUse, Run, TexelFormat, spirv::ImageFormat};
 use assay_oracle::needs::admit::{Lack, require};
 
 impl Survey {
@@ -10,6 +10,7 @@ impl Survey {
         let mut support = ImageSupport::default();
         support.sub_texel_bits = self.limits.sub_texel_precision_bits;
         support.mipmap_bits = self.limits.mipmap_precision_bits;
+        support.sub_pixel_bits = self.limits.sub_pixel_precision_bits;
         for format in TexelFormat::all() {
             support.allow(format, self.uses(instance, format));
         }
@@ -38,9 +39,10 @@ impl Survey {
         let has_name = format.spirv() != ImageFormat::Unknown;
         ImageUse::ALL.into_iter().filter(move |&each| {
             let (flags, wide) = match each {
-                UniformTexelBuffer | StorageTexelBuffer | StorageTexelBufferAtomics => {
-                    (narrow.buffer_features, wide.buffer_features)
-                }
+                UniformTexelBuffer
+                | StorageTexelBuffer
+                | StorageTexelBufferAtomics
+                | VertexAttribute => (narrow.buffer_features, wide.buffer_features),
                 _ => (narrow.optimal_tiling_features, wide.optimal_tiling_features),
             };
             flags.as_raw() >> each as u32 & 1 == 1
@@ -50,11 +52,8 @@ impl Survey {
         })
     }
 
-    pub(super) fn admit_images(
-        &self,
-        instance: &ash::Instance,
-        bindings: &Bindings,
-    ) -> Result<(), Lack> {
+    pub(super) fn admit_images(&self, instance: &ash::Instance, run: &Run) -> Result<(), Lack> {
+        let bindings = &run.bindings;
         let (limits, all) = (&self.limits, || bindings.images.iter());
         for each in all() {
             require(each.set < limits.max_bound_descriptor_sets, || {
@@ -81,7 +80,7 @@ impl Survey {
                 format!("a buffer of {texels} texels")
             })?;
         }
-        for (image, plan) in images::plans(&bindings.images) {
+        for (image, plan) in images::plans(run) {
             let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = plan;
             // SAFETY: the device is this instance's.
             let most = unsafe {

@@ -1,9 +1,10 @@
-//! The images, texel buffers and samplers of one dispatch.
+//! The images, texel buffers and samplers of one run.
 //!
-//! An image is filled from the buffer that holds its texels, and a storage image is copied back there.
+//! An image is filled from the buffer that holds its texels, and a storage image or an attachment is
+//! copied back there.
 
 use ash::{prelude::VkResult, vk};
-use assay_ir::{Image, ImageBinding, ImageDescriptor, ImageDim, Sampler};
+use assay_ir::{Image, ImageBinding, ImageDescriptor, ImageDim, Run, Sampler, TexelFormat};
 use std::{collections::BTreeMap, slice};
 
 pub(super) struct Images {
@@ -21,29 +22,32 @@ struct Made {
     usage: vk::ImageUsageFlags,
 }
 
-const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
+pub(super) const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
 pub(super) fn descriptor_type(bound: &ImageBinding) -> vk::DescriptorType {
     vk::DescriptorType::from_raw(bound.descriptor_type().0)
 }
 
 /// How each image that is no texel buffer is made, once for all the descriptors that name it.
-pub(super) fn plans(
-    descriptors: &[ImageDescriptor],
-) -> BTreeMap<Image, vk::ImageCreateInfo<'static>> {
+pub(super) fn plans(run: &Run) -> BTreeMap<Image, vk::ImageCreateInfo<'static>> {
     use vk::ImageUsageFlags as Usage;
+    let bound = run.bindings.images.iter().filter_map(|ImageDescriptor { bound, .. }| {
+        let usage = if bound.is_storage() { Usage::STORAGE } else { Usage::SAMPLED };
+        Some((bound.image().filter(|image| image.dim != ImageDim::Buffer)?, usage))
+    });
+    let attached = run.attachments().map(|image| match image.format.is_depth() {
+        true => (image, Usage::DEPTH_STENCIL_ATTACHMENT),
+        false => (image, Usage::COLOR_ATTACHMENT),
+    });
     let mut plans = BTreeMap::new();
-    for ImageDescriptor { bound, .. } in descriptors {
-        let Some(image) = bound.image().filter(|image| image.dim != ImageDim::Buffer) else {
-            continue;
-        };
+    for (image, usage) in bound.chain(attached) {
         let plan = plans.entry(*image).or_insert_with(|| vk::ImageCreateInfo {
             flags: match image.dim {
                 ImageDim::Cube => vk::ImageCreateFlags::CUBE_COMPATIBLE,
                 _ => vk::ImageCreateFlags::empty(),
             },
             image_type: vk::ImageType::from_raw(image.dim.axes() as i32 - 1),
-            format: format(image),
+            format: format(image.format),
             extent: extent(image, 0),
             mip_levels: image.levels,
             array_layers: image.slices(),
@@ -51,14 +55,17 @@ pub(super) fn plans(
             usage: Usage::TRANSFER_DST,
             ..Default::default()
         });
-        plan.usage |=
-            if bound.is_storage() { Usage::STORAGE | Usage::TRANSFER_SRC } else { Usage::SAMPLED };
+        plan.usage |= if usage == Usage::SAMPLED { usage } else { usage | Usage::TRANSFER_SRC };
     }
     plans
 }
 
-fn format(image: &Image) -> vk::Format {
-    vk::Format::from_raw(image.format.vulkan() as i32)
+pub(super) fn format(format: TexelFormat) -> vk::Format {
+    vk::Format::from_raw(format.vulkan() as i32)
+}
+
+fn aspect(image: &Image) -> vk::ImageAspectFlags {
+    if image.format.is_depth() { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR }
 }
 
 fn extent(image: &Image, level: u32) -> vk::Extent3D {
@@ -68,7 +75,7 @@ fn extent(image: &Image, level: u32) -> vk::Extent3D {
 
 fn whole(image: &Image) -> vk::ImageSubresourceRange {
     vk::ImageSubresourceRange::default()
-        .aspect_mask(vk::ImageAspectFlags::COLOR)
+        .aspect_mask(aspect(image))
         .level_count(image.levels)
         .layer_count(image.slices())
 }
@@ -77,7 +84,7 @@ fn whole(image: &Image) -> vk::ImageSubresourceRange {
 fn regions(image: &Image) -> Vec<vk::BufferImageCopy> {
     let region = |level| {
         let layers = vk::ImageSubresourceLayers::default()
-            .aspect_mask(vk::ImageAspectFlags::COLOR)
+            .aspect_mask(aspect(image))
             .mip_level(level)
             .layer_count(image.slices());
         vk::BufferImageCopy::default()
@@ -105,19 +112,15 @@ fn sampler_info(sampler: &Sampler) -> vk::SamplerCreateInfo<'static> {
 
 impl Images {
     /// # Safety
-    /// The descriptors were admitted, and `buffers` holds a live buffer for each of their images.
-    pub unsafe fn new(
-        device: &ash::Device,
-        descriptors: &[ImageDescriptor],
-        buffers: &[vk::Buffer],
-    ) -> VkResult<Self> {
+    /// The run was admitted, and `buffers` holds a live buffer for each of its images.
+    pub unsafe fn new(device: &ash::Device, run: &Run, buffers: &[vk::Buffer]) -> VkResult<Self> {
         let mut new = Self { device: device.clone(), images: BTreeMap::new(), views: Vec::new() };
-        for (image, plan) in plans(descriptors) {
+        for (image, plan) in plans(run) {
             let made = new.images.entry(image).or_default();
             // SAFETY: as the caller promises.
             unsafe { made.make(device, &image, &plan) }?;
         }
-        for ImageDescriptor { bound, .. } in descriptors {
+        for ImageDescriptor { bound, .. } in &run.bindings.images {
             let (info, texels) = new.views.push_mut(Default::default());
             if let Some(sampler) = bound.sampler() {
                 // SAFETY: the sampler has no fault, and the device has its address modes.
@@ -130,12 +133,17 @@ impl Images {
             }
             let view = vk::BufferViewCreateInfo::default()
                 .buffer(buffers[image.buffer])
-                .format(format(image))
+                .format(format(image.format))
                 .range(image.bytes() as u64);
             // SAFETY: as the caller promises.
             *texels = unsafe { device.create_buffer_view(&view, None) }?;
         }
         Ok(new)
+    }
+
+    /// Null unless the image is one of the run's.
+    pub fn view(&self, image: &Image) -> vk::ImageView {
+        self.images.get(image).map(|made| made.view).unwrap_or_default()
     }
 
     /// # Safety
@@ -191,7 +199,7 @@ impl Images {
     /// As for [`Self::fill`].
     pub unsafe fn copy_back(&self, commands: vk::CommandBuffer, buffers: &[vk::Buffer]) {
         let written =
-            self.images.iter().filter(|it| it.1.usage.contains(vk::ImageUsageFlags::STORAGE));
+            self.images.iter().filter(|it| it.1.usage.contains(vk::ImageUsageFlags::TRANSFER_SRC));
         // SAFETY: as the caller promises.
         unsafe {
             self.wait(commands);

@@ -4,8 +4,8 @@ use anyhow::Context;
 use ash::vk;
 use std::{ptr, slice};
 
-/// The lowest six bits: copies both ways, and texel, uniform and storage buffers.
-const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0x3f);
+/// The lowest eight bits: copies both ways, and texel, uniform, storage, index and vertex buffers.
+const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0xff);
 
 pub(super) struct Buffer {
     device: ash::Device,
@@ -24,7 +24,7 @@ impl Buffer {
         length: usize,
         is_addressed: bool,
     ) -> anyhow::Result<Self> {
-        let capacity = length.next_multiple_of(4096);
+        let capacity = length.max(1).next_multiple_of(4096);
         let mut new = Self {
             device: device.clone(),
             buffer: vk::Buffer::null(),

@@ -4,6 +4,9 @@
 
 mod capture;
 mod device;
+mod draw_survey;
+mod frame;
+mod graphics;
 mod image_survey;
 mod images;
 mod memory;
@@ -71,7 +74,8 @@ impl Driver {
         if let Err(lack) = self
             .survey
             .admit(job)
-            .and_then(|()| self.survey.admit_images(&self.instance, &job.run.bindings))
+            .and_then(|()| self.survey.admit_draw(job))
+            .and_then(|()| self.survey.admit_images(&self.instance, &job.run))
         {
             return Ok(Response::Unsupported(lack));
         }
@@ -87,7 +91,7 @@ impl Driver {
         let device = self.devices.entry(job.robustness.clone()).or_insert(device);
         let outcome = device.run(job, exchange, &self.options);
         if job.capture && matches!(outcome, Ok(Response::Compiled)) {
-            match device.capture(&self.instance, job, &self.options) {
+            match device.capture(job, &self.options) {
                 Ok(capture) => self.capture = capture,
                 Err(error) => return Ok(Response::Refused(format!("{error:#}"))),
             }

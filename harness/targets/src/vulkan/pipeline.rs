@@ -1,16 +1,15 @@
-//! A compiled module, with the descriptor sets of its run.
+//! The compiled stages of a run, with the descriptor sets.
 
 use super::{
     capture::{self, Kept},
+    graphics,
     images::{self, Images},
 };
-use crate::worker::{Capture, DriverJob};
+use crate::worker::{Capture, DriverJob, Shader};
 use ash::vk;
-use assay_ir::{Bindings, Descriptor, DescriptorKind};
+use assay_ir::{Bindings, Descriptor, DescriptorKind, Stage, spirv::ExecutionModel};
 use assay_oracle::needs::admit;
 use std::{collections::BTreeMap, ffi::CString, slice};
-
-const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
 pub(super) struct Pipeline {
     device: ash::Device,
@@ -20,7 +19,9 @@ pub(super) struct Pipeline {
     layout: vk::PipelineLayout,
     pool: vk::DescriptorPool,
     sets: Vec<vk::DescriptorSet>,
-    module: vk::ShaderModule,
+    modules: Vec<vk::ShaderModule>,
+    /// Null for a dispatch.
+    pub pass: vk::RenderPass,
     pipeline: vk::Pipeline,
     kept: Kept,
 }
@@ -51,6 +52,75 @@ fn pushed_length(job: &DriverJob) -> usize {
     job.run.bindings.push_constants.map_or(0, |buffer| job.lengths[buffer].next_multiple_of(4))
 }
 
+fn stage_flag(model: ExecutionModel) -> vk::ShaderStageFlags {
+    use vk::ShaderStageFlags as Flags;
+    match model {
+        ExecutionModel::Vertex => Flags::VERTEX,
+        ExecutionModel::TessellationControl => Flags::TESSELLATION_CONTROL,
+        ExecutionModel::TessellationEvaluation => Flags::TESSELLATION_EVALUATION,
+        ExecutionModel::Geometry => Flags::GEOMETRY,
+        ExecutionModel::Fragment => Flags::FRAGMENT,
+        ExecutionModel::TaskEXT => Flags::TASK_EXT,
+        ExecutionModel::MeshEXT => Flags::MESH_EXT,
+        _ => Flags::COMPUTE,
+    }
+}
+
+/// Every stage of the run sees every descriptor.
+fn stage_flags(job: &DriverJob) -> vk::ShaderStageFlags {
+    job.shaders.iter().fold(Default::default(), |all, shader| all | stage_flag(shader.plan.model))
+}
+
+/// What the description of one stage points to.
+struct StageParts<'a> {
+    stage: &'a Stage,
+    shader: &'a Shader,
+    entry: CString,
+    entries: Vec<vk::SpecializationMapEntry>,
+    data: Vec<u8>,
+}
+
+impl<'a> StageParts<'a> {
+    fn new(stage: &'a Stage, shader: &'a Shader) -> anyhow::Result<Self> {
+        let (mut entries, mut data) = (Vec::new(), Vec::new());
+        for constant in &shader.plan.constants {
+            // Some drivers read a value in place, so each is aligned.
+            data.resize(data.len().next_multiple_of(8), 0);
+            let (offset, size) = (data.len() as u32, constant.bytes.len());
+            entries.push(vk::SpecializationMapEntry { constant_id: constant.id, offset, size });
+            data.extend(&constant.bytes);
+        }
+        Ok(Self { stage, shader, entry: CString::new(&*stage.entry)?, entries, data })
+    }
+
+    fn constants(&self) -> vk::SpecializationInfo<'_> {
+        vk::SpecializationInfo::default().map_entries(&self.entries).data(&self.data)
+    }
+
+    /// All but a required size of subgroups.
+    fn info<'b>(
+        &'b self,
+        module: vk::ShaderModule,
+        constants: &'b vk::SpecializationInfo,
+    ) -> vk::PipelineShaderStageCreateInfo<'b> {
+        use vk::PipelineShaderStageCreateFlags as Flags;
+        let mut info = vk::PipelineShaderStageCreateInfo::default()
+            .stage(stage_flag(self.shader.plan.model))
+            .module(module)
+            .name(&self.entry);
+        if !self.entries.is_empty() {
+            info = info.specialization_info(constants);
+        }
+        if self.stage.subgroups.full {
+            info.flags |= Flags::REQUIRE_FULL_SUBGROUPS;
+        }
+        if self.stage.subgroups.varying {
+            info.flags |= Flags::ALLOW_VARYING_SUBGROUP_SIZE;
+        }
+        info
+    }
+}
+
 impl Pipeline {
     /// The inner error is the compiler's refusal. The device was opened to show what is `kept`.
     pub fn compile(
@@ -66,12 +136,21 @@ impl Pipeline {
             layout: Default::default(),
             pool: Default::default(),
             sets: Vec::new(),
-            module: Default::default(),
+            modules: Vec::new(),
+            pass: Default::default(),
             pipeline: Default::default(),
             kept,
         };
         new.lay_out()?;
-        match new.build(&CString::new(&*job.run.stage().entry)?, optimise) {
+        if let Some(draw) = job.run.draw() {
+            // SAFETY: the draw was admitted.
+            new.pass = unsafe { graphics::render_pass(device, draw) }?;
+        }
+        let stages = job.run.pipeline.stages().zip(&job.shaders);
+        let stages = stages
+            .map(|(stage, shader)| StageParts::new(stage, shader))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        match new.build(&stages, optimise) {
             Ok(()) => Ok(Ok(new)),
             Err((_, lost @ vk::Result::ERROR_DEVICE_LOST)) => Err(lost.into()),
             Err((call, error)) => Ok(Err(format!("{call} returned VK_{error:?}"))),
@@ -79,7 +158,8 @@ impl Pipeline {
     }
 
     pub fn serves(&self, job: &DriverJob) -> bool {
-        self.job.words == job.words
+        self.job.shaders == job.shaders
+            && self.job.run.draw() == job.run.draw()
             && self.job.run.is_set_up_like(&job.run)
             && pushed_length(&self.job) == pushed_length(job)
             && self.job.capture == job.capture
@@ -110,7 +190,7 @@ impl Pipeline {
                         .binding(binding)
                         .descriptor_type(slot.ty)
                         .descriptor_count(slot.descriptor_count)
-                        .stage_flags(STAGE)
+                        .stage_flags(stage_flags(&self.job))
                 });
             let entries: Vec<_> = entries.collect();
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&entries);
@@ -120,7 +200,7 @@ impl Pipeline {
         }
         let size = pushed_length(&self.job) as u32;
         let ranges = Vec::from_iter((size > 0).then_some(vk::PushConstantRange {
-            stage_flags: STAGE,
+            stage_flags: stage_flags(&self.job),
             offset: 0,
             size,
         }));
@@ -152,47 +232,48 @@ impl Pipeline {
         Ok(())
     }
 
-    fn build(&mut self, entry: &CString, optimise: bool) -> Result<(), (&'static str, vk::Result)> {
-        use vk::PipelineShaderStageCreateFlags as Flags;
-        let DriverJob { words, run, plan, .. } = &self.job;
-        let info = vk::ShaderModuleCreateInfo::default().code(words);
-        // SAFETY: the module has been checked, and uses only what the device offers.
-        self.module = unsafe { self.device.create_shader_module(&info, None) }
-            .map_err(|error| ("vkCreateShaderModule", error))?;
-        let (mut entries, mut data) = (Vec::new(), Vec::new());
-        for constant in &plan.constants {
-            // Some drivers read a value in place, so each is aligned.
-            data.resize(data.len().next_multiple_of(8), 0);
-            let (offset, size) = (data.len() as u32, constant.bytes.len());
-            entries.push(vk::SpecializationMapEntry { constant_id: constant.id, offset, size });
-            data.extend(&constant.bytes);
+    fn build(
+        &mut self,
+        stages: &[StageParts],
+        optimise: bool,
+    ) -> Result<(), (&'static str, vk::Result)> {
+        for stage in stages {
+            let info = vk::ShaderModuleCreateInfo::default().code(&stage.shader.words);
+            // SAFETY: the module has been checked, and uses only what the device offers.
+            let module = unsafe { self.device.create_shader_module(&info, None) };
+            self.modules.push(module.map_err(|error| ("vkCreateShaderModule", error))?);
         }
-        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+        let constants = Vec::from_iter(stages.iter().map(StageParts::constants));
+        let infos = (stages.iter().zip(&self.modules).zip(&constants))
+            .map(|((stage, &module), constants)| stage.info(module, constants));
+        let infos = Vec::from_iter(infos);
+        let (flags, wide) = self.kept.flags(match optimise {
+            true => Default::default(),
+            false => vk::PipelineCreateFlags::DISABLE_OPTIMIZATION,
+        });
+        let mut wide = wide.map(|it| vk::PipelineCreateFlags2CreateInfoKHR::default().flags(it));
+        if let Some(draw) = self.job.run.draw() {
+            let mut info = vk::GraphicsPipelineCreateInfo::default()
+                .flags(flags)
+                .stages(&infos)
+                .layout(self.layout)
+                .render_pass(self.pass);
+            if let Some(wide) = &mut wide {
+                info = info.push_next(wide);
+            }
+            // SAFETY: the draw was admitted, and the interpreter has found that its stages fit together.
+            self.pipeline = unsafe { graphics::pipeline(&self.device, draw, info) }
+                .map_err(|error| ("vkCreateGraphicsPipelines", error))?;
+            return Ok(());
+        }
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        let mut stage = vk::PipelineShaderStageCreateInfo::default()
-            .stage(STAGE)
-            .module(self.module)
-            .name(entry);
-        if !entries.is_empty() {
-            stage = stage.specialization_info(&constants);
-        }
-        if let Some(size) = plan.subgroup_size {
+        let mut stage = infos[0];
+        if let Some(size) = stages[0].shader.plan.subgroup_size {
             required.required_subgroup_size = size;
             stage = stage.push_next(&mut required);
         }
-        if run.stage().subgroups.full {
-            stage.flags |= Flags::REQUIRE_FULL_SUBGROUPS;
-        }
-        if run.stage().subgroups.varying {
-            stage.flags |= Flags::ALLOW_VARYING_SUBGROUP_SIZE;
-        }
-        let mut info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
-        if !optimise {
-            info.flags = vk::PipelineCreateFlags::DISABLE_OPTIMIZATION;
-        }
-        let (flags, wide) = self.kept.flags(info.flags);
-        let mut wide = wide.map(|it| vk::PipelineCreateFlags2CreateInfoKHR::default().flags(it));
-        info.flags = flags;
+        let mut info =
+            vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(self.layout);
         if let Some(wide) = &mut wide {
             info = info.push_next(wide);
         }
@@ -214,7 +295,12 @@ impl Pipeline {
         images: &Images,
         mut pushed: Vec<u8>,
     ) {
-        let (device, point) = (&self.device, vk::PipelineBindPoint::COMPUTE);
+        let (device, point) = (
+            &self.device,
+            job.run
+                .draw()
+                .map_or(vk::PipelineBindPoint::COMPUTE, |_| vk::PipelineBindPoint::GRAPHICS),
+        );
         let mut dynamic_offsets = Vec::new();
         for each in job.run.bindings.descriptor_arrays().into_values().flatten() {
             let range = admit::range(each, job.lengths[each.buffer]).unwrap_or(vk::WHOLE_SIZE);
@@ -249,7 +335,7 @@ impl Pipeline {
                 );
             }
             if !pushed.is_empty() {
-                device.cmd_push_constants(commands, self.layout, STAGE, 0, &pushed);
+                device.cmd_push_constants(commands, self.layout, stage_flags(job), 0, &pushed);
             }
         }
     }
@@ -260,7 +346,10 @@ impl Drop for Pipeline {
         // SAFETY: the queue is idle or lost, and a null handle is ignored.
         unsafe {
             self.device.destroy_pipeline(self.pipeline, None);
-            self.device.destroy_shader_module(self.module, None);
+            for &module in &self.modules {
+                self.device.destroy_shader_module(module, None);
+            }
+            self.device.destroy_render_pass(self.pass, None);
             self.device.destroy_descriptor_pool(self.pool, None);
             self.device.destroy_pipeline_layout(self.layout, None);
             for &layout in &self.set_layouts {

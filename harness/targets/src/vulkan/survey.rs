@@ -4,7 +4,8 @@ use super::{capture::Kept, selection::Identity};
 use crate::worker::DriverJob;
 use ash::vk;
 use assay_ir::{
-    DescriptorKind, Environment, Features, MatrixShape, Subgroups, Version, spirv::Capability,
+    DescriptorKind, Environment, Feature, Features, MatrixShape, Subgroups, Version,
+    spirv::Capability,
 };
 use assay_oracle::needs::{
     admit::{self, Lack, require},
@@ -56,6 +57,9 @@ pub(super) struct Survey {
     pub limits: vk::PhysicalDeviceLimits,
     subgroups: Subgroups,
     most_subgroups: u32,
+    /// The first family of queues that computes, and whether it also draws.
+    pub queue: Option<(u32, bool)>,
+    pub mesh_limits: vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>,
 }
 
 fn text(result: Result<&CStr, impl Sized>) -> String {
@@ -71,6 +75,11 @@ impl Survey {
         };
         let extensions: Vec<_> =
             extensions.iter().map(|each| text(each.extension_name_as_c_str())).collect();
+        // SAFETY: as above.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(device) };
+        let queue = ((0..).zip(families.iter().map(|family| family.queue_flags)))
+            .find(|(_, flags)| flags.contains(vk::QueueFlags::COMPUTE))
+            .map(|(family, flags)| (family, flags.contains(vk::QueueFlags::GRAPHICS)));
         let mut survey = Self {
             device,
             identity: Identity {
@@ -88,6 +97,8 @@ impl Survey {
             limits: basics.limits,
             subgroups: Subgroups { usual: None, min: 1, max: 1, requirable: Vec::new() },
             most_subgroups: 0,
+            queue,
+            mesh_limits: Default::default(),
         };
         if survey.minor >= vulkan::OLDEST_MINOR {
             survey.read_groups(instance, &extensions);
@@ -138,11 +149,15 @@ impl Survey {
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
         let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
         let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+        let mut mesh = vk::PhysicalDeviceMeshShaderPropertiesEXT::default();
         let mut all = vk::PhysicalDeviceProperties2::default()
             .push_next(&mut driver)
             .push_next(&mut subgroup);
         if self.has(vulkan::SUBGROUP_SIZE_CONTROL) {
             all = all.push_next(&mut control);
+        }
+        if self.has(vulkan::TASK_SHADER) {
+            all = all.push_next(&mut mesh);
         }
         // SAFETY: the device knows every structure of the chain.
         unsafe { instance.get_physical_device_properties2(self.device, &mut all) };
@@ -162,6 +177,8 @@ impl Survey {
             control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         let requirable = (min..=max).filter(|size| can_require && size.is_power_of_two()).collect();
         self.subgroups = Subgroups { usual: Some(usual), min, max, requirable };
+        self.mesh_limits =
+            vk::PhysicalDeviceMeshShaderPropertiesEXT { p_next: ptr::null_mut(), ..mesh };
         self.most_subgroups = control.max_compute_workgroup_subgroups;
     }
 
@@ -183,6 +200,9 @@ impl Survey {
         let mut features =
             offer::features(Environment::Vulkan, version, self.subgroups.clone(), limits, offers);
         features.images = self.image_support(instance);
+        if !self.queue.is_some_and(|(_, draws)| draws) {
+            features.features.remove(&Feature::Draws);
+        }
         for (capability, refinement, beside) in vulkan::REFINEMENTS {
             if !self.has(refinement) && features.has_capability(beside) {
                 features.capabilities.remove(&capability);
@@ -208,7 +228,8 @@ impl Survey {
             .zip(limits.max_compute_work_group_count)
             .all(|(&n, most)| n <= most);
         require(fits, || format!("a launch of {:?} workgroups", run.groups()))?;
-        if let (Some(size), Some(local)) = (job.plan.subgroup_size, job.plan.local) {
+        let plans = job.shaders.iter().map(|shader| &shader.plan);
+        for (size, local) in plans.filter_map(|plan| plan.subgroup_size.zip(plan.local)) {
             let most = u64::from(size) * u64::from(self.most_subgroups);
             require(admit::invocations(local) <= most, || {
                 format!("more than {most} invocations in subgroups of {size}")

@@ -19,5 +19,5 @@ pub(super) use exchange::Exchange;
 pub use pool::NoWorker;
 pub(super) use pool::{Owner, Pool, note_reset};
 pub(super) use process::{Recipe, Worker, list_devices, output_of};
-pub(super) use protocol::{Backend, Capture, Description, DriverJob, DriverOptions, Task};
+pub(super) use protocol::{Backend, Capture, Description, DriverJob, DriverOptions, Shader, Task};
 pub use serve::serve;

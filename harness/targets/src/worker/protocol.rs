@@ -59,15 +59,20 @@ pub(crate) enum Task {
 /// A run that has been admitted, as a driver gets it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct DriverJob {
-    /// The module of its stage.
-    pub words: Vec<u32>,
+    /// One for each stage of the run.
+    pub shaders: Vec<Shader>,
     pub run: Run,
-    pub plan: Plan,
     /// Of the buffers, whose bytes are in the exchange.
     pub lengths: Vec<usize>,
     /// Those of `Feature::ROBUSTNESS` that the case requires.
     pub robustness: Vec<assay_ir::Feature>,
     pub capture: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shader {
+    pub words: Vec<u32>,
+    pub plan: Plan,
 }
 
 /// What a driver shows of a pipeline that it has compiled.
@@ -81,10 +86,11 @@ pub(crate) struct Capture {
 }
 
 impl Task {
-    pub fn words(&self) -> &[u32] {
+    /// The length of all its modules.
+    pub fn word_count(&self) -> usize {
         match self {
-            Self::Translate { words, .. } => words,
-            Self::Run(job) => &job.words,
+            Self::Translate { words, .. } => words.len(),
+            Self::Run(job) => job.word_count(),
         }
     }
 
@@ -98,8 +104,12 @@ impl Task {
 }
 
 impl DriverJob {
+    fn word_count(&self) -> usize {
+        self.shaders.iter().map(|shader| shader.words.len()).sum()
+    }
+
     pub fn is_small(&self) -> bool {
-        self.words.len() <= SMALL_MODULE_WORDS
+        self.word_count() <= SMALL_MODULE_WORDS
             && self.lengths.iter().sum::<usize>() <= SMALL_BUFFER_BYTES
     }
 }
