@@ -281,6 +281,8 @@ impl Topology {
             Self::Triangles => (3, "TRIANGLE_LIST"),
             Self::TriangleStrip => (4, "TRIANGLE_STRIP"),
             Self::TriangleFan => (5, "TRIANGLE_FAN"),
+            Self::TrianglesWithAdjacency => (8, "TRIANGLE_LIST_WITH_ADJACENCY"),
+            Self::TriangleStripWithAdjacency => (9, "TRIANGLE_STRIP_WITH_ADJACENCY"),
             Self::Patches(_) => (10, "PATCH_LIST"),
         }
     }
