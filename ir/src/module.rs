@@ -1,11 +1,16 @@
 //! A module: SSA over control-flow graphs, with every value in one arena.
 
 use crate::{
-    Arena, Def, Environment, Function, FunctionId, ScalarType, TypeId, Types, Value, ValueId,
-    Version,
+    Arena, Decorations, Def, Environment, Function, FunctionId, ScalarType, Type, TypeId, Types,
+    Value, ValueId, Version,
 };
-use spirv::{AddressingModel, Capability, ExecutionModel, FPFastMathMode, MemoryModel};
-use std::{collections::BTreeSet, ops};
+use spirv::{
+    AddressingModel, Capability, ExecutionModel, FPFastMathMode, MemoryModel, StorageClass,
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops,
+};
 
 /// Constants and global variables are listed nowhere: the writer emits those that are used.
 #[derive(Clone, Debug)]
@@ -21,6 +26,9 @@ pub struct Module {
     pub types: Types,
     pub values: Arena<Value>,
     pub functions: Arena<Function>,
+    /// By the function of a graphics entry point: the inputs and outputs that it lists. They stay
+    /// even if it does not use them, since another stage may have to match them.
+    pub varyings: BTreeMap<FunctionId, Vec<ValueId>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,16 +40,33 @@ pub struct EntryPoint {
     pub modes: Vec<ExecutionMode>,
 }
 
-/// The execution models that we know.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The execution models that we know. Those of a draw are in the order in which they execute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum PipelineStage {
     Compute,
     Kernel,
+    Vertex,
+    TessellationControl,
+    TessellationEvaluation,
+    Geometry,
+    Task,
+    Mesh,
+    Fragment,
 }
 
 impl PipelineStage {
-    const ALL: [Self; 2] = [Self::Compute, Self::Kernel];
+    const ALL: [Self; 9] = [
+        Self::Compute,
+        Self::Kernel,
+        Self::Vertex,
+        Self::TessellationControl,
+        Self::TessellationEvaluation,
+        Self::Geometry,
+        Self::Task,
+        Self::Mesh,
+        Self::Fragment,
+    ];
 
     pub fn from_model(model: ExecutionModel) -> Option<Self> {
         Self::ALL.into_iter().find(|stage| stage.model() == model)
@@ -51,14 +76,30 @@ impl PipelineStage {
         match self {
             Self::Compute => ExecutionModel::GLCompute,
             Self::Kernel => ExecutionModel::Kernel,
+            Self::Vertex => ExecutionModel::Vertex,
+            Self::TessellationControl => ExecutionModel::TessellationControl,
+            Self::TessellationEvaluation => ExecutionModel::TessellationEvaluation,
+            Self::Geometry => ExecutionModel::Geometry,
+            Self::Task => ExecutionModel::TaskEXT,
+            Self::Mesh => ExecutionModel::MeshEXT,
+            Self::Fragment => ExecutionModel::Fragment,
         }
     }
 
     pub fn environment(self) -> Environment {
         match self {
-            Self::Compute => Environment::Vulkan,
             Self::Kernel => Environment::OpenCl,
+            _ => Environment::Vulkan,
         }
+    }
+
+    /// Whether a draw runs it, and no dispatch does.
+    pub fn is_graphics(self) -> bool {
+        !matches!(self, Self::Compute | Self::Kernel)
+    }
+
+    pub fn has_workgroups(self) -> bool {
+        matches!(self, Self::Compute | Self::Kernel | Self::Task | Self::Mesh)
     }
 
     /// The stage that a dispatch runs there.
@@ -77,7 +118,7 @@ pub enum LocalSize {
     Ids([ValueId; 3]),
     /// A constant vector decorated as the `WorkgroupSize` built-in.
     BuiltIn(ValueId),
-    /// A kernel that leaves it to the launch.
+    /// A kernel that leaves it to the launch, or a stage that has no workgroups.
     AtLaunch,
 }
 
@@ -89,6 +130,14 @@ pub enum ExecutionMode {
 }
 
 impl EntryPoint {
+    /// The literals of a mode, if it is declared.
+    pub fn literals(&self, mode: spirv::ExecutionMode) -> Option<&[u32]> {
+        self.modes.iter().find_map(|found| match found {
+            ExecutionMode::Plain(found, literals) if *found == mode => Some(&literals[..]),
+            _ => None,
+        })
+    }
+
     /// Whether the mode is declared with exactly these literals.
     pub fn has_mode(&self, mode: spirv::ExecutionMode, literals: &[u32]) -> bool {
         self.modes
@@ -114,6 +163,7 @@ impl Module {
             types: Types::default(),
             values: Arena::default(),
             functions: Arena::default(),
+            varyings: BTreeMap::new(),
         }
     }
 
@@ -126,6 +176,39 @@ impl Module {
 
     pub fn entry_point(&self, name: &str) -> Option<&EntryPoint> {
         self.entry_points.iter().find(|entry| entry.name == name)
+    }
+
+    /// Whether its entry points are graphics stages. A module that is read has no others then.
+    pub fn is_graphics(&self) -> bool {
+        self.entry_points.iter().any(|entry| entry.stage.is_graphics())
+    }
+
+    /// Whether an input or output has an outer array, by vertex or by primitive, which takes no
+    /// locations (Vulkan, "Interface Matching").
+    pub fn is_arrayed(&self, stage: PipelineStage, variable: ValueId) -> bool {
+        use spirv::{
+            BuiltIn::*,
+            Decoration::{Patch, PerVertexKHR},
+        };
+        let decorations = &self[variable].decorations;
+        let is_input = self.types.storage_class(self[variable].ty) == Some(StorageClass::Input);
+        let is_patch_block = matches!(self.types.pointee(self[variable].ty).map(|ty| &self.types[ty]),
+    Some(Type::Struct { members, .. }) if members.iter().any(|it| it.decorations.has(Patch)));
+        let is_per_vertex = !decorations.has(Patch)
+            && !is_patch_block
+            && matches!(
+                decorations.built_in(),
+                None | Some(Position | PointSize | ClipDistance | CullDistance)
+            );
+        match stage {
+            PipelineStage::TessellationControl => is_per_vertex,
+            PipelineStage::TessellationEvaluation | PipelineStage::Geometry => {
+                is_input && is_per_vertex
+            }
+            PipelineStage::Mesh => !is_input,
+            PipelineStage::Fragment => decorations.has(PerVertexKHR),
+            _ => false,
+        }
     }
 
     /// The workgroup size with nothing specialized, unless the launch or an operation gives it.

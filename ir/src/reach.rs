@@ -83,6 +83,15 @@ impl Reach {
         let mut stack = Vec::new();
         for entry in &module.entry_points {
             stack.push(Item::Function(entry.function));
+            stack.extend(
+                module
+                    .varyings
+                    .get(&entry.function)
+                    .into_iter()
+                    .flatten()
+                    .copied()
+                    .map(Item::Value),
+            );
             stack.extend(entry.local_size.constants().iter().copied().map(Item::Value));
         }
         let functions =
@@ -165,7 +174,8 @@ impl Module {
             && self.types.storage_class(self[value].ty) != Some(StorageClass::Function)
     }
 
-    /// The global variables that an entry point or the functions that it calls mention.
+    /// The global variables that an entry point or the functions that it calls mention, and
+    /// its varyings.
     pub fn interface(&self, entry: &EntryPoint) -> BTreeSet<ValueId> {
         Interfaces::new(self).of(entry)
     }
@@ -182,8 +192,9 @@ struct Uses {
 
 impl Interfaces {
     pub fn new(module: &Module) -> Self {
-        let uses = |(_, function): (FunctionId, &Function)| {
+        let uses = |(id, function): (FunctionId, &Function)| {
             let mut uses = Uses::default();
+            uses.variables.extend(module.varyings.get(&id).into_iter().flatten());
             for value in function.mentions() {
                 let def = &module[value].def;
                 if let Def::Call(callee, _) = def {

@@ -433,6 +433,7 @@ fn family_name(family: Family) -> &'static str {
         Family::Subgroup | Family::Derivative => "subgroup",
         Family::Matrix => "matrix",
         Family::Image => "image",
+        Family::Stage => "stage",
     }
 }
 

@@ -81,9 +81,7 @@ impl Site<'_> {
         let first = self.arg(0)?;
         let image = types.image(first).ok_or_else(|| invalid!("expected an image"))?;
         fits(match op {
-            Op::Image | Op::ImageSampleExplicitLod | Op::ImageGather => {
-                types[first] == Type::SampledImage(image)
-            }
+            _ if op == Op::Image || op.samples() => types[first] == Type::SampledImage(image),
             Op::ImageTexelPointer => {
                 types.pointee(first).is_some_and(|to| types[to] == Type::Image(image))
             }
@@ -123,16 +121,16 @@ impl Site<'_> {
 
     fn texel_access(&self, image: ImageType, access: &TexelAccess) -> Result<(), Error> {
         let (op, module) = (self.inst.op, self.module);
-        let samples = matches!(op, Op::ImageSampleExplicitLod | Op::ImageGather);
+
         let takes_image = match op {
             Op::ImageFetch => !image.is_storage && image.dim != Dim::DimCube,
             Op::ImageGather => matches!(image.dim, Dim::Dim2D | Dim::DimCube),
-            Op::ImageSampleExplicitLod => image.dim != Dim::DimBuffer,
+            Op::ImageSampleExplicitLod | Op::ImageSampleImplicitLod => image.dim != Dim::DimBuffer,
             _ => image.is_storage,
         };
         require!(takes_image, "it does not take this kind of image");
         let coordinate =
-            self.shape(module[access.coordinate].ty, if samples { Float } else { Int })?;
+            self.shape(module[access.coordinate].ty, if op.samples() { Float } else { Int })?;
         let needed = image.coordinates(op);
         require!(
             coordinate.count == needed || coordinate.count > needed && op != Op::ImageTexelPointer,
@@ -186,6 +184,7 @@ impl Site<'_> {
             Op::ImageFetch if image.dim == Dim::DimBuffer => offsets,
             Op::ImageFetch => offsets | Mask::LOD,
             Op::ImageGather => offsets | Mask::CONST_OFFSETS,
+            Op::ImageSampleImplicitLod => offsets | Mask::BIAS,
             _ => offsets | Mask::LOD | Mask::GRAD,
         };
         let anywhere = Mask::NON_PRIVATE_TEXEL

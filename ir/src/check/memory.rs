@@ -18,7 +18,13 @@ fn is_shared(class: StorageClass) -> bool {
     use StorageClass::*;
     matches!(
         class,
-        Uniform | StorageBuffer | PhysicalStorageBuffer | Workgroup | CrossWorkgroup | Generic
+        Uniform
+            | StorageBuffer
+            | PhysicalStorageBuffer
+            | Workgroup
+            | CrossWorkgroup
+            | Generic
+            | TaskPayloadWorkgroupEXT
     )
 }
 

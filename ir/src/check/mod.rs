@@ -17,6 +17,7 @@ mod pointers;
 mod rounding;
 mod site;
 mod spelling;
+mod stages;
 mod storage;
 mod strict;
 mod structure;
@@ -98,7 +99,8 @@ pub(crate) fn validity(
     spelling: &Spelling,
 ) -> Result<Option<Error>, Error> {
     spelling.check()?;
-    module.entry_points.iter().try_for_each(|entry| modes::compute_stage(module, entry))?;
+    let mut dispatched = module.entry_points.iter().filter(|entry| !entry.stage.is_graphics());
+    dispatched.try_for_each(|entry| modes::compute_stage(module, entry))?;
     ordering::check(module)?;
     rounding::check(module)?;
     let flawless = match module.environment() {
@@ -222,5 +224,8 @@ fn entry_point(module: &Module, entry: &EntryPoint) -> Result<(), Error> {
         LocalSize::AtLaunch => true,
     };
     require!(is_typed, "its workgroup size must be three 32-bit integer constants");
+    if entry.stage.is_graphics() {
+        stages::check(module, entry)?;
+    }
     modes::entry_point(entry)
 }

@@ -114,7 +114,9 @@ fn has_default_flags(entry: &EntryPoint) -> bool {
 }
 
 fn lacks_derivative_groups(entry: &EntryPoint) -> bool {
-    !entry.has_mode(DerivativeGroupQuadsKHR, &[]) && !entry.has_mode(DerivativeGroupLinearKHR, &[])
+    entry.stage != crate::PipelineStage::Fragment
+        && !entry.has_mode(DerivativeGroupQuadsKHR, &[])
+        && !entry.has_mode(DerivativeGroupLinearKHR, &[])
 }
 
 /// The functions of the entry points that a rule applies to, and all that those call.
@@ -122,8 +124,14 @@ fn called_from(
     module: &Module,
     applies: fn(&EntryPoint) -> bool,
 ) -> impl Iterator<Item = &Function> {
-    let entries = module.entry_points.iter().filter(|entry| applies(entry));
-    let mut pending = Vec::from_iter(entries.map(|entry| entry.function));
+    called_by(module, module.entry_points.iter().filter(move |entry| applies(entry)))
+}
+
+pub(super) fn called_by<'m>(
+    module: &'m Module,
+    entries: impl IntoIterator<Item = &'m EntryPoint>,
+) -> impl Iterator<Item = &'m Function> {
+    let mut pending = Vec::from_iter(entries.into_iter().map(|entry| entry.function));
     let mut seen = BTreeSet::new();
     while let Some(function) = pending.pop() {
         if seen.insert(function) {

@@ -93,7 +93,7 @@ fn uses(module: &Module, handle: ValueId) -> Result<(), Error> {
                 access(module, inst)?;
             }
             matches!(row.family, Family::Memory | Family::Atomic | Family::Matrix | Family::Image)
-                || matches!(inst.op, Op::CopyObject | Op::Select)
+                || matches!(inst.op, Op::CopyObject | Op::Select | Op::EmitMeshTasksEXT)
                 || matches!(row.encoding, Encoding::Glsl(_))
         }
         _ => true,

@@ -139,7 +139,7 @@ impl Storage<'_> {
         }
         require!(class != UniformConstant, "only images and samplers can be in {class:?} storage");
         let is_misplaced = !is_own && self.cooperative_matrices[data.index()]
-            || is_varying && self.booleans[data.index()]
+            || is_varying && self.booleans[data.index()] && !module.is_graphics()
             || self.fixed_pointers[data.index()]
             || self.facts[data].is_unsized && !matches!(class, Uniform | StorageBuffer);
         require!(!is_misplaced, "it cannot hold this type in {class:?} storage");

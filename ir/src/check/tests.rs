@@ -140,7 +140,7 @@ fn an_error_names_its_line() {
 #[test]
 fn what_we_do_not_model_is_unsupported_and_not_invalid() {
     for (from, to, feature) in
-        [("GLCompute", "Fragment", "Fragment"), ("Logical", "Physical32", "32-bit addresses")]
+        [("GLCompute", "MissKHR", "MissKHR"), ("Logical", "Physical32", "32-bit addresses")]
     {
         let error = edited(&[(from, to)]).unwrap_err();
         assert!(error.is_unsupported() && error.message().contains(feature), "{error}");

@@ -70,6 +70,11 @@ pub(crate) fn declared_type(module: &Module, ty: TypeId) -> Result<(), Error> {
                 | PhysicalStorageBuffer
                 | Image
                 | Output => is_vulkan,
+                TaskPayloadWorkgroupEXT
+                    if module.capabilities.contains(&spirv::Capability::MeshShadingEXT) =>
+                {
+                    is_vulkan
+                }
                 CrossWorkgroup | Generic => !is_vulkan,
                 _ => return Err(Error::unsupported(format_args!("the {class:?} storage class"))),
             };

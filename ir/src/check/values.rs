@@ -110,6 +110,7 @@ impl<'a> Values<'a> {
             Family::Subgroup => site.group(),
             Family::Matrix => site.cooperative_matrix(),
             Family::Image => site.image(),
+            Family::Stage => site.stage_operation(),
             _ => site.arithmetic(),
         }
     }
@@ -291,6 +292,9 @@ impl<'a> Values<'a> {
             return as_buffer()
                 .or_else(|error| if error.is_unsupported() { Ok(()) } else { Err(error) });
         }
+        if module.is_graphics() && matches!(class, Input | Output) {
+            return Ok(());
+        }
         require!(
             !matches!(class, Output | UniformConstant),
             "a compute shader cannot use this in {class:?} storage"
@@ -379,6 +383,8 @@ impl<'a> Values<'a> {
             };
             require!(is_in_place, "it cannot be decorated with {kind:?}");
             match *decoration {
+                // Those of a graphics stage are checked with its entry point.
+                Decoration::BuiltIn(_) if is_variable && self.module.is_graphics() => {}
                 Decoration::BuiltIn(built_in) => self.built_in(value, built_in)?,
                 Decoration::FastMath(flags) => modes::fast_math(flags)?,
                 _ => {}

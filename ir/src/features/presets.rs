@@ -98,6 +98,19 @@ const VULKAN_CAPABILITIES: &[Capability] = &[
     ReplicatedCompositesEXT,
     SubgroupBallotKHR,
     SubgroupVoteKHR,
+    Geometry,
+    GeometryPointSize,
+    Tessellation,
+    TessellationPointSize,
+    ClipDistance,
+    CullDistance,
+    SampleRateShading,
+    InterpolationFunction,
+    DrawParameters,
+    DemoteToHelperInvocation,
+    StorageInputOutput16,
+    FragmentBarycentricKHR,
+    MeshShadingEXT,
 ];
 
 const OPENCL_CAPABILITIES: &[Capability] = &[
@@ -123,6 +136,7 @@ fn plain_extensions(environment: Environment) -> &'static [&'static str] {
             "SPV_KHR_maximal_reconvergence",
             "SPV_KHR_subgroup_uniform_control_flow",
             "SPV_AMD_shader_trinary_minmax",
+            "SPV_KHR_terminate_invocation",
         ],
         Environment::OpenCl => &["SPV_KHR_no_integer_wrap_decoration", "SPV_KHR_linkonce_odr"],
     }

@@ -60,9 +60,7 @@ impl ImageType {
     /// direction, and read by a face, which is counted on through its layers.
     pub fn coordinates(self, op: Op) -> u32 {
         match self.dim {
-            Dim::DimCube if matches!(op, Op::ImageSampleExplicitLod | Op::ImageGather) => {
-                3 + u32::from(self.arrayed)
-            }
+            Dim::DimCube if op.samples() => 3 + u32::from(self.arrayed),
             Dim::DimCube => 3,
             _ => self.axes() + u32::from(self.arrayed),
         }
@@ -133,7 +131,10 @@ impl TexelAccess {
     pub fn of(inst: &Inst) -> Option<Self> {
         use ImageOperands as Mask;
         let has_third = match inst.op {
-            Op::ImageRead | Op::ImageFetch | Op::ImageSampleExplicitLod => false,
+            Op::ImageRead
+            | Op::ImageFetch
+            | Op::ImageSampleExplicitLod
+            | Op::ImageSampleImplicitLod => false,
             Op::ImageWrite | Op::ImageGather | Op::ImageTexelPointer => true,
             _ => return None,
         };

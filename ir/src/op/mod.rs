@@ -67,6 +67,8 @@ pub enum Family {
     Derivative,
     Matrix,
     Image,
+    /// What drives a graphics stage, such as a discard.
+    Stage,
 }
 
 /// What an operation depends on or changes, besides its operands and result.
@@ -202,6 +204,25 @@ impl Op {
         }
     }
 
+    /// Whether the invocation ends with it. To SPIR-V it is a terminator. Here it is the last
+    /// instruction of a block whose terminator is unreachable.
+    pub fn ends_invocation(self) -> bool {
+        matches!(self, Self::Kill | Self::TerminateInvocation | Self::EmitMeshTasksEXT)
+    }
+
+    /// Whether only a graphics stage can have it.
+    pub fn is_for_graphics(self) -> bool {
+        self as usize >= Self::ALL.len()
+    }
+
+    /// Whether it takes a sampled image and coordinates that are floats.
+    pub fn samples(self) -> bool {
+        matches!(
+            self,
+            Self::ImageSampleExplicitLod | Self::ImageSampleImplicitLod | Self::ImageGather
+        )
+    }
+
     pub fn is_legal_in(self, environment: Environment) -> bool {
         match self.row().legal {
             Legal::Both => true,
@@ -250,7 +271,8 @@ macro_rules! operations {
         }$(.$property($($argument),*))*),*];
 
         impl Op {
-            pub const ALL: &[Op] = &[$(Op::$name),*];
+            /// Those that a dispatch can have, which come first.
+            pub const ALL: &[Op] = [$(Op::$name),*].split_at(Op::Kill as usize).0;
 
             #[inline]
             #[doc(hidden)]

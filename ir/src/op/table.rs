@@ -496,4 +496,18 @@ operations! {
     ImageQuerySize: Core(ImageQuerySize), Own, Image, Vulkan;
     ImageQuerySizeLod: Core(ImageQuerySizeLod), Own, Image, Vulkan;
     ImageQueryLevels: Core(ImageQueryLevels), Own, Image, Vulkan;
+
+    // Graphics stages only, from here on
+    Kill: Core(Kill), Own, Stage, Vulkan, effect(Writes);
+    TerminateInvocation: Core(TerminateInvocation), Own, Stage, Vulkan, effect(Writes);
+    DemoteToHelperInvocation: Core(DemoteToHelperInvocation), Own, Stage, Vulkan, effect(Writes);
+    IsHelperInvocationEXT: Core(IsHelperInvocationEXT), Own, Stage, Vulkan, effect(Reads);
+    EmitVertex: Core(EmitVertex), Own, Stage, Vulkan, effect(Writes);
+    EndPrimitive: Core(EndPrimitive), Own, Stage, Vulkan, effect(Writes);
+    SetMeshOutputsEXT: Core(SetMeshOutputsEXT), Own, Stage, Vulkan, effect(Writes);
+    EmitMeshTasksEXT: Core(EmitMeshTasksEXT), Own, Stage, Vulkan, effect(Writes);
+    GlslInterpolateAtCentroid: Glsl(InterpolateAtCentroid), Own, Stage, Vulkan, effect(Reads);
+    GlslInterpolateAtSample: Glsl(InterpolateAtSample), Own, Stage, Vulkan, effect(Reads);
+    GlslInterpolateAtOffset: Glsl(InterpolateAtOffset), Own, Stage, Vulkan, effect(Reads);
+    ImageSampleImplicitLod: Core(ImageSampleImplicitLod), Own, Image, Vulkan, effect(Reads);
 }

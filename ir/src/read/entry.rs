@@ -3,13 +3,13 @@
 use super::{Reader, at};
 use crate::{
     Decorations, EntryPoint, Error, ExecutionMode, FunctionId, LocalSize, PipelineStage,
-    ScalarType, Version,
+    ScalarType, ValueId, Version,
     binary::Instruction,
     error::{invalid, require},
     grammar,
     reach::Interfaces,
 };
-use spirv::{BuiltIn, ExecutionMode as Mode, ExecutionModel, FPFastMathMode, Op};
+use spirv::{BuiltIn, ExecutionMode as Mode, ExecutionModel, FPFastMathMode, Op, StorageClass};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Each entry point's interface takes a walk over the call graph.
@@ -22,6 +22,10 @@ const MOST_MODES: usize = 256;
 struct Modes {
     local_size: Option<LocalSize>,
     others: Vec<ExecutionMode>,
+}
+
+pub(super) fn stage_of(model: u32) -> Option<PipelineStage> {
+    ExecutionModel::from_u32(model).and_then(PipelineStage::from_model)
 }
 
 impl<'a> Reader<'a> {
@@ -41,7 +45,7 @@ impl<'a> Reader<'a> {
     fn stage(&self, entry_point: &Instruction) -> Result<PipelineStage, Error> {
         let foreign = || invalid!("its execution model does not go with the memory model");
         let model = ExecutionModel::from_u32(entry_point.words[0]).ok_or_else(foreign)?;
-        match PipelineStage::from_model(model) {
+        match PipelineStage::from_model(model).filter(|it| self.is_graphics || !it.is_graphics()) {
             Some(stage) if stage.environment() == self.module.environment() => Ok(stage),
             Some(_) => Err(foreign()),
             None => Err(Error::unsupported(format_args!("the {model:?} stage"))),
@@ -71,9 +75,12 @@ impl<'a> Reader<'a> {
         }
         let interfaces = Interfaces::new(&self.module);
         for instruction in &entries {
-            let entry = self
+            let (entry, varyings) = self
                 .entry_point(instruction, &modes, &interfaces)
                 .map_err(|error| at(instruction, error))?;
+            if entry.stage.is_graphics() {
+                self.module.varyings.insert(entry.function, varyings);
+            }
             self.module.entry_points.push(entry);
         }
         Ok(())
@@ -131,27 +138,33 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// With the inputs and outputs that it lists.
     fn entry_point(
         &self,
         instruction: &Instruction,
         modes: &BTreeMap<FunctionId, Modes>,
         interfaces: &Interfaces,
-    ) -> Result<EntryPoint, Error> {
+    ) -> Result<(EntryPoint, Vec<ValueId>), Error> {
         let module = &self.module;
         let function = self.function(instruction.words[1])?;
         let stage = self.stage(instruction)?;
         let Modes { local_size, others } = modes[&function].clone();
         require!(
-            local_size.is_some() || stage != PipelineStage::Compute,
+            local_size.is_some() || stage == PipelineStage::Kernel || !stage.has_workgroups(),
             "a compute shader needs a workgroup size"
         );
         let name = instruction.operands[2].string();
+        if module.entry_point(&name).is_some_and(|other| other.stage != stage) {
+            return Err(Error::unsupported("entry points of two stages that have one name"));
+        }
         require!(module.entry_point(&name).is_none(), "two entry points are named {name:?}");
         let entry = EntryPoint {
             name,
             stage,
             function,
-            local_size: local_size.unwrap_or(LocalSize::AtLaunch),
+            local_size: local_size
+                .filter(|_| stage.has_workgroups())
+                .unwrap_or(LocalSize::AtLaunch),
             modes: others,
         };
 
@@ -180,6 +193,12 @@ impl<'a> Reader<'a> {
                 module.describe(missing)
             ));
         }
-        Ok(entry)
+        let is_varying = |&variable: &ValueId| {
+            matches!(
+                module.types.storage_class(module[variable].ty),
+                Some(StorageClass::Input | StorageClass::Output)
+            )
+        };
+        Ok((entry, listed.into_iter().filter(is_varying).collect()))
     }
 }

@@ -50,6 +50,9 @@ pub(crate) fn is_terminator(opcode: Op) -> bool {
             | Op::Return
             | Op::ReturnValue
             | Op::Unreachable
+            | Op::Kill
+            | Op::TerminateInvocation
+            | Op::EmitMeshTasksEXT
     )
 }
 
@@ -168,6 +171,12 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Error> {
         let words = instruction.words;
         if is_terminator(instruction.opcode) {
+            if crate::Op::from_encoding(Encoding::Core(instruction.opcode)).is_some() {
+                let inst =
+                    self.operation(Encoding::Core(instruction.opcode), &instruction.operands)?;
+                let value = self.add_value(instruction, Def::Inst(inst), Some(handle))?;
+                self.module.functions[handle].blocks[block].body.push(value);
+            }
             self.module.functions[handle].blocks[block].terminator =
                 self.terminator(instruction)?;
             self.set_block(None);
@@ -300,7 +309,9 @@ impl<'a> Reader<'a> {
         mut operands: &[Operand],
     ) -> Result<Inst, Error> {
         use crate::Op::*;
-        let op = crate::Op::from_encoding(encoding).ok_or_else(|| match encoding {
+        let op = crate::Op::from_encoding(encoding)
+            .filter(|op| self.is_graphics || !op.is_for_graphics());
+        let op = op.ok_or_else(|| match encoding {
             Encoding::Core(opcode) => unknown(opcode),
             Encoding::Glsl(name) => Error::unsupported(format_args!("GLSL.std.450 {name:?}")),
             Encoding::OpenCl(name) => Error::unsupported(format_args!("OpenCL.std {name:?}")),

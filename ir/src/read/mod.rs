@@ -99,8 +99,9 @@ impl Deref for Checked {
     }
 }
 
-/// Reads and checks a compute module. Each value comes after its operands, but for those of a phi.
-/// What we do not model is passed over if no compute entry point uses it.
+/// Reads and checks a module. Each value comes after its operands, but for those of a phi.
+/// What we do not model is passed over if no entry point uses it, and so are the graphics stages of
+/// a module that has a compute entry point.
 pub fn read(words: &[u32]) -> Result<Checked, Error> {
     match read_part(words, None) {
         Err(refusal) if refusal.is_unsupported() => trim::read_used(words, refusal),
@@ -192,6 +193,8 @@ struct Reader<'a> {
     line: Option<SourceLine>,
     open: Option<function::Open<'a>>,
     has_memory_model: bool,
+    /// It has entry points, and none that a dispatch runs. Otherwise graphics are passed over.
+    is_graphics: bool,
     twins: Twins,
     has_twins: bool,
     /// The values that stand for synonyms, in order. What they need is not what the module does.
@@ -208,8 +211,13 @@ impl<'a> Reader<'a> {
             .filter(|&id| part.is_none_or(|part| part.has(id)))
             .map(|id| (id, module.functions.push(Function::new(void))))
             .collect();
+        let stages = Vec::from_iter(
+            (parser.ahead().filter(|&(opcode, _)| opcode == Op::EntryPoint as u32))
+                .filter_map(|(_, words)| entry::stage_of(*words.first()?)),
+        );
         Self {
             module,
+            is_graphics: !stages.is_empty() && stages.iter().all(|stage| stage.is_graphics()),
             section: Section::Capabilities,
             entities: IdMap::new(size),
             functions,

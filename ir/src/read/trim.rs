@@ -1,27 +1,35 @@
 //! Modules without what they do not use: for our reader, and for a target that would refuse it.
 
 use super::{
-    Checked, read, read_part,
+    Checked,
+    entry::stage_of,
+    read, read_part,
     used::{Extras, Parsed},
 };
 use crate::{
-    Error, Features, PipelineStage, Type,
+    Error, Features, Type,
     binary::{self, HEADER_WORDS, Instruction},
     requirements,
 };
-use spirv::{AddressingModel, Capability, ExecutionModel, Op, StorageClass};
+use spirv::{AddressingModel, Capability, Op, StorageClass};
 
 /// Each entry point that is tried alone costs a reading of the module.
 const MOST_TRIED_ALONE: usize = 64;
 
-fn is_dispatched(entry_point: &&Instruction) -> bool {
-    ExecutionModel::from_u32(entry_point.words[0]).and_then(PipelineStage::from_model).is_some()
+/// Those that a dispatch runs, or if there are none, those that a draw does.
+fn modelled<'p, 'w>(parsed: &'p Parsed<'w>) -> Vec<&'p Instruction<'w>> {
+    let known = parsed.entry_points().filter_map(|entry| Some((entry, stage_of(entry.words[0])?)));
+    let (drawn, dispatched): (Vec<_>, Vec<_>) = known.partition(|(_, stage)| stage.is_graphics());
+    if dispatched.is_empty() { drawn } else { dispatched }
+        .into_iter()
+        .map(|(entry, _)| entry)
+        .collect()
 }
 
-/// Reads what the compute entry points use, of a module that met with this `refusal` as a whole.
+/// Reads what the entry points use, of a module that met with this `refusal` as a whole.
 pub(super) fn read_used(words: &[u32], refusal: Error) -> Result<Checked, Error> {
     let Ok(parsed) = Parsed::new(words) else { return Err(refusal) };
-    let entries = Vec::from_iter(parsed.entry_points().filter(is_dispatched));
+    let entries = modelled(&parsed);
     if entries.is_empty() && parsed.entry_points().next().is_some() {
         return Err(refusal);
     }
@@ -55,12 +63,12 @@ pub fn without_unused(words: &[u32]) -> Result<Vec<u32>, Error> {
     Ok(parsed.write(parsed.part(&used)))
 }
 
-/// The module with only what these compute entry points use, with no lines, and without the
+/// The module with only what these entry points use, with no lines, and without the
 /// capabilities and extensions that a target lacks. `None` if it needs one of those.
 pub fn trimmed_for(words: &[u32], entries: &[&str], target: &Features) -> Option<Vec<u32>> {
     let parsed = Parsed::new(words).ok()?;
     let is_named = |entry: &&Instruction| entries.contains(&entry.operands[2].string().as_str());
-    let entries = Vec::from_iter(parsed.entry_points().filter(is_dispatched).filter(is_named));
+    let entries = Vec::from_iter(modelled(&parsed).into_iter().filter(is_named));
     let used = parsed.used_by(&entries, Extras::Dropped);
     let mut module = read_part(words, Some(&used)).ok()?.into_module();
 

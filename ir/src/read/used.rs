@@ -1,13 +1,13 @@
 //! The instructions of a binary that some of its entry points use, told from their ids alone, so
 //! that the rest may be anything that the grammar knows.
 
-use super::{DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE, section::Section};
+use super::{DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE, entry::stage_of, section::Section};
 use crate::{
     Error,
     binary::{self, HEADER_WORDS, Instruction, Parser},
     grammar::{self, Set},
 };
-use spirv::{BuiltIn, Decoration, Op};
+use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
@@ -76,6 +76,11 @@ impl<'a> Parsed<'a> {
     /// With no entry points, what the module exports counts as used.
     pub fn used_by(&self, entry_points: &[&Instruction], extras: Extras) -> Used {
         let mut ids = Vec::from_iter(entry_points.iter().map(|entry| entry.words[1]));
+        // Another stage may have to match an input or output that this one does not use.
+        let is_graphics =
+            |entry: &&&Instruction| stage_of(entry.words[0]).is_some_and(|it| it.is_graphics());
+        let listed = entry_points.iter().filter(is_graphics).flat_map(|entry| &entry.operands[3..]);
+        ids.extend(listed.map(|operand| operand.word()).filter(|&id| self.is_varying(id)));
         let decorations = self.instructions.iter().filter(|each| each.opcode == Op::Decorate);
         ids.extend(decorations.filter_map(|decoration| {
             let is_used = match Decoration::from_u32(decoration.words[1])? {
@@ -110,6 +115,12 @@ impl<'a> Parsed<'a> {
                 ids.extend(instruction.result_type.into_iter().chain(instruction.result));
             }
         }
+    }
+
+    fn is_varying(&self, id: u32) -> bool {
+        let class = || self.instructions[self.definitions[&id].start].words[0];
+        self.is_variable(id)
+            && [StorageClass::Input as u32, StorageClass::Output as u32].contains(&class())
     }
 
     fn is_variable(&self, id: u32) -> bool {

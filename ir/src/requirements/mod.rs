@@ -36,8 +36,13 @@ pub(crate) type Needs = BTreeMap<Need, Option<ValueId>>;
 
 const STORAGE_BUFFER_CLASS: &str = "SPV_KHR_storage_buffer_storage_class";
 
-/// Capabilities that only the data of a run can show to be needed, so they stay once declared.
+/// Capabilities that only the data of a run, or which members it writes, can show to be needed, so
+/// they stay once declared.
 const KEPT: &[Capability] = &[
+    Capability::ClipDistance,
+    Capability::CullDistance,
+    Capability::GeometryPointSize,
+    Capability::TessellationPointSize,
     Capability::UniformBufferArrayDynamicIndexing,
     Capability::StorageBufferArrayDynamicIndexing,
     Capability::UniformBufferArrayNonUniformIndexing,
@@ -217,7 +222,7 @@ fn first_version(capability: Capability) -> Version {
         | GroupNonUniformClustered
         | GroupNonUniformQuad
         | VulkanMemoryModel => 3,
-        WorkgroupMemoryExplicitLayoutKHR => 4,
+        WorkgroupMemoryExplicitLayoutKHR | MeshShadingEXT => 4,
         UniformDecoration => 6,
         _ => 0,
     })

@@ -88,6 +88,10 @@ impl Survey<'_> {
                 self.fence(&inst.args[1..]);
             }
             MemoryBarrier => self.fence(&inst.args),
+            TerminateInvocation => self.need(Need::Extension("SPV_KHR_terminate_invocation")),
+            GlslInterpolateAtCentroid | GlslInterpolateAtSample | GlslInterpolateAtOffset => {
+                self.any_of(&[C::InterpolationFunction])
+            }
             _ => {}
         }
     }

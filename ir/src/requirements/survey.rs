@@ -6,7 +6,7 @@ use crate::{
     Length, LocalSize, Module, ScalarType, Type, TypeId, ValueId, Version, reach::Reach,
 };
 use rspirv::dr::Operand;
-use spirv::{Capability, Capability::*, FPFastMathMode, StorageClass};
+use spirv::{BuiltIn, Capability, Capability::*, FPFastMathMode, StorageClass};
 
 pub(crate) fn needs(module: &Module, reach: &Reach) -> Needs {
     let mut survey =
@@ -143,6 +143,9 @@ impl Survey<'_> {
 
     fn entry_point(&mut self, entry: &EntryPoint) {
         use spirv::ExecutionMode as Mode;
+        if entry.stage.is_graphics() {
+            self.enumerant(&Operand::ExecutionModel(entry.stage.model()));
+        }
         if let LocalSize::Ids(_) = entry.local_size {
             self.since(2);
             if self.is_vulkan() {
@@ -326,6 +329,8 @@ impl Survey<'_> {
                     self.any_of(&[FloatControls2, FPFastMathModeINTEL]);
                 }
             }
+            // A block may have these members unused, as front ends declare it.
+            Decoration::BuiltIn(BuiltIn::ClipDistance | BuiltIn::CullDistance) => {}
             Decoration::BuiltIn(built_in) => {
                 let mut any = Operand::BuiltIn(*built_in).required_capabilities();
                 any.sort_by_key(|&capability| capability == SubgroupBallotKHR);
@@ -425,6 +430,12 @@ impl Survey<'_> {
         }
         match class {
             StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::PushConstant => {}
+            StorageClass::Input | StorageClass::Output if self.module.is_graphics() => {
+                if let [_, true, _] | [_, _, true] = self.narrow[data.index()] {
+                    self.any_of(&[StorageInputOutput16]);
+                }
+                return;
+            }
             StorageClass::Workgroup if has(spirv::Decoration::Block) => {
                 self.any_of(&[WorkgroupMemoryExplicitLayoutKHR]);
             }

@@ -65,6 +65,9 @@ impl Writer<'_> {
             }
             self.instruction(value, labels);
         }
+        if body.last().and_then(|&last| module[last].op()).is_some_and(crate::Op::ends_invocation) {
+            return;
+        }
         match block.merge {
             Some(Merge::Selection { merge, control }) => {
                 self.sections

@@ -95,7 +95,9 @@ impl Template {
     pub fn version(mut self, minor: u8) -> Self {
         self.device.version = Version::v1(minor);
         self.device.extensions.remove("SPV_KHR_workgroup_memory_explicit_layout");
+        self.device.extensions.remove("SPV_EXT_mesh_shader");
         self.without(UniformDecoration)
+            .without(MeshShadingEXT)
             .without(WorkgroupMemoryExplicitLayoutKHR)
             .without(WorkgroupMemoryExplicitLayout8BitAccessKHR)
             .without(WorkgroupMemoryExplicitLayout16BitAccessKHR)

@@ -40,7 +40,7 @@ fn home(usage: Usage) -> Profile {
         Family::Image => Profile::Image,
         Family::Atomic | Family::Barrier => Profile::Atomic,
         Family::Subgroup => Profile::Subgroup,
-        Family::Derivative => Profile::Ids,
+        Family::Derivative | Family::Stage => Profile::Ids,
         Family::Matrix => Profile::Matrix,
     }
 }

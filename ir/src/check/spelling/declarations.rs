@@ -52,6 +52,9 @@ impl Spelling<'_, '_> {
             return Ok(());
         }
         require!(count == members.len(), "either all of its members are built-ins, or none is");
+        if self.module.is_graphics() {
+            return Ok(());
+        }
         Err(Error::unsupported("built-ins that are members of a struct"))
     }
 

@@ -202,7 +202,7 @@ impl Spelling<'_, '_> {
             Index => class == Some(Class::Output),
             Binding | DescriptorSet => is_buffer || handle.is_some(),
             InputAttachmentIndex => handle.is_some(),
-            PerVertexKHR => false,
+            PerVertexKHR => module.is_graphics() && class == Some(Class::Input),
             // VUID-StandaloneSpirv-FPRoundingMode-04675 allows the modes of 16-bit storage.
             FPRoundingMode => [
                 Capability::StorageBuffer16BitAccess,

@@ -65,8 +65,10 @@ impl Spelling<'_, '_> {
         let listed =
             Vec::from_iter(entry.operands[3..].iter().filter_map(|id| self.value(id.word())));
         let mut built_ins = HashSet::new();
-        for built_in in listed.iter().filter_map(|&each| module[each].decorations.built_in()) {
-            require!(built_ins.insert(built_in), "it lists the {built_in:?} built-in twice");
+        for variable in listed.iter().map(|&each| &module[each]) {
+            let Some(built_in) = variable.decorations.built_in() else { continue };
+            let is_new = built_ins.insert((built_in, module.types.storage_class(variable.ty)));
+            require!(is_new, "it lists the {built_in:?} built-in twice");
         }
         let all = BTreeSet::from_iter(used.into_iter().chain(listed));
         let stored_in = |class| {

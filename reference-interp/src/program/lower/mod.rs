@@ -261,6 +261,7 @@ impl Builder<'_, '_> {
                 Family::Derivative => self.derivative(inst)?,
                 Family::Matrix => self.matrix(inst)?,
                 Family::Image => self.image(inst)?,
+                Family::Stage => return Err(self.unsupported("in a dispatch")),
                 Family::Integer | Family::Logic | Family::Floating | Family::Conversion => {
                     self.compute(inst)?;
                 }
