@@ -10,7 +10,7 @@ pub mod case {
     pub use assay_ir::Assumption;
     pub use assay_oracle::case::{
         Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, Expected,
-        MAX_BUFFER_BYTES, MAX_FILE_BYTES, Region, Step, bits_at,
+        MAX_BUFFER_BYTES, MAX_FILE_BYTES, Probe, Region, Step, bits_at,
     };
 }
 
@@ -55,9 +55,11 @@ pub mod read {
 /// What a compiler is asked to do: a pipeline, its bindings and its work, over resources.
 pub mod run {
     pub use assay_ir::{
-        AddressMode, Argument, Bindings, Border, Descriptor, DescriptorKind, DeviceAddress,
-        Dispatch, Filter, Image, ImageBinding, ImageDescriptor, ImageDim, Pipeline, Resources, Run,
-        Sampler, Stage, SubgroupRequest, SubgroupSize, TexelFormat, Work,
+        AddressMode, Argument, Attribute, Bindings, Border, ColourAttachment, Compare,
+        DepthAttachment, Descriptor, DescriptorKind, DeviceAddress, Dispatch, Draw, Filter, Image,
+        ImageBinding, ImageDescriptor, ImageDim, Indices, Pipeline, Primitives, Provoking,
+        Resources, Run, Sampler, Stage, SubgroupRequest, SubgroupSize, TexelFormat, Topology,
+        Vertices, Viewport, Work,
     };
 }
 

@@ -1,10 +1,21 @@
 //! What kind of file something is. Its contents decide, and then its extension.
 
 use super::decode;
+use assay_ir::PipelineStage;
 use std::{fs::File, io::Read, path::Path};
 
 /// Room for any licence and description before the first line that counts.
 const HEAD_BYTES: usize = 64 << 10;
+
+/// The extensions by which glslang tells stages apart.
+pub(super) const GLSL_STAGES: [(&str, PipelineStage); 6] = [
+    ("comp", PipelineStage::Compute),
+    ("vert", PipelineStage::Vertex),
+    ("tesc", PipelineStage::TessellationControl),
+    ("tese", PipelineStage::TessellationEvaluation),
+    ("geom", PipelineStage::Geometry),
+    ("frag", PipelineStage::Fragment),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FileFormat {
@@ -36,8 +47,15 @@ impl FileFormat {
             .lines()
             .map(str::trim)
             .find(|line| !line.is_empty() && !line.starts_with(['#', ';']))?;
-        let sections =
-            ["[require]", "[comment]", "[test]", "[compute shader", "[vertex ", "[fragment shader"];
+        let sections = [
+            "[require]",
+            "[comment]",
+            "[test]",
+            "[compute shader",
+            "[vertex ",
+            "[fragment shader",
+            "[indices]",
+        ];
         if sections.iter().any(|section| first.starts_with(section)) {
             return Some(Self::VkScript);
         }

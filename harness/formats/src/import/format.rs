@@ -1,6 +1,6 @@
 //! How scripts lay values out in buffers.
 
-use assay_ir::{FloatFormat, ScalarType};
+use assay_ir::{FloatFormat, Numeric, ScalarType, TexelFormat};
 use assay_oracle::case::{Claim, Comparison, Expected};
 use assay_reference::{decode_float, encode_float};
 
@@ -51,6 +51,21 @@ impl Shape {
 }
 
 impl Format {
+    pub fn of_texel(format: TexelFormat) -> Self {
+        let (ty, stride) = (format.element(), format.bytes());
+        let components = (0..stride).step_by(ty.bytes()).map(|offset| (offset, ty)).collect();
+        Self { components, stride, alignment: stride }
+    }
+
+    /// The format with these very components: `vec3<float>` is `R32G32B32_SFLOAT`, whatever its stride.
+    pub fn as_texel(&self) -> Option<TexelFormat> {
+        TexelFormat::all().find(|format| {
+            matches!(format.numeric(), Numeric::Uint | Numeric::Sint | Numeric::Sfloat)
+                && format.to_string().starts_with('R')
+                && Self::of_texel(*format).components == self.components
+        })
+    }
+
     /// The offset and type of each component of the elements that start at `start`, without end.
     pub fn places(&self, start: usize) -> impl Iterator<Item = (usize, ScalarType)> {
         (0usize..).flat_map(move |element| {

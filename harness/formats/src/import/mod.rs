@@ -1,9 +1,11 @@
 //! Users' files as cases: scripts, SPIR-V binaries and assembly, and source languages.
 
 mod amber;
+mod clear;
 mod file_format;
 mod folder;
 mod format;
+mod graphics;
 mod hlsl;
 mod opencl_c;
 mod references;
@@ -18,7 +20,7 @@ pub use folder::{Found, walk};
 pub use references::files_read_for;
 
 use anyhow::Context;
-use assay_ir::{Feature, Features, Run};
+use assay_ir::{Feature, Features, PipelineStage};
 use assay_oracle::{
     case::{Case, CaseModule, MAX_FILE_BYTES},
     judge::{self, JudgeOptions},
@@ -97,7 +99,8 @@ impl Imported {
         };
         let whole = self.case.modules.clone();
         for (index, module) in whole.iter().enumerate() {
-            let stages = self.case.runs().map(Run::stage).filter(|stage| stage.module == index);
+            let stages = self.case.runs().flat_map(|run| run.pipeline.stages());
+            let stages = stages.filter(|stage| stage.module == index);
             let entries = Vec::from_iter(stages.map(|stage| stage.entry.as_str()));
             if let Some(words) = assay_ir::trimmed_for(&module.words, &entries, features) {
                 self.case.modules[index].words = words;
@@ -187,7 +190,9 @@ pub fn load(path: &Path, root: &Path, entry: Option<&str>) -> anyhow::Result<Imp
         FileFormat::VkScript => vkscript::parse(&decode(&bytes), place),
         FileFormat::Binary => module(Language::Binary),
         FileFormat::Assembly => module(Language::Assembly),
-        FileFormat::Glsl => module(Language::Glsl { includes: path.parent() }),
+        FileFormat::Glsl => {
+            module(Language::Glsl { includes: path.parent(), stage: PipelineStage::Compute })
+        }
         FileFormat::Hlsl => one_entry_point(&decode(&bytes), entry, |entry| {
             module(Language::Hlsl { includes: path.parent(), entry })
         }),

@@ -1,16 +1,18 @@
 //! What both script languages share: the case as it grows, its limits, and requirements.
 
-use super::{Imported, quote, read_bytes, shader::Shader};
-use anyhow::{Context, ensure};
-use assay_ir::{Environment, Feature, Run, ScalarType, Version};
+use super::{Imported, clear::Fill, quote, read_bytes, shader::Shader, unsupported};
+use anyhow::{Context, bail, ensure};
+use assay_ir::{Environment, Feature, PipelineStage, Run, ScalarType, Stage, Version};
 use assay_oracle::{
-    case::{Buffer, Case, Claim, Expectation, MAX_BUFFER_BYTES, Step},
+    case::{Buffer, Case, Claim, Expectation, MAX_BUFFER_BYTES, Probe, Step},
     host::room,
 };
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 /// Bounds what `REPEAT` may unroll to: a step counts once, and once for each value and descriptor in it.
 const MOST_STEP_PARTS: usize = 16 << 20;
+/// A probe is short, and only takes time.
+const PIXELS_IN_A_PART: usize = 16;
 const MOST_STEPS: usize = 100_000;
 
 /// Where a script is.
@@ -47,6 +49,15 @@ pub(super) struct Script {
     pub shaders: Vec<Shader>,
     /// The version of SPIR-V for shaders that name none.
     pub version: Version,
+    /// A requirement that changes how draws behave, in a way that we do not model.
+    pub beyond_draws: Option<&'static str>,
+    /// The clears that come before any step has their buffer.
+    pub fills: Vec<(usize, Fill)>,
+    /// The buffers that later clears are copied from.
+    pub clear_sources: Vec<(usize, Fill)>,
+    /// The buffers that some step names, so that their first contents are settled.
+    used: BTreeSet<usize>,
+    own_names: BTreeSet<String>,
     buffer_bytes: usize,
     step_parts: usize,
 }
@@ -57,6 +68,11 @@ impl Script {
             case: Case::new("script", Environment::Vulkan),
             shaders: Vec::new(),
             version: Version::v1(0),
+            beyond_draws: None,
+            fills: Vec::new(),
+            clear_sources: Vec::new(),
+            used: BTreeSet::new(),
+            own_names: BTreeSet::new(),
             buffer_bytes: 0,
             step_parts: 0,
         }
@@ -74,6 +90,10 @@ impl Script {
             "robustImageAccess2" => Feature::RobustImageAccess2,
             _ if name == "VK_KHR_spirv_1_4" => {
                 return self.version = self.version.max(Version::v1(4));
+            }
+            "depthClampZeroOne" => return self.beyond_draws = Some("depthClampZeroOne"),
+            _ if name == "VK_EXT_depth_range_unrestricted" => {
+                return self.beyond_draws = Some("depths outside 0 to 1");
             }
             _ => return,
         };
@@ -95,6 +115,18 @@ impl Script {
     pub fn add_buffer(&mut self, name: String, element: ScalarType) -> usize {
         self.case.buffers.push(Buffer::new(name, element, Vec::new()));
         self.case.buffers.len() - 1
+    }
+
+    /// One that the script does not name. It is numbered unless it is the first of its kind.
+    pub fn add_own_buffer(&mut self, name: &str, element: ScalarType) -> usize {
+        let number = self.case.buffers.len();
+        let is_taken = !self.own_names.insert(name.to_owned());
+        let name = if is_taken { format!("{name} ({number})") } else { name.to_owned() };
+        self.add_buffer(format!("the {name}"), element)
+    }
+
+    pub fn is_used(&self, buffer: usize) -> bool {
+        self.used.contains(&buffer)
     }
 
     /// The buffer's bytes, with zeros added until there are at least `size`.
@@ -129,10 +161,13 @@ impl Script {
     pub fn reserve(&mut self, steps: &[Step], times: usize) -> anyhow::Result<()> {
         let parts = |step: &Step| match step {
             Step::Expect(Expectation { claim: Claim::Values { values, .. }, .. }) => values.len(),
+            Step::Expect(Expectation { claim: Claim::Pixels(probe), .. }) => {
+                probe.size[0] as usize * probe.size[1] as usize / PIXELS_IN_A_PART
+            }
             Step::Run(run) => {
-                run.bindings.descriptors.len()
+                run.buffers().count()
                     + run.bindings.images.len()
-                    + run.stage().specializations.len()
+                    + run.pipeline.stages().map(|it| it.specializations.len()).sum::<usize>()
             }
             _ => 0,
         };
@@ -143,13 +178,8 @@ impl Script {
             steps.len().saturating_mul(times) <= MOST_STEPS - self.case.steps.len(),
             "the script is past the limit of {MOST_STEPS} steps"
         );
-        self.has_room_for(0)
-    }
-
-    /// Whether this many more values may be expected.
-    pub fn has_room_for(&self, values: usize) -> anyhow::Result<()> {
         ensure!(
-            self.step_parts.saturating_add(values) <= MOST_STEP_PARTS,
+            self.step_parts <= MOST_STEP_PARTS,
             "the script is past the limit of {MOST_STEP_PARTS} expected values"
         );
         Ok(())
@@ -157,18 +187,46 @@ impl Script {
 
     pub fn step(&mut self, step: Step) -> anyhow::Result<()> {
         self.reserve(std::slice::from_ref(&step), 1)?;
+        match &step {
+            Step::Run(run) => self.used.extend(run.buffers()),
+            Step::Copy { from, to } => self.used.extend([from, to]),
+            Step::Expect(Expectation { buffer, claim, .. }) => match claim {
+                Claim::SameBytes { other } | Claim::CloseTo { other, .. } => {
+                    self.used.extend([buffer, other])
+                }
+                _ => self.used.extend([buffer]),
+            },
+            _ => {}
+        }
         self.case.steps.push(step);
         Ok(())
     }
 
-    pub fn run(&mut self, run: Run) -> anyhow::Result<()> {
-        let (module, entry) = (&self.shaders[run.stage().module].module, &run.stage().entry);
-        ensure!(
-            module.entry_point(entry).is_some() || module.refusal_of(entry).is_some(),
-            "the shader has no entry point {}",
-            quote(entry)
-        );
+    pub fn dispatch(&mut self, run: Run) -> anyhow::Result<()> {
+        self.check_entry(PipelineStage::Compute, run.stage())?;
         self.step(Step::Run(run))
+    }
+
+    pub fn check_entry(&self, kind: PipelineStage, stage: &Stage) -> anyhow::Result<()> {
+        let (module, name) = (&self.shaders[stage.module].module, &stage.entry);
+        let named = Vec::from_iter(module.entry_points.iter().filter(|entry| entry.name == *name));
+        match (&named[..], module.refusal_of(name)) {
+            ([first, ..], _) if first.stage == kind => Ok(()),
+            ([], Some(_)) => Ok(()),
+            ([], None) => bail!("the shader has no entry point {}", quote(name)),
+            ([only], None) => {
+                bail!("{} is of the stage {:?}, and not {kind:?}", quote(name), only.stage)
+            }
+            _ => Err(unsupported("entry points of one name in one module")),
+        }
+    }
+
+    pub fn probe(&mut self, buffer: usize, probe: Probe, line: u32) -> anyhow::Result<()> {
+        if !Probe::can_read(probe.format) {
+            return Err(unsupported("colours in packed formats"));
+        }
+        probe.check(self.size(buffer))?;
+        self.expect(buffer, Claim::Pixels(probe), line)
     }
 
     pub fn expect(&mut self, buffer: usize, claim: Claim, line: u32) -> anyhow::Result<()> {
@@ -185,6 +243,7 @@ impl Script {
 
     pub fn finish(mut self) -> anyhow::Result<Imported> {
         ensure!(!self.case.steps.is_empty(), "the script runs nothing, and expects nothing");
+        self.write_clears();
         for buffer in self
             .case
             .buffers

@@ -6,7 +6,7 @@ use super::{
     wgsl,
 };
 use anyhow::{Context, anyhow};
-use assay_ir::{Checked, Place, Version, binary, text};
+use assay_ir::{Checked, PipelineStage, Place, Version, binary, text};
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,7 @@ pub(super) enum Language<'a> {
     /// With the folder that `#include` looks in, if it may be used.
     Glsl {
         includes: Option<&'a Path>,
+        stage: PipelineStage,
     },
     Hlsl {
         includes: Option<&'a Path>,
@@ -74,7 +75,7 @@ impl Shader {
             })
         };
         let bytes = match language {
-            Language::Glsl { includes } => return glslang(Dialect::Glsl, includes),
+            Language::Glsl { includes, stage } => return glslang(Dialect::Glsl(stage), includes),
             Language::Hlsl { includes, entry } => {
                 let hlsl = |has_registers_apart| {
                     glslang(Dialect::Hlsl { entry, has_registers_apart }, includes)

@@ -1,8 +1,8 @@
 //! Programs that make modules of users' files, and among them `glslangValidator` and `spirv-opt`.
 
-use super::{decode, hlsl, quote, read_bytes, shader::ShaderSource};
+use super::{decode, file_format::GLSL_STAGES, hlsl, quote, read_bytes, shader::ShaderSource};
 use anyhow::{Context, ensure};
-use assay_ir::{Version, binary, text};
+use assay_ir::{PipelineStage, Version, binary, text};
 use assay_oracle::host::{files, program};
 use regex::{Captures, Regex};
 use std::{
@@ -78,11 +78,11 @@ pub(super) fn included(name: &str, includes: &Path) -> Option<(String, u32)> {
 /// A language of glslang.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect<'a> {
-    Glsl,
+    Glsl(PipelineStage),
     Hlsl { entry: &'a str, has_registers_apart: bool },
 }
 
-/// Compiles and links compute shaders, with source lines that are those of the user's file.
+/// Compiles and links the shaders of one stage, with source lines that are those of the user's file.
 pub(super) fn glslang(
     dialect: Dialect,
     sources: &[ShaderSource],
@@ -90,7 +90,10 @@ pub(super) fn glslang(
     version: Version,
 ) -> anyhow::Result<Outcome> {
     static PLACE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\bsource(\d+)\.comp:(\d+)").unwrap());
+        LazyLock::new(|| Regex::new(r"\bsource(\d+)\.[a-z]{4}:(\d+)").unwrap());
+    let stage = if let Dialect::Glsl(stage) = dialect { stage } else { PipelineStage::Compute };
+    let extension = GLSL_STAGES.iter().find(|it| it.1 == stage).map_or("comp", |it| it.0);
+    let source_name = |index: usize| format!("source{index}.{extension}");
     let workshop = Workshop::with(&[])?;
     let mut command = Command::new("glslangValidator");
     command.args(["-V", "-g", "--target-env", &format!("spirv{version}"), "-o", OUTPUT]);
@@ -103,7 +106,7 @@ pub(super) fn glslang(
     for (index, source) in sources.iter().enumerate() {
         let code = decode(source.bytes);
         let may_include = match dialect {
-            Dialect::Glsl => {
+            Dialect::Glsl(_) => {
                 code.replace("\\\n", "").contains("GL_GOOGLE_include_directive")
                     || code.contains("shading_language_include")
             }
@@ -132,10 +135,6 @@ pub(super) fn glslang(
         })?),
         Err(said) => Err(PLACE.replace_all(&said, relocate).into_owned()),
     })
-}
-
-fn source_name(index: usize) -> String {
-    format!("source{index}.comp")
 }
 
 /// Runs the passes that a script asks for. It may name passes, and no files.

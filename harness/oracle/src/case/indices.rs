@@ -38,6 +38,10 @@ impl Case {
             Step::Copy { from, to } => [*from, *to],
             Step::Expect(expectation) => match expectation.claim {
                 Claim::Values { .. } => [expectation.buffer; 2],
+                Claim::Pixels(ref probe) => {
+                    self.check_buffer(expectation.buffer)?;
+                    return probe.check(self.buffers[expectation.buffer].bytes.len());
+                }
                 Claim::SameBytes { other } | Claim::CloseTo { other, .. } => {
                     [expectation.buffer, other]
                 }
@@ -53,6 +57,9 @@ impl Case {
         run.buffers().try_for_each(|buffer| self.check_buffer(buffer))?;
         super::addresses::check(&run.bindings.addresses, self.environment, &self.buffers)?;
         super::images::check(&run.bindings, self.environment, &self.buffers)?;
+        if let Some(draw) = run.draw() {
+            super::draws::check(draw, self.environment, &self.buffers)?;
+        }
         run.records().try_for_each(|region| self.check_region(region))
     }
 

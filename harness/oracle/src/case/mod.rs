@@ -1,16 +1,19 @@
 //! A case: modules, named buffers, and the steps that run over them.
 
 mod addresses;
+mod draws;
 mod images;
 mod indices;
 pub mod numbers;
 mod parse;
 mod print;
+mod probe;
 mod schema;
 #[cfg(test)]
 pub mod tests;
 
 pub use assay_ir::{Region, Run};
+pub use probe::{Probe, stored as stored_number};
 
 use crate::host::files;
 use anyhow::{Context, ensure};
@@ -98,6 +101,8 @@ pub enum Claim {
     SameBytes { other: usize },
     /// The root of the mean squared difference from another buffer is at most `tolerance`.
     CloseTo { other: usize, element: ScalarType, tolerance: f64 },
+    /// Each pixel of a rectangle is near one colour.
+    Pixels(Probe),
 }
 
 /// A float is kept as a number, since a script may compare an f16 with one that it cannot hold.

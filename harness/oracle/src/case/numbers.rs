@@ -1,7 +1,7 @@
 //! The lists of numbers in a case file: bits in hexadecimal or values in decimal, with `x*N` for a run.
 
-use super::{Expected, MAX_BUFFER_BYTES, bits_at};
-use crate::host::room;
+use super::{Comparison, Expected, MAX_BUFFER_BYTES, bits_at};
+use crate::{host::room, show::quote};
 use anyhow::{Context, bail, ensure};
 use assay_ir::ScalarType;
 use std::fmt::Write;
@@ -119,6 +119,32 @@ pub fn print_expected(values: &[(usize, Expected)], ty: ScalarType) -> (usize, S
         }])
     });
     (first, wrap(words))
+}
+
+/// One amount for all components, or four. A `%` makes one a share of the expected value.
+pub fn parse_tolerances(text: &str) -> anyhow::Result<[Comparison; 4]> {
+    let parse = |word: &str| {
+        let amount = (word.trim_end_matches('%').parse())
+            .with_context(|| format!("{} is not a tolerance", quote(word)))?;
+        let is_share = word.ends_with('%');
+        Ok(if is_share { Comparison::WithinPercent(amount) } else { Comparison::Within(amount) })
+    };
+    let text = text.replace(" %", "%");
+    match text.split_whitespace().map(parse).collect::<anyhow::Result<Vec<_>>>()?[..] {
+        [all] => Ok([all; 4]),
+        [x, y, z, w] => Ok([x, y, z, w]),
+        _ => bail!("expected one tolerance, or four"),
+    }
+}
+
+pub fn print_tolerances(tolerances: [Comparison; 4]) -> String {
+    let words = tolerances.map(|tolerance| match tolerance {
+        Comparison::WithinPercent(percent) => format!("{percent}%"),
+        Comparison::Within(amount) => amount.to_string(),
+        _ => "0".into(),
+    });
+    let count = if tolerances == [tolerances[0]; 4] { 1 } else { 4 };
+    words[..count].join(" ")
 }
 
 pub fn hexadecimal(bits: u64, ty: ScalarType) -> String {

@@ -1,13 +1,14 @@
 //! From the text of a case file to a [`Case`].
 
 use super::{
-    Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, MAX_BUFFER_BYTES, Region, Run,
-    Step, images, numbers, schema,
+    Buffer, Case, CaseModule, Check, Claim, Comparison, Expectation, MAX_BUFFER_BYTES, Probe,
+    Region, Run, Step, draws, images, numbers, schema,
 };
 use crate::host::stored::Header;
 use anyhow::{Context, anyhow, bail, ensure};
 use assay_ir::{
-    Argument, Descriptor, DeviceAddress, Environment, ScalarType, SubgroupRequest, SubgroupSize,
+    Argument, Bindings, Descriptor, DeviceAddress, Dispatch, Environment, Pipeline, ScalarType,
+    Stage, SubgroupRequest, SubgroupSize, Work,
 };
 use std::collections::HashMap;
 
@@ -130,6 +131,8 @@ impl Names<'_> {
     fn step(&self, step: &schema::Step) -> anyhow::Result<Step> {
         Ok(match step {
             schema::Step::Dispatch(dispatch) => Step::Run(self.dispatch(dispatch)?),
+            schema::Step::Draw(draw) => Step::Run(self.draw(draw)?),
+            schema::Step::Probe(probe) => Step::Expect(self.probe(probe)?),
             schema::Step::Copy(copy) => {
                 let (from, to) = self.pair_of_one_size(&copy.from, &copy.to)?;
                 Step::Copy { from, to }
@@ -143,73 +146,104 @@ impl Names<'_> {
     }
 
     fn dispatch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Run> {
-        let name = dispatch.module.as_str();
+        let pipeline = Pipeline::new(self.stage(&dispatch.stage())?);
+        let mut run = Run::new(pipeline, Work::Dispatch(Dispatch::new(dispatch.groups)));
+        run.set_local(dispatch.local);
+        run.bindings = self.bindings(&dispatch.bindings())?;
+        run.lane_record =
+            dispatch.lane_record.as_deref().map(|text| self.region(text)).transpose()?;
+        run.atomic_records = self.regions(&dispatch.atomic_records)?;
+        Ok(run)
+    }
+
+    fn draw(&self, entry: &draws::Entry) -> anyhow::Result<Run> {
+        let (first, later) = entry.stage.split_first().context("a draw needs a `stage`")?;
+        let mut pipeline = Pipeline::new(self.stage(first)?);
+        for stage in later {
+            pipeline.push(self.stage(stage)?);
+        }
+        let draw = entry.draw(|name| self.buffer(name))?;
+        draws::check(&draw, self.environment, self.contents)?;
+        let mut run = Run::new(pipeline, Work::Draw(Box::new(draw)));
+        run.bindings = self.bindings(&entry.bindings())?;
+        Ok(run)
+    }
+
+    fn stage(&self, given: &schema::Stage) -> anyhow::Result<Stage> {
+        let name = given.module.as_str();
         let module =
             *self.modules.get(name).with_context(|| format!("no [[module]] is named `{name}`"))?;
-        let mut run = Run::compute(module, &dispatch.entry, dispatch.groups);
-        run.set_local(dispatch.local);
-        run.bindings.push_constants =
-            dispatch.push.as_deref().map(|name| self.buffer(name)).transpose()?;
-        run.stage_mut().subgroups = SubgroupRequest {
-            size: dispatch.subgroup_size.map(|size| match size {
+        let mut stage = Stage::new(module, &given.entry);
+        stage.subgroups = SubgroupRequest {
+            size: given.subgroup_size.map(|size| match size {
                 schema::SubgroupSize::Min => SubgroupSize::Smallest,
                 schema::SubgroupSize::Max => SubgroupSize::Largest,
                 schema::SubgroupSize::Exactly(size) => SubgroupSize::Exactly(size),
             }),
-            full: dispatch.full_subgroups,
-            varying: dispatch.varying_subgroup_size,
+            full: given.full_subgroups,
+            varying: given.varying_subgroup_size,
         };
-        for (id, bits) in &dispatch.specialize {
+        for (id, bits) in &given.specialize {
             let id = id.parse().with_context(|| format!("`{id}` is not a SpecId"))?;
-            run.stage_mut()
-                .specializations
-                .insert(id, numbers::parse_bits(bits, ScalarType::unsigned(64))?);
+            stage.specializations.insert(id, numbers::parse_bits(bits, ScalarType::unsigned(64))?);
         }
-        for (name, binding) in dispatch.buffers.iter().zip(0..) {
+        Ok(stage)
+    }
+
+    fn bindings(&self, given: &schema::Bindings) -> anyhow::Result<Bindings> {
+        let mut bindings = Bindings::default();
+        bindings.push_constants =
+            given.push.as_deref().map(|name| self.buffer(name)).transpose()?;
+        for (name, binding) in given.buffers.iter().zip(0..) {
             let buffer = self.buffer(name)?;
             match self.environment {
                 Environment::Vulkan => {
-                    run.bindings.descriptors.push(Descriptor::storage(binding, buffer))
+                    bindings.descriptors.push(Descriptor::storage(binding, buffer))
                 }
-                Environment::OpenCl => run.bindings.arguments.push(Argument::Buffer(buffer)),
+                Environment::OpenCl => bindings.arguments.push(Argument::Buffer(buffer)),
             }
         }
-        for bind in &dispatch.bind {
-            run.bindings.descriptors.push(self.descriptor(bind)?);
+        for bind in &given.bind {
+            bindings.descriptors.push(self.descriptor(bind)?);
         }
-        for image in &dispatch.image {
-            run.bindings.images.push(image.descriptor(|name| self.buffer(name))?);
+        for image in &given.image {
+            bindings.images.push(image.descriptor(|name| self.buffer(name))?);
         }
-        images::check(&run.bindings, self.environment, self.contents)?;
-        for argument in &dispatch.argument {
-            run.bindings.arguments.push(match argument {
+        images::check(&bindings, self.environment, self.contents)?;
+        for argument in &given.argument {
+            bindings.arguments.push(match argument {
                 schema::Argument::Buffer(name) => Argument::Buffer(self.buffer(name)?),
                 schema::Argument::Value(name) => Argument::Value(self.buffer(name)?),
                 schema::Argument::LocalBytes(bytes) => Argument::Local(*bytes),
             });
         }
-        for address in &dispatch.address {
+        for address in &given.address {
             let (holder, buffer) = (self.buffer(&address.holder)?, self.buffer(&address.of)?);
             let address = DeviceAddress::new(holder, address.at, buffer, address.offset);
-            run.bindings.addresses.push(address);
+            bindings.addresses.push(address);
         }
-        super::addresses::check(&run.bindings.addresses, self.environment, self.contents)?;
+        super::addresses::check(&bindings.addresses, self.environment, self.contents)?;
         match self.environment {
             Environment::Vulkan => ensure!(
-                run.bindings.arguments.is_empty(),
+                bindings.arguments.is_empty(),
                 "only a kernel takes an `argument`: use `bind`"
             ),
             Environment::OpenCl => {
-                ensure!(
-                    run.bindings.descriptors.is_empty(),
-                    "a kernel takes no `bind`: use `argument`"
-                )
+                ensure!(bindings.descriptors.is_empty(), "a kernel takes no `bind`: use `argument`")
             }
         }
-        run.lane_record =
-            dispatch.lane_record.as_deref().map(|text| self.region(text)).transpose()?;
-        run.atomic_records = self.regions(&dispatch.atomic_records)?;
-        Ok(run)
+        Ok(bindings)
+    }
+
+    fn probe(&self, given: &schema::Probe) -> anyhow::Result<Expectation> {
+        let buffer = self.buffer(&given.buffer)?;
+        let mut probe = Probe::new(given.format, given.size, given.colour.clone());
+        (probe.width, probe.origin) = (given.width, given.origin);
+        if let Some(text) = &given.tolerance {
+            probe.tolerances = numbers::parse_tolerances(text)?;
+        }
+        probe.check(self.size(buffer))?;
+        Ok(Expectation { buffer, claim: Claim::Pixels(probe), line: given.line })
     }
 
     fn descriptor(&self, bind: &schema::Bind) -> anyhow::Result<Descriptor> {

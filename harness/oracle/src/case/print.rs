@@ -1,11 +1,11 @@
 //! From a [`Case`] to the text of a case file.
 
 use super::{
-    Buffer, Case, Claim, Comparison, Expectation, Region, Run, Step, images, numbers, schema,
+    Buffer, Case, Claim, Comparison, Expectation, Region, Run, Step, draws, images, numbers, schema,
 };
 use crate::host::stored::Stored;
-use anyhow::{Context, bail};
-use assay_ir::{Argument, Descriptor, DeviceAddress, ScalarType, SubgroupSize, text};
+use anyhow::{Context, bail, ensure};
+use assay_ir::{Argument, Descriptor, DeviceAddress, ScalarType, Stage, SubgroupSize, text};
 use toml::Spanned;
 
 pub fn print(case: &Case) -> anyhow::Result<String> {
@@ -63,15 +63,63 @@ fn regions(case: &Case, regions: &[Region]) -> Vec<String> {
 
 fn step(case: &Case, step: &Step) -> anyhow::Result<schema::Step> {
     Ok(match step {
-        Step::Run(found) => schema::Step::Dispatch(Box::new(dispatch(case, found)?)),
+        Step::Run(run) => match run.draw() {
+            Some(draw) => {
+                ensure!(run.records().next().is_none(), "a case file cannot hold a draw's records");
+                let stages = run.pipeline.stages().map(|found| stage(case, found)).collect();
+                let entry = draws::Entry::of(draw, stages, bindings(case, run)?, &case.buffers);
+                schema::Step::Draw(Box::new(entry))
+            }
+            None => schema::Step::Dispatch(Box::new(dispatch(case, run)?)),
+        },
         Step::Copy { from, to } => {
             schema::Step::Copy(schema::Copy { from: name(case, *from), to: name(case, *to) })
         }
-        Step::Expect(expectation) => schema::Step::Expect(expect(case, expectation)),
+        Step::Expect(expectation) => expect(case, expectation),
     })
 }
 
 fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
+    let stage = stage(case, run.stage());
+    let schema::Bindings { buffers, push, bind, image, argument, address } = bindings(case, run)?;
+    Ok(schema::Dispatch {
+        module: stage.module,
+        entry: stage.entry,
+        groups: run.groups(),
+        local: run.local(),
+        buffers,
+        push,
+        subgroup_size: stage.subgroup_size,
+        full_subgroups: stage.full_subgroups,
+        varying_subgroup_size: stage.varying_subgroup_size,
+        lane_record: run.lane_record.as_ref().map(|record| region(case, record)),
+        atomic_records: regions(case, &run.atomic_records),
+        specialize: stage.specialize,
+        bind,
+        image,
+        argument,
+        address,
+    })
+}
+
+fn stage(case: &Case, stage: &Stage) -> schema::Stage {
+    schema::Stage {
+        module: case.modules[stage.module].name.clone(),
+        entry: stage.entry.clone(),
+        subgroup_size: stage.subgroups.size.map(|size| match size {
+            SubgroupSize::Smallest => schema::SubgroupSize::Min,
+            SubgroupSize::Largest => schema::SubgroupSize::Max,
+            SubgroupSize::Exactly(size) => schema::SubgroupSize::Exactly(size),
+        }),
+        full_subgroups: stage.subgroups.full,
+        varying_subgroup_size: stage.subgroups.varying,
+        specialize: (stage.specializations.iter())
+            .map(|(id, bits)| (id.to_string(), format!("{bits:#x}")))
+            .collect(),
+    }
+}
+
+fn bindings(case: &Case, run: &Run) -> anyhow::Result<schema::Bindings> {
     // The leading bindings or arguments that need no more than a name.
     let plain_descriptors =
         run.bindings.descriptors.iter().zip(0..).map_while(|(descriptor, binding)| {
@@ -90,27 +138,8 @@ fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
         Argument::Local(bytes) => Ok(schema::Argument::LocalBytes(bytes)),
         other => bail!("a case file cannot hold the argument {other:?}"),
     };
-    Ok(schema::Dispatch {
-        module: case.modules[run.stage().module].name.clone(),
-        entry: run.stage().entry.clone(),
-        groups: run.groups(),
-        local: run.local(),
+    Ok(schema::Bindings {
         push: run.bindings.push_constants.map(|buffer| name(case, buffer)),
-        subgroup_size: run.stage().subgroups.size.map(|size| match size {
-            SubgroupSize::Smallest => schema::SubgroupSize::Min,
-            SubgroupSize::Largest => schema::SubgroupSize::Max,
-            SubgroupSize::Exactly(size) => schema::SubgroupSize::Exactly(size),
-        }),
-        full_subgroups: run.stage().subgroups.full,
-        varying_subgroup_size: run.stage().subgroups.varying,
-        lane_record: run.lane_record.as_ref().map(|record| region(case, record)),
-        atomic_records: regions(case, &run.atomic_records),
-        specialize: run
-            .stage()
-            .specializations
-            .iter()
-            .map(|(id, bits)| (id.to_string(), format!("{bits:#x}")))
-            .collect(),
         bind: run
             .bindings
             .descriptors
@@ -151,7 +180,7 @@ fn bind(case: &Case, descriptor: &Descriptor) -> schema::Bind {
     }
 }
 
-fn expect(case: &Case, expectation: &Expectation) -> schema::Expect {
+fn expect(case: &Case, expectation: &Expectation) -> schema::Step {
     use schema::Compare;
     let mut expect = schema::Expect {
         buffer: name(case, expectation.buffer),
@@ -159,6 +188,18 @@ fn expect(case: &Case, expectation: &Expectation) -> schema::Expect {
         ..Default::default()
     };
     match &expectation.claim {
+        Claim::Pixels(probe) => {
+            return schema::Step::Probe(schema::Probe {
+                buffer: expect.buffer,
+                format: probe.format,
+                width: probe.width,
+                origin: probe.origin,
+                size: probe.size,
+                colour: probe.colour.clone(),
+                tolerance: Some(numbers::print_tolerances(probe.tolerances)),
+                line: expect.line,
+            });
+        }
         Claim::SameBytes { other } => expect.other = Some(name(case, *other)),
         Claim::CloseTo { other, element, tolerance } => {
             expect.other = Some(name(case, *other));
@@ -182,5 +223,5 @@ fn expect(case: &Case, expectation: &Expectation) -> schema::Expect {
             }
         }
     }
-    expect
+    schema::Step::Expect(expect)
 }

@@ -1,7 +1,7 @@
 //! A case file as TOML spells it. Format 1 is frozen: a field may be added only with a default.
 
 use crate::host::stored::Stored;
-use assay_ir::{Assumption, DescriptorKind, Environment};
+use assay_ir::{Assumption, DescriptorKind, Environment, TexelFormat};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use toml::Spanned;
@@ -56,8 +56,10 @@ pub struct Buffer {
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
     Dispatch(Box<Dispatch>),
+    Draw(Box<super::draws::Entry>),
     Copy(Copy),
     Expect(Expect),
+    Probe(Probe),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,7 +93,56 @@ pub struct Dispatch {
     pub address: Vec<Address>,
 }
 
+/// A table of its own in a draw. A dispatch has these keys among its others.
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Stage {
+    pub module: String,
+    pub entry: String,
+    pub subgroup_size: Option<SubgroupSize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub full_subgroups: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub varying_subgroup_size: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub specialize: BTreeMap<String, String>,
+}
+
+/// The keys that a dispatch and a draw share. Serde cannot both flatten them and refuse unknown ones.
+pub struct Bindings {
+    pub buffers: Vec<String>,
+    pub push: Option<String>,
+    pub bind: Vec<Bind>,
+    pub image: Vec<super::images::Entry>,
+    pub argument: Vec<Argument>,
+    pub address: Vec<Address>,
+}
+
+impl Dispatch {
+    pub fn stage(&self) -> Stage {
+        Stage {
+            module: self.module.clone(),
+            entry: self.entry.clone(),
+            subgroup_size: self.subgroup_size,
+            full_subgroups: self.full_subgroups,
+            varying_subgroup_size: self.varying_subgroup_size,
+            specialize: self.specialize.clone(),
+        }
+    }
+
+    pub fn bindings(&self) -> Bindings {
+        Bindings {
+            buffers: self.buffers.clone(),
+            push: self.push.clone(),
+            bind: self.bind.clone(),
+            image: self.image.clone(),
+            argument: self.argument.clone(),
+            address: self.address.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Address {
     pub of: String,
@@ -112,7 +163,7 @@ pub enum SubgroupSize {
     Exactly(u32),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Bind {
     pub buffer: String,
@@ -128,7 +179,7 @@ pub struct Bind {
     pub dynamic_offset: Option<u32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Argument {
     Buffer(String),
@@ -160,6 +211,21 @@ pub struct Expect {
     pub line: Option<u32>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Probe {
+    pub buffer: String,
+    pub format: TexelFormat,
+    pub width: u32,
+    #[serde(default)]
+    pub origin: [u32; 2],
+    pub size: [u32; 2],
+    pub colour: Vec<f64>,
+    /// One amount or four, each with `%` after it if it is a share of the colour.
+    pub tolerance: Option<String>,
+    pub line: Option<u32>,
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Compare {
     #[serde(rename = "==")]
@@ -183,6 +249,6 @@ pub struct Check {
     pub outputs: Vec<String>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -23,9 +23,8 @@ pub fn breach<'a>(
     let bytes = bytes_of(expectation.buffer);
     let name = |buffer: usize| &case.buffers[buffer].name;
     let (what, bytes) = match expectation.claim {
-        Claim::Values { element, comparison, ref values } => {
-            values.iter().find_map(|&(offset, expected)| {
-                let expected = Number::expected(expected, element);
+        Claim::Values { .. } | Claim::Pixels(_) => {
+            scalars(&expectation.claim).find_map(|(offset, element, comparison, expected)| {
                 let at = offset..offset.saturating_add(element.bytes());
                 let Some(actual) =
                     bits_at(bytes, offset, element).map(|bits| Number::of(bits, element))
@@ -33,8 +32,18 @@ pub fn breach<'a>(
                     return Some((format!("ends before byte {offset}"), at));
                 };
                 (!holds(comparison, actual, expected)).then(|| {
-                    let relation = relation(comparison, expected);
-                    (format!("holds {actual} at byte {offset}, which is not {relation}"), at)
+                    let what = match &expectation.claim {
+                        Claim::Pixels(probe) => {
+                            let (place, relation) =
+                                (probe.place(offset), rounded(comparison, expected));
+                            format!("holds {actual} {place}, which is not {relation}")
+                        }
+                        _ => {
+                            let relation = relation(comparison, expected);
+                            format!("holds {actual} at byte {offset}, which is not {relation}")
+                        }
+                    };
+                    (what, at)
                 })
             })?
         }
@@ -69,7 +78,7 @@ impl Breach {
     /// Whether the oracle held every value that decides the breach to some bound.
     pub fn was_checked(&self, expectation: &Expectation, allowed: &Memory) -> bool {
         let other = match expectation.claim {
-            Claim::Values { .. } => expectation.buffer,
+            Claim::Values { .. } | Claim::Pixels(_) => expectation.buffer,
             Claim::SameBytes { other } | Claim::CloseTo { other, .. } => other,
         };
         !allowed.outputs().any(|output| {
@@ -86,12 +95,11 @@ pub fn looseness(case: &Case, expectation: &Expectation, memory: &Memory) -> Opt
     let buffer = expectation.buffer;
     let size = case.buffers[buffer].bytes.len();
     let (offset, ty) = match expectation.claim {
-        Claim::Values { element, comparison, ref values } => {
-            let breaks = |&&(offset, expected): &&(usize, Expected)| {
+        Claim::Values { .. } | Claim::Pixels(_) => {
+            scalars(&expectation.claim).find_map(|(offset, element, comparison, expected)| {
                 let allowed = memory.load(buffer, offset, element);
-                !always_holds(comparison, allowed, element, Number::expected(expected, element))
-            };
-            (values.iter().find(breaks)?.0, element)
+                (!always_holds(comparison, allowed, element, expected)).then_some((offset, element))
+            })?
         }
         Claim::SameBytes { other } => {
             let byte = ScalarType::unsigned(8);
@@ -140,10 +148,9 @@ pub fn is_out_of_reach(case: &Case, expectation: &Expectation, memory: &Memory) 
         (ours.0 - theirs.1).max(theirs.0 - ours.1).max(0.0)
     };
     match expectation.claim {
-        Claim::Values { element, comparison, ref values } => {
-            values.iter().any(|&(offset, expected)| {
-                let allowed = memory.load(buffer, offset, element);
-                !may_hold(comparison, allowed, element, Number::expected(expected, element))
+        Claim::Values { .. } | Claim::Pixels(_) => {
+            scalars(&expectation.claim).any(|(offset, element, comparison, expected)| {
+                !may_hold(comparison, memory.load(buffer, offset, element), element, expected)
             })
         }
         Claim::SameBytes { other } => {
@@ -152,6 +159,26 @@ pub fn is_out_of_reach(case: &Case, expectation: &Expectation, memory: &Memory) 
         Claim::CloseTo { other, element, tolerance } => {
             root_mean_square(size, element, |offset| gap(other, offset, element)) > tolerance
         }
+    }
+}
+
+/// The offset and type of each scalar that is compared with a number.
+fn scalars(
+    claim: &Claim,
+) -> Box<dyn Iterator<Item = (usize, ScalarType, Comparison, Number)> + '_> {
+    match *claim {
+        Claim::Values { element, comparison, ref values } => {
+            Box::new(values.iter().map(move |&(offset, expected)| {
+                (offset, element, comparison, Number::expected(expected, element))
+            }))
+        }
+        Claim::Pixels(ref probe) => {
+            let element = probe.format.element();
+            Box::new(probe.values().map(move |(offset, comparison, expected)| {
+                (offset, element, comparison, Number::expected(expected, element))
+            }))
+        }
+        Claim::SameBytes { .. } | Claim::CloseTo { .. } => Box::new(std::iter::empty()),
     }
 }
 
@@ -257,8 +284,17 @@ fn relation(comparison: Comparison, expected: Number) -> String {
     }
 }
 
+/// Scaling a colour to its stored number leaves digits that nobody wrote.
+fn rounded(comparison: Comparison, expected: Number) -> String {
+    let Comparison::Within(tolerance) = comparison else { return relation(comparison, expected) };
+    format!("within {} of {}", tolerance as f32, expected.real() as f32)
+}
+
 /// Every comparison but `!=` holds on an interval, so the ends of what is allowed decide it.
 fn always_holds(comparison: Comparison, allowed: Scalar, ty: ScalarType, expected: Number) -> bool {
+    if allowed.is_exact() {
+        return holds(comparison, Number::of(allowed.bits(), ty), expected);
+    }
     let Some(ends) = extremes(allowed, ty) else { return false };
     let on_one_side = || ends.iter().all(|end| end.order(expected) == ends[0].order(expected));
     ends.iter().all(|&end| holds(comparison, end, expected))

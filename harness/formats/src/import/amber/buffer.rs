@@ -8,7 +8,7 @@ use super::{
 use crate::import::{
     decode,
     format::{Format, Shape, truncated_half},
-    quote,
+    graphics, quote,
 };
 use anyhow::{Context, bail, ensure};
 use assay_ir::{FloatFormat, ImageDim, ScalarType};
@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
     pub(super) fn buffer(&mut self) -> anyhow::Result<()> {
         let name = self.words.required("a name")?;
         if self.words.takes("FORMAT") {
-            return Err(unsupported("attachments"));
+            return self.attachment(name);
         }
         self.words.keyword("DATA_TYPE")?;
         let ty = self.words.required("a type")?;
@@ -196,10 +196,30 @@ impl<'a> Parser<'a> {
                 let width: u32 = self.words.integer("a width")?;
                 self.words.keyword("HEIGHT")?;
                 let height: u32 = self.words.integer("a height")?;
-                self.pictures[buffer].shape = Some((ImageDim::D2, [width, height, 1]));
+                let shape = Some((ImageDim::D2, [width, height, 1]));
+                self.pictures.entry(buffer).and_modify(|picture| picture.shape = shape);
                 self.initialize(buffer, &format, width as usize * height as usize)?;
             }
             other => bail!("expected DATA or SIZE, but found {}", quote(other)),
+        }
+        Ok(())
+    }
+
+    /// What follows `FORMAT`. The buffer is empty until a pipeline attaches it.
+    fn attachment(&mut self, name: &'a str) -> anyhow::Result<()> {
+        let format = self.words.required("a format")?;
+        let (buffer, _) = self.new_buffer(name, format, false)?;
+        while let Some(option) = self.words.word() {
+            match option {
+                "MIP_LEVELS" => {
+                    let levels = self.words.integer("a number of levels")?;
+                    self.pictures.entry(buffer).and_modify(|picture| picture.levels = levels);
+                }
+                "SAMPLES" if self.words.takes("1") => {}
+                "SAMPLES" => return Err(unsupported("multisampled images")),
+                "FILE" => return Err(unsupported("PNG files")),
+                other => bail!("expected MIP_LEVELS, SAMPLES or FILE, but found {}", quote(other)),
+            }
         }
         Ok(())
     }
@@ -214,15 +234,14 @@ impl<'a> Parser<'a> {
         let is_texel = ty.starts_with(['R', 'B', 'A', 'D', 'S', 'X'])
             && ty.contains(|c: char| c.is_ascii_digit())
             && self.structs.get(ty).is_err();
-        let format = match ty.parse() {
-            _ if !is_texel => self.format(ty, is_std140, None)?,
-            Ok(texel) => Format::of_texel(texel),
-            Err(_) => return Err(unsupported(format_args!("the format {}", quote(ty)))),
+        let format = match is_texel {
+            true => Format::of_texel(graphics::format(ty)?),
+            false => self.format(ty, is_std140, None)?,
         };
         let buffer = self.script.add_buffer(name.to_owned(), format.element());
         self.buffers.define(name, buffer)?;
-        self.pictures.push(Picture::of(ty, &format));
-        self.formats.push(format.clone());
+        self.pictures.insert(buffer, Picture::of(ty, &format));
+        self.formats.insert(buffer, format.clone());
         Ok((buffer, format))
     }
 
@@ -275,7 +294,7 @@ impl<'a> Parser<'a> {
     pub(super) fn write_series(&mut self) -> anyhow::Result<()> {
         for &Series { buffer, start, step } in &self.series {
             let (format, bytes) =
-                (&self.formats[buffer], &mut self.script.case.buffers[buffer].bytes);
+                (&self.formats[&buffer], &mut self.script.case.buffers[buffer].bytes);
             let mut value = start;
             for (offset, ty) in
                 format.places(0).take(bytes.len() / format.stride * format.components.len())

@@ -1,20 +1,17 @@
 //! `IMAGE` and `SAMPLER`, binding them, and expecting colours.
 
-use super::{Parser, words::Number};
+use super::{Parser, pipeline::Pipeline, words::Number};
 use crate::{
-    import::{
-        format::{Format, claims},
-        quote,
-    },
+    import::{format::Format, graphics, quote},
     spelling::shouted,
 };
 use anyhow::{Context, bail, ensure};
 use assay_ir::{
-    AddressMode, Border, Filter, Image, ImageBinding, ImageDescriptor, ImageDim, Numeric, Run,
-    Sampler, TexelFormat,
+    AddressMode, Bindings, Border, Filter, Image, ImageBinding, ImageDescriptor, ImageDim, Sampler,
+    TexelFormat,
 };
 use assay_oracle::{
-    case::{Comparison, Expected, Step},
+    case::{Comparison, Probe, Step},
     unsupported::unsupported,
 };
 
@@ -45,27 +42,19 @@ pub(super) struct Picture {
     /// `None` if it was only given a length.
     pub shape: Option<(ImageDim, [u32; 3])>,
     pub levels: u32,
+    /// Its format has a stencil too, which the buffer leaves out.
+    pub has_stencil: bool,
+    /// A pipeline has given it its size.
+    pub is_attached: bool,
 }
 
 impl Picture {
     /// Amber names the format after the type: `vec4<float>` is `R32G32B32A32_SFLOAT`.
     pub fn of(type_name: &str, element: &Format) -> Self {
-        let is_plain = |format: &TexelFormat| {
-            matches!(format.numeric(), Numeric::Uint | Numeric::Sint | Numeric::Sfloat)
-                && format.to_string().starts_with('R')
-                && Format::of_texel(*format).components == element.components
-                && format.bytes() == element.stride
-        };
-        let format = type_name.parse().ok().or_else(|| TexelFormat::all().find(is_plain));
-        Self { format, shape: None, levels: 1 }
-    }
-}
-
-impl Format {
-    pub(super) fn of_texel(format: TexelFormat) -> Self {
-        let (ty, stride) = (format.element(), format.bytes());
-        let components = (0..stride).step_by(ty.bytes()).map(|offset| (offset, ty)).collect();
-        Self { components, stride, alignment: stride }
+        let plain = || element.as_texel().filter(|format| format.bytes() == element.stride);
+        let format = graphics::format(type_name).ok().or_else(plain);
+        let has_stencil = type_name.ends_with("_S8_UINT");
+        Self { format, shape: None, levels: 1, has_stencil, is_attached: false }
     }
 }
 
@@ -107,8 +96,9 @@ impl Parser<'_> {
         } else {
             self.script.grow(buffer, count.saturating_mul(format.stride))?;
         }
-        self.pictures[buffer] =
-            Picture { shape: Some((dim, size)), levels, ..self.pictures[buffer] };
+        self.pictures
+            .entry(buffer)
+            .and_modify(|it| (it.shape, it.levels) = (Some((dim, size)), levels));
         Ok(())
     }
 
@@ -139,7 +129,7 @@ impl Parser<'_> {
         self.samplers.define(name, sampler)
     }
 
-    fn choice<T: Copy + std::fmt::Debug>(&mut self, options: &[T]) -> anyhow::Result<T> {
+    pub(super) fn choice<T: Copy + std::fmt::Debug>(&mut self, options: &[T]) -> anyhow::Result<T> {
         let names = Vec::from_iter(options.iter().map(|option| shouted(option).to_lowercase()));
         let expected = format!("one of {}", names.join(", "));
         let word = self.words.required(&expected)?;
@@ -150,19 +140,19 @@ impl Parser<'_> {
             [found.with_context(|| format!("expected {expected}, but found {}", quote(word)))?])
     }
 
-    pub(super) fn bind_samplers(&mut self, run: &mut Run) -> anyhow::Result<()> {
+    pub(super) fn bind_samplers(&mut self, bindings: &mut Bindings) -> anyhow::Result<()> {
         let mut array = Vec::new();
         while array.is_empty() || self.words.peek().is_some_and(|next| next != "DESCRIPTOR_SET") {
             array.push(ImageBinding::Sampler(*self.samplers.next(&mut self.words)?));
         }
-        let place = self.place_in(run)?;
-        describe(run, place, array)
+        let place = self.place_in(bindings)?;
+        describe(bindings, place, array)
     }
 
     /// `usage` is the word after `AS`.
     pub(super) fn bind_images(
         &mut self,
-        run: &mut Run,
+        bindings: &mut Bindings,
         buffers: &[usize],
         usage: &str,
     ) -> anyhow::Result<()> {
@@ -171,12 +161,15 @@ impl Parser<'_> {
             self.words.keyword("SAMPLER")?;
             sampler = Some(*self.samplers.next(&mut self.words)?);
         }
-        let place = self.place_in(run)?;
+        let place = self.place_in(bindings)?;
         let base =
             if self.words.takes("BASE_MIP_LEVEL") { self.words.integer("a level")? } else { 0 };
         let mut array = Vec::new();
         for &buffer in buffers {
-            let image = self.view(buffer, usage.ends_with("texel_buffer"), base)?;
+            let image = match usage.ends_with("texel_buffer") {
+                true => self.texel_buffer(buffer)?,
+                false => self.view_to_bind(buffer, base)?,
+            };
             array.push(match sampler {
                 Some(sampler) => ImageBinding::Combined(self.with_chain(image)?, sampler),
                 None if !usage.starts_with("storage") => {
@@ -190,16 +183,42 @@ impl Parser<'_> {
                 }
             });
         }
-        describe(run, place, array)
+        describe(bindings, place, array)
     }
 
-    fn view(&self, buffer: usize, is_texel_buffer: bool, base: u32) -> anyhow::Result<Image> {
-        let Picture { format, shape, levels } = self.pictures[buffer];
-        let format = format.ok_or_else(|| unsupported("texels of this type"))?;
-        if is_texel_buffer {
-            let texels = u32::try_from(self.script.size(buffer) / format.bytes())?;
-            return Ok(Image::new(buffer, format, ImageDim::Buffer, [texels, 1, 1]));
+    fn texels(&self, buffer: usize) -> anyhow::Result<TexelFormat> {
+        self.pictures[&buffer].format.ok_or_else(|| unsupported("texels of this type"))
+    }
+
+    fn texel_buffer(&self, buffer: usize) -> anyhow::Result<Image> {
+        let format = self.texels(buffer)?;
+        let texels = u32::try_from(self.script.size(buffer) / format.bytes())?;
+        Ok(Image::new(buffer, format, ImageDim::Buffer, [texels, 1, 1]))
+    }
+
+    /// A later pipeline may yet give an empty buffer its size: see [`Self::bindings_now`].
+    fn view_to_bind(&self, buffer: usize, base: u32) -> anyhow::Result<Image> {
+        if self.script.size(buffer) == 0 && base == 0 && self.pictures[&buffer].levels == 1 {
+            return Ok(Image::new(buffer, self.texels(buffer)?, ImageDim::D2, [1; 3]));
         }
+        self.view(buffer, base)
+    }
+
+    /// The pipeline's bindings, with each attachment in the size that it has by now.
+    pub(super) fn bindings_now(&self, pipeline: &Pipeline) -> anyhow::Result<Bindings> {
+        let mut bindings = pipeline.bindings.clone();
+        for image in bindings.images.iter_mut().filter_map(|it| it.bound.image_mut()) {
+            let is_plain = self.pictures.get(&image.buffer).is_some_and(|it| it.levels == 1);
+            if is_plain && image.dim != ImageDim::Buffer {
+                *image = self.view(image.buffer, 0)?;
+            }
+        }
+        Ok(bindings)
+    }
+
+    fn view(&self, buffer: usize, base: u32) -> anyhow::Result<Image> {
+        let (Picture { shape, levels, .. }, format) =
+            (self.pictures[&buffer], self.texels(buffer)?);
         let name = quote(&self.script.case.buffers[buffer].name);
         let (dim, size) =
             shape.with_context(|| format!("{name} has no WIDTH, so it is no image"))?;
@@ -219,8 +238,6 @@ impl Parser<'_> {
             format!("{} (levels {})", self.script.case.buffers[source].name, self.chains.len());
         image.buffer = self.script.add_buffer(name, image.format.element());
         self.script.grow(image.buffer, image.bytes())?;
-        self.formats.push(Format::of_texel(image.format));
-        self.pictures.push(self.pictures[source]);
         self.chains.push((source, image));
         Ok(image)
     }
@@ -249,45 +266,32 @@ impl Parser<'_> {
     pub(super) fn expected_colour(
         &mut self,
         buffer: usize,
-        [x, y]: [i64; 2],
+        origin: [u32; 2],
         line: u32,
     ) -> anyhow::Result<()> {
-        let image = self.view(buffer, false, 0)?;
+        let image = self.view(buffer, 0)?;
         self.words.keyword("SIZE")?;
-        let [width, height]: [u32; 2] =
-            [self.words.integer("a width")?, self.words.integer("a height")?];
+        let size = [self.words.integer("a width")?, self.words.integer("a height")?];
         let count = match self.words.required("EQ_RGB or EQ_RGBA")? {
             "EQ_RGB" => 3,
             "EQ_RGBA" => 4,
             other => bail!("expected EQ_RGB or EQ_RGBA, but found {}", quote(other)),
         };
         let colour = (0..count).map(|_| self.words.integer::<u8>("a number from 0 to 255"));
-        let colour = colour.collect::<Result<Vec<_>, _>>()?;
-        let tolerances = self.tolerances()?;
-        let mut texel = Vec::new();
-        for channel in image.format.channels().iter().filter(|channel| channel.component < count) {
-            let each_its_own = tolerances.get(channel.component).filter(|_| tolerances.len() == 4);
-            let tolerance = *each_its_own.or(tolerances.first()).unwrap_or(&USUAL_TOLERANCE);
-            let wanted = f64::from(f32::from(colour[channel.component]) / 255.0);
-            let relations = near(image.format, wanted, tolerance)?;
-            texel.extend(
-                relations.into_iter().map(|relation| (channel.offset as usize / 8, relation)),
-            );
-        }
-        let start = |x, y| {
-            image.texel_start([x, y, 0], 0, 0).context("the rectangle is not inside the image")
+        let colour = colour.map(|level| Ok(f64::from(f32::from(level?) / 255.0)));
+        let mut probe = Probe::new(image.format, size, colour.collect::<anyhow::Result<_>>()?);
+        (probe.width, probe.origin) = (image.size[0], origin);
+        probe.tolerances = match self.tolerances()?[..] {
+            [] => [USUAL_TOLERANCE; 4],
+            [red, green, blue] => [red, green, blue, USUAL_TOLERANCE],
+            [red, green, blue, alpha] => [red, green, blue, alpha],
+            [first, ..] => [first; 4],
         };
-        let (right, bottom) = (x + i64::from(width), y + i64::from(height));
-        start(x, y).and(start(right - 1, bottom - 1))?;
-        self.script.has_room_for(width as usize * height as usize * texel.len())?;
-        for (offset, (comparison, expected)) in texel {
-            let places = (y..bottom).flat_map(|y| (x..right).map(move |x| start(x, y)));
-            let values = places
-                .map(|place| Ok((place? + offset, image.format.element(), comparison, expected)));
-            let values = values.collect::<anyhow::Result<Vec<_>>>()?;
-            claims(&values).try_for_each(|claim| self.script.expect(buffer, claim, line))?;
-        }
-        Ok(())
+        ensure!(
+            origin[1].saturating_add(size[1]) <= image.size[1],
+            "the rectangle is not inside the image"
+        );
+        self.script.probe(buffer, probe, line)
     }
 
     /// None, unless `TOLERANCE` follows.
@@ -307,7 +311,7 @@ impl Parser<'_> {
 }
 
 fn describe(
-    run: &mut Run,
+    bindings: &mut Bindings,
     (set, binding): (u32, u32),
     array: Vec<ImageBinding>,
 ) -> anyhow::Result<()> {
@@ -317,39 +321,7 @@ fn describe(
         }
         let mut descriptor = ImageDescriptor::new(binding, bound);
         (descriptor.set, descriptor.element) = (set, element);
-        run.bindings.images.push(descriptor);
+        bindings.images.push(descriptor);
     }
     Ok(())
-}
-
-/// What a channel's bits are compared with, for the number that they stand for to be near this one.
-fn near(
-    format: TexelFormat,
-    wanted: f64,
-    tolerance: Comparison,
-) -> anyhow::Result<Vec<(Comparison, Expected)>> {
-    let ty = format.element();
-    let most =
-        (ty.mask() >> u32::from(matches!(format.numeric(), Numeric::Snorm | Numeric::Sint))) as f64;
-    let scale = match format.numeric() {
-        _ if ty.bits() != format.channels()[0].bits => {
-            return Err(unsupported("colours in packed formats"));
-        }
-        Numeric::Sfloat => return Ok(vec![(tolerance, Expected::Number(wanted))]),
-        Numeric::Unorm | Numeric::Snorm => most,
-        Numeric::Uint | Numeric::Sint => 1.0,
-        Numeric::Srgb | Numeric::Ufloat => return Err(unsupported("colours in sRGB")),
-    };
-    let slack = match tolerance {
-        Comparison::WithinPercent(percent) => wanted * percent / 100.0,
-        Comparison::Within(amount) => amount,
-        _ => 0.0,
-    };
-    let least = if most < ty.mask() as f64 { -most - 1.0 } else { 0.0 };
-    let [first, last] = [((wanted - slack) * scale).ceil(), ((wanted + slack) * scale).floor()]
-        .map(|code| Expected::Bits(code.clamp(least, most) as i64 as u64 & ty.mask()));
-    Ok(match first == last {
-        true => vec![(Comparison::Equal, first)],
-        false => vec![(Comparison::GreaterOrEqual, first), (Comparison::LessOrEqual, last)],
-    })
 }

@@ -1,6 +1,7 @@
-//! AmberScript: the part of it that runs compute shaders.
+//! AmberScript: the part of it that dispatches and draws.
 
 mod buffer;
+mod draw;
 mod image;
 mod pipeline;
 mod words;
@@ -14,7 +15,7 @@ use super::{
     unsupported,
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{FloatFormat, ScalarType};
+use assay_ir::{FloatFormat, PipelineStage, Run, ScalarType};
 use assay_oracle::case::{Claim, Comparison, Expected, Step};
 use pipeline::Pipeline;
 use std::collections::HashMap;
@@ -31,8 +32,8 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
         samplers: Names::of("sampler"),
         pipelines: Names::of("pipeline"),
         virtual_files: Names::of("virtual file"),
-        formats: Vec::new(),
-        pictures: Vec::new(),
+        formats: HashMap::new(),
+        pictures: HashMap::new(),
         chains: Vec::new(),
         series: Vec::new(),
     };
@@ -51,6 +52,7 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
         })?;
     }
     parser.write_series()?;
+    parser.script.write_clears();
     parser.write_chains()?;
     parser.script.finish()
 }
@@ -86,22 +88,29 @@ impl<'a, T> Names<'a, T> {
     fn next(&self, words: &mut Words) -> anyhow::Result<&T> {
         self.get(words.required(&format!("the name of a {}", self.kind))?)
     }
+
+    fn next_mut(&mut self, words: &mut Words) -> anyhow::Result<&mut T> {
+        let name = words.peek().unwrap_or_default();
+        self.next(words)?;
+        self.items.get_mut(name).context("the name is unknown")
+    }
 }
 
 struct Parser<'a> {
     words: Words<'a>,
     place: Place<'a>,
     script: Script,
-    shaders: Names<'a, usize>,
+    /// Each with its stage, unless it is `multi`.
+    shaders: Names<'a, (usize, Option<PipelineStage>)>,
     buffers: Names<'a, usize>,
     structs: Names<'a, buffer::Struct>,
     samplers: Names<'a, assay_ir::Sampler>,
     pipelines: Names<'a, Pipeline>,
     /// The text, and its first line.
     virtual_files: Names<'a, (&'a str, u32)>,
-    /// By buffer.
-    formats: Vec<Format>,
-    pictures: Vec<image::Picture>,
+    /// Of each buffer that the script names.
+    formats: HashMap<usize, Format>,
+    pictures: HashMap<usize, image::Picture>,
     /// Each image of several levels, after the buffer that it is filled from.
     chains: Vec<(usize, assay_ir::Image)>,
     series: Vec<buffer::Series>,
@@ -139,11 +148,8 @@ impl Parser<'_> {
         match command {
             "RUN" => {
                 self.words.takes("TIMED_EXECUTION");
-                let Pipeline { shader, mut run } = self.pipelines.next(&mut self.words)?.clone();
-                let mut count = || self.words.integer("a number of workgroups");
-                run.set_groups([count()?, count()?, count()?]);
-                run.stage_mut().module = shader.context("the pipeline has no shader")?;
-                self.script.run(run)
+                let is_graphics = self.pipelines.next(&mut self.words.clone())?.is_graphics;
+                if is_graphics { self.draw() } else { self.dispatch() }
             }
             "COPY" => {
                 let from = *self.buffers.next(&mut self.words)?;
@@ -152,17 +158,25 @@ impl Parser<'_> {
                 self.script.step(Step::Copy { from, to })
             }
             "EXPECT" => self.expectation(),
-            "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => {
-                Err(unsupported("graphics pipelines"))
-            }
+            "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => self.clear(command),
             _ => bail!("{} is not a command that can stand here", quote(command)),
         }
+    }
+
+    fn dispatch(&mut self) -> anyhow::Result<()> {
+        let pipeline = self.pipelines.next(&mut self.words)?.clone();
+        let mut count = || self.words.integer("a number of workgroups");
+        let mut run = Run::compute(0, "", [count()?, count()?, count()?]);
+        let stage = pipeline.stages.get(&PipelineStage::Compute);
+        *run.stage_mut() = stage.context("the pipeline has no shader")?.clone();
+        run.bindings = self.bindings_now(&pipeline)?;
+        self.script.dispatch(run)
     }
 
     /// The next buffer, which must have the type and size of this one.
     fn like_buffer(&mut self, first: usize) -> anyhow::Result<usize> {
         let second = *self.buffers.next(&mut self.words)?;
-        ensure!(self.formats[first] == self.formats[second], "the buffers differ in their type");
+        ensure!(self.formats[&first] == self.formats[&second], "the buffers differ in their type");
         ensure!(
             self.script.size(first) == self.script.size(second),
             "the buffers differ in their size"
@@ -173,41 +187,60 @@ impl Parser<'_> {
     fn repeat(&mut self) -> anyhow::Result<()> {
         let count: usize = self.words.integer("a count")?;
         ensure!(count > 0, "the count must be at least 1");
+        let start = self.words.clone();
+        self.repeated()?;
+        if count == 1 {
+            return Ok(());
+        }
+        // A clear may differ between the first time and the later ones, so the body is read again.
+        self.words = start;
+        let body = self.repeated()?;
+        self.script.reserve(&body, count - 2)?;
+        self.script.case.steps.extend(body.iter().cycle().take(body.len() * (count - 2)).cloned());
+        Ok(())
+    }
+
+    /// Adds the steps of a `REPEAT` once, and gives them.
+    fn repeated(&mut self) -> anyhow::Result<Vec<Step>> {
         let first = self.script.case.steps.len();
         while let Some(command) = self.words.in_block()? {
             self.action(command)?;
             self.words.end_of_line()?;
         }
-        let body = self.script.case.steps[first..].to_vec();
-        self.script.reserve(&body, count - 1)?;
-        self.script.case.steps.extend(body.iter().cycle().take(body.len() * (count - 1)).cloned());
-        Ok(())
+        Ok(self.script.case.steps[first..].to_vec())
     }
 
-    fn shader(&mut self) -> anyhow::Result<()> {
-        match self.words.required("a stage")? {
-            "compute" | "multi" => {}
-            stage @ ("vertex"
-            | "fragment"
-            | "geometry"
-            | "tessellation_control"
-            | "tessellation_evaluation"
-            | "ray_generation"
-            | "any_hit"
-            | "closest_hit"
-            | "miss"
-            | "intersection"
-            | "callable") => {
+    fn stage(&mut self) -> anyhow::Result<PipelineStage> {
+        Ok(match self.words.required("a stage")? {
+            "compute" => PipelineStage::Compute,
+            "vertex" => PipelineStage::Vertex,
+            "fragment" => PipelineStage::Fragment,
+            "geometry" => PipelineStage::Geometry,
+            "tessellation_control" => PipelineStage::TessellationControl,
+            "tessellation_evaluation" => PipelineStage::TessellationEvaluation,
+            stage @ ("ray_generation" | "any_hit" | "closest_hit" | "miss" | "intersection"
+            | "callable" | "task" | "mesh") => {
                 return Err(unsupported(format_args!("the {stage} stage")));
             }
             other => bail!("{} is not a stage", quote(other)),
-        }
-        let name = self.words.required("a name")?;
+        })
+    }
+
+    fn shader(&mut self) -> anyhow::Result<()> {
+        let kind = if self.words.takes("multi") { None } else { Some(self.stage()?) };
+        let (name, stage) =
+            (self.words.required("a name")?, kind.unwrap_or(PipelineStage::Compute));
         let language = match self.words.required("a language")? {
-            "GLSL" => Language::Glsl { includes: None },
+            "PASSTHROUGH" => {
+                ensure!(stage == PipelineStage::Vertex, "only a vertex shader can be PASSTHROUGH");
+                let shader = self.script.add_shader(Shader::passthrough(name)?)?;
+                return self.shaders.define(name, (shader, kind));
+            }
+            "GLSL" => Language::Glsl { includes: None, stage },
             "SPIRV-ASM" => Language::Assembly,
             "SPIRV-HEX" => Language::HexBytes,
             "SPIRV-BIN" => Language::Binary,
+            "HLSL" if stage.is_graphics() => return Err(unsupported("graphics stages in HLSL")),
             "HLSL" => Language::Hlsl { includes: None, entry: "main" },
             "OPENCL-C" => return Err(unsupported("OpenCL C in a script")),
             other => bail!("{} is not a language", quote(other)),
@@ -242,7 +275,7 @@ impl Parser<'_> {
             Some(version),
         );
         let shader = if first_line == 1 { shader.context(file)? } else { shader? };
-        self.shaders.define(name, self.script.add_shader(shader)?)
+        self.shaders.define(name, (self.script.add_shader(shader)?, kind))
     }
 
     fn expectation(&mut self) -> anyhow::Result<()> {
@@ -254,7 +287,7 @@ impl Parser<'_> {
             "RMSE_BUFFER" => {
                 let other = self.like_buffer(buffer)?;
                 self.words.keyword("TOLERANCE")?;
-                let (format, tolerance) = (&self.formats[buffer], self.words.number()?.real());
+                let (format, tolerance) = (&self.formats[&buffer], self.words.number()?.real());
                 let element = format.element();
                 if element != format.components[0].1 {
                     return Err(unsupported("RMSE_BUFFER on a struct of several types"));
@@ -274,12 +307,15 @@ impl Parser<'_> {
         let offset = self.words.integer("a byte offset")?;
         if self.words.peek().is_some_and(|next| Number::parse(next).is_ok()) {
             let row: u32 = self.words.integer("a row")?;
-            return self.expected_colour(buffer, [u32::try_from(offset)?.into(), row.into()], line);
+            return self.expected_colour(buffer, [u32::try_from(offset)?, row], line);
+        }
+        if self.pictures[&buffer].has_stencil {
+            return Err(unsupported("the bytes of a stencil buffer"));
         }
         let comparison = self.comparison()?;
         let mut values = Vec::new();
         for ((offset, ty), word) in
-            self.formats[buffer].places(offset).zip(std::iter::from_fn(|| self.words.word()))
+            self.formats[&buffer].places(offset).zip(std::iter::from_fn(|| self.words.word()))
         {
             let number = Number::parse(word)?;
             let expected = match ty {

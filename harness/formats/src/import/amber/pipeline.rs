@@ -1,35 +1,78 @@
 //! `PIPELINE` and `DERIVE_PIPELINE`.
 
 use super::Parser;
-use crate::import::{quote, shader::Shader, tools};
-use anyhow::{bail, ensure};
-use assay_ir::{Descriptor, DescriptorKind, Run, SubgroupSize};
+use crate::import::{
+    graphics::{Attached, Graphics, Stages},
+    quote,
+    shader::Shader,
+    tools,
+};
+use anyhow::{Context, bail, ensure};
+use assay_ir::{Bindings, Descriptor, DescriptorKind, PipelineStage, Stage, SubgroupSize};
 use assay_oracle::unsupported::unsupported;
+use std::collections::BTreeMap;
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
-    pub shader: Option<usize>,
-    /// With no module and no workgroups yet.
-    pub run: Run,
+    pub is_graphics: bool,
+    pub stages: Stages,
+    /// By stage: the shader that was attached, before it was optimized.
+    attached: BTreeMap<PipelineStage, usize>,
+    pub bindings: Bindings,
+    pub graphics: Graphics,
+    /// By buffer: the level that is attached.
+    pub levels: BTreeMap<usize, u32>,
+    /// The colour attachment of a pipeline that binds none.
+    pub unnamed: Option<Attached>,
+}
+
+impl Pipeline {
+    /// Its fixed state, with a colour attachment.
+    pub fn state(&self) -> Graphics {
+        let mut graphics = self.graphics.clone();
+        graphics.colours.extend(self.unnamed.map(|colour| (0, colour)));
+        graphics
+    }
+
+    /// The stages that have this shader.
+    fn stages_of(&mut self, shader: usize) -> anyhow::Result<Vec<&mut Stage>> {
+        let stages = self.stages.iter_mut().filter(|(kind, _)| self.attached[kind] == shader);
+        let stages = Vec::from_iter(stages.map(|(_, stage)| stage));
+        ensure!(!stages.is_empty(), "the shader is not attached to the pipeline");
+        Ok(stages)
+    }
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn pipeline(&mut self) -> anyhow::Result<()> {
-        match self.words.required("compute")? {
-            "compute" => {}
-            kind @ ("graphics" | "raytracing") => {
-                return Err(unsupported(format_args!("{kind} pipelines")));
-            }
+        let is_graphics = match self.words.required("compute or graphics")? {
+            "compute" => false,
+            "graphics" => true,
+            "raytracing" | "ray_tracing" => return Err(unsupported("raytracing pipelines")),
             other => bail!("{} is not a kind of pipeline", quote(other)),
-        }
+        };
         let name = self.words.required("a name")?;
-        self.pipeline_body(name, Pipeline { shader: None, run: Run::compute(0, "main", [0; 3]) })
+        let pipeline = Pipeline {
+            is_graphics,
+            stages: Stages::new(),
+            attached: BTreeMap::new(),
+            bindings: Bindings::default(),
+            graphics: Graphics::new(),
+            levels: BTreeMap::new(),
+            unnamed: None,
+        };
+        self.pipeline_body(name, pipeline)
     }
 
     pub(super) fn derived_pipeline(&mut self) -> anyhow::Result<()> {
         let name = self.words.required("a name")?;
         self.words.keyword("FROM")?;
-        let parent = self.pipelines.next(&mut self.words)?.clone();
+        let mut parent = self.pipelines.next(&mut self.words)?.clone();
+        // What a clear writes is no part of what is derived.
+        let fresh = Graphics::new();
+        (parent.graphics.clear_colour, parent.graphics.clear_depth) =
+            (fresh.clear_colour, fresh.clear_depth);
+        parent.unnamed = None;
         self.pipeline_body(name, parent)
     }
 
@@ -38,30 +81,31 @@ impl<'a> Parser<'a> {
         while let Some(command) = self.words.in_block()? {
             match command {
                 "ATTACH" => self.attach(&mut pipeline)?,
-                "BIND" => self.bind(&mut pipeline.run)?,
-                "SUBGROUP" => self.subgroup(&mut pipeline.run)?,
-                "SHADER_OPTIMIZATION" => pipeline.shader = Some(self.optimized()?),
+                "BIND" => self.bind(&mut pipeline)?,
+                "SUBGROUP" => self.subgroup(&mut pipeline)?,
+                "SHADER_OPTIMIZATION" => self.optimize(&mut pipeline)?,
                 "COMPILE_OPTIONS" | "SET" => return Err(unsupported("OpenCL C")),
-                "FRAMEBUFFER_SIZE" | "VERTEX_DATA" | "INDEX_DATA" => {
-                    return Err(unsupported("graphics pipelines"));
-                }
-                other => bail!("{} is not a command of a compute pipeline", quote(other)),
+                other => self.fixed_state(other, &mut pipeline.graphics)?,
             }
             self.words.end_of_line()?;
         }
+        self.size_attachments(&pipeline)?;
         self.pipelines.define(name, pipeline)
     }
 
     fn attach(&mut self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
-        pipeline.shader = Some(*self.shaders.next(&mut self.words)?);
-        let run = &mut pipeline.run;
-        run.stage_mut().specializations.clear();
-        if self.words.takes("TYPE") {
-            self.words.keyword("compute")?;
-        }
-        run.stage_mut().entry =
-            if self.words.takes("ENTRY_POINT") { self.words.required("a name")? } else { "main" }
-                .to_owned();
+        let (shader, declared) = *self.shaders.next(&mut self.words)?;
+        let kind = if self.words.takes("TYPE") { Some(self.stage()?) } else { declared };
+        let kind = (kind.or((!pipeline.is_graphics).then_some(PipelineStage::Compute)))
+            .context("a `multi` shader needs a TYPE")?;
+        ensure!(
+            kind.is_graphics() == pipeline.is_graphics,
+            "the shader is for another kind of pipeline"
+        );
+        let entry =
+            if self.words.takes("ENTRY_POINT") { self.words.required("a name")? } else { "main" };
+        let mut stage = Stage::new(shader, entry);
+        stage.subgroups = pipeline.stages.get(&kind).map(|it| it.subgroups).unwrap_or_default();
         while self.words.takes("SPECIALIZE") {
             let id = self.words.integer("the id of a constant")?;
             self.words.keyword("AS")?;
@@ -70,15 +114,18 @@ impl<'a> Parser<'a> {
                 "float" => (self.words.number()?.real() as f32).to_bits(),
                 other => bail!("expected uint32, int32 or float, but found {}", quote(other)),
             };
-            run.stage_mut().specializations.insert(id, bits.into());
+            stage.specializations.insert(id, bits.into());
         }
+        pipeline.attached.insert(kind, shader);
+        pipeline.stages.insert(kind, stage);
         Ok(())
     }
 
-    fn bind(&mut self, run: &mut Run) -> anyhow::Result<()> {
+    fn bind(&mut self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
+        let bindings = &mut pipeline.bindings;
         match self.words.required("BUFFER")? {
             "BUFFER" | "BUFFER_ARRAY" => {}
-            "SAMPLER" | "SAMPLER_ARRAY" => return self.bind_samplers(run),
+            "SAMPLER" | "SAMPLER_ARRAY" => return self.bind_samplers(bindings),
             "ACCELERATION_STRUCTURE" => return Err(unsupported("ray tracing")),
             other => bail!("expected BUFFER or BUFFER_ARRAY, but found {}", quote(other)),
         }
@@ -95,20 +142,21 @@ impl<'a> Parser<'a> {
             "storage" => DescriptorKind::Storage,
             "uniform" => DescriptorKind::Uniform,
             "push_constant" => {
-                run.bindings.push_constants = Some(buffers[0]);
+                bindings.push_constants = Some(buffers[0]);
                 return Ok(());
             }
             "storage_image"
             | "sampled_image"
             | "combined_image_sampler"
             | "uniform_texel_buffer"
-            | "storage_texel_buffer" => return self.bind_images(run, &buffers, usage),
-            _ if ["color", "depth", "resolve"].iter().any(|word| usage.contains(word)) => {
-                return Err(unsupported(format_args!("{} buffers", quote(usage))));
+            | "storage_texel_buffer" => return self.bind_images(bindings, &buffers, usage),
+            "color" | "depth_stencil" => {
+                return self.bind_attachment(pipeline, buffers[0], usage == "color");
             }
+            "resolve" => return Err(unsupported("multisampled images")),
             _ => bail!("expected storage, uniform or push_constant, but found {}", quote(usage)),
         };
-        let (set, binding) = self.place_in(run)?;
+        let (set, binding) = self.place_in(bindings)?;
         let describe = |(element, buffer)| Descriptor {
             set,
             element,
@@ -117,18 +165,18 @@ impl<'a> Parser<'a> {
         };
         let mut array: Vec<_> = (0..).zip(buffers).map(describe).collect();
         self.ranges(&mut array, usage.ends_with("_dynamic"))?;
-        run.bindings.descriptors.extend(array);
+        bindings.descriptors.extend(array);
         Ok(())
     }
 
     /// Reads a set and a binding, and unbinds what was there.
-    pub(super) fn place_in(&mut self, run: &mut Run) -> anyhow::Result<(u32, u32)> {
+    pub(super) fn place_in(&mut self, bindings: &mut Bindings) -> anyhow::Result<(u32, u32)> {
         self.words.keyword("DESCRIPTOR_SET")?;
         let set = self.words.integer("a set")?;
         self.words.keyword("BINDING")?;
         let place = (set, self.words.integer("a binding")?);
-        run.bindings.descriptors.retain(|earlier| (earlier.set, earlier.binding) != place);
-        run.bindings.images.retain(|earlier| (earlier.set, earlier.binding) != place);
+        bindings.descriptors.retain(|earlier| (earlier.set, earlier.binding) != place);
+        bindings.images.retain(|earlier| (earlier.set, earlier.binding) != place);
         Ok(place)
     }
 
@@ -159,18 +207,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn subgroup(&mut self, run: &mut Run) -> anyhow::Result<()> {
-        self.shaders.next(&mut self.words)?;
-        let request = &mut run.stage_mut().subgroups;
+    fn subgroup(&mut self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
+        let mut stages = pipeline.stages_of(self.shaders.next(&mut self.words)?.0)?;
+        let mut request = stages[0].subgroups;
         while let Some(setting) = self.words.in_block()? {
-            let mut switch = || match self.words.required("on or off")? {
-                "on" => Ok(true),
-                "off" => Ok(false),
-                other => bail!("expected on or off, but found {}", quote(other)),
-            };
             match setting {
-                "FULLY_POPULATED" => request.full = switch()?,
-                "VARYING_SIZE" => request.varying = switch()?,
+                "FULLY_POPULATED" => request.full = self.words.switch()?,
+                "VARYING_SIZE" => request.varying = self.words.switch()?,
                 "REQUIRED_SIZE" if self.words.takes("MIN") => {
                     request.size = Some(SubgroupSize::Smallest)
                 }
@@ -191,11 +234,13 @@ impl<'a> Parser<'a> {
                 ),
             }
         }
+        stages.iter_mut().for_each(|stage| stage.subgroups = request);
         Ok(())
     }
 
-    fn optimized(&mut self) -> anyhow::Result<usize> {
-        let original = *self.shaders.next(&mut self.words)?;
+    fn optimize(&mut self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
+        let original = self.shaders.next(&mut self.words)?.0;
+        let stages = pipeline.stages_of(original)?;
         let mut flags = Vec::new();
         while let Some(flag) = self.words.in_block()? {
             flags.push(flag);
@@ -205,6 +250,8 @@ impl<'a> Parser<'a> {
             &format!("{}, optimized", original.name),
             tools::optimize(&original.words, &flags)?,
         )?;
-        self.script.add_shader(optimized)
+        let module = self.script.add_shader(optimized)?;
+        stages.into_iter().for_each(|stage| stage.module = module);
+        Ok(())
     }
 }

@@ -134,6 +134,18 @@ impl<'a> Words<'a> {
         Number::parse(self.required("a number")?)
     }
 
+    pub fn float(&mut self) -> anyhow::Result<f32> {
+        Ok(self.number()?.real() as f32)
+    }
+
+    pub fn switch(&mut self) -> anyhow::Result<bool> {
+        match self.required("on or off")? {
+            "on" => Ok(true),
+            "off" => Ok(false),
+            other => bail!("expected on or off, but found {}", quote(other)),
+        }
+    }
+
     pub fn integer<T: TryFrom<i128>>(&mut self, what: &str) -> anyhow::Result<T> {
         let word = self.required(what)?;
         let whole = match Number::parse(word) {

@@ -1,13 +1,19 @@
-//! The commands of `[test]`.
+//! The commands of `[test]` that fill, dispatch over and probe buffers.
 
-use super::{Dialect, types::Layout};
-use crate::import::{format::claims, quote, script::Script, shader::Shader};
-use anyhow::{Context, bail, ensure};
-use assay_ir::{Descriptor, DescriptorKind, Run, ScalarType, Version, binary, text};
-use assay_oracle::{
-    case::{Comparison, put_bits},
-    unsupported::unsupported,
+use super::{Dialect, Formats, STAGES, types::Layout};
+use crate::import::{
+    format::claims,
+    graphics::{Graphics, Stages},
+    quote,
+    script::Script,
+    shader::Shader,
 };
+use anyhow::{Context, bail, ensure};
+use assay_ir::{
+    Bindings, Descriptor, DescriptorKind, PipelineStage, Run, ScalarType, SubgroupSize, Version,
+    binary, text,
+};
+use assay_oracle::case::{Comparison, numbers, put_bits};
 use std::collections::BTreeMap;
 
 /// What Vulkan promises for each dimension of a dispatch.
@@ -48,34 +54,33 @@ type Write = (usize, ScalarType, u64);
 
 pub(super) struct Test {
     pub script: Script,
-    run: Run,
-    dialect: Dialect,
-    has_shader: bool,
+    pub stages: Stages,
+    pub subgroup_size: Option<SubgroupSize>,
+    pub graphics: Graphics,
+    pub formats: Formats,
+    pub dialect: Dialect,
     /// The shader that writes into a buffer that is in use.
     patcher: Option<usize>,
     slots: BTreeMap<Slot, Bound>,
     /// By role.
     layouts: [Layout; 3],
-    /// By component.
-    tolerances: [Comparison; 4],
+    /// By component, once the script has set them.
+    pub tolerances: Option<[Comparison; 4]>,
 }
 
 impl Test {
-    pub fn new(script: Script, run: Run, dialect: Dialect) -> Self {
-        let tolerance = if dialect == Dialect::Amber {
-            Comparison::WithinPercent(1e-6)
-        } else {
-            Comparison::Within(0.01)
-        };
+    pub fn new(graphics: Graphics, dialect: Dialect) -> Self {
         Self {
-            has_shader: !script.shaders.is_empty(),
-            script,
-            run,
+            script: Script::new(),
+            stages: Stages::new(),
+            subgroup_size: None,
+            graphics,
+            formats: Formats::default(),
             dialect,
             patcher: None,
             slots: BTreeMap::new(),
             layouts: [Role::Storage, Role::Uniform, Role::Push].map(Role::first_layout),
-            tolerances: [tolerance; 4],
+            tolerances: None,
         }
     }
 
@@ -86,7 +91,7 @@ impl Test {
             _ => Role::Push,
         };
         match *words {
-            ["compute", "entrypoint", name] => self.run.stage_mut().entry = name.to_owned(),
+            [ref stage @ .., "entrypoint", name] => self.name_entry(&stage.join(" "), name)?,
             ["compute", x, y, z] => {
                 self.dispatch([self.count(x)?, self.count(y)?, self.count(z)?])?
             }
@@ -110,24 +115,25 @@ impl Test {
             ["probe", "ssbo", ty, slot, offset, operator, ref values @ ..] => {
                 self.probe(ty, self.slot(slot)?, offset, operator, values, line)?
             }
-            ["tolerance", ref amounts @ ..] => self.tolerance(amounts)?,
+            ["tolerance", ref amounts @ ..] => {
+                self.tolerances = Some(numbers::parse_tolerances(&amounts.join(" "))?)
+            }
             ["probe", "ssbo", ..] | ["compute" | "ssbo" | "ubo" | "uniform" | "push", ..] => {
                 bail!("the command has too few words, or too many")
             }
-            [
-                "draw" | "clear" | "relative" | "patch" | "vertex" | "fragment" | "geometry"
-                | "tessellation",
-                ..,
-            ]
-            | ["probe", "all" | "rect" | "rgb" | "rgba", ..] => {
-                return Err(unsupported(format_args!("graphics ({})", words[0])));
-            }
-            _ => bail!("{} is not a command for compute shaders", quote(words[0])),
+            _ => self.graphics_command(words, line)?,
         }
         Ok(())
     }
 
-    fn count<T: TryFrom<i128>>(&self, word: &str) -> anyhow::Result<T> {
+    fn name_entry(&mut self, stage: &str, entry: &str) -> anyhow::Result<()> {
+        let (_, kind) = (STAGES.iter().find(|(name, _)| *name == stage))
+            .with_context(|| format!("{} is not a stage", quote(stage)))?;
+        self.stages.get_mut(kind).into_iter().for_each(|stage| stage.entry = entry.to_owned());
+        Ok(())
+    }
+
+    pub fn count<T: TryFrom<i128>>(&self, word: &str) -> anyhow::Result<T> {
         let whole = self.dialect.integer(word).and_then(|whole| T::try_from(whole).ok());
         whole.with_context(|| format!("expected a whole number, but found {}", quote(word)))
     }
@@ -256,15 +262,22 @@ impl Test {
             let mut run = Run::compute(patcher, "main", [entries.len() as u32, 1, 1]);
             run.bindings.descriptors =
                 vec![Descriptor::storage(0, buffer), Descriptor::storage(1, list)];
-            self.script.run(run)?;
+            self.script.dispatch(run)?;
         }
         Ok(())
     }
 
     fn dispatch(&mut self, groups: [u32; 3]) -> anyhow::Result<()> {
-        ensure!(self.has_shader, "the script has no [compute shader]");
-        let mut run = self.run.clone();
-        run.set_groups(groups);
+        let stage = self.stages.get(&PipelineStage::Compute);
+        let mut run = Run::compute(0, "", groups);
+        *run.stage_mut() = stage.context("the script has no [compute shader]")?.clone();
+        run.bindings = self.bindings();
+        self.script.dispatch(run)
+    }
+
+    /// Every buffer so far, for a step that is about to have them.
+    pub fn bindings(&mut self) -> Bindings {
+        let mut bindings = Bindings::default();
         for (&slot, bound) in &mut self.slots {
             bound.is_used = true;
             let kind = if bound.role == Role::Uniform {
@@ -273,15 +286,15 @@ impl Test {
                 DescriptorKind::Storage
             };
             match slot {
-                Slot::Binding(set, binding) => run.bindings.descriptors.push(Descriptor {
+                Slot::Binding(set, binding) => bindings.descriptors.push(Descriptor {
                     set,
                     kind,
                     ..Descriptor::storage(binding, bound.buffer)
                 }),
-                Slot::Push => run.bindings.push_constants = Some(bound.buffer),
+                Slot::Push => bindings.push_constants = Some(bound.buffer),
             }
         }
-        self.script.run(run)
+        bindings
     }
 
     fn probe(
@@ -295,6 +308,10 @@ impl Test {
     ) -> anyhow::Result<()> {
         let (shape, format) = self.dialect.format(ty, self.layouts[Role::Storage as usize])?;
         ensure!(!values.is_empty(), "the probe has no values");
+        let tolerances = self.tolerances.unwrap_or(match self.dialect {
+            Dialect::Amber => [Comparison::WithinPercent(1e-6); 4],
+            Dialect::VkRunner => [Comparison::Within(0.01); 4],
+        });
         let mut expected = Vec::new();
         for (index, ((offset, ty), word)) in
             format.places(self.count(offset)?).zip(values).enumerate()
@@ -306,8 +323,8 @@ impl Test {
                 "<=" => Comparison::LessOrEqual,
                 ">" => Comparison::Greater,
                 ">=" => Comparison::GreaterOrEqual,
-                "~=" if self.dialect == Dialect::Amber => self.tolerances[0],
-                "~=" if matches!(ty, ScalarType::Float(_)) => self.tolerances[index % shape.rows],
+                "~=" if self.dialect == Dialect::Amber => tolerances[0],
+                "~=" if matches!(ty, ScalarType::Float(_)) => tolerances[index % shape.rows],
                 "~=" => Comparison::Equal,
                 _ => {
                     bail!("{} is not a comparison: use ==, !=, <, <=, >, >= or ~=", quote(operator))
@@ -319,28 +336,6 @@ impl Test {
         self.slots.entry(slot).and_modify(|bound| bound.is_used = true);
         let buffer = self.slots[&slot].buffer;
         claims(&expected).try_for_each(|claim| self.script.expect(buffer, claim, line))
-    }
-
-    fn tolerance(&mut self, words: &[&str]) -> anyhow::Result<()> {
-        let text = words.join(" ").replace(" %", "%");
-        let parse = |word: &str| {
-            let amount = word
-                .trim_end_matches('%')
-                .parse()
-                .with_context(|| format!("{} is not a tolerance", quote(word)))?;
-            Ok(if word.ends_with('%') {
-                Comparison::WithinPercent(amount)
-            } else {
-                Comparison::Within(amount)
-            })
-        };
-        self.tolerances =
-            match text.split_whitespace().map(parse).collect::<anyhow::Result<Vec<_>>>()?[..] {
-                [all] => [all; 4],
-                [x, y, z, w] => [x, y, z, w],
-                _ => bail!("expected one tolerance, or four"),
-            };
-        Ok(())
     }
 }
 

@@ -1,16 +1,22 @@
-//! VkScript, as Amber and VkRunner read it: sections, and the shader in them.
+//! VkScript, as Amber and VkRunner read it: sections, and the shaders in them.
 
 mod commands;
+mod draw;
 mod types;
+mod vertices;
 
 use super::{
-    Imported, quote,
+    Imported,
+    graphics::{self, Graphics, USUAL_COLOUR},
+    quote,
     script::{Place, Script, spirv_of_vulkan},
     shader::{Language, Shader, ShaderSource},
     unsupported,
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{Run, SubgroupSize};
+use assay_ir::{Compare, PipelineStage, Stage, SubgroupSize, TexelFormat};
+use commands::Test;
+use std::collections::BTreeMap;
 
 /// The two programs differ in strides, in tolerances and in what hexadecimal means for a float.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,48 +77,75 @@ fn sections(text: &str) -> anyhow::Result<Vec<Section<'_>>> {
     Ok(sections)
 }
 
+/// The formats of the attachments, as `[require]` names them. They matter only to a script that draws.
+#[derive(Default)]
+struct Formats {
+    colour: Option<String>,
+    depth: Option<String>,
+}
+
+impl Formats {
+    fn colour(&self) -> anyhow::Result<TexelFormat> {
+        graphics::format(self.colour.as_deref().unwrap_or(USUAL_COLOUR))
+    }
+
+    fn depth(&self) -> anyhow::Result<Option<TexelFormat>> {
+        self.depth.as_deref().map(graphics::format).transpose()
+    }
+}
+
+const STAGES: [(&str, PipelineStage); 6] = [
+    ("compute", PipelineStage::Compute),
+    ("vertex", PipelineStage::Vertex),
+    ("tessellation control", PipelineStage::TessellationControl),
+    ("tessellation evaluation", PipelineStage::TessellationEvaluation),
+    ("geometry", PipelineStage::Geometry),
+    ("fragment", PipelineStage::Fragment),
+];
+
+/// The sections of one stage. With no language, it is the vertex shader that passes through.
+struct Sources<'a> {
+    name: &'a str,
+    language: Option<Language<'a>>,
+    parts: Vec<ShaderSource<'a>>,
+}
+
 pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
-    let is_amber =
-        matches!(super::file_format::extension(place.path).as_str(), "amber" | "vkscript");
-    let sections = sections(text)?;
-    let (mut script, mut run) = (Script::new(), Run::compute(0, "main", [0; 3]));
-    let (file, mut language, mut sources) = (place.file_name(), None, Vec::new());
+    let dialect = match super::file_format::extension(place.path).as_str() {
+        "amber" | "vkscript" => Dialect::Amber,
+        _ => Dialect::VkRunner,
+    };
+    let (sections, file) = (sections(text)?, place.file_name());
+    let mut graphics = Graphics::new();
+    if dialect == Dialect::VkRunner {
+        graphics.compare = Compare::Less;
+    }
+    let (mut test, mut shaders) = (Test::new(graphics, dialect), BTreeMap::new());
     for section in &sections {
-        let context = || format!("line {}", section.line);
-        let found = match section.name {
-            "comment" | "test" => continue,
+        match section.name {
+            "comment" | "test" => {}
             "require" => {
                 for (line, words) in section.commands() {
-                    require(&words, &mut script, &mut run)
-                        .with_context(|| format!("line {line}"))?;
+                    require(&words, &mut test).with_context(|| format!("line {line}"))?;
                 }
-                continue;
             }
-            "compute shader" => Language::Glsl { includes: None },
-            "compute shader spirv" => Language::Assembly,
-            "compute shader spirv hex" => Language::HexBytes,
-            "compute shader binary" => Language::HexWords,
-            name if is_of_graphics(name) => {
-                return Err(unsupported(format_args!("graphics ({})", quote(name))))
-                    .with_context(context);
+            "vertex data" => {
+                test.graphics.attributes = section.attributes(&mut test.script, dialect)?
             }
-            name => bail!("{}: {} is not a section", context(), quote(name)),
+            "indices" => test.graphics.indices = Some(section.indices(&mut test.script, dialect)?),
+            _ => add_source(section, &file, &mut shaders)
+                .with_context(|| format!("line {}", section.line))?,
+        }
+    }
+    for (kind, Sources { name, language, parts }) in shaders {
+        let shader = match language {
+            Some(language) => Shader::build(name, language, &parts, Some(test.script.version))?,
+            None => Shader::passthrough(name)?,
         };
-        let links = language
-            .replace(found)
-            .is_none_or(|earlier| earlier == found && matches!(found, Language::Glsl { .. }));
-        ensure!(links, "{}: only GLSL shaders can be linked", context());
-        sources.push(ShaderSource {
-            file: &file,
-            first_line: section.line + 1,
-            bytes: section.text.as_bytes(),
-        });
+        let mut stage = Stage::new(test.script.add_shader(shader)?, "main");
+        stage.subgroups.size = test.subgroup_size;
+        test.stages.insert(kind, stage);
     }
-    if let Some(language) = language {
-        script.add_shader(Shader::build("compute", language, &sources, Some(script.version))?)?;
-    }
-    let mut test =
-        commands::Test::new(script, run, if is_amber { Dialect::Amber } else { Dialect::VkRunner });
     for (line, words) in
         sections.iter().filter(|section| section.name == "test").flat_map(Section::commands)
     {
@@ -121,29 +154,47 @@ pub(super) fn parse(text: &str, place: Place) -> anyhow::Result<Imported> {
     test.script.finish()
 }
 
-/// Any other name that we do not know is a mistake, and must not pass for a feature that we lack.
-fn is_of_graphics(section: &str) -> bool {
-    const STAGES: [&str; 7] = [
-        "vertex",
-        "tessellation control",
-        "tessellation evaluation",
-        "geometry",
-        "fragment",
-        "task",
-        "mesh",
-    ];
-    let stage = section.split_once(" shader").or(section.split_once(" program"));
-    stage.is_some_and(|(stage, _)| STAGES.contains(&stage))
-        || ["vertex data", "indices"].contains(&section)
+fn add_source<'a>(
+    section: &Section<'a>,
+    file: &'a str,
+    shaders: &mut BTreeMap<PipelineStage, Sources<'a>>,
+) -> anyhow::Result<()> {
+    // A name that we do not know is a mistake, and must not pass for a feature that we lack.
+    let unknown = || format!("{} is not a section", quote(section.name));
+    if ["vertex program", "fragment program"].contains(&section.name) {
+        return Err(unsupported("OpenGL's assembly programs"));
+    }
+    let (name, form) = section.name.split_once(" shader").with_context(unknown)?;
+    if ["task", "mesh"].contains(&name) {
+        return Err(unsupported(format_args!("the {name} stage")));
+    }
+    let &(_, stage) = STAGES.iter().find(|(known, _)| *known == name).with_context(unknown)?;
+    let language = match form.trim() {
+        "" => Some(Language::Glsl { includes: None, stage }),
+        "spirv" => Some(Language::Assembly),
+        "spirv hex" => Some(Language::HexBytes),
+        "binary" => Some(Language::HexWords),
+        "passthrough" if stage == PipelineStage::Vertex => None,
+        _ => bail!(unknown()),
+    };
+    let sources = shaders.entry(stage).or_insert(Sources { name, language, parts: Vec::new() });
+    let links = sources.language == language && matches!(language, Some(Language::Glsl { .. }));
+    ensure!(links || sources.parts.is_empty(), "only GLSL shaders can be linked");
+    sources.parts.push(ShaderSource {
+        file,
+        first_line: section.line + 1,
+        bytes: section.text.as_bytes(),
+    });
+    Ok(())
 }
 
-fn require(words: &[&str], script: &mut Script, run: &mut Run) -> anyhow::Result<()> {
+fn require(words: &[&str], test: &mut Test) -> anyhow::Result<()> {
     match *words {
         ["vulkan", version] => {
             let major_and_minor = version.split('.').take(2).collect::<Vec<_>>().join(".");
             let newest = spirv_of_vulkan(&major_and_minor)
                 .with_context(|| format!("{} is not a version of Vulkan", quote(version)))?;
-            script.version = script.version.max(newest);
+            test.script.version = test.script.version.max(newest);
         }
         ["subgroup_size", size] => {
             let size = size
@@ -151,10 +202,15 @@ fn require(words: &[&str], script: &mut Script, run: &mut Run) -> anyhow::Result
                 .ok()
                 .filter(|size: &u32| size.is_power_of_two())
                 .context("a subgroup size is a power of two")?;
-            run.stage_mut().subgroups.size = Some(SubgroupSize::Exactly(size));
+            test.subgroup_size = Some(SubgroupSize::Exactly(size));
         }
-        ["framebuffer" | "depthstencil" | "fbsize" | "fence_timeout", ..] => {}
-        [name] => script.require(name),
+        ["framebuffer", format] => test.formats.colour = Some(format.to_owned()),
+        ["depthstencil", format] => test.formats.depth = Some(format.to_owned()),
+        ["fbsize", width, height] => {
+            test.graphics.frame = [test.count(width)?, test.count(height)?]
+        }
+        ["fence_timeout", ..] => {}
+        [name] => test.script.require(name),
         _ => bail!("expected one feature or extension on the line"),
     }
     Ok(())

@@ -18,7 +18,7 @@ pub(super) struct Layout {
     pub is_row_major: bool,
 }
 
-fn shape(name: &str) -> Option<Shape> {
+pub(super) fn shape(name: &str) -> Option<Shape> {
     let side = |digit: &str| digit.parse().ok().filter(|count| (2..=4).contains(count));
     let (prefix, columns, rows) = if let Some((prefix, count)) = name.split_once("vec") {
         (prefix, 1, side(count)?)
