@@ -2,7 +2,11 @@
 
 use super::decode;
 use assay_ir::PipelineStage;
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 /// Room for any licence and description before the first line that counts.
 const HEAD_BYTES: usize = 64 << 10;
@@ -23,11 +27,12 @@ pub(super) enum FileFormat {
     VkScript,
     Binary,
     Assembly,
-    Glsl,
+    Glsl(PipelineStage),
     Hlsl,
     OpenClC,
     Wgsl,
-    Graphics,
+    /// GLSL of a stage that needs a script, or that we do not model.
+    OtherStage,
 }
 
 impl FileFormat {
@@ -67,14 +72,17 @@ impl FileFormat {
             "amber" | "vkscript" | "vk_shader_test" | "shader_test" => Self::VkScript,
             "spv" => Self::Binary,
             extension if extension.starts_with("spvasm") => Self::Assembly,
-            "comp" => Self::Glsl,
+            "comp" => Self::Glsl(PipelineStage::Compute),
+            "vert" => Self::Glsl(PipelineStage::Vertex),
+            "frag" => Self::Glsl(PipelineStage::Fragment),
             "hlsl" => Self::Hlsl,
             "cl" => Self::OpenClC,
             "wgsl" => Self::Wgsl,
-            "glsl" => Self::by_extension(Path::new(path.file_stem()?), head)
-                .or_else(|| head.contains("local_size_").then_some(Self::Glsl))?,
-            "vert" | "frag" | "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen" | "rchit"
-            | "rahit" | "rmiss" | "rint" | "rcall" => Self::Graphics,
+            "glsl" => Self::by_extension(Path::new(path.file_stem()?), head).or_else(|| {
+                head.contains("local_size_").then_some(Self::Glsl(PipelineStage::Compute))
+            })?,
+            "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen" | "rchit" | "rahit" | "rmiss"
+            | "rint" | "rcall" => Self::OtherStage,
             _ => return None,
         })
     }
@@ -83,6 +91,13 @@ impl FileFormat {
 /// In lower case, and empty if there is none.
 pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// The vertex shader that goes with a fragment shader: `a.vert` beside `a.frag`, `a.vert.spv` beside `a.frag.spv`.
+pub(super) fn vertex_shader_beside(path: &Path) -> Option<PathBuf> {
+    let (stem, rest) = path.file_name()?.to_str()?.rsplit_once(".frag")?;
+    let is_stage = rest.is_empty() || rest.starts_with('.');
+    Some(path.with_file_name(format!("{stem}.vert{rest}"))).filter(|it| is_stage && it.is_file())
 }
 
 /// Whether a file that was found in a folder is one to run.

@@ -19,8 +19,8 @@ mod wrap;
 pub use folder::{Found, walk};
 pub use references::files_read_for;
 
-use anyhow::Context;
-use assay_ir::{Feature, Features, PipelineStage};
+use anyhow::{Context, ensure};
+use assay_ir::{Feature, Features};
 use assay_oracle::{
     case::{Case, CaseModule, MAX_FILE_BYTES},
     judge::{self, JudgeOptions},
@@ -50,7 +50,8 @@ pub struct Imported {
 pub enum Form {
     Case,
     Script,
-    /// Nothing: its case has one module, and no buffers or steps yet.
+    /// Nothing: its case has no buffers or steps yet. It has one module, and after a fragment shader
+    /// the vertex shader that lies beside it.
     BareModule,
 }
 
@@ -173,12 +174,30 @@ fn missing_maintenance9(case: &Case) -> Option<String> {
 /// An error that holds an [`Unsupported`] is about a file that is not broken.
 /// `entry` is the one entry point that is wanted of a bare module.
 pub fn load(path: &Path, root: &Path, entry: Option<&str>) -> anyhow::Result<Imported> {
+    let mut imported = load_one(path, root, entry)?;
+    if let Some(beside) =
+        file_format::vertex_shader_beside(path).filter(|_| imported.form == Form::BareModule)
+    {
+        let vertex = load_one(&beside, root, None)?;
+        ensure!(vertex.form == Form::BareModule, "{} is no vertex shader", beside.display());
+        let name = beside.file_name().unwrap_or_default().display().to_string();
+        imported.notes.push(format!("its vertex shader is {}", quote(&name)));
+        imported
+            .case
+            .modules
+            .extend(vertex.case.modules.into_iter().map(|it| CaseModule::new("vertex", it.words)));
+        imported.with_lines.extend(vertex.with_lines);
+    }
+    Ok(imported)
+}
+
+fn load_one(path: &Path, root: &Path, entry: Option<&str>) -> anyhow::Result<Imported> {
     if file_format::extension(path) == "case" {
         return Ok(Imported { form: Form::Case, ..Imported::new(Case::load(path)?, Vec::new()) });
     }
     let bytes = read_bytes(path)?;
     let kind = FileFormat::of(path, &bytes).with_context(|| {
-        format!("{} is not a case, a script, SPIR-V, or a compute shader or kernel in GLSL, HLSL, WGSL or OpenCL C", path.display())
+        format!("{} is not a case, a script, SPIR-V, or a shader or kernel in GLSL, HLSL, WGSL or OpenCL C", path.display())
     })?;
     let place = script::Place { path, root };
     let module = |language: Language| {
@@ -190,9 +209,7 @@ pub fn load(path: &Path, root: &Path, entry: Option<&str>) -> anyhow::Result<Imp
         FileFormat::VkScript => vkscript::parse(&decode(&bytes), place),
         FileFormat::Binary => module(Language::Binary),
         FileFormat::Assembly => module(Language::Assembly),
-        FileFormat::Glsl => {
-            module(Language::Glsl { includes: path.parent(), stage: PipelineStage::Compute })
-        }
+        FileFormat::Glsl(stage) => module(Language::Glsl { includes: path.parent(), stage }),
         FileFormat::Hlsl => one_entry_point(&decode(&bytes), entry, |entry| {
             module(Language::Hlsl { includes: path.parent(), entry })
         }),
@@ -200,7 +217,9 @@ pub fn load(path: &Path, root: &Path, entry: Option<&str>) -> anyhow::Result<Imp
             module(Language::OpenClC { includes: path.parent().unwrap_or(path) })
         }
         FileFormat::Wgsl => module(Language::Wgsl),
-        FileFormat::Graphics => Err(unsupported("graphics shaders")),
+        FileFormat::OtherStage => {
+            Err(unsupported("this stage with no script: only vertex and fragment shaders run bare"))
+        }
     };
     let mut imported = imported.with_context(|| path.display().to_string())?;
     imported.case.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

@@ -1,6 +1,10 @@
 //! Which files a case is made from, found without compiling it.
 
-use super::{amber, decode, file_format::FileFormat, read_bytes};
+use super::{
+    amber, decode,
+    file_format::{FileFormat, vertex_shader_beside},
+    read_bytes,
+};
 use regex::Regex;
 use std::{
     collections::BTreeSet,
@@ -12,13 +16,20 @@ use std::{
 /// The file itself, and those that it names. Only plain files are listed, since
 /// a pipe can be read only once.
 pub fn files_read_for(path: &Path) -> Vec<PathBuf> {
+    let pair = [path.to_owned()].into_iter().chain(vertex_shader_beside(path));
+    pair.flat_map(|file| with_those_named(&file)).collect()
+}
+
+fn with_those_named(path: &Path) -> Vec<PathBuf> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let bytes = contents(path);
     let named = match FileFormat::of(path, &bytes) {
         Some(FileFormat::Amber) => {
             amber::files_named(&decode(&bytes)).map(|name| folder.join(name)).collect()
         }
-        Some(FileFormat::Glsl | FileFormat::Hlsl | FileFormat::OpenClC) => includes(path, folder),
+        Some(FileFormat::Glsl(_) | FileFormat::Hlsl | FileFormat::OpenClC) => {
+            includes(path, folder)
+        }
         _ => Vec::new(),
     };
     let all = [path.to_owned()].into_iter().chain(named);

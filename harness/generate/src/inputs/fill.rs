@@ -2,7 +2,9 @@
 
 use super::slots::Slots;
 use crate::dice::Weights;
-use assay_ir::{FloatFormat, Length, ScalarType, Type, TypeId, layout::MatrixLayout};
+use assay_ir::{
+    FloatFormat, Length, PipelineStage, ScalarType, Type, TypeId, layout::MatrixLayout,
+};
 use assay_oracle::case::put_bits;
 use assay_reference::encode_float;
 use rand_xoshiro::{
@@ -148,13 +150,17 @@ impl<'a> Filler<'a> {
                 });
                 let (lines, length) =
                     if layout.row_major { (rows, columns) } else { (columns, rows) };
-                (0..lines as usize).for_each(|line| {
-                    self.scalars(
-                        component,
-                        offset.saturating_add(line * layout.stride as usize),
-                        length,
-                    )
-                });
+                // The identity leaves a vertex where it was put.
+                let transforms =
+                    module.entry_points.iter().any(|it| it.stage == PipelineStage::Vertex);
+                for line in 0..lines as usize {
+                    let start = offset.saturating_add(line * layout.stride as usize);
+                    if !transforms {
+                        self.scalars(component, start, length);
+                    } else if line < length as usize {
+                        self.one(component, start.saturating_add(line * component.bytes()));
+                    }
+                }
             }
             Type::Array { element, length, .. } => {
                 let end = if length == Length::Runtime {
@@ -192,6 +198,14 @@ impl<'a> Filler<'a> {
                 self.count += 1;
                 put_bits(&mut self.bytes, place, ty, bits);
             }
+        }
+    }
+
+    fn one(&mut self, ty: ScalarType, offset: usize) {
+        if let ScalarType::Float(format) = ty
+            && offset.saturating_add(ty.bytes()) <= self.bytes.len()
+        {
+            put_bits(&mut self.bytes, offset, ty, encode_float(format, 1.0));
         }
     }
 

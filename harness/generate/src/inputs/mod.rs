@@ -14,6 +14,7 @@ mod leads;
 mod moves;
 mod search;
 mod slots;
+mod stages;
 mod stock;
 mod subject;
 mod terrain;
@@ -158,12 +159,15 @@ pub fn supply(
     if let Some(refusal) = inputs.entry.as_ref().and_then(|entry| module.refusal_of(entry)) {
         return Err(assay_oracle::unsupported::Unsupported(refusal.to_string()).into());
     }
-    let entries = inputs.entries(&module)?;
     let mut features = Features::everything(module.environment());
     if let Some(target) = target {
         (features.subgroups, features.limits) = (target.subgroups.clone(), target.limits.clone());
     }
     let rules = &judge::rules_of(case, &features);
+    if module.is_graphics() {
+        return stages::supply(case, inputs, &Device { rules, fuel });
+    }
+    let entries = inputs.entries(&module)?;
     let device = &Device { rules, fuel: fuel / entries.len().max(1) as u64 };
     let gives_buffers = !inputs.buffers.is_empty() || !inputs.bindings.is_empty();
     let effort = Effort {
@@ -205,20 +209,11 @@ pub struct Supplied {
 /// Adds the dispatches of one entry point, with a note if they leave workgroups out.
 fn add(case: &mut Case, plan: Plan, names_entries: bool) -> Option<String> {
     let module = if plan.narrowed.is_some() { case.modules.len() } else { 0 };
-    for (turn, Draw { mut run, mut buffers }) in (1..).zip(plan.draws) {
-        let first = case.buffers.len();
-        run.buffers_mut().for_each(|buffer| *buffer += first);
-        run.stage_mut().module = module;
-        for buffer in &mut buffers {
-            if names_entries {
-                buffer.name = format!("{} {}", run.stage().entry, buffer.name);
-            }
-            if turn > 1 {
-                buffer.name += &format!(" of draw {turn}");
-            }
-        }
-        case.buffers.extend(buffers);
-        case.steps.push(Step::Run(run));
+    for (turn, mut draw) in (1..).zip(plan.draws) {
+        draw.run.stage_mut().module = module;
+        let prefix =
+            if names_entries { format!("{} ", draw.run.stage().entry) } else { String::new() };
+        add_run(case, draw, &prefix, turn);
     }
     let (words, chosen) = plan.narrowed?;
     case.modules.push(CaseModule::new(format!("chosen-workgroups-{module}"), words));
@@ -228,4 +223,18 @@ fn add(case: &mut Case, plan: Plan, names_entries: bool) -> Option<String> {
         "the dispatch is too large for --fuel or for drawn buffers, so only {} of its workgroups ran, from {first} to {last}",
         chosen.len()
     ))
+}
+
+/// Adds a run and its buffers, whose names say which turn it is.
+fn add_run(case: &mut Case, Draw { mut run, mut buffers }: Draw, prefix: &str, turn: u32) {
+    let first = case.buffers.len();
+    run.buffers_mut().for_each(|buffer| *buffer += first);
+    for buffer in &mut buffers {
+        buffer.name.insert_str(0, prefix);
+        if turn > 1 {
+            buffer.name += &format!(" of draw {turn}");
+        }
+    }
+    case.buffers.extend(buffers);
+    case.steps.push(Step::Run(run));
 }

@@ -182,7 +182,7 @@ impl<'a> Stock<'a> {
     }
 }
 
-fn attach(
+pub(super) fn attach(
     bindings: &mut Bindings,
     role: Role,
     element: u32,
