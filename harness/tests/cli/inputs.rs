@@ -248,7 +248,7 @@ fn a_broken_file_is_named_and_the_rest_of_the_folder_runs() {
         .with("in/huge.amber", "#!amber\nBUFFER b DATA_TYPE int32 SIZE 4294967296 FILL 1")
         .with("in/long.amber", "#!amber\nBUFFER b DATA_TYPE int32 DATA 1 END\nREPEAT 4000000000\nEXPECT b IDX 0 EQ 1\nEND")
         .with("in/out.amber", "#!amber\nBUFFER b DATA_TYPE int32 SIZE 1 FILE TEXT ../secret")
-        .with("in/draw.amber", "#!amber\nSHADER vertex v PASSTHROUGH")
+        .with("in/rays.amber", "#!amber\nSHADER miss m GLSL\nEND")
         .with("secret", "1");
     let causes = [
         "cut.spv: word 7",

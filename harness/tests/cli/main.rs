@@ -15,6 +15,7 @@ mod floats;
 mod fuzzing;
 mod generate;
 mod given;
+mod graphics_files;
 mod hunt;
 mod images;
 mod inputs;

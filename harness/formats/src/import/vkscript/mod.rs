@@ -9,7 +9,7 @@ use super::{
     Imported,
     graphics::{self, Graphics, USUAL_COLOUR},
     quote,
-    script::{Place, Script, spirv_of_vulkan},
+    script::{Place, spirv_of_vulkan},
     shader::{Language, Shader, ShaderSource},
     unsupported,
 };
