@@ -4,7 +4,7 @@ use crate::{
     inputs::Bench,
     support::{script_target, shared, swapping_script, system_tool, tool},
 };
-use assay_ir::Op;
+use assay_ir::spirv::Op;
 use assay_oracle::case::Case;
 
 const AMBER: &str = include_str!("inputs/graphics/layers.amber");
