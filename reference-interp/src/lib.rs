@@ -6,6 +6,7 @@
 
 mod activity;
 mod arith;
+mod draw;
 mod grid;
 mod lanes;
 mod limits;
@@ -23,6 +24,6 @@ pub use activity::Activity;
 pub use arith::*;
 pub use memory::{Memory, Output};
 pub use outcome::*;
-pub use run::run;
+pub use run::{run, run_stages};
 pub use settings::*;
 pub use unchecked::{Cause, Reason, Unchecked};

@@ -5,6 +5,13 @@ pub const INVOCATIONS: u64 = u32::MAX as u64;
 pub const WORKGROUP_INVOCATIONS: u64 = 1 << 14;
 /// Of one workgroup's memory, and of one invocation's variables.
 pub const VARIABLE_BYTES: u64 = 1 << 26;
+pub const PIXELS: u64 = 1 << 22;
+/// Of each stage before the fragments.
+pub const INVOCATIONS_OF_A_STAGE: u64 = 1 << 20;
+/// The scalars of a stage's inputs, and of its outputs.
+pub const PINS: usize = 1 << 16;
+/// In all that one stage of a draw gives the next.
+pub const HANDED_SCALARS: usize = 1 << 23;
 /// Variables, arguments and elements of descriptor arrays.
 pub const OBJECTS: usize = 1 << 20;
 pub const TYPE_DEPTH: u32 = 256;

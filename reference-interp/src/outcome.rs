@@ -28,6 +28,8 @@ pub struct Completion {
     pub used_lanes: bool,
     /// Whether the program used the result of an open atomic, which other atomics contend with.
     pub depends_on_order: bool,
+    /// For a draw: those of the stages before the last, whose trace and blocks are the ones here.
+    pub earlier: Vec<Completion>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -109,6 +111,8 @@ pub enum DoubtKind {
     RecordSlotReused,
     MatrixElement,
     RobustStore,
+    /// This, which decides what is drawn, is too loose to follow.
+    Drawing(&'static str),
 }
 
 /// What a search for an order of atomics has not tried.
@@ -315,6 +319,7 @@ impl fmt::Display for Doubt {
                     "{site} picks an element of a cooperative matrix, which the target lays out"
                 )
             }
+            DoubtKind::Drawing(what) => write!(f, "{site} leaves {what} open"),
             DoubtKind::RobustStore => {
                 write!(f, "{site} writes out of bounds, which may change any part of the buffer")
             }

@@ -18,12 +18,45 @@ pub fn run(
     memory: &mut Memory,
     settings: &Settings,
 ) -> Result<Completion, Stop> {
-    if let Some(what) = run.unsupported_without_draws() {
+    run_stages(&[module], run, memory, settings)
+}
+
+/// Like [`run`], given the module of each stage in the order of the pipeline.
+pub fn run_stages(
+    modules: &[&Checked],
+    run: &Run,
+    memory: &mut Memory,
+    settings: &Settings,
+) -> Result<Completion, Stop> {
+    if let Some(what) = run.unsupported() {
         return Err(Stop::Unsupported(what.into()));
     }
+    if modules.len() != run.pipeline.stages().count() {
+        return Err(Stop::Unsupported("a draw in this place".into()));
+    }
+    memory.stages.clear();
     memory.buffers.iter_mut().for_each(|buffer| buffer.age());
     run.bindings.addresses.iter().try_for_each(|address| memory.plant(address))?;
-    let program = Program::decode(module, run, memory, settings)?;
+    match run.draw() {
+        Some(draw) => crate::draw::run(modules, (run, draw), memory, settings),
+        None => dispatch(modules[0], run, memory, settings),
+    }
+}
+
+fn dispatch(
+    module: &Checked,
+    run: &Run,
+    memory: &mut Memory,
+    settings: &Settings,
+) -> Result<Completion, Stop> {
+    let program =
+        Program::decode(module, (run, run.stage()), (run.groups(), run.local()), memory, settings)?;
+    if program.code.ports.is_some() {
+        return Err(Stop::BadRun(format!(
+            "`{}` is a graphics stage, which cannot be dispatched",
+            run.stage().entry
+        )));
+    }
     memory.grid = program.grid;
     if matches!(settings.atomics, Atomics::Sampled | Atomics::Sought { .. }) {
         return search::run(module, &program, memory, settings);

@@ -90,6 +90,8 @@ pub enum Atomics<'a> {
 impl<'a> Settings<'a> {
     pub const DEFAULT_SHADOW_BYTES: usize = 1 << 31;
     pub const DEFAULT_FUEL: u64 = 100_000_000;
+    /// What a draw gets on top of its fuel, for each pixel of its frame.
+    pub const FUEL_FOR_A_PIXEL: u64 = 256;
     /// This much fuel takes a moment, and is spent even after an interrupt, so that a failure that
     /// has been found can still be explained.
     pub const SHORT_RUN: u64 = 1 << 22;

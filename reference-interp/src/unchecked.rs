@@ -33,6 +33,10 @@ pub enum Reason {
     /// Lanes that came by several paths, or are on their way out of a loop.
     ScatteredLanes,
     MatrixPrecision,
+    /// An atomic of a graphics stage.
+    Repeated,
+    /// What depends on the subgroups of a graphics stage.
+    LanesOfADraw,
 }
 
 /// An unchecked value, traced to its cause.
@@ -139,6 +143,16 @@ impl Unchecked {
                 "SPV_KHR_cooperative_matrix",
                 "",
             ),
+            Reason::Repeated => Words(
+                "a graphics stage may run an invocation more than once, and in any order",
+                "Vulkan, \"Shader Execution\"",
+                "Use atomics that can be repeated, such as a maximum, and ignore what they return",
+            ),
+            Reason::LanesOfADraw => Words(
+                "nothing says which invocations of a draw share a subgroup, or whether helpers take part",
+                "Vulkan, \"Helper Invocations\"",
+                "Use quad operations",
+            ),
             Reason::Opcode if self.is_undef => {
                 Words("OpUndef has no value", "SPIR-V 3.3.1", "Give it one")
             }
@@ -163,6 +177,11 @@ fn words_of(op: Op, is_poison: bool) -> Words {
             "it reads an image as another format, or with a level or a border that the image cannot have",
             "Vulkan, \"Sampling\"",
             "Bind an image of the format and the sign that the shader declares",
+        ),
+        (.., Family::Stage) => Words(
+            "nothing bounds an input that is interpolated anew",
+            "Vulkan, \"Interpolation Decorations\"",
+            "Read the input as it is",
         ),
         (ImageWrite, ..) => Words(
             "nothing says what is stored for NaN, in sRGB, or for an integer that does not fit the format",

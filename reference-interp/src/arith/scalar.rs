@@ -229,6 +229,15 @@ impl Scalar {
         self
     }
 
+    /// Likewise, and with no cause, which would be an instruction of another module.
+    pub(crate) fn aged(self) -> Self {
+        match self {
+            _ if self.is_surely_poison() => Self::poison(self.bits),
+            _ if self.is_unbounded() => Self::any(self.bits),
+            _ => self.settled(),
+        }
+    }
+
     #[inline]
     fn history(&self) -> History {
         match self.set {
@@ -338,6 +347,12 @@ impl Scalar {
             Set::Packed(packed) => packed.ranges(self.bits, width),
             Set::Unbounded(..) | Set::Address(..) => smallvec![0..=mask(width)],
         }
+    }
+
+    /// The least and the greatest bit pattern.
+    pub(crate) fn hull(&self, ty: ScalarType) -> (u64, u64) {
+        let ranges = self.ranges(ty.bits()).into_iter();
+        ranges.fold((u64::MAX, 0), |(lo, hi), range| (lo.min(*range.start()), hi.max(*range.end())))
     }
 
     /// Every allowed bit pattern, if there are at most `most`. Poison counts as every pattern.

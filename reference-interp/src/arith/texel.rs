@@ -15,7 +15,7 @@ use assay_ir::{
     FloatFormat::{self, F16, F32},
     Numeric, ScalarType, TexelFormat,
 };
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 /// Assumed: reading a fixed-point channel is off by a quarter of a step at most, or by this.
 const FINEST_READ: f64 = power_of_two(-16);
@@ -66,7 +66,7 @@ impl Interval {
 
     /// Every float of the format from the one below to the one above. Subnormals may be flushed,
     /// and a zero may have either sign.
-    fn to_scalar(self, format: FloatFormat) -> Scalar {
+    pub fn to_scalar(self, format: FloatFormat) -> Scalar {
         let grid = Grid::of(format);
         let round = |value, direction| grid.round(Real::exact(value), direction);
         let mut set = Floats::between(round(self.lo, Rounding::Down), round(self.hi, Rounding::Up));
@@ -244,8 +244,69 @@ impl ChannelRule {
     }
 }
 
+/// Whether its channels share one word.
+fn is_packed(format: TexelFormat) -> bool {
+    format.element().bits() != format.channels()[0].bits
+}
+
+/// A texel from the bits of each channel, by its index. The components that it lacks are (0, 0, 0, 1).
+pub fn decode(format: TexelFormat, bits: impl Fn(usize, ChannelRule) -> Scalar) -> [Scalar; 4] {
+    let mut texel = [0, 1, 2, 3].map(|at| whole_component(format.component(), at == 3));
+    for (index, &channel) in format.channels().iter().enumerate() {
+        let rule = ChannelRule::new(format, channel);
+        texel[channel.component] = rule.decode(bits(index, rule));
+    }
+    texel
+}
+
+/// A texel from the scalars that memory holds of it, by their index.
+pub fn unpack(format: TexelFormat, element: impl Fn(usize) -> Scalar) -> [Scalar; 4] {
+    decode(format, |index, _| {
+        if !is_packed(format) {
+            return element(index);
+        }
+        let (word, Channel { offset, bits, .. }) = (element(0), format.channels()[index]);
+        let part = word.bits >> offset & mask(bits);
+        let (least, greatest) = word.hull(ScalarType::U32);
+        match word.is_exact() {
+            true => Scalar::exact(part),
+            // A depth has its word to itself.
+            false if offset == 0 && greatest <= mask(bits) => {
+                Scalar::covering(part, bits, smallvec![least..=greatest])
+            }
+            false => word.unbounded_like(part),
+        }
+    })
+}
+
+/// The scalars that memory holds of a texel. `components` has at least those of the format.
+pub fn pack(format: TexelFormat, components: &[Scalar]) -> SmallVec<[Scalar; 4]> {
+    let channels = format.channels().iter().map(|&channel| {
+        (channel, ChannelRule::new(format, channel).encode(components[channel.component]))
+    });
+    match is_packed(format) {
+        true => smallvec![pack_channels(channels)],
+        false => channels.map(|(_, element)| element).collect(),
+    }
+}
+
+/// An output of a fragment as a component of type `wanted`. It is poison if it is of another kind.
+#[inline]
+pub fn widened_to_32(value: Scalar, ty: ScalarType, wanted: ScalarType) -> Scalar {
+    let numeric = match (ty, wanted) {
+        _ if ty == wanted => return value,
+        (ScalarType::Float(F16), ScalarType::F32) => Numeric::Sfloat,
+        (ScalarType::Int { bits: 16, signed: true }, _) if wanted == ScalarType::signed(32) => {
+            Numeric::Sint
+        }
+        (ScalarType::Int { bits: 16, signed: false }, ScalarType::U32) => Numeric::Uint,
+        _ => return Scalar::poison(value.bits & mask(32)),
+    };
+    ChannelRule { numeric, bits: 16 }.decode(value)
+}
+
 /// The word of a packed texel. Its set is one range, so only the highest channel that is not exact is held closely.
-pub fn pack_channels(channels: impl Iterator<Item = (Channel, Scalar)>) -> Scalar {
+fn pack_channels(channels: impl Iterator<Item = (Channel, Scalar)>) -> Scalar {
     let (mut bits, mut least, mut greatest, mut lost) = (0, 0, 0, None);
     for (Channel { offset, bits: width, .. }, value) in channels {
         let ranges = value.ranges(width);

@@ -7,7 +7,7 @@ use crate::{
     ordering::{Access, AccessKind, AtomicShape, Class},
     program::{Leaf, MemoryOperands, Object, ObjectStorage, Plan, Span},
 };
-use assay_ir::ScalarType;
+use assay_ir::{PipelineStage, ScalarType};
 
 const BYTE: ScalarType = ScalarType::unsigned(8);
 
@@ -24,7 +24,7 @@ impl Machine<'_> {
     pub(super) fn initialize_globals(&mut self) {
         let space = self.program.objects.global_space();
         for initial in &self.program.objects.initial {
-            let writer = Writer { instruction: initial.variable, invocation: 0 };
+            let writer = Writer::new(initial.variable, 0);
             for (leaf, &value) in
                 initial.plan.leaves.iter().zip(&self.program.constants()[initial.value.range()])
             {
@@ -41,7 +41,7 @@ impl Machine<'_> {
         let size = objects.zeroed.iter().map(|range| range.end).max().unwrap_or(0);
         self.spend(size as u64 / 16)?;
         let contents = &mut self.spaces[objects.workgroup_space()].contents;
-        let writer = Writer { instruction: self.here.0, invocation: 0 };
+        let writer = Writer::new(self.here.0, 0);
         for offset in objects.zeroed.iter().flat_map(|range| range.clone().step_by(4)) {
             contents.write(offset, ScalarType::U32, Scalar::exact(0), writer);
         }
@@ -252,6 +252,14 @@ impl Machine<'_> {
         }
     }
 
+    /// For the running instruction.
+    #[inline]
+    pub(super) fn writer(&self, invocation: u32) -> Writer {
+        let stage =
+            self.program.code.ports.as_ref().map_or(PipelineStage::Compute, |ports| ports.stage);
+        Writer { instruction: self.here.0, invocation, stage }
+    }
+
     pub(super) fn class_of(&self, space: usize) -> Class {
         if space == self.program.objects.workgroup_space() {
             Class::Workgroup
@@ -295,17 +303,28 @@ impl Machine<'_> {
         invocation: &mut Invocation,
         place: Place,
         ty: ScalarType,
-        value: Scalar,
+        mut value: Scalar,
         memory_operands: MemoryOperands,
     ) -> Result<(), Stop> {
-        let writer = Writer { instruction: self.here.0, invocation: invocation.id };
+        let writer = self.writer(invocation.id);
         if let ObjectStorage::Shared(space) = place.home {
             if self.is_guided()
                 && !self.guided_write(invocation, (space, place.offset), ty, value)?
             {
                 return Ok(());
             }
-            self.note(invocation, place, ty.bytes(), AccessKind::Write, memory_operands, None)?;
+            if let Some(ports) = self.program.code.ports.as_deref() {
+                let left = self.store_in_draw(
+                    (ports, invocation),
+                    (space, place),
+                    (ty, value),
+                    memory_operands,
+                )?;
+                let Some(left) = left else { return Ok(()) };
+                value = left;
+            } else {
+                self.note(invocation, place, ty.bytes(), AccessKind::Write, memory_operands, None)?;
+            }
             if !self.spaces[space].histories.is_empty() {
                 self.close_histories(space, place.offset, ty.bytes(), None)?;
             }

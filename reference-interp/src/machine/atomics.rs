@@ -26,6 +26,9 @@ impl Machine<'_> {
         invocation: &mut Invocation,
         atomic: &Rc<Atomic>,
     ) -> Result<Option<Pause>, Stop> {
+        if let Some(ports) = self.program.code.ports.as_deref() {
+            return self.atomic_in_draw(ports, invocation, atomic).map(|()| None);
+        }
         let size = atomic.ty.bytes();
         let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
         let old = match self.locate(
@@ -96,7 +99,7 @@ impl Machine<'_> {
         let new = event.applied_to(old);
         self.synchronize(invocation, &event, place, Some(new.bits()))?;
         if event.writes() {
-            let writer = Writer { instruction: atomic.instruction, invocation: invocation.id };
+            let writer = Writer::new(atomic.instruction, invocation.id);
             self.contents(invocation, place.home).write(place.offset, atomic.ty, new, writer);
         }
         Ok(old)
@@ -385,7 +388,7 @@ fn event(invocation: &Invocation, atomic: &Rc<Atomic>, recorded: Option<u64>) ->
 
 fn leave(contents: &mut Contents, offset: usize, history: &History, value: Scalar) {
     if let Some(last) = history.last_write() {
-        let writer = Writer { instruction: last.atomic.instruction, invocation: last.invocation };
+        let writer = Writer::new(last.atomic.instruction, last.invocation);
         let value = as_stored(Some(last.atomic.op), value, writer);
         contents.write(offset, last.atomic.ty, value, writer);
     }

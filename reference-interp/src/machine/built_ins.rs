@@ -6,6 +6,9 @@ use assay_ir::{Environment, ScalarType, spirv::BuiltIn};
 
 impl Machine<'_> {
     pub(super) fn lane(&self, invocation: u32) -> Lane {
+        if let (Some(ports), None) = (&self.program.code.ports, &self.program.lanes) {
+            return self.lane_in_draw(ports, invocation);
+        }
         let grid = &self.program.grid;
         let alone = Lane { subgroup: 0, lane: grid.local_index(invocation), size: grid.group_size };
         self.program.lanes.as_ref().map_or(alone, |lanes| lanes.of(invocation))

@@ -7,7 +7,7 @@ use crate::{
     ordering::Reach,
     program::{Action, Collective, Detail, Reconvergence, Span},
 };
-use assay_ir::{Environment, Op};
+use assay_ir::{Environment, Op, PipelineStage};
 use std::collections::BTreeMap;
 
 pub type Members<'m, 'a> = [&'m mut Invocation<'a>];
@@ -31,6 +31,11 @@ impl Machine<'_> {
         collective: &Collective,
         members: &mut Members,
     ) -> Result<(), Stop> {
+        if let Some(ports) = self.program.code.ports.as_deref()
+            && (collective.scope == Reach::Subgroup || ports.stage == PipelineStage::Fragment)
+        {
+            return self.meet_in_draw(ports, collective, members);
+        }
         let size = self.program.grid.group_size as usize;
         let is_uniform = members.len() == size && self.share_a_path(members);
         if let Detail::Derivative(combiner) = &collective.detail {

@@ -100,6 +100,10 @@ impl Machine<'_> {
                     Some(call) => next = call as usize + 1,
                     None => return Ok(Pause::Ended),
                 },
+                &Action::Exit(label) => {
+                    invocation.calls.clear();
+                    next = self.enter(label)?;
+                }
                 Action::Meet(_) => return Ok(Pause::Meeting),
                 Action::Atomic(atomic) => {
                     self.here.0 = step.value;
@@ -206,6 +210,8 @@ impl Machine<'_> {
                 let taken = Scalar::exact(mix(registers[path].bits(), decision));
                 registers[path] = depending_on(taken, registers[path]);
             }
+            &Action::Signal { op, values } => self.signal(invocation, op, values)?,
+            &Action::Blur(values, reason) => self.blur(&mut registers[values], reason),
             Action::Trace(point) => self.trace(invocation, point),
             Action::Unreachable => return Err(self.undefined("OpUnreachable is reached after it")),
             _ => return Err(Stop::Internal("a step was taken for a rare one".into())),

@@ -3,7 +3,7 @@
 use super::{Invocation, Machine, access::Place, execute::depending_on, sampling::Sample};
 use crate::{
     DoubtKind, Robustness, Scalar, Stop,
-    arith::texel::{ChannelRule, pack_channels, whole_component},
+    arith::texel::{decode, pack, unpack, whole_component},
     memory::Address,
     ordering::AccessKind,
     program::{ImageStep, ObjectStorage, Registers, Typed},
@@ -194,14 +194,7 @@ impl Machine<'_> {
             *element =
                 self.read(invocation, place.at(offset as u64), size, step.memory_operands)?;
         }
-        Ok(decode(format, |index, _| {
-            if !is_packed(format) {
-                return elements[index];
-            }
-            let channel = format.channels()[index];
-            let bits = elements[0].bits() >> channel.offset & ((1 << channel.bits) - 1);
-            depending_on(Scalar::exact(bits), elements[0])
-        }))
+        Ok(unpack(format, |index| elements[index]))
     }
 
     fn write_texel(
@@ -214,13 +207,7 @@ impl Machine<'_> {
         if !is_read_as(step, format) || given.len() < format.channels().len() {
             return Err(self.mismatch(format));
         }
-        let channels = format.channels().iter().map(|&channel| {
-            (channel, ChannelRule::new(format, channel).encode(given[channel.component]))
-        });
-        let elements: SmallVec<[Scalar; 4]> = match is_packed(format) {
-            true => [pack_channels(channels)][..].into(),
-            false => channels.map(|(_, element)| element).collect(),
-        };
+        let elements = pack(format, given);
         let address = self.addressed_texel(&invocation.registers, step, view, 0)?;
         let Some(place) = self.locate_texel(address, format, AccessKind::Write)? else {
             return Ok(());
@@ -237,25 +224,10 @@ impl Machine<'_> {
     }
 }
 
-/// Whether its channels share one word.
-fn is_packed(format: TexelFormat) -> bool {
-    format.element().bits() != format.channels()[0].bits
-}
-
 /// Vulkan, "Instruction/Format/Sampler/Image View Validation".
 fn is_read_as(step: &ImageStep, format: TexelFormat) -> bool {
     step.component == format.component()
         && [ImageFormat::Unknown, format.spirv()].contains(&step.declared.format)
-}
-
-/// A texel from the bits of each channel, by its index. The components that it lacks are (0, 0, 0, 1).
-pub fn decode(format: TexelFormat, bits: impl Fn(usize, ChannelRule) -> Scalar) -> Texel {
-    let mut texel = [0, 1, 2, 3].map(|at| whole_component(format.component(), at == 3));
-    for (index, &channel) in format.channels().iter().enumerate() {
-        let rule = ChannelRule::new(format, channel);
-        texel[channel.component] = rule.decode(bits(index, rule));
-    }
-    texel
 }
 
 /// Coordinates and offsets are signed, whatever their type says.

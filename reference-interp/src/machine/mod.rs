@@ -3,11 +3,13 @@
 mod access;
 mod atomics;
 mod barriers;
+mod batch;
 mod built_ins;
 mod collective;
 mod diagnostics;
 mod execute;
 mod images;
+mod in_draw;
 mod matrices;
 mod parted;
 mod pointers;
@@ -19,6 +21,8 @@ mod subgroups;
 mod tentative;
 mod trace;
 mod ways;
+
+pub use batch::Member;
 
 use crate::{
     Activity, Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
@@ -70,6 +74,7 @@ pub struct Machine<'a> {
     random: u64,
     atomics_run: u64,
     depends_on_order: bool,
+    pub batch: batch::Batch,
 }
 
 /// What earlier passes over the same dispatch found out.
@@ -98,6 +103,8 @@ struct Space {
     histories: BTreeMap<usize, History>,
     /// By offset and value: what an atomic that reads it may acquire.
     publications: HashMap<(usize, u64), barriers::Publication>,
+    /// In a draw, by offset: the operation of the atomics that have written there, if they all had one.
+    sole_atomics: HashMap<usize, Option<assay_ir::Op>>,
 }
 
 #[derive(Clone)]
@@ -166,15 +173,29 @@ impl<'a> Machine<'a> {
             random: settings.schedule.into(),
             atomics_run: 0,
             depends_on_order: false,
+            batch: Default::default(),
         }
     }
 
     pub fn run(mut self, memory: &mut Memory) -> Result<Completion, Stop> {
+        self.begin(memory);
+        let ran = if self.is_guided() { self.run_guided() } else { self.run_workgroups() };
+        self.finish(memory, ran)
+    }
+
+    /// Takes the buffers, until [`Self::finish`] gives them back.
+    pub fn begin(&mut self, memory: &mut Memory) {
         let buffers = memory.buffers.iter_mut().map(std::mem::take);
         self.spaces = buffers.map(|contents| Space { contents, ..Space::default() }).collect();
         self.spaces.extend([Space::default(), Space::default()]);
         self.initialize_globals();
-        let ran = if self.is_guided() { self.run_guided() } else { self.run_workgroups() };
+    }
+
+    pub fn finish(
+        mut self,
+        memory: &mut Memory,
+        ran: Result<(), Stop>,
+    ) -> Result<Completion, Stop> {
         let ended = ran.and_then(|()| {
             (0..self.program.objects.workgroup_space())
                 .try_for_each(|space| self.close_space(space))
@@ -204,6 +225,7 @@ impl<'a> Machine<'a> {
             depends_on_order: self.depends_on_order,
             trace: self.finish_trace(),
             doubt: self.doubt,
+            earlier: Vec::new(),
         })
     }
 

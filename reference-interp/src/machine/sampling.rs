@@ -6,12 +6,12 @@
 
 use super::{
     Invocation, Machine,
-    images::{Texel, TexelIndex, View, decode, offsets},
+    images::{Texel, TexelIndex, View, offsets},
 };
 use crate::{
     Scalar, Stop,
-    arith::texel::{ChannelRule, Interval},
-    program::{ImageStep, Typed},
+    arith::texel::{ChannelRule, Interval, decode},
+    program::{ImageStep, Slopes, Typed},
 };
 use assay_ir::{AddressMode, Class, Filter, ImageDim, ImageUse, Numeric, Op, Sampler, ScalarType};
 use smallvec::{SmallVec, smallvec};
@@ -145,7 +145,7 @@ impl<'s, 'm, 'i> Sample<'s, 'm, 'i> {
     /// Gradients give a level too loosely to tell which.
     fn lod(&self) -> Result<Interval, Exit> {
         let given = match self.step.has_gradients {
-            true => Interval { lo: f64::MIN, hi: f64::MAX, at: 0.0 },
+            true => Interval { lo: f64::MIN, hi: f64::MAX, at: self.concrete_lod() },
             false => self.real(self.step.lod, 0)?,
         };
         let lod =
@@ -156,6 +156,32 @@ impl<'s, 'm, 'i> Sample<'s, 'm, 'i> {
             hi: (lod.hi * steps).ceil() / steps,
             ..lod
         })
+    }
+
+    /// Vulkan, "Scale Factor Operation". 0 where no gradients are kept.
+    fn concrete_lod(&self) -> f64 {
+        let (ImageStep { second, lod: bias, slopes, .. }, image) = (self.step, &self.view.image);
+        let concrete = |typed: Typed, index| self.real(typed, index).map_or(0.0, |it| it.at);
+        let of = |span, axis| concrete(Typed { span, ..*second }, axis);
+        let slope = |along: usize, axis| match *slopes {
+            Slopes::Unknown => 0.0,
+            Slopes::Given(gradients) => of(gradients[along], axis),
+            Slopes::Corners(corners) => {
+                of(corners, (along as u32 + 1) * second.span.len + axis) - of(corners, axis)
+            }
+        };
+        let length = |along| {
+            let sides = (0..image.dim.axes() as u32).zip(image.size_at(0));
+            sides
+                .map(|(axis, side)| (slope(along, axis) * f64::from(side)).powi(2))
+                .sum::<f64>()
+                .sqrt()
+        };
+        let bias = if bias.span.len == 1 { concrete(*bias, 0) } else { 0.0 };
+        match slopes {
+            Slopes::Unknown => 0.0,
+            _ => (libm::log2(length(0).max(length(1))) + bias).clamp(f64::MIN, f64::MAX),
+        }
     }
 
     fn mipmapped(

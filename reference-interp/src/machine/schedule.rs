@@ -10,6 +10,7 @@ use crate::{
 };
 use std::collections::VecDeque;
 
+#[derive(Default)]
 pub(super) struct Workgroup<'a> {
     /// The local indices that have not started, the next one last.
     unstarted: Vec<u32>,
@@ -130,7 +131,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn start_invocation(&mut self, id: u32) -> Result<Invocation<'a>, Stop> {
+    pub(super) fn start_invocation(&mut self, id: u32) -> Result<Invocation<'a>, Stop> {
         let (program, grid) = (self.program, &self.program.grid);
         let (registers, mut variables) = match self.spare.pop() {
             Some(spare) => (spare.registers, spare.variables),

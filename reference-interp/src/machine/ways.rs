@@ -248,8 +248,8 @@ impl Machine<'_> {
             Simple { .. } | Float { .. } | Compute { .. } | Choose { .. } | BuiltIn { .. } => true,
             Extract { .. } | Insert { .. } | Shuffle { .. } | Chain(_) | Pointer { .. } => true,
             Load { .. } | Store { .. } | CopyBytes { .. } | Forget { .. } | ReadBallot(_) => true,
-            Count(_) | Decide { .. } | Trace(_) => true,
-            Jump(_) | Branch { .. } | Switch { .. } | Call(_) | Return => true,
+            Count(_) | Decide { .. } | Trace(_) | Blur(..) => true,
+            Jump(_) | Branch { .. } | Switch { .. } | Call(_) | Return | Exit(_) => true,
             // One that may or may not run is one whose operand may be the identity.
             Atomic(atomic) => {
                 matches!(self.settings.atomics, Atomics::Open)
@@ -309,6 +309,10 @@ impl Machine<'_> {
                 }
                 &Action::Call(to) => {
                     invocation.calls.push(invocation.step);
+                    label = Some(to);
+                }
+                &Action::Exit(to) => {
+                    invocation.calls.clear();
                     label = Some(to);
                 }
                 Action::Return => {

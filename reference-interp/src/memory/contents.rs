@@ -5,7 +5,7 @@
 
 use super::Sparse;
 use crate::Scalar;
-use assay_ir::{ScalarType, ValueId};
+use assay_ir::{PipelineStage, ScalarType, ValueId};
 
 const BYTE: ScalarType = ScalarType::unsigned(8);
 
@@ -32,6 +32,14 @@ pub struct Piece {
 pub struct Writer {
     pub instruction: ValueId,
     pub invocation: u32,
+    pub stage: PipelineStage,
+}
+
+impl Writer {
+    /// In a dispatch.
+    pub fn new(instruction: ValueId, invocation: u32) -> Self {
+        Self { instruction, invocation, stage: PipelineStage::Compute }
+    }
 }
 
 impl Piece {
@@ -187,11 +195,7 @@ impl Contents {
     pub fn age(&mut self) {
         for piece in &mut self.pieces {
             piece.writer = None;
-            piece.value = match piece.value {
-                value if value.is_surely_poison() => Scalar::poison(value.bits()),
-                value if value.is_unbounded() => Scalar::any(value.bits()),
-                value => value.settled(),
-            };
+            piece.value = piece.value.aged();
         }
     }
 

@@ -9,13 +9,15 @@ pub(crate) use contents::{Contents, Writer, little_endian};
 pub(crate) use sparse::Sparse;
 
 use crate::{Activity, Scalar, Stop, grid::Grid};
-use assay_ir::{DeviceAddress, Resources, ScalarType, ValueId};
+use assay_ir::{DeviceAddress, PipelineStage, Resources, ScalarType, ValueId};
 
 #[derive(Clone, Debug)]
 pub struct Memory {
     pub(crate) buffers: Vec<Contents>,
     /// Of the last dispatch.
     pub(crate) grid: Grid,
+    /// Instead, if the last run was a draw: its stages.
+    pub(crate) stages: Vec<(PipelineStage, Grid)>,
     pub(crate) activity: Activity,
 }
 
@@ -28,8 +30,10 @@ pub struct Output {
     /// If it is unchecked, its `cause` is the instruction that made it so.
     pub value: Scalar,
     pub writer: ValueId,
-    /// The writer's global id.
+    /// The writer's global id. A fragment's is its pixel, and how many fragments came there before it.
     pub invocation: [u32; 3],
+    /// The writer's place in the pipeline. The writer and the cause are of that stage's module.
+    pub stage: usize,
 }
 
 impl Memory {
@@ -42,6 +46,7 @@ impl Memory {
         Self {
             buffers: resources.buffers.into_iter().map(Contents::of_buffer).collect(),
             grid: Grid::default(),
+            stages: Vec::new(),
             activity: Activity::default(),
         }
     }
@@ -98,13 +103,16 @@ impl Memory {
         self.buffers.iter().enumerate().flat_map(move |(buffer, contents)| {
             contents.pieces().filter_map(move |piece| {
                 let writer = piece.writer?;
+                let stage = self.stages.iter().position(|stage| stage.0 == writer.stage);
+                let grid = stage.map_or(&self.grid, |stage| &self.stages[stage].1);
                 Some(Output {
                     buffer,
                     offset: piece.offset as usize,
                     ty: piece.ty,
                     value: piece.value.settled(),
                     writer: writer.instruction,
-                    invocation: self.grid.global_id(writer.invocation),
+                    invocation: grid.global_id(writer.invocation),
+                    stage: stage.unwrap_or(0),
                 })
             })
         })

@@ -88,7 +88,12 @@ pub struct Leaf {
 
 impl Context {
     pub fn of(class: StorageClass) -> Self {
-        let implicit = [StorageClass::Function, StorageClass::Private, StorageClass::Input];
+        let implicit = [
+            StorageClass::Function,
+            StorageClass::Private,
+            StorageClass::Input,
+            StorageClass::Output,
+        ];
         Self { explicit: !implicit.contains(&class), ..Self::default() }
     }
 }
@@ -130,6 +135,10 @@ impl<'m> Layouts<'m> {
             plans: HashMap::new(),
             planned: 0,
         }
+    }
+
+    pub fn lanes(&self) -> u32 {
+        self.lanes as u32
     }
 
     pub fn learn_integer(&mut self, constant: ValueId, bits: u64) {

@@ -5,6 +5,7 @@ mod flow;
 mod layout;
 mod lower;
 mod objects;
+mod ports;
 mod registers;
 mod step;
 mod survey;
@@ -12,6 +13,7 @@ mod survey;
 pub use constants::Values;
 pub use layout::{Leaf, Plan};
 pub use objects::{Object, ObjectStorage, Objects};
+pub use ports::{Key, Manner, Pin, Ports, SharedVariable};
 pub use registers::{Registers, Slot, Span};
 pub use step::*;
 
@@ -20,9 +22,9 @@ use crate::{
     grid::Grid,
     lanes::{LaneMap, LaneRules, Quads},
 };
-use assay_ir::{BlockId, EntryPoint, FunctionId, Module, Run, spirv::ExecutionMode};
+use assay_ir::{BlockId, EntryPoint, FunctionId, Module, Run, Stage, spirv::ExecutionMode};
 use layout::Layouts;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 use survey::Survey;
 
 pub struct Program {
@@ -58,6 +60,8 @@ pub struct Code {
     /// Under the Vulkan memory model: some semantics make writes available, or visible.
     pub makes_available: bool,
     pub makes_visible: bool,
+    /// Of a graphics stage.
+    pub ports: Option<Rc<Ports>>,
     /// From specialization.
     pub doubt: Option<Doubt>,
 }
@@ -100,17 +104,22 @@ impl Reconvergence {
     }
 }
 
+pub fn entry_point<'m>(module: &'m Module, stage: &Stage) -> Result<&'m EntryPoint, Stop> {
+    module
+        .entry_point(&stage.entry)
+        .ok_or_else(|| Stop::BadRun(format!("the module has no entry point `{}`", stage.entry)))
+}
+
 impl Program {
+    /// `local` is the workgroup size of an entry point that declares none.
     pub fn decode(
         module: &Module,
-        run: &Run,
+        (run, stage): (&Run, &Stage),
+        (groups, local): ([u32; 3], Option<[u32; 3]>),
         memory: &Memory,
         settings: &Settings,
     ) -> Result<Self, Stop> {
-        let stage = run.stage();
-        let entry = module.entry_point(&stage.entry).ok_or_else(|| {
-            Stop::BadRun(format!("the module has no entry point `{}`", stage.entry))
-        })?;
+        let entry = entry_point(module, stage)?;
         let rules = match settings.as_device {
             true => Rules::of_device(entry),
             false => Rules::new(module, entry, settings.features, settings.choices),
@@ -119,8 +128,8 @@ impl Program {
         let mut layouts = Layouts::new(module, lane_rules.size());
         let mut values = Values::new(module);
         let doubt = values.specialize(module, stage, &rules, &mut layouts)?;
-        let grid = Grid::new(run.groups(), values.workgroup_size(entry, run.local())?)?;
-        let survey = Survey::new(module, entry.function, &layouts, settings.as_device)?;
+        let grid = Grid::new(groups, values.workgroup_size(entry, local)?)?;
+        let survey = Survey::new(module, entry, &layouts, settings.as_device)?;
         let reconvergence = Reconvergence::of(entry);
         let lowering = lower::Lowering {
             module,
@@ -134,7 +143,8 @@ impl Program {
         let (mut code, objects) = lowering.lower(&mut layouts, &mut values)?;
         code.doubt = doubt;
         let is_recorded = matches!(settings.lanes, crate::Lanes::Recorded(_));
-        let lanes = (code.uses_lanes || is_recorded).then(|| lane_rules.map(&grid)).transpose()?;
+        let has_lanes = entry.stage.has_workgroups() && (code.uses_lanes || is_recorded);
+        let lanes = has_lanes.then(|| lane_rules.map(&grid)).transpose()?;
         Ok(Self { code, values, objects, grid, lanes, quads: lane_rules.quads, reconvergence })
     }
 

@@ -140,7 +140,9 @@ impl Objects {
         use StorageClass::*;
         let (global, workgroup) = (self.global_space(), self.workgroup_space());
         let (home, used) = match class {
-            Function | Private | Input => (ObjectStorage::Private, &mut self.private_bytes),
+            Function | Private | Input | Output => {
+                (ObjectStorage::Private, &mut self.private_bytes)
+            }
             Workgroup => (ObjectStorage::Shared(workgroup), &mut self.workgroup_bytes),
             CrossWorkgroup | UniformConstant => {
                 (ObjectStorage::Shared(global), &mut self.global_bytes)

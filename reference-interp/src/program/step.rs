@@ -2,7 +2,7 @@
 
 use super::{Plan, Registers, Slot, Span};
 use crate::{
-    Combiner, Move, Operation, Scalar,
+    Combiner, Move, Operation, Reason, Scalar,
     ordering::{Reach, Semantics},
 };
 use assay_ir::{
@@ -170,6 +170,15 @@ pub enum Action {
     },
     Call(Label),
     Return,
+    /// Leaves every call, and goes on there.
+    Exit(Label),
+    /// Tells the pipeline of a vertex, a primitive or some counts.
+    Signal {
+        op: Op,
+        values: Span,
+    },
+    /// Makes each any value.
+    Blur(Span, Reason),
     Unreachable,
 }
 
@@ -275,8 +284,18 @@ pub struct ImageStep {
     /// One for each axis, or four pairs.
     pub offsets: Typed,
     pub has_gradients: bool,
+    pub slopes: Slopes,
     pub memory_operands: MemoryOperands,
     pub to: Typed,
+}
+
+/// How a coordinate changes from pixel to pixel, which gives the concrete run of a draw its level.
+#[derive(Clone, Copy)]
+pub enum Slopes {
+    Unknown,
+    Given([Span; 2]),
+    /// See [`Detail::Corners`].
+    Corners(Span),
 }
 
 /// Some registers, and the type of each.
@@ -311,6 +330,8 @@ pub enum Detail {
     AllEqual(Combiner),
     Scan(Combiner, GroupOperation),
     Derivative(Combiner),
+    /// The operand as the first three fragments of a quad have it, one after another.
+    Corners,
     Transfer(MatrixTransfer),
     MultiplyAdd(Combiner, [usize; 3]),
 }
@@ -382,6 +403,12 @@ impl Action {
             Self::Forget { bytes, .. } => bytes / 256,
             _ => 0,
         }
+    }
+}
+
+impl Collective {
+    pub fn reads_quad(&self) -> bool {
+        matches!(self.op, Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap)
     }
 }
 

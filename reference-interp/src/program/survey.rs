@@ -3,8 +3,8 @@
 use super::{Layouts, flow::Flow};
 use crate::Stop;
 use assay_ir::{
-    BlockId, Decoration, Decorations, Def, Effect, Environment, Family, Function, FunctionId, Inst,
-    Module, Op, Type, Value, ValueId,
+    BlockId, Decoration, Decorations, Def, Effect, EntryPoint, Environment, Family, Function,
+    FunctionId, Inst, Module, Op, PipelineStage, Type, Value, ValueId,
     spirv::{self, StorageClass},
 };
 
@@ -12,6 +12,7 @@ use assay_ir::{
 const REGISTER_VARIABLE_SCALARS: u32 = 256;
 
 pub struct Survey {
+    pub stage: PipelineStage,
     /// The entry point's function first.
     pub functions: Vec<(FunctionId, Flow)>,
     /// The variables outside functions that they use, in the module's order.
@@ -61,12 +62,13 @@ pub enum LiveRange {
 impl Survey {
     pub fn new(
         module: &Module,
-        entry: FunctionId,
+        entry: &EntryPoint,
         layouts: &Layouts,
         as_device: bool,
     ) -> Result<Self, Stop> {
-        let functions = reachable(module, entry, as_device)?;
+        let functions = reachable(module, entry.function, as_device)?;
         let mut survey = Self {
+            stage: entry.stage,
             functions: Vec::new(),
             globals: Vec::new(),
             converges: false,
@@ -83,9 +85,20 @@ impl Survey {
             survey.note_definitions(module, &module.functions[*id], flow);
             survey.note_uses(module, &module.functions[*id], flow, layouts);
         }
+        // An output counts though nothing stores to it: it may have an initializer, or a reader.
+        for &variable in module.varyings.get(&entry.function).into_iter().flatten() {
+            if module.types.storage_class(module[variable].ty) == Some(StorageClass::Output) {
+                survey.values[variable.index()].life = LiveRange::Function;
+            }
+        }
         survey.note_globals(module);
         survey.confine_registers(module, layouts);
         Ok(Self { functions, ..survey })
+    }
+
+    /// Whether the invocations of a patch or a workgroup have their outputs in common.
+    pub fn shares_outputs(&self) -> bool {
+        matches!(self.stage, PipelineStage::TessellationControl | PipelineStage::Mesh)
     }
 
     pub fn life(&self, value: ValueId) -> LiveRange {
@@ -142,6 +155,7 @@ impl Survey {
                     || matches!(
                         inst.op,
                         Op::ControlBarrier
+                            | Op::ImageSampleImplicitLod
                             | Op::CooperativeMatrixLoadKHR
                             | Op::CooperativeMatrixStoreKHR
                     );
@@ -204,7 +218,7 @@ impl Survey {
         self.values[id.index()].time = self.time;
         let inst = match &module[id].def {
             Def::Inst(inst) if inst.op.row().family == Family::Memory => inst,
-            Def::Call(..) => {
+            Def::Call(..) | Def::Inst(Inst { op: Op::EmitVertex, .. }) => {
                 self.last_call = self.time;
                 return;
             }
@@ -265,12 +279,13 @@ impl Survey {
 
     /// Rules out registers for the variables that are shared, or too large to copy about.
     fn confine_registers(&mut self, module: &Module, layouts: &Layouts) {
-        use StorageClass::{Function, Input, Private};
+        use StorageClass::{Function, Input, Output, Private};
         for (id, value) in module.values.iter() {
             let fits =
                 |ty| layouts.scalars(ty).is_ok_and(|count| count <= REGISTER_VARIABLE_SCALARS);
             let suits = matches!(module.types[value.ty],
-                Type::Pointer { class: Function | Private | Input, pointee: Some(ty), .. } if fits(ty));
+                Type::Pointer { class: class @ (Function | Private | Input | Output), pointee: Some(ty), .. }
+                    if fits(ty) && (class != Output || !self.shares_outputs()));
             self.values[id.index()].addressed |= !suits;
         }
     }

@@ -3,6 +3,7 @@
 
 mod addresses;
 mod atomics;
+mod draws;
 mod flow;
 mod kernels;
 mod layout;

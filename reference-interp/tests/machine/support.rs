@@ -290,7 +290,7 @@ impl Test {
     }
 }
 
-fn instructions(text: &str) -> impl Iterator<Item = &str> {
+pub fn instructions(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| line.split('|')).map(str::trim).filter(|line| !line.is_empty())
 }
 

@@ -146,8 +146,7 @@ impl Machine<'_> {
             }
             let observer = Observer { invocation: invocation.id, epoch, known: &known };
             log.add(observer, read, new, publication);
-            log.last_writer =
-                Some(Writer { instruction: atomic.instruction, invocation: invocation.id });
+            log.last_writer = Some(Writer::new(atomic.instruction, invocation.id));
         }
         let readings = &mut invocation.track.readings;
         if read.is_some() {

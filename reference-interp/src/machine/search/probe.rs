@@ -126,7 +126,7 @@ impl Machine<'_> {
         if let Atomics::Sought { buffers } = self.settings.atomics
             && track.misfits.len() < MOST_MISFITS
         {
-            let writer = Some(Writer { instruction: self.here.0, invocation: invocation.id });
+            let writer = Some(Writer::new(self.here.0, invocation.id));
             let (value, epoch) = (value.settled(), invocation.epoch);
             let stored = Misfit { buffer: space, offset, ty, value, writer, epoch };
             track.misfits.extend(stored.unless_allowed(buffers));

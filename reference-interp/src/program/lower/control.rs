@@ -52,9 +52,16 @@ impl Builder<'_, '_> {
         for (id, _) in &survey.functions {
             self.declare(*id)?;
         }
+        if survey.stage.is_graphics() {
+            self.open_ports()?;
+        }
         self.globals()?;
         self.arguments(survey.functions[0].0)?;
-        self.emit(Action::Jump(self.callee(survey.functions[0].0)?.entry));
+        let entry = self.callee(survey.functions[0].0)?.entry;
+        match survey.stage.is_graphics() {
+            true => self.call_stage(entry)?,
+            false => self.emit(Action::Jump(entry)),
+        }
         survey.functions.iter().try_for_each(|(id, flow)| self.function(*id, flow))
     }
 

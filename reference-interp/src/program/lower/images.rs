@@ -5,10 +5,10 @@ use super::Builder;
 use crate::{
     Stop,
     ordering::Reach,
-    program::{Action, ImageStep, MemoryOperands, Span, Typed},
+    program::{Action, Detail, ImageStep, MemoryOperands, Slopes, Span, Typed},
 };
 use assay_ir::{
-    Decorations, Def, Inst, Op, ScalarType, TexelAccess, TypeId, ValueId,
+    Decorations, Def, Inst, Op, PipelineStage, ScalarType, TexelAccess, TypeId, ValueId,
     spirv::{Decoration, ImageOperands, MemoryModel},
 };
 
@@ -33,6 +33,7 @@ impl Builder<'_, '_> {
             lod: Typed::none(),
             offsets: Typed::none(),
             has_gradients: false,
+            slopes: Slopes::Unknown,
             memory_operands: MemoryOperands::PLAIN,
         };
         let Some(access) = TexelAccess::of(inst) else {
@@ -43,7 +44,12 @@ impl Builder<'_, '_> {
         step.third = self.typed(access.third)?;
         step.lod = self.typed(access.lod)?;
         step.offsets = self.typed(access.offset.or(access.offsets))?;
-        step.has_gradients = access.gradients.is_some();
+        step.has_gradients = access.gradients.is_some() || inst.op == Op::ImageSampleImplicitLod;
+        if step.has_gradients && self.ports.is_some() {
+            step.slopes = self.slopes(&access)?;
+            step.lod =
+                self.typed(access.mask.contains(ImageOperands::BIAS).then(|| inst.args[2]))?;
+        }
         if module.memory_model == MemoryModel::Vulkan {
             step.memory_operands.private = !access.mask.contains(ImageOperands::NON_PRIVATE_TEXEL);
             step.memory_operands.coherent = access.scope.is_some();
@@ -61,6 +67,30 @@ impl Builder<'_, '_> {
             self.moved_by(relaxed, to, module[id].ty)?;
         }
         Ok(())
+    }
+
+    /// Fragments run in quads for the sake of a level only if an image or a sampler makes it count.
+    fn slopes(&mut self, access: &TexelAccess) -> Result<Slopes, Stop> {
+        if let Some([across, down]) = access.gradients {
+            return Ok(Slopes::Given([self.span(across)?, self.span(down)?]));
+        }
+        self.leave_trail();
+        let level_counts = self.input.bindings.images.iter().any(|each| {
+            each.bound.image().is_some_and(|image| image.levels > 1)
+                || each.bound.sampler().is_some_and(|it| it.minify != it.magnify)
+        });
+        if !level_counts || self.input.survey.stage != PipelineStage::Fragment {
+            return Ok(Slopes::Unknown);
+        }
+        let corners = self.scratch(3 * self.span(access.coordinate)?.len)?;
+        self.meet(
+            Op::ImageSampleImplicitLod,
+            Reach::Subgroup,
+            &[access.coordinate],
+            corners,
+            Detail::Corners,
+        )?;
+        Ok(Slopes::Corners(corners))
     }
 
     fn typed(&self, value: Option<ValueId>) -> Result<Typed, Stop> {
@@ -107,7 +137,12 @@ impl Builder<'_, '_> {
     /// VUID-RuntimeSpirv-SampledImageArrayNonUniformIndexing-10135 and its kin.
     pub(super) fn check_chosen_handle(&mut self) -> Result<(), Stop> {
         if self.input.survey.must_choose_uniformly(self.module, self.current) {
-            self.emit(Action::Uniform { value: self.span(self.current)?, scope: Reach::Workgroup });
+            let scope = if self.input.survey.stage.has_workgroups() {
+                Reach::Workgroup
+            } else {
+                Reach::Device
+            };
+            self.emit(Action::Uniform { value: self.span(self.current)?, scope });
         }
         Ok(())
     }

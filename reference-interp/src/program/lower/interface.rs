@@ -43,7 +43,9 @@ impl Builder<'_, '_> {
         for &id in &self.input.survey.globals {
             let variable = self.variable(id)?;
             match variable.class {
-                Private | Input => self.own_variable(id)?,
+                Output if self.input.survey.shares_outputs() => self.shared_port(id)?,
+                TaskPayloadWorkgroupEXT => self.shared_port(id)?,
+                Private | Input | Output => self.own_variable(id)?,
                 StorageBuffer | Uniform => self.descriptors(variable, &bindings)?,
                 UniformConstant if !self.is_kernel() => self.handles(variable)?,
                 PushConstant => self.push_constants(id)?,
@@ -71,7 +73,9 @@ impl Builder<'_, '_> {
         let variable = self.variable(id)?;
         let data = variable.data.ok_or_else(|| self.unsupported("with no type"))?;
         let mut start = variable.initializer.map(|value| self.span(value)).transpose()?;
-        if variable.class == StorageClass::Input {
+        if let Some(&fed) = self.fed.get(&id) {
+            start = Some(fed);
+        } else if variable.class == StorageClass::Input {
             let which = self.module[id]
                 .decorations
                 .built_in()
@@ -84,6 +88,7 @@ impl Builder<'_, '_> {
             let to = self.scratch(self.layouts.scalars(data)?)?;
             self.code.uses_lanes |= depends_on_lanes(which);
             self.emit(Action::BuiltIn { which, ty, to });
+            self.blur_in_draw(to);
             start = Some(to);
         }
         if self.input.survey.in_registers(id) {
@@ -91,10 +96,7 @@ impl Builder<'_, '_> {
             self.values.place(id, to);
             match start {
                 Some(from) => self.transfer(from, to, data)?,
-                None => {
-                    let from = self.values.add_one(Scalar::POISON.caused_by(id))?;
-                    self.emit(Action::Fill { from, to });
-                }
+                None => self.undefine(id)?,
             }
         } else {
             let bytes = self.extent(variable)?;
@@ -106,6 +108,20 @@ impl Builder<'_, '_> {
             }
         }
         self.vacate_scratch();
+        Ok(())
+    }
+
+    /// Makes poison of all that an invocation's own variable holds.
+    pub(super) fn undefine(&mut self, id: ValueId) -> Result<(), Stop> {
+        let to = self.span(id)?;
+        let action = match self.input.survey.in_registers(id) {
+            true => Action::Fill { from: self.values.add_one(Scalar::POISON.caused_by(id))?, to },
+            false => {
+                let bytes = self.layouts.extent(self.pointee(id)?, Context::of(self.class(id)))?;
+                Action::Forget { pointer: to.start, bytes }
+            }
+        };
+        self.emit(action);
         Ok(())
     }
 
@@ -245,7 +261,7 @@ impl Builder<'_, '_> {
         self.objects.add(object)
     }
 
-    fn bind(&mut self, id: ValueId, object: Object) -> Result<(), Stop> {
+    pub(super) fn bind(&mut self, id: ValueId, object: Object) -> Result<(), Stop> {
         let address = self.add_object(id, object)?;
         let slot = self.exact(address.bits())?;
         self.values.place(id, slot.span());
@@ -351,7 +367,7 @@ impl Builder<'_, '_> {
     }
 }
 
-fn depends_on_lanes(which: BuiltIn) -> bool {
+pub(super) fn depends_on_lanes(which: BuiltIn) -> bool {
     use BuiltIn::*;
     matches!(
         which,

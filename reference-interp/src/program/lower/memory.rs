@@ -151,7 +151,7 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    fn load(
+    pub(super) fn load(
         &mut self,
         pointer: ValueId,
         to: Span,

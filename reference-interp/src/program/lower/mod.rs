@@ -5,11 +5,12 @@ mod control;
 mod images;
 mod interface;
 mod memory;
+mod stage;
 mod together;
 
 use super::{
-    Action, Code, Label, Layouts, Objects, Reconvergence, Slot, Span, Step, Target, TracePoint,
-    Values,
+    Action, Code, Label, Layouts, Objects, Ports, Reconvergence, Slot, Span, Step, Target,
+    TracePoint, Values,
     layout::Context,
     survey::{LiveRange, Survey},
 };
@@ -18,7 +19,10 @@ use assay_ir::{
     Bindings, Def, Environment, Family, ImageDescriptor, Module, Op, ScalarType, Type, TypeId,
     ValueId,
 };
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
 
 #[derive(Clone, Copy)]
 pub struct Lowering<'a> {
@@ -54,6 +58,9 @@ struct Builder<'a, 'm> {
     descriptor_counts: HashMap<ValueId, u64>,
     image_arrays: BTreeMap<(u32, u32), Vec<&'a ImageDescriptor>>,
     callees: Vec<Option<control::Callee>>,
+    /// Of a graphics stage, with the registers from which each of its inputs starts.
+    ports: Option<Ports>,
+    fed: HashMap<ValueId, Span>,
 }
 
 impl Lowering<'_> {
@@ -80,8 +87,11 @@ impl Lowering<'_> {
             descriptor_counts: HashMap::new(),
             image_arrays: self.bindings.image_arrays(),
             callees: vec![None; module.functions.len()],
+            ports: None,
+            fed: HashMap::new(),
         };
         builder.program()?;
+        builder.code.ports = builder.ports.map(Rc::new);
         Ok((builder.code, builder.objects))
     }
 }
@@ -261,7 +271,7 @@ impl Builder<'_, '_> {
                 Family::Derivative => self.derivative(inst)?,
                 Family::Matrix => self.matrix(inst)?,
                 Family::Image => self.image(inst)?,
-                Family::Stage => return Err(self.unsupported("in a dispatch")),
+                Family::Stage => self.stage_operation(inst)?,
                 Family::Integer | Family::Logic | Family::Floating | Family::Conversion => {
                     self.compute(inst)?;
                 }

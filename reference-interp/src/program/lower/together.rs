@@ -103,6 +103,12 @@ impl Builder<'_, '_> {
             self.emit(Action::Fence(semantics));
             return Ok(());
         }
+        // This also orders the outputs of a patch (SPIR-V 3.3.20), and those of a mesh are alike.
+        if self.input.survey.shares_outputs() {
+            (semantics.acquires, semantics.releases) = (true, true);
+            semantics.reach = semantics.reach.max(Reach::Workgroup);
+            semantics.classes[Class::Workgroup as usize] = true;
+        }
         let scope = self.reach(inst.args[0])?;
         self.meet(inst.op, scope, &[], Span::default(), Detail::Barrier(semantics))
     }
@@ -244,7 +250,7 @@ impl Builder<'_, '_> {
         Combiner::prepare(self.module, self.current, self.input.rules)
     }
 
-    fn meet(
+    pub(super) fn meet(
         &mut self,
         op: Op,
         scope: Reach,
@@ -260,13 +266,19 @@ impl Builder<'_, '_> {
         let ty = self.component(self.current).unwrap_or(ScalarType::Bool);
         let collective =
             Box::new(Collective { op, scope, args: self.spans(args)?, to, ty, detail });
-        self.emit(match op {
+        match op {
             GroupNonUniformBallotBitExtract
             | GroupNonUniformBallotBitCount
             | GroupNonUniformBallotFindLSB
-            | GroupNonUniformBallotFindMSB => Action::ReadBallot(collective),
-            _ => Action::Meet(collective),
-        });
+            | GroupNonUniformBallotFindMSB => {
+                self.emit(Action::ReadBallot(collective));
+                self.blur_in_draw(to);
+            }
+            _ => {
+                self.note_meeting(&collective);
+                self.emit(Action::Meet(collective));
+            }
+        }
         Ok(())
     }
 }
