@@ -299,6 +299,12 @@ impl Run {
         writable
     }
 
+    /// The attachment whose texels this buffer holds.
+    #[doc(hidden)]
+    pub fn attachment(&self, buffer: usize) -> Option<&Image> {
+        self.attachments().find(|image| image.buffer == buffer)
+    }
+
     /// None for a dispatch.
     #[doc(hidden)]
     pub fn attachments(&self) -> impl Iterator<Item = &Image> {
@@ -334,6 +340,12 @@ impl Pipeline {
 
     pub fn stages_mut(&mut self) -> impl Iterator<Item = &mut Stage> {
         std::iter::once(&mut self.first).chain(&mut self.later)
+    }
+
+    /// The stage at this place, or the last.
+    #[doc(hidden)]
+    pub fn stage(&self, index: usize) -> &Stage {
+        self.stages().take(index.saturating_add(1)).last().unwrap_or(&self.first)
     }
 
     /// The index of each module, once for each time that a stage names it.

@@ -24,7 +24,7 @@ impl Executed {
         entered: &Entered,
     ) -> Self {
         let mut entries: BTreeMap<usize, BTreeSet<&str>> = BTreeMap::new();
-        for stage in runs.map(Run::stage) {
+        for stage in runs.flat_map(|run| run.pipeline.stages()) {
             entries.entry(stage.module).or_default().insert(&stage.entry);
         }
         let mut executed = Self::default();

@@ -4,7 +4,7 @@ use crate::{
     case::Case, executed::Executed, requirement::Requirement, show::show, stack::Stack,
     usage::Usage,
 };
-use assay_ir::{Assumption, Features, Op, Resources, ScalarType, ValueId};
+use assay_ir::{Assumption, Features, Image, Op, Resources, ScalarType, ValueId};
 use assay_reference::{Lane, RecordFault, Scalar, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -72,9 +72,12 @@ pub struct Judgement {
     /// As the target left them.
     pub resources: Resources,
     pub stderr: String,
-    /// What a tool wrote for the last dispatch that it was given.
+    /// What a tool wrote for the last run that it was given: for `faulty_stage`, or else the last stage.
     #[doc(hidden)]
     pub translation: Vec<u8>,
+    /// The index in its pipeline of the stage that a tool is known to have failed on.
+    #[doc(hidden)]
+    pub faulty_stage: Option<usize>,
     pub target_cpu: Duration,
     /// The device was lost, which may be the doing of another case that ran on it.
     pub device_lost: bool,
@@ -152,6 +155,8 @@ pub struct WrongValue {
     /// The store, in the module as read back, and the global id of the invocation that ran it.
     /// `None` where nothing should have been written.
     pub writer: Option<(ValueId, [u32; 3])>,
+    /// The index in its pipeline of the stage whose module has the store. 0 for a dispatch.
+    pub stage: usize,
     /// The IEEE result, rounded to nearest even.
     pub nearest: u64,
     /// The allowed results. `allowed.describe(ty)` puts them into words.
@@ -222,6 +227,7 @@ impl Judgement {
             resources: Resources::default(),
             stderr: String::new(),
             translation: Vec::new(),
+            faulty_stage: None,
             target_cpu: Duration::ZERO,
             device_lost: false,
             failed_dispatch: None,
@@ -252,6 +258,25 @@ impl Judgement {
     }
 }
 
+impl WrongValue {
+    /// Its byte and its buffer in words, and its pixel if that buffer is an attachment.
+    pub(crate) fn place(&self, case: &Case) -> String {
+        let name = case.buffers.get(self.buffer).map_or("", |buffer| &buffer.name);
+        let image = case.runs().find_map(|run| run.attachment(self.buffer));
+        let pixel =
+            image.and_then(|image| self.pixel(image)).map(|[x, y]| format!(" at pixel ({x}, {y})"));
+        format!("byte {} of `{name}`{}", self.offset, pixel.unwrap_or_default())
+    }
+
+    /// Its column and row, if it lies in this picture.
+    #[doc(hidden)]
+    pub fn pixel(&self, image: &Image) -> Option<[u32; 2]> {
+        let (index, width) = (self.offset / image.format.bytes(), image.size[0].max(1) as usize);
+        (self.buffer == image.buffer && self.offset < image.bytes())
+            .then(|| [index % width, index / width].map(|it| it as u32))
+    }
+}
+
 impl Symptom {
     pub fn verdict(&self) -> Verdict {
         match self {
@@ -267,10 +292,9 @@ impl Symptom {
             Self::WrongValues(WrongValues { examples, wrong, compared }) => {
                 let first = examples.first().map(|first| {
                     let actual = first.actual.map_or("poison".into(), |bits| show(bits, first.ty));
-                    let buffer = &case.buffers[first.buffer].name;
                     format!(
-                        ": byte {} of `{buffer}` holds {actual}, not {}",
-                        first.offset,
+                        ": {} holds {actual}, not {}",
+                        first.place(case),
                         first.allowed.describe(first.ty)
                     )
                 });

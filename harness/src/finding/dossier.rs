@@ -6,6 +6,7 @@ use super::{
     evidence::Evidence,
     inside,
     listing::listing,
+    pictures,
     report::{Report, TEST},
     shared::shared_component,
     signs::needs_mixed_signs,
@@ -42,10 +43,10 @@ pub fn write(
     targets: &[TargetFactory],
 ) -> anyhow::Result<Finding> {
     let (info, failure) = (target.info().clone(), dossier.repro.failure());
-    let module = match dossier.repro.case.steps.get(failure.step) {
-        Some(Step::Run(run)) => dossier.repro.case.modules.get(run.stage().module),
-        _ => dossier.repro.case.modules.first(),
-    };
+    let run = dossier.repro.case.steps.get(failure.step).and_then(Step::as_run);
+    let stage = dossier.observed.map_or(0, |observed| observed.stage);
+    let module =
+        dossier.repro.case.modules.get(run.map_or(0, |run| run.pipeline.stage(stage).module));
     let words = module.map_or(&[][..], |module| &module.words);
     let (repro, observed, name, options) =
         (dossier.repro, dossier.observed, dossier.name, dossier.options);
@@ -93,6 +94,10 @@ pub fn write(
     let assembly = text::disassemble(words).unwrap_or_default();
     files::write(&folder.join("reduced.spvasm"), &assembly)?;
     let mut evidence = Evidence::keep(folder, &dossier.repro.judgement, &assembly)?;
+    if let Some(run) = run.filter(|run| run.draw().is_some()) {
+        evidence.add_stages(folder, &repro, run)?;
+    }
+    evidence.pictures = pictures::write(dossier, folder, target)?;
     if let Some(inspection) = own.and_then(|own| inside::inspect(dossier.repro, own)) {
         evidence.add(folder, inspection)?;
     }
@@ -123,6 +128,9 @@ pub fn write(
         optimiser_switch,
         finding: &finding,
         repro: dossier.repro,
+        words,
+        stage,
+        invocation: observed.map_or(dossier.repro.invocation(), |it| it.focus(dossier.repro)),
         exports,
         test,
         evidence,

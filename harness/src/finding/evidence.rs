@@ -1,8 +1,13 @@
 //! What the compiler made of a repro, kept as files in the finding's folder.
 
 use assay_ir::{binary, text};
-use assay_oracle::{host::files, verdict::Judgement};
+use assay_oracle::{
+    case::{Case, Run},
+    host::files,
+    verdict::Judgement,
+};
 use assay_targets::{Inspection, PassBlame};
+use assay_triage::name::stage_name;
 use std::{path::Path, time::Duration};
 
 pub const LOG: &str = "compiler.log";
@@ -27,6 +32,10 @@ pub struct Evidence {
     pub nir: Option<([u32; 3], String)>,
     /// With what the pass changed, if the NIR before it is known.
     pub pass: Option<(PassBlame, Option<String>)>,
+    /// Of a draw: the name of each stage, and the file that holds its assembly.
+    pub stages: Vec<(String, String)>,
+    /// What the pictures show, if there are any.
+    pub pictures: Option<String>,
 }
 
 impl Evidence {
@@ -48,6 +57,18 @@ impl Evidence {
         files::write(&folder.join(ASSEMBLY), &output)?;
         files::write(&folder.join(DIFF), &diff)?;
         Ok(Self { has_output: true, diff: Some(diff), ..Self::default() })
+    }
+
+    pub fn add_stages(&mut self, folder: &Path, case: &Case, run: &Run) -> anyhow::Result<()> {
+        for stage in run.pipeline.stages() {
+            let words = &case.modules[stage.module].words;
+            let model = assay_ir::read(words)?.entry_point(&stage.entry).map(|it| it.stage.model());
+            let name = model.map(stage_name).unwrap_or_default();
+            let file = format!("reduced-{}.spvasm", name.replace(' ', "-"));
+            files::write(&folder.join(&file), text::disassemble(words)?)?;
+            self.stages.push((name, file));
+        }
+        Ok(())
     }
 
     pub fn add(&mut self, folder: &Path, inspection: Inspection) -> anyhow::Result<()> {

@@ -32,10 +32,10 @@ fn notes(observed: &Observed, repro: &FailingCase) -> BTreeMap<u32, String> {
     let mut notes: BTreeMap<ValueId, String> = module
         .values
         .handles()
-        .filter_map(|value| Some((value, note(observed, value, repro.invocation())?)))
+        .filter_map(|value| Some((value, note(observed, value, observed.focus(repro))?)))
         .collect();
     if let Some(wrong) = repro.wrong_value()
-        && let Some((store, _)) = wrong.writer
+        && let Some((store, _)) = observed.writer_of(wrong)
     {
         let actual = wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty));
         notes.insert(store, format!("WRONG: stored {actual}"));

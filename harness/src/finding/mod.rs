@@ -7,6 +7,7 @@ mod folders;
 mod inside;
 mod listing;
 mod patterns;
+mod pictures;
 mod processor;
 mod record;
 mod report;
@@ -19,6 +20,7 @@ mod variants;
 
 pub use folders::{FindingFolders, open, open_sides, open_with_variants};
 pub use patterns::{load_patterns, save_patterns};
+pub use pictures::PICTURES;
 pub use record::{Finding, Repeats, Triage, Variant};
 pub use side::Side;
 pub use variants::{VARIANTS, list_variants, load_variants, make_variant};

@@ -3,12 +3,12 @@
 //! Whatever comes from a module, a driver or the user goes into code, where Markdown means nothing.
 
 use super::{
-    Finding, Triage, Variant,
+    Finding, PICTURES, Triage, Variant,
     evidence::{self, Evidence},
     processor,
 };
 use assay_formats::export;
-use assay_oracle::{case::Step, judge::validator_command, verdict::Verdict};
+use assay_oracle::{judge::validator_command, verdict::Verdict};
 use assay_targets::{Commands, WRONG_STORE, config::Execute, console::printable};
 use assay_triage::FailingCase;
 
@@ -27,6 +27,10 @@ pub struct Report<'a> {
     pub title: String,
     pub finding: &'a Finding,
     pub repro: &'a FailingCase,
+    /// The module that is listed, the index of its stage, and the invocation whose values are shown.
+    pub words: &'a [u32],
+    pub stage: usize,
+    pub invocation: [u32; 3],
     /// The stand-alone repros, each with why it could not be written if it could not.
     pub exports: Vec<(&'a str, Option<String>)>,
     /// For a target that only Rust code can make.
@@ -43,6 +47,7 @@ impl Report<'_> {
             vec![format!("# {}", text(&self.title)), text(&finding.summary), self.facts()];
         parts.extend(self.is_from_nir().then(|| NO_HARDWARE.into()));
         parts.extend(["## What goes wrong".into(), block("text", &finding.explanation)]);
+        parts.extend(self.pictures());
         let printed: Vec<_> = self.repro.judgement.stderr.lines().collect();
         if !printed.is_empty() {
             let (before, end) = printed.split_at(printed.len().saturating_sub(MOST_PRINTED_LINES));
@@ -53,8 +58,15 @@ impl Report<'_> {
             ));
             parts.push(excerpt("text", end));
         }
-        let [x, y, z] = self.repro.invocation();
+        let [x, y, z] = self.invocation;
         parts.push("## The module".into());
+        if let Some((name, _)) = self.evidence.stages.get(self.stage) {
+            let files = Vec::from_iter(self.evidence.stages.iter().map(|(_, file)| code(file)));
+            parts.push(format!(
+                "This is the {name} stage. The whole pipeline is in {}.",
+                files.join(", ")
+            ));
+        }
         parts.push(format!(
             "Beside each instruction is what the specification allows it in invocation ({x}, {y}, {z})."
         ));
@@ -126,6 +138,13 @@ impl Report<'_> {
         facts.push(("Found in", format!("{}, {reduced}", code(&finding.case))));
         let stated = facts.iter().filter(|(_, value)| !value.is_empty());
         stated.map(|(name, value)| format!("- **{name}:** {value}")).collect::<Vec<_>>().join("\n")
+    }
+
+    fn pictures(&self) -> Vec<String> {
+        let Some(caption) = &self.evidence.pictures else { return Vec::new() };
+        let titles = PICTURES.map(|(title, _)| title).join(" | ");
+        let pictures = PICTURES.map(|(title, file)| format!("![{title}]({file})")).join(" | ");
+        vec![format!("| {titles} |\n|---|---|---|\n| {pictures} |"), caption.clone()]
     }
 
     fn output(&self) -> Vec<String> {
@@ -216,7 +235,7 @@ impl Report<'_> {
         }));
         lines.extend(commands.tool(&self.repro.case).map(|tool| format!("{tool}  # {outcome}")));
         lines.extend(self.test.is_none().then(|| format!("{}  # {FAILS}", commands.run())));
-        lines.extend(validation(self.repro));
+        lines.extend(validation(self.repro, self.words));
         let mut parts = vec!["## How to see it".into()];
         if let Some(test) = &self.test {
             parts.push(format!("This test, which is in `{TEST}`, fails while the fault is there."));
@@ -262,9 +281,9 @@ fn excerpt(language: &str, lines: &[&str]) -> String {
     block(language, &clipped.collect::<Vec<String>>().join("\n"))
 }
 
-fn validation(repro: &FailingCase) -> Option<String> {
-    let Step::Run(run) = repro.case.steps.get(repro.failure().step)? else { return None };
-    let command = validator_command(&repro.case.modules[run.stage().module].words, "reduced.spv")?;
+fn validation(repro: &FailingCase, words: &[u32]) -> Option<String> {
+    repro.case.steps.get(repro.failure().step)?.as_run()?;
+    let command = validator_command(words, "reduced.spv")?;
     let outcome = match repro.judgement.is_validated {
         true => "the module is valid",
         false => "not confirmed: spirv-val was missing, or too old for this module",

@@ -24,7 +24,7 @@ const LONGEST_ID: usize = 72;
 const FEWEST_TELLING_WORDS: usize = 3;
 /// Words that the messages of unrelated bugs share.
 const FILLER: &str = "a an the is was by of to at s t while error invalid function expression word failed failure exit status killed returned \
-    vk cl jit session device build program clbuildprogram clcreateprogramwithil clcreatekernel vkcreatecomputepipelines";
+    vk cl jit session device build program clbuildprogram clcreateprogramwithil clcreatekernel vkcreatecomputepipelines vkcreategraphicspipelines";
 /// How the names start of the operations to which a set top bit is no sign.
 const UNSIGNED_NAMES: [&str; 10] =
     ["UC", "UD", "UG", "UL", "UM", "u_", "ConvertU", "SatConvertU", "GroupU", "GroupNonUniformU"];
@@ -138,7 +138,13 @@ fn symptom(goal: &Goal) -> (String, Option<&'static str>) {
 }
 
 pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
-    let phrase = code.map(|code| describe(goal, code, signs)).unwrap_or_default();
+    let mut phrase = code.map(|code| describe(goal, code, signs)).unwrap_or_default();
+    for sign in signs {
+        if let &Sign::Stage(model) = sign {
+            phrase.words.insert(0, stage_name(model));
+            phrase.prose.push(format!("in the {} stage", stage_name(model)));
+        }
+    }
     let (prefix, family) = symptom(goal);
     let words = if is_told_by_message(goal) {
         prefix
@@ -156,6 +162,11 @@ pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
         subject,
         is_structural: phrase.is_structural,
     }
+}
+
+/// Such as `fragment` or `tessellation control`.
+pub fn stage_name(model: spirv::ExecutionModel) -> String {
+    format!("{model:?}").replace("EXT", "").replace("Tessellation", "tessellation ").to_lowercase()
 }
 
 fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
@@ -214,6 +225,9 @@ fn is_plain_index(built_in: BuiltIn) -> bool {
             | GlobalInvocationId
             | GlobalLinearId
             | SubgroupLocalInvocationId
+            | FragCoord
+            | VertexIndex
+            | InvocationId
     )
 }
 

@@ -39,11 +39,11 @@ pub(super) fn forecast<'a>(
     let lengths = case.resources().buffer_lengths();
     for step in &mut forecast.steps {
         let ForecastStep::Run(foreseen) = step else { continue };
-        let module = &forecast.modules[foreseen.run.stage().module];
-        foreseen.plan = admit::dispatch(features, module, foreseen.run, &lengths)
+        let stages = judge::stage_modules(&forecast.modules, foreseen.run);
+        foreseen.plans = admit::stages(features, &stages, foreseen.run, &lengths)
             .map_err(|lack| anyhow!("the target cannot be given {lack}"))?;
         if !foreseen.variants[0].mappings.is_empty() {
-            let mapping = probe(foreseen, module, features, target)?;
+            let mapping = probe(foreseen, stages[0], features, target)?;
             foreseen.variants.retain(|variant| variant.mappings.contains(&mapping));
             let variant = foreseen.variants.first_mut();
             let variant = variant.context("its results are open with the target's subgroups")?;

@@ -1,4 +1,4 @@
-//! What each dispatch of a case may leave in its buffers, as tables that any format can draw on.
+//! What each run of a case may leave in its buffers, as tables that any format can draw on.
 
 use super::{
     atomics::{self, Location},
@@ -40,7 +40,8 @@ pub(super) struct RunForecast<'a> {
     /// Its index among the case's steps.
     pub step: usize,
     pub run: &'a Run,
-    pub plan: Plan,
+    /// One for each stage.
+    pub plans: Vec<Plan>,
     pub local: [u32; 3],
     /// One, unless the results depend on which invocation is which lane.
     pub variants: Vec<Variant>,
@@ -75,6 +76,11 @@ pub(super) fn all_ones(width: u32) -> u64 {
 }
 
 impl RunForecast<'_> {
+    /// That of the first stage, which for a dispatch is the only one.
+    pub fn plan(&self) -> &Plan {
+        &self.plans[0]
+    }
+
     pub fn has_matrices(&self, modules: &[Checked]) -> bool {
         modules[self.run.stage().module].capabilities.contains(&Capability::CooperativeMatrixKHR)
     }
@@ -229,11 +235,11 @@ fn steps<'a>(
                 steps.push(ForecastStep::Copy { from, to });
             }
             Step::Run(ref run) => {
-                let module = &modules[run.stage().module];
-                let plan = admit::dispatch(&roomy(rules), module, run, &lengths)
+                let stages = judge::stage_modules(modules, run);
+                let plans = admit::stages(&roomy(rules), &stages, run, &lengths)
                     .map_err(|lack| anyhow!("no driver can be given {lack}"))?;
-                let oracle = Oracle::new(module, run, rules, Settings::DEFAULT_FUEL);
-                let (foreseen, is_settled) = foresee(step, run, plan, &oracle, known?)?;
+                let oracle = Oracle::of_stages(&stages, run, rules, Settings::DEFAULT_FUEL);
+                let (foreseen, is_settled) = foresee(step, run, plans, &oracle, known?)?;
                 memory = is_settled.then(|| foreseen.variants[0].memory.clone());
                 steps.push(ForecastStep::Run(Box::new(foreseen)));
             }
@@ -259,7 +265,7 @@ fn roomy(rules: &Features) -> Features {
 fn foresee<'a>(
     step: usize,
     run: &'a Run,
-    plan: Plan,
+    plans: Vec<Plan>,
     oracle: &Oracle,
     before: &Memory,
 ) -> anyhow::Result<(RunForecast<'a>, bool)> {
@@ -267,9 +273,9 @@ fn foresee<'a>(
     if let Some(doubt) = &usual.completion.doubt {
         bail!("its results are open: {doubt}");
     }
-    let local = usual.completion.workgroup_size;
+    let local = if run.draw().is_some() { [1; 3] } else { usual.completion.workgroup_size };
     let mut foreseen =
-        RunForecast { step, run, plan, local, variants: Vec::new(), probe: None, refuted: None };
+        RunForecast { step, run, plans, local, variants: Vec::new(), probe: None, refuted: None };
     let mut is_settled = true;
     let mut variant_of = |settings: &Settings| -> Result<Option<Variant>, Stop> {
         let trace = if run.atomic_records.is_empty() { Traced::Off } else { Traced::Atomics };

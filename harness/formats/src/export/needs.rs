@@ -6,7 +6,7 @@ use assay_ir::{Checked, Environment, Feature, Module, SubgroupSize, Version, spi
 use assay_oracle::{
     case::Case,
     needs::{
-        images,
+        draws, images,
         offer::Offer,
         opencl,
         vulkan::{self, GROUPS, Group, Member},
@@ -67,6 +67,9 @@ pub fn requirements(case: &Case) -> anyhow::Result<Requirements> {
 
 fn vulkan_names(&(group, member): &VulkanNeed) -> impl Iterator<Item = String> {
     let member = member.map(|member| match group.structure == vulkan::SUBGROUP_PROPERTIES {
+        true if member.word == vulkan::SUBGROUP_STAGES => {
+            format!("subgroupSupportedStages: {}", member.name)
+        }
         true => format!("subgroupSupportedOperations: {}", member.name),
         false => member.name.to_owned(),
     });
@@ -99,7 +102,15 @@ impl Needs {
             nearest_halves: false,
         };
         for run in case.runs() {
-            needs.add(&modules[run.stage().module]);
+            for stage in run.pipeline.stages() {
+                let module = &modules[stage.module];
+                needs.add(module);
+                let entry = module.entry_point(&stage.entry);
+                needs
+                    .features
+                    .extend(entry.iter().flat_map(|it| draws::features_of_stage(module, it)));
+            }
+            needs.features.extend(run.draw().into_iter().flat_map(draws::features));
             if !run.bindings.addresses.is_empty() {
                 needs.capabilities.insert(Capability::PhysicalStorageBufferAddresses);
             }

@@ -1,6 +1,6 @@
 //! Which of a case's assumptions a failure rests on.
 
-use super::{JudgeOptions, Oracle};
+use super::{JudgeOptions, Oracle, oracle::read_stages};
 use crate::{
     case::{Case, Step},
     verdict::{Failure, Judgement, Symptom, WrongValue},
@@ -22,10 +22,11 @@ pub fn assumptions_behind(
     let is_wrong_without = |dropped: &[Assumption]| {
         let (wrong, failed) = (wrong?, judgement.failed_dispatch.as_ref()?);
         let Step::Run(run) = case.steps.get(failed.step)? else { return None };
-        let module = assay_ir::read(&case.modules[run.stage().module].words).ok()?;
+        let modules = read_stages(case, run).ok()?;
+        let modules = Vec::from_iter(&modules);
         let mut rules = failed.rules.clone();
         rules.assumed.retain(|it| !dropped.contains(it));
-        let oracle = Oracle::new(&module, run, &rules, options.fuel);
+        let oracle = Oracle::of_stages(&modules, run, &rules, options.fuel);
         let allowed = oracle.replay(&failed.before, &failed.after, &failed.mapping).ok()?;
         let value = allowed.memory.load(wrong.buffer, wrong.offset, wrong.ty);
         let is_allowed =

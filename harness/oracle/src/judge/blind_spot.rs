@@ -19,7 +19,7 @@ pub enum BlindSpot {
 /// The first few causes, and the first that each assumption would lift.
 #[derive(Default)]
 pub struct BlindSpots {
-    seen: BTreeSet<Option<Cause>>,
+    seen: BTreeSet<(usize, Option<Cause>)>,
     pub list: Vec<BlindSpot>,
 }
 
@@ -35,14 +35,14 @@ impl BlindSpot {
 
 impl BlindSpots {
     pub fn note(&mut self, oracle: &Oracle, output: &Output, is_hidden: bool) {
-        if !self.seen.insert(output.value.origin()) {
+        if !self.seen.insert((output.stage, output.value.origin())) {
             return;
         }
-        let invocation = Some(output.invocation);
-        self.push(match Unchecked::of(oracle.module, &output.value, invocation) {
+        let (module, invocation) = (oracle.stage(output.stage), Some(output.invocation));
+        self.push(match Unchecked::of(module, &output.value, invocation) {
             Some(value) => BlindSpot::Value(value),
             None if is_hidden => BlindSpot::LeftOpen,
-            None => BlindSpot::Wide(Site::new(oracle.module, output.writer, invocation)),
+            None => BlindSpot::Wide(Site::new(module, output.writer, invocation)),
         });
     }
 

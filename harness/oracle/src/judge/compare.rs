@@ -1,6 +1,8 @@
-//! Holds a target's buffers to the allowed results of one dispatch, and counts how much that checks.
+//! Holds a target's buffers to the allowed results of one run, and counts how much that checks.
 
-use super::{Allowed, Oracle, blind_spot::BlindSpots, coverage::Flow, signedness::stored_type};
+use super::{
+    Allowed, Oracle, blind_spot::BlindSpots, coverage::Flow, picture, signedness::stored_type,
+};
 use crate::{
     case::{Case, Region, bits_at},
     requirement::Requirement,
@@ -8,7 +10,7 @@ use crate::{
     usage::Usage,
     verdict::{Outputs, WrongValue, WrongValues},
 };
-use assay_ir::{Module, ScalarType, ValueId};
+use assay_ir::{ScalarType, ValueId};
 use assay_reference::{Memory, Output, Scalar, Tightness};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -55,8 +57,10 @@ impl Comparison {
     fn tally_but(oracle: &Oracle, allowed: &Allowed, is_hidden: impl Fn(&Output) -> bool) -> Self {
         let records = Regions::new(oracle.run.records().map(|record| (record, ())));
         let mut comparison = Self::default();
-        let mut stores: BTreeMap<ValueId, Outputs> = BTreeMap::new();
-        let flow = Flow::new(oracle.module, &allowed.completion);
+        let stages = oracle.stages().zip(allowed.stages());
+        let flows =
+            Vec::from_iter(stages.map(|(module, completion)| Flow::new(module, completion)));
+        let mut stores = vec![BTreeMap::<ValueId, Outputs>::new(); flows.len()];
         let mut is_copy = BTreeMap::new();
         let (mut copies, mut float_copies) = (Outputs::default(), Outputs::default());
         for output in allowed.memory.outputs().filter(|output| !is_padding(output)) {
@@ -66,19 +70,21 @@ impl Comparison {
                 output.value.tightness(output.ty)
             };
             let count = Outputs::one(tightness);
-            *stores.entry(output.writer).or_default() += count;
+            *stores[output.stage].entry(output.writer).or_default() += count;
             if records.find(output.buffer, output.offset).is_some() {
                 continue;
             }
             if tightness == Tightness::Unchecked && allowed.completion.doubt.is_none() {
                 comparison.blind_spots.note(oracle, &output, is_hidden(&output));
             }
-            let writer = output.writer;
-            let (all, floats) =
-                match is_copy.entry(writer).or_insert_with(|| flow.copies_an_input(writer)) {
-                    true => (&mut copies, &mut float_copies),
-                    false => (&mut comparison.outputs, &mut comparison.float_outputs),
-                };
+            let Output { stage, writer, .. } = output;
+            let (all, floats) = match is_copy
+                .entry((stage, writer))
+                .or_insert_with(|| flows[stage].copies_an_input(writer))
+            {
+                true => (&mut copies, &mut float_copies),
+                false => (&mut comparison.outputs, &mut comparison.float_outputs),
+            };
             *all += count;
             if matches!(output.ty, ScalarType::Float(_)) {
                 *floats += count;
@@ -89,11 +95,13 @@ impl Comparison {
             comparison.outputs += copies;
             comparison.float_outputs += float_copies;
         }
-        flow.credit(
-            stores.into_iter().collect(),
-            &mut comparison.coverage,
-            &mut comparison.checked,
-        );
+        for (flow, stores) in flows.iter().zip(stores) {
+            flow.credit(
+                stores.into_iter().collect(),
+                &mut comparison.coverage,
+                &mut comparison.checked,
+            );
+        }
         comparison
     }
 
@@ -111,7 +119,7 @@ impl Comparison {
             }));
         let addresses = oracle.run.bindings.addresses.iter();
         let mut inspector = Inspector {
-            module: oracle.module,
+            oracle,
             actual,
             checks,
             addresses: Regions::new(addresses.map(|address| (address.place(), ()))),
@@ -158,7 +166,7 @@ impl Group {
 }
 
 struct Inspector<'a> {
-    module: &'a Module,
+    oracle: &'a Oracle<'a>,
     actual: &'a Actual<'a>,
     checks: Regions<usize>,
     /// Where the target has put its device addresses.
@@ -183,7 +191,15 @@ impl Inspector<'_> {
             }
             _ => bits_at(&self.actual.after[buffer], offset, ty),
         };
-        self.compare(buffer, offset, ty, value, actual, Some((output.writer, output.invocation)));
+        self.compare(buffer, offset, ty, value, actual, Some(output));
+    }
+
+    /// An attachment holds what its format makes of a value.
+    fn shown_type(&self, output: &Output) -> ScalarType {
+        match self.oracle.run.attachment(output.buffer) {
+            Some(_) => output.ty,
+            None => stored_type(self.oracle.stage(output.stage), output.writer, output.ty),
+        }
     }
 
     /// Bytes that the program does not write must keep their value.
@@ -192,8 +208,11 @@ impl Inspector<'_> {
         if before.get(range.clone()) == after.get(range.clone()) {
             return;
         }
+        let attachment = self.oracle.run.attachment(buffer);
         for offset in range.filter(|&offset| before[offset] != after[offset]) {
-            if self.addresses.find(buffer, offset).is_some() {
+            if self.addresses.find(buffer, offset).is_some()
+                || attachment.is_some_and(|image| picture::may_be_respelled(image, before, offset))
+            {
                 continue;
             }
             let kept = Scalar::exact(before[offset].into());
@@ -215,7 +234,7 @@ impl Inspector<'_> {
         ty: ScalarType,
         allowed: Scalar,
         actual: Option<u64>,
-        writer: Option<(ValueId, [u32; 3])>,
+        stored: Option<&Output>,
     ) {
         if self.actual.hides(buffer, offset, ty.bytes()) {
             return;
@@ -229,13 +248,16 @@ impl Inspector<'_> {
         }
         values.wrong += 1;
         if values.examples.len() < MOST_EXAMPLES {
-            let ty = writer.map_or(ty, |(store, _)| stored_type(self.module, store, ty));
+            let ty = stored.map_or(ty, |it| self.shown_type(it));
+            let writer = stored.map(|it| (it.writer, it.invocation));
+            let stage = stored.map_or(self.oracle.earlier.len(), |it| it.stage);
             let nearest = allowed.bits();
             values.examples.push(WrongValue {
                 buffer,
                 offset,
                 ty,
                 writer,
+                stage,
                 nearest,
                 allowed,
                 actual,

@@ -1,6 +1,10 @@
 //! Runs the oracle again with a trace, to say which instruction a wrong value came from.
 
-use super::{JudgeOptions, Oracle, oracle::Allowed, reference, rules_of, shown_type};
+use super::{
+    JudgeOptions, Oracle,
+    oracle::{Allowed, read_stages},
+    reference, rules_of, shown_type,
+};
 use crate::{
     case::{Case, Step},
     show::show,
@@ -8,7 +12,9 @@ use crate::{
 };
 use anyhow::{Context, bail};
 use assay_ir::{
-    Checked, Def, Family, Features, Inst, Module, Op, ScalarType, TexelFormat, ValueId,
+    Checked, Decorations, Def, Family, Features, Inst, Module, Op, PipelineStage, ScalarType,
+    TexelFormat, ValueId,
+    spirv::{Decoration, StorageClass},
 };
 use assay_reference::{
     Choices, Combiner, Completion, Instance, Memory, Operation, Rules, Scalar, Site, Traced,
@@ -16,7 +22,7 @@ use assay_reference::{
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// One dispatch as the oracle ran it.
+/// One stage of a run as the oracle ran it.
 pub struct Replay {
     pub module: Checked,
     pub completion: Completion,
@@ -24,7 +30,7 @@ pub struct Replay {
     pub rules: Features,
 }
 
-/// Runs the oracle on the dispatch at `step`, and traces these invocations. If `judgement` failed
+/// Runs the oracle on the run at `step`, traces these invocations, and gives each stage. If `judgement` failed
 /// there, the run has the target's lanes and atomic results; otherwise the interpreter's own.
 pub fn replay(
     case: &Case,
@@ -33,19 +39,20 @@ pub fn replay(
     step: usize,
     trace: Traced,
     options: &JudgeOptions,
-) -> anyhow::Result<Replay> {
+) -> anyhow::Result<Vec<Replay>> {
     case.check_indices()?;
     let Some(Step::Run(run)) = case.steps.get(step) else {
         bail!("step {} is no dispatch", step + 1)
     };
-    let module = assay_ir::read(&case.modules[run.stage().module].words)?;
+    let modules = read_stages(case, run)?;
+    let stages = Vec::from_iter(&modules);
     let failed = judgement
         .and_then(|judgement| judgement.failed_dispatch.as_ref())
         .filter(|failed| failed.step == step);
     let rules = failed.map_or_else(|| rules_of(case, features), |failed| failed.rules.clone());
-    let mut oracle = Oracle::new(&module, run, &rules, options.fuel);
+    let mut oracle = Oracle::of_stages(&stages, run, &rules, options.fuel);
     oracle.settings.trace = trace;
-    let Allowed { completion, .. } = match failed {
+    let Allowed { mut completion, .. } = match failed {
         // An illegal record stops the replay, so the values then come from a legal run.
         Some(failed) => oracle
             .replay(&failed.before, &failed.after, &failed.mapping)
@@ -55,7 +62,9 @@ pub fn replay(
             oracle.foresee(Memory::new(&reference(&earlier, features, options)?.resources))?
         }
     };
-    Ok(Replay { module, completion, rules })
+    let completions = std::mem::take(&mut completion.earlier).into_iter().chain([completion]);
+    let stage = |(module, completion)| Replay { module, completion, rules: rules.clone() };
+    Ok(modules.into_iter().zip(completions).map(stage).collect())
 }
 
 /// A wrong value, traced to the last instruction that computed it.
@@ -74,6 +83,9 @@ pub struct Explanation {
     /// Whether what is allowed rests on what we always assume of reassociation.
     #[serde(default)]
     pub assumes_regrouping: bool,
+    /// Likewise for the precision of interpolation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub assumes_interpolation: bool,
 }
 
 /// Explains one wrong value of the dispatch at which `judgement` failed.
@@ -95,16 +107,18 @@ pub fn explain_within(
     options: &JudgeOptions,
     context: Option<&str>,
 ) -> anyhow::Result<Explanation> {
-    let buffer = (case.buffers.get(wrong.buffer)).context("the wrong value is of another case")?;
+    const FOREIGN: &str = "the wrong value is of another case";
+    case.buffers.get(wrong.buffer).context(FOREIGN)?;
     let mut explanation = Explanation {
         instruction: "no instruction".into(),
         invocation: None,
         operands: Vec::new(),
-        place: format!("byte {} of `{}`", wrong.offset, buffer.name),
+        place: wrong.place(case),
         allowed: wrong.allowed.describe(wrong.ty),
         actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
         rule: "memory that no invocation writes keeps its value".into(),
         assumes_regrouping: false,
+        assumes_interpolation: false,
     };
     let (Some((store, invocation)), Some(failed)) = (wrong.writer, &judgement.failed_dispatch)
     else {
@@ -118,6 +132,7 @@ pub fn explain_within(
         Traced::Invocation(invocation),
         options,
     )?;
+    let replay = replay.into_iter().nth(wrong.stage).context(FOREIGN)?;
     let instances = &replay.completion.trace.instances;
     let source = source_of(&replay.module, instances, store, wrong);
     let specialization = source.and_then(|source| specialization_behind(&replay, source));
@@ -130,7 +145,10 @@ pub fn explain_within(
     explanation.operands =
         source.map(|instance| operands(&replay.module, instance)).unwrap_or_default();
     if let Some(Step::Run(run)) = case.steps.get(failed.step) {
-        let own = replay.rule(&run.stage().entry, instruction);
+        let entry = &run.pipeline.stage(wrong.stage).entry;
+        let own = replay.rule(entry, instruction);
+        explanation.assumes_interpolation = interpolates(&replay.module, entry);
+        let context = context.or(run.attachment(wrong.buffer).map(|_| RULE_OF_ATTACHMENTS));
         let only_carries =
             matches!(replay.module[instruction].op(), None | Some(Op::Load | Op::Store));
         explanation.rule = match context {
@@ -140,6 +158,17 @@ pub fn explain_within(
         };
     }
     Ok(explanation)
+}
+
+fn interpolates(module: &Module, entry: &str) -> bool {
+    let is_interpolated = |&variable: &ValueId| {
+        let own = &module[variable];
+        module.types.storage_class(own.ty) == Some(StorageClass::Input)
+            && own.decorations.built_in().is_none()
+            && !own.decorations.has(Decoration::Flat)
+    };
+    let fragment = module.entry_point(entry).filter(|it| it.stage == PipelineStage::Fragment);
+    fragment.is_some_and(|entry| module.interface(entry).iter().any(is_interpolated))
 }
 
 impl Replay {
@@ -168,6 +197,9 @@ pub const RULE_OF_ATOMICS: &str = "the atomics on a location have one order, in 
 pub const RULE_OF_STORES: &str =
     "each invocation that reaches a store writes its value where the pointer points (SPIR-V 3.3.8)";
 
+const RULE_OF_ATTACHMENTS: &str = "a stage gets the outputs of the one before it, and a pixel holds the output \
+    of the last fragment that covers it and passes the tests, converted to its format (Vulkan, \"Shader Interfaces\" and \"The Framebuffer\")";
+
 fn rule_of_move(op: Option<Op>) -> &'static str {
     match op.map(|op| op.row().family) {
         _ if op == Some(Op::Store) => RULE_OF_STORES,
@@ -185,6 +217,9 @@ fn rule_of_move(op: Option<Op>) -> &'static str {
         }
         Some(Family::Image) => {
             "an image instruction reaches the texel that its coordinates name, converted as the format says, and sizes are exact; fixed-point texels are assumed to read within a quarter of a step (Vulkan, \"Images\")"
+        }
+        Some(Family::Stage) => {
+            "an instruction of a graphics stage acts as its stage says (Vulkan, \"Shaders\")"
         }
         Some(Family::Atomic) => RULE_OF_ATOMICS,
         Some(Family::Memory) => {
@@ -308,6 +343,12 @@ impl fmt::Display for Explanation {
             write!(
                 f,
                 "\nassumes:     a compiler that regroups sums and products adds no roundings"
+            )?;
+        }
+        if self.assumes_interpolation {
+            write!(
+                f,
+                "\nassumes:     interpolation errs by at most 2^-10 of the largest value at a vertex, or 2^-7 for f16"
             )?;
         }
         Ok(())

@@ -14,6 +14,7 @@ mod footprint;
 mod lanes;
 mod oracle;
 mod orders;
+mod picture;
 mod signedness;
 #[cfg(test)]
 mod tests;
@@ -30,7 +31,8 @@ pub use explain::{
     is_boolean_as_integer, replay,
 };
 pub use lanes::Probe as LaneProbe;
-pub use oracle::Oracle;
+pub use oracle::{Oracle, stage_modules};
+pub use picture::{Picture, channel_value};
 pub use signedness::shown_type;
 pub use validator::validator_command;
 
@@ -283,9 +285,9 @@ impl<'a> Trial<'a> {
                 // What follows a wrong dispatch would only show the same fault again.
                 (Step::Run(_), Some(_)) if !self.judgement.failures.is_empty() => break,
                 (Step::Run(run), Some(target)) => {
-                    self.compile(run, &modules[run.stage().module], *target)?
+                    self.compile(run, &stage_modules(modules, run), *target)?
                 }
-                (Step::Run(run), None) => self.interpret(run, &modules[run.stage().module])?,
+                (Step::Run(run), None) => self.interpret(run, &stage_modules(modules, run))?,
                 (&Step::Copy { from, to }, _) => {
                     if self.only_copy().is_none() {
                         let buffers = &mut self.judgement.resources.buffers;
@@ -307,21 +309,26 @@ impl<'a> Trial<'a> {
         self.allowed.as_ref().filter(|_| self.role == Role::Interpreter)
     }
 
-    fn oracle<'b>(&self, module: &'b Checked, run: &'b Run, rules: &'b Features) -> Oracle<'b> {
-        let mut oracle = Oracle::new(module, run, rules, self.fuel_left);
+    fn oracle<'b>(
+        &self,
+        stages: &'b [&'b Checked],
+        run: &'b Run,
+        rules: &'b Features,
+    ) -> Oracle<'b> {
+        let mut oracle = Oracle::of_stages(stages, run, rules, self.fuel_left);
         oracle.settings.shadow_bytes = self.shadow_bytes;
         oracle
     }
 
-    fn interpret(&mut self, run: &Run, module: &Checked) -> Result<(), Halt> {
+    fn interpret(&mut self, run: &Run, stages: &[&Checked]) -> Result<(), Halt> {
         let rules = self.rules.clone();
-        let oracle = self.oracle(module, run, &rules);
+        let oracle = self.oracle(stages, run, &rules);
         let memory = self
             .allowed
             .take()
             .unwrap_or_else(|| Memory::owning(std::mem::take(&mut self.judgement.resources)));
         let before =
-            (run.atomic_records.is_empty() && uses_atomics(module)).then(|| memory.clone());
+            (run.atomic_records.is_empty() && uses_atomics(oracle.module)).then(|| memory.clone());
         let mut allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
         if let Some(before) = before {
             allowed = self.sample(&oracle, &allowed, &before)?.unwrap_or(allowed);
@@ -334,12 +341,12 @@ impl<'a> Trial<'a> {
     fn compile(
         &mut self,
         run: &Run,
-        module: &Checked,
+        stages: &[&Checked],
         target: &mut dyn Target,
     ) -> Result<(), Halt> {
         self.has_inherited_blind_spot = !self.blind_spots.list.is_empty();
         let rules = self.rules.clone();
-        let oracle = self.oracle(module, run, &rules);
+        let oracle = self.oracle(stages, run, &rules);
         self.allowed = None;
         let before = std::mem::take(&mut self.judgement.resources);
         let foreseen = oracle.foresee(Memory::new(&before)).map_err(|stop| self.halt(stop))?;
@@ -347,7 +354,9 @@ impl<'a> Trial<'a> {
             true => self.sample(&oracle, &foreseen, &Memory::new(&before))?,
             false => None,
         };
-        match self.submit(target, &Job::new(self.case, run, &before))? {
+        let (mut outputs, response) =
+            self.submit_stages(target, &Job::new(self.case, run, &before))?;
+        match response {
             Response::Ran(after) => {
                 self.judgement.resources = after;
                 self.judge_run(&oracle, before, foreseen, None, target)
@@ -358,9 +367,13 @@ impl<'a> Trial<'a> {
             }
             Response::Inconclusive(why) => Err(Halt::Verdict(Verdict::Inconclusive, why)),
             Response::Translated(bytes) => {
-                let written = (&bytes[..], &target.info().behaviour);
+                outputs.push(bytes);
+                let written = (&outputs[..], &target.info().behaviour);
                 let judged = self.judge_translation(&oracle, before, (foreseen, sample), written);
-                self.judgement.translation = bytes;
+                let shown = outputs
+                    .into_iter()
+                    .take(self.judgement.faulty_stage.map_or(usize::MAX, |it| it + 1));
+                self.judgement.translation = shown.last().unwrap_or_default();
                 judged
             }
             Response::Compiled => {
@@ -371,7 +384,7 @@ impl<'a> Trial<'a> {
                 Ok(())
             }
             Response::Unsupported(what) => Err(Halt::Verdict(Verdict::Unsupported, what)),
-            Response::Refused(message) => Err(refusal(message, module, target)),
+            Response::Refused(message) => Err(refusal(message, oracle.module, target)),
             Response::Crashed(how) => Err(foreseen.excuse(self.crash(how))),
             Response::TimedOut => Err(foreseen.excuse(Symptom::Timeout)),
             Response::DeviceLost => Err(foreseen.excuse(self.crash("the device was lost".into()))),
@@ -403,7 +416,9 @@ impl<'a> Trial<'a> {
         self.note_search(&allowed);
         self.fuel_left = self.fuel_left.saturating_sub(allowed.completion.executed);
         if let Some(run) = self.case.steps[self.step].as_run() {
-            self.entered.entry(run.stage().module).or_default().extend(&allowed.completion.reached);
+            for (stage, completion) in run.pipeline.stages().zip(allowed.stages()) {
+                self.entered.entry(stage.module).or_default().extend(&completion.reached);
+            }
         }
         self.checked_anything |= comparison.outputs.checked() > 0;
         comparison.blind_spots.list.into_iter().for_each(|spot| self.blind_spots.push(spot));

@@ -2,7 +2,7 @@
 
 use super::Halt;
 use crate::{
-    case::Run,
+    case::{Case, Run},
     verdict::{Mapping, Symptom, Verdict},
 };
 use assay_ir::{Checked, Features, Resources};
@@ -10,7 +10,10 @@ use assay_reference::{Atomics, Completion, Lane, Lanes, Memory, Settings, Stop};
 
 #[derive(Clone, Copy)]
 pub struct Oracle<'a> {
+    /// That of the last stage, which for a dispatch is the only one.
     pub module: &'a Checked,
+    /// Those of the stages before it.
+    pub earlier: &'a [&'a Checked],
     pub run: &'a Run,
     pub settings: Settings<'a>,
 }
@@ -23,7 +26,32 @@ pub struct Allowed {
 impl<'a> Oracle<'a> {
     pub fn new(module: &'a Checked, run: &'a Run, rules: &'a Features, fuel: u64) -> Self {
         let interrupt = Some(&crate::interruption::INTERRUPT);
-        Self { module, run, settings: Settings { fuel, interrupt, ..Settings::robust(rules) } }
+        Self {
+            module,
+            earlier: &[],
+            run,
+            settings: Settings { fuel, interrupt, ..Settings::robust(rules) },
+        }
+    }
+
+    /// With a module for each stage of the run, which has at least one.
+    pub fn of_stages(
+        stages: &'a [&'a Checked],
+        run: &'a Run,
+        rules: &'a Features,
+        fuel: u64,
+    ) -> Self {
+        let (module, earlier) = stages.split_last().expect("a pipeline has a stage");
+        Self { earlier, ..Self::new(module, run, rules, fuel) }
+    }
+
+    /// The module of each stage, in order.
+    pub fn stages(&self) -> impl Iterator<Item = &'a Checked> + use<'a> {
+        self.earlier.iter().copied().chain([self.module])
+    }
+
+    pub fn stage(&self, index: usize) -> &'a Checked {
+        self.earlier.get(index).copied().unwrap_or(self.module)
     }
 
     /// Runs with nothing known of what a target decided.
@@ -76,12 +104,28 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn run(&self, mut memory: Memory, settings: &Settings) -> Result<Allowed, Stop> {
-        let completion = assay_reference::run(self.module, self.run, &mut memory, settings)?;
+        let stages = Vec::from_iter(self.stages());
+        let completion = assay_reference::run_stages(&stages, self.run, &mut memory, settings)?;
         Ok(Allowed { memory, completion })
     }
 }
 
+/// Of all the modules of a case, that of each stage of a run.
+pub fn stage_modules<'a>(modules: &'a [Checked], run: &Run) -> Vec<&'a Checked> {
+    run.pipeline.stages().map(|stage| &modules[stage.module]).collect()
+}
+
+/// The module of each stage of one of the case's runs.
+pub(super) fn read_stages(case: &Case, run: &Run) -> Result<Vec<Checked>, assay_ir::Error> {
+    run.pipeline.stages().map(|stage| assay_ir::read(&case.modules[stage.module].words)).collect()
+}
+
 impl Allowed {
+    /// How each stage ended, in order.
+    pub(super) fn stages(&self) -> impl Iterator<Item = &Completion> {
+        self.completion.earlier.iter().chain([&self.completion])
+    }
+
     /// A crash or a hang proves nothing if some allowed run is undefined.
     pub(super) fn excuse(&self, symptom: Symptom) -> Halt {
         match &self.completion.doubt {

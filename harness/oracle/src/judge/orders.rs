@@ -17,7 +17,10 @@ const MOST_KEPT_BYTES: usize = 1 << 20;
 impl Oracle<'_> {
     /// Whether a run that left its atomics open has allowed too much, or has checked too little.
     pub(super) fn needs_order(&self, open: &Allowed) -> bool {
-        open.completion.depends_on_order && self.run.atomic_records.is_empty()
+        // No order can be sought in a draw, whose shaders may run more than once.
+        open.completion.depends_on_order
+            && self.run.atomic_records.is_empty()
+            && self.run.draw().is_none()
     }
 
     /// Runs in an order that gives the target's results. The search starts from the sample of this seed.

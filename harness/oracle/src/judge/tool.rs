@@ -3,10 +3,11 @@
 use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual, uses_atomics};
 use crate::{
     specialize::{self, HEADER_WORDS},
-    target::Behaviour,
+    target::{Behaviour, Job, Response, Role, Target},
     verdict::{FailedDispatch, Mapping, Symptom, Verdict},
 };
-use assay_ir::{Checked, Resources, binary};
+use anyhow::anyhow;
+use assay_ir::{Checked, Pipeline, Resources, Stage, binary};
 use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
 /// Unrolling and lowering may lengthen a run, so only one far longer than the input's counts as endless.
@@ -14,38 +15,118 @@ const FUEL_GROWTH: u64 = 100;
 const LEAST_FUEL: u64 = 1_000_000;
 
 impl Trial<'_> {
+    /// Gives a tool each stage alone, and anything else the whole run. The response is the first that
+    /// ends the run, or else the last. With it come the modules written before it.
+    pub(super) fn submit_stages(
+        &mut self,
+        target: &mut dyn Target,
+        job: &Job,
+    ) -> Result<(Vec<Vec<u8>>, Response), Halt> {
+        let (mut outputs, last) = (Vec::new(), job.run.pipeline.stages().count() - 1);
+        if self.role != Role::Tool || last == 0 {
+            return Ok((outputs, self.submit(target, job)?));
+        }
+        let (mut alone, mut index) = (job.run.clone(), 0);
+        loop {
+            alone.pipeline = Pipeline::new(job.run.pipeline.stage(index).clone());
+            match self.submit(target, &Job { run: &alone, ..*job })? {
+                Response::Translated(bytes) if index < last => outputs.push(bytes),
+                Response::Compiled if index < last => {}
+                response => {
+                    let is_done = matches!(response, Response::Translated(_) | Response::Compiled);
+                    self.judgement.faulty_stage = (!is_done).then_some(index);
+                    return Ok((outputs, response));
+                }
+            }
+            index += 1;
+        }
+    }
+
+    /// There is an output for each stage.
     pub(super) fn judge_translation(
         &mut self,
         oracle: &Oracle,
         before: Resources,
         foreseen: (Allowed, Option<Allowed>),
-        (bytes, tool): (&[u8], &Behaviour),
+        (outputs, tool): (&[Vec<u8>], &Behaviour),
     ) -> Result<(), Halt> {
-        let words = read_words(bytes)?;
+        let (case, stages) = (self.case, Vec::from_iter(oracle.run.pipeline.stages()));
+        if outputs.len() != stages.len() {
+            return Err(Halt::Error(anyhow!(
+                "a target that translates a draw must have the role of a tool"
+            )));
+        }
+        let words = outputs
+            .iter()
+            .enumerate()
+            .map(|(index, bytes)| self.in_stage(index, read_words(bytes)));
+        let words = words.collect::<Result<Vec<_>, _>>()?;
         // A user's pass leaves most modules as they are, and their test should not wait for those.
         // A program that copies its input is how the oracle is held to its own choices.
-        let stage = oracle.run.stage();
-        let given = || {
-            specialize::with_defaults(
-                &self.case.modules[stage.module].words,
+        let is_unchanged = |(stage, words): (&&Stage, &Vec<u32>)| {
+            let given = specialize::with_defaults(
+                &case.modules[stage.module].words,
                 &stage.specializations,
-            )
+            );
+            given.get(HEADER_WORDS..) == words.get(HEADER_WORDS..)
         };
-        let is_unchanged =
-            tool.is_in_process && given().get(HEADER_WORDS..) == words.get(HEADER_WORDS..);
+        let is_unchanged = tool.is_in_process && stages.iter().zip(&words).all(is_unchanged);
         let most_runs = if is_unchanged { 1 } else { usize::MAX };
-        let (ending, output) = match read_output(oracle, &words) {
-            Ok(output) => {
-                (self.run_output(oracle, before, foreseen, &output, most_runs), Some(output))
-            }
-            Err(halt) => (Err(halt), None),
-        };
+        let mut modules = Vec::new();
+        let ending = (0..stages.len())
+            .try_for_each(|index| {
+                let module = read_output(oracle.stage(index), &stages[index].entry, &words[index]);
+                modules.push(self.in_stage(index, module)?);
+                Ok(())
+            })
+            .and_then(|()| {
+                let kept = (stages.len() > 1).then(|| before.clone());
+                let outputs = Vec::from_iter(&modules);
+                let ending = self.run_output(oracle, before, foreseen, &outputs, most_runs);
+                if matches!(ending, Err(Halt::Failure(_))) || !self.judgement.failures.is_empty() {
+                    self.judgement.faulty_stage =
+                        kept.and_then(|before| self.faulty_stage(oracle, &before, &outputs));
+                }
+                ending
+            });
         // Last, so that a tool that always breaks some rule still shows its wrong values.
         if self.judgement.failures.is_empty() && matches!(ending, Ok(()) | Err(Halt::Verdict(..))) {
-            let input = &self.case.modules[oracle.run.stage().module].words;
-            self.hold_output_to_input((oracle.module, input), (output.as_ref(), &words))?;
+            for (index, stage) in stages.iter().enumerate() {
+                let input = (oracle.stage(index), &case.modules[stage.module].words[..]);
+                let held = self.hold_output_to_input(input, (modules.get(index), &words[index]));
+                self.in_stage(index, held)?;
+            }
         }
         ending
+    }
+
+    /// Puts a failure down to this stage.
+    fn in_stage<T>(&mut self, index: usize, outcome: Result<T, Halt>) -> Result<T, Halt> {
+        outcome.inspect_err(|_| self.judgement.faulty_stage = Some(index))
+    }
+
+    /// The first stage whose output goes wrong among the inputs of the others.
+    fn faulty_stage(
+        &self,
+        oracle: &Oracle,
+        before: &Resources,
+        outputs: &[&Checked],
+    ) -> Option<usize> {
+        let allowed = oracle.foresee(Memory::new(before)).ok()?;
+        (0..outputs.len()).find(|&index| {
+            let mut stages = Vec::from_iter(oracle.stages());
+            stages[index] = outputs[index];
+            stand_in(oracle, &stages, &allowed).foresee(Memory::new(before)).map_or(true, |ran| {
+                let after = ran.memory.concrete();
+                let actual = Actual {
+                    before: &before.buffers,
+                    after: &after.buffers,
+                    shadow: Some(&ran.memory),
+                    stand_in: None,
+                };
+                !Comparison::against(self.case, oracle, &allowed, &actual).wrong.is_empty()
+            })
+        })
     }
 
     /// A `sample` is there if the input's results depend on the order of its atomics.
@@ -54,13 +135,10 @@ impl Trial<'_> {
         oracle: &Oracle,
         before: Resources,
         (foreseen, sample): (Allowed, Option<Allowed>),
-        output: &Checked,
+        outputs: &[&Checked],
         most_runs: usize,
     ) -> Result<(), Halt> {
-        let executed = sample.as_ref().unwrap_or(&foreseen).completion.executed;
-        let fuel = executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
-        let stand_in =
-            Oracle { module: output, settings: Settings { fuel, ..oracle.settings }, ..*oracle };
+        let stand_in = stand_in(oracle, outputs, sample.as_ref().unwrap_or(&foreseen));
         let mut first = None;
         for settings in open_choices(&stand_in, sample.is_some()).into_iter().take(most_runs) {
             let ran = stand_in
@@ -137,6 +215,13 @@ impl Trial<'_> {
     }
 }
 
+/// Runs the outputs in place of the inputs, which gave `input`.
+fn stand_in<'a>(oracle: &Oracle<'a>, outputs: &'a [&'a Checked], input: &Allowed) -> Oracle<'a> {
+    let fuel = input.completion.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
+    let settings = Settings { fuel, ..oracle.settings };
+    Oracle { settings, ..Oracle::of_stages(outputs, oracle.run, settings.features, fuel) }
+}
+
 fn invalid(why: String) -> Halt {
     Halt::Failure(Symptom::InvalidOutput(why))
 }
@@ -155,13 +240,16 @@ fn read_words(bytes: &[u8]) -> Result<Vec<u32>, Halt> {
     binary::words_from_bytes(bytes).map_err(unreadable)
 }
 
-fn read_output(oracle: &Oracle, words: &[u32]) -> Result<Checked, Halt> {
+fn read_output(input: &Checked, entry: &str, words: &[u32]) -> Result<Checked, Halt> {
     let output = assay_ir::read(words).map_err(unreadable)?;
-    let entry = &oracle.run.stage().entry;
     if let Some(refusal) = output.refusal_of(entry) {
         return Err(unreadable(refusal.clone()));
     }
-    if output.environment() != oracle.module.environment() || output.entry_point(entry).is_none() {
+    let stage = |module: &Checked| module.entry_point(entry).map(|it| it.stage);
+    if output.environment() != input.environment()
+        || stage(&output).is_none()
+        || stage(&output) != stage(input)
+    {
         return Err(invalid(format!("the entry point `{entry}` is gone")));
     }
     Ok(output)
@@ -169,12 +257,12 @@ fn read_output(oracle: &Oracle, words: &[u32]) -> Result<Checked, Halt> {
 
 /// One setting for each way that a device might run the output, as far as the output leaves a choice.
 fn open_choices<'a>(output: &Oracle<'a>, is_sampled: bool) -> Vec<Settings<'a>> {
-    let module = output.module;
-    let has_floats = module
-        .types
-        .iter()
-        .any(|(ty, _)| matches!(module.types.component(ty), Some(assay_ir::ScalarType::Float(_))));
-    let choices = match (has_floats, uses_atomics(module)) {
+    let has_floats = |module: &Checked| {
+        module.types.iter().any(|(ty, _)| {
+            matches!(module.types.component(ty), Some(assay_ir::ScalarType::Float(_)))
+        })
+    };
+    let choices = match (output.stages().any(has_floats), output.stages().any(uses_atomics)) {
         (true, _) => Choices::ALL.to_vec(),
         (false, true) => vec![Choices::default(); 2],
         (false, false) => vec![Choices::default()],
@@ -198,6 +286,8 @@ fn blame(stop: Stop, input: &Allowed) -> Halt {
         ),
         Stop::Undefined(behaviour) => input.excuse(Symptom::NewUndefinedBehaviour(behaviour)),
         Stop::OutOfFuel(instructions) => input.excuse(Symptom::EndlessOutput { instructions }),
+        // The input fitted the same run, so its stages have lost what joins them.
+        Stop::BadRun(why) if !input.completion.earlier.is_empty() => invalid(why),
         stop => stop.into(),
     }
 }

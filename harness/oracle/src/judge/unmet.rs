@@ -63,7 +63,8 @@ impl Trial<'_> {
         for step in &self.case.steps[..self.step] {
             match step {
                 Step::Run(run) => {
-                    let mut oracle = self.oracle(&modules[run.stage().module], run, &rules);
+                    let stages = super::stage_modules(modules, run);
+                    let mut oracle = self.oracle(&stages, run, &rules);
                     oracle.settings.fuel = self.options.fuel;
                     oracle.settings.lanes = lanes.map_or(oracle.settings.lanes, Lanes::Assumed);
                     let allowed = oracle.run(memory, &oracle.settings).ok()?;

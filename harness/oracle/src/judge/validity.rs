@@ -5,11 +5,11 @@ use super::{
     validator::{Opinion, Standard},
 };
 use crate::{
-    case::{Case, CaseModule, Run},
+    case::{Case, CaseModule},
     verdict::{Judgement, Symptom, Verdict},
 };
 use anyhow::anyhow;
-use assay_ir::{Checked, Features};
+use assay_ir::{Checked, Feature, Features, Stage};
 use std::{
     fmt::Display,
     hash::{DefaultHasher, Hash, Hasher},
@@ -61,9 +61,14 @@ pub(super) fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Ve
         }
         modules.push(module);
     }
-    let refusal = |run: &Run| modules[run.stage().module].refusal_of(&run.stage().entry);
-    if let Some(refusal) = case.runs().find_map(refusal) {
+    let refusal = |stage: &Stage| modules[stage.module].refusal_of(&stage.entry);
+    if let Some(refusal) = case.runs().flat_map(|run| run.pipeline.stages()).find_map(refusal) {
         return Err(Halt::Verdict(Verdict::Unsupported, refusal.to_string()));
+    }
+    if offered.is_some_and(|it| !it.has(Feature::Draws))
+        && case.runs().any(|run| run.draw().is_some())
+    {
+        return Err(lacks(Feature::Draws.to_string()));
     }
     match offered.and_then(|features| case.requires.difference(&features.features).next()) {
         Some(feature) => Err(lacks(feature.to_string())),

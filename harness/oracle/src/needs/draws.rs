@@ -2,8 +2,8 @@
 
 use super::admit::{Lack, require};
 use assay_ir::{
-    Decorations, Def, Draw, EntryPoint, ExecutionMode, Family, Feature, Features, ImageUse, Length,
-    Module, Provoking, ScalarType, Stage, TexelFormat, Type, TypeId, ValueId,
+    Decorations, Def, Draw, EntryPoint, Family, Feature, Features, ImageUse, Length, Module,
+    Provoking, ScalarType, Stage, TexelFormat, Type, TypeId, ValueId,
     spirv::{self, BuiltIn, Capability, Decoration, ExecutionModel, StorageClass},
 };
 use serde::{Deserialize, Serialize};
@@ -23,13 +23,7 @@ pub struct Shape {
 
 impl Shape {
     pub(super) fn of(module: &Module, entry: &EntryPoint, globals: &BTreeSet<ValueId>) -> Self {
-        let literal = |wanted| {
-            let found = entry.modes.iter().find_map(|mode| match mode {
-                ExecutionMode::Plain(mode, literals) if *mode == wanted => literals.first(),
-                _ => None,
-            });
-            found.copied().unwrap_or(0)
-        };
+        let literal = |mode| entry.literals(mode).and_then(<[_]>::first).copied().unwrap_or(0);
         let end = |class| {
             let own = globals
                 .iter()
@@ -48,18 +42,9 @@ impl Shape {
 
 /// The location after the last one of a variable. Vulkan, "Location and Component Assignment".
 fn end_of(module: &Module, entry: &EntryPoint, variable: ValueId) -> Option<u32> {
-    use {
-        ExecutionModel::*,
-        StorageClass::{Input, Output},
-    };
     let (own, types) = (&module[variable], &module.types);
     let Def::Variable { data: Some(mut ty), .. } = own.def else { return None };
-    let is_arrayed = match (entry.stage.model(), types.storage_class(own.ty)?) {
-        (TessellationControl, _)
-        | (TessellationEvaluation | Geometry, Input)
-        | (MeshEXT, Output) => !own.decorations.has(Decoration::Patch),
-        _ => own.decorations.has(Decoration::PerVertexKHR),
-    };
+    let is_arrayed = module.is_arrayed(entry.stage, variable);
     if let (true, Type::Array { element, .. }) = (is_arrayed, &types[ty]) {
         ty = *element;
     }
@@ -89,6 +74,20 @@ fn span(module: &Module, ty: TypeId) -> u32 {
             members.iter().map(|it| span(module, it.ty)).fold(0, u32::saturating_add)
         }
         _ => module.types.shape(ty).map_or(0, of_vector),
+    }
+}
+
+/// The `VkShaderStageFlagBits` of a stage.
+pub fn stage_bit(model: ExecutionModel) -> u32 {
+    1 << match model {
+        ExecutionModel::Vertex => 0,
+        ExecutionModel::TessellationControl => 1,
+        ExecutionModel::TessellationEvaluation => 2,
+        ExecutionModel::Geometry => 3,
+        ExecutionModel::Fragment => 4,
+        ExecutionModel::TaskEXT => 6,
+        ExecutionModel::MeshEXT => 7,
+        _ => 5,
     }
 }
 

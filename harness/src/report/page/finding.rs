@@ -3,7 +3,7 @@
 use super::{clipped, command, href, operations};
 use crate::{
     baseline::row_name,
-    finding::{Finding, VARIANTS},
+    finding::{Finding, PICTURES, VARIANTS},
     report::{
         digest::Digest,
         ledger::{Item, Standing},
@@ -34,6 +34,7 @@ pub struct FindingView<'a> {
     command: Option<String>,
     explanation: Option<String>,
     listing: Option<String>,
+    pictures: Vec<Link>,
     links: Vec<Link>,
     variants: Vec<VariantView>,
     /// The repro's verdict on each target of the run, where it was tried.
@@ -104,6 +105,11 @@ impl<'a> FindingView<'a> {
             command: command::of_item(digest, item),
             explanation: text(finding.map(|f| &f.explanation).or(item.reason.as_ref())),
             listing: text(listing),
+            pictures: folder
+                .iter()
+                .filter(|_| in_full)
+                .flat_map(|it| pictures(digest, it))
+                .collect(),
             links: links(digest, folder, item.saved.clone()),
             variants: variants.into_iter().map(variant_view).collect(),
             verdicts: (0..digest.targets.len()).map(verdict_on).collect(),
@@ -148,6 +154,13 @@ fn facts(item: &Item) -> Vec<String> {
         }));
     }
     facts
+}
+
+fn pictures(digest: &Digest, folder: &str) -> Vec<Link> {
+    let paths = PICTURES.iter().map(|(title, file)| (title, format!("{folder}/{file}")));
+    (paths.filter(|(_, path)| digest.run.path.join(path).exists()))
+        .map(|(&title, path)| Link { name: title.into(), href: href(&path) })
+        .collect()
 }
 
 fn links(digest: &Digest, folder: Option<String>, saved: Option<String>) -> Vec<Link> {

@@ -8,7 +8,7 @@ use super::{
 use crate::worker::{Capture, DriverJob, Shader};
 use ash::vk;
 use assay_ir::{Bindings, Descriptor, DescriptorKind, Stage, spirv::ExecutionModel};
-use assay_oracle::needs::admit;
+use assay_oracle::needs::{admit, draws};
 use std::{collections::BTreeMap, ffi::CString, slice};
 
 pub(super) struct Pipeline {
@@ -53,17 +53,7 @@ fn pushed_length(job: &DriverJob) -> usize {
 }
 
 fn stage_flag(model: ExecutionModel) -> vk::ShaderStageFlags {
-    use vk::ShaderStageFlags as Flags;
-    match model {
-        ExecutionModel::Vertex => Flags::VERTEX,
-        ExecutionModel::TessellationControl => Flags::TESSELLATION_CONTROL,
-        ExecutionModel::TessellationEvaluation => Flags::TESSELLATION_EVALUATION,
-        ExecutionModel::Geometry => Flags::GEOMETRY,
-        ExecutionModel::Fragment => Flags::FRAGMENT,
-        ExecutionModel::TaskEXT => Flags::TASK_EXT,
-        ExecutionModel::MeshEXT => Flags::MESH_EXT,
-        _ => Flags::COMPUTE,
-    }
+    vk::ShaderStageFlags::from_raw(draws::stage_bit(model))
 }
 
 /// Every stage of the run sees every descriptor.

@@ -60,6 +60,11 @@ impl Fingerprint {
         let runs: Vec<_> = case.runs().map(essentials).collect();
         let all = (modules, buffers, runs, &case.passes, case.schedule);
         let images: Vec<_> = case.runs().flat_map(|run| &run.bindings.images).collect();
+        let draws = case.runs().filter_map(|run| Some((&run.pipeline, run.draw()?)));
+        let draws: Vec<_> = draws.collect();
+        if !draws.is_empty() {
+            return Self::of(&(all, images, draws));
+        }
         if images.is_empty() { Self::of(&all) } else { Self::of(&(all, images)) }
     }
 }

@@ -51,6 +51,8 @@ pub enum Sign {
     /// The repro needs operations that do not feed its wrong value.
     #[serde(rename = "Company")]
     NeedsOtherCode,
+    /// The code is in this stage of a draw.
+    Stage(spirv::ExecutionModel),
 }
 
 pub type Signs = BTreeSet<Sign>;
@@ -100,15 +102,21 @@ impl<'a> Trail<'a> {
                 .filter_map(|value| module[value].decorations.built_in())
                 .map(Sign::Addressing),
         );
-        if let Some(entry) = module.entry_point(&observed.run.stage().entry) {
+        if let Some(entry) = observed.entry() {
             // The modes that only make special values checkable stand in for each other.
-            use spirv::ExecutionMode::{ContractionOff, SignedZeroInfNanPreserve};
+            use spirv::ExecutionMode::{ContractionOff, OriginUpperLeft, SignedZeroInfNanPreserve};
             signs.extend(entry.modes.iter().filter_map(|mode| match mode {
-                ExecutionMode::Plain(ContractionOff | SignedZeroInfNanPreserve, _)
+                ExecutionMode::Plain(
+                    ContractionOff | OriginUpperLeft | SignedZeroInfNanPreserve,
+                    _,
+                )
                 | ExecutionMode::FastMathDefault(..) => None,
                 ExecutionMode::Plain(mode, _) => Some(Sign::Mode(*mode)),
             }));
-            signs.extend((entry.local_size == LocalSize::AtLaunch).then_some(Sign::SizeAtLaunch));
+            signs.extend(match entry.stage.is_graphics() {
+                true => Some(Sign::Stage(entry.stage.model())),
+                false => (entry.local_size == LocalSize::AtLaunch).then_some(Sign::SizeAtLaunch),
+            });
         }
         signs.extend(
             (observed.replay.completion.workgroup_size[1..] != [1, 1]).then_some(Sign::SeveralRows),
@@ -266,7 +274,9 @@ fn structure_signs(module: &Module, slice: &Slice, signs: &mut Signs) {
     use StorageClass::{Function, Private, Workgroup};
     for &value in &slice.values {
         let own = &module[value];
-        signs.extend(own.decorations.built_in().map(Sign::BuiltIn));
+        // Every draw writes a position.
+        let built_in = own.decorations.built_in().filter(|&it| it != BuiltIn::Position);
+        signs.extend(built_in.map(Sign::BuiltIn));
         if let Type::Pointer { class: class @ (Function | Private | Workgroup), .. } =
             module.types[own.ty]
         {

@@ -99,7 +99,7 @@ impl<'a> TracedCase<'a> {
         let mut all = Vec::new();
         for (index, failure) in self.judgement.failures.iter().enumerate() {
             let mut found = Vec::new();
-            for (store, examples) in samples(&failure.symptom) {
+            for (store, examples) in samples(&failure.symptom, self.observed.as_ref()) {
                 let trail = self.trail(slicer.as_ref(), store);
                 found.extend(
                     examples
@@ -124,7 +124,9 @@ impl<'a> TracedCase<'a> {
                 true => Trail::new(observed, &slicer, &roots),
                 false => Trail::with_dead_code(observed, &slicer, &roots),
             };
-            if let Some((store, _)) = failing.wrong_value().and_then(|wrong| wrong.writer) {
+            if let Some((store, _)) =
+                failing.wrong_value().and_then(|wrong| observed.writer_of(wrong))
+            {
                 let needed = slicer.slice(recorders.into_iter().chain([store])).values;
                 let is_other_code = |value| !needed.contains(&value) && is_telling(module, value);
                 trail.signs.extend(
@@ -162,9 +164,9 @@ impl<'a> TracedCase<'a> {
             && let Some(wrong) = values.examples.get(example)
         {
             signs.extend(
-                wrong
-                    .writer
-                    .into_iter()
+                self.observed
+                    .iter()
+                    .filter_map(|observed| observed.writer_of(wrong))
                     .flat_map(|(_, invocation)| trail.operand_signs(invocation)),
             );
             let before = self.judgement.failed_dispatch.as_ref().and_then(|failed| {
@@ -191,7 +193,7 @@ impl<'a> TracedCase<'a> {
 
     /// The case without the outputs whose code has all these signs, if it has both kinds.
     pub fn without(&self, signs: &Signs) -> Option<Case> {
-        let observed = self.observed.as_ref()?;
+        let observed = self.observed.as_ref().filter(|it| it.run.draw().is_none())?;
         let (slicer, recorders) = (Slicer::new(observed.module()), observed.lane_recorders());
         let is_affected =
             |&write: &ValueId| signs.is_subset(&Trail::new(observed, &slicer, &[write]).signs);
@@ -208,8 +210,11 @@ impl<'a> TracedCase<'a> {
 }
 
 /// For each write that a symptom points to, the indices of some of its wrong values, from different
-/// invocations.
-fn samples(symptom: &Symptom) -> BTreeMap<Option<ValueId>, Vec<usize>> {
+/// invocations. A write of another stage than the observed one counts as none.
+fn samples(
+    symptom: &Symptom,
+    observed: Option<&Observed>,
+) -> BTreeMap<Option<ValueId>, Vec<usize>> {
     let values = match symptom {
         Symptom::WrongValues(values) => values,
         Symptom::IllegalRecord { about, .. } => return [(*about, vec![0])].into(),
@@ -219,7 +224,10 @@ fn samples(symptom: &Symptom) -> BTreeMap<Option<ValueId>, Vec<usize>> {
     for (index, wrong) in
         values.examples.iter().enumerate().filter(|(_, wrong)| seen.insert(wrong.writer))
     {
-        by_store.entry(wrong.writer.map(|(store, _)| store)).or_default().push(index);
+        by_store
+            .entry(observed.map_or(wrong.writer, |it| it.writer_of(wrong)).map(|(store, _)| store))
+            .or_default()
+            .push(index);
     }
     for examples in by_store.values_mut() {
         *examples =

@@ -1,7 +1,10 @@
-//! A case with the module of one dispatch open for editing.
+//! A case with the module of one stage of a run open for editing.
 
 use super::Observed;
-use assay_ir::{Def, EntryPoint, Function, FunctionId, Module, Type, TypeId, ValueId};
+use assay_ir::{
+    Checked, Def, EntryPoint, ExecutionMode, Function, FunctionId, Module, Stage, Type, TypeId,
+    ValueId, spirv,
+};
 use assay_oracle::case::{Case, Run, Step};
 
 #[derive(Clone)]
@@ -11,6 +14,7 @@ pub struct Draft {
     pub module: Module,
     pub run: Run,
     step: usize,
+    stage: usize,
 }
 
 impl Draft {
@@ -20,18 +24,33 @@ impl Draft {
             module: observed.module().clone(),
             run: observed.run.clone(),
             step: observed.step,
+            stage: observed.stage,
         }
     }
 
     pub fn to_case(&self) -> Case {
         let mut case = self.case.clone();
-        case.modules[self.run.stage().module].words = assay_ir::write(&self.module);
+        case.modules[self.stage().module].words = assay_ir::write(&self.module);
         case.steps[self.step] = Step::Run(self.run.clone());
         case
     }
 
+    pub fn stage(&self) -> &Stage {
+        self.run.pipeline.stage(self.stage)
+    }
+
+    pub fn stage_mut(&mut self) -> &mut Stage {
+        self.run.pipeline.stages_mut().nth(self.stage).expect("the interpreter ran this stage")
+    }
+
+    /// The modules of the other stages of the run, as far as they can be read.
+    pub fn other_modules(&self) -> Vec<Checked> {
+        let others = self.run.pipeline.modules().filter(|&it| it != self.stage().module);
+        others.filter_map(|module| assay_ir::read(&self.case.modules[module].words).ok()).collect()
+    }
+
     pub fn entry(&mut self) -> &mut EntryPoint {
-        let name = &self.run.stage().entry;
+        let name = &self.run.pipeline.stage(self.stage).entry;
         let found = self.module.entry_points.iter_mut().find(|entry| entry.name == *name);
         found.expect("the interpreter ran this entry point")
     }
@@ -40,6 +59,23 @@ impl Draft {
         let function = self.entry().function;
         &mut self.module.functions[function]
     }
+}
+
+/// Whether the mode has a meaning in any stage, and no stage needs it.
+pub fn is_float_control(mode: &ExecutionMode) -> bool {
+    use spirv::ExecutionMode::*;
+    matches!(
+        mode,
+        ExecutionMode::FastMathDefault(..)
+            | ExecutionMode::Plain(
+                DenormPreserve
+                    | DenormFlushToZero
+                    | SignedZeroInfNanPreserve
+                    | RoundingModeRTE
+                    | RoundingModeRTZ,
+                _
+            )
+    )
 }
 
 /// Every phi, call and instruction that would be written, in the order of the listing.

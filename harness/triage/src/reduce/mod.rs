@@ -114,6 +114,9 @@ pub fn reduce(
 impl Search<'_> {
     fn narrow(&mut self) {
         self.shrink_steps();
+        if self.failing_draw().is_some() {
+            return self.narrow_draw();
+        }
         loop {
             // Without a wrong value, nothing says where to look until most of the program is gone.
             if self.best.wrong_value().is_none() {
@@ -134,6 +137,29 @@ impl Search<'_> {
                 return self.lift_cause();
             }
         }
+    }
+
+    /// An operation that is wrong in a dispatch too gets the repro, and so the id, that it has there.
+    fn narrow_draw(&mut self) {
+        self.notice_flakiness();
+        self.shrink_frame();
+        if !self.lift_from_a_stage() {
+            self.shrink_draw();
+            // Each candidate that hangs costs seconds.
+            if self.goal == Goal::Timeout || !self.lift_from_a_stage() {
+                return;
+            }
+        }
+        self.trim();
+    }
+
+    fn lift_from_a_stage(&mut self) -> bool {
+        let is_lifted = self.stages_from_the_last().any(|stage| {
+            self.stage = Some(stage);
+            self.lift(Reach::Data)
+        });
+        self.stage = None;
+        is_lifted
     }
 
     /// Shrinking can lay bare an operation that is wrong by itself: one whose constant operand came

@@ -1,28 +1,36 @@
-//! What the interpreter computed in the dispatch that failed.
+//! What the interpreter computed in the run that failed.
 
+use super::draft::instructions;
+use crate::{FailingCase, recognise::signs::is_telling};
 use anyhow::bail;
-use assay_ir::{Features, Module, ValueId};
+use assay_ir::{EntryPoint, Family, Features, Module, Stage, ValueId};
 use assay_oracle::{
     case::{Case, Region, Run, Step},
     judge::{self, JudgeOptions, Replay},
-    verdict::Judgement,
+    verdict::{Judgement, WrongValue},
 };
 use assay_reference::{Instance, Scalar, Traced};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// In a dispatch of more workgroups than this, only one invocation is traced.
 const MOST_TRACED_GROUPS: u64 = 32;
+/// Likewise for the pixels of a draw.
+const MOST_TRACED_PIXELS: u64 = 1024;
 
+/// One stage of the run.
 pub struct Observed {
     pub replay: Replay,
     pub step: usize,
     pub run: Run,
+    /// Its index in the pipeline.
+    pub stage: usize,
     /// Indices into the trace.
     by_instruction: BTreeMap<ValueId, Vec<usize>>,
 }
 
 impl Observed {
-    /// The trace holds `focus`, and every other invocation of a dispatch that is not large.
+    /// The stage that says most of the failure: the one that a tool got wrong, or else the last that
+    /// does more than move values.
     pub fn new(
         case: &Case,
         judgement: &Judgement,
@@ -31,19 +39,72 @@ impl Observed {
         features: &Features,
         options: &JudgeOptions,
     ) -> anyhow::Result<Self> {
+        let mut stages = Self::stages(case, judgement, step, focus, features, options)?;
+        let computes = |it: &Self| {
+            let is_work = |value| {
+                is_telling(it.module(), value)
+                    && it.module()[value]
+                        .op()
+                        .is_some_and(|op| op.row().family != Family::Composite)
+            };
+            instructions(it.module()).into_iter().any(is_work)
+        };
+        let last = stages.len() - 1;
+        let telling = || stages.iter().rposition(computes).unwrap_or(last);
+        let index = if last == 0 { 0 } else { judgement.faulty_stage.unwrap_or_else(telling) };
+        Ok(stages.swap_remove(index.min(last)))
+    }
+
+    /// Every stage. The trace holds `focus`, and every other invocation of a run that is not large.
+    pub fn stages(
+        case: &Case,
+        judgement: &Judgement,
+        step: usize,
+        focus: [u32; 3],
+        features: &Features,
+        options: &JudgeOptions,
+    ) -> anyhow::Result<Vec<Self>> {
         let Some(Step::Run(run)) = case.steps.get(step) else {
             bail!("step {} is no dispatch", step + 1)
         };
-        let groups =
-            run.groups().iter().fold(1_u64, |count, &side| count.saturating_mul(side.into()));
-        let traced =
-            if groups <= MOST_TRACED_GROUPS { Traced::All } else { Traced::Invocation(focus) };
-        let replay = judge::replay(case, features, Some(judgement), step, traced, options)?;
-        let mut by_instruction: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (index, instance) in replay.completion.trace.instances.iter().enumerate() {
-            by_instruction.entry(instance.instruction).or_default().push(index);
-        }
-        Ok(Self { replay, step, run: run.clone(), by_instruction })
+        let product = |sides: &[u32]| {
+            sides.iter().fold(1_u64, |count, &side| count.saturating_mul(side.into()))
+        };
+        let is_small = product(&run.groups()) <= MOST_TRACED_GROUPS
+            && run.draw().is_none_or(|draw| product(&draw.frame) <= MOST_TRACED_PIXELS);
+        let traced = if is_small { Traced::All } else { Traced::Invocation(focus) };
+        let replays = judge::replay(case, features, Some(judgement), step, traced, options)?;
+        let observe = |(stage, mut replay): (_, Replay)| {
+            if run.draw().is_some() {
+                replay.completion.workgroup_size = [1; 3];
+            }
+            let mut by_instruction: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for (index, instance) in replay.completion.trace.instances.iter().enumerate() {
+                by_instruction.entry(instance.instruction).or_default().push(index);
+            }
+            Self { replay, step, run: run.clone(), stage, by_instruction }
+        };
+        Ok(replays.into_iter().enumerate().map(observe).collect())
+    }
+
+    pub fn stage(&self) -> &Stage {
+        self.run.pipeline.stage(self.stage)
+    }
+
+    pub fn entry(&self) -> Option<&EntryPoint> {
+        self.module().entry_point(&self.stage().entry)
+    }
+
+    /// The store of a wrong value and the invocation that ran it, if they are of this stage.
+    pub fn writer_of(&self, wrong: &WrongValue) -> Option<(ValueId, [u32; 3])> {
+        wrong.writer.filter(|_| wrong.stage == self.stage)
+    }
+
+    /// The invocation to show: the one that stored the wrong value, or else the first.
+    pub fn focus(&self, failing: &FailingCase) -> [u32; 3] {
+        let is_own = failing.wrong_value().is_some_and(|it| self.writer_of(it).is_some());
+        let first = self.instances().first().filter(|_| !is_own && self.run.draw().is_some());
+        first.map_or(failing.invocation(), |instance| instance.invocation)
     }
 
     pub fn module(&self) -> &Module {

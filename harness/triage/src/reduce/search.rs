@@ -40,6 +40,8 @@ pub struct Search<'a> {
     pub features: Features,
     /// While it is set, a candidate must be wrong in the same kinds of number as the best case.
     pub keeps_kinds: bool,
+    /// The stage of a draw that is being edited.
+    pub stage: Option<usize>,
     start: FailingCase,
     target: Monitored<'a>,
     predicate: &'a mut Predicate<'a>,
@@ -90,6 +92,7 @@ impl<'a> Search<'a> {
             goal,
             features,
             keeps_kinds: false,
+            stage: None,
             target: Monitored { inner: target, has_failed: false },
             predicate,
             began: Instant::now(),
@@ -118,21 +121,21 @@ impl<'a> Search<'a> {
         self.stop.is_due() || self.target.has_failed
     }
 
-    /// Traces the dispatch at which the best case fails.
+    /// Traces the run at which the best case fails.
     pub fn observe(&mut self) -> Option<Observed> {
         if self.is_due() {
             return None;
         }
         let FailingCase { case, judgement, .. } = &self.best;
         let (step, focus) = (self.best.failure().step, self.best.invocation());
-        let observed =
-            Observed::new(case, judgement, step, focus, &self.features, &self.options).ok()?;
+        let stages =
+            Observed::stages(case, judgement, step, focus, &self.features, &self.options).ok()?;
         if case.runs().count() == 1 {
-            let enough =
-                observed.replay.completion.executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL);
-            self.options.fuel = enough.min(self.fuel_limit);
+            let executed = stages.last()?.replay.completion.executed;
+            self.options.fuel =
+                executed.saturating_mul(FUEL_GROWTH).max(LEAST_FUEL).min(self.fuel_limit);
         }
-        Some(observed)
+        stages.into_iter().nth(self.stage.unwrap_or(0))
     }
 
     /// The interpreter's own judgement, unless the case is invalid.

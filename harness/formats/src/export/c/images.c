@@ -1,4 +1,4 @@
-/* An image is filled from its buffer, and copied back there if it is a storage image. Descriptors that
+/* An image is filled from its buffer, and copied back there if it can be written. Descriptors that
  * name one storage image share it. */
 static struct { const struct descriptor *first; VkImage handle; VkImageView view; VkImageUsageFlags usage; } *made;
 static size_t made_count;
@@ -9,12 +9,18 @@ static bool is_same_image(const struct descriptor *a, const struct descriptor *b
         !memcmp(&a->image->type, &b->image->type, sizeof *a->image - offsetof(struct image, type));
 }
 
-static VkImageSubresourceRange whole(const struct image *image)
+static bool is_depth(const struct image *image)
 {
-    return (VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, image->levels, 0, image->layers};
+    return image->format >= VK_FORMAT_D16_UNORM && image->format <= VK_FORMAT_D32_SFLOAT;
 }
 
-static VkImageView view_of(const struct dispatch *dispatch, const struct descriptor *descriptor)
+static VkImageSubresourceRange whole(const struct image *image)
+{
+    return (VkImageSubresourceRange){is_depth(image) ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT, 0, image->levels, 0, image->layers};
+}
+
+/* `usage` is what the descriptors do not show. */
+static VkImageView view_of(const struct dispatch *dispatch, const struct descriptor *descriptor, VkImageUsageFlags usage)
 {
     for (size_t i = 0; i < made_count; i++)
         if (is_same_image(descriptor, made[i].first))
@@ -22,7 +28,7 @@ static VkImageView view_of(const struct dispatch *dispatch, const struct descrip
     const struct image *image = descriptor->image;
     bool is_cube = image->view == VK_IMAGE_VIEW_TYPE_CUBE || image->view == VK_IMAGE_VIEW_TYPE_CUBE_ARRAY;
     VkImageCreateInfo info = {VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, NULL, is_cube ? VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT : 0, image->type,
-        image->format, image->size, image->levels, image->layers, VK_SAMPLE_COUNT_1_BIT, .usage = VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+        image->format, image->size, image->levels, image->layers, VK_SAMPLE_COUNT_1_BIT, .usage = usage | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
     for (const struct descriptor *each = dispatch->descriptors; each < dispatch->descriptors + dispatch->descriptor_count; each++)
         if (is_same_image(descriptor, each))
             info.usage |= each->type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE ?
@@ -58,7 +64,7 @@ static void describe_image(const struct dispatch *dispatch, const struct descrip
         VkBufferViewCreateInfo view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, NULL, 0, shared[each->buffer].handle, each->image->format, 0, each->range};
         CHECK(vkCreateBufferView(device, &view, NULL, &texels));
     } else if (each->image) {
-        info.imageView = view_of(dispatch, each);
+        info.imageView = view_of(dispatch, each, 0);
     }
     write.pImageInfo = &info;
     write.pTexelBufferView = &texels;
@@ -90,10 +96,10 @@ static void copy_images(VkCommandBuffer commands, bool back)
         VkDeviceSize start = 0;
         for (uint32_t level = 0; level < image->levels; level++) {
             VkExtent3D size = {side_at(image->size.width, level), side_at(image->size.height, level), side_at(image->size.depth, level)};
-            VkBufferImageCopy region = {start, 0, 0, {VK_IMAGE_ASPECT_COLOR_BIT, level, 0, image->layers}, {0, 0, 0}, size};
+            VkBufferImageCopy region = {start, 0, 0, {whole(image).aspectMask, level, 0, image->layers}, {0, 0, 0}, size};
             if (!back)
                 vkCmdCopyBufferToImage(commands, buffer, made[i].handle, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
-            else if (made[i].usage & VK_IMAGE_USAGE_STORAGE_BIT)
+            else if (made[i].usage & VK_IMAGE_USAGE_TRANSFER_SRC_BIT)
                 vkCmdCopyImageToBuffer(commands, made[i].handle, VK_IMAGE_LAYOUT_GENERAL, buffer, 1, &region);
             start += (VkDeviceSize)size.width * size.height * size.depth * image->layers * image->texel_bytes;
         }

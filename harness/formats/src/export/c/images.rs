@@ -55,7 +55,7 @@ impl Needed {
     }
 }
 
-fn image(image: &Image, features: u32) -> String {
+pub(super) fn image(image: &Image, features: u32) -> String {
     let shape = match image.dim {
         ImageDim::D1 | ImageDim::Buffer => "1D",
         ImageDim::D3 => "3D",

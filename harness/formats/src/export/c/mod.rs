@@ -1,6 +1,7 @@
 //! A case as a C program: tables that describe it, between the two halves of a fixed runner.
 
 mod atomics;
+mod draws;
 mod images;
 mod requirements;
 mod syntax;
@@ -21,6 +22,9 @@ const MIDDLE: &str = "/*@*/\n";
 /// Where the code for images goes, or what stands in for it.
 const IMAGES: &str = "/*images*/\n";
 const NO_IMAGES: &str = "#define describe_image(...) abort()\n#define copy_images(...)\n";
+/// Likewise for draws.
+const DRAWS: &str = "/*draws*/\n";
+const NO_DRAWS: &str = "#define compile_draw(...) VK_NULL_HANDLE\n#define attach(...)\n#define record_draw(...) abort()\n#define read_attachments(...)\n";
 
 pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let (api, library) = match forecast.case.environment {
@@ -30,7 +34,10 @@ pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let halves = |file: &'static str| file.split_once(MIDDLE).unwrap_or_default();
     let ((common_types, common_code), (api_types, api_code)) =
         (halves(include_str!("common.c")), halves(api));
-    let has_images = forecast.case.runs().any(|run| !run.bindings.images.is_empty());
+    let has_draws = forecast.case.runs().any(|run| run.draw().is_some());
+    let (draw_types, draw_code) = halves(if has_draws { include_str!("draws.c") } else { "" });
+    let api_code = api_code.replace(DRAWS, if has_draws { draw_code } else { NO_DRAWS });
+    let has_images = has_draws || forecast.case.runs().any(|run| !run.bindings.images.is_empty());
     let api_code =
         api_code.replace(IMAGES, if has_images { include_str!("images.c") } else { NO_IMAGES });
     let races =
@@ -43,7 +50,7 @@ pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
         "/*\n{about} *\n *   cc repro.c -l{library} -o repro && ./repro [PART OF THE DEVICE'S NAME]\n *\n \
          * Exits 1 on a wrong result, a crash, a hang or a refusal, 0 if every result is allowed,\n \
          * and 77 if the device lacks what the case needs.\n */\n\
-         {common_types}{atomic_types}{api_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
+         {common_types}{atomic_types}{api_types}{draw_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
          /* ---- The runner, which is the same for every case ---- */\n\n{api_code}\n{atomic_code}\n{common_code}"
     ))
 }
@@ -65,7 +72,8 @@ impl<'a> Tables<'a> {
             .collect();
         let mut tables = Self { forecast, buffers, modules: String::new() };
         for (index, module) in forecast.case.modules.iter().enumerate() {
-            if forecast.runs().any(|foreseen| foreseen.run.stage().module == index) {
+            if forecast.runs().any(|foreseen| foreseen.run.pipeline.modules().any(|it| it == index))
+            {
                 tables.add_module(&format!("module_{index}"), &module.words)?;
             }
         }
@@ -168,20 +176,17 @@ impl<'a> Tables<'a> {
                 ".groups = {}, .local = {}, .workgroup_bytes = {}",
                 triple(run.groups()),
                 triple(foreseen.local),
-                foreseen.plan.workgroup_bytes
+                foreseen.plan().workgroup_bytes
             ),
         ];
         let is_probe = foreseen.probe.as_ref().filter(|_| module == "lane_probe");
         let kept = is_probe.and_then(|probe| assay_ir::read(&probe.module.words).ok());
         let constants = kept.map_or_else(
-            || foreseen.plan.constants.clone(),
+            || foreseen.plan().constants.clone(),
             |probe| admit::constants(&probe, run.stage()),
         );
-        let constants = constants.iter().map(|admit::Constant { id, bytes }| {
-            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            format!("{{{id}, {}, {bits:#x}}}", bytes.len())
-        });
-        members.push(format!(".constant_count = {}", list("struct constant", constants)));
+        members.push(constant_members(&constants));
+        members.extend(run.draw().map(|draw| draws::members(foreseen, draw)));
         match self.forecast.case.environment {
             Environment::Vulkan => members.extend(self.vulkan_members(run)),
             Environment::OpenCl => {
@@ -194,7 +199,7 @@ impl<'a> Tables<'a> {
                 let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
                 members.push(format!(".argument_count = {}", list("struct argument", arguments)));
                 members.extend(
-                    foreseen.plan.subgroup_size.map(|size| format!(".subgroup_size = {size}")),
+                    foreseen.plan().subgroup_size.map(|size| format!(".subgroup_size = {size}")),
                 );
             }
         }
@@ -253,6 +258,14 @@ impl<'a> Tables<'a> {
 }
 
 const LANE_BYTES: usize = 12;
+
+fn constant_members(constants: &[admit::Constant]) -> String {
+    let constants = constants.iter().map(|admit::Constant { id, bytes }| {
+        let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        format!("{{{id}, {}, {bits:#x}}}", bytes.len())
+    });
+    format!(".constant_count = {}", list("struct constant", constants))
+}
 
 fn results(case: &Case, variant: &Variant) -> String {
     let mappings = variant

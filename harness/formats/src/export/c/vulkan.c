@@ -24,6 +24,8 @@ struct dispatch {
     const struct buffer *pushed;
     int subgroup_size;
     VkPipelineShaderStageCreateFlags flags;
+    VkShaderStageFlags stages; /* Of a draw, like the next. */
+    const struct draw *draw;
 };
 
 /* Structures of features and properties are named by number, so that old headers will do. A group is
@@ -230,23 +232,37 @@ static void check_limits(const struct dispatch *dispatch)
     }
 }
 
-static VkPipeline compile(const struct dispatch *dispatch, VkPipelineLayout layout)
+static VkShaderStageFlags stages_of(const struct dispatch *dispatch)
+{
+    return dispatch->stages ? dispatch->stages : VK_SHADER_STAGE_COMPUTE_BIT;
+}
+
+/* What it points to is never freed. */
+static VkPipelineShaderStageCreateInfo load_stage(const struct dispatch *dispatch)
 {
     VkShaderModuleCreateInfo code = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = dispatch->code_size, .pCode = dispatch->code};
     VkShaderModule module;
     COMPILE(vkCreateShaderModule(device, &code, NULL, &module));
-    VkSpecializationMapEntry entries[dispatch->constant_count + 1];
-    uint64_t values[dispatch->constant_count + 1];
+    VkSpecializationMapEntry *entries = calloc(dispatch->constant_count + 1, sizeof *entries);
+    uint64_t *values = calloc(dispatch->constant_count + 1, sizeof *values);
+    VkSpecializationInfo *constants = malloc(sizeof *constants);
+    if (!entries || !values || !constants)
+        finish(TROUBLE, "out of memory");
     for (size_t i = 0; i < dispatch->constant_count; i++) {
         entries[i] = (VkSpecializationMapEntry){dispatch->constants[i].id, i * 8, dispatch->constants[i].size};
         values[i] = dispatch->constants[i].bits;
     }
-    VkSpecializationInfo constants = {dispatch->constant_count, entries, dispatch->constant_count * 8, values};
+    *constants = (VkSpecializationInfo){dispatch->constant_count, entries, dispatch->constant_count * 8, values};
+    return (VkPipelineShaderStageCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, NULL, dispatch->flags,
+        stages_of(dispatch), module, dispatch->entry, dispatch->constant_count ? constants : NULL};
+}
+
+static VkPipeline compile(const struct dispatch *dispatch, VkPipelineLayout layout)
+{
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size = {
         VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, required_size(dispatch)};
-    VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .layout = layout, .stage = {
-        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, dispatch->subgroup_size ? &size : NULL, dispatch->flags,
-        VK_SHADER_STAGE_COMPUTE_BIT, module, dispatch->entry, dispatch->constant_count ? &constants : NULL}};
+    VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .layout = layout, .stage = load_stage(dispatch)};
+    info.stage.pNext = dispatch->subgroup_size ? &size : NULL;
     VkPipeline pipeline;
     COMPILE(vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline));
     return pipeline;
@@ -259,7 +275,8 @@ static VkBuffer upload(int index)
     if (!shared[index].mapped) {
         VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffers[index].length,
             .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
-                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT};
         if (requirements.has_addresses)
             info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
         CHECK(vkCreateBuffer(device, &info, NULL, &shared[index].handle));
@@ -299,6 +316,8 @@ static void write_addresses(const struct dispatch *dispatch)
 
 /*images*/
 
+/*draws*/
+
 static void run(const struct dispatch *dispatch)
 {
     check_limits(dispatch);
@@ -312,14 +331,14 @@ static void run(const struct dispatch *dispatch)
         for (const struct descriptor *each = descriptors; each < descriptors + count; each++)
             if (each->set == set)
                 bindings[each->element ? info.bindingCount - 1 : info.bindingCount++] =
-                    (VkDescriptorSetLayoutBinding){each->binding, each->type, each->element + 1, VK_SHADER_STAGE_COMPUTE_BIT};
+                    (VkDescriptorSetLayoutBinding){each->binding, each->type, each->element + 1, stages_of(dispatch)};
         CHECK(vkCreateDescriptorSetLayout(device, &info, NULL, &set_layouts[set]));
     }
-    VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch->pushed ? (dispatch->pushed->length + 3) / 4 * 4 : 0};
+    VkPushConstantRange range = {stages_of(dispatch), 0, dispatch->pushed ? (dispatch->pushed->length + 3) / 4 * 4 : 0};
     VkPipelineLayoutCreateInfo layout_info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, NULL, 0, set_count, set_layouts, range.size > 0, &range};
     VkPipelineLayout layout;
     CHECK(vkCreatePipelineLayout(device, &layout_info, NULL, &layout));
-    VkPipeline pipeline = compile(dispatch, layout);
+    VkPipeline pipeline = dispatch->draw ? compile_draw(dispatch->draw, layout) : compile(dispatch, layout);
     if (COMPILE_ONLY)
         return;
 
@@ -349,7 +368,9 @@ static void run(const struct dispatch *dispatch)
         else
             vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
     }
+    attach(dispatch);
 
+    VkPipelineBindPoint point = dispatch->draw ? VK_PIPELINE_BIND_POINT_GRAPHICS : VK_PIPELINE_BIND_POINT_COMPUTE;
     VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = family};
     VkCommandBufferAllocateInfo allocation = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandBufferCount = 1};
     VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
@@ -358,24 +379,28 @@ static void run(const struct dispatch *dispatch)
     CHECK(vkAllocateCommandBuffers(device, &allocation, &commands));
     CHECK(vkBeginCommandBuffer(commands, &begin));
     copy_images(commands, false);
-    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+    vkCmdBindPipeline(commands, point, pipeline);
     if (count)
-        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, set_count, sets, dynamic_count, dynamic_offsets);
+        vkCmdBindDescriptorSets(commands, point, layout, 0, set_count, sets, dynamic_count, dynamic_offsets);
     if (range.size) {
         char padded[range.size];
         memcpy(memset(padded, 0, range.size), dispatch->pushed->bytes, dispatch->pushed->length);
-        vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, range.size, padded);
+        vkCmdPushConstants(commands, layout, range.stageFlags, 0, range.size, padded);
     }
-    vkCmdDispatch(commands, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+    if (dispatch->draw)
+        record_draw(commands, dispatch);
+    else
+        vkCmdDispatch(commands, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
     copy_images(commands, true);
     VkMemoryBarrier to_host = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
-    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &to_host, 0, NULL, 0, NULL);
+    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &to_host, 0, NULL, 0, NULL);
     CHECK(vkEndCommandBuffer(commands));
     VkSubmitInfo submission = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
     VkQueue queue;
     vkGetDeviceQueue(device, family, 0, &queue);
     CHECK(vkQueueSubmit(queue, 1, &submission, VK_NULL_HANDLE));
     CHECK(vkQueueWaitIdle(queue));
+    read_attachments(dispatch->draw);
     for (const struct descriptor *each = descriptors; each < descriptors + count; each++)
         if (each->buffer != NO_BUFFER)
             memcpy(buffers[each->buffer].bytes, shared[each->buffer].mapped, buffers[each->buffer].length);

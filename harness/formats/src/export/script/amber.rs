@@ -1,7 +1,7 @@
 //! AmberScript.
 
 use super::{
-    amber_images,
+    amber_draws, amber_images,
     comparisons::{self, Reading, Relation},
 };
 use crate::export::{
@@ -14,7 +14,7 @@ use assay_ir::{
     Descriptor, DescriptorKind, FloatFormat, ImageUse, MatrixShape, ScalarType, SubgroupSize,
     Version,
 };
-use assay_oracle::needs::admit;
+use assay_oracle::needs::{admit, draws};
 use std::collections::BTreeSet;
 
 /// Amber opens Vulkan 1.1 unless it is told otherwise, which takes no SPIR-V 1.5. Without `-d` it stops
@@ -26,14 +26,16 @@ pub const COMMAND: &str = "amber -v 1.3 -d";
 const FOR_THE_CTS: &str = "#CTS ";
 
 /// Amber's prefix for some features, the extension that it reaches them through, and the features.
-const GROUPS: [(&str, Option<&str>, &str); 12] = [
+const GROUPS: [(&str, Option<&str>, &str); 14] = [
     (
         "",
         None,
         "robustBufferAccess shaderFloat64 shaderInt64 shaderInt16 \
         shaderUniformBufferArrayDynamicIndexing shaderStorageBufferArrayDynamicIndexing \
         shaderSampledImageArrayDynamicIndexing shaderStorageImageArrayDynamicIndexing \
-        shaderImageGatherExtended shaderStorageImageReadWithoutFormat shaderStorageImageWriteWithoutFormat",
+        shaderImageGatherExtended shaderStorageImageReadWithoutFormat shaderStorageImageWriteWithoutFormat \
+        geometryShader tessellationShader sampleRateShading depthClamp shaderClipDistance shaderCullDistance \
+        vertexPipelineStoresAndAtomics fragmentStoresAndAtomics shaderTessellationAndGeometryPointSize",
     ),
     ("Float16Int8Features.", Some("VK_KHR_shader_float16_int8"), "shaderFloat16 shaderInt8"),
     (
@@ -78,6 +80,12 @@ const GROUPS: [(&str, Option<&str>, &str); 12] = [
         None,
         "basic vote arithmetic ballot shuffle shuffleRelative clustered quad",
     ),
+    (
+        "SubgroupSupportedStages.",
+        None,
+        "vertex tessellationControl tessellationEvaluation geometry fragment",
+    ),
+    ("IndexTypeUint8Features.", Some("VK_EXT_index_type_uint8"), "indexTypeUint8"),
 ];
 
 fn feature(name: &str) -> Option<Vec<String>> {
@@ -89,6 +97,10 @@ fn feature(name: &str) -> Option<Vec<String>> {
             extension("VK_KHR_shader_float_controls"),
             format!("{FOR_THE_CTS}DEVICE_PROPERTY FloatControlsProperties.{name}"),
         ]);
+    }
+    // The extension promises its feature, and the CTS enables it.
+    if name == "shaderTerminateInvocation" {
+        return Some(vec![extension("VK_KHR_shader_terminate_invocation")]);
     }
     let (prefix, through, _) =
         GROUPS.iter().find(|(_, _, names)| names.split(' ').any(|each| each == name))?;
@@ -129,7 +141,8 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
     for (index, (source, module)) in case.modules.iter().zip(&forecast.modules).enumerate() {
         let text = super::assembly(&source.words, |text| text.contains("END"))?;
         lines.push(format!(
-            "\nSHADER compute shader{index} SPIRV-ASM TARGET_ENV spv{}\n{text}END",
+            "\nSHADER {} shader{index} SPIRV-ASM TARGET_ENV spv{}\n{text}END",
+            amber_draws::shader_type(forecast, index)?,
             module.version
         ));
     }
@@ -145,7 +158,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
         lines.push(format!("\n# {name}\n{declaration} DATA\n{data}END"));
     }
     for (number, foreseen) in forecast.runs().enumerate() {
-        lines.push(pipeline(forecast, foreseen, number)?);
+        lines.push(pipeline(forecast, foreseen, number, &readings)?);
     }
     let mut number = 0;
     for step in &forecast.steps {
@@ -161,7 +174,9 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
             }
             ForecastStep::Run(foreseen) => {
                 let [x, y, z] = foreseen.run.groups();
-                lines.push(format!("\nRUN pipeline{number} {x} {y} {z}"));
+                let work =
+                    foreseen.run.draw().map_or(Ok(format!("{x} {y} {z}")), amber_draws::command)?;
+                lines.push(format!("\nRUN pipeline{number} {work}"));
                 lines.extend(expectations(&readings, number));
                 number += 1;
             }
@@ -192,6 +207,8 @@ fn advice(forecast: &Forecast, requirements: &[String]) -> String {
     let images = forecast.case.runs().flat_map(|run| &run.bindings.images);
     let formats =
         images.filter_map(|it| Some((ImageUse::of(&it.bound)?, it.bound.image()?.format)));
+    let drawn = forecast.case.runs().filter_map(|run| run.draw()).flat_map(draws::formats);
+    let formats = formats.chain(drawn);
     let products = products
         .chain(formats.map(|(how, format)| format!("The device must have {how} of {format}.")));
     lines.extend(products.collect::<BTreeSet<_>>());
@@ -218,18 +235,27 @@ fn type_name(ty: ScalarType) -> String {
     }
 }
 
-fn pipeline(forecast: &Forecast, foreseen: &RunForecast, number: usize) -> anyhow::Result<String> {
+fn pipeline(
+    forecast: &Forecast,
+    foreseen: &RunForecast,
+    number: usize,
+    readings: &[Reading],
+) -> anyhow::Result<String> {
     let (run, shader) = (foreseen.run, foreseen.run.stage().module);
     let (samplers, images) = amber_images::bindings(&run.bindings, number)?;
-    let mut text = format!(
-        "{samplers}\nPIPELINE compute pipeline{number}\n  ATTACH shader{shader} ENTRY_POINT {}",
-        run.stage().entry
-    );
-    for admit::Constant { id, bytes } in &foreseen.plan.constants {
-        let Ok(word) = <[u8; 4]>::try_from(&bytes[..]) else {
-            bail!("Amber can only specialize constants of 32 bits")
-        };
-        text += &format!(" SPECIALIZE {id} AS uint32 {}", u32::from_le_bytes(word));
+    let kind = run.draw().map_or("compute", |_| "graphics");
+    let mut text = format!("{samplers}\nPIPELINE {kind} pipeline{number}");
+    for (stage, plan) in run.pipeline.stages().zip(&foreseen.plans) {
+        text += &format!("\n  ATTACH shader{} ENTRY_POINT {}", stage.module, stage.entry);
+        for admit::Constant { id, bytes } in &plan.constants {
+            let Ok(word) = <[u8; 4]>::try_from(&bytes[..]) else {
+                bail!("Amber can only specialize constants of 32 bits")
+            };
+            text += &format!(" SPECIALIZE {id} AS uint32 {}", u32::from_le_bytes(word));
+        }
+    }
+    if let Some(draw) = run.draw() {
+        text += &amber_draws::state(draw, readings)?;
     }
     for array in run.bindings.descriptor_arrays().values() {
         text += &binding(forecast, array);

@@ -4,12 +4,13 @@ use crate::{export::forecast::Forecast, spelling::shouted};
 use anyhow::{bail, ensure};
 use assay_ir::{Bindings, Filter, Image, ImageBinding, ImageDim, Sampler};
 
-/// The image that a buffer is, if it is bound as one.
+/// The image that a buffer is, if it is bound or attached as one.
 pub(super) fn image_in<'a>(
     forecast: &Forecast<'a>,
     buffer: usize,
 ) -> anyhow::Result<Option<&'a Image>> {
-    let all = forecast.case.runs().flat_map(|run| run.bindings.bound_images());
+    let all =
+        forecast.case.runs().flat_map(|run| run.bindings.bound_images().chain(run.attachments()));
     let mut views = all.filter(|image| image.buffer == buffer);
     let Some(image) = views.next() else { return Ok(None) };
     ensure!(
@@ -83,11 +84,7 @@ fn settings(sampler: &Sampler) -> anyhow::Result<String> {
     ];
     let words: String =
         words.iter().map(|(name, word)| format!(" {name} {}", word.to_lowercase())).collect();
-    // Amber reads a number with no point as an integer, and refuses that here.
-    let [least, most] = [sampler.min_lod, sampler.max_lod].map(|lod| match lod.fract() == 0.0 {
-        true => format!("{lod}.0"),
-        false => lod.to_string(),
-    });
+    let [least, most] = [sampler.min_lod, sampler.max_lod].map(super::decimal);
     let coordinates = if sampler.unnormalized { " UNNORMALIZED_COORDS" } else { "" };
     Ok(format!("{words} MIN_LOD {least} MAX_LOD {most}{coordinates}"))
 }

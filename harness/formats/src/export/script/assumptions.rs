@@ -59,7 +59,7 @@ fn of_launch(forecast: &Forecast, foreseen: &RunForecast) -> Vec<String> {
         assumed.push("can use the module's types of cooperative matrix".into());
     }
     if !super::fits_every_device(forecast, foreseen) {
-        let bytes = foreseen.plan.workgroup_bytes;
+        let bytes = foreseen.plan().workgroup_bytes;
         assumed.push(format!(
             "is within the device's limits, though not every device's: its workgroup is {x}x{y}x{z}, with {bytes} shared bytes"
         ));

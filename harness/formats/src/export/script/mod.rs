@@ -2,6 +2,7 @@
 //! hold on every device that has the features which it names, unless it is written for one device.
 
 mod amber;
+mod amber_draws;
 mod amber_images;
 mod assumptions;
 mod comparisons;
@@ -59,15 +60,13 @@ fn check_run(forecast: &Forecast, foreseen: &RunForecast) -> anyhow::Result<()> 
         matches!(&foreseen.variants[..], [only] if only.mappings.is_empty() || is_for_some),
         "its results depend on which invocation is which lane; export it as C"
     );
+    let is_plain = |name: &str| {
+        name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|each| each.is_ascii_alphanumeric() || each == '_')
+            && !name.eq_ignore_ascii_case("nan")
+    };
     ensure!(
-        !run.stage().entry.is_empty()
-            && run
-                .stage()
-                .entry
-                .chars()
-                .all(|each| each.is_ascii_alphabetic() || each == '_' || each.is_ascii_digit())
-            && !run.stage().entry.starts_with(|first: char| first.is_ascii_digit())
-            && !run.stage().entry.eq_ignore_ascii_case("nan"),
+        run.pipeline.stages().all(|stage| is_plain(&stage.entry)),
         "the name of its entry point is not a plain word"
     );
     ensure!(
@@ -85,9 +84,10 @@ fn fits_every_device(forecast: &Forecast, foreseen: &RunForecast) -> bool {
         run.bindings.descriptors.iter().filter(|each| each.kind == DescriptorKind::Storage).count();
     foreseen.local.iter().zip(limits.workgroup_size).all(|(&side, most)| side <= most)
         && admit::invocations(foreseen.local) <= limits.workgroup_invocations.into()
-        && foreseen.plan.workgroup_bytes <= limits.workgroup_memory_bytes.into()
+        && foreseen.plan().workgroup_bytes <= limits.workgroup_memory_bytes.into()
         && run.groups().iter().all(|&count| count <= LEAST_GROUPS)
         && run.bindings.push_constants.map_or(0, length) <= limits.push_constant_bytes as usize
+        && amber_draws::fits_every_device(foreseen)
         && storage <= limits.storage_buffers as usize
         && run.bindings.images.len() <= LEAST_IMAGES
         && run.bindings.images.iter().all(|each| each.set < LEAST_SETS)
@@ -135,6 +135,11 @@ fn requirements(
         }
     }
     Ok(lines)
+}
+
+/// Amber reads a number with no point as an integer, and refuses that where it wants a float.
+fn decimal(number: f32) -> String {
+    if number.fract() == 0.0 { format!("{number}.0") } else { number.to_string() }
 }
 
 fn refuse(feature: String) -> anyhow::Result<()> {

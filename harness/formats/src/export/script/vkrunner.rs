@@ -25,6 +25,10 @@ fn feature(name: &str) -> Option<Vec<String>> {
 }
 
 pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
+    ensure!(
+        forecast.case.runs().all(|run| run.draw().is_none()),
+        "it has a draw; export it as Amber or C"
+    );
     super::check_portable(forecast)?;
     let (case, needs) = (forecast.case, Needs::of(forecast));
     let first = forecast.runs().next().context("it has no dispatch")?.run;
@@ -35,7 +39,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
         "VkRunner has one shader and one set of bindings, and cannot copy a buffer"
     );
     ensure!(
-        forecast.runs().all(|foreseen| foreseen.plan.constants.is_empty()),
+        forecast.runs().all(|foreseen| foreseen.plan().constants.is_empty()),
         "VkRunner cannot specialize constants"
     );
     ensure!(

@@ -46,7 +46,7 @@ struct Emitter {
 
 impl Frame {
     pub fn new(case: &Case, observed: &Observed, features: &Features) -> Self {
-        let (source, stage) = (observed.module(), observed.run.stage());
+        let (source, stage) = (observed.module(), observed.stage());
         let module = Module {
             addressing: source.addressing,
             memory_model: source.memory_model,
@@ -55,6 +55,9 @@ impl Frame {
         use spirv::ExecutionMode::{DerivativeGroupLinearKHR, DerivativeGroupQuadsKHR};
         let mut modes =
             source.entry_point(&stage.entry).map(|entry| entry.modes.clone()).unwrap_or_default();
+        modes.retain(|mode| {
+            observed.run.draw().is_none() || crate::reduce::draft::is_float_control(mode)
+        });
         modes.retain(|mode| {
             !matches!(
                 mode,

@@ -33,7 +33,7 @@ struct Lifter<'a> {
 /// included, so it may have several roots.
 pub(super) fn graph(observed: &Observed, failing: &FailingCase, reach: Reach) -> Expression {
     let slicer = Slicer::new(observed.module());
-    let writer = failing.wrong_value().and_then(|wrong| wrong.writer);
+    let writer = failing.wrong_value().and_then(|wrong| observed.writer_of(wrong));
     let mut slice = match (reach, writer) {
         (Reach::Data, Some((store, _))) => slicer.without_addresses([store]),
         (Reach::Data, None) => slicer.without_addresses(slicer.writes()),
@@ -42,7 +42,7 @@ pub(super) fn graph(observed: &Observed, failing: &FailingCase, reach: Reach) ->
     if let Some(wrapper) = writer.and_then(|(store, _)| boolean_wrapper(observed.module(), store)) {
         slice.values.remove(&wrapper);
     }
-    let focus = failing.invocation();
+    let focus = observed.focus(failing);
     let lanes = workgroup_of(focus, observed.replay.completion.workgroup_size);
     let graph = Expression { nodes: Vec::new(), lanes: lanes.len(), focus: lanes[&focus] };
     let mut lifter = Lifter { observed, lanes, graph, latest: BTreeMap::new() };
@@ -109,7 +109,7 @@ fn is_liftable(op: Op) -> bool {
     matches!(op.row().effect, Effect::Pure | Effect::Convergent)
         && !matches!(
             op.row().family,
-            Family::Memory | Family::Matrix | Family::Derivative | Family::Image
+            Family::Memory | Family::Matrix | Family::Derivative | Family::Image | Family::Stage
         )
 }
 

@@ -42,7 +42,7 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         return Vec::new();
     }
     let module = subject.observed.module();
-    let entry = module.entry_point(&subject.draft.run.stage().entry);
+    let entry = subject.observed.entry();
     let parameters =
         entry.into_iter().flat_map(|entry| &module.functions[entry.function].parameters);
     let mut edits: Vec<_> = (parameters.filter(|&&parameter| users(module, parameter).is_empty()))
@@ -63,7 +63,7 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let images = bindings.images.iter().map(|each| (each.set, each.binding));
     edits.extend(BTreeSet::from_iter(buffers.chain(images)).into_iter().map(|(set, binding)| {
         edit(move |draft| {
-            if variables_at(&draft.module, set, binding).next().is_none() {
+            if !in_any_stage(draft, |module| variables_at(module, set, binding).next().is_some()) {
                 let bindings = &mut draft.run.bindings;
                 bindings.descriptors.retain(|each| (each.set, each.binding) != (set, binding));
                 bindings.images.retain(|each| (each.set, each.binding) != (set, binding));
@@ -71,10 +71,16 @@ pub fn unbind<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         })
     }));
     edits.push(edit(|draft| {
-        draft.run.bindings.push_constants.take_if(|_| push_constants(&draft.module).is_none());
+        if !in_any_stage(draft, |module| push_constants(module).is_some()) {
+            draft.run.bindings.push_constants = None;
+        }
         drop_unbound(draft);
     }));
     edits
+}
+
+fn in_any_stage(draft: &Draft, holds: impl Fn(&Module) -> bool) -> bool {
+    holds(&draft.module) || draft.other_modules().iter().any(|other| holds(other))
 }
 
 fn drop_unbound(draft: &mut Draft) {
@@ -109,10 +115,8 @@ pub fn repack<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
                 .map(|variable| (descriptor.buffer, is_whole.then_some(variable))),
         );
     }
-    let parameters = module
-        .entry_point(&run.stage().entry)
-        .into_iter()
-        .flat_map(|entry| &module.functions[entry.function].parameters);
+    let parameters =
+        observed.entry().into_iter().flat_map(|entry| &module.functions[entry.function].parameters);
     for (&parameter, argument) in parameters.zip(&run.bindings.arguments) {
         if let Argument::Buffer(buffer) = *argument {
             bases.push((buffer, Some(parameter)));

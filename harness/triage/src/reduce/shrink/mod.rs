@@ -4,6 +4,8 @@ mod addresses;
 mod atomics;
 mod buffers;
 mod code;
+mod draws;
+mod frame;
 mod images;
 mod launch;
 mod passes;
@@ -74,7 +76,39 @@ const DECLARATIONS: [Pass; 10] = [
     trimmings::requirements,
 ];
 
+/// For one stage of a draw, which has no launch and no records.
+const STAGE: [Pass; 13] = [
+    code::slice_to_culprit,
+    code::skip_regions,
+    code::fold_branches,
+    code::unroll_once,
+    code::drop_writes,
+    atomics::make_plain,
+    code::inline_calls,
+    code::reuse_equal_values,
+    code::bypass_operations,
+    code::use_traced_constants,
+    code::drop_unused,
+    draws::drop_varyings,
+    draws::plain_state,
+];
+
 impl Search<'_> {
+    /// A stage can lose an output only once the next has lost that input, so the last goes first.
+    pub(super) fn shrink_draw(&mut self) {
+        for _ in 0..MOST_ROUNDS {
+            let mut changed = self.drop_stages();
+            for stage in self.stages_from_the_last() {
+                self.stage = Some(stage);
+                changed |= self.run_passes(&STAGE) | self.run_passes(&DECLARATIONS);
+            }
+            if !(changed | self.shrink_frame()) {
+                break;
+            }
+        }
+        self.stage = None;
+    }
+
     /// Cuts the program down to the writes that the failure needs.
     pub(super) fn shrink_writes(&mut self) {
         self.run_passes(&WRITES);
@@ -105,7 +139,7 @@ impl Search<'_> {
                 observed: &observed,
                 draft: &start,
                 takes_passes: self.takes_passes(),
-                culprit: self.culprit(),
+                culprit: self.culprit(&observed),
                 protected,
             };
             let (needs_dead_code, swept) = self.sweep_first(&mut draft);
@@ -118,10 +152,10 @@ impl Search<'_> {
         changed
     }
 
-    fn culprit(&self) -> Option<ValueId> {
+    fn culprit(&self, observed: &Observed) -> Option<ValueId> {
         match &self.best.failure().symptom {
             assay_oracle::verdict::Symptom::IllegalRecord { about, .. } => *about,
-            _ => Some(self.best.wrong_value()?.writer?.0),
+            _ => Some(observed.writer_of(self.best.wrong_value()?)?.0),
         }
     }
 

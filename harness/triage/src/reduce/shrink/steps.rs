@@ -1,4 +1,4 @@
-//! Cuts a script down to the dispatch that fails.
+//! Cuts a script down to the run that fails.
 
 use crate::reduce::search::Search;
 use assay_oracle::case::Case;
@@ -36,7 +36,7 @@ impl Search<'_> {
     }
 }
 
-fn without_unused_modules(mut case: Case) -> Case {
+pub(super) fn without_unused_modules(mut case: Case) -> Case {
     let (old, mut moved) = (std::mem::take(&mut case.modules), BTreeMap::new());
     let mut kept = Vec::new();
     for module in case.runs_mut().flat_map(|run| run.pipeline.modules_mut()) {

@@ -1,7 +1,7 @@
 //! Passes over what a module declares besides its code.
 
 use super::{Edit, Subject, edit};
-use crate::reduce::draft::instructions;
+use crate::reduce::draft::{instructions, is_float_control};
 use assay_ir::{
     Decoration, Decorations, ExecutionMode, Feature, LocalSize, Merge, Op, ValueId,
     spirv::{self, FunctionControl, LoopControl, SelectionControl},
@@ -15,33 +15,37 @@ pub fn options<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         ExecutionMode::Plain(kind, _) => *kind,
         ExecutionMode::FastMathDefault(..) => spirv::ExecutionMode::FPFastMathDefault,
     };
-    let modes = module
-        .entry_point(&subject.draft.run.stage().entry)
-        .into_iter()
-        .flat_map(|entry| &entry.modes);
+    let modes = subject.observed.entry().into_iter().flat_map(|entry| &entry.modes);
+    // Most modes of a graphics stage are part of what it is.
+    let modes = modes.filter(|mode| subject.draft.run.draw().is_none() || is_float_control(mode));
     let kinds: BTreeSet<_> = modes.map(kind).collect();
     // A device may need the same mode at every width, so each goes at all widths or at none.
     let mut edits: Vec<_> = kinds
         .into_iter()
         .map(|dropped| edit(move |draft| draft.entry().modes.retain(|mode| kind(mode) != dropped)))
         .collect();
-    edits.push(edit(|draft| draft.run.stage_mut().subgroups.size = None));
+    edits.push(edit(|draft| draft.stage_mut().subgroups.size = None));
     edits.push(edit(|draft| draft.case.schedule = 0));
     if !instructions(module).into_iter().any(|value| {
         module[value].op().is_some_and(|op| op.row().family == assay_ir::Family::Matrix)
     }) {
-        edits.push(edit(|draft| draft.run.stage_mut().subgroups = Default::default()));
+        edits.push(edit(|draft| draft.stage_mut().subgroups = Default::default()));
     }
     if case.runs().count() == 1 {
         edits.push(edit(|draft| {
-            draft.module.entry_points.retain(|entry| entry.name == draft.run.stage().entry)
+            let own = draft.stage().module;
+            let stages = || draft.run.pipeline.stages().filter(|stage| stage.module == own);
+            draft
+                .module
+                .entry_points
+                .retain(|entry| stages().any(|stage| stage.entry == entry.name))
         }));
     }
     edits.push(edit(|draft| {
         let id = |value| draft.module[value].decorations.number(spirv::Decoration::SpecId);
         let declared: BTreeSet<_> =
             draft.module.reachable_values().into_iter().filter_map(id).collect();
-        draft.run.stage_mut().specializations.retain(|id, _| declared.contains(id));
+        draft.stage_mut().specializations.retain(|id, _| declared.contains(id));
     }));
     if subject.takes_passes {
         // With no passes at all a case would get the target's default ones.
@@ -62,7 +66,9 @@ pub fn options<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
 fn is_structural(decoration: &Decoration) -> bool {
     use spirv::Decoration::*;
     match decoration {
-        Decoration::Number(kind, _) => matches!(kind, Binding | DescriptorSet | SpecId),
+        Decoration::Number(kind, _) => {
+            matches!(kind, Binding | DescriptorSet | SpecId | Location | Component | Index)
+        }
         Decoration::Flag(kind) => matches!(
             kind,
             Aliased
@@ -72,6 +78,10 @@ fn is_structural(decoration: &Decoration) -> bool {
                 | Volatile
                 | Constant
                 | NonUniform
+                | Flat
+                | Patch
+                | PerVertexKHR
+                | PerPrimitiveEXT
         ),
         other => matches!(other, Decoration::BuiltIn(_) | Decoration::Linkage(..)),
     }
