@@ -31,7 +31,7 @@ fn exported(case: &Case, format: Format) -> anyhow::Result<String> {
 pub struct Repro(TempDir);
 
 impl Repro {
-    fn build(source: &str) -> Option<Self> {
+    pub fn build(source: &str) -> Option<Self> {
         let (header, library) = match source.contains("<CL/cl.h>") {
             true => ("/usr/include/CL/cl.h", "-lOpenCL"),
             false => ("/usr/include/vulkan/vulkan.h", "-lvulkan"),

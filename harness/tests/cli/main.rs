@@ -16,6 +16,7 @@ mod fuzzing;
 mod generate;
 mod given;
 mod graphics_files;
+mod graphics_targets;
 mod hunt;
 mod images;
 mod inputs;

@@ -194,14 +194,6 @@ impl Inspector<'_> {
         self.compare(buffer, offset, ty, value, actual, Some(output));
     }
 
-    /// An attachment holds what its format makes of a value.
-    fn shown_type(&self, output: &Output) -> ScalarType {
-        match self.oracle.run.attachment(output.buffer) {
-            Some(_) => output.ty,
-            None => stored_type(self.oracle.stage(output.stage), output.writer, output.ty),
-        }
-    }
-
     /// Bytes that the program does not write must keep their value.
     fn untouched(&mut self, buffer: usize, range: Range<usize>) {
         let (before, after) = (&self.actual.before[buffer], &self.actual.after[buffer]);
@@ -248,7 +240,7 @@ impl Inspector<'_> {
         }
         values.wrong += 1;
         if values.examples.len() < MOST_EXAMPLES {
-            let ty = stored.map_or(ty, |it| self.shown_type(it));
+            let ty = stored.map_or(ty, |it| shown_type(self.oracle, it));
             let writer = stored.map(|it| (it.writer, it.invocation));
             let stage = stored.map_or(self.oracle.earlier.len(), |it| it.stage);
             let nearest = allowed.bits();
@@ -263,6 +255,14 @@ impl Inspector<'_> {
                 actual,
             });
         }
+    }
+}
+
+/// An attachment holds what its format makes of a value.
+fn shown_type(oracle: &Oracle, output: &Output) -> ScalarType {
+    match oracle.run.attachment(output.buffer) {
+        Some(_) => output.ty,
+        None => stored_type(oracle.stage(output.stage), output.writer, output.ty),
     }
 }
 
