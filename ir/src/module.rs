@@ -183,6 +183,11 @@ impl Module {
         self.entry_points.iter().any(|entry| entry.stage.is_graphics())
     }
 
+    pub fn is_output_variable(&self, value: ValueId) -> bool {
+        matches!(self[value].def, Def::Variable { .. })
+            && self.types.storage_class(self[value].ty) == Some(StorageClass::Output)
+    }
+
     /// Whether an input or output has an outer array, by vertex or by primitive, which takes no
     /// locations (Vulkan, "Interface Matching").
     pub fn is_arrayed(&self, stage: PipelineStage, variable: ValueId) -> bool {

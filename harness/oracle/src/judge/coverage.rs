@@ -176,6 +176,10 @@ impl<'a> Flow<'a> {
         let operands = self.module[value].def.operands();
         pending
             .extend(operands.iter().chain(&self.sources[value.index()]).copied().map(Node::Value));
+        // What an attachment holds is put down to the output variable, and not to one store.
+        if self.module.is_output_variable(value) {
+            pending.push(Node::Contents(value));
+        }
         let Some(op) = self.module[value].op() else { return };
         if op.row().effect == Effect::Reads || op.row().family == Family::Atomic {
             pending.extend(self.memory_of(value).map(Node::Contents));

@@ -246,8 +246,9 @@ fn source_of<'a>(
         Some((buffer, offset)) if buffer == wrong.buffer => wrong.offset.wrapping_sub(offset),
         _ => usize::MAX,
     };
-    let stores =
-        instances.iter().enumerate().rev().filter(|(_, instance)| instance.instruction == store);
+    // In an attachment, `store` is the output variable.
+    let is_store = |value| value == store || stored_variable(module, value) == Some(store);
+    let stores = instances.iter().enumerate().rev().filter(|(_, it)| is_store(it.instruction));
     let (mut at, _) = stores.min_by_key(|(_, instance)| distance(instance))?;
     loop {
         let earlier = passed_on(module, instances[at].instruction).and_then(|value| {
@@ -258,6 +259,11 @@ fn source_of<'a>(
             None => return Some(&instances[at]),
         }
     }
+}
+
+fn stored_variable(module: &Module, store: ValueId) -> Option<ValueId> {
+    let pointer = module[store].inst().filter(|inst| inst.op == Op::Store)?.args[0];
+    std::iter::successors(Some(pointer), |&it| module[it].inst()?.args.first().copied()).last()
 }
 
 /// The operand that an instruction only repackages.

@@ -275,7 +275,9 @@ impl<'a> Trial<'a> {
             self.step = index;
             // Many short dispatches make a long case too.
             let is_long = self.options.fuel - self.fuel_left > Settings::SHORT_RUN;
-            if is_long && matches!(step, Step::Run(_)) && crate::interruption::is_interrupted() {
+            if step.as_run().is_some_and(|run| is_long || run.draw().is_some())
+                && crate::interruption::is_interrupted()
+            {
                 return Err(Stop::Interrupted.into());
             }
             if !matches!(step, Step::Expect(_)) {
@@ -379,7 +381,7 @@ impl<'a> Trial<'a> {
             Response::Compiled => {
                 // The later dispatches have modules to compile too.
                 self.is_compile_only = true;
-                self.fuel_left = self.fuel_left.saturating_sub(foreseen.completion.executed);
+                self.spend(&foreseen);
                 self.judgement.resources = foreseen.memory.into_concrete();
                 Ok(())
             }
@@ -412,9 +414,17 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// A draw brings some fuel of its own.
+    fn spend(&mut self, allowed: &Allowed) {
+        let draw = self.case.steps[self.step].as_run().and_then(Run::draw);
+        let pixels = draw.map_or(0, |draw| draw.frame.map(u64::from).iter().product());
+        let spent = allowed.completion.executed.saturating_sub(pixels * Settings::FUEL_FOR_A_PIXEL);
+        self.fuel_left = self.fuel_left.saturating_sub(spent);
+    }
+
     fn record(&mut self, allowed: Allowed, comparison: Comparison) {
         self.note_search(&allowed);
-        self.fuel_left = self.fuel_left.saturating_sub(allowed.completion.executed);
+        self.spend(&allowed);
         if let Some(run) = self.case.steps[self.step].as_run() {
             for (stage, completion) in run.pipeline.stages().zip(allowed.stages()) {
                 self.entered.entry(stage.module).or_default().extend(&completion.reached);

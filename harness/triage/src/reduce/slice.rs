@@ -203,6 +203,14 @@ impl<'a> Slicer<'a> {
             && Place::of(module, value).is_some_and(Place::is_buffer);
         stack.extend(&operands[..if is_address && !with_addresses { 1 } else { operands.len() }]);
         stack.extend(self.records.get(&value).into_iter().flatten());
+        if module.is_output_variable(value) {
+            // What a stage hands on is all that it stores there, unless it ends or emits in between.
+            let decides = |&&(write, place): &&(ValueId, Option<Place>)| match place {
+                Some(place) => place.root == Some(value),
+                None => module[write].op().is_some_and(|op| op.row().family == Family::Stage),
+            };
+            stack.extend(self.writes.iter().filter(decides).map(|&(write, _)| write));
+        }
         let reads = |op: Op| {
             matches!(op.row().effect, Effect::Reads | Effect::Writes)
                 && !matches!(op, Op::Store | Op::ImageWrite)
