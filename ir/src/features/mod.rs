@@ -122,6 +122,8 @@ pub enum Feature {
     FragmentStores,
     ProvokingVertexLast,
     DepthClamp,
+    /// A depth outside 0 to 1 is clamped, where it is otherwise undefined.
+    DepthClampZeroOne,
     /// Indices of 8 bits.
     ByteIndices,
     /// Subgroup operations in a stage of a draw.

@@ -45,6 +45,7 @@ impl Feature {
             FragmentStores,
             ProvokingVertexLast,
             DepthClamp,
+            DepthClampZeroOne,
             ByteIndices,
             QuadsInAllStages,
         ]

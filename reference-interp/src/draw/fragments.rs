@@ -104,8 +104,16 @@ impl Pass<'_> {
         }
         let grid = (-f64::from(settings.features.images.sub_pixel_bits)).exp2();
         let window = Window { viewport: draw.viewport, frame: draw.frame, grid };
-        let scene =
-            Scene { primitives, maker: maker.kind(), window, clamps_depth: draw.clamps_depth };
+        let scene = Scene {
+            primitives,
+            maker: maker.kind(),
+            window,
+            clamps_depth: draw.clamps_depth,
+            clamps_to_unit: settings
+                .features
+                .features
+                .contains(&assay_ir::Feature::DepthClampZeroOne),
+        };
         let position = primitives.built_in(BuiltIn::Position, 0).map(|column| column.pin.variable);
         let mut is_bounded = true;
         for primitive in &primitives.list {

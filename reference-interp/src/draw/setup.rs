@@ -21,6 +21,8 @@ pub struct Scene<'s> {
     pub maker: PipelineStage,
     pub window: Window,
     pub clamps_depth: bool,
+    /// `depthClampZeroOne`.
+    pub clamps_to_unit: bool,
 }
 
 pub struct Setup {
@@ -32,7 +34,8 @@ pub struct Setup {
     depth: Varying,
     /// The least and the greatest depth of the viewport.
     pub depth_range: [f64; 2],
-    clamps_depth: bool,
+    /// The range that a depth is clamped to, if it is.
+    clamp: Option<[f64; 2]>,
     point_size: f64,
 }
 
@@ -136,7 +139,10 @@ impl Scene<'_> {
                 .collect(),
             depth: surface.varying(depths.map(in_window), false, F32),
             depth_range: [near.min(far), near.max(far)],
-            clamps_depth: self.clamps_depth,
+            clamp: match self.clamps_depth {
+                true => Some([near.min(far), near.max(far)]),
+                false => self.clamps_to_unit.then_some([0.0, 1.0]),
+            },
             shape,
             surface,
             corners,
@@ -250,17 +256,19 @@ impl Setup {
     /// The depth that a fragment is tested with, unless its shader gives another.
     pub fn tested_depth(&self, weights: &BothWeights) -> Scalar {
         let depth = self.depth(weights);
-        if self.clamps_depth { self.given_depth(depth) } else { depth }
+        if self.clamp.is_some() { self.given_depth(depth) } else { depth }
     }
 
     /// Outside the viewport's range, a depth that is not clamped is undefined.
     pub fn given_depth(&self, value: Scalar) -> Scalar {
         let ((depth, is_bounded), [least, greatest]) =
-            (Interval::or_concrete(value), self.depth_range);
+            (Interval::or_concrete(value), self.clamp.unwrap_or(self.depth_range));
         match is_bounded {
             true if least <= depth.lo && depth.hi <= greatest => value,
-            true if self.clamps_depth => depth.map(|it| it.clamp(least, greatest)).to_scalar(F32),
-            _ if self.clamps_depth => {
+            true if self.clamp.is_some() => {
+                depth.map(|it| it.clamp(least, greatest)).to_scalar(F32)
+            }
+            _ if self.clamp.is_some() => {
                 value.unbounded_like(float(depth.at.clamp(least, greatest)).bits())
             }
             _ => value.unbounded_like(float(depth.at.clamp(0.0, 1.0)).bits()),

@@ -91,7 +91,7 @@ impl Script {
             _ if name == "VK_KHR_spirv_1_4" => {
                 return self.version = self.version.max(Version::v1(4));
             }
-            "depthClampZeroOne" => return self.beyond_draws = Some("depthClampZeroOne"),
+            "depthClampZeroOne" => Feature::DepthClampZeroOne,
             _ if name == "VK_EXT_depth_range_unrestricted" => {
                 return self.beyond_draws = Some("depths outside 0 to 1");
             }

@@ -125,7 +125,9 @@ pub fn reference(
 pub fn rules_of(case: &Case, device: &Features) -> Features {
     let mut features = device.clone();
     // An application gets these only by asking.
-    for optional in Feature::ROBUSTNESS.into_iter().chain([Feature::Maintenance8]) {
+    for optional in
+        Feature::ROBUSTNESS.into_iter().chain([Feature::Maintenance8, Feature::DepthClampZeroOne])
+    {
         features.features.remove(&optional);
     }
     features.features.extend(&case.requires);

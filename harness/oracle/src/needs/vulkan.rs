@@ -339,6 +339,7 @@ pub static GROUPS: &[Group] = &[
     extension("VK_EXT_provoking_vertex", 1_000_254_000, &[], &[
         flag(0, "provokingVertexLast", &[Has(F::ProvokingVertexLast)]),
     ]),
+    extension("VK_EXT_depth_clamp_zero_one", 1_000_421_000, &[], &[flag(0, "depthClampZeroOne", &[Has(F::DepthClampZeroOne)])]),
     extension("VK_EXT_index_type_uint8", 1_000_265_000, &[], &[flag(0, "indexTypeUint8", &[Has(F::ByteIndices)])]),
     extension("VK_KHR_fragment_shader_barycentric", 1_000_203_000, &[Ext("SPV_KHR_fragment_shader_barycentric")], &[
         flag(0, "fragmentShaderBarycentric", &[Cap(C::FragmentBarycentricKHR)]),

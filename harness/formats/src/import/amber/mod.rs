@@ -309,9 +309,6 @@ impl Parser<'_> {
             let row: u32 = self.words.integer("a row")?;
             return self.expected_colour(buffer, [u32::try_from(offset)?, row], line);
         }
-        if self.pictures[&buffer].has_stencil {
-            return Err(unsupported("the bytes of a stencil buffer"));
-        }
         let comparison = self.comparison()?;
         let mut values = Vec::new();
         for ((offset, ty), word) in
@@ -326,6 +323,12 @@ impl Parser<'_> {
             values.push((offset, ty, comparison, expected));
         }
         ensure!(!values.is_empty(), "expected a value, but the line ends");
+        // Amber keeps the stencil after all the depths, and reads a second value as a stencil.
+        if self.pictures[&buffer].has_stencil
+            && (values.len() > 1 || offset >= self.script.size(buffer))
+        {
+            return Err(unsupported("the bytes of a stencil buffer"));
+        }
         claims(&values).try_for_each(|claim| self.script.expect(buffer, claim, line))
     }
 

@@ -167,7 +167,7 @@ pub fn requirements<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         }
         Feature::Maintenance9 => instructions(module).into_iter().any(is_bit_operation),
         // The oracle follows these, and so says whether they are needed.
-        Feature::Maintenance8 => false,
+        Feature::Maintenance8 | Feature::DepthClampZeroOne => false,
         _ if Feature::ROBUSTNESS.contains(feature) => false,
         _ => true,
     };
