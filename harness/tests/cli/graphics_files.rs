@@ -91,7 +91,11 @@ fn bare_shaders_run_alone_and_as_a_pair() {
         );
         assert_eq!(bench.count("verdicts", "pass"), 1, "{name}");
         let checked = bench.count("outputs", "exact") + bench.count("outputs", "bounded");
-        assert_eq!(checked, 16 * 28 * components, "{name}");
+        assert_eq!(
+            (checked, bench.count("outputs", "unchecked")),
+            (16 * 28 * components, 0),
+            "{name}"
+        );
     }
     let target = script_target(&bench.path(""), "tool", &swapping_script(Op::IMul, Op::IAdd, 5));
     for name in ["lit.vert", "alone.frag"] {
@@ -107,10 +111,12 @@ fn other_peoples_scripts_pass() {
     };
     let scripts = [
         "google-amber/draw_triangle_list_offset.amber",
-        "vk-gl-cts/draw/output_location/array/r8g8-uint-highp-output-uint.amber",
+        "vk-gl-cts/draw/output_location/array/b10g11r11-ufloat-pack32-highp-output-vec2.amber",
         "vk-gl-cts/pipeline/input_assembly/primitive_restart/restart_disabled_triangle_fan_uint16.amber",
         "vk-gl-cts/pipeline/position_to_ssbo.amber",
-        "vk-gl-cts/texture/texel_buffer/uniform/snorm/r8g8-snorm.amber",
+        "vk-gl-cts/texture/texel_buffer/uniform/packed/a8b8g8r8-sint-pack32.amber",
+        "vk-gl-cts/depth/out_of_range.amber",
+        "vk-gl-cts/draw/shader_invocation/helper_invocation.amber",
     ]
     .map(|name| folder.join(name).display().to_string());
     let bench = Bench::new();

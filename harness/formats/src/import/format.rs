@@ -1,5 +1,6 @@
 //! How scripts lay values out in buffers.
 
+use crate::spelling::is_one_word;
 use assay_ir::{FloatFormat, Numeric, ScalarType, TexelFormat};
 use assay_oracle::case::{Claim, Comparison, Expected};
 use assay_reference::{decode_float, encode_float};
@@ -52,7 +53,8 @@ impl Shape {
 
 impl Format {
     pub fn of_texel(format: TexelFormat) -> Self {
-        let (ty, stride) = (format.element(), format.bytes());
+        let ty = if is_one_word(format) { ScalarType::U32 } else { format.element() };
+        let stride = format.bytes();
         let components = (0..stride).step_by(ty.bytes()).map(|offset| (offset, ty)).collect();
         Self { components, stride, alignment: stride }
     }

@@ -1,6 +1,9 @@
 //! Images and samplers in AmberScript, where a buffer is declared as one image for the whole script.
 
-use crate::{export::forecast::Forecast, spelling::shouted};
+use crate::{
+    export::forecast::Forecast,
+    spelling::{is_one_word, shouted},
+};
 use anyhow::{bail, ensure};
 use assay_ir::{Bindings, Filter, Image, ImageBinding, ImageDim, Sampler};
 
@@ -21,6 +24,11 @@ pub(super) fn image_in<'a>(
     ensure!(
         image.levels == 1 && image.layers.is_none() && image.dim != ImageDim::Cube,
         "Amber cannot fill levels, layers or cubes; export it as C"
+    );
+    ensure!(
+        !is_one_word(image.format) || image.format.element().bytes() == 4,
+        "Amber cannot compare the channels of {}; export it as C",
+        image.format
     );
     Ok(Some(image))
 }

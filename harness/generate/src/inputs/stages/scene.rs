@@ -109,8 +109,8 @@ impl Scene<'_> {
             |it: &Located| matches!(it.scalar, ScalarType::Float(_)) && it.column.is_none();
         let position = all.iter().find(|(_, it)| is_position(it)).map(|(&location, _)| location);
         let mut attributes = Vec::new();
-        for (location, Located { scalar, column }) in all {
-            let format = format_for(scalar)?;
+        for (location, Located { scalar, column, .. }) in all {
+            let format = format_for(scalar, 4)?;
             let floats = |of: &dyn Fn(u32) -> [f32; 4]| {
                 (0..VERTICES).flat_map(of).flat_map(f32::to_le_bytes).collect()
             };
@@ -140,8 +140,10 @@ impl Scene<'_> {
             buffers.push(Buffer::new(name, format.element(), vec![BLANK; image.bytes()]));
             image
         };
-        for (location, Located { scalar, .. }) in located(module, entry, StorageClass::Output)? {
-            let image = add(&draw, format!("colour {location}"), format_for(scalar)?);
+        for (location, Located { scalar, width, .. }) in
+            located(module, entry, StorageClass::Output)?
+        {
+            let image = add(&draw, format!("colour {location}"), format_for(scalar, width)?);
             draw.colours.push(ColourAttachment::new(location, image));
         }
         if entry.literals(ExecutionMode::DepthReplacing).is_some() {
@@ -165,13 +167,19 @@ fn format(name: &str) -> anyhow::Result<TexelFormat> {
     name.parse().map_err(anyhow::Error::msg)
 }
 
-/// One that loses nothing of such scalars.
-fn format_for(scalar: ScalarType) -> anyhow::Result<TexelFormat> {
-    format(match scalar {
-        ScalarType::Float(_) => "R32G32B32A32_SFLOAT",
-        ScalarType::Int { signed: true, .. } => "R32G32B32A32_SINT",
-        _ => "R32G32B32A32_UINT",
-    })
+/// One that loses nothing of so many such scalars. Few devices can draw into three channels.
+fn format_for(scalar: ScalarType, width: u32) -> anyhow::Result<TexelFormat> {
+    let layout = match width {
+        1 => "R32",
+        2 => "R32G32",
+        _ => "R32G32B32A32",
+    };
+    let numeric = match scalar {
+        ScalarType::Float(_) => "SFLOAT",
+        ScalarType::Int { signed: true, .. } => "SINT",
+        _ => "UINT",
+    };
+    format(&format!("{layout}_{numeric}"))
 }
 
 /// Binds what a stage needs and is not bound yet. A buffer that was drawn for the other stage grows

@@ -60,6 +60,8 @@ pub(super) fn check_size(module: &Module, variables: &[(ValueId, TypeId)]) -> an
 #[derive(Clone, Copy)]
 pub(super) struct Located {
     pub scalar: ScalarType,
+    /// How many components reach as far as the last that it has.
+    pub width: u32,
     /// Which column of a matrix it is.
     pub column: Option<usize>,
 }
@@ -80,8 +82,10 @@ pub(super) fn located(
                 Some((scalar, _)) if scalar.bits() > 32 => {
                     return Err(unsupported("64-bit attributes and attachments"));
                 }
-                Some((scalar, _)) => {
-                    found.insert(next, Located { scalar, column });
+                Some((scalar, count)) => {
+                    let first = module[id].decorations.number(Decoration::Component).unwrap_or(0);
+                    let place = found.entry(next).or_insert(Located { scalar, width: 0, column });
+                    place.width = place.width.max(first.saturating_add(count));
                     next = next.saturating_add(1);
                 }
                 None => {
