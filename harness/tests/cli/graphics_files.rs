@@ -115,6 +115,7 @@ fn other_peoples_scripts_pass() {
         "vk-gl-cts/pipeline/input_assembly/primitive_restart/restart_disabled_triangle_fan_uint16.amber",
         "vk-gl-cts/pipeline/position_to_ssbo.amber",
         "vk-gl-cts/texture/texel_buffer/uniform/packed/a8b8g8r8-sint-pack32.amber",
+        "google-amber/draw_rectangles_depth_test.amber",
         "vk-gl-cts/depth/out_of_range.amber",
         "vk-gl-cts/draw/shader_invocation/helper_invocation.amber",
     ]

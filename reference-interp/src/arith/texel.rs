@@ -157,11 +157,11 @@ impl ChannelRule {
             Numeric::Uint | Numeric::Sint if self.bits >= 32 => return value,
             Numeric::Sfloat if self.bits == 32 => return widen(value, F32),
             Numeric::Uint | Numeric::Sint => {
-                // What becomes of an integer that does not fit is not said. The concrete run saturates.
+                // What becomes of an integer that does not fit is not said.
                 let ((least, greatest), most) = (self.codes(value, 32), self.scale() as i128);
-                let lowest = if self.is_signed() { -most - 1 } else { 0 };
-                let fits = greatest <= most && least >= lowest;
-                let code = widened(value.bits, 32, self.is_signed()).clamp(lowest, most);
+                let fits =
+                    greatest <= most && least >= if self.is_signed() { -most - 1 } else { 0 };
+                let code = widened(value.bits, 32, self.is_signed());
                 (code as u64, fits.then(|| of_codes(code, least, greatest, self.bits)))
             }
             Numeric::Unorm | Numeric::Snorm => {
@@ -308,20 +308,14 @@ pub fn widened_to_32(value: Scalar, ty: ScalarType, wanted: ScalarType) -> Scala
 /// The word of a packed texel. Its set is one range, so only the highest channel that is not exact is held closely.
 fn pack_channels(channels: impl Iterator<Item = (Channel, Scalar)>) -> Scalar {
     let (mut bits, mut least, mut greatest, mut lost) = (0, 0, 0, None);
-    let mut has_a_value = false;
     for (Channel { offset, bits: width, .. }, value) in channels {
         let ranges = value.ranges(width);
         bits |= value.bits << offset;
         least |= ranges.iter().map(|range| *range.start()).min().unwrap_or(0) << offset;
         greatest |= ranges.iter().map(|range| *range.end()).max().unwrap_or(0) << offset;
         lost = lost.or(value.is_unbounded().then_some(value));
-        has_a_value |= !value.is_surely_poison();
     }
     match lost {
-        // Whether a later read gives poison depends on the channel.
-        Some(lost) if has_a_value => {
-            lost.unbounded_like(bits).join(Scalar::exact(bits), ScalarType::U32)
-        }
         Some(lost) => lost.unbounded_like(bits),
         None => Scalar::covering(bits, 32, smallvec![least..=greatest]),
     }

@@ -56,8 +56,7 @@ impl Machine<'_> {
         let cause = Cause { instruction: atomic.instruction, reason: Reason::Repeated };
         let (is_helper, size) = (invocation.registers[ports.is_helper], atomic.ty.bytes());
         let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
-        // What a helper gets is "undefined" to Vulkan, whose own tests branch on it: perhaps poison.
-        let mut returned = Scalar::POISON.join(Scalar::exact(0), atomic.ty);
+        let mut returned = Scalar::POISON;
         if is_helper != Scalar::exact(1)
             && let Some(place @ Place { home: ObjectStorage::Shared(space), offset, .. }) =
                 self.locate(invocation.registers[atomic.pointer], size as u64, size as u32, kind)?

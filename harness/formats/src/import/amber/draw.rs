@@ -6,7 +6,7 @@ use crate::import::{
     quote, unsupported,
 };
 use anyhow::{Context, bail, ensure};
-use assay_ir::{Attribute, ImageDim, Indices, PipelineStage, Topology, Vertices, Viewport};
+use assay_ir::{Attribute, ImageDim, Indices, Topology, Vertices, Viewport};
 
 impl Parser<'_> {
     /// A command in a pipeline's body. Amber takes these in a compute pipeline too.
@@ -120,10 +120,8 @@ impl Parser<'_> {
                 "WRITE" => graphics.writes_depth = self.words.switch()?,
                 "CLAMP" => graphics.clamps_depth = self.words.switch()?,
                 "COMPARE_OP" => graphics.compare = self.choice(&COMPARES)?,
-                "BOUNDS" => {
-                    let [least, most] = self.named_numbers(["min", "max"])?;
-                    graphics.switch("depth bounds", least > 0.0 || most < 1.0);
-                }
+                // Amber never turns that test on.
+                "BOUNDS" => self.named_numbers(["min", "max"]).map(drop)?,
                 "BIAS" => {
                     let [constant, _, slope] =
                         self.named_numbers(["constant", "clamp", "slope"])?;
@@ -223,12 +221,7 @@ impl Parser<'_> {
             "DRAW_RECT" => {
                 let [x, y, width, height] = self.placed(&graphics)?;
                 let corners = [[x, y + height], [x, y], [x + width, y + height], [x + width, y]];
-                let has_patches = pipeline.stages.contains_key(&PipelineStage::TessellationControl);
-                let topology = match has_patches {
-                    true => Topology::Patches(graphics.control_points),
-                    false => Topology::TriangleStrip,
-                };
-                self.script.corners(topology, 4, corners.into_iter())?
+                self.script.corners(Topology::TriangleStrip, 4, corners.into_iter())?
             }
             "DRAW_GRID" => self.grid(&graphics)?,
             "DRAW_ARRAY" => self.array(&pipeline)?,
