@@ -8,4 +8,5 @@ mod differential;
 mod floats;
 mod matrices;
 mod placement;
+mod stages;
 mod support;

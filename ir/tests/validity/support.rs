@@ -67,13 +67,25 @@ pub struct Template {
     declarations: String,
     body: String,
     size: &'static str,
+    /// The execution model, if it is a graphics stage.
+    stage: Option<&'static str>,
 }
 
 /// `declarations` are modes, decorations, types, constants and variables, in any order of sections.
 pub fn shader(declarations: &str, body: &str) -> Template {
     let mut device = Features::everything(Environment::Vulkan);
     device.capabilities.retain(|found| *found != UniformDecoration && !NEWER_MODEL.contains(found));
-    Template { device, declarations: declarations.into(), body: body.into(), size: "4 1 1" }
+    Template {
+        device,
+        declarations: declarations.into(),
+        body: body.into(),
+        size: "4 1 1",
+        stage: None,
+    }
+}
+
+pub fn stage(model: &'static str, declarations: &str, body: &str) -> Template {
+    Template { stage: Some(model), ..shader(declarations, body) }
 }
 
 pub fn kernel(declarations: &str, body: &str) -> Template {
@@ -193,15 +205,18 @@ impl Template {
         let (model, stage) = match self.device.environment {
             Environment::OpenCl => ("Physical64 OpenCL", "Kernel"),
             _ if self.device.has_capability(VulkanMemoryModel) => ("Logical Vulkan", "GLCompute"),
-            _ => ("Logical GLSL450", "GLCompute"),
+            _ => ("Logical GLSL450", self.stage.unwrap_or("GLCompute")),
+        };
+        let size = match self.stage {
+            Some(_) => String::new(),
+            None => format!("OpExecutionMode %main LocalSize {}", self.size),
         };
         let text = format!(
             "{capabilities} {own_capabilities} | {extensions} {own_extensions} | {imports}
             OpMemoryModel {model} | OpEntryPoint {stage} %main \"main\" {interface}
-            OpExecutionMode %main LocalSize {} | {modes} | {decorations}
+            {size} | {modes} | {decorations}
             %void = OpTypeVoid | %action = OpTypeFunction %void | {} | {globals}
             %main = OpFunction %void None %action | %entry = OpLabel | {body} | OpReturn | OpFunctionEnd",
-            self.size,
             types_and_constants(&used),
         );
         instructions(&text).map(|line| line.replace('+', "|") + "\n").collect()

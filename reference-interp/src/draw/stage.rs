@@ -33,6 +33,14 @@ impl<'m> Stage<'m> {
         let patch_size =
             tessellating.find_map(|entry| number(entry, ExecutionMode::OutputVertices));
         let decode = |(&module, stage): (&&'m Checked, &assay_ir::Stage)| {
+            if !module.is_graphics()
+                && !module.is_whole()
+                && module.entry_point(&stage.entry).is_none()
+            {
+                return Err(Stop::Unsupported(
+                    "a draw from a module that also has a compute entry point".into(),
+                ));
+            }
             let entry = crate::program::entry_point(module, stage)?;
             let is_control = entry.stage == PipelineStage::TessellationControl;
             if is_control && patch_size.is_none() {
