@@ -157,11 +157,11 @@ impl ChannelRule {
             Numeric::Uint | Numeric::Sint if self.bits >= 32 => return value,
             Numeric::Sfloat if self.bits == 32 => return widen(value, F32),
             Numeric::Uint | Numeric::Sint => {
-                // What becomes of an integer that does not fit is not said.
+                // What becomes of an integer that does not fit is not said. Most devices clamp it.
                 let ((least, greatest), most) = (self.codes(value, 32), self.scale() as i128);
-                let fits =
-                    greatest <= most && least >= if self.is_signed() { -most - 1 } else { 0 };
-                let code = widened(value.bits, 32, self.is_signed());
+                let lowest = if self.is_signed() { -most - 1 } else { 0 };
+                let fits = greatest <= most && least >= lowest;
+                let code = widened(value.bits, 32, self.is_signed()).clamp(lowest, most);
                 (code as u64, fits.then(|| of_codes(code, least, greatest, self.bits)))
             }
             Numeric::Unorm | Numeric::Snorm => {
@@ -245,7 +245,7 @@ impl ChannelRule {
 }
 
 /// Whether its channels share one word.
-fn is_packed(format: TexelFormat) -> bool {
+pub fn is_packed(format: TexelFormat) -> bool {
     format.element().bits() != format.channels()[0].bits
 }
 

@@ -4,7 +4,7 @@
 use super::{chance::Chance, stage::Stage};
 use crate::{
     Memory, Scalar,
-    arith::texel::{Interval, pack, widened_to_32},
+    arith::texel::{Interval, is_packed, pack, widened_to_32},
     memory::{Contents, Writer},
     program::Key,
 };
@@ -35,6 +35,8 @@ struct Plane {
     format: TexelFormat,
     ty: ScalarType,
     texel_bytes: usize,
+    /// A component that has no output. As poison it would spoil the others in its word.
+    missing: Scalar,
     writer: Writer,
 }
 
@@ -56,7 +58,16 @@ impl Plane {
     fn take(image: &Image, memory: &mut Memory, writer: Writer) -> Self {
         let Image { buffer, format, .. } = *image;
         let contents = std::mem::take(&mut memory.buffers[buffer]);
-        Self { buffer, contents, format, ty: format.element(), texel_bytes: format.bytes(), writer }
+        let missing = if is_packed(format) { Scalar::any(0) } else { Scalar::POISON };
+        Self {
+            buffer,
+            contents,
+            format,
+            missing,
+            ty: format.element(),
+            texel_bytes: format.bytes(),
+            writer,
+        }
     }
 
     fn offsets(&self, pixel: usize) -> impl Iterator<Item = usize> + use<> {
@@ -158,7 +169,7 @@ impl Attachments {
             let wanted = plane.format.component();
             let colour = sources.map(|source| match source {
                 Some((index, ty)) => widened_to_32(outputs[index], ty, wanted),
-                None => Scalar::POISON,
+                None => plane.missing,
             });
             last.take_if(|last| last.0 != colour);
             let (_, stored) = last.get_or_insert_with(|| (colour, pack(plane.format, &colour)));

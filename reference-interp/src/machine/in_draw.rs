@@ -4,7 +4,7 @@
 
 use super::{Invocation, Machine, access::Place, collective::Members, subgroups::Team};
 use crate::{
-    Cause, Reason, Scalar, Stop,
+    Cause, DoubtKind, Reason, Scalar, Stop,
     ordering::AccessKind,
     program::{Atomic, Collective, Detail, MemoryOperands, ObjectStorage, Ports},
 };
@@ -22,7 +22,8 @@ fn effect_of(is_helper: Scalar, [old, new]: [Scalar; 2], ty: ScalarType) -> Opti
 
 impl Machine<'_> {
     /// Tells the race detector of a store, and gives what it leaves. The invocations of a patch or
-    /// a mesh may all store the same value to one output.
+    /// a mesh may all store the same value to one output. In a buffer that is a race, which
+    /// scripts commonly have, so it is only a doubt and their own expectations are still tested.
     pub(super) fn store_in_draw(
         &mut self,
         (ports, invocation): (&Ports, &Invocation),
@@ -33,12 +34,15 @@ impl Machine<'_> {
         let old = self.spaces[space].contents.read(place.offset, ty.bytes());
         let left = effect_of(invocation.registers[ports.is_helper], [old, value], ty);
         if left.is_some() {
-            let is_repeated = space == self.program.objects.workgroup_space()
-                && !old.is_unbounded()
-                && old.allows_the_same(&value);
+            let is_repeated = !old.is_unbounded() && old.allows_the_same(&value);
+            let is_output = space == self.program.objects.workgroup_space();
             match self.note(invocation, place, ty.bytes(), AccessKind::Write, memory_operands, None)
             {
-                Err(Stop::Undefined(_)) if is_repeated => {}
+                Err(Stop::Undefined(_)) if is_repeated && is_output => {}
+                Err(Stop::Undefined(race)) if is_repeated => {
+                    let rule = format!("{}, though it stores what is there already", race.rule);
+                    self.doubt(DoubtKind::PossiblyUndefined(rule), None)
+                }
                 noted => noted?,
             }
         }
@@ -56,7 +60,8 @@ impl Machine<'_> {
         let cause = Cause { instruction: atomic.instruction, reason: Reason::Repeated };
         let (is_helper, size) = (invocation.registers[ports.is_helper], atomic.ty.bytes());
         let kind = if atomic.writes() { AccessKind::Write } else { AccessKind::Read };
-        let mut returned = Scalar::POISON;
+        // What a helper gets is undefined, yet conformance tests branch on it, so it is no poison.
+        let mut returned = Scalar::any(0);
         if is_helper != Scalar::exact(1)
             && let Some(place @ Place { home: ObjectStorage::Shared(space), offset, .. }) =
                 self.locate(invocation.registers[atomic.pointer], size as u64, size as u32, kind)?

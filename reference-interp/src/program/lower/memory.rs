@@ -11,8 +11,8 @@ use crate::{
     },
 };
 use assay_ir::{
-    FloatFormat, Inst, Op, ScalarType, TypeId, ValueId,
-    spirv::{MemoryAccess, MemoryModel, StorageClass},
+    Decorations, FloatFormat, Inst, Op, ScalarType, TypeId, ValueId,
+    spirv::{BuiltIn, MemoryAccess, MemoryModel, StorageClass},
 };
 use std::rc::Rc;
 
@@ -25,6 +25,11 @@ impl Builder<'_, '_> {
         let ty = self.module[id].ty;
         match inst.op {
             Load if self.module.types.handle(ty).is_some() => self.load_handle(args[0]),
+            Load if self.module[args[0]].decorations.built_in()
+                == Some(BuiltIn::HelperInvocation) =>
+            {
+                self.ask_if_helper()
+            }
             Load if self.input.survey.may_read_in_place(id, args[0]) && !self.input.is_traced => {
                 self.values.place(id, self.span(args[0])?);
                 Ok(())

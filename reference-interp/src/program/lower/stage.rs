@@ -121,10 +121,7 @@ impl Builder<'_, '_> {
                 self.copy(one.span(), is_discarded.span());
                 self.copy(one.span(), is_helper.span());
             }
-            IsHelperInvocationEXT => {
-                let to = self.result()?;
-                self.copy(is_helper.span(), to);
-            }
+            IsHelperInvocationEXT => self.ask_if_helper()?,
             EmitVertex => self.emit_vertex()?,
             EndPrimitive => self.emit(Action::Signal { op, values: Span::default() }),
             SetMeshOutputsEXT | EmitMeshTasksEXT => {
@@ -143,6 +140,13 @@ impl Builder<'_, '_> {
         if op.ends_invocation() {
             self.emit(Action::Exit(exit));
         }
+        Ok(())
+    }
+
+    /// The built-in, too, follows a demotion.
+    pub(super) fn ask_if_helper(&mut self) -> Result<(), Stop> {
+        let (is_helper, to) = (self.ports()?.is_helper, self.result()?);
+        self.copy(is_helper.span(), to);
         Ok(())
     }
 

@@ -65,7 +65,24 @@ fn a_counter_is_unchecked_and_a_maximum_is_not() {
 
 #[test]
 fn two_fragments_of_one_pixel_race() {
-    draw(&[TRIANGLE, TRIANGLE].concat(), &with_word("OpStore %own %c1")).stops("race");
+    let storing = |value| {
+        let body = format!(
+            "%id = Input %uint BuiltIn PrimitiveId, Flat | %which = OpLoad %uint %id | OpStore %own {value}"
+        );
+        draw(&[TRIANGLE, TRIANGLE].concat(), &with_word(&body))
+    };
+    storing("%which").stops("race");
+    storing("%c1").is_in_doubt("race");
+}
+
+#[test]
+fn the_neighbour_of_a_demoted_fragment_finds_it_a_helper() {
+    let body = format!("{CENTRE} | %helper = Input %bool BuiltIn HelperInvocation, Volatile | %is = OpFOrdLessThan %bool %x %f3 | {}
+        %own = OpLoad %bool %helper | %other = OpGroupNonUniformQuadSwap %bool %c3 %own %c0
+        %v = OpSelect %float %other %f1 %f2 | OpStore %colour %v", if_so("OpDemoteToHelperInvocation | OpBranch %end"));
+    let picture = draw(&TRIANGLE, &body).run();
+    picture.allows([3, 0], &[1.0, 2.0], &[]);
+    picture.allows([4, 0], &[2.0], &[1.0]);
 }
 
 #[test]

@@ -69,6 +69,15 @@ fn a_colour_that_is_not_written_is_poison() {
 }
 
 #[test]
+fn a_missing_component_makes_no_poison_of_a_packed_pixel() {
+    let mut test = draw(&TRIANGLE, "OpStore %colour %f1");
+    test.draw.colours[0].image.format = "B10G11R11_UFLOAT_PACK32".parse().unwrap();
+    let pixel = test.run().pixel(0, 0);
+    // Red has the low 11 bits: an exponent of 15 above six of fraction.
+    assert!(!pixel.is_poison() && pixel.bits() & 0x7ff == 15 << 6, "{pixel:?}");
+}
+
+#[test]
 fn each_instance_reads_its_own_element_and_the_last_is_drawn_on_top() {
     let mut test = draw(&TRIANGLE, &showing(", Flat")).values(&[4.0, 5.0, 6.0]);
     let vertices = test.draw.vertices_mut().unwrap();
