@@ -3,7 +3,7 @@
 use crate::{
     export::Repro,
     inputs::Bench,
-    support::{Driver, script_target, swapping_device, swapping_script, tool},
+    support::{Driver, installed, script_target, shared, swapping_device, swapping_script, tool},
 };
 use assay_ir::spirv::Op;
 use assay_oracle::case::Case;
@@ -86,7 +86,7 @@ fn a_tool_that_loses_a_discard_is_caught_in_that_stage_and_shown_in_pictures() {
     let repro = Case::load(&bench.path(&format!("{folder}/reduced.case"))).unwrap();
     let run = repro.runs().next().unwrap();
     let draw = run.draw().unwrap();
-    assert_eq!((run.pipeline.stages().count(), draw.frame, draw.colours.len()), (2, [1, 1], 1));
+    assert_eq!((run.pipeline.stages().count(), draw.frame, draw.colours.len()), (2, [6, 2], 1));
     assert!(run.bindings.descriptors.is_empty());
     assert!(
         !text(&bench, &format!("{folder}/reduced-vertex.spvasm")).contains("OpShiftLeftLogical")
@@ -149,6 +149,8 @@ fn a_drivers_wrong_draw_has_repros_that_fail_only_there() {
 #[test]
 fn exported_draws_hold_on_a_driver() {
     let (Some(bench), Some(lavapipe)) = (bench(), Driver::Lavapipe26.manifest()) else { return };
+    // A later clear is a copy into an image, which Amber cannot make.
+    let bench = bench.with("layers.amber", LAYERS.replace("REPEAT 3", "REPEAT 1"));
     for file in ["layers.amber", "holes.amber"] {
         let source = bench.assay(&["export", file, "--format", "c"]).exits(0).stdout;
         let Some(repro) = Repro::build(&source) else { return };
@@ -158,4 +160,35 @@ fn exported_draws_hold_on_a_driver() {
         assert_eq!(bench.count("verdicts", "pass"), 1, "{file}");
         bench.assay(&["export", file, "--format", "vkrunner"]).exits(2).says("it has a draw");
     }
+}
+
+#[test]
+fn the_validation_layer_has_no_complaint() {
+    let (Some(bench), Some(lavapipe)) = (bench(), Driver::Lavapipe26.target()) else { return };
+    let (Some(layers), Some(libraries), Some(scripts)) = (
+        installed("mesa/share/vulkan/explicit_layer.d"),
+        installed("mesa/lib"),
+        shared("conformance/amber-graphics/vk-gl-cts"),
+    ) else {
+        return;
+    };
+    let config = format!(
+        "[targets.layered]\ntarget = {lavapipe:?}\n[targets.layered.env]\nVK_LAYER_PATH = {layers:?}\n\
+         LD_LIBRARY_PATH = {libraries:?}\nVK_INSTANCE_LAYERS = 'VK_LAYER_KHRONOS_validation'\n\
+         VK_KHRONOS_VALIDATION_DEBUG_ACTION = 'VK_DBG_LAYER_ACTION_BREAK'"
+    );
+    // A format that only a uniform texel buffer can have, and a geometry stage behind `PASSTHROUGH`.
+    let [texels, geometry] = [
+        "texture/texel_buffer/uniform/snorm/b8g8r8a8-snorm.amber",
+        "pipeline/input_assembly/primitive_restart/restart_disabled_triangle_strip_with_adjacency_uint8.amber",
+    ]
+    .map(|name| scripts.join(name).display().to_string());
+    let bench = bench.with("layered.toml", config);
+    bench
+        .run_on(
+            "layered",
+            &["layers.amber", "holes.amber", &texels, &geometry, "--config", "layered.toml"],
+        )
+        .exits(0);
+    assert_eq!(bench.count("verdicts", "pass"), 4);
 }

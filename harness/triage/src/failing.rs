@@ -68,9 +68,13 @@ impl FailingCase {
         }
     }
 
-    /// The invocation that stored the wrong value, or else the first.
+    /// The invocation that stored the wrong value, the first at a pixel that should have stayed as it
+    /// was, or else the first of all.
     pub fn invocation(&self) -> [u32; 3] {
-        writer_of(self.wrong_value())
+        let stray = self.wrong_value().filter(|wrong| wrong.writer.is_none());
+        let mut attachments = self.case.runs().flat_map(|run| run.attachments());
+        let pixel = attachments.find_map(|image| stray?.pixel(image));
+        pixel.map_or(writer_of(self.wrong_value()), |[x, y]| [x, y, 0])
     }
 }
 

@@ -211,6 +211,10 @@ fn computes_through_memory(op: Op) -> bool {
         && (op.row().effect != Effect::Pure || matches!(kin(op), Op::GlslFrexp | Op::GlslModf))
 }
 
+fn discards(op: Op) -> bool {
+    matches!(op, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+}
+
 fn built_in_word(built_in: BuiltIn) -> String {
     let name = format!("{built_in:?}");
     if name.ends_with("Mask") { "builtin subgroup mask".into() } else { format!("builtin {name}") }
@@ -266,6 +270,9 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
     } else if let Some(op) = of_family(Family::Atomic).next_back() {
         phrase.add_operations([op], kin);
         ATOMIC
+    } else if let Some(op) = ops.iter().copied().rfind(|&op| discards(op)) {
+        phrase.add_operations([op], identity);
+        family_name(op.row().family)
     } else if let Some(op) = ops.iter().copied().rfind(|&op| computes_through_memory(op)) {
         phrase.add_operations([op], kin);
         family_name(op.row().family)

@@ -116,7 +116,10 @@ pub fn explain_within(
         place: wrong.place(case),
         allowed: wrong.allowed.describe(wrong.ty),
         actual: wrong.actual.map_or("poison".into(), |bits| show(bits, wrong.ty)),
-        rule: "memory that no invocation writes keeps its value".into(),
+        rule: match case.runs().find_map(|run| run.attachment(wrong.buffer)) {
+            Some(_) => RULE_OF_COVERAGE.into(),
+            None => "memory that no invocation writes keeps its value".into(),
+        },
         assumes_regrouping: false,
         assumes_interpolation: false,
     };
@@ -199,6 +202,9 @@ pub const RULE_OF_STORES: &str =
 
 const RULE_OF_ATTACHMENTS: &str = "a stage gets the outputs of the one before it, and a pixel holds the output \
     of the last fragment that covers it and passes the tests, converted to its format (Vulkan, \"Shader Interfaces\" and \"The Framebuffer\")";
+
+const RULE_OF_COVERAGE: &str = "a pixel keeps its value unless a fragment covers it, passes the tests and is \
+    not discarded (Vulkan, \"Rasterization\" and \"Fragment Operations\")";
 
 fn rule_of_move(op: Option<Op>) -> &'static str {
     match op.map(|op| op.row().family) {

@@ -523,8 +523,11 @@ impl<'a> Trial<'a> {
         } else if self.checked_anything {
             unchecked.for_each(|why| self.note(format!("not all outputs were checked: {why}")));
         } else {
-            let why =
-                unchecked.next().map_or("the program stored nothing".into(), |it| it.to_string());
+            let idle = match self.case.runs().next() {
+                Some(_) => "the program stored nothing",
+                None => "it has no dispatch and no draw",
+            };
+            let why = unchecked.next().map_or(idle.into(), |it| it.to_string());
             unchecked.for_each(|why| self.note(format!("besides, {why}")));
             self.judgement.verdict = Verdict::Inconclusive;
             self.judgement.reason = Some(format!("nothing was checked: {why}"));

@@ -4,7 +4,7 @@ use super::{
     capture::Kept,
     frame::Frame,
     images::Images,
-    memory::Buffer,
+    memory::{self, Buffer},
     pipeline::Pipeline,
     survey::{Block, Survey},
 };
@@ -142,10 +142,9 @@ impl Device {
             self.pipeline = Some(pipeline).filter(|_| job.capture);
             return Ok(Response::Compiled);
         }
-        let addressed = BTreeSet::from_iter(job.run.bindings.addresses.iter().map(|it| it.buffer));
         let mut bound: BTreeSet<_> =
             job.run.bindings.descriptors.iter().map(|each| each.buffer).collect();
-        bound.extend(&addressed);
+        bound.extend(job.run.bindings.addresses.iter().map(|it| it.buffer));
         bound.extend(job.run.bindings.bound_images().map(|image| image.buffer));
         bound.extend(job.run.attachments().map(|image| image.buffer));
         bound.extend(job.run.draw().into_iter().flat_map(Draw::inputs));
@@ -153,10 +152,10 @@ impl Device {
         let mut handles = vec![vk::Buffer::null(); job.lengths.len()];
         for &index in &bound {
             let (slot, length) = (&mut self.buffers[index], job.lengths[index]);
-            let is_addressed = addressed.contains(&index);
-            let buffer = match slot.take().filter(|buffer| buffer.serves(length, is_addressed)) {
+            let usage = memory::usage(&job.run.bindings, index);
+            let buffer = match slot.take().filter(|buffer| buffer.serves(length, usage)) {
                 Some(buffer) => slot.insert(buffer),
-                None => slot.insert(Buffer::new(&self.device, &self.memory, length, is_addressed)?),
+                None => slot.insert(Buffer::new(&self.device, &self.memory, length, usage)?),
             };
             exchange.read(index, &mut buffer.bytes()[..length])?;
             handles[index] = buffer.handle();

@@ -2,10 +2,30 @@
 
 use anyhow::Context;
 use ash::vk;
+use assay_ir::{Bindings, ImageUse};
 use std::{ptr, slice};
 
-/// The lowest eight bits: copies both ways, and texel, uniform, storage, index and vertex buffers.
-const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0xff);
+/// Copies both ways, and uniform, storage, index and vertex buffers.
+const USUAL: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0xf3);
+
+/// What a run does with one of its buffers. A view's format must suit every kind of texel buffer
+/// that is named here (VUID-VkBufferViewCreateInfo-format-08778 and 08779).
+pub(super) fn usage(bindings: &Bindings, buffer: usize) -> vk::BufferUsageFlags {
+    use vk::BufferUsageFlags as Usage;
+    let views = bindings
+        .images
+        .iter()
+        .filter(|it| it.bound.image().is_some_and(|image| image.buffer == buffer));
+    let texels = views.map(|it| match ImageUse::of(&it.bound) {
+        Some(ImageUse::UniformTexelBuffer) => Usage::UNIFORM_TEXEL_BUFFER,
+        Some(ImageUse::StorageTexelBuffer) => Usage::STORAGE_TEXEL_BUFFER,
+        _ => Usage::empty(),
+    });
+    let addressed = bindings.addresses.iter().filter(|it| it.buffer == buffer);
+    texels
+        .chain(addressed.map(|_| Usage::SHADER_DEVICE_ADDRESS))
+        .fold(USUAL, |all, each| all | each)
+}
 
 pub(super) struct Buffer {
     device: ash::Device,
@@ -13,17 +33,19 @@ pub(super) struct Buffer {
     memory: vk::DeviceMemory,
     mapped: *mut u8,
     capacity: usize,
+    usage: vk::BufferUsageFlags,
     address: Option<u64>,
 }
 
 impl Buffer {
-    /// `is_addressed` needs a device that was opened with `bufferDeviceAddress`.
+    /// An address needs a device that was opened with `bufferDeviceAddress`.
     pub fn new(
         device: &ash::Device,
         offered: &vk::PhysicalDeviceMemoryProperties,
         length: usize,
-        is_addressed: bool,
+        usage: vk::BufferUsageFlags,
     ) -> anyhow::Result<Self> {
+        let is_addressed = usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
         let capacity = length.max(1).next_multiple_of(4096);
         let mut new = Self {
             device: device.clone(),
@@ -31,12 +53,11 @@ impl Buffer {
             memory: vk::DeviceMemory::null(),
             mapped: ptr::null_mut(),
             capacity,
+            usage,
             address: None,
         };
-        let mut usage = USAGE;
         let mut flags = vk::MemoryAllocateFlagsInfo::default();
         if is_addressed {
-            usage |= vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
             flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
         }
         let info = vk::BufferCreateInfo::default().size(capacity as u64).usage(usage);
@@ -70,8 +91,8 @@ impl Buffer {
         self.address
     }
 
-    pub fn serves(&self, length: usize, is_addressed: bool) -> bool {
-        self.capacity >= length && self.address.is_some() == is_addressed
+    pub fn serves(&self, length: usize, usage: vk::BufferUsageFlags) -> bool {
+        self.capacity >= length && self.usage == usage
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {

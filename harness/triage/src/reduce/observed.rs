@@ -51,7 +51,12 @@ impl Observed {
         };
         let last = stages.len() - 1;
         let telling = || stages.iter().rposition(computes).unwrap_or(last);
-        let index = if last == 0 { 0 } else { judgement.faulty_stage.unwrap_or_else(telling) };
+        let index = match judgement.faulty_stage {
+            Some(stage) => stage,
+            // What a tool wrote is then kept of the last stage.
+            None if last == 0 || !judgement.translation.is_empty() => last,
+            None => telling(),
+        };
         Ok(stages.swap_remove(index.min(last)))
     }
 
@@ -102,7 +107,7 @@ impl Observed {
 
     /// The invocation to show: the one that stored the wrong value, or else the first.
     pub fn focus(&self, failing: &FailingCase) -> [u32; 3] {
-        let is_own = failing.wrong_value().is_some_and(|it| self.writer_of(it).is_some());
+        let is_own = failing.wrong_value().is_some_and(|it| it.stage == self.stage);
         let first = self.instances().first().filter(|_| !is_own && self.run.draw().is_some());
         first.map_or(failing.invocation(), |instance| instance.invocation)
     }

@@ -270,12 +270,26 @@ static VkPipeline compile(const struct dispatch *dispatch, VkPipelineLayout layo
 
 static struct { VkBuffer handle; void *mapped; } shared[COUNT(buffers)];
 
+/* The format of a view must suit each kind of texel buffer that its buffer is made for. */
+static VkBufferUsageFlags texel_usage(int index)
+{
+    VkBufferUsageFlags usage = 0;
+    for (const struct step *step = steps; step < steps + COUNT(steps); step++)
+        for (size_t i = 0; step->dispatch && i < step->dispatch->descriptor_count; i++) {
+            const struct descriptor *each = &step->dispatch->descriptors[i];
+            if (each->buffer == index && is_texel_buffer(each))
+                usage |= each->type == VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER ?
+                    VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT : VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT;
+        }
+    return usage;
+}
+
 static VkBuffer upload(int index)
 {
     if (!shared[index].mapped) {
         VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffers[index].length,
-            .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
-                VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+            .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | texel_usage(index) |
+                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                 VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT};
         if (requirements.has_addresses)
             info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;

@@ -98,9 +98,13 @@ fn allowed_bytes(foreseen: &RunForecast, buffer: usize) -> Vec<Byte> {
         return Vec::new();
     }
     let variant = &foreseen.variants[0];
-    let kept = |offset| {
-        let value = variant.memory.load(buffer, offset, ScalarType::unsigned(8));
-        if value.is_exact() { Byte::Exact(value.bits() as u8) } else { Byte::Free }
+    // What an earlier draw left loose was checked then, and a script cannot check part of a channel.
+    let attachment = foreseen.run.attachment(buffer);
+    let unit = attachment.map_or(ScalarType::unsigned(8), |image| image.format.element());
+    let kept = |offset: usize| {
+        let inside = offset % unit.bytes();
+        let value = variant.memory.load(buffer, offset - inside, unit);
+        if value.is_exact() { Byte::Exact(value.bits().to_le_bytes()[inside]) } else { Byte::Free }
     };
     let mut bytes: Vec<_> = (0..variant.memory.bytes(buffer).len()).map(kept).collect();
     for cell in variant.cells.iter().filter(|cell| cell.buffer == buffer) {
