@@ -67,7 +67,6 @@ pub struct Buffer {
 /// Modules and buffers are named by their index in the case.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "most steps are runs")]
 pub enum Step {
     Run(Run),
     Copy { from: usize, to: usize },

@@ -374,10 +374,10 @@ impl<'a> Trial<'a> {
                 outputs.push(bytes);
                 let written = (&outputs[..], &target.info().behaviour);
                 let judged = self.judge_translation(&oracle, before, (foreseen, sample), written);
-                let shown = outputs
+                let mut shown = outputs
                     .into_iter()
                     .take(self.judgement.faulty_stage.map_or(usize::MAX, |it| it + 1));
-                self.judgement.translation = shown.last().unwrap_or_default();
+                self.judgement.translation = shown.next_back().unwrap_or_default();
                 judged
             }
             Response::Compiled => {

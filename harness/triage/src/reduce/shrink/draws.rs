@@ -33,14 +33,14 @@ impl Search<'_> {
 
     fn without_stages(&self, dropped: &[PipelineStage]) -> Option<Case> {
         let (mut case, mut run) = (self.best.case.clone(), self.failing_run()?.clone());
-        let mut kept = self.failing_run()?.pipeline.stages().cloned().filter(|stage| {
+        let mut kept = self.failing_run()?.pipeline.stages().filter(|stage| {
             let module = assay_ir::read(&case.modules[stage.module].words);
             !module.is_ok_and(|it| {
                 it.entry_point(&stage.entry).is_some_and(|entry| dropped.contains(&entry.stage))
             })
         });
-        run.pipeline = Pipeline::new(kept.next()?);
-        kept.for_each(|stage| run.pipeline.push(stage));
+        run.pipeline = Pipeline::new(kept.next()?.clone());
+        kept.for_each(|stage| run.pipeline.push(stage.clone()));
         if let Some(vertices) = run.draw_mut()?.vertices_mut()
             && dropped.contains(&PipelineStage::TessellationControl)
             && let Topology::Patches(points) = vertices.topology
