@@ -47,6 +47,19 @@ pub fn speed(folder: &Path) -> Option<()> {
     Some(())
 }
 
+pub fn frame(folder: &Path) -> Option<()> {
+    fs::write(folder.join("frame.amber"), include_str!("frame.amber"))
+        .expect("the folder is writable");
+    let arguments = ["run", "frame.amber", "--jobs", "1", "--target", "reference"];
+    let seconds = assay(folder, &arguments).1.cpu_seconds.harness;
+    row(
+        "a frame of 256 by 256 on reference",
+        format!("{seconds:.2} s"),
+        "of CPU time, without the front end".into(),
+    );
+    Some(())
+}
+
 fn oclgrind(folder: &Path) -> Option<f64> {
     let (program, kernel) =
         (support::system_tool("oclgrind-kernel")?, support::shared("bench/loop.cl")?);

@@ -13,9 +13,10 @@ use std::{env, path::Path, process::ExitCode};
 /// Prints its rows. `None` means that it lacks a driver or a file, and has said which.
 type Part = fn(&Path) -> Option<()>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("loop", interpreter::speed),
     ("length", interpreter::growth),
+    ("frame", interpreter::frame),
     ("share", campaign::share),
     ("sweep", campaign::sweep),
     ("jobs", campaign::jobs),
