@@ -270,6 +270,10 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
     } else if let Some(op) = of_family(Family::Atomic).next_back() {
         phrase.add_operations([op], kin);
         ATOMIC
+    } else if let Some(Sign::Varying(way)) = signs.iter().find(|it| matches!(it, Sign::Varying(_)))
+    {
+        phrase.add(format!("varying {way:?}"), format!("a {way:?} varying"));
+        family_name(Family::Stage)
     } else if let Some(op) = ops.iter().copied().rfind(|&op| discards(op)) {
         phrase.add_operations([op], identity);
         family_name(op.row().family)

@@ -182,7 +182,13 @@ fn anywhere(sign: Sign) -> Sign {
 fn is_headline(sign: &Sign) -> bool {
     matches!(
         sign,
-        Sign::Kin(_) | Sign::BuiltIn(_) | Sign::Memory(_) | Sign::Loop | Sign::Switch | Sign::Call
+        Sign::Kin(_)
+            | Sign::BuiltIn(_)
+            | Sign::Memory(_)
+            | Sign::Loop
+            | Sign::Switch
+            | Sign::Call
+            | Sign::Varying(_)
     )
 }
 

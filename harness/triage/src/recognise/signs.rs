@@ -53,6 +53,8 @@ pub enum Sign {
     NeedsOtherCode,
     /// The code is in this stage of a draw.
     Stage(spirv::ExecutionModel),
+    /// A varying is interpolated or indexed in this way, which is not the usual one.
+    Varying(spirv::Decoration),
 }
 
 pub type Signs = BTreeSet<Sign>;
@@ -104,10 +106,12 @@ impl<'a> Trail<'a> {
         );
         if let Some(entry) = observed.entry() {
             // The modes that only make special values checkable stand in for each other.
-            use spirv::ExecutionMode::{ContractionOff, OriginUpperLeft, SignedZeroInfNanPreserve};
+            use spirv::ExecutionMode::{
+                ContractionOff, DepthReplacing, OriginUpperLeft, SignedZeroInfNanPreserve,
+            };
             signs.extend(entry.modes.iter().filter_map(|mode| match mode {
                 ExecutionMode::Plain(
-                    ContractionOff | OriginUpperLeft | SignedZeroInfNanPreserve,
+                    ContractionOff | DepthReplacing | OriginUpperLeft | SignedZeroInfNanPreserve,
                     _,
                 )
                 | ExecutionMode::FastMathDefault(..) => None,
@@ -272,11 +276,14 @@ fn operation_signs(module: &Module, value: ValueId, signs: &mut Signs) {
 
 fn structure_signs(module: &Module, slice: &Slice, signs: &mut Signs) {
     use StorageClass::{Function, Private, Workgroup};
+    use spirv::Decoration::{Centroid, NoPerspective, PerPrimitiveEXT, PerVertexKHR, Sample};
     for &value in &slice.values {
         let own = &module[value];
-        // Every draw writes a position.
-        let built_in = own.decorations.built_in().filter(|&it| it != BuiltIn::Position);
+        // A built-in that is written is only where a result goes.
+        let built_in = own.decorations.built_in().filter(|_| !module.is_output_variable(value));
         signs.extend(built_in.map(Sign::BuiltIn));
+        let ways = [NoPerspective, Centroid, Sample, PerVertexKHR, PerPrimitiveEXT];
+        signs.extend(ways.into_iter().filter(|&way| own.decorations.has(way)).map(Sign::Varying));
         if let Type::Pointer { class: class @ (Function | Private | Workgroup), .. } =
             module.types[own.ty]
         {

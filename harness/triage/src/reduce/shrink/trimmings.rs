@@ -16,8 +16,16 @@ pub fn options<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         ExecutionMode::FastMathDefault(..) => spirv::ExecutionMode::FPFastMathDefault,
     };
     let modes = subject.observed.entry().into_iter().flat_map(|entry| &entry.modes);
+    let has_depth = || {
+        let mut listed = module.varyings.values().flatten();
+        listed.any(|&it| module[it].decorations.built_in() == Some(spirv::BuiltIn::FragDepth))
+    };
     // Most modes of a graphics stage are part of what it is.
-    let modes = modes.filter(|mode| subject.draft.run.draw().is_none() || is_float_control(mode));
+    let modes = modes.filter(|mode| {
+        subject.draft.run.draw().is_none()
+            || is_float_control(mode)
+            || kind(mode) == spirv::ExecutionMode::DepthReplacing && !has_depth()
+    });
     let kinds: BTreeSet<_> = modes.map(kind).collect();
     // A device may need the same mode at every width, so each goes at all widths or at none.
     let mut edits: Vec<_> = kinds
