@@ -16,8 +16,8 @@ const BOUNDS: &str = "--index-bounds-check-policy Restrict --buffer-bounds-check
 
 pub(super) fn compile(source: &ShaderSource, version: Version) -> anyhow::Result<Outcome> {
     let code = decode(source.bytes);
-    if !code.contains("@compute") {
-        return Err(unsupported("WGSL without a @compute entry point"));
+    if !["@compute", "@vertex", "@fragment"].iter().any(|stage| code.contains(stage)) {
+        return Err(unsupported("WGSL with no entry point"));
     }
     let workshop = Workshop::with(&[(SOURCE, code.as_bytes())])?;
     let mut command = Command::new("naga");
