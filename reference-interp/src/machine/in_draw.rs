@@ -39,8 +39,8 @@ impl Machine<'_> {
             match self.note(invocation, place, ty.bytes(), AccessKind::Write, memory_operands, None)
             {
                 Err(Stop::Undefined(_)) if is_repeated && is_output => {}
-                Err(Stop::Undefined(race)) if is_repeated => {
-                    let rule = format!("{}, though it stores what is there already", race.rule);
+                Err(Stop::Undefined(race)) if !is_output && old.admits(ty, value.bits()) => {
+                    let rule = format!("{}, though it stores what may be there already", race.rule);
                     self.doubt(DoubtKind::PossiblyUndefined(rule), None)
                 }
                 noted => noted?,

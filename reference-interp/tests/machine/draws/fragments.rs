@@ -73,6 +73,9 @@ fn two_fragments_of_one_pixel_race() {
     };
     storing("%which").stops("race");
     storing("%c1").is_in_doubt("race");
+    // The first of these may not be covered.
+    let to_one_word = "%first = OpAccessChain %word %a %c0 %c0 | OpStore %first %c1";
+    draw(&[[0.0, 0.0], [0.0, 8.0], [8.0, 8.0]], to_one_word).is_in_doubt("race");
 }
 
 #[test]
