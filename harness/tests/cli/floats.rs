@@ -171,3 +171,11 @@ fn an_expectation_that_no_result_meets_blames_the_source_or_its_front_end() {
     let tool = misreading(&bench, name, "- 2048.0", "- 2047.0");
     bench.run_on(&tool, &[name]).exits(1).says("values are wrong");
 }
+
+#[test]
+fn half_a_run_is_held_to_no_expectation() {
+    let name = "undefined-after-doubt.amber";
+    let Some(bench) = with_file(name) else { return };
+    bench.run(&[name]).exits(2).says("met undefined behaviour after a doubt");
+    assert_eq!(bench.count("verdicts", "inconclusive"), 1);
+}

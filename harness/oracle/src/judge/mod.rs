@@ -334,15 +334,13 @@ impl<'a> Trial<'a> {
         let before =
             (run.atomic_records.is_empty() && uses_atomics(oracle.module)).then(|| memory.clone());
         let mut allowed = oracle.foresee(memory).map_err(|stop| self.halt(stop))?;
-        if let Some(doubt) = &allowed.completion.doubt
-            && allowed.completion.cut_short
-            && run.draw().is_some()
-        {
-            let why = format!("the draw met undefined behaviour after a doubt: {doubt}");
-            return Err(Halt::Verdict(Verdict::Inconclusive, why));
-        }
         if let Some(before) = before {
             allowed = self.sample(&oracle, &allowed, &before)?.unwrap_or(allowed);
+        }
+        // Half a run's results must not be held to a script's expectations.
+        if let (true, Some(doubt)) = (allowed.completion.cut_short, &allowed.completion.doubt) {
+            let why = format!("the run met undefined behaviour after a doubt: {doubt}");
+            return Err(Halt::Verdict(Verdict::Inconclusive, why));
         }
         let comparison = Comparison::tally(&oracle, &allowed);
         self.record(allowed, comparison);
