@@ -2,7 +2,8 @@
 
 use crate::{case::Case, judge};
 use assay_ir::{
-    Class, Decorations, Def, Family, Features, FloatFormat, Module, Op, ScalarType, Type, ValueId,
+    Class, Decorations, Def, Family, Features, FloatFormat, Module, Op, PipelineStage, ScalarType,
+    Type, ValueId,
     spirv::{Capability, Decoration, StorageClass},
 };
 use serde::{Deserialize, Serialize};
@@ -56,6 +57,7 @@ pub enum Requirement {
     UntypedPointers,
     Address,
     Image,
+    Varying,
 }
 
 impl Requirement {
@@ -85,6 +87,7 @@ impl Requirement {
             (Self::Spec, matches!(value.def, Def::SpecConstant(_) | Def::SpecOp(_))),
             (Self::Ids, value.decorations.built_in().is_some()),
             (Self::Layout, is_shared || is_aggregate),
+            (Self::Varying, module.is_graphics() && is_handed_in(module, id)),
             (Self::Address, class == Some(StorageClass::PhysicalStorageBuffer)),
             (
                 Self::ExplicitLayout,
@@ -135,4 +138,12 @@ impl Requirement {
             (Self::UntypedPointers, op.row().name.starts_with("Untyped")),
         ]);
     }
+}
+
+/// Whether it is an input that the stage before gives, and not a built-in or an attribute.
+fn is_handed_in(module: &Module, id: ValueId) -> bool {
+    module.is_global_variable(id)
+        && module.types.storage_class(module[id].ty) == Some(StorageClass::Input)
+        && module[id].decorations.built_in().is_none()
+        && module.entry_points.iter().any(|entry| entry.stage != PipelineStage::Vertex)
 }

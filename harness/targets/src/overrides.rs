@@ -40,6 +40,7 @@ fn construct_named(name: &str) -> Option<Construct> {
         _ => (Op::ALL.iter().flat_map(|&op| [Construct::Op(op), Construct::Scan(op)]))
             .chain([Construct::SpecConstantOp, Construct::NonFiniteConstant])
             .chain([Construct::MixedSignedness, Construct::CombinedSampler])
+            .chain([Construct::AggregateVarying, Construct::BlockVarying, Construct::WideVarying])
             .find(|construct| construct_name(construct) == name),
     }
 }

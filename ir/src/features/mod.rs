@@ -162,6 +162,12 @@ pub enum Construct {
     MixedSignedness,
     /// An image and its sampler in one variable.
     CombinedSampler,
+    /// An array, a matrix or a struct that one stage hands to the next.
+    AggregateVarying,
+    /// A block of varyings, whose members have locations of their own.
+    BlockVarying,
+    /// A varying of 64 bits.
+    WideVarying,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

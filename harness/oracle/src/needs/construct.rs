@@ -12,5 +12,8 @@ pub fn construct_name(construct: &Construct) -> String {
         Construct::NonFiniteConstant => "NonFiniteConstant".into(),
         Construct::MixedSignedness => "MixedSignedness".into(),
         Construct::CombinedSampler => "CombinedSampler".into(),
+        Construct::AggregateVarying => "AggregateVarying".into(),
+        Construct::BlockVarying => "BlockVarying".into(),
+        Construct::WideVarying => "WideVarying".into(),
     }
 }
