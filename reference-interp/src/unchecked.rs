@@ -37,6 +37,8 @@ pub enum Reason {
     Repeated,
     /// What depends on the subgroups of a graphics stage.
     LanesOfADraw,
+    /// A function that Vulkan bounds and OpenGL does not.
+    OpenglPrecision,
 }
 
 /// An unchecked value, traced to its cause.
@@ -152,6 +154,11 @@ impl Unchecked {
                 "nothing says which invocations of a draw share a subgroup, or whether helpers take part",
                 "Vulkan, \"Helper Invocations\"",
                 "Use quad operations",
+            ),
+            Reason::OpenglPrecision => Words(
+                "OpenGL leaves its precision undefined",
+                "OpenGL 4.6, C.5",
+                "Run it on a Vulkan driver",
             ),
             Reason::Opcode if self.is_undef => {
                 Words("OpUndef has no value", "SPIR-V 3.3.1", "Give it one")

@@ -130,6 +130,9 @@ pub enum Feature {
     SubgroupsIn(spirv::ExecutionModel),
     /// Quad operations in every stage that has subgroups, and not only in the fragment stage.
     QuadsInAllStages,
+    /// The driver is reached through OpenGL, whose shaders are Vulkan's in another dialect, and which
+    /// promises less of floats.
+    Opengl,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

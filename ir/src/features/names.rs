@@ -73,6 +73,7 @@ impl Feature {
             IndependentDenormModes,
             HalfRoundsTowardZero,
             InvocationScopeAtomics,
+            Opengl,
         ];
         let controls = [
             SignedZeroInfNanPreserve,

@@ -148,8 +148,8 @@ impl Feature {
         use Feature::*;
         let is_kernel = environment == Environment::OpenCl;
         match self {
-            // The first is a quirk of a device, and no ability.
-            HalfRoundsTowardZero | InvocationScopeAtomics => false,
+            // The first two are quirks of a device, and no abilities.
+            HalfRoundsTowardZero | Opengl | InvocationScopeAtomics => false,
             // OpenCL's "Validation Rules" admit integers, and `cl_ext_float_atomics` adds only f16.
             Atomic(AtomicKind::FloatExchange(format), _) => {
                 !is_kernel || format == FloatFormat::F16

@@ -89,6 +89,7 @@ impl Policy {
             has_spread |= hi - lo > self.grid.largest.sqrt();
         });
         match self.reason_in(operands) {
+            _ if self.has_no_bound(op) => Reason::OpenglPrecision,
             Some(reason) => reason,
             None if has_spread => Reason::Spread,
             // The least float, less a little, may round to an infinity.

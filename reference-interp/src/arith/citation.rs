@@ -10,6 +10,7 @@ use super::{
 use assay_ir::{Encoding, Family, Op, spirv::FPFastMathMode as Flags};
 
 const VULKAN: &str = "Vulkan, \"Precision and Operation of SPIR-V Instructions\"";
+const OPENGL: &str = "OpenGL 4.6, C.5, \"Precision and Operation of SPIR-V Instructions\"";
 const OPENCL: &str = "OpenCL SPIR-V Environment, \"OpenCL Numerical Compliance\"";
 
 impl Operation {
@@ -143,6 +144,11 @@ impl Policy {
             (!self.flags.intersects(special), "; NaN, infinity and the sign of zero are preserved"),
         ];
         let notes: String = notes.iter().filter(|note| note.0).map(|note| note.1).collect();
-        format!("{op} {rule}{notes} ({})", if self.vulkan { VULKAN } else { OPENCL })
+        let source = match self.vulkan {
+            true if self.opengl => OPENGL,
+            true => VULKAN,
+            false => OPENCL,
+        };
+        format!("{op} {rule}{notes} ({source})")
     }
 }

@@ -10,7 +10,8 @@
 
 use super::{
     floats::Floats,
-    format::{Grid, exponent},
+    format::{Grid, exponent, power_of_two},
+    interpolated,
 };
 
 /// The set may lack the real result, which lies less than one step outside it.
@@ -34,6 +35,8 @@ const SHORT_TREE: u32 = 16;
 const MOST_ROUNDINGS: u32 = (1 << 24) - 1;
 /// Where a `Cover` is kept in a byte of flags.
 const COVER_SHIFT: u32 = 5;
+/// In that byte: the tree has no grain, and `interpolation` is kept in its place.
+const PACKS_INTERPOLATION: u8 = 128;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct History {
@@ -43,8 +46,10 @@ pub(super) struct History {
     reach: Ceiling,
     /// Every term is a multiple of 2 to this power.
     grain: i8,
-    /// The roundings in the tree. With none, the fields above are not filled in.
+    /// The roundings in the tree. With none, the fields above are filled in only for an interpolated input.
     roundings: u32,
+    /// 0 unless a term is an interpolated input. Else its error is up to 2^(this - 1) times the usual share.
+    interpolation: u8,
     pub cover: Cover,
     pub flags: u8,
     /// The real result less the concrete one.
@@ -75,10 +80,12 @@ impl PackedTree {
     pub fn unpack(self, flags: u8) -> History {
         const COVERS: [Cover; 4] =
             [Cover::None, Cover::KeepingSubnormals, Cover::Flushing, Cover::Relaxed];
+        let (low, is_interpolated) = (self.roundings_and_grain as u8, flags >= PACKS_INTERPOLATION);
         History {
             magnitude: self.magnitude,
             reach: self.reach,
-            grain: self.roundings_and_grain as i8,
+            grain: if is_interpolated { NO_GRAIN } else { low.cast_signed() },
+            interpolation: if is_interpolated { low } else { 0 },
             roundings: self.roundings_and_grain >> 8,
             cover: COVERS[usize::from(flags >> COVER_SHIFT & 3)],
             flags: flags & ((1 << COVER_SHIFT) - 1),
@@ -111,15 +118,28 @@ impl History {
     pub const fn flagged(flags: u8) -> Self {
         let zero = Ceiling(0);
         let cover = Cover::None;
-        Self { magnitude: zero, reach: zero, grain: 0, roundings: 0, cover, flags, residual: 0 }
+        Self {
+            magnitude: zero,
+            reach: zero,
+            grain: 0,
+            roundings: 0,
+            interpolation: 0,
+            cover,
+            flags,
+            residual: 0,
+        }
     }
 
     /// Drops the residual, which says nothing of a set with several members.
     #[inline(always)]
     pub fn pack(self) -> (PackedTree, u8) {
         let Self { magnitude, reach, .. } = self;
-        let roundings_and_grain = self.roundings << 8 | u32::from(self.grain.cast_unsigned());
-        let flags = self.flags | (self.cover as u8) << COVER_SHIFT;
+        let (low, mark) = match self.interpolation {
+            0 => (self.grain.cast_unsigned(), 0),
+            interpolation => (interpolation, PACKS_INTERPOLATION),
+        };
+        let roundings_and_grain = self.roundings << 8 | u32::from(low);
+        let flags = self.flags | (self.cover as u8) << COVER_SHIFT | mark;
         (PackedTree { magnitude, reach, roundings_and_grain }, flags)
     }
 
@@ -131,6 +151,47 @@ impl History {
     #[inline]
     pub fn is_tree(&self) -> bool {
         self.roundings > 0
+    }
+
+    /// Whether the tree may be computed at the vertices of a primitive, and then interpolated.
+    #[inline]
+    pub fn is_interpolated(&self) -> bool {
+        self.interpolation > 0
+    }
+
+    /// Whether it tells more of a term than its set does.
+    #[inline]
+    pub fn is_known(&self) -> bool {
+        self.is_tree() || self.is_interpolated()
+    }
+
+    /// The history of an input that is interpolated between values with this one. `size` bounds it,
+    /// and its error is `growth` times the usual share.
+    #[inline]
+    pub fn interpolated(self, size: f64, growth: f64) -> Self {
+        // Weights add up to 1 only within their own roundings.
+        let doublings = exponent(growth * (1.0 - power_of_two(-20))) + 1;
+        Self {
+            magnitude: Ceiling::new(size),
+            reach: Ceiling::new(size.max(self.reach())),
+            grain: NO_GRAIN,
+            roundings: self.roundings,
+            interpolation: (doublings + 1).clamp(1, u8::MAX.into()) as u8,
+            ..Self::NONE
+        }
+    }
+
+    /// What a sum of two terms takes to the vertices besides an input, times the growth of that input's error.
+    #[inline]
+    pub fn carried_along(a: &Self, b: &Self) -> Option<f64> {
+        let (input, other) = if a.is_interpolated() { (a, b) } else { (b, a) };
+        (input.is_interpolated() && !other.is_interpolated())
+            .then(|| other.magnitude() * power_of_two(i32::from(input.interpolation) - 1))
+    }
+
+    /// For the result of a function that is not linear, and so stays in its stage.
+    pub fn forget_interpolation(&mut self) {
+        self.interpolation = 0;
     }
 
     /// Whether the tree has more than one operation, and so more than one grouping.
@@ -159,7 +220,7 @@ impl History {
     /// For an instruction that may not regroup with the tree.
     #[inline]
     pub fn forget_tree(&mut self) {
-        (self.roundings, self.cover) = (0, Cover::None);
+        (self.roundings, self.interpolation, self.cover) = (0, 0, Cover::None);
     }
 
     /// For a value that has moved off the multiples that its terms are.
@@ -185,7 +246,7 @@ impl History {
     /// The history of a value with this set, as one side of a sum or product.
     #[inline]
     pub fn term(self, set: &Floats) -> Self {
-        if self.is_tree() {
+        if self.is_known() {
             return self;
         }
         let size = if set.has(super::floats::NAN) { f64::INFINITY } else { set.size() };
@@ -218,6 +279,7 @@ impl History {
             reach: Ceiling::new(a.reach.get() + b.reach.get()),
             grain: a.grain.min(b.grain),
             roundings: (a.roundings + b.roundings + 1).min(MOST_ROUNDINGS),
+            interpolation: a.interpolation.max(b.interpolation),
             ..Self::NONE
         }
     }
@@ -233,6 +295,7 @@ impl History {
             reach: Ceiling::new(a.reach.get() * b.reach.get()),
             grain,
             roundings: (a.roundings + b.roundings + 1).min(MOST_ROUNDINGS),
+            interpolation: a.interpolation.max(b.interpolation),
             ..Self::flagged(PRODUCT)
         }
     }
@@ -245,6 +308,7 @@ impl History {
             reach: larger(a.reach, b.reach),
             grain: a.grain.min(b.grain),
             roundings: a.roundings.max(b.roundings),
+            interpolation: a.interpolation.max(b.interpolation),
             ..Self::NONE
         }
     }
@@ -260,7 +324,9 @@ impl History {
     pub fn slack(&self, grid: &Grid, underflow: f64) -> Option<f64> {
         let (magnitude, reach) = (self.magnitude.get(), self.reach.get());
         let relative = self.relative_error(grid);
-        if reach * (1.0 + relative) > grid.largest {
+        if reach * (1.0 + relative) > grid.largest
+            || self.is_interpolated() && magnitude > interpolated::LARGEST
+        {
             return None;
         }
         let grain = i32::from(self.grain);

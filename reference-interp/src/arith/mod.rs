@@ -12,6 +12,7 @@ mod format;
 mod history;
 mod ieee;
 mod integer;
+pub(crate) mod interpolated;
 mod moves;
 mod operation;
 mod packed;

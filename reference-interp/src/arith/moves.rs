@@ -15,7 +15,7 @@ use assay_ir::{FloatFormat, Module, ScalarType, ValueId, spirv::FPFastMathMode a
 
 /// No instruction promises the payload or sign of a NaN (SPIR-V 3.2.5). Under the fast-math flags,
 /// which VK-prec sets by default even on a load, NaN and infinity go unchecked and a zero may have
-/// either sign.
+/// either sign. On OpenGL "any instruction" may flush a subnormal (OpenGL 4.6, C.5).
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
     instruction: ValueId,
@@ -54,7 +54,7 @@ impl Move {
             ScalarType::Float(format) => MovedAs::Float {
                 format,
                 flags: rules.flags(module, instruction, &[format], true),
-                may_flush: false,
+                may_flush: rules.is_opengl,
             },
             _ => return None,
         };
@@ -76,7 +76,7 @@ impl Move {
             Flags::NSZ,
             rules.flags(module, instruction, &[format], true).contains(Flags::NSZ),
         );
-        let may_flush = unpacks && rules.must_flush(format);
+        let may_flush = unpacks && rules.must_flush(format) || rules.is_opengl;
         Some(Self { instruction, kind: MovedAs::Float { format, flags, may_flush } })
     }
 

@@ -33,6 +33,7 @@ impl Choices {
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub(super) environment: Environment,
+    pub(super) is_opengl: bool,
     pub(super) negative_remainders: bool,
     pub(super) keeps_infinities: bool,
     pub(super) has_precise_matrices: bool,
@@ -67,6 +68,7 @@ impl Rules {
         };
         Self {
             environment,
+            is_opengl: features.has(Feature::Opengl),
             negative_remainders: environment == Environment::OpenCl
                 || features.has(Feature::Maintenance8),
             keeps_infinities: environment == Environment::Vulkan
@@ -93,6 +95,7 @@ impl Rules {
         };
         Self {
             environment: Environment::OpenCl,
+            is_opengl: false,
             negative_remainders: true,
             keeps_infinities: false,
             has_precise_matrices: false,
@@ -169,6 +172,7 @@ impl Rules {
             flags,
             contraction: Contraction::Never,
             vulkan: self.is_vulkan(),
+            opengl: self.is_opengl,
             relaxed: self.is_vulkan()
                 && format == FloatFormat::F32
                 && computes_relaxed(module, value),

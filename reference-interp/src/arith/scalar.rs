@@ -258,6 +258,12 @@ impl Scalar {
         if self.is_long_sum() { self.settled() } else { self }
     }
 
+    /// As the next stage of a draw sees it. A compiler may move code from one stage to the other,
+    /// and then fuse or regroup what comes together.
+    pub(crate) fn linked(self) -> Self {
+        if self.is_unbounded() { self.aged() } else { self.handed_over() }
+    }
+
     /// Whether its set rests on what we assume of reassociation.
     #[doc(hidden)]
     pub fn was_regrouped(&self) -> bool {

@@ -3,14 +3,15 @@
 //! Vulkan gives interpolation no bound, so the ones here are assumed.
 
 use super::shape::{Corner, Plane, Shape};
-use crate::{Scalar, arith::texel::Interval, decode_float, encode_float};
+use crate::{
+    Scalar,
+    arith::{
+        interpolated::{self, Corners, LARGEST},
+        texel::Interval,
+    },
+    decode_float, encode_float,
+};
 use assay_ir::FloatFormat;
-
-/// Assumed: the error, as a share of the largest magnitude at a vertex.
-const ERROR: f64 = 1.0 / 1024.0;
-const ERROR_OF_HALVES: f64 = 1.0 / 128.0;
-/// A greater magnitude at a vertex may overflow on the way.
-const LARGEST: f64 = 4_294_967_296.0;
 
 /// What all the values of one primitive have in common.
 pub struct Surface {
@@ -46,6 +47,9 @@ pub struct Varying {
     shift: f64,
     is_smooth: bool,
     format: FloatFormat,
+    /// Present if a shader wrote it, so that arithmetic on it may move to that shader.
+    corners: Option<Corners>,
+    depth_ratio: f64,
 }
 
 impl Surface {
@@ -86,17 +90,24 @@ impl Surface {
         let rises = [values[1].at - values[0].at, values[2].at - values[0].at];
         let (ratio, doubt) =
             if is_smooth { (self.depth_ratio, self.depth_doubt) } else { (1.0, 0.0) };
-        let (share, least) = match format {
-            FloatFormat::F16 => (ERROR_OF_HALVES, 1.0 / 16_384.0),
-            _ => (ERROR, f32::MIN_POSITIVE.into()),
-        };
+        let is_half = format == FloatFormat::F16;
+        let least = if is_half { 1.0 / 16_384.0 } else { f32::MIN_POSITIVE.into() };
         // With no area, there is no telling which corner counts most.
         let spread = if self.planes.is_some() { 2.0 * doubt } else { 1.0 };
-        let error = greatest(Interval::size) * ratio * share
+        let error = greatest(Interval::size) * ratio * interpolated::share(is_half)
             + least
             + greatest(Interval::radius)
             + (rises[0].abs() + rises[1].abs()) * spread;
-        Varying { first: values[0].at, rises, error, shift: self.shift * ratio, is_smooth, format }
+        Varying {
+            first: values[0].at,
+            rises,
+            error,
+            shift: self.shift * ratio,
+            is_smooth,
+            format,
+            corners: None,
+            depth_ratio: ratio,
+        }
     }
 
     /// With what it is as loose as, if a corner has a value that cannot be interpolated.
@@ -115,7 +126,17 @@ impl Surface {
                     Interval::point(decode_float(format, value.bits()))
                 });
         }
-        (self.varying(intervals, is_smooth, format), lost)
+        let corners = lost.is_none().then(|| Corners::of(values, format));
+        (Varying { corners, ..self.varying(intervals, is_smooth, format) }, lost)
+    }
+}
+
+impl Weights {
+    /// This is 1 inside the primitive, and more for a helper outside it.
+    #[inline]
+    fn reach(&self) -> f64 {
+        let [second, third] = self.shares;
+        (1.0 - second - third).abs() + second.abs() + third.abs()
     }
 }
 
@@ -127,20 +148,21 @@ impl Varying {
 
     #[inline]
     pub fn at(&self, weights: &BothWeights) -> Interval {
-        let Weights { shares: [second, third], slopes } = weights[usize::from(self.is_smooth)];
+        let own @ Weights { shares, slopes } = weights[usize::from(self.is_smooth)];
         let rise = |[a, b]: [f64; 2]| a * self.rises[0] + b * self.rises[1];
-        // This is 1 inside the primitive, and more for a helper outside it.
-        let reach = (1.0 - second - third).abs() + second.abs() + third.abs();
         let error =
-            self.error * reach + self.shift * (rise(slopes[0]).abs() + rise(slopes[1]).abs());
-        Interval::point(self.first + rise([second, third])).widened(error)
+            self.error * own.reach() + self.shift * (rise(slopes[0]).abs() + rise(slopes[1]).abs());
+        Interval::point(self.first + rise(shares)).widened(error)
     }
 
     #[inline]
     pub fn scalar(&self, weights: &BothWeights) -> Scalar {
-        match self.at(weights) {
-            value if value.size().is_finite() && !value.at.is_nan() => value.to_scalar(self.format),
-            value => Scalar::any(encode_float(self.format, value.at)),
+        let value = self.at(weights);
+        if !value.size().is_finite() || value.at.is_nan() {
+            return Scalar::any(encode_float(self.format, value.at));
         }
+        let scalar = value.to_scalar(self.format);
+        let growth = [weights[usize::from(self.is_smooth)].reach(), self.depth_ratio];
+        self.corners.map_or(scalar, |corners| corners.interpolated(scalar, self.format, growth))
     }
 }

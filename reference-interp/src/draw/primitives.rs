@@ -81,7 +81,7 @@ impl Primitives {
         self.records.resize(start + count * width, Scalar::POISON);
         for (column, value) in self.places.iter().zip(outputs) {
             if let Some(element) = element(&column.pin).filter(|&element| element < count) {
-                self.records[start + element * width + column.index] = value.aged();
+                self.records[start + element * width + column.index] = value.linked();
             }
         }
         Ok((0..count).map(|element| Record(start + element * width)).collect())

@@ -78,8 +78,10 @@ impl Policy {
 
     pub fn fused(&self, a: &Number, b: &Number, c: &Number) -> Number {
         let result = self.map([a, b, c], |[a, b, c]| Estimate::Rounded(Real::fused(a, b, c)));
-        let tree = History::sum(History::product(a.factor(b), b.factor(a)), c.term());
-        if [a, b, c].iter().any(|operand| operand.history.is_tree()) {
+        let terms = [History::product(a.factor(b), b.factor(a)), c.term()];
+        let tree = History::sum(terms[0], terms[1]);
+        if [a, b, c].iter().any(|operand| operand.history.is_known()) {
+            let result = self.moved(result, &terms);
             let kept = [a.factor(b), b.factor(a)].into_iter().find(History::is_long_sum);
             return self.grown(result, tree, Some([&kept.unwrap_or_default(), &c.history]));
         }
@@ -104,7 +106,7 @@ impl Policy {
         let tree = History::product(a.factor(b), History::reciprocal(&b.set));
         // The tree counts the division's error, and OpenCL fuses only true products.
         let flags = result.history.flags & !APPROXIMATE;
-        if a.history.is_tree() || b.history.is_tree() {
+        if a.history.is_known() || b.history.is_tree() {
             result = self.grown(result, tree, None);
         }
         Number { history: with_flags(tree, flags), ..result }

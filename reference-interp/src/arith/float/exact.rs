@@ -121,6 +121,7 @@ impl Policy {
     pub fn absolute(&self, number: &Number) -> Number {
         let mut history = number.history;
         history.residual = 0;
+        history.forget_interpolation();
         let result = self.precise().map([number], |[x]| Estimate::exact(x.abs()));
         if number.set.has_subnormals(self.grid) {
             history.cover = Cover::None;
@@ -183,6 +184,7 @@ impl Policy {
         let (a, b) = if outdoes(b, a) { (b, a) } else { (a, b) };
         let is_clear = outdoes(a, b);
         result.history = History::either(a.term(), if is_clear { a } else { b }.term());
+        result.history.forget_interpolation();
         if is_clear && result.set == a.set {
             result.history.cover = a.history.cover;
         }

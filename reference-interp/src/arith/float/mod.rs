@@ -43,6 +43,8 @@ pub(super) struct Policy {
     pub flags: Flags,
     pub contraction: Contraction,
     pub vulkan: bool,
+    /// Vulkan's rules hold only as far as OpenGL has them too.
+    pub opengl: bool,
     /// It has `RelaxedPrecision`, so `grid` is coarse, and operands may be cut down to it.
     pub relaxed: bool,
     /// `Assumption::InfinitiesSurvive` holds for it.

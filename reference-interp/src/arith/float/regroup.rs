@@ -5,6 +5,7 @@ use crate::arith::{
     floats::Floats,
     format::{Grid, RELAXED},
     history::{Cover, History},
+    interpolated,
 };
 
 impl Number {
@@ -85,7 +86,8 @@ impl Policy {
         mut tree: History,
         terms: Option<[&History; 2]>,
     ) -> Number {
-        if tree.is_compound() && !self.ideal && !self.passes_on_infinity(&result.set, &tree) {
+        let may_differ = tree.is_compound() || tree.is_interpolated();
+        if may_differ && !self.ideal && !self.passes_on_infinity(&result.set, &tree) {
             let slack = match terms {
                 Some([a, b]) if tree.is_long() => {
                     self.slack_of_sum(&mut tree, self.margin(a) + self.margin(b))
@@ -103,13 +105,23 @@ impl Policy {
     /// Likewise for the sum of `a` and `b`.
     #[inline(always)]
     pub(super) fn summed(&self, result: Number, a: &Number, b: &Number) -> Number {
-        let tree = History::sum(a.term(), b.term());
+        let terms = [a.term(), b.term()];
+        let (result, tree) = (self.moved(result, &terms), History::sum(terms[0], terms[1]));
         if self.keeps_infinities && (a.swamps(b, self.grid) || b.swamps(a, self.grid)) {
             // Whichever grouping overflows, it is to the infinity next to the result.
             let slack = tree.relative_error(self.grid) * tree.magnitude();
             return Number { history: History::NONE, ..self.widened(result, Some(slack)) };
         }
         self.grown(result, tree, Some([&a.history, &b.history]))
+    }
+
+    /// Allows for a sum of these terms being computed at the vertices. See `interpolated`.
+    #[inline(always)]
+    pub(super) fn moved(&self, sum: Number, [a, b]: &[History; 2]) -> Number {
+        match History::carried_along(a, b) {
+            Some(size) => self.widened(sum, Some(size * interpolated::share(self.is_half()))),
+            None => sum,
+        }
     }
 
     /// Likewise for the product of `a` and `b`.

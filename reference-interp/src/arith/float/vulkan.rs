@@ -14,7 +14,22 @@ use std::f64::consts::PI;
 const MARGIN: f64 = 1.0 + power_of_two(-20);
 
 impl Policy {
-    pub(super) fn glsl_function(&self, op: Op, [a, b, c]: [&Number; 3]) -> Number {
+    pub(super) fn glsl_function(&self, op: Op, operands: [&Number; 3]) -> Number {
+        self.bounded_function(op, operands).losing(self.has_no_bound(op).then_some(Loss::Any))
+    }
+
+    /// OpenGL bounds only what its table lists, and what GLSL defines by an equation of those. That
+    /// leaves out "the trigonometric functions" (OpenGL 4.6, C.5), and GLSL has no `OpFRem`.
+    pub fn has_no_bound(&self, op: Op) -> bool {
+        use Op::*;
+        let is_circular =
+            matches!(op, GlslSin | GlslCos | GlslTan | GlslAsin | GlslAcos | GlslAtan | GlslAtan2);
+        let is_hyperbolic =
+            matches!(op, GlslSinh | GlslCosh | GlslTanh | GlslAsinh | GlslAcosh | GlslAtanh);
+        self.opengl && (is_circular || is_hyperbolic || op == FRem)
+    }
+
+    fn bounded_function(&self, op: Op, [a, b, c]: [&Number; 3]) -> Number {
         use Op::*;
         let undefined_if = |broken: bool| broken.then_some(Loss::MaybePoison);
         match op {
@@ -72,7 +87,7 @@ impl Policy {
             }
             GlslSqrt => self.square_root(x),
             // GLSL's `Fma` need not fuse: it inherits from a product and a sum (VK-prec).
-            GlslFma if [x, y, z].iter().any(|operand| operand.history.is_tree()) => {
+            GlslFma if [x, y, z].iter().any(|operand| operand.history.is_known()) => {
                 self.add(&self.multiply(x, y), z)
             }
             GlslFma => self.add(&self.multiply(x, y).leaf(), z),

@@ -10,6 +10,7 @@ mod integers;
 mod long_sums;
 mod modes;
 mod opencl;
+mod opengl;
 mod quick;
 mod relaxed;
 mod rounding;

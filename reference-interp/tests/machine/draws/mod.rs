@@ -8,6 +8,7 @@
 mod coverage;
 mod depth;
 mod fragments;
+mod motion;
 mod stages;
 mod varyings;
 
@@ -27,6 +28,7 @@ const DEPTHS: usize = 3;
 const HEADER: &str = "OpCapability Shader | OpCapability Geometry | OpCapability Tessellation
     OpCapability ClipDistance | OpCapability DerivativeControl | OpCapability DemoteToHelperInvocation
     OpCapability GroupNonUniformQuad | OpCapability GroupNonUniformBallot | OpCapability Float64
+    OpCapability Float16 | OpCapability StorageInputOutput16
     OpCapability MeshShadingEXT | OpCapability FragmentBarycentricKHR | OpExtension \"SPV_EXT_mesh_shader\"
     OpExtension \"SPV_KHR_fragment_shader_barycentric\" | OpMemoryModel Logical GLSL450";
 
@@ -67,6 +69,7 @@ fn module(model: &str, body: &str) -> assay_ir::Checked {
     for line in instructions(body) {
         match line.splitn(5, ' ').collect::<Vec<_>>()[..] {
             ["MODE", ..] => modes += &format!("OpExecutionMode %main {} |", &line[5..]),
+            ["OpDecorate", ..] => decorations += &format!("{line} |"),
             [
                 name,
                 "=",
