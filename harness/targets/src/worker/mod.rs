@@ -14,6 +14,7 @@ mod process;
 mod protocol;
 mod serve;
 pub(super) mod stack_printer;
+mod starvation;
 
 pub(super) use exchange::Exchange;
 pub use pool::NoWorker;

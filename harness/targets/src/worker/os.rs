@@ -209,15 +209,34 @@ pub(crate) fn kill_descendants() {
 }
 
 fn children() -> Vec<u32> {
-    let parent_of = |process: u32| -> Option<u32> {
+    processes_with(PARENT, std::process::id()).collect()
+}
+
+pub(super) fn process_group(leader: u32) -> impl Iterator<Item = u32> {
+    processes_with(GROUP, leader)
+}
+
+/// Fields of `/proc/ID/stat`, counted from the one after the name, which may hold anything.
+const PARENT: usize = 1;
+const GROUP: usize = 2;
+
+fn processes_with(field: usize, value: u32) -> impl Iterator<Item = u32> {
+    let read = move |process: u32| -> Option<u32> {
         let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
-        // The state and then the parent follow the name, which may hold anything.
-        String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+        String::from_utf8_lossy(&stat)
+            .rsplit_once(')')?
+            .1
+            .split_whitespace()
+            .nth(field)?
+            .parse()
+            .ok()
     };
-    (fs::read_dir("/proc").into_iter().flatten())
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-        .filter(|&process| parent_of(process) == Some(std::process::id()))
-        .collect()
+    numbered_entries("/proc").filter(move |&process| read(process) == Some(value))
+}
+
+pub(super) fn numbered_entries(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 pub fn is_signal_ignored(signal: i32) -> bool {

@@ -5,6 +5,7 @@ use super::{
     messages::{self, Tail},
     os,
     protocol::{self, Answer, Fallible, Start},
+    starvation::Starvation,
 };
 use crate::{environment::Variables, secrets};
 use anyhow::{Context, anyhow, bail};
@@ -235,7 +236,7 @@ impl Worker {
     ) -> anyhow::Result<Heard<T>> {
         let outgoing = protocol::frame(message)?;
         let (mut unsent, mut incoming) = (&outgoing[..], Vec::new());
-        let mut waited = Duration::ZERO;
+        let (mut waited, mut starvation) = (Duration::ZERO, Starvation::new());
         loop {
             if is_interrupted() {
                 bail!(Interrupted);
@@ -255,6 +256,8 @@ impl Worker {
             }
             // A turn can only be long if we were suspended, which is not the compiler's doing.
             waited += before.elapsed().min(10 * TICK);
+            waited =
+                waited.saturating_sub(self.id.map(|id| starvation.lost_by(id)).unwrap_or_default());
             match (is_open, waited >= limit) {
                 (false, _) => return Ok(Heard::Death),
                 (true, true) => return Ok(Heard::Silence),
