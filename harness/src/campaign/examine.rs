@@ -27,7 +27,8 @@ use std::sync::atomic::Ordering::Relaxed;
 /// How often a case that has got worse is run again, to see that it was not chance.
 const CONFIRMATIONS: u32 = 2;
 
-const SLOW: &str = "it ran past the time limit, but is only slow: it ends if it is given longer";
+const SLOW: &str =
+    "it ran past the time limit, but is only slow: it ends if it is given longer, as by --timeout";
 
 fn rare(row: &Row) -> String {
     let what = row.reason.as_deref().unwrap_or_default();

@@ -264,12 +264,15 @@ fn a_hang_is_reduced_to_the_operation_that_sets_it_off() {
 
 #[test]
 fn a_compiler_that_is_only_slow_on_long_modules_has_no_finding() {
-    let examination = examine_timeout(|module| {
-        Duration::from_millis(100 * module.reachable_values().len().min(300) as u64)
-    });
-    assert!(
-        examination.slow.is_some() && examination.new.is_empty() && examination.untold.is_none()
-    );
+    fn size(module: &Module) -> u64 {
+        module.reachable_values().len().min(300) as u64
+    }
+    let half_a_minute = |module: &Module| Duration::from_millis(100 * size(module));
+    let minutes = |module: &Module| Duration::from_millis(3 * size(module).pow(2));
+    for examination in [examine_timeout(half_a_minute), examine_timeout(minutes)] {
+        let Examination { slow, new, untold, .. } = &examination;
+        assert!(slow.is_some() && new.is_empty() && untold.is_none(), "{examination:?}");
+    }
 }
 
 #[test]

@@ -147,10 +147,16 @@ impl Pipeline {
         }
     }
 
+    /// Other buffers at the same bindings need no other compile.
     pub fn serves(&self, job: &DriverJob) -> bool {
+        let layout = |job: &DriverJob| {
+            let slots = slots(&job.run.bindings).into_iter();
+            Vec::from_iter(slots.map(|(place, slot)| (place, slot.ty, slot.descriptor_count)))
+        };
         self.job.shaders == job.shaders
             && self.job.run.draw() == job.run.draw()
-            && self.job.run.is_set_up_like(&job.run)
+            && self.job.run.pipeline == job.run.pipeline
+            && layout(&self.job) == layout(job)
             && pushed_length(&self.job) == pushed_length(job)
             && self.job.capture == job.capture
     }

@@ -33,6 +33,9 @@ const TIME_GROWTH: u32 = 4;
 const LEAST_TIME: Duration = Duration::from_secs(4);
 /// A case that ends within this time, and has no part that hangs, is only slow.
 const PATIENCE: Duration = Duration::from_secs(90);
+/// The same, once a part has turned out to be slow and to end. Compile times grow faster than code:
+/// lavapipe takes minutes over a small loop that is unrolled 256 times.
+const PATIENCE_WITH_SLOWNESS: Duration = Duration::from_secs(900);
 
 pub struct Search<'a> {
     pub best: FailingCase,
@@ -239,8 +242,10 @@ impl<'a> Search<'a> {
             let has_part_that_hangs =
                 best != start && self.end_within(&best, None).is_none() && !self.target.has_failed;
             if !has_part_that_hangs {
+                let can_wait = best != start && self.stop.deadline.is_none();
+                let patience = if can_wait { PATIENCE_WITH_SLOWNESS } else { PATIENCE };
                 self.best = self.start.clone();
-                slow = if self.is_due() { None } else { self.end_within(&start, Some(PATIENCE)) };
+                slow = if self.is_due() { None } else { self.end_within(&start, Some(patience)) };
             }
         }
         self.target.set_time_limit(None);
