@@ -22,6 +22,7 @@ mod choice;
 mod config;
 mod eval;
 mod input;
+mod kept;
 mod library;
 mod outcome;
 mod report;

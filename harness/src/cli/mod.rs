@@ -8,6 +8,7 @@ mod faults;
 mod fuzz;
 mod generate;
 mod input_args;
+mod keep;
 mod reduce;
 mod report;
 mod run;
@@ -45,6 +46,9 @@ enum Command {
     /// Merge shards into one report, with the trend over earlier runs
     Report(report::Args),
 
+    /// Copy findings into a folder that you commit, and write the page that counts them by cause
+    Keep(keep::Args),
+
     /// List the compilers that can be tested here, or show what one offers
     Targets(targets::Args),
 
@@ -75,17 +79,12 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Reduce(args) => reduce::run(*args),
             Self::Report(args) => report::run(args),
-
+            Self::Keep(args) => keep::run(args),
             Self::Targets(args) => targets::run(args),
-
             Self::Export(args) => export::run(*args),
-
             Self::Eval(args) => eval::run(args),
-
             Self::Sweep(args) => sweep::run(args),
-
             Self::Generate(args) => generate::run(args),
-
             Self::Worker(args) => worker::run(args),
         }
     }

@@ -7,7 +7,7 @@ use super::{
     inside,
     listing::listing,
     pictures,
-    report::{Report, TEST},
+    report::{self, Report, TEST},
     shared::shared_component,
     signs::needs_mixed_signs,
 };
@@ -136,7 +136,7 @@ pub fn write(
         evidence,
         commands,
     };
-    files::write(&folder.join("report.md"), report.markdown())?;
+    files::write(&folder.join(report::FILE), report.markdown())?;
     finding.save(folder)?;
     Ok(finding)
 }

@@ -10,7 +10,7 @@ mod patterns;
 mod pictures;
 mod processor;
 mod record;
-mod report;
+pub(crate) mod report;
 mod shared;
 mod side;
 mod signs;

@@ -13,6 +13,8 @@ use assay_targets::{Commands, WRONG_STORE, config::Execute, console::printable};
 use assay_triage::FailingCase;
 
 pub const TEST: &str = "repro.rs";
+pub const FILE: &str = "report.md";
+pub const INSTRUCTIONS: &str = "## How to see it";
 
 const MOST_PRINTED_LINES: usize = 30;
 const MOST_DIFF_LINES: usize = 80;
@@ -21,7 +23,7 @@ const LONGEST_QUOTED_LINE: usize = 1000;
 
 const NO_HARDWARE: &str = "**No hardware ran this.** The driver compiled it with no GPU, and \
     spirv-assay interpreted the driver's final NIR. Instruction selection and register allocation \
-    were not checked. `repro.c` confirms it on a GPU.";
+    were not checked.";
 
 pub struct Report<'a> {
     pub title: String,
@@ -76,8 +78,7 @@ impl Report<'_> {
         parts.extend(self.dumps());
         parts.extend(self.instructions());
         if !finding.triage.is_empty() {
-            let rows: Vec<_> = finding.triage.iter().map(triage_line).collect();
-            parts.extend(["## Elsewhere".into(), rows.join("\n")]);
+            parts.push(elsewhere(&finding.triage));
             let switch = self.optimiser_switch.filter(|_| finding.triage[0].optimiser_off);
             parts.extend(
                 switch.map(|switch| format!("The optimiser was switched off by {switch}.")),
@@ -236,7 +237,7 @@ impl Report<'_> {
         lines.extend(commands.tool(&self.repro.case).map(|tool| format!("{tool}  # {outcome}")));
         lines.extend(self.test.is_none().then(|| format!("{}  # {FAILS}", commands.run())));
         lines.extend(validation(self.repro, self.words));
-        let mut parts = vec!["## How to see it".into()];
+        let mut parts = vec![INSTRUCTIONS.into()];
         if let Some(test) = &self.test {
             parts.push(format!("This test, which is in `{TEST}`, fails while the fault is there."));
             parts.push(block("rust", test));
@@ -291,6 +292,10 @@ fn validation(repro: &FailingCase, words: &[u32]) -> Option<String> {
     Some(format!("{command}  # {outcome}"))
 }
 
+pub fn elsewhere(triage: &[Triage]) -> String {
+    format!("## Elsewhere\n\n{}", Vec::from_iter(triage.iter().map(triage_line)).join("\n"))
+}
+
 fn triage_line(triage: &Triage) -> String {
     let setting = if triage.optimiser_off { " with its optimiser off" } else { "" };
     let reason =
@@ -312,13 +317,13 @@ fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let (line, fence) = (one_line(text), fence(text, 1));
     let gap = if line.is_empty() || line.contains('`') { " " } else { "" };
     format!("{fence}{gap}{line}{gap}{fence}")
 }
 
-fn block(language: &str, text: &str) -> String {
+pub fn block(language: &str, text: &str) -> String {
     let fence = fence(text, 3);
     format!("{fence}{language}\n{}\n{fence}", printable(text).trim_end())
 }

@@ -1,6 +1,9 @@
 //! The findings that have another's cause. Each keeps its whole folder, inside that one's.
 
-use super::{Finding, Variant, report::variants_section};
+use super::{
+    Finding, Variant,
+    report::{self, variants_section},
+};
 use anyhow::Context;
 use assay_oracle::host::files::{self, DRAFT_PREFIX};
 use std::{fs, path::Path};
@@ -54,7 +57,7 @@ pub fn list_variants(folder: &Path) -> anyhow::Result<()> {
     if variants == finding.variants {
         return Ok(());
     }
-    let path = folder.join("report.md");
+    let path = folder.join(report::FILE);
     if path.exists() {
         let report = files::read_text(&path)?;
         let own = report.strip_suffix(&variants_section(&finding.variants)).unwrap_or(&report);

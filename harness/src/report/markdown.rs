@@ -54,7 +54,7 @@ fn list(title: &str, lines: Vec<String>) -> String {
 }
 
 /// One line that Markdown shows as it is.
-fn text(raw: &str) -> String {
+pub fn text(raw: &str) -> String {
     let mut escaped = String::new();
     for character in printable(raw).chars() {
         match character {

@@ -27,6 +27,7 @@ pub use closing::tell;
 pub use digest::Digest;
 pub use gather::{Gathered, gather};
 pub use ledger::{Item, Standing};
+pub use markdown::text as escape_markdown;
 pub use summary::Night;
 pub use tally::{Verdicts, counted};
 pub use update::update_baselines;

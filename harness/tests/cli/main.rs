@@ -21,6 +21,7 @@ mod hunt;
 mod images;
 mod inputs;
 mod interruption;
+mod kept;
 mod library;
 mod machine;
 mod nightly;

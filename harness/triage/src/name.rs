@@ -17,6 +17,12 @@ use std::{collections::BTreeSet, convert::identity};
 pub const CONTROL_FLOW: &str = "control flow";
 pub const ATOMIC: &str = "atomic";
 
+/// The first word of an id, for the failures that are no wrong result.
+pub const INVALID: &str = "invalid";
+pub const CRASH: &str = "crash";
+pub const HANG: &str = "hang";
+pub const REFUSED: &str = "refused";
+
 const MOST_OPERATIONS: usize = 3;
 /// A longer id is cut short, and ends in a hash of the whole.
 const LONGEST_ID: usize = 72;
@@ -129,11 +135,11 @@ fn symptom(goal: &Goal) -> (String, Option<&'static str>) {
         }
         Goal::IllegalRecord(kind) => (kind.clone(), None),
         Goal::Expectation => ("expectation".into(), Some("other")),
-        Goal::InvalidOutput(why) => (told("invalid", why), Some("invalid output")),
+        Goal::InvalidOutput(why) => (told(INVALID, why), Some("invalid output")),
         Goal::UndefinedOutput(_) => ("undefined".into(), Some("undefined output")),
-        Goal::Crash(how) => (told("crash", how), Some("crash")),
-        Goal::Timeout => ("hang".into(), Some("hang")),
-        Goal::Refusal(why) => (told("refused", why), Some("refusal")),
+        Goal::Crash(how) => (told(CRASH, how), Some("crash")),
+        Goal::Timeout => (HANG.into(), Some("hang")),
+        Goal::Refusal(why) => (told(REFUSED, why), Some("refusal")),
     }
 }
 
