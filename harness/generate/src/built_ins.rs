@@ -19,6 +19,8 @@ impl Generator<'_> {
             SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => {
                 Shape::vector(ScalarType::U32, 4)
             }
+            FragCoord => Shape::vector(ScalarType::F32, 4),
+            TessCoord | BaryCoordKHR | BaryCoordNoPerspKHR => Shape::vector(ScalarType::F32, 3),
             _ => Shape::U32,
         }
     }

@@ -40,6 +40,8 @@ pub mod swarm {
             Profile::Image => 5,
             // It dictates the shape of the launch, and is slow to compile.
             Profile::Matrix => 2,
+            // Other dice say which cases are draws.
+            Profile::Varying => 0,
         }
     }
 
@@ -721,4 +723,138 @@ pub mod matrix {
     pub const FLOAT_PRODUCT: Odds = Odds(1, 6);
     pub const PADDED: Odds = Odds(1, 4);
     pub const LENGTH: Odds = Odds(1, 16);
+}
+
+pub mod draw {
+    use crate::{
+        dice::{Odds, Weights},
+        draws::{Extra, Form, Manner, Placement, Route, Source},
+    };
+    use assay_ir::Op;
+    use std::ops::RangeInclusive;
+
+    /// Of a case being a draw: among all profiles, and beside some that no stage can hold.
+    pub const IN_THE_MIX: Odds = Odds(1, 6);
+    pub const BESIDE_DISPATCHES: Odds = Odds(1, 2);
+    /// Of a draw among all profiles having the checks of others, and of each stage that could hold them.
+    pub const GUESTS: Odds = Odds(1, 2);
+    pub const HOST: Odds = Odds(1, 2);
+    pub const GUEST_SIZE: RangeInclusive<u32> = 40..=200;
+
+    pub const ROUTES: Weights<Route> = &[
+        (Route::Vertex, 10),
+        (Route::Geometry, 2),
+        (Route::Tessellation, 2),
+        (Route::TessellationAndGeometry, 1),
+        (Route::Mesh, 2),
+        (Route::TaskAndMesh, 1),
+    ];
+    /// Across and down. Each is a power of two.
+    pub const CELLS: Weights<[u32; 2]> = &[([2, 1], 2), ([2, 2], 5), ([4, 2], 1)];
+    pub const W: &[f32] = &[1.0, 2.0, 4.0];
+    pub const EQUAL_W: Odds = Odds(1, 2);
+    pub const INSTANCED: Odds = Odds(1, 5);
+    pub const DOUBLED: Odds = Odds(1, 4);
+    pub const LAST_PROVOKES: Odds = Odds(1, 5);
+    /// Of an attribute in place of `VertexIndex`.
+    pub const NUMBERED: Odds = Odds(1, 6);
+    /// Of the corners of a patch reading each other's outputs.
+    pub const EXCHANGE: Odds = Odds(1, 3);
+    pub const PRIMITIVES: Weights<u32> = &[(1, 3), (2, 1), (3, 1)];
+    pub const PAYLOAD_WORDS: u32 = 4;
+    pub const MOST_ATTRIBUTES: u32 = 8;
+
+    /// The least and the most varyings that the first stage makes, and that each later one adds.
+    pub const VARYINGS: Weights<(u32, u32)> = &[((2, 5), 2), ((5, 10), 4), ((10, 16), 1)];
+    pub const LATER_VARYINGS: (u32, u32) = (1, 4);
+    pub const HANDED_ON: Odds = Odds(5, 6);
+    /// Of each type of scalar being used by a stage.
+    pub const SCALAR: Odds = Odds(2, 3);
+    pub const FORMS: Weights<Form> = &[
+        (Form::Scalar, 12),
+        (Form::Vector, 8),
+        (Form::Array, 3),
+        (Form::Matrix, 1),
+        (Form::Struct, 1),
+    ];
+    pub const LENGTH: RangeInclusive<u32> = 2..=3;
+    pub const MANNERS: Weights<Manner> = &[
+        (Manner::Flat, 4),
+        (Manner::Smooth, 6),
+        (Manner::NoPerspective, 2),
+        (Manner::PerVertex, 1),
+        (Manner::PerPrimitive, 4),
+    ];
+    /// Of `Centroid` or `Sample`.
+    pub const SAMPLING: Odds = Odds(1, 8);
+    pub const PATCH: Odds = Odds(1, 2);
+    /// Of an interface having components, and of a varying then going beside another if it can.
+    pub const COMPONENTS: Odds = Odds(2, 3);
+    pub const SHARED: Odds = Odds(3, 4);
+    /// Of a varying that is alone in its location starting at any component, and at any location.
+    pub const OFFSET: Odds = Odds(1, 2);
+    pub const GAP: Odds = Odds(1, 3);
+    pub const BLOCKS: Odds = Odds(1, 5);
+    pub const MOST_BLOCKS: usize = 2;
+    /// Of an output that the fragment stage has no variable for, and of each part that it does not read.
+    pub const UNDECLARED: Odds = Odds(1, 12);
+    pub const UNREAD: Odds = Odds(1, 12);
+    /// Of a fragment stage whose vectors are shorter than those it is given.
+    pub const SHORTER: Odds = Odds(1, 10);
+
+    pub const SOURCES: Weights<Source> = &[
+        (Source::Vertex, 5),
+        (Source::Attribute, 4),
+        (Source::Constant, 5),
+        (Source::Specialized, 1),
+        (Source::Uniform, 4),
+        (Source::Instance, 1),
+        (Source::Payload, 1),
+        (Source::Copy, 6),
+        (Source::Components, 3),
+        (Source::Computed, 2),
+    ];
+    /// Of all the values that are stored to one output having the same kind of source.
+    pub const ONE_SOURCE: Odds = Odds(1, 2);
+    pub const ZEROS_AND_ONES: Odds = Odds(1, 4);
+    pub const PLACEMENTS: Weights<Placement> = &[
+        (Placement::Once, 14),
+        (Placement::Arms, 4),
+        (Placement::Overridden, 2),
+        (Placement::Twice, 1),
+        (Placement::Loop, 1),
+    ];
+    /// Of a condition or an index that all vertices share.
+    pub const UNIFORM_STEERING: Odds = Odds(1, 4);
+    /// Of a vector that is stored or read in pieces, and of an aggregate that is stored so.
+    pub const BY_COMPONENTS: Odds = Odds(1, 4);
+    pub const BY_PARTS: Odds = Odds(3, 4);
+    pub const DYNAMIC_INDEX: Odds = Odds(1, 5);
+    pub const DYNAMIC_COMPONENT: Odds = Odds(1, 24);
+    /// Of a part being taken from a loaded whole, and not reached by a pointer.
+    pub const EXTRACTED: Odds = Odds(1, 4);
+    pub const CHANGED_ON_THE_WAY: Odds = Odds(1, 4);
+
+    /// The operations between an input and its check's output.
+    pub const STEPS: Weights<u32> = &[(0, 5), (1, 3), (2, 1), (3, 1)];
+    pub const FLOAT_OPS: Weights<Op> = &[
+        (Op::FAdd, 4),
+        (Op::FMul, 6),
+        (Op::FSub, 2),
+        (Op::GlslFma, 2),
+        (Op::FNegate, 1),
+        (Op::GlslFAbs, 1),
+        (Op::GlslFMax, 1),
+    ];
+    /// Of one that leaves a compiler no liberties.
+    pub const STRICT: Odds = Odds(1, 6);
+    pub const TWO_INPUTS: Odds = Odds(3, 5);
+    pub const SAME_MANNER: Odds = Odds(2, 3);
+    pub const READ_IN_A_BRANCH: Odds = Odds(1, 12);
+    pub const ATTACHED: Odds = Odds(1, 3);
+    /// Of another kind of check before each check of inputs.
+    pub const EXTRA_ODDS: Weights<Odds> = &[(Odds(0, 1), 1), (Odds(1, 4), 1)];
+    pub const EXTRAS: Weights<Extra> =
+        &[(Extra::Discard, 2), (Extra::Derivative, 4), (Extra::Quad, 1), (Extra::BuiltIn, 1)];
+    pub const DISCARD_IN_A_CALL: Odds = Odds(1, 4);
 }

@@ -29,6 +29,19 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// So many invocations, of which nothing more is known.
+    pub fn row(invocations: u32) -> Self {
+        Self {
+            local: [invocations, 1, 1],
+            groups: [1; 3],
+            required_subgroup: None,
+            full: false,
+            varying: false,
+            least_subgroup: 1,
+            derivatives: None,
+        }
+    }
+
     pub fn draw(dice: &mut impl Dice, support: Support, profiles: &[Profile]) -> Self {
         let sizes = &support.features.subgroups;
         let matrices = profiles.contains(&Profile::Matrix);
@@ -47,13 +60,10 @@ impl Grid {
         let pinned = support.is_vulkan() && !support.since(6) && !varying;
         let known = required.or(sizes.usual.filter(|_| pinned));
         let mut grid = Self {
-            local: [1; 3],
-            groups: [1; 3],
             required_subgroup: required,
-            full: false,
             varying,
             least_subgroup: known.unwrap_or(sizes.min).max(1),
-            derivatives: None,
+            ..Self::row(1)
         };
         let widest = known.unwrap_or(sizes.max).max(1);
         if matrices {

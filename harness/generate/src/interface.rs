@@ -6,6 +6,7 @@
 use super::{
     config::interface as config,
     dice::Dice,
+    draws,
     program::Generator,
     shape::Shape,
     support::Support,
@@ -22,7 +23,7 @@ use rand_xoshiro::rand_core::Rng;
 use std::collections::BTreeMap;
 
 /// What outputs hold before the run, so that a dropped store shows.
-const PREFILL: u8 = 0xcd;
+pub const PREFILL: u8 = 0xcd;
 
 /// Where a value that all invocations share is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,9 @@ pub struct Interface {
     pub shared_bytes: usize,
     /// In bytes, of the device addresses that point to elements of arrays.
     pub alignments: BTreeMap<ValueId, u32>,
-    buffers: Vec<Buffer>,
+    /// Of a draw: how many stages are still to be written.
+    pub later_stages: usize,
+    pub buffers: Vec<Buffer>,
     packs: Vec<StructBuffer>,
 }
 
@@ -127,6 +130,7 @@ impl Interface {
             written: Vec::new(),
             shared_bytes: 0,
             alignments: BTreeMap::new(),
+            later_stages: 0,
             buffers: Vec::new(),
             packs: Vec::new(),
         }
@@ -171,8 +175,10 @@ impl Generator<'_> {
 
     /// Whether one more storage buffer leaves room for the inputs and outputs.
     pub fn has_room_for_buffer(&self) -> bool {
-        let limit = self.support.features.limits.storage_buffers.min(config::MOST_BUFFERS);
-        self.run.bindings.descriptors.len() + 3 <= limit as usize
+        let (limit, used) =
+            (self.support.features.limits.storage_buffers, self.run.bindings.descriptors.len());
+        used + 3 <= config::MOST_BUFFERS as usize
+            && used + 3 * (1 + self.interface.later_stages) <= limit as usize
     }
 
     /// A storage buffer of random bytes that one check has to itself.
@@ -237,10 +243,15 @@ impl Generator<'_> {
             Role::Constants => "constants",
             Role::PushConstants => "pushed",
         };
-        let buffer = self.add_buffer(name, ScalarType::U32, Vec::new());
+        let stage = self.graphics_stage().map(|stage| draws::stage_name(stage) + "-");
+        let buffer =
+            self.add_buffer(&(stage.unwrap_or_default() + name), ScalarType::U32, Vec::new());
         let unknown = self.ty(Shape::U32);
         let base = self.bind(buffer, self.role_class(role), unknown);
-        if role == Role::Inputs && self.swarm.is(Quirk::Hints) {
+        if role == Role::Inputs && self.graphics_stage().is_some() {
+            // A stage that may not store must say so.
+            self.module[base].decorations.push(Decoration::Flag(spirv::Decoration::NonWritable));
+        } else if role == Role::Inputs && self.swarm.is(Quirk::Hints) {
             let attribute =
                 |attribute| Decoration::Number(spirv::Decoration::FuncParamAttr, attribute as u32);
             let promises = match self.support.is_vulkan() {
@@ -382,7 +393,10 @@ impl Generator<'_> {
 
     pub fn role_for(&self, storage: UniformStorage, shape: Shape) -> Role {
         let pushed = self.interface.used(Role::PushConstants).next_multiple_of(shape.stride());
-        let room = self.support.features.limits.push_constant_bytes as usize;
+        // They belong to the first stage of a draw that uses them.
+        let is_taken = pushed == 0 && self.run.bindings.push_constants.is_some();
+        let room =
+            if is_taken { 0 } else { self.support.features.limits.push_constant_bytes as usize };
         let role = match storage {
             UniformStorage::Constants => Role::Constants,
             UniformStorage::PushConstants if pushed + shape.stride() <= room => Role::PushConstants,
@@ -403,7 +417,8 @@ impl Generator<'_> {
         if !(self.swarm.is(Quirk::UniformDecorations) && self.dice.coin()) {
             return;
         }
-        let (kind, decoration) = if self.support.since(4) && self.dice.coin() {
+        let has_scopes = self.support.since(4) && self.graphics_stage().is_none();
+        let (kind, decoration) = if has_scopes && self.dice.coin() {
             let scope = self.dice.pick(&[Scope::Subgroup, Scope::Workgroup]);
             let scope = if self.support.has_subgroups() { scope } else { Scope::Workgroup };
             let kind = spirv::Decoration::UniformId;
@@ -467,8 +482,8 @@ impl Generator<'_> {
         self.write(slot.place, &[index], stored);
     }
 
-    /// Gives each buffer's variable its type, and hands over the bytes.
-    pub fn seal_interface(&mut self) -> Vec<Buffer> {
+    /// Gives each buffer's variable its type.
+    pub fn seal_interface(&mut self) {
         for pack in std::mem::take(&mut self.interface.packs) {
             let (data, class) = (self.module.block_type(pack.members), self.role_class(pack.role));
             self.module[pack.base].ty = self.module.types.pointer(class, data);
@@ -482,6 +497,5 @@ impl Generator<'_> {
             let bytes = &mut self.interface.buffers[pack.buffer].bytes;
             bytes.resize(bytes.len().next_multiple_of(alignment), PREFILL);
         }
-        std::mem::take(&mut self.interface.buffers)
     }
 }

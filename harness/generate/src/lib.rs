@@ -3,7 +3,7 @@
 //!
 //! A case first draws the part of everything that it may use (`swarm`) and the shape of its launch
 //! (`grid`). It is then filled with checks, drawn from one table (`checks`), and may be given another
-//! shape (`reshape`).
+//! shape (`reshape`). Some cases are graphics pipelines, whose stages are each written so (`draws`).
 
 mod aim;
 mod availability;
@@ -12,6 +12,7 @@ mod checks;
 mod code;
 mod config;
 mod dice;
+mod draws;
 mod expression;
 mod float_controls;
 mod grid;
@@ -47,6 +48,9 @@ use swarm::Swarm;
 pub fn case(entropy: &mut Unstructured, profiles: &[Profile], features: &Features) -> Case {
     let bytes = entropy.bytes(entropy.len()).unwrap_or_default();
     let mut dice = Unstructured::new(bytes);
+    if draws::is_chosen(bytes, profiles, features) {
+        return draws::case(dice, profiles, features);
+    }
     let support = swarm::draw_support(&mut dice, features, profiles);
     let swarm = Swarm::draw(&mut dice, support, profiles, &[]);
     Generator::new(dice, support, swarm).run()

@@ -54,6 +54,8 @@ pub enum Profile {
     Address,
     /// Images, texel buffers and samplers, and accesses out of bounds
     Image,
+    /// Draws, and what their stages hand on. Checks of other profiles then run inside stages.
+    Varying,
 }
 
 /// Something that a profile would test, and a target does not offer.
@@ -101,6 +103,7 @@ impl Profile {
                 support.offers(Op::ImageFetch)
                     && support.has_texels(Op::ImageFetch, ScalarType::F32)
             }
+            Self::Varying => support.is_vulkan() && support.has(Feature::Draws),
             _ => true,
         }
     }
@@ -184,6 +187,7 @@ fn whole_gap(profile: Profile, support: Support) -> Gap {
         ),
         Profile::Address => Gap::new("buffer device addresses", support.is_vulkan(), false),
         Profile::Image => Gap::new("Vulkan's images", support.is_vulkan(), false),
+        Profile::Varying => Gap::new("draws", support.is_vulkan(), false),
         Profile::Bf16 => Gap::new("bf16 and fp8", true, false).ours_if(
             support.can(Capability::BFloat16TypeKHR) || support.can(Capability::Float8EXT),
             NARROW_BUFFERS,
@@ -282,6 +286,15 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             anywhere("texel buffers", support.can(C::SampledBuffer)),
             anywhere("images out of bounds", support.has(Feature::RobustImageAccess)),
             anywhere("buffers out of bounds", support.has(Feature::RobustBufferAccess2)),
+        ],
+        Profile::Varying => vec![
+            anywhere("geometry stages", support.can(C::Geometry)),
+            anywhere("tessellation", support.can(C::Tessellation)),
+            anywhere("task and mesh stages", support.can(C::MeshShadingEXT)),
+            anywhere("16-bit varyings", support.can(C::StorageInputOutput16)),
+            anywhere("per-vertex inputs", support.can(C::FragmentBarycentricKHR)),
+            anywhere("other profiles in the vertex stage", support.has(Feature::VertexStores)),
+            anywhere("other profiles in the fragment stage", support.has(Feature::FragmentStores)),
         ],
         Profile::Flow | Profile::Matrix => Vec::new(),
     }

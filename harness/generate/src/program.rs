@@ -22,7 +22,7 @@ use assay_ir::{
 use assay_oracle::case::{Case, CaseModule, Check, Run, Step};
 use std::collections::{BTreeMap, BTreeSet};
 
-const ENTRY: &str = "assay";
+pub const ENTRY: &str = "assay";
 
 pub struct Generator<'a> {
     pub dice: Unstructured<'a>,
@@ -59,24 +59,21 @@ pub struct Ids {
 
 impl<'a> Generator<'a> {
     pub fn new(mut dice: Unstructured<'a>, support: Support<'a>, swarm: Swarm) -> Self {
-        let features = support.features;
         let grid = Grid::draw(&mut dice, support, &swarm.profiles);
-        let mut module = Module::new(features.environment, support.version);
-        if swarm.vulkan_memory_model {
-            module.memory_model = MemoryModel::Vulkan;
-        }
-        module.has_debug_info = swarm.is(Quirk::DebugInfo);
-        let cursor = Cursor::in_new_function(&mut module);
-        let main = cursor.function;
-        module.entry_points.push(EntryPoint {
-            name: ENTRY.to_owned(),
-            stage: PipelineStage::dispatched_in(module.environment()),
-            function: main,
-            local_size: LocalSize::Fixed(grid.local),
-            modes: modes(support, &swarm, &grid),
-        });
-        let mut generator = Self {
-            solver: Solver::new(&module, features, &swarm.floats),
+        let mut generator = Self::with_grid(dice, support, swarm, grid);
+        generator.module.entry_points[0].local_size = generator.local_size();
+        generator
+    }
+
+    pub fn with_grid(
+        mut dice: Unstructured<'a>,
+        support: Support<'a>,
+        swarm: Swarm,
+        grid: Grid,
+    ) -> Self {
+        let (module, cursor) = new_module(support, &swarm, &grid);
+        Self {
+            solver: Solver::new(&module, support.features, &swarm.floats),
             pool: Pool::default(),
             interface: Interface::new(&mut dice, support, &swarm),
             run: run(support, &grid),
@@ -91,11 +88,9 @@ impl<'a> Generator<'a> {
             swarm,
             grid,
             module,
-            main,
+            main: cursor.function,
             cursor,
-        };
-        generator.module.entry_points[0].local_size = generator.local_size();
-        generator
+        }
     }
 
     pub fn planner(&mut self) -> Planner<'_, 'a> {
@@ -189,7 +184,7 @@ impl<'a> Generator<'a> {
         self.finish()
     }
 
-    fn add_check(&mut self, kind: &CheckKind, late: bool) {
+    pub fn add_check(&mut self, kind: &CheckKind, late: bool) {
         match self.check(kind, late) {
             Some(name) => self.close_check(name),
             None => self.interface.written.clear(),
@@ -206,10 +201,15 @@ impl<'a> Generator<'a> {
 
     pub fn finish(mut self) -> Case {
         self.end(Terminator::Return(None));
-        let mut case = Case::new("generated", self.support.features.environment);
+        let words = self.finish_module();
+        self.into_case(vec![CaseModule::new("program", words)])
+    }
+
+    /// Gives the binary of the module, whose entry point has been ended.
+    pub fn finish_module(&mut self) -> Vec<u32> {
         let never = (self.swarm.is(Quirk::Seams))
             .then(|| self.in_prologue(|g| g.uniform_input(Shape::BOOL, &[0])));
-        case.buffers = self.seal_interface();
+        self.seal_interface();
         if !self.support.mixes_signs() {
             assay_oracle::signs::unmix(&mut self.module);
         }
@@ -221,14 +221,36 @@ impl<'a> Generator<'a> {
             self.module.capabilities.insert(Capability::UntypedPointersKHR);
             self.module.extensions.insert("SPV_KHR_untyped_pointers".to_owned());
         }
-        let words = assay_ir::write(&self.module);
-        case.modules.push(CaseModule::new("program", words));
+        assay_ir::write(&self.module)
+    }
+
+    pub fn into_case(mut self, modules: Vec<CaseModule>) -> Case {
+        let mut case = Case::new("generated", self.support.features.environment);
+        (case.modules, case.buffers) = (modules, self.interface.buffers);
         case.steps.push(Step::Run(self.run));
         case.checks = self.checks;
         case.requires = self.requires;
         case.schedule = self.dice.bits() as u32;
         case
     }
+}
+
+/// A module whose entry point is as yet empty, and the place to write it.
+pub fn new_module(support: Support, swarm: &Swarm, grid: &Grid) -> (Module, Cursor) {
+    let mut module = Module::new(support.features.environment, support.version);
+    if swarm.vulkan_memory_model {
+        module.memory_model = MemoryModel::Vulkan;
+    }
+    module.has_debug_info = swarm.is(Quirk::DebugInfo);
+    let cursor = Cursor::in_new_function(&mut module);
+    module.entry_points.push(EntryPoint {
+        name: ENTRY.to_owned(),
+        stage: PipelineStage::dispatched_in(module.environment()),
+        function: cursor.function,
+        local_size: LocalSize::Fixed(grid.local),
+        modes: modes(support, swarm, grid),
+    });
+    (module, cursor)
 }
 
 fn modes(support: Support, swarm: &Swarm, grid: &Grid) -> Vec<ExecutionMode> {

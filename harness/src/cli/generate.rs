@@ -13,7 +13,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Vulkan compute shaders or OpenCL kernels
+    /// Vulkan shaders or OpenCL kernels
     #[arg(long = "env", value_name = "ENV", value_parser = environments())]
     environment: Environment,
 
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "target")]
     config: Option<PathBuf>,
 
-    /// A new or empty folder for NAME.case and NAME.spv
+    /// A new or empty folder for NAME.case and NAME.spv, or NAME.STAGE.spv for a draw
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 }
@@ -74,10 +74,14 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let write = |index| {
         let case = aim.nth(args.seed, index, &args.profiles, &features);
         let path = args.out.join(&case.name);
-        files::write(
-            &path.with_extension("spv"),
-            binary::bytes_from_words(&case.modules[0].words),
-        )?;
+        for module in &case.modules {
+            let part =
+                if case.modules.len() > 1 { format!("{}.", module.name) } else { String::new() };
+            files::write(
+                &path.with_extension(part + "spv"),
+                binary::bytes_from_words(&module.words),
+            )?;
+        }
         case.save(&path.with_extension("case"))?;
         if aim.is_empty() { Ok(BTreeSet::new()) } else { usages_in(&case) }
     };

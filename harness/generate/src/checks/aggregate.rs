@@ -98,6 +98,7 @@ impl Generator<'_> {
 
     fn draw_object(&mut self, tree: &Tree) -> Object {
         let elsewhere = match self.dice.below(6) {
+            _ if self.graphics_stage().is_some() => None,
             0..3 => None,
             3 | 4 => self.shared_object(tree),
             _ => Some(self.buffer_object(tree, Role::Outputs)),

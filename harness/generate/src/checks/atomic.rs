@@ -101,7 +101,8 @@ impl Support<'_> {
 impl Generator<'_> {
     /// Draws an operation, with a type and a memory that the target offers it for.
     fn atomic_form(&mut self, ops: &[Op]) -> Option<(Op, Shape, AtomicMemory)> {
-        let shared = self.support.offers(Op::ControlBarrier) && self.dice.chance(config::SHARED);
+        let may_share = self.graphics_stage().is_none() && self.support.offers(Op::ControlBarrier);
+        let shared = may_share && self.dice.chance(config::SHARED);
         let memory = if shared { AtomicMemory::Workgroup } else { AtomicMemory::Buffer };
         let op = self.swarm.pick_op(&mut self.dice, ops, |op| self.support.offers(op))?;
         let int = self.swarm.int(&mut self.dice);
@@ -143,6 +144,7 @@ impl Generator<'_> {
         };
         let scope = match () {
             () if self.support.has_atomic_scope(Scope::Workgroup)
+                && self.graphics_stage().is_none()
                 && (shared || !device_wide || one_workgroup && self.dice.coin()) =>
             {
                 Scope::Workgroup
@@ -360,18 +362,31 @@ impl Generator<'_> {
     /// One atomic whose result is unused, which compilers merge across a subgroup.
     pub(super) fn reduction_check(&mut self) -> Option<String> {
         let (op, shape, memory) = self.atomic_form(&COMMUTING)?;
-        let domain = self.atomic_domain(shape, &[op]);
-        let site = self.site(shape, memory, domain)?;
-        self.take_part(false, |g| {
-            let operands = g.atomic_operands(op, site, None);
-            g.atomic(op, site, &operands);
-        });
+        let site = self.unused_atomic(op, shape, memory)?;
         if memory == AtomicMemory::Workgroup {
             self.barrier(StorageClass::Workgroup);
             let total = self.load(site.pointer);
             self.output(total);
         }
         Some(format!("unused {} {shape}", op.row().name))
+    }
+
+    /// One atomic whose result is unused, and which changes nothing when it is run again.
+    pub(super) fn repeatable_check(&mut self) -> Option<String> {
+        use Op::*;
+        let (op, shape, memory) = self
+            .atomic_form(&[AtomicOr, AtomicAnd, AtomicUMin, AtomicUMax, AtomicSMin, AtomicSMax])?;
+        self.unused_atomic(op, shape, memory).map(|_| format!("unused {} {shape}", op.row().name))
+    }
+
+    fn unused_atomic(&mut self, op: Op, shape: Shape, memory: AtomicMemory) -> Option<Site> {
+        let domain = self.atomic_domain(shape, &[op]);
+        let site = self.site(shape, memory, domain)?;
+        self.take_part(false, |g| {
+            let operands = g.atomic_operands(op, site, None);
+            g.atomic(op, site, &operands);
+        });
+        Some(site)
     }
 
     /// An update by compare-exchange. It gives up after some rounds, since no invocation is promised progress.

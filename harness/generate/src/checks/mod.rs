@@ -28,13 +28,14 @@ pub use image::Consumer;
 pub use matrix::takes_matrices;
 pub use strength::Factor;
 pub use traffic::Access;
+pub use tree::{Part, Tree};
 
 use super::{
     Profile,
     aim::Lead,
     config::{self, check as odds},
     dice::Dice,
-    expression,
+    draws, expression,
     program::Generator,
     shape::Shape,
     values::Domain,
@@ -48,6 +49,8 @@ use assay_ir::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Participants {
     Alone,
+    /// Alone, and in a dispatch: a stage of a draw may run it twice, and has other built-ins.
+    Dispatched,
     Subgroup,
     /// The whole workgroup, and only once.
     Workgroup,
@@ -128,20 +131,22 @@ static KINDS: &[CheckKind] = {
         kind(P::Atomic, 1, Workgroup, |g| g.flag_check()),
         kind(P::Atomic, 5, Workgroup, |g| g.exchange_check(Scope::Workgroup)),
         kind(P::Atomic, 1, Workgroup, |g| g.shift_check(Scope::Workgroup)),
-        kind(P::Atomic, 8, Alone, |g| g.traffic_check()),
-        kind(P::Ids, 16, Alone, |g| g.id_check()),
+        kind(P::Atomic, 8, Dispatched, |g| g.traffic_check()),
+        kind(P::Ids, 16, Dispatched, |g| g.id_check()),
         kind(P::Ids, 8, Workgroup, |g| g.derivative_check()),
         kind(P::Layout, 7, Alone, |g| g.aggregate_check(false)),
         kind(P::Layout, 12, Alone, |g| g.traffic_check()),
-        kind(P::Layout, 6, Alone, |g| g.own_bytes().and_then(|bytes| g.view_check(bytes))),
+        kind(P::Layout, 6, Dispatched, |g| g.own_bytes().and_then(|bytes| g.view_check(bytes))),
         kind(P::Layout, 3, Alone, |g| g.lookup_check()),
         kind(P::Layout, 1, Alone, |g| g.constant_parts_check()),
         kind(P::Layout, 3, Alone, |g| g.pointer_check()),
         kind(P::Layout, 1, Alone, |g| g.length_check()),
         kind(P::Layout, 2, Workgroup, |g| g.exchange_check(Scope::Workgroup)),
-        kind(P::Address, 10, Alone, |g| g.addressed_traffic_check()),
-        kind(P::Address, 4, Alone, |g| Some(g.addressed_bytes()).and_then(|it| g.view_check(it))),
-        kind(P::Address, 5, Alone, |g| g.aggregate_check(true)),
+        kind(P::Address, 10, Dispatched, |g| g.addressed_traffic_check()),
+        kind(P::Address, 4, Dispatched, |g| {
+            Some(g.addressed_bytes()).and_then(|it| g.view_check(it))
+        }),
+        kind(P::Address, 5, Dispatched, |g| g.aggregate_check(true)),
         kind(P::Address, 5, Alone, |g| g.two_addresses_check()),
         kind(P::Address, 4, Alone, |g| g.list_check()),
         kind(P::Image, 12, Alone, |g| g.texel_read_check()),
@@ -167,6 +172,10 @@ static OPEN_ENDED: &[CheckKind] = {
         kind(P::Layout, 2, Alone, |g| g.traffic_check()),
     ]
 };
+
+/// The kinds that only a stage of a draw has.
+static IN_STAGES: &[CheckKind] =
+    &[kind(Profile::Atomic, 12, Participants::Alone, |g| g.repeatable_check())];
 
 /// It takes its profile from the lead.
 static FOCUS: CheckKind = kind(Profile::Integer, 0, Participants::Alone, |g| g.focus_check());
@@ -196,6 +205,23 @@ impl Generator<'_> {
             }
         }
         kinds.into_iter().map(|kind| (kind, kind.weight)).collect()
+    }
+
+    /// Likewise for a stage of a draw.
+    pub fn stage_kinds(&mut self) -> Vec<(&'static CheckKind, usize)> {
+        let fits = |kind: &CheckKind| {
+            matches!(kind.participants, Participants::Alone | Participants::Last)
+        };
+        let mut kinds = self.check_kinds();
+        kinds.retain(|(kind, _)| fits(kind));
+        for &profile in &self.swarm.profiles {
+            if !kinds.iter().any(|(kind, _)| kind.profile == profile) {
+                let own =
+                    KINDS.iter().chain(IN_STAGES).filter(|it| it.profile == profile && fits(it));
+                kinds.extend(own.map(|kind| (kind, kind.weight)));
+            }
+        }
+        kinds
     }
 
     /// A kind of check to go on with when the case's own are done, if it takes guests.
@@ -266,7 +292,9 @@ impl Generator<'_> {
             }),
         }
         let profile = self.swarm.focus.map_or(kind.profile, |lead| lead.host);
-        Some(format!("{profile} {}", subject?))
+        let place =
+            self.graphics_stage().map(|it| format!(" in the {} stage", draws::stage_name(it)));
+        Some(format!("{profile} {}{}", subject?, place.unwrap_or_default()))
     }
 
     /// A check that any target can run, for a case that would else have none.

@@ -91,7 +91,8 @@ impl Memory {
 
 impl Generator<'_> {
     pub(super) fn traffic_check(&mut self) -> Option<String> {
-        let (memory, class) = if self.dice.chance(config::THROUGH_VIEWS) {
+        let has_views = self.graphics_stage().is_none();
+        let (memory, class) = if has_views && self.dice.chance(config::THROUGH_VIEWS) {
             let bytes = self.own_bytes()?;
             self.fill_bytes(bytes);
             (Memory::Views(bytes), bytes.class)
@@ -132,7 +133,11 @@ impl Generator<'_> {
             element = Shape::scalar(self.swarm.int_of(&mut self.dice, 32));
         }
         let (private, buffer) = (self.private_class(), self.module.buffer_class());
-        let class = self.dice.pick(&[private, buffer, buffer, StorageClass::Workgroup]);
+        let class = match self.graphics_stage() {
+            // A second run of the invocation would meet what the first has left in a buffer.
+            Some(_) => private,
+            None => self.dice.pick(&[private, buffer, buffer, StorageClass::Workgroup]),
+        };
         let (place, owner) = if class == buffer {
             let length = self.grid.invocations() * config::ELEMENTS;
             let (slot, bits) = (

@@ -29,6 +29,13 @@ pub enum PathStep {
     Element(u32),
 }
 
+impl Part {
+    /// One for memory that has no layout.
+    pub fn plain(tree: Tree) -> Self {
+        Self { tree, gap: false, row_major: false }
+    }
+}
+
 impl Tree {
     pub fn any_leaf(&self, test: &impl Fn(Shape) -> bool) -> bool {
         match self {

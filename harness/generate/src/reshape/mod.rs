@@ -49,10 +49,14 @@ impl Reshaper<'_> {
     }
 
     /// The oracle finds the record of an atomic by the code beside it, which must stay as it is.
+    /// Some operations of a stage must stay the last of their block.
     fn is_pinned(&self, block: BlockId) -> bool {
         let body = &self.module.functions[self.cursor.function].blocks[block].body;
-        body.iter()
-            .any(|&it| self.module[it].op().is_some_and(|op| op.row().family == Family::Atomic))
+        body.iter().any(|&it| {
+            self.module[it]
+                .op()
+                .is_some_and(|op| matches!(op.row().family, Family::Atomic | Family::Stage))
+        })
     }
 
     fn is_phi(&self, value: ValueId) -> bool {

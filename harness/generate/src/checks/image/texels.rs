@@ -124,8 +124,9 @@ impl Generator<'_> {
         let bound = self.written_image(Op::ImageWrite, self.grid.invocations())?;
         let may_stray = self.draws_robustness(&bound.image);
         let coordinate = self.own_texel(&bound.image, may_stray);
-        // Out of bounds, a read may give what was just written there.
-        let may_read = !may_stray && self.support.offers(Op::ImageRead);
+        // Out of bounds, a read may give what was just written there, and in a draw what a repeat has.
+        let may_read =
+            !may_stray && self.graphics_stage().is_none() && self.support.offers(Op::ImageRead);
         for _ in 0..self.dice.within(1..=2) {
             let args = [self.plain_handle(bound), coordinate, self.draw_texel(bound.image.format)];
             self.texel_access(Op::ImageWrite, &args, Mask::NONE);
