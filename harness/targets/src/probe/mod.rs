@@ -75,11 +75,12 @@ impl Prober<'_> {
             features.version = Version::v1(minor);
         }
         // Each round's modules lean on what the rounds before it left switched on.
-        for round in [snippets::extensions, snippets::capabilities, snippets::constructs] {
+        use snippets::{capabilities, constructs, draws, extensions, stages};
+        for round in [extensions, capabilities, constructs, draws, stages] {
             let probes = round(&features);
-            let size = if self.manner == Manner::Singly { 1 } else { probes.len().max(1) };
+            let is_shared = self.manner != Manner::Singly;
             let mut refused = Vec::new();
-            for batch in probes.chunks(size) {
+            for batch in probes.chunk_by(|a, b| is_shared && a.stage() == b.stage()) {
                 self.sift(&features, batch, &mut refused)?;
             }
             refused.iter().for_each(|switch| switch.set(&mut features, false));

@@ -11,6 +11,13 @@ pub(super) struct Probe {
     pub code: String,
 }
 
+impl Probe {
+    /// The execution model that it names, if it is for a stage of a draw.
+    pub fn stage(&self) -> Option<&str> {
+        self.code.split(';').find_map(|line| line.trim().strip_prefix("OpEntryPoint "))
+    }
+}
+
 /// What every probe may use: `%u`, `%f` and `%b` are values that no tool can fold, `%u2`, `%f3` and
 /// so on are vectors of them, `%U` and `%F3` are their types, and `%c0` to `%c3` are constants.
 const TYPES: &str = "%void = OpTypeVoid; %signature = OpTypeFunction %void; %B = OpTypeBool; \
@@ -50,7 +57,8 @@ fn section(line: &str) -> Section {
         "OpMemoryModel" | "OpEntryPoint" => Section::Header,
         "OpExecutionMode" | "OpExecutionModeId" => Section::Modes,
         "OpDecorate" | "OpDecorateId" | "OpMemberDecorate" => Section::Annotations,
-        "OpFunction" | "OpLabel" => Section::Start,
+        "OpFunction" => Section::Start,
+        "OpLabel" if line.starts_with("%entry") => Section::Start,
         "OpVariable" if words.nth(1) == Some("Function") => Section::Variables,
         opcode
             if ["OpType", "OpConstant", "OpSpecConstant", "OpVariable"]
@@ -69,6 +77,8 @@ pub(super) fn assemble(features: &Features, probes: &[Probe]) -> anyhow::Result<
         .enumerate()
         .map(|(index, probe)| probe.code.replace("%_", &format!("%p{index}_")));
     let code = own.collect::<Vec<_>>().join(";");
+    let stage = probes.first().and_then(Probe::stage);
+    let code = stage.map_or(code.clone(), |it| code.replace(&format!("OpEntryPoint {it}"), ""));
     let (header, model) = match features.environment {
         Environment::OpenCl => (
             "OpCapability Addresses; OpCapability Kernel; %ext = OpExtInstImport \"OpenCL.std\"; \
@@ -91,20 +101,29 @@ pub(super) fn assemble(features: &Features, probes: &[Probe]) -> anyhow::Result<
     let is_listed = |line: &&str| {
         line.contains("OpVariable")
             && section(line) == Section::Globals
-            && (features.version >= Version::v1(4) || line.ends_with("Input"))
+            && (features.version >= Version::v1(4)
+                || line.ends_with("Input")
+                || line.ends_with("Output"))
     };
     let variables =
         code.split(';').map(str::trim).filter(is_listed).filter_map(|line| line.split(' ').next());
     let interface = variables.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" ");
-    let size =
-        if code.contains("LocalSizeId") { "" } else { "OpExecutionMode %main LocalSize 4 1 1" };
+    let model = stage.unwrap_or(model);
+    let size = if stage.is_some() || code.contains("LocalSizeId") {
+        ""
+    } else {
+        "OpExecutionMode %main LocalSize 4 1 1"
+    };
     let all = format!(
         "{header}; OpEntryPoint {model} %main \"main\" {interface}; {size}; \
          {TYPES}; %main = OpFunction %void None %signature; %entry = OpLabel; {VALUES}; {code}"
     );
     let mut seen = BTreeSet::new();
-    let mut lines: Vec<_> =
-        all.split(';').map(str::trim).filter(|line| seen.insert(*line)).collect();
+    let mut lines: Vec<_> = all
+        .split(';')
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && seen.insert(*line))
+        .collect();
     lines.sort_by_key(|line| section(line));
     Ok(text::assemble(&(lines.join("\n") + "\nOpReturn\nOpFunctionEnd\n"), features.version)?)
 }

@@ -9,16 +9,18 @@ use assay_ir::{
 
 /// `NAME: code` for what no signature describes. A name is as `enable` in a config takes it.
 const WRITTEN: &str = include_str!("snippets.txt");
+const STAGES: &str = include_str!("stages.txt");
 
-fn written() -> impl Iterator<Item = (&'static str, &'static str)> {
-    WRITTEN.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": "))
+fn entries(file: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": "))
 }
 
 /// Fills in each `+NAME` with that line of the file.
 fn expand(code: &str) -> String {
     let part = |part: &str| match part.trim().strip_prefix('+') {
         Some(name) => {
-            written().find(|line| line.0 == name).map(|line| expand(line.1)).unwrap_or_default()
+            let mut all = entries(WRITTEN).chain(entries(STAGES));
+            all.find(|line| line.0 == name).map(|line| expand(line.1)).unwrap_or_default()
         }
         None => part.to_owned(),
     };
@@ -54,7 +56,7 @@ pub(super) fn constructs(features: &Features) -> Vec<Probe> {
     let is_vulkan = environment == Environment::Vulkan;
     let regular = Op::ALL.iter().flat_map(|&op| by_signature(op));
     let regular = regular.map(|(construct, code)| (Switch::Construct(construct), code));
-    let irregular = written().filter_map(|(name, code)| {
+    let irregular = entries(WRITTEN).filter_map(|(name, code)| {
         let switch = Switch::parse(name.trim_end_matches('*')).ok()?;
         let is_construct = matches!(switch, Switch::Construct(_) | Switch::Feature(_));
         (is_construct && (is_vulkan || !name.ends_with('*'))).then(|| (switch, expand(code)))
@@ -69,12 +71,36 @@ pub(super) fn constructs(features: &Features) -> Vec<Probe> {
             code += &enabling(op, features)
                 .map_or(String::new(), |each| format!("; OpCapability {each:?}"));
         }
-        let mut declared =
-            code.split(';').filter_map(|line| line.trim().strip_prefix("OpCapability "));
-        (declared.all(|name| name.parse().is_ok_and(|each| features.has_capability(each))))
-            .then(|| Probe { switch, code: with_extensions(features, code) })
+        within(features, switch, code)
     };
     regular.chain(irregular).chain(by_type).filter_map(probe).collect()
+}
+
+/// The probe, unless it declares a capability that is off.
+fn within(features: &Features, switch: Switch, code: String) -> Option<Probe> {
+    let mut declared = code.split(';').filter_map(|line| line.trim().strip_prefix("OpCapability "));
+    (declared.all(|name| name.parse().is_ok_and(|each| features.has_capability(each))))
+        .then(|| Probe { switch, code: with_extensions(features, code) })
+}
+
+/// Whether a tool takes a vertex and a fragment stage at all.
+pub(super) fn draws(features: &Features) -> Vec<Probe> {
+    in_stages(features, true)
+}
+
+/// The other stages, and what stages may hold.
+pub(super) fn stages(features: &Features) -> Vec<Probe> {
+    in_stages(features, false)
+}
+
+fn in_stages(features: &Features, is_basic: bool) -> Vec<Probe> {
+    let probe = |(name, code): (&str, &str)| {
+        let switch = Switch::parse(name).ok()?;
+        let is_due = (switch == Switch::Feature(Feature::Draws)) == is_basic;
+        let code = expand(code).replace('@', name);
+        within(features, switch, code).filter(|_| is_due && features.has(Feature::Draws))
+    };
+    entries(STAGES).filter_map(probe).collect()
 }
 
 /// Each has an execution mode with the name of its capability.
