@@ -3,8 +3,9 @@
 use crate::Error;
 use assay_ir::{
     AtomicKind, AtomicMemory, Def, Environment, ExecutionMode, Feature, Features, FloatFormat,
-    ImageBinding, ImageDim, ImageSupport, ImageUse, LocalSize, MatrixShape, Module, Numeric, Run,
-    Sampler, ScalarType, SubgroupSize, Subgroups, TexelFormat, ValueId, Version,
+    ImageBinding, ImageDim, ImageSupport, ImageUse, LocalSize, MatrixShape, Module, Numeric,
+    PipelineStage, Run, Sampler, ScalarType, SubgroupSize, Subgroups, TexelFormat, ValueId,
+    Version,
     spirv::{self, Capability},
 };
 
@@ -19,6 +20,9 @@ pub const USUAL_WIDTH: u32 = 16;
 const SUBGROUPS_WANTED: u32 = 4;
 
 const MOST_INVOCATIONS: u32 = 1024;
+
+/// Vertices snap to a grid with this many bits below the pixel.
+pub const SUB_PIXEL_BITS: u32 = 8;
 
 /// Of an image. A signed 16-bit coordinate reaches all of it.
 const LONGEST_SIDE: u32 = 1 << 14;
@@ -49,7 +53,9 @@ const SHADER_CAPABILITIES: &[Capability] = { use Capability::*; &[
     PhysicalStorageBufferAddresses, Sampled1D, Image1D, SampledBuffer, ImageBuffer, SampledCubeArray,
     ImageCubeArray, ImageQuery, ImageGatherExtended, StorageImageExtendedFormats, Int64ImageEXT,
     StorageImageReadWithoutFormat, StorageImageWriteWithoutFormat, SampledImageArrayDynamicIndexing,
-    StorageImageArrayDynamicIndexing,
+    StorageImageArrayDynamicIndexing, Geometry, GeometryPointSize, Tessellation,
+    TessellationPointSize, MeshShadingEXT, ClipDistance, CullDistance, SampleRateShading,
+    DrawParameters, DemoteToHelperInvocation, StorageInputOutput16, FragmentBarycentricKHR,
 ] };
 
 #[rustfmt::skip]
@@ -67,7 +73,9 @@ const SHADER_EXTENSIONS: &str = "KHR_storage_buffer_storage_class KHR_8bit_stora
     KHR_vulkan_memory_model KHR_workgroup_memory_explicit_layout KHR_untyped_pointers KHR_bfloat16 \
     EXT_float8 KHR_cooperative_matrix KHR_fma KHR_compute_shader_derivatives KHR_quad_control \
     KHR_maximal_reconvergence KHR_subgroup_uniform_control_flow KHR_non_semantic_info \
-    KHR_physical_storage_buffer EXT_shader_image_int64";
+    KHR_physical_storage_buffer EXT_shader_image_int64 EXT_mesh_shader \
+    KHR_shader_draw_parameters EXT_demote_to_helper_invocation KHR_terminate_invocation \
+    KHR_fragment_shader_barycentric";
 
 const KERNEL_EXTENSIONS: &str = "KHR_bit_instructions INTEL_bfloat16_conversion";
 
@@ -98,9 +106,18 @@ pub fn features(environment: Environment) -> Features {
     if vulkan {
         offered.matrices = matrix_shapes();
         offered.images = formats();
-        offered.features.extend(Feature::ROBUSTNESS);
+        offered.features.extend(Feature::ROBUSTNESS.into_iter().chain(draw_features()));
     }
     offered
+}
+
+fn draw_features() -> impl Iterator<Item = Feature> {
+    use {Feature::*, PipelineStage::*};
+    let stages =
+        [Vertex, TessellationControl, TessellationEvaluation, Geometry, Task, Mesh, Fragment];
+    let state = [ProvokingVertexLast, DepthClamp, DepthClampZeroOne, ByteIndices];
+    let subgroups = stages.map(|stage| SubgroupsIn(stage.model()));
+    [Draws, VertexStores, FragmentStores].into_iter().chain(state).chain(subgroups)
 }
 
 type PerFormat = fn(FloatFormat) -> Feature;
@@ -151,14 +168,28 @@ fn device_features(environment: Environment) -> Vec<Feature> {
     features
 }
 
-/// Every use but filtering, of the formats whose channels are whole bytes and need no curve.
+/// Images have the formats whose channels are whole bytes, and no filtering. Attributes and
+/// attachments have any channels of up to 32 bits. Nothing has a curve.
 fn formats() -> ImageSupport {
+    use ImageUse::*;
     let (mut support, every) = (ImageSupport::default(), ImageSupport::everything());
-    let is_plain = |format: &TexelFormat| {
-        format.numeric() != Numeric::Srgb && format.channels().iter().all(|it| it.bits % 8 == 0)
-    };
-    for format in TexelFormat::common().filter(is_plain) {
-        let is_offered = |&it: &ImageUse| it != ImageUse::LinearFilter && every.allows(format, it);
+    support.sub_pixel_bits = SUB_PIXEL_BITS;
+    for format in
+        TexelFormat::all().filter(|it| !matches!(it.numeric(), Numeric::Srgb | Numeric::Ufloat))
+    {
+        let widths = || format.channels().iter().map(|channel| channel.bits);
+        let is_plain =
+            TexelFormat::common().any(|it| it == format) && widths().all(|it| it % 8 == 0);
+        let is_offered = |&wanted: &ImageUse| {
+            every.allows(format, wanted)
+                && match wanted {
+                    LinearFilter => false,
+                    VertexAttribute | ColourAttachment | DepthAttachment => {
+                        widths().all(|it| it <= 32)
+                    }
+                    _ => is_plain || format.is_depth(),
+                }
+        };
         support.allow(format, ImageUse::ALL.into_iter().filter(is_offered));
     }
     support
@@ -214,8 +245,8 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    /// The module has been specialised, and has one entry point.
-    pub fn new(module: &Module, run: &Run) -> Result<Self, Error> {
+    /// The module has been specialised, and has one entry point. `at_launch` serves if it has no size.
+    pub fn new(module: &Module, run: &Run, at_launch: Option<[u32; 3]>) -> Result<Self, Error> {
         let entry = &module.entry_points[0];
         let sizes = |parts: &[ValueId]| {
             let size = |&part| u32::try_from(module.constant_bits(part)?).ok();
@@ -231,7 +262,7 @@ impl Geometry {
             LocalSize::AtLaunch => Some([1; 3]),
         };
         let declared_local = declared.unwrap_or([0; 3]);
-        let at_launch = run.local().filter(|_| entry.local_size == LocalSize::AtLaunch);
+        let at_launch = at_launch.filter(|_| entry.local_size == LocalSize::AtLaunch);
         let local = at_launch.unwrap_or(declared_local);
         let invocations = local.into_iter().fold(1, u32::saturating_mul);
         if !(1..=MOST_INVOCATIONS).contains(&invocations) {
@@ -268,6 +299,7 @@ fn subgroup_width(module: &Module, run: &Run, invocations: u32) -> u32 {
     let is_free = module.environment() == Environment::OpenCl
         || module.version >= Version::v1(6)
         || run.stage().subgroups.varying;
+    let is_free = is_free && !module.is_graphics();
     let fitted = (invocations.next_power_of_two() / SUBGROUPS_WANTED).clamp(NARROWEST, WIDEST);
     by_launch.or(by_kernel).unwrap_or(if is_free { fitted } else { USUAL_WIDTH })
 }

@@ -151,7 +151,7 @@ impl Analysis<'_> {
             // Another subgroup may write between the loads of two lanes. For a plain load that
             // would be a data race.
             Op::AtomicLoad => operands_vary || !self.faults.has(Fault::UniformLoadTears),
-            Op::CooperativeMatrixLoadKHR => true,
+            Op::CooperativeMatrixLoadKHR | Op::IsHelperInvocationEXT => true,
             Op::GroupNonUniformAll
             | Op::GroupNonUniformAny
             | Op::GroupNonUniformAllEqual
@@ -192,7 +192,12 @@ impl Analysis<'_> {
             Some(_) => true,
             None => matches!(
                 self.module.types.storage_class(variable.ty),
-                Some(StorageClass::Function | StorageClass::Private)
+                Some(
+                    StorageClass::Function
+                        | StorageClass::Private
+                        | StorageClass::Input
+                        | StorageClass::Output
+                )
             ),
         }
     }

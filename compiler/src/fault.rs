@@ -97,6 +97,16 @@ faults! {
         Tex16ResultHasWideUse = "tex16-result-has-wide-use" in BACK_END,
         Tex16RoundingModeIgnored = "tex16-rounding-mode-ignored" in BACK_END,
         Tex16BufferIndexSign = "tex16-buffer-index-sign" in BACK_END,
+        VaryingConstantFirstStore = "varying-constant-first-store" in "propagate-varyings",
+        VaryingConstantTypeMismatch = "varying-constant-type-mismatch" in "propagate-varyings",
+        VaryingConvergentIgnoresBranch = "varying-convergent-ignores-branch" in "convergent-varyings",
+        VaryingDedupIgnoresInterpolation = "varying-dedup-ignores-interpolation" in "deduplicate-varyings",
+        ExplicitInterpolationMerged = "explicit-interpolation-merged" in "deduplicate-varyings",
+        VaryingMotionNonlinear = "varying-motion-nonlinear" in "move-across-varyings",
+        IoSlotCountStale = "io-slot-count-stale" in "compact-varyings",
+        Varying16BitHalfLost = "varying-16-bit-half-lost" in BACK_END,
+        VaryingComponentOrder = "varying-component-order" in BACK_END,
+        PerPrimitiveInputMisplaced = "per-primitive-input-misplaced" in BACK_END,
     }
     Other {
         UniformDecorationRejected = "uniform-decoration-rejected" in "read",

@@ -23,6 +23,25 @@ impl FloatModes {
             })
     }
 
+    /// Whether it asks nothing of floats.
+    pub fn are_free(&self) -> bool {
+        use Mode::*;
+        !self.modes.iter().any(|mode| {
+            matches!(
+                mode,
+                ExecutionMode::FastMathDefault(..)
+                    | ExecutionMode::Plain(
+                        DenormPreserve
+                            | DenormFlushToZero
+                            | SignedZeroInfNanPreserve
+                            | RoundingModeRTE
+                            | RoundingModeRTZ,
+                        _
+                    )
+            )
+        })
+    }
+
     pub fn rounding(&self, format: FloatFormat) -> Rounding {
         if self.has(Mode::RoundingModeRTZ, format) { Rounding::RTZ } else { Rounding::RTE }
     }

@@ -84,6 +84,8 @@ pub enum Action {
     Fence,
     /// Waits for the rest of the workgroup.
     Wait,
+    /// Makes the active lanes helpers, which change no memory but their own.
+    Demote,
 }
 
 /// A request to the texture unit. Two words share an operand with the first in the low half.
@@ -143,6 +145,7 @@ pub enum SystemValue {
     Lane,
     Subgroup,
     Workgroup { axis: usize },
+    Helper,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -218,6 +221,9 @@ pub enum Segment {
     Exchange,
     /// The program-scope variables of a kernel.
     Globals,
+    /// In a draw, a record for each item of the launch.
+    Inputs,
+    Outputs,
 }
 
 impl Segment {
@@ -235,7 +241,7 @@ pub struct Binding {
 }
 
 impl Binding {
-    pub const FIRST_REGION: u64 = Segment::Globals as u64 + 1;
+    pub const FIRST_REGION: u64 = Segment::Outputs as u64 + 1;
 
     pub fn whole(buffer: usize) -> Self {
         Self { buffer, offset: 0, length: u64::MAX }

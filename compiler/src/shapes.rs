@@ -40,6 +40,17 @@ pub fn length(module: &Module, length: Length) -> u64 {
     }
 }
 
+/// The type of each component, column, element or member.
+pub fn part_types(module: &Module, ty: TypeId) -> Vec<TypeId> {
+    let count = match module.types[ty] {
+        Type::Vector { count, .. } | Type::Matrix { columns: count, .. } => count.into(),
+        Type::Array { length: count, .. } => length(module, count),
+        Type::Struct { ref members, .. } => members.len() as u64,
+        _ => 0,
+    };
+    (0..count).filter_map(|index| module.types.part(ty, index)).collect()
+}
+
 impl Shapes {
     /// The elements of a cooperative matrix are dealt out to `width` lanes.
     pub fn new(module: &Module, width: u32) -> Self {

@@ -9,7 +9,7 @@ use crate::{
 };
 use assay_ir::{
     Op::*,
-    ScalarType,
+    PipelineStage, ScalarType,
     spirv::{Scope, StorageClass},
 };
 use smallvec::smallvec;
@@ -58,8 +58,10 @@ impl Backend<'_> {
         // Outside its image, every lane's atomic gives zero.
         let class = site.module.types.storage_class(site.module[site.inst.args[0]].ty);
         let is_shared_place = !address.is_vector() && class != Some(StorageClass::Image);
+        // A helper adds nothing.
+        let all_add = !self.is_in(PipelineStage::Fragment);
         let old = match update {
-            Update::Combine(Alu::Add(_)) if is_shared_place => {
+            Update::Combine(Alu::Add(_)) if is_shared_place && all_add => {
                 self.add_once_per_subgroup(ints, address, value, bytes)
             }
             _ => {

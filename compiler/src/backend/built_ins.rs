@@ -1,14 +1,15 @@
-//! The compute built-ins and the subgroup masks, from the three ids that the hardware gives.
+//! The built-ins that no record holds, and the subgroup masks, from the three ids that the hardware gives.
 
 use super::{Backend, Unit};
 use crate::{
     Error, Fault,
     alu::IntegerOp,
     device::USUAL_WIDTH,
+    interface::row,
     machine::{Action, Operand, SystemValue},
     select::Parts,
 };
-use assay_ir::{Environment, ScalarType, spirv::BuiltIn};
+use assay_ir::{Environment, PipelineStage, ScalarType, spirv::BuiltIn};
 use smallvec::smallvec;
 
 #[derive(Clone, Copy)]
@@ -63,6 +64,13 @@ impl Backend<'_> {
             SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => {
                 smallvec![self.mask(built_in), Operand::ZERO, Operand::ZERO, Operand::ZERO]
             }
+            HelperInvocation => smallvec![self.is_helper()],
+            InvocationId if self.is_in(PipelineStage::TessellationControl) => {
+                smallvec![self.ids.slot]
+            }
+            InvocationId => smallvec![self.input_word(row::INVOCATION).unwrap_or(Operand::ZERO)],
+            // There is one draw, of one sample.
+            DrawIndex | SampleId => constants([0]),
             _ => return Err(Error::Unsupported(format!("the built-in {built_in:?}"))),
         };
         // Local ids are computed in the low half of a pair of 32-bit registers.
@@ -118,7 +126,9 @@ impl Backend<'_> {
     }
 
     fn workgroup_id(&self, axis: usize) -> Operand {
-        self.unit.emitter.emit(Action::System(SystemValue::Workgroup { axis }), false, &[])
+        let launched = Action::System(SystemValue::Workgroup { axis });
+        (self.input_word(row::WORKGROUP_ID + axis))
+            .unwrap_or_else(|| self.unit.emitter.emit(launched, false, &[]))
     }
 
     fn global_id(&self) -> [Operand; 3] {

@@ -30,7 +30,8 @@ impl Backend<'_> {
         let access = Access { site, image, operands };
         let is_narrow = self.unit.narrowing.has_narrow_result(value);
         let read = |address, component| {
-            let has_border = matches!(inst.op, ImageSampleExplicitLod | ImageGather);
+            let has_border =
+                matches!(inst.op, ImageSampleExplicitLod | ImageSampleImplicitLod | ImageGather);
             ask(site, Texture::Read { component, has_border, is_narrow }, &[address])
         };
         let offsets = match operands.offset.or(operands.offsets) {
@@ -46,8 +47,8 @@ impl Backend<'_> {
                     .map(|it| read(it, component as usize % 4))
                     .collect());
             }
-            ImageSampleExplicitLod => {
-                // Gradients give level 0, which they may: no rule bounds the level that they select.
+            ImageSampleExplicitLod | ImageSampleImplicitLod => {
+                // Gradients, given or implicit, give level 0, which they may: no rule bounds the level that they select.
                 let lod = operands.lod.map(|lod| self.single(lod)).transpose()?;
                 let level = ask(site, Texture::Level, &[lod.unwrap_or(Operand::ZERO)]);
                 access.sampled(&access.position(), level, &offsets)

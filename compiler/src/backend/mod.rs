@@ -10,6 +10,7 @@ mod memory;
 mod narrowing;
 mod placement;
 mod scratch;
+mod stage;
 mod subgroup;
 
 pub use placement::{is_block, is_by_value};
@@ -18,6 +19,7 @@ use crate::{
     Error, Faults,
     device::Geometry,
     float_modes::FloatModes,
+    interface::Interface,
     machine::{Binding, Block, Footprint, Operand, Program, TextureDescriptor},
     registers,
     select::{Emitter, Parts, Site, constant_parts},
@@ -27,6 +29,7 @@ use assay_ir::{Effect, Family, Inst, Module, Op, Run, ValueId, layout::MatrixLay
 use built_ins::Ids;
 use narrowing::Narrowing;
 use smallvec::SmallVec;
+use stage::Records;
 
 /// A value in registers.
 #[derive(Clone, Default)]
@@ -63,6 +66,8 @@ struct Unit<'a> {
 struct Backend<'a> {
     unit: &'a Unit<'a>,
     ids: Ids,
+    /// Set in a draw.
+    records: Option<Records<'a>>,
     values: Vec<Option<Lowered>>,
     code: control::Code,
     footprint: Footprint,
@@ -72,14 +77,23 @@ struct Backend<'a> {
 }
 
 /// The module has been through the passes, so it has one entry point and nothing to specialise.
-pub fn emit(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error> {
-    let geometry = Geometry::new(module, run)?;
+/// A stage of a draw has an `interface`.
+pub fn emit(
+    module: &Module,
+    run: &Run,
+    interface: Option<&Interface>,
+    faults: Faults,
+) -> Result<Program, Error> {
+    let geometry =
+        Geometry::new(module, run, interface.map(Interface::local_size).or(run.local()))?;
     let (shapes, modes) = (Shapes::new(module, geometry.width), FloatModes::new(module));
     let (narrowing, emitter) = (Narrowing::new(module, &modes, faults), Emitter::default());
     let unit = Unit { module, run, faults, geometry, shapes, modes, narrowing, emitter };
+    let ids = Ids::new(&unit);
     let mut backend = Backend {
         unit: &unit,
-        ids: Ids::new(&unit),
+        ids,
+        records: interface.map(|interface| Records::new(&unit, ids, interface)),
         values: vec![None; module.values.len()],
         code: control::Code::default(),
         footprint: Footprint::default(),
@@ -89,6 +103,7 @@ pub fn emit(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error
     };
     let arguments = backend.place_variables()?;
     backend.expand(module.entry_points[0].function, arguments)?;
+    backend.export()?;
     let addresses = backend.place_addressed_buffers();
     let Backend { code, footprint, globals, bindings, textures, .. } = backend;
     let mut blocks: Vec<Block> = code.finish(&unit.emitter);
@@ -133,6 +148,7 @@ impl Backend<'_> {
             Family::Barrier => self.barrier(site),
             Family::Subgroup => self.group(site)?,
             Family::Derivative => self.derivative(site)?,
+            Family::Stage => self.stage_operation(site)?,
             Family::Matrix => self.matrix(site)?,
             Family::Conversion if memory::moves_halves(inst.op) => self.vector_access(site)?,
             Family::Floating if inst.op.row().effect == Effect::Writes => {

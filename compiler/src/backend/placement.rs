@@ -58,8 +58,17 @@ impl Backend<'_> {
             let is_wanted = |&variable: &_| class(variable).is_some_and(|c| classes.contains(&c));
             variables.iter().copied().filter(is_wanted).collect()
         };
-        self.place_shared(&of(&[Workgroup]));
-        self.place_scratch(&of(&[Input, Private]), &of(&[Function]));
+        self.place_in_records(&of(&[TaskPayloadWorkgroupEXT]));
+        let (shared, own): (&[_], &[_]) = match self.has_shared_outputs() {
+            true => (&[Workgroup, Output], &[Input, Private]),
+            false => (&[Workgroup], &[Input, Output, Private]),
+        };
+        let [mut shared, mut own] = [shared, own].map(of);
+        for variables in [&mut shared, &mut own] {
+            variables.retain(|variable| self.values[variable.index()].is_none());
+        }
+        self.place_shared(&shared);
+        self.place_scratch(&own, &of(&[Function]));
         for variable in of(&[StorageBuffer, Uniform, PushConstant]) {
             let address = self.bind_resource(variable)?;
             self.define(variable, address);
@@ -81,8 +90,12 @@ impl Backend<'_> {
                 class(other).unwrap_or(Generic)
             )));
         }
-        for variable in of(&[Input, Private]) {
+        for variable in of(&[Input, Output, Private]) {
             self.initialise(variable)?;
+        }
+        self.import(|_| true)?;
+        if of(&[Output]).into_iter().any(|output| initializer(module, output).is_some()) {
+            self.meet();
         }
         let parameters = &module.functions[module.entry_points[0].function].parameters;
         if parameters.len() != self.unit.run.bindings.arguments.len() {
@@ -95,7 +108,7 @@ impl Backend<'_> {
             .collect()
     }
 
-    fn define(&mut self, variable: ValueId, address: impl Into<Operand>) {
+    pub(super) fn define(&mut self, variable: ValueId, address: impl Into<Operand>) {
         self.values[variable.index()] = Some(address.into().into());
     }
 
@@ -271,7 +284,9 @@ impl Backend<'_> {
     fn initialise(&self, variable: ValueId) -> Result<(), Error> {
         let module = self.unit.module;
         let Some(ty) = data(module, variable) else { return Ok(()) };
-        let parts = match (module[variable].decorations.built_in(), initializer(module, variable)) {
+        // A draw imports its built-ins.
+        let built_in = module[variable].decorations.built_in().filter(|_| self.records.is_none());
+        let parts = match (built_in, initializer(module, variable)) {
             (Some(built_in), _) => self.built_in(built_in, scalar_of(module, ty))?,
             (None, Some(value)) => self.lowered(value)?.parts,
             (None, None) => return Ok(()),

@@ -8,12 +8,15 @@ use std::{mem, ops::Range};
 /// The bytes that the executor owns for each resident workgroup, in the order of `Segment`.
 const SEGMENTS_PER_WORKGROUP: usize = 3;
 
+/// Those that it owns once for a launch, from `Segment::Globals` on.
+const SEGMENTS_PER_LAUNCH: usize = (Binding::FIRST_REGION - Segment::Globals as u64) as usize;
+
 /// How many stores a subgroup may have in flight.
 const QUEUE_LENGTH: usize = 256;
 
 pub struct Memory<'a> {
     bindings: &'a [Binding],
-    /// The run's buffers, then the globals, then each resident workgroup's segments.
+    /// The run's buffers, then the segments of the launch, then each resident workgroup's segments.
     banks: Vec<Vec<u8>>,
     buffers: usize,
 }
@@ -33,7 +36,7 @@ impl Place {
 
 impl<'a> Memory<'a> {
     /// Takes the buffers, until `give_back`.
-    pub fn new(program: &'a Program, buffers: &mut [Vec<u8>]) -> Self {
+    pub fn new(program: &'a Program, buffers: &mut [Vec<u8>], rings: [Vec<u8>; 2]) -> Self {
         let mut banks: Vec<_> = buffers.iter_mut().map(mem::take).collect();
         for (place, address) in &program.addresses {
             let held = banks.get_mut(place.buffer).and_then(|bank| bank.get_mut(place.offset..));
@@ -41,16 +44,24 @@ impl<'a> Memory<'a> {
             bytes.zip(address.to_le_bytes()).for_each(|(byte, new)| *byte = new);
         }
         banks.push(program.globals.clone());
+        banks.extend(rings);
         Self { bindings: &program.bindings, banks, buffers: buffers.len() }
     }
 
-    pub fn give_back(self, buffers: &mut [Vec<u8>]) {
-        buffers.iter_mut().zip(self.banks).for_each(|(buffer, bank)| *buffer = bank);
+    /// Gives the records that were written.
+    pub fn give_back(mut self, buffers: &mut [Vec<u8>]) -> Vec<u8> {
+        buffers.swap_with_slice(&mut self.banks[..self.buffers]);
+        let outputs = self.launch_bank(Segment::Outputs as u64);
+        mem::take(&mut self.banks[outputs])
+    }
+
+    fn launch_bank(&self, region: u64) -> usize {
+        self.buffers + (region - Segment::Globals as u64) as usize
     }
 
     /// Gives this many workgroups zeroed segments.
     pub fn start_workgroups(&mut self, program: &Program, count: usize) {
-        self.banks.truncate(self.buffers + 1);
+        self.banks.truncate(self.buffers + SEGMENTS_PER_LAUNCH);
         let footprint = program.footprint;
         for _ in 0..count {
             let sizes: [_; SEGMENTS_PER_WORKGROUP] =
@@ -66,10 +77,15 @@ impl<'a> Memory<'a> {
             Some(index) => {
                 *self.bindings.get(index as usize).filter(|b| b.buffer < self.buffers)?
             }
-            None if region == Segment::Globals as u64 => Binding::whole(self.buffers),
+            None if region >= Segment::Globals as u64 => Binding::whole(self.launch_bank(region)),
             None => {
                 let segment = region.checked_sub(Segment::Shared as u64)? as usize;
-                Binding::whole(self.buffers + 1 + resident * SEGMENTS_PER_WORKGROUP + segment)
+                Binding::whole(
+                    self.buffers
+                        + SEGMENTS_PER_LAUNCH
+                        + resident * SEGMENTS_PER_WORKGROUP
+                        + segment,
+                )
             }
         };
         let size = self.banks[window.buffer].len() as u64;
@@ -99,6 +115,13 @@ impl<'a> Memory<'a> {
     }
 }
 
+/// Whether an address is in a segment that no other stage or workgroup sees, and that has no queue.
+pub fn is_unshared(address: u64) -> bool {
+    [Segment::Scratch, Segment::Exchange, Segment::Outputs]
+        .map(|it| it as u64)
+        .contains(&(address >> OFFSET_BITS))
+}
+
 /// Stores that other subgroups cannot see yet.
 #[derive(Default)]
 pub struct StoreQueue {
@@ -109,8 +132,7 @@ pub struct StoreQueue {
 
 impl StoreQueue {
     pub fn store(&mut self, memory: &mut Memory, address: u64, place: Place, bits: u64) {
-        let region = address >> OFFSET_BITS;
-        if region == Segment::Scratch as u64 || region == Segment::Exchange as u64 {
+        if is_unshared(address) {
             return memory.write(&place, bits);
         }
         if self.stores.len() == QUEUE_LENGTH {

@@ -33,6 +33,10 @@ impl Mask {
         self.0 == 0
     }
 
+    pub fn has(self, lane: usize) -> bool {
+        self.0 >> lane & 1 == 1
+    }
+
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }

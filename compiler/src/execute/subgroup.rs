@@ -1,7 +1,7 @@
 //! One subgroup: it runs a block at a time, for the lanes that wait there.
 
 use super::{
-    memory::{Memory, Place, StoreQueue},
+    memory::{Memory, Place, StoreQueue, is_unshared},
     registers::{MAX_LANES, Mask, Registers},
     texture::TextureUnit,
 };
@@ -35,6 +35,23 @@ pub struct Workgroup {
     pub id: [u32; 3],
     /// Its place among the workgroups that run at the same time.
     pub resident: usize,
+    /// Set if it is one subgroup of a draw's items.
+    pub lanes: Option<Lanes>,
+}
+
+/// How a subgroup starts.
+#[derive(Clone, Copy)]
+pub struct Lanes {
+    running: Mask,
+    helpers: Mask,
+}
+
+impl Lanes {
+    /// The first `count`. Those that `is_helper` leaves out are no helpers.
+    pub fn new(count: usize, is_helper: &[bool]) -> Self {
+        let running = Mask::first(count as u32);
+        Self { running, helpers: running.filter(|lane| is_helper.get(lane) == Some(&true)) }
+    }
 }
 
 pub struct Subgroup {
@@ -47,21 +64,25 @@ pub struct Subgroup {
     waiting: Vec<(usize, Mask)>,
     /// The lanes that have already done the atomic at `next`.
     served: Mask,
+    helpers: Mask,
     queue: StoreQueue,
 }
 
 impl Subgroup {
     pub fn new(program: &Program, workgroup: Workgroup, index: u32) -> Self {
         let width = program.geometry.width;
-        let lanes = Mask::first(width.min(program.geometry.invocations() - index * width));
+        let count = width.min(program.geometry.invocations() - index * width);
+        let Lanes { running, helpers } =
+            workgroup.lanes.unwrap_or_else(|| Lanes::new(count as usize, &[]));
         Self {
             workgroup,
             index,
-            registers: Registers::new(program.registers, width, lanes),
+            registers: Registers::new(program.registers, width, running),
             block: 0,
             next: 0,
             waiting: Vec::new(),
             served: Mask(0),
+            helpers,
             queue: StoreQueue::default(),
         }
     }
@@ -96,6 +117,11 @@ impl Subgroup {
         let operands = instruction.operands;
         match instruction.action {
             Action::Wait => return Some(State::AtBarrier),
+            Action::Demote => self.helpers.0 |= self.registers.active().0,
+            Action::System(SystemValue::Helper) => {
+                let helpers = self.helpers;
+                self.registers.fill(instruction.result?, &mut |_, lane| helpers.has(lane).into());
+            }
             Action::Fence => self.queue.drain(&mut device.memory),
             Action::Atomic { update, bytes, first_lane_only } => {
                 let active = self.registers.active();
@@ -105,7 +131,7 @@ impl Subgroup {
             Action::Store(field) => {
                 for lane in self.registers.active() {
                     let [address, bits, _] = operands.map(|it| self.registers.read(it, lane));
-                    self.store(address, field, bits, device);
+                    self.store(lane, (address, field), bits, device);
                 }
             }
             Action::StoreTexel { component } => {
@@ -113,7 +139,7 @@ impl Subgroup {
                     let [handle, address, value] = operands.map(|it| self.registers.read(it, lane));
                     let unit = TextureUnit::new(device.textures, handle);
                     if let Some((field, bits)) = unit.and_then(|it| it.encode(component, value)) {
-                        self.store(address, field, bits, device);
+                        self.store(lane, (address, field), bits, device);
                     }
                 }
             }
@@ -134,7 +160,16 @@ impl Subgroup {
     }
 
     #[inline]
-    fn store(&mut self, address: u64, field: Field, bits: u64, device: &mut Device) {
+    fn store(
+        &mut self,
+        lane: usize,
+        (address, field): (u64, Field),
+        bits: u64,
+        device: &mut Device,
+    ) {
+        if self.helpers.has(lane) && !is_unshared(address) {
+            return;
+        }
         let (address, resident) = (address.wrapping_add(field.offset), self.workgroup.resident);
         if let Some(place) = device.memory.locate(resident, address, field.bytes.into()) {
             self.queue.store(&mut device.memory, address, place, bits);
@@ -162,6 +197,7 @@ impl Subgroup {
                 self.queue.settle(&mut device.memory, &place);
                 let old = device.memory.read(&place);
                 let new = match update {
+                    _ if self.helpers.has(lane) => old,
                     Update::Replace => value,
                     Update::ReplaceIfEqual if old == comparator => value,
                     Update::Keep | Update::ReplaceIfEqual => old,

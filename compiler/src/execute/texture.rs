@@ -1,13 +1,14 @@
-//! The texture unit: where a texel lies, and what its bits stand for. It takes the nearest texel.
+//! The texture unit: where a texel lies, and what is read there. It takes the nearest texel.
 
 use crate::{
     alu::{Width, soft},
     machine::{Field, Texture, TextureDescriptor},
+    texel,
 };
 use assay_ir::{
     AddressMode, Channel,
     FloatFormat::{F16, F32},
-    Image, ImageDim, Numeric, Sampler, TexelFormat,
+    Image, ImageDim, Sampler,
     spirv::FPRoundingMode as Rounding,
 };
 
@@ -65,17 +66,18 @@ impl TextureUnit {
             }
             Texture::Address { is_narrow } => self.address(halves(a), halves(b), is_narrow),
             Texture::Read { component, has_border, is_narrow } => {
-                let wide = match self.channel(component) {
-                    None => self.whole(component == 3),
-                    Some(_) if a == 0 => {
-                        self.whole(has_border && sampler.border.colour()[component] == 1)
-                    }
+                let wide = match texel::channel(image.format, component) {
+                    None => texel::whole(image.format, component == 3),
+                    Some(_) if a == 0 => texel::whole(
+                        image.format,
+                        has_border && sampler.border.colour()[component] == 1,
+                    ),
                     Some(channel) => {
                         let Field { offset, bytes } = field(channel);
-                        decode(image.format, Width(channel.bits), load(a + offset, bytes.into()))
+                        texel::decode(image.format, channel, load(a + offset, bytes.into()))
                     }
                 };
-                match (is_narrow, self.is_integer()) {
+                match (is_narrow, texel::is_integer(image.format)) {
                     (false, _) => wide,
                     (true, true) => wide & Width(16).mask(),
                     (true, false) => soft::narrow(real(wide), F16, Rounding::RTZ),
@@ -86,17 +88,8 @@ impl TextureUnit {
 
     /// Where in a texel a component goes, if the format has it, and as what bits.
     pub fn encode(&self, component: usize, value: u64) -> Option<(Field, u64)> {
-        let channel = self.channel(component)?;
-        let largest = Width(channel.bits).mask();
-        let scaled =
-            |least: f64, one: u64| (real(value).clamp(least, 1.0) * one as f64).round() as i64;
-        let bits = match (self.image.format.numeric(), channel.bits) {
-            (Numeric::Unorm, _) => scaled(0.0, largest) as u64,
-            (Numeric::Snorm, _) => scaled(-1.0, largest / 2) as u64,
-            (Numeric::Sfloat, 16) => soft::narrow(real(value), F16, Rounding::RTZ),
-            _ => value,
-        };
-        Some((field(channel), bits & largest))
+        let channel = texel::channel(self.image.format, component)?;
+        Some((field(channel), texel::encode(self.image.format, channel, value)))
     }
 
     fn address(&self, [x, y]: [u32; 2], [third, level]: [u32; 2], is_narrow: bool) -> u64 {
@@ -106,37 +99,11 @@ impl TextureUnit {
         let (z, slice) = if self.image.dim == ImageDim::D3 { (third, 0) } else { (0, third) };
         self.image.texel_start([x, y, z], slice, level).map_or(0, |byte| self.start + byte as u64)
     }
-
-    fn channel(&self, component: usize) -> Option<Channel> {
-        self.image.format.channels().iter().copied().find(|it| it.component == component)
-    }
-
-    fn is_integer(&self) -> bool {
-        matches!(self.image.format.numeric(), Numeric::Uint | Numeric::Sint)
-    }
-
-    /// 0 or 1, in the type that texels are read as.
-    fn whole(&self, is_one: bool) -> u64 {
-        if is_one && !self.is_integer() { 1f32.to_bits().into() } else { is_one.into() }
-    }
 }
 
 /// The device has only formats whose channels are whole bytes.
 fn field(channel: Channel) -> Field {
     Field { offset: (channel.offset / 8).into(), bytes: (channel.bits / 8) as u8 }
-}
-
-fn decode(format: TexelFormat, width: Width, bits: u64) -> u64 {
-    let single = |value: f64| soft::narrow(value, F32, Rounding::RTE);
-    match format.numeric() {
-        Numeric::Sint => width.sign_extend(bits) & format.component().mask(),
-        Numeric::Unorm => single(bits as f64 / width.mask() as f64),
-        Numeric::Snorm => {
-            single((width.sign_extend(bits) as i64 as f64 / (width.mask() / 2) as f64).max(-1.0))
-        }
-        Numeric::Sfloat if width.0 == 16 => single(soft::widen(F16, bits)),
-        _ => bits,
-    }
 }
 
 fn wrap(at: i64, side: i64, mode: AddressMode) -> i64 {

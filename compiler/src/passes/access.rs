@@ -80,10 +80,10 @@ impl Access {
     }
 
     pub fn may_overlap(&self, other: &Self) -> bool {
-        use StorageClass::{Function, Generic, Private, PushConstant, Workgroup};
+        use StorageClass::{Function, Generic, Output, Private, PushConstant, Workgroup};
         let classes = [self.class, other.class];
         let stands_apart =
-            |class: &_| matches!(class, Function | Private | PushConstant | Workgroup);
+            |class: &_| matches!(class, Function | Output | Private | PushConstant | Workgroup);
         match self.distance_to(other) {
             Some(distance) => -other.bytes < distance && distance < self.bytes,
             None => {

@@ -93,6 +93,20 @@ pub fn rewrite_function(
     replacements.apply(module, function)
 }
 
+/// Writes instructions at the end of a block.
+pub fn append<T>(
+    module: &mut Module,
+    context: &Context,
+    (function, block): (FunctionId, BlockId),
+    write: impl FnOnce(&mut Builder) -> T,
+) -> T {
+    let body = mem::take(&mut module.functions[function].blocks[block].body);
+    let mut builder = Builder { module, block, context, body, line: None };
+    let result = write(&mut builder);
+    module.functions[function].blocks[block].body = builder.body;
+    result
+}
+
 impl Builder<'_> {
     pub fn has(&self, fault: Fault) -> bool {
         self.context.faults.has(fault)

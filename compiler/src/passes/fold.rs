@@ -7,7 +7,7 @@ use crate::{
     device::WIDEST,
     machine::Operand,
     select::{Emitter, Parts, Site, constant_parts},
-    shapes::{Shapes, length},
+    shapes::{Shapes, part_types},
 };
 use assay_ir::{
     Def, Effect,
@@ -94,14 +94,11 @@ fn build(
     ty: TypeId,
     leaves: &mut dyn Iterator<Item = Operand>,
 ) -> Option<ValueId> {
-    let members = match module.types[ty].clone() {
+    let members = match module.types[ty] {
         Type::Scalar(scalar) => return Some(module.constant(scalar, leaves.next()?.constant()?)),
-        Type::Vector { component, count } => vec![module.types.scalar(component); count as usize],
-        Type::Matrix { component, rows, columns } => {
-            vec![module.types.vector(component, rows); columns as usize]
+        Type::Vector { .. } | Type::Matrix { .. } | Type::Array { .. } | Type::Struct { .. } => {
+            part_types(module, ty)
         }
-        Type::Array { element, length: count, .. } => vec![element; length(module, count) as usize],
-        Type::Struct { members, .. } => members.iter().map(|member| member.ty).collect(),
         _ => return None,
     };
     let parts =

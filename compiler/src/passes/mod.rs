@@ -29,8 +29,10 @@ mod ssa;
 mod subexpressions;
 mod uniform;
 mod upper_bound;
+mod varyings;
 
 pub use bit_size::needs_widening;
+pub use varyings::link as link_varyings;
 
 use crate::{Error, Fault, Faults, float_modes::FloatModes};
 use assay_ir::{FunctionId, Module, Stage, ValueId};
@@ -62,6 +64,15 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("schedule", schedule::run),
 ];
 
+/// What runs again once the varying linker has rewritten a stage.
+const TIDYING: &[(&str, Pass)] = &[
+    ("copy-propagation", copies::run),
+    ("fold-constants", fold::run),
+    ("common-subexpressions", subexpressions::run),
+    ("dead-stores", dead_stores::run),
+    ("dead-code", dead_code::run),
+];
+
 /// What is called after each pass that changed the module, with the name of the pass.
 pub type Observer<'a> = dyn FnMut(&'static str, &mut Module) -> Result<(), Error> + 'a;
 
@@ -72,6 +83,14 @@ struct Context {
     functions: Vec<FunctionId>,
 }
 
+impl Context {
+    fn new(module: &Module, faults: Faults) -> Self {
+        let mut functions = module.reachable_functions();
+        functions.retain(|&function| !module.functions[function].order.is_empty());
+        Self { faults, modes: FloatModes::new(module), functions }
+    }
+}
+
 pub fn run(
     mut module: Module,
     stage: &Stage,
@@ -79,9 +98,7 @@ pub fn run(
     observe: &mut Observer,
 ) -> Result<Module, Error> {
     read::admit(&mut module, stage, faults)?;
-    let mut functions = module.reachable_functions();
-    functions.retain(|&function| !module.functions[function].order.is_empty());
-    let context = Context { faults, modes: FloatModes::new(&module), functions };
+    let context = Context::new(&module, faults);
     if read::run(&mut module, &context) {
         observe("read", &mut module)?;
     }

@@ -22,7 +22,7 @@ pub trait Target: Send {
     /// Changes the time that later jobs have. `None` goes back to the configured limit.
     fn set_time_limit(&mut self, _limit: Option<Duration>) {}
 
-    /// The module of one of the case's runs as each pass leaves it, if the compiler can show it.
+    /// The modules of one of the case's runs as each pass leaves them, if the compiler can show them.
     fn dump_passes(&mut self, _case: &Case, _run: &Run) -> Option<PassDumps> {
         None
     }
@@ -32,15 +32,36 @@ pub trait Target: Send {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PassDumps {
-    /// In order, each pass's name and the module after it.
+    /// In order, each pass's name and the module of the first stage after it.
     pub after: Vec<(String, Vec<u32>)>,
     /// Names the rest of the compiler, which is to blame if all those modules are right.
     pub rest: String,
+    /// For each of `after`, the modules of the other stages.
+    later: Vec<Vec<Vec<u32>>>,
 }
 
 impl PassDumps {
     pub fn new(after: Vec<(String, Vec<u32>)>, rest: &str) -> Self {
-        Self { after, rest: rest.to_owned() }
+        Self { after, rest: rest.to_owned(), later: Vec::new() }
+    }
+
+    /// For a pipeline: each pass's name, and the module of every stage after it.
+    pub fn of_stages(after: impl IntoIterator<Item = (String, Vec<Vec<u32>>)>, rest: &str) -> Self {
+        let mut dumps = Self::new(Vec::new(), rest);
+        for (pass, stages) in after {
+            let mut stages = stages.into_iter();
+            dumps.after.push((pass, stages.next().unwrap_or_default()));
+            dumps.later.push(stages.collect());
+        }
+        dumps
+    }
+
+    /// The module of a stage after the pass at this place in `after`, if the compiler shows it.
+    pub fn module(&self, pass: usize, stage: usize) -> Option<&[u32]> {
+        Some(match stage.checked_sub(1) {
+            None => &self.after.get(pass)?.1,
+            Some(later) => self.later.get(pass)?.get(later)?,
+        })
     }
 }
 

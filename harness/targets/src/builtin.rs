@@ -2,7 +2,7 @@
 
 use super::{TargetFactory, kind::KnownKind, worker::os::thread_cpu_time};
 use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
-use assay_ir::Environment;
+use assay_ir::{Checked, Environment, Module, Stage};
 use assay_oracle::{
     case::{Case, Run},
     interruption::{INTERRUPT, Interrupted},
@@ -46,19 +46,30 @@ struct Builtin {
 
 impl Builtin {
     fn run(&self, job: &Job) -> Result<Response, Error> {
-        let module =
-            assay_ir::read(job.words()).map_err(|error| Error::Unsupported(error.to_string()))?;
-        if let Some(features) = self.info.features(module.environment()) {
+        let modules = job.stage_words().map(assay_ir::read).collect::<Result<Vec<_>, _>>();
+        let modules = modules.map_err(|error| Error::Unsupported(error.to_string()))?;
+        if let Some(features) = self.info.features(modules[0].environment()) {
             let lengths = job.resources.buffer_lengths();
-            admit::module(features, &module, &job.case.requires).map_err(Error::Unsupported)?;
-            admit::dispatch(features, &module, job.run, &lengths).map_err(Error::Unsupported)?;
+            for module in &modules {
+                admit::module(features, module, &job.case.requires).map_err(Error::Unsupported)?;
+            }
+            admit::stages(features, &Vec::from_iter(&modules), job.run, &lengths)
+                .map_err(Error::Unsupported)?;
         }
-        let mut resources = job.resources.clone();
-        assay_compiler::compile(&module, job.run, self.faults)?.run(
-            &mut resources,
-            job.case.schedule,
-            Budget { steps: self.steps, interrupt: &INTERRUPT },
-        )?;
+        let (mut resources, schedule) = (job.resources.clone(), job.case.schedule);
+        let budget = Budget { steps: self.steps, interrupt: &INTERRUPT };
+        match job.run.draw() {
+            Some(_) => assay_compiler::compile_draw(&plain(&modules), job.run, self.faults)?.run(
+                &mut resources,
+                schedule,
+                budget,
+            )?,
+            None => assay_compiler::compile(&modules[0], job.run, self.faults)?.run(
+                &mut resources,
+                schedule,
+                budget,
+            )?,
+        }
         Ok(Response::Ran(resources))
     }
 }
@@ -88,9 +99,14 @@ impl Target for Builtin {
     }
 
     fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
-        let module = assay_ir::read(&case.modules.get(run.stage().module)?.words).ok()?;
-        let dumps = assay_compiler::after_each_pass(&module, run, self.faults).into_iter();
-        let after = dumps.map(|dump| (dump.pass.to_owned(), assay_ir::write(&dump.module)));
-        Some(PassDumps::new(after.collect(), assay_compiler::BACK_END))
+        let read = |stage: &Stage| assay_ir::read(&case.modules.get(stage.module)?.words).ok();
+        let modules = run.pipeline.stages().map(read).collect::<Option<Vec<_>>>()?;
+        let dumps = assay_compiler::after_each_pass(&plain(&modules), run, self.faults).into_iter();
+        let after = dumps.map(|dump| (dump.pass.to_owned(), dump.stages));
+        Some(PassDumps::of_stages(after, assay_compiler::BACK_END))
     }
+}
+
+fn plain(modules: &[Checked]) -> Vec<&Module> {
+    modules.iter().map(|module| &**module).collect()
 }

@@ -3,7 +3,7 @@
 use crate::{FailingCase, reduce::judge_as_output};
 use assay_ir::binary;
 use assay_oracle::{
-    case::Step,
+    case::{Case, Step},
     judge::{JudgeOptions, judge},
     target::{Job, PassLists, Reply, Response, Target, TargetInfo},
     verdict::Verdict,
@@ -20,7 +20,7 @@ pub fn blame(
     }
 }
 
-/// Interprets the module as each pass leaves it.
+/// Interprets the stages as each pass leaves them.
 fn by_dumps(
     repro: &FailingCase,
     target: &mut dyn Target,
@@ -31,21 +31,35 @@ fn by_dumps(
     if repro.failure().symptom.verdict() != Verdict::Mismatch {
         return None;
     }
-    let source = &repro.case.modules[run.stage().module].words;
     let dumps = target.dump_passes(&repro.case, run)?;
-    let verdict = |words: &Vec<u32>| {
-        let output =
-            |job: &Job| if job.words() == source { words.clone() } else { job.words().to_vec() };
-        judge_as_output(&repro.case, target.info(), options, output)
-            .ok()
-            .map(|judgement| judgement.verdict)
+    let (case, first) = with_own_modules(&repro.case, repro.failure().step)?;
+    let verdict = |pass: usize| {
+        let output = |job: &Job| {
+            let stage = job.run.stage().module.checked_sub(first);
+            stage.and_then(|stage| dumps.module(pass, stage)).unwrap_or(job.words()).to_vec()
+        };
+        judge_as_output(&case, target.info(), options, output).ok().map(|it| it.verdict)
     };
-    let verdicts: Vec<_> = dumps.after.iter().map(|(_, words)| verdict(words)).collect();
-    // A pass that leaves a checked result undefined has lost it, even where no one reading calls that wrong.
-    let lost = || verdicts.iter().position(|&verdict| verdict == Some(Verdict::Inconclusive));
-    let wrong =
-        verdicts.iter().position(|verdict| verdict.is_some_and(Verdict::is_finding)).or_else(lost);
-    Some(wrong.map_or(&dumps.rest, |pass| &dumps.after[pass].0).clone())
+    let mut lost = None;
+    let wrong = (0..dumps.after.len()).find(|&pass| {
+        let verdict = verdict(pass);
+        // A pass that leaves a checked result undefined has lost it, even where no one reading calls that wrong.
+        lost = lost.or((verdict == Some(Verdict::Inconclusive)).then_some(pass));
+        verdict.is_some_and(Verdict::is_finding)
+    });
+    Some(wrong.or(lost).map_or(&dumps.rest, |pass| &dumps.after[pass].0).clone())
+}
+
+/// Gives each stage of one step a copy of its module, since what the passes make of that serves
+/// this stage of this pipeline alone. With the case comes the index of the first copy.
+fn with_own_modules(original: &Case, step: usize) -> Option<(Case, usize)> {
+    let mut case = original.clone();
+    let Step::Run(run) = case.steps.get_mut(step)? else { return None };
+    for stage in run.pipeline.stages_mut() {
+        case.modules.push(original.modules.get(stage.module)?.clone());
+        stage.module = case.modules.len() - 1;
+    }
+    Some((case, original.modules.len()))
 }
 
 /// Runs ever longer prefixes of the passes. A later pass can hide a fault, so no bisection would do.
