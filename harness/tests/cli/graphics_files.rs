@@ -123,4 +123,7 @@ fn other_peoples_scripts_pass() {
     let bench = Bench::new();
     bench.run(&scripts.each_ref().map(String::as_str)).exits(0);
     assert_eq!(bench.count("verdicts", "pass"), scripts.len() as u64);
+    // Our own compiler lacks the format of one.
+    bench.run_on("builtin", &scripts.each_ref().map(String::as_str)).exits(0);
+    assert_eq!(bench.count("verdicts", "pass"), scripts.len() as u64 - 1);
 }

@@ -54,7 +54,9 @@ fn drivers_and_tools_draw_what_is_allowed() {
     let Some(bench) = bench() else { return };
     let optimiser = tool("spirv-opt").map(|path| format!("spirv-opt:{}", path.display()));
     let drivers = Driver::VULKAN.map(|driver| (driver.target(), driver != Driver::SwiftShader));
-    for (target, has_every_stage) in drivers.into_iter().chain([(optimiser, true)]) {
+    for (target, has_every_stage) in
+        drivers.into_iter().chain([(optimiser, true), (Some("builtin".into()), true)])
+    {
         let Some(target) = target else { continue };
         bench.run_on(&target, &["layers.amber", "plain.amber", "holes.amber"]).exits(0);
         assert_eq!(bench.count("verdicts", "pass"), 2 + u64::from(has_every_stage), "{target}");
@@ -64,7 +66,6 @@ fn drivers_and_tools_draw_what_is_allowed() {
         bench.run_on("naga", &["layers.amber"]).exits(0);
         assert_eq!(bench.count("verdicts", "pass"), 1);
     }
-    bench.run_on("builtin", &["layers.amber"]).says("the target lacks draws");
 }
 
 #[test]
