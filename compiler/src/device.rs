@@ -77,7 +77,7 @@ const SHADER_EXTENSIONS: &str = "KHR_storage_buffer_storage_class KHR_8bit_stora
     KHR_shader_draw_parameters EXT_demote_to_helper_invocation KHR_terminate_invocation \
     KHR_fragment_shader_barycentric";
 
-const KERNEL_EXTENSIONS: &str = "KHR_bit_instructions INTEL_bfloat16_conversion";
+const KERNEL_EXTENSIONS: &str = "KHR_bit_instructions KHR_linkonce_odr INTEL_bfloat16_conversion";
 
 /// What the compiler advertises for one kind of module.
 pub fn features(environment: Environment) -> Features {
@@ -108,7 +108,7 @@ pub fn features(environment: Environment) -> Features {
         offered.images = formats();
         offered.features.extend(Feature::ROBUSTNESS.into_iter().chain(draw_features()));
     }
-    offered
+    offered.with_linker()
 }
 
 fn draw_features() -> impl Iterator<Item = Feature> {

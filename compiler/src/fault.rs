@@ -107,6 +107,7 @@ faults! {
         Varying16BitHalfLost = "varying-16-bit-half-lost" in BACK_END,
         VaryingComponentOrder = "varying-component-order" in BACK_END,
         PerPrimitiveInputMisplaced = "per-primitive-input-misplaced" in BACK_END,
+        LinkPrintfIndexNotRebased = "link-printf-index-not-rebased" in crate::LINKING,
     }
     Other {
         UniformDecorationRejected = "uniform-decoration-rejected" in "read",

@@ -14,8 +14,10 @@ mod fault;
 mod float_modes;
 mod flow;
 mod interface;
+mod libraries;
 mod machine;
 mod passes;
+mod printing;
 mod random;
 mod registers;
 mod select;
@@ -27,6 +29,7 @@ pub use device::features;
 pub use draw::DrawProgram;
 pub use execute::{Budget, STEP_BUDGET};
 pub use fault::{Fault, Faults, UnknownFault};
+pub use libraries::{LINKING, link};
 pub use machine::Program;
 
 use assay_ir::{Module, Run, Stage};
@@ -65,7 +68,7 @@ pub struct AfterPass {
     pub stages: Vec<Vec<u32>>,
 }
 
-/// Compiles a module that `assay_ir::read` has accepted as the stage of a run.
+/// Compiles a module that `assay_ir::read` has accepted as the stage of a run, or that [`link`] has made.
 pub fn compile(module: &Module, run: &Run, faults: Faults) -> Result<Program, Error> {
     if let Some(what) = run.unsupported_without_draws() {
         return Err(Error::Unsupported(what.into()));

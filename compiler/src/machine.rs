@@ -80,6 +80,10 @@ pub enum Action {
     StoreTexel {
         component: usize,
     },
+    /// Adds the operand to the lane's next `Print`. A float goes in as an f64.
+    PrintArgument(Option<assay_ir::FloatFormat>),
+    /// Stores the operand, which is an index into the program's strings, with the lane's arguments.
+    Print,
     /// Makes the subgroup's stores visible to others.
     Fence,
     /// Waits for the rest of the workgroup.
@@ -272,6 +276,8 @@ pub struct Program {
     pub(crate) globals: Vec<u8>,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) textures: Vec<TextureDescriptor>,
+    /// The formats of `printf`, and the literals that they take.
+    pub(crate) strings: Vec<Vec<u8>>,
     /// The run's device addresses, each with the bytes that hold it.
     pub(crate) addresses: Vec<(assay_ir::Region, u64)>,
 }

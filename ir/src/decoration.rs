@@ -40,6 +40,8 @@ pub trait Decorations {
     fn built_in(&self) -> Option<BuiltIn>;
     fn rounding(&self) -> Option<FPRoundingMode>;
     fn fast_math(&self) -> Option<FPFastMathMode>;
+    /// The name that other modules know it by. A built-in has none, since no module defines it.
+    fn linkage(&self) -> Option<(&str, LinkageType)>;
 }
 
 impl Decorations for [Decoration] {
@@ -66,6 +68,14 @@ impl Decorations for [Decoration] {
             Decoration::Rounding(mode) => Some(mode),
             _ => None,
         })
+    }
+
+    fn linkage(&self) -> Option<(&str, LinkageType)> {
+        let found = self.iter().find_map(|decoration| match decoration {
+            Decoration::Linkage(name, kind) => Some((name.as_str(), *kind)),
+            _ => None,
+        });
+        found.filter(|_| self.built_in().is_none())
     }
 
     fn fast_math(&self) -> Option<FPFastMathMode> {

@@ -19,6 +19,7 @@ mod reach;
 mod read;
 mod requirements;
 mod run;
+mod strings;
 pub mod text;
 mod types;
 mod value;

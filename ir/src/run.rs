@@ -35,7 +35,7 @@ pub struct Pipeline {
 pub struct Stage {
     /// The index of the module that has the entry point.
     pub module: usize,
-    /// The indices of the modules that are linked with it. Only a stage with none can be run.
+    /// The indices of the modules that are linked with it. Only a kernel can have any.
     pub libraries: Vec<usize>,
     pub entry: String,
     /// Bits by `SpecId`. The module gives each its width.
@@ -100,6 +100,9 @@ pub struct Dispatch {
 #[non_exhaustive]
 pub struct Resources {
     pub buffers: Vec<Vec<u8>>,
+    /// What the kernel printed in the run that left them so. `None` leaves that unchecked.
+    #[serde(default)]
+    pub printed: Option<Vec<u8>>,
 }
 
 /// Some bytes of a buffer.
@@ -188,7 +191,7 @@ impl Run {
             return Some("a buffer that is written, and is bound as an image and in another way");
         }
         let is_linked = self.pipeline.stages().any(|stage| !stage.libraries.is_empty());
-        is_linked.then_some("a stage of several modules")
+        (is_linked && self.draw().is_some()).then_some("a draw with a stage of several modules")
     }
 
     /// As [`Self::unsupported`], for what cannot draw.
@@ -350,7 +353,7 @@ impl Pipeline {
 
     /// The index of each module, once for each time that a stage names it.
     pub fn modules(&self) -> impl Iterator<Item = usize> {
-        self.stages().flat_map(|stage| [&stage.module].into_iter().chain(&stage.libraries)).copied()
+        self.stages().flat_map(Stage::modules)
     }
 
     pub fn modules_mut(&mut self) -> impl Iterator<Item = &mut usize> {
@@ -369,6 +372,11 @@ impl Stage {
             specializations: BTreeMap::new(),
             subgroups: SubgroupRequest::default(),
         }
+    }
+
+    /// The index of the module with the entry point, and then those of the libraries.
+    pub fn modules(&self) -> impl Iterator<Item = usize> {
+        [self.module].into_iter().chain(self.libraries.iter().copied())
     }
 }
 
@@ -447,7 +455,7 @@ impl Dispatch {
 
 impl Resources {
     pub fn new(buffers: Vec<Vec<u8>>) -> Self {
-        Self { buffers }
+        Self { buffers, printed: None }
     }
 
     /// Where the interpreter has a buffer, for a module that makes pointers from integers.

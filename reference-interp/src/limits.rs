@@ -22,6 +22,12 @@ pub const LIVE_SCALARS: usize = 1 << 25;
 /// A trace leaves out larger values, and past this many instances keeps the last of each instruction.
 pub const TRACED_SCALARS: u32 = 64;
 pub const TRACED_INSTANCES: usize = 1 << 18;
+/// Past this, counting [`BYTES_OF_A_PRINT`] for each call and argument, a device's buffer for `printf`
+/// may be full. It has at least four times as much (`CL_DEVICE_PRINTF_BUFFER_SIZE`).
+pub const PRINTED_BYTES: usize = 1 << 18;
+pub const BYTES_OF_A_PRINT: usize = 16;
+/// The width or precision of one conversion.
+pub const FIELD_BYTES: usize = 4095;
 /// In a dispatch whose atomics are sampled or sought, all of which may have to wait at once.
 pub const SEARCHED_INVOCATIONS: u64 = 1 << 16;
 /// Steps that the search for one dispatch's orders of atomics may look at.

@@ -1,6 +1,6 @@
 //! How a run ends. Reasons are structured data, and become text only when displayed.
 
-use crate::{Scalar, Unchecked};
+use crate::{Printout, Scalar, Unchecked};
 use assay_ir::{
     BlockId, Decorations, Def, FunctionId, Module, ScalarType, SourceLine, ValueId,
     spirv::Decoration,
@@ -30,6 +30,8 @@ pub struct Completion {
     pub depends_on_order: bool,
     /// For a draw: those of the stages before the last, whose trace and blocks are the ones here.
     pub earlier: Vec<Completion>,
+    /// Present if the entry point can reach a `printf`.
+    pub printout: Option<Printout>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

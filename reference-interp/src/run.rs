@@ -10,7 +10,8 @@ use assay_ir::{Checked, Run};
 /// A run may learn that it trusted an atomic too far. After this many, none is trusted.
 const CAREFUL_PASSES: usize = 3;
 
-/// Computes what a run may leave in `memory`, given the module of its stage. After an error the
+/// Computes what a run may leave in `memory`, given the module of its stage, which
+/// [`crate::link`] makes of a stage that has libraries. After an error the
 /// contents mean nothing.
 pub fn run(
     module: &Checked,

@@ -9,6 +9,7 @@ mod matrix;
 mod memory;
 mod narrowing;
 mod placement;
+mod print;
 mod scratch;
 mod stage;
 mod subgroup;
@@ -74,6 +75,7 @@ struct Backend<'a> {
     globals: Vec<u8>,
     bindings: Vec<Binding>,
     textures: Vec<TextureDescriptor>,
+    strings: Vec<Vec<u8>>,
 }
 
 /// The module has been through the passes, so it has one entry point and nothing to specialise.
@@ -100,16 +102,27 @@ pub fn emit(
         globals: Vec::new(),
         bindings: Vec::new(),
         textures: Vec::new(),
+        strings: Vec::new(),
     };
     let arguments = backend.place_variables()?;
     backend.expand(module.entry_points[0].function, arguments)?;
     backend.export()?;
     let addresses = backend.place_addressed_buffers();
-    let Backend { code, footprint, globals, bindings, textures, .. } = backend;
+    let Backend { code, footprint, globals, bindings, textures, strings, .. } = backend;
     let mut blocks: Vec<Block> = code.finish(&unit.emitter);
     let mut registers = unit.emitter.registers();
     registers.vector = registers::allocate(&mut blocks, registers.vector);
-    Ok(Program { blocks, registers, geometry, footprint, globals, bindings, textures, addresses })
+    Ok(Program {
+        blocks,
+        registers,
+        geometry,
+        footprint,
+        globals,
+        bindings,
+        textures,
+        strings,
+        addresses,
+    })
 }
 
 impl Backend<'_> {
@@ -140,6 +153,7 @@ impl Backend<'_> {
             args,
         };
         let parts = match inst.op.row().family {
+            Family::Memory if inst.op == Op::ClPrintf => self.print(site)?,
             Family::Memory => return self.memory(site),
             Family::Composite if inst.op == Op::CopyObject => return self.lowered(inst.args[0]),
             Family::Image => self.image(value, site)?,

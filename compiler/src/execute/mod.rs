@@ -84,9 +84,11 @@ impl<'a> Gpu<'a> {
     pub fn launch(&mut self, program: &Program, launch: Launch) -> Result<Vec<u8>, Error> {
         let memory = Memory::new(program, &mut self.resources.buffers, launch.rings);
         let random = Random::new(self.schedule);
-        let mut device = Device { memory, textures: &program.textures, random, steps: self.steps };
+        let (textures, prints) = (&program.textures, Default::default());
+        let mut device = Device { memory, textures, random, prints, steps: self.steps };
         let outcome = program.dispatch(&mut device, (launch.groups, launch.lanes), self.budget);
         self.steps = device.steps;
+        self.resources.printed = Some(device.prints.text(&program.strings));
         let written = device.memory.give_back(&mut self.resources.buffers);
         outcome.map(|()| written)
     }

@@ -6,11 +6,12 @@ use super::{
     texture::TextureUnit,
 };
 use crate::{
-    alu::Alu,
+    alu::{Alu, soft},
     machine::{
         Action, Edge, Exit, Field, Instruction, Operand, Program, Span, SystemValue,
         TextureDescriptor, Update,
     },
+    printing::PrintBuffer,
     random::Random,
 };
 
@@ -19,6 +20,7 @@ pub struct Device<'a> {
     pub memory: Memory<'a>,
     pub textures: &'a [TextureDescriptor],
     pub random: Random,
+    pub prints: PrintBuffer,
     /// The work done so far, in instructions or their like.
     pub steps: u64,
 }
@@ -66,6 +68,8 @@ pub struct Subgroup {
     served: Mask,
     helpers: Mask,
     queue: StoreQueue,
+    /// Of the next print, each with its lane.
+    arguments: Vec<(usize, u64)>,
 }
 
 impl Subgroup {
@@ -84,6 +88,7 @@ impl Subgroup {
             served: Mask(0),
             helpers,
             queue: StoreQueue::default(),
+            arguments: Vec::new(),
         }
     }
 
@@ -144,6 +149,20 @@ impl Subgroup {
                 }
             }
             Action::CopyBytes => self.copy_bytes(operands, device),
+            Action::PrintArgument(float) => {
+                for lane in self.registers.active() {
+                    let bits = self.registers.read(operands[0], lane);
+                    let wide = float.map_or(bits, |format| soft::widen(format, bits).to_bits());
+                    self.arguments.push((lane, wide));
+                }
+            }
+            Action::Print => {
+                let arguments = std::mem::take(&mut self.arguments);
+                for lane in self.registers.active() {
+                    let own = arguments.iter().filter(|it| it.0 == lane).map(|it| it.1);
+                    device.prints.store(self.registers.read(operands[0], lane), own.collect());
+                }
+            }
             Action::Scan(op, span) => {
                 let values = self.scan(op, span, operands);
                 self.registers.fill(instruction.result?, &mut |_, lane| values[lane]);

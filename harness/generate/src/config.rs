@@ -42,6 +42,8 @@ pub mod swarm {
             Profile::Matrix => 2,
             // Other dice say which cases are draws.
             Profile::Varying => 0,
+            // It has cases of its own: see `link::SHARE`.
+            Profile::Link => 0,
         }
     }
 
@@ -857,4 +859,41 @@ pub mod draw {
     pub const EXTRAS: Weights<Extra> =
         &[(Extra::Discard, 2), (Extra::Derivative, 4), (Extra::Quad, 1), (Extra::BuiltIn, 1)];
     pub const DISCARD_IN_A_CALL: Odds = Odds(1, 4);
+}
+
+pub mod link {
+    use crate::{
+        Profile,
+        dice::{Odds, Weights},
+        link::Sharing,
+    };
+    use std::ops::RangeInclusive;
+
+    /// One kernel in so many of a default campaign is linked.
+    pub const SHARE: usize = 8;
+    /// The profiles whose checks are spread over the modules too. None has float arithmetic, since
+    /// compilers take `ContractionOff` from the entry point of a module, and a library has none.
+    pub const HOSTS: &[Profile] = &[Profile::Flow, Profile::Integer, Profile::Layout];
+    /// Such a program is so many times shorter: each of its modules costs a compile.
+    pub const BREVITY: usize = 2;
+    pub const LIBRARIES: Weights<usize> = &[(1, 4), (2, 3), (3, 1)];
+    pub const FUNCTIONS: Weights<Sharing> =
+        &[(Sharing::Exported, 6), (Sharing::Private, 2), (Sharing::Copied, 2)];
+    pub const TABLES: Weights<Sharing> =
+        &[(Sharing::Exported, 3), (Sharing::Private, 3), (Sharing::Copied, 1)];
+    /// Of a case whose imports have no parameter attributes.
+    pub const BARE_IMPORTS: Odds = Odds(1, 4);
+    /// Of a private symbol that is named like an export of another module.
+    pub const NAMED_LIKE_AN_EXPORT: Odds = Odds(1, 4);
+    /// How many calls deep a check goes.
+    pub const DEPTH: RangeInclusive<u32> = 1..=3;
+    pub const PARAMETERS: RangeInclusive<u32> = 1..=4;
+    pub const TABLE_LENGTH: RangeInclusive<u32> = 2..=6;
+    pub const READS_ITS_ID: Odds = Odds(1, 4);
+    pub const CONVERSIONS: Weights<usize> = &[(0, 1), (1, 4), (2, 3), (4, 1)];
+    /// Of each flag, of a width and of a precision.
+    pub const OPTION: Odds = Odds(1, 6);
+    pub const VECTOR: Odds = Odds(1, 4);
+    pub const SEVERAL_PRINTERS: Odds = Odds(1, 8);
+    pub const STATUS_IS_STORED: Odds = Odds(1, 8);
 }

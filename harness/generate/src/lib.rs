@@ -18,6 +18,7 @@ mod float_controls;
 mod grid;
 pub mod inputs;
 mod interface;
+mod link;
 mod profile;
 mod program;
 mod relations;
@@ -52,7 +53,10 @@ pub fn case(entropy: &mut Unstructured, profiles: &[Profile], features: &Feature
         return draws::case(dice, profiles, features);
     }
     let support = swarm::draw_support(&mut dice, features, profiles);
-    let swarm = Swarm::draw(&mut dice, support, profiles, &[]);
+    let swarm = match link::is_due(bytes, profiles, support) {
+        true => link::swarm(&mut dice, support),
+        false => Swarm::draw(&mut dice, support, profiles, &[]),
+    };
     Generator::new(dice, support, swarm).run()
 }
 

@@ -56,6 +56,8 @@ pub enum Profile {
     Image,
     /// Draws, and what their stages hand on. Checks of other profiles then run inside stages.
     Varying,
+    /// Kernels of several modules, and printf
+    Link,
 }
 
 /// Something that a profile would test, and a target does not offer.
@@ -99,6 +101,7 @@ impl Profile {
                     && !support.features.matrices.is_empty()
             }
             Self::Address => support.has_addresses(),
+            Self::Link => !support.is_vulkan() && support.has(Feature::Libraries),
             Self::Image => {
                 support.offers(Op::ImageFetch)
                     && support.has_texels(Op::ImageFetch, ScalarType::F32)
@@ -188,6 +191,7 @@ fn whole_gap(profile: Profile, support: Support) -> Gap {
         Profile::Address => Gap::new("buffer device addresses", support.is_vulkan(), false),
         Profile::Image => Gap::new("Vulkan's images", support.is_vulkan(), false),
         Profile::Varying => Gap::new("draws", support.is_vulkan(), false),
+        Profile::Link => Gap::new("libraries and printf", !support.is_vulkan(), false),
         Profile::Bf16 => Gap::new("bf16 and fp8", true, false).ours_if(
             support.can(Capability::BFloat16TypeKHR) || support.can(Capability::Float8EXT),
             NARROW_BUFFERS,
@@ -296,6 +300,7 @@ fn gaps(profile: Profile, support: Support) -> Vec<Gap> {
             anywhere("other profiles in the vertex stage", support.has(Feature::VertexStores)),
             anywhere("other profiles in the fragment stage", support.has(Feature::FragmentStores)),
         ],
+        Profile::Link => vec![anywhere("LinkOnceODR", support.links_once())],
         Profile::Flow | Profile::Matrix => Vec::new(),
     }
 }

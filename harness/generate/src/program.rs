@@ -150,6 +150,7 @@ impl<'a> Generator<'a> {
     pub fn run(mut self) -> Case {
         let sizes = self.dice.weighted(config::program::SIZES);
         let growth = if self.swarm.is(Quirk::Unoptimised) { odds::UNOPTIMISED_GROWTH } else { 1 };
+        let growth = growth * if self.swarm.has(Profile::Link) { config::link::BREVITY } else { 1 };
         let budget = self.dice.within(sizes.0..=sizes.1) as usize / growth;
         let kinds = self.check_kinds();
         for round in 0..odds::MOST_CHECKS {
@@ -202,7 +203,11 @@ impl<'a> Generator<'a> {
     pub fn finish(mut self) -> Case {
         self.end(Terminator::Return(None));
         let words = self.finish_module();
-        self.into_case(vec![CaseModule::new("program", words)])
+        let modules = match self.swarm.has(Profile::Link) {
+            true => self.spread(),
+            false => vec![CaseModule::new("program", words)],
+        };
+        self.into_case(modules)
     }
 
     /// Gives the binary of the module, whose entry point has been ended.

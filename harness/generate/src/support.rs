@@ -79,6 +79,10 @@ impl Support<'_> {
             && self.offers(Op::Bitcast)
     }
 
+    pub fn links_once(self) -> bool {
+        self.has_extension("SPV_KHR_linkonce_odr")
+    }
+
     /// `clSetProgramSpecializationConstant` came with OpenCL 2.2, and so with SPIR-V 1.2.
     pub fn overrides_constants(self) -> bool {
         self.is_vulkan() || self.features.version >= Version::v1(2)

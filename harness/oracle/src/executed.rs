@@ -1,7 +1,7 @@
 //! How much of a case's code ran.
 
-use crate::case::Run;
-use assay_ir::{Block, BlockId, Checked, Def, FunctionId, Module};
+use crate::{case::Run, linking::Programs};
+use assay_ir::{Block, BlockId, Def, FunctionId, Module};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,22 +14,22 @@ pub struct Executed {
     pub total: u64,
 }
 
-/// The blocks that were entered, by the index of their module.
-pub(crate) type Entered = BTreeMap<usize, BTreeSet<(FunctionId, BlockId)>>;
+/// The blocks that were entered, by the indices of their stage's modules.
+pub(crate) type Entered = BTreeMap<Vec<usize>, BTreeSet<(FunctionId, BlockId)>>;
 
 impl Executed {
     pub(crate) fn count<'a>(
-        modules: &[Checked],
+        modules: &Programs,
         runs: impl Iterator<Item = &'a Run>,
         entered: &Entered,
     ) -> Self {
-        let mut entries: BTreeMap<usize, BTreeSet<&str>> = BTreeMap::new();
+        let mut entries = BTreeMap::new();
         for stage in runs.flat_map(|run| run.pipeline.stages()) {
-            entries.entry(stage.module).or_default().insert(&stage.entry);
+            let program = entries.entry(Vec::from_iter(stage.modules()));
+            program.or_insert_with(|| (modules.of(stage), BTreeSet::new())).1.insert(&stage.entry);
         }
         let mut executed = Self::default();
-        for (index, names) in entries {
-            let Some(module) = modules.get(index) else { continue };
+        for (index, (module, names)) in entries {
             let roots = names.iter().filter_map(|name| Some(module.entry_point(name)?.function));
             for id in callable(module, roots) {
                 let function = &module.functions[id];

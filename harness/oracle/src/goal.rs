@@ -25,6 +25,7 @@ pub enum Goal {
     Crash(String),
     Timeout,
     Refusal(String),
+    WrongText,
 }
 
 impl Goal {
@@ -46,6 +47,7 @@ impl Goal {
             }
             Symptom::Crash { message, .. } => Self::Crash(signature(message)),
             Symptom::Timeout => Self::Timeout,
+            Symptom::WrongText(_) => Self::WrongText,
             Symptom::Refusal(message) => Self::Refusal(signature(message)),
         }
     }

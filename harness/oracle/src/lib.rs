@@ -7,6 +7,7 @@ pub mod goal;
 pub mod host;
 pub mod interruption;
 pub mod judge;
+pub mod linking;
 pub mod needs;
 pub mod passes;
 pub mod requirement;

@@ -91,6 +91,19 @@ impl<'a> Job<'a> {
         self.stage_words().next().unwrap_or_default()
     }
 
+    /// The libraries of the first stage. Only a target with `Feature::Libraries` is given any.
+    #[doc(hidden)]
+    pub fn library_words(&self) -> impl Iterator<Item = &'a [u32]> + use<'a> {
+        let (modules, libraries) = (self.modules, self.run.stage().libraries.iter());
+        libraries.map(|&index| modules.get(index).map_or(&[][..], |module| &module.words))
+    }
+
+    /// The first stage as the oracle links it, or no words.
+    #[doc(hidden)]
+    pub fn program_words(&self) -> Vec<u32> {
+        crate::linking::program_words(self.modules, self.run.stage()).unwrap_or_default().into()
+    }
+
     /// The module of each stage. An index out of range gives no words, which no reader takes.
     #[doc(hidden)]
     pub fn stage_words(&self) -> impl Iterator<Item = &'a [u32]> + use<'a> {

@@ -5,7 +5,7 @@ use crate::{
     usage::Usage,
 };
 use assay_ir::{Assumption, Features, Image, Op, Resources, ScalarType, ValueId};
-use assay_reference::{Lane, RecordFault, Scalar, Tightness, UndefinedBehaviour};
+use assay_reference::{Lane, Printout, RecordFault, Scalar, Tightness, UndefinedBehaviour};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -134,6 +134,16 @@ pub enum Symptom {
     },
     Timeout,
     Refusal(String),
+    WrongText(WrongText),
+}
+
+/// A kernel printed what it may not. It displays as both texts, escaped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WrongText {
+    #[doc(hidden)]
+    pub allowed: Printout,
+    pub actual: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -308,9 +318,40 @@ impl Symptom {
                 "the tool's output is undefined: it has not ended after {instructions} instructions"
             ),
             Self::Crash { message, .. } => format!("the compiler crashed: {message}"),
+            Self::WrongText(wrong) => {
+                let [allowed, actual] = wrong.excerpts(60);
+                format!("it prints {actual}, not {allowed}")
+            }
             Self::Timeout => "the compiler or the program ran past the time limit".into(),
             Self::Refusal(message) => format!("a valid module was refused: {message}"),
         }
+    }
+}
+
+impl WrongText {
+    /// The allowed text and the actual one, quoted, with so many bytes from just before they part.
+    fn excerpts(&self, most: usize) -> [String; 2] {
+        let parts = self.allowed.parts();
+        let same = parts[0].iter().zip(&self.actual).take_while(|(a, b)| a == b).count();
+        let is_long = self.allowed.text.len().max(self.actual.len()) > most;
+        let start =
+            if is_long && !self.allowed.is_mixed { same.saturating_sub(most / 2) } else { 0 };
+        let quote = |text: &[u8]| {
+            let dots = |is_cut| if is_cut { "..." } else { "" };
+            let shown = text[start..text.len().min(start + most)].escape_ascii();
+            format!("{}\"{shown}\"{}", dots(start > 0), dots(text.len() > start + most))
+        };
+        let order = if self.allowed.is_mixed { " in any order" } else { "" };
+        [quote(&parts.join(&b"<any>"[..])) + order, quote(&self.actual)]
+    }
+}
+
+impl fmt::Display for WrongText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const RULE: &str = "printf writes its format, with each conversion replaced by its argument; only \
+            invocations may mix their text (OpenCL C, \"printf\")";
+        let [allowed, actual] = self.excerpts(2000);
+        write!(f, "allowed:     {allowed}\ngot:         {actual}\nrule:        {RULE}")
     }
 }
 

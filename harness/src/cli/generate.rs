@@ -114,7 +114,9 @@ impl Args {
             let mut features = Features::everything(self.environment);
             // No module can declare it, so spirv-val would refuse what needs it.
             features.features.remove(&Feature::Maintenance9);
-            return Ok(features);
+            // Unless it is asked for, each `.spv` is a whole program.
+            let links = self.profiles.contains(&Profile::Link);
+            return Ok(if links { features.with_linker() } else { features });
         };
         let chosen = TargetArgs {
             targets: vec![target.clone()],

@@ -54,6 +54,7 @@ impl Witness<'_> {
                     Symptom::IllegalRecord { about: Some(_), .. } => {
                         format!("{described}\nrule: {RULE_OF_ATOMICS}")
                     }
+                    Symptom::WrongText(ref wrong) => wrong.to_string(),
                     _ => described,
                 },
             ),
@@ -150,6 +151,7 @@ impl Witness<'_> {
 fn misdeed(goal: &Goal) -> &'static str {
     match goal {
         Goal::WrongValue => "gives a wrong value",
+        Goal::WrongText => "prints a wrong text",
         Goal::Poison => "gives poison",
         Goal::StrayWrite => "leads to a stray write",
         Goal::IllegalRecord(_) if goal.is_about_lanes() => "is illegal",

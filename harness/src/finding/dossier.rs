@@ -18,6 +18,7 @@ use assay_oracle::{
     goal::Goal,
     host::{files, stored::Stored},
     judge::judge,
+    linking::program_words,
     target::Target,
     verdict::Verdict,
 };
@@ -48,6 +49,8 @@ pub fn write(
     let module =
         dossier.repro.case.modules.get(run.map_or(0, |run| run.pipeline.stage(stage).module));
     let words = module.map_or(&[][..], |module| &module.words);
+    let with_libraries = run.map(|run| run.stage()).filter(|stage| !stage.libraries.is_empty());
+    let linked = with_libraries.and_then(|it| program_words(&dossier.repro.case.modules, it).ok());
     let (repro, observed, name, options) =
         (dossier.repro, dossier.observed, dossier.name, dossier.options);
     let is_reduced = dossier.reduction.is_some_and(|reduction| reduction.finished);
@@ -72,7 +75,7 @@ pub fn write(
         family: dossier.name.family.clone(),
         summary,
         explanation,
-        listing: listing(words, dossier.observed, dossier.repro),
+        listing: listing(linked.as_deref().unwrap_or(words), dossier.observed, dossier.repro),
         case: dossier.original.name.clone(),
         count: 1,
         repeats,
@@ -96,6 +99,9 @@ pub fn write(
     let mut evidence = Evidence::keep(folder, &dossier.repro.judgement, &assembly)?;
     if let Some(run) = run.filter(|run| run.draw().is_some()) {
         evidence.add_stages(folder, &repro, run)?;
+    }
+    if let Some(stage) = with_libraries {
+        evidence.add_libraries(folder, &repro, stage)?;
     }
     evidence.pictures = pictures::write(dossier, folder, target)?;
     if let Some(inspection) = own.and_then(|own| inside::inspect(dossier.repro, own)) {

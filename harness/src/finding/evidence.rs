@@ -1,12 +1,12 @@
 //! What the compiler made of a repro, kept as files in the finding's folder.
 
-use assay_ir::{binary, text};
+use assay_ir::{Stage, binary, text};
 use assay_oracle::{
     case::{Case, Run},
     host::files,
     verdict::Judgement,
 };
-use assay_targets::{Inspection, PassBlame};
+use assay_targets::{Inspection, PassBlame, library_file};
 use assay_triage::name::stage_name;
 use std::{path::Path, time::Duration};
 
@@ -34,6 +34,8 @@ pub struct Evidence {
     pub pass: Option<(PassBlame, Option<String>)>,
     /// Of a draw: the name of each stage, and the file that holds its assembly.
     pub stages: Vec<(String, String)>,
+    /// The files that hold the assembly of the libraries.
+    pub libraries: Vec<String>,
     /// What the pictures show, if there are any.
     pub pictures: Option<String>,
 }
@@ -67,6 +69,22 @@ impl Evidence {
             let file = format!("reduced-{}.spvasm", name.replace(' ', "-"));
             files::write(&folder.join(&file), text::disassemble(words)?)?;
             self.stages.push((name, file));
+        }
+        Ok(())
+    }
+
+    pub fn add_libraries(
+        &mut self,
+        folder: &Path,
+        case: &Case,
+        stage: &Stage,
+    ) -> anyhow::Result<()> {
+        for (&library, number) in stage.libraries.iter().zip(1..) {
+            let (words, stem) = (&case.modules[library].words, library_file(number));
+            files::write(&folder.join(format!("{stem}.spv")), binary::bytes_from_words(words))?;
+            let file = format!("{stem}.spvasm");
+            files::write(&folder.join(&file), text::disassemble(words)?)?;
+            self.libraries.push(file);
         }
         Ok(())
     }

@@ -69,6 +69,13 @@ impl Report<'_> {
                 files.join(", ")
             ));
         }
+        if !self.evidence.libraries.is_empty() {
+            let files = Vec::from_iter(self.evidence.libraries.iter().map(|file| code(file)));
+            parts.push(format!(
+                "The compiler is given `reduced.spvasm` and {}. This is the program that they link to.",
+                files.join(", ")
+            ));
+        }
         parts.push(format!(
             "Beside each instruction is what the specification allows it in invocation ({x}, {y}, {z})."
         ));

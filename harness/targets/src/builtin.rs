@@ -2,7 +2,7 @@
 
 use super::{TargetFactory, kind::KnownKind, worker::os::thread_cpu_time};
 use assay_compiler::{Budget, Error, Faults, STEP_BUDGET};
-use assay_ir::{Checked, Environment, Module, Stage};
+use assay_ir::{Checked, Environment, Module, Resources};
 use assay_oracle::{
     case::{Case, Run},
     interruption::{INTERRUPT, Interrupted},
@@ -45,9 +45,19 @@ struct Builtin {
 }
 
 impl Builtin {
-    fn run(&self, job: &Job) -> Result<Response, Error> {
-        let modules = job.stage_words().map(assay_ir::read).collect::<Result<Vec<_>, _>>();
+    /// The program of each stage. A kernel's is linked with its libraries.
+    fn programs(&self, job: &Job) -> Result<Vec<Checked>, Error> {
+        let modules = job.stage_words().chain(job.library_words()).map(assay_ir::read);
+        let modules = modules.collect::<Result<Vec<_>, _>>();
         let modules = modules.map_err(|error| Error::Unsupported(error.to_string()))?;
+        if job.run.stage().libraries.is_empty() {
+            return Ok(modules);
+        }
+        Ok(vec![assay_compiler::link(&plain(&modules), self.faults)?])
+    }
+
+    fn run(&self, job: &Job) -> Result<Response, Error> {
+        let modules = self.programs(job)?;
         if let Some(features) = self.info.features(modules[0].environment()) {
             let lengths = job.resources.buffer_lengths();
             for module in &modules {
@@ -99,10 +109,11 @@ impl Target for Builtin {
     }
 
     fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
-        let read = |stage: &Stage| assay_ir::read(&case.modules.get(stage.module)?.words).ok();
-        let modules = run.pipeline.stages().map(read).collect::<Option<Vec<_>>>()?;
+        let modules = self.programs(&Job::new(case, run, &Resources::default())).ok()?;
+        let linked = (!run.stage().libraries.is_empty())
+            .then(|| (assay_compiler::LINKING.to_owned(), vec![assay_ir::write(&modules[0])]));
         let dumps = assay_compiler::after_each_pass(&plain(&modules), run, self.faults).into_iter();
-        let after = dumps.map(|dump| (dump.pass.to_owned(), dump.stages));
+        let after = linked.into_iter().chain(dumps.map(|dump| (dump.pass.to_owned(), dump.stages)));
         Some(PassDumps::of_stages(after, assay_compiler::BACK_END))
     }
 }

@@ -8,6 +8,7 @@ use anyhow::Context;
 use assay_ir::binary::bytes_from_words;
 use assay_oracle::{
     case::Case,
+    host::files,
     target::{Response, TargetInfo},
 };
 use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
@@ -53,6 +54,15 @@ impl Tool {
             word.replace(INPUT, &input.to_string_lossy()).replace(OUTPUT, &output.to_string_lossy())
         };
         Self { words: words.iter().map(fill).collect(), input, output }
+    }
+
+    /// Gives their paths.
+    pub fn save_libraries(&self, libraries: &[Vec<u32>]) -> anyhow::Result<Vec<String>> {
+        let save = |(words, number): (&Vec<u32>, u32)| {
+            let path = self.input.with_file_name(format!("library-{number}.spv"));
+            files::write(&path, bytes_from_words(words)).map(|()| path.display().to_string())
+        };
+        libraries.iter().zip(1..).map(save).collect()
     }
 
     pub fn translate(

@@ -1,13 +1,13 @@
 //! The kinds of target that `--target` can name, and how each behaves.
 
-use crate::{command, function, spirv_opt};
+use crate::{command, function, spirv_link, spirv_opt};
 use anyhow::ensure;
 use assay_ir::Environment;
 use assay_oracle::target::{Behaviour, Role, TargetInfo, TargetKind};
 use serde::{Deserialize, Deserializer};
 
 pub const SELECTOR_HELP: &str = "A compiler to test; may be repeated: builtin[:FAULT,...], naga, \
-    spirv-opt[:PATH], 'cmd:TOOL {in} {out}', vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], \
+    spirv-opt[:PATH], spirv-link[:PATH], 'cmd:TOOL {in} {out}', vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], \
     reference, or a name from the config";
 
 /// Its name starts a selector, and is the [`TargetKind`] that runs record.
@@ -17,6 +17,7 @@ pub(crate) enum KnownKind {
     Builtin,
     Naga,
     SpirvOpt,
+    SpirvLink,
     Cmd,
     Vulkan,
     #[strum(serialize = "opencl")]
@@ -66,7 +67,7 @@ impl KnownKind {
         const BOTH: &[Environment] = &[Environment::Vulkan, Environment::OpenCl];
         let mut behaviour = Behaviour::new(match self {
             Self::Builtin | Self::Vulkan | Self::OpenCl => Role::Driver,
-            Self::Naga | Self::SpirvOpt | Self::Cmd => Role::Tool,
+            Self::Naga | Self::SpirvOpt | Self::SpirvLink | Self::Cmd => Role::Tool,
             Self::Reference => Role::Interpreter,
         });
         match self {
@@ -79,6 +80,10 @@ impl KnownKind {
                 behaviour.probed = BOTH;
                 behaviour.pass_lists = Some(&spirv_opt::Passes);
                 behaviour.repro_command = Some(spirv_opt::repro_command);
+            }
+            Self::SpirvLink => {
+                behaviour.probed = &[Environment::OpenCl];
+                behaviour.repro_command = Some(spirv_link::repro_command);
             }
             Self::Cmd => {
                 behaviour.probed = BOTH;

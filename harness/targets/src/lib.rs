@@ -26,6 +26,7 @@ mod repro;
 mod resolve;
 pub mod secrets;
 mod selector;
+mod spirv_link;
 mod spirv_opt;
 pub mod stored_selector;
 #[cfg(feature = "vulkan")]
@@ -48,6 +49,7 @@ pub use nir::{Answer, Inspection, PassBlame, Spot, WRONG_STORE};
 pub use recorded::is_driver_setting;
 pub use repro::{CONFIG_FILE, Commands};
 pub use resolve::{Options, installed, resolve, resolve_each};
+pub use spirv_link::library_file;
 pub use worker::{
     NoWorker,
     os::{is_signal_ignored, own_cpu_time},

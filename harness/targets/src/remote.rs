@@ -6,7 +6,7 @@ use super::{
     health,
     kind::KnownKind,
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
-    nir, spirv_opt,
+    nir, spirv_link, spirv_opt,
     worker::{
         Capture, DriverJob, Owner, Pool, Recipe, Shader, Task, messages, note_reset, os,
         stack_printer,
@@ -112,14 +112,15 @@ impl Remote {
 
     /// What a driver is given for each stage, or what the target lacks.
     fn admit(&mut self, job: &Job) -> anyhow::Result<Result<Option<Vec<Shader>>, admit::Lack>> {
-        if !job.stage_words().eq(self.last_modules.iter().map(|(words, _)| &words[..])) {
+        let linked = job.library_words().next().map(|_| job.program_words());
+        let programs = || job.stage_words().map(|words| linked.as_deref().unwrap_or(words));
+        if !programs().eq(self.last_modules.iter().map(|(words, _)| &words[..])) {
             let read = |words: &[u32]| Ok((words.to_vec(), assay_ir::read(words)?));
-            self.last_modules =
-                match job.stage_words().map(read).collect::<Result<_, assay_ir::Error>>() {
-                    Ok(modules) => modules,
-                    Err(error) if error.is_unsupported() => return Ok(Err(error.to_string())),
-                    Err(error) => return Err(error).context("the module is invalid"),
-                };
+            self.last_modules = match programs().map(read).collect::<Result<_, assay_ir::Error>>() {
+                Ok(modules) => modules,
+                Err(error) if error.is_unsupported() => return Ok(Err(error.to_string())),
+                Err(error) => return Err(error).context("the module is invalid"),
+            };
         }
         Ok(self.admit_last_modules(job))
     }
@@ -136,7 +137,20 @@ impl Remote {
             return Ok(None);
         }
         let plans = admit::stages(features, &modules, job.run, &job.resources.buffer_lengths())?;
-        let shader = |(words, plan): (&[u32], _)| Shader { words: words.to_vec(), plan };
+        // A program is told only of the constants that its own module has.
+        let constants = |words| {
+            assay_ir::read(words)
+                .map(|it| admit::constants(&it, job.run.stage()))
+                .unwrap_or_default()
+        };
+        let shader = |(words, mut plan): (_, admit::Plan)| {
+            let libraries =
+                Vec::from_iter(job.library_words().map(|it| (it.to_vec(), constants(it))));
+            if !libraries.is_empty() {
+                plan.constants = constants(words);
+            }
+            Shader { words: words.to_vec(), plan, libraries }
+        };
         Ok(Some(job.stage_words().zip(plans).map(shader).collect()))
     }
 
@@ -187,8 +201,25 @@ impl Remote {
     }
 
     fn translate(&mut self, words: &[u32], arguments: Vec<String>) -> anyhow::Result<Reply> {
+        self.translate_linked(words, &[], arguments)
+    }
+
+    fn link(&mut self, job: &Job) -> anyhow::Result<Reply> {
+        let libraries = Vec::from_iter(job.library_words().map(Vec::from));
+        let mut reply = self.translate_linked(job.words(), &libraries, Vec::new())?;
+        reply.response = spirv_link::excuse(job, reply.response);
+        Ok(reply)
+    }
+
+    fn translate_linked(
+        &mut self,
+        words: &[u32],
+        libraries: &[Vec<u32>],
+        arguments: Vec<String>,
+    ) -> anyhow::Result<Reply> {
         let task = |prints_stack| Task::Translate {
             words: words.to_vec(),
+            libraries: libraries.to_vec(),
             arguments: arguments.clone(),
             prints_stack,
         };
@@ -322,6 +353,7 @@ impl Target for Remote {
                 None => self.drive(job, shaders, false),
             },
             (Ok(None), Some(KnownKind::SpirvOpt)) => self.optimise(job),
+            (Ok(None), Some(KnownKind::SpirvLink)) => self.link(job),
             // naga folds specialization constants away, so it gets their values as the defaults.
             (Ok(None), Some(KnownKind::Naga)) => self.translate(
                 &specialize::with_defaults(job.words(), &job.run.stage().specializations),

@@ -93,7 +93,8 @@ fn labels(selectors: &[String], config: &NamedTargets) -> Vec<String> {
 
 /// A selector for each compiler that needs no path, and why the loaders showed nothing.
 pub fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
-    let mut selectors = ["builtin", "naga", "reference", "spirv-opt"].map(String::from).to_vec();
+    let mut selectors =
+        ["builtin", "naga", "reference", "spirv-opt", "spirv-link"].map(String::from).to_vec();
     let mut missing = Vec::new();
     for environment in ENVIRONMENTS {
         match device_selectors(environment) {
@@ -176,9 +177,9 @@ pub(super) fn open(
         Selector::Builtin { faults } => builtin::factory(&opening.label, &faults)?,
         Selector::Reference => opening.reference(),
         Selector::Naga => opening.naga(recipe(Backend::Naga))?,
-        Selector::SpirvOpt { program } => {
+        Selector::SpirvTool { kind, program } => {
             let recipe = recipe(Backend::Command(spirv_opt::command(&program)));
-            opening.tool(KnownKind::SpirvOpt, &program, recipe)?
+            opening.tool(kind, &program, recipe)?
         }
         Selector::Command { words } => {
             let program = words[0].clone();
@@ -230,7 +231,7 @@ impl Opening<'_> {
         let description = Description {
             name: "reference interpreter".into(),
             version: env!("CARGO_PKG_VERSION").into(),
-            features: ENVIRONMENTS.map(Features::everything).into(),
+            features: ENVIRONMENTS.map(|it| Features::everything(it).with_linker()).into(),
             ..Description::default()
         };
         let info = self.info(KnownKind::Reference, description, Variables::new());
@@ -294,7 +295,9 @@ impl Opening<'_> {
         let description = Description {
             name: path.file_name().unwrap_or_default().display().to_string(),
             version: match kind {
-                KnownKind::SpirvOpt => spirv_opt::version(path, &recipe.variables)?,
+                KnownKind::SpirvOpt | KnownKind::SpirvLink => {
+                    spirv_opt::version(kind, path, &recipe.variables)?
+                }
                 _ => "version unknown".into(),
             },
             library: Some(path.display().to_string()),
@@ -306,8 +309,12 @@ impl Opening<'_> {
             Backend::Command(words) => Some(digest::of_command(words, &folder)),
             _ => None,
         };
-        let find =
-            |send: probe::Send| probe::tool(kind.behaviour().probed, probe::Manner::Together, send);
+        let find = |send: probe::Send| {
+            let found = probe::tool(kind.behaviour().probed, probe::Manner::Together, send)?;
+            let links =
+                |it: Features| if kind == KnownKind::SpirvLink { it.with_linker() } else { it };
+            Ok(found.into_iter().map(links).collect())
+        };
         let mut factory = self.probed(info, recipe, find)?;
         factory.digest = digest;
         Ok(factory)

@@ -10,12 +10,24 @@ use strum::VariantNames;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Selector {
-    Builtin { faults: String },
+    Builtin {
+        faults: String,
+    },
     Naga,
     Reference,
-    SpirvOpt { program: PathBuf },
-    Command { words: Vec<String> },
-    Driver { environment: Environment, manifest: Option<PathBuf>, device: DeviceChoice },
+    /// `spirv-opt` or `spirv-link`.
+    SpirvTool {
+        kind: KnownKind,
+        program: PathBuf,
+    },
+    Command {
+        words: Vec<String>,
+    },
+    Driver {
+        environment: Environment,
+        manifest: Option<PathBuf>,
+        device: DeviceChoice,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,9 +84,12 @@ impl Selector {
             }
             KnownKind::Naga => Self::Naga,
             KnownKind::Reference => Self::Reference,
-            KnownKind::SpirvOpt => Self::SpirvOpt {
+            KnownKind::SpirvOpt | KnownKind::SpirvLink => Self::SpirvTool {
+                kind: known,
                 program: find_program(expanded()?.as_deref().unwrap_or(kind), written, search_path)
-                    .context("install SPIRV-Tools (Debian: spirv-tools), or use spirv-opt:PATH")?,
+                    .with_context(|| {
+                        format!("install SPIRV-Tools (Debian: spirv-tools), or use {kind}:PATH")
+                    })?,
             },
             KnownKind::Cmd => {
                 Self::Command { words: command_words(detail.unwrap_or(""), written, search_path)? }
@@ -94,7 +109,7 @@ impl Selector {
             Self::Builtin { faults } => format!("builtin:{faults}"),
             Self::Naga => "naga".into(),
             Self::Reference => "reference".into(),
-            Self::SpirvOpt { program } => format!("spirv-opt:{}", path(program)),
+            Self::SpirvTool { kind, program } => format!("{kind}:{}", path(program)),
             Self::Command { words } => {
                 let quoted = words.iter().map(|word| match word.as_str() {
                     INPUT | OUTPUT => Ok(word.into()),

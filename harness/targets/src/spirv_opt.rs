@@ -3,6 +3,7 @@
 use super::{
     command::{INPUT, OUTPUT},
     environment::Variables,
+    kind::KnownKind,
     worker,
 };
 use crate::secrets::{reveal, shell_word};
@@ -184,12 +185,16 @@ pub(super) fn repro_command(target: &TargetInfo, case: &Case, folder: &str) -> O
     Some(format!("{program} {input} -o {output} {passes}"))
 }
 
-pub(super) fn version(program: &Path, variables: &Variables) -> anyhow::Result<String> {
+pub(super) fn version(
+    kind: KnownKind,
+    program: &Path,
+    variables: &Variables,
+) -> anyhow::Result<String> {
     let printed = ask(program, "--version", variables)?;
     let version =
         printed.split_once("SPIRV-Tools").and_then(|(_, rest)| rest.split_whitespace().next());
     let version = version.with_context(|| {
-        format!("{} is not spirv-opt: use cmd: for another tool\n{printed}", program.display())
+        format!("{} is not {kind}: use cmd: for another tool\n{printed}", program.display())
     })?;
     Ok(version.trim_start_matches('v').to_owned())
 }

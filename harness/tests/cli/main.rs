@@ -23,6 +23,7 @@ mod inputs;
 mod interruption;
 mod kept;
 mod library;
+mod linking;
 mod machine;
 mod nightly;
 mod nir;

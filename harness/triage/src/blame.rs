@@ -36,7 +36,8 @@ fn by_dumps(
     let verdict = |pass: usize| {
         let output = |job: &Job| {
             let stage = job.run.stage().module.checked_sub(first);
-            stage.and_then(|stage| dumps.module(pass, stage)).unwrap_or(job.words()).to_vec()
+            let dumped = stage.and_then(|stage| dumps.module(pass, stage));
+            dumped.map_or_else(|| job.program_words(), Vec::from)
         };
         judge_as_output(&case, target.info(), options, output).ok().map(|it| it.verdict)
     };

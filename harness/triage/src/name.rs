@@ -138,6 +138,7 @@ fn symptom(goal: &Goal) -> (String, Option<&'static str>) {
         Goal::InvalidOutput(why) => (told(INVALID, why), Some("invalid output")),
         Goal::UndefinedOutput(_) => ("undefined".into(), Some("undefined output")),
         Goal::Crash(how) => (told(CRASH, how), Some("crash")),
+        Goal::WrongText => ("text".into(), Some("printf")),
         Goal::Timeout => (HANG.into(), Some("hang")),
         Goal::Refusal(why) => (told(REFUSED, why), Some("refusal")),
     }
@@ -150,6 +151,10 @@ pub fn name(goal: &Goal, code: Option<Code>, signs: &Signs) -> Name {
             phrase.words.insert(0, stage_name(model));
             phrase.prose.push(format!("in the {} stage", stage_name(model)));
         }
+    }
+    if signs.contains(&Sign::Linked) && code.is_some_and(|code| code.is_reduced) {
+        phrase.words.insert(0, "linked".into());
+        phrase.prose.push("across linked modules".into());
     }
     let (prefix, family) = symptom(goal);
     let words = if is_told_by_message(goal) {
@@ -186,6 +191,9 @@ fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
         telling = operations.to_vec();
     }
     let ops: Vec<_> = telling.iter().filter_map(|&value| module[value].op()).collect();
+    if ops.contains(&Op::ClPrintf) && (is_reduced || *goal == Goal::WrongText) {
+        return describe_print(goal, signs, is_reduced);
+    }
     if let Some(phrase) = describe_structure(&ops, signs) {
         return phrase;
     }
@@ -207,6 +215,44 @@ fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
         phrase.add("store", "a store");
         (phrase.family, phrase.is_structural) = (Some("memory"), true);
     }
+    phrase
+}
+
+/// A failure that needs `printf` is named by what is left of its conversions.
+fn describe_print(goal: &Goal, signs: &Signs, is_reduced: bool) -> Phrase {
+    let mut phrase = Phrase { family: Some("printf"), is_structural: true, ..Phrase::default() };
+    if goal.is_in_values() {
+        phrase.add("printf result", "the result of printf");
+        return phrase;
+    }
+    phrase.add("printf", "printf");
+    let word = |sign: &Sign| {
+        let &Sign::Format(mark) = sign else { return None };
+        let named = [
+            ('-', "left"),
+            ('+', "plus"),
+            (' ', "space"),
+            ('#', "alternative"),
+            ('0', "zeros"),
+            ('w', "width"),
+            ('.', "precision"),
+            ('v', "vector"),
+            ('h', "narrow"),
+            ('l', "long"),
+            ('%', "percent"),
+        ];
+        Some(match named.into_iter().find(|it| it.0 == mark) {
+            Some((_, word)) => word.to_owned(),
+            None if mark.is_uppercase() => format!("upper {mark}"),
+            None => mark.to_string(),
+        })
+    };
+    let words = Vec::from_iter(signs.iter().filter_map(word));
+    phrase.add_if(
+        is_reduced && !words.is_empty(),
+        &words.join(" "),
+        &format!("({})", words.join(", ")),
+    );
     phrase
 }
 

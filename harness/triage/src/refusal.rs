@@ -47,7 +47,10 @@ pub fn part_taken(
     let step = judgement.failures.first().map(|failure| failure.step);
     let Some(step) = step.or(case.steps.iter().position(is_run)) else { return Ok(None) };
     let run = case.steps.get(step).and_then(Step::as_run);
-    let Some(run) = run.filter(|run| run.draw().is_none()) else { return Ok(None) };
+    let Some(run) = run.filter(|run| run.draw().is_none() && run.stage().libraries.is_empty())
+    else {
+        return Ok(None);
+    };
     let index = run.stage().module;
     let Ok(module) = assay_ir::read(&case.modules[index].words) else { return Ok(None) };
     let mut recorders = BTreeSet::new();

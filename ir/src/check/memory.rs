@@ -34,6 +34,14 @@ impl Site<'_> {
         let first = self.arg(0)?;
         match op {
             ClVloadn | ClVstoren => self.vector_access(),
+            ClPrintf => {
+                require!(
+                    self.pointer(first)?.0 == StorageClass::UniformConstant
+                        || self.module.has_extension("SPV_EXT_relaxed_printf_string_address_space"),
+                    "its format must be in constant memory"
+                );
+                self.sized(result, Int, 32, 1)
+            }
             Load => self.accessed(self.pointer(first)?.1, result).and(self.access_operands(1, 1)),
             Store => self.accessed(self.written(0)?, self.arg(1)?).and(self.access_operands(1, 2)),
             CopyMemory => {

@@ -133,6 +133,8 @@ pub enum Feature {
     /// The driver is reached through OpenGL, whose shaders are Vulkan's in another dialect, and which
     /// promises less of floats.
     Opengl,
+    /// OpenCL: a stage of several modules. No preset has it: a target that links says so itself.
+    Libraries,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

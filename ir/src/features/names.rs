@@ -74,6 +74,7 @@ impl Feature {
             HalfRoundsTowardZero,
             InvocationScopeAtomics,
             Opengl,
+            Libraries,
         ];
         let controls = [
             SignedZeroInfNanPreserve,

@@ -155,7 +155,9 @@ impl Feature {
                 !is_kernel || format == FloatFormat::F16
             }
             SubgroupExtendedTypes | DynamicBroadcastId | Atomic(..) => true,
-            WorkgroupCollectives | SubgroupCollectives | KeepsSubnormals(_) => is_kernel,
+            WorkgroupCollectives | SubgroupCollectives | KeepsSubnormals(_) | Libraries => {
+                is_kernel
+            }
             _ => Self::ORDERS_AND_SCOPES.contains(&self) == is_kernel,
         }
     }
@@ -192,7 +194,9 @@ impl Features {
                 .map(String::from)
                 .collect(),
             capabilities,
-            features: Feature::all().filter(|feature| feature.is_offered_in(environment)).collect(),
+            features: Feature::all()
+                .filter(|&it| it.is_offered_in(environment) && it != Feature::Libraries)
+                .collect(),
             subgroups: Subgroups {
                 usual: Some(8),
                 min: 4,
@@ -211,6 +215,14 @@ impl Features {
             refused: BTreeSet::new(),
             assumed: BTreeSet::new(),
         }
+    }
+
+    /// The same, for a target that links the modules of a kernel.
+    #[doc(hidden)]
+    pub fn with_linker(mut self) -> Self {
+        self.features
+            .extend(Some(Feature::Libraries).filter(|it| it.is_offered_in(self.environment)));
+        self
     }
 
     /// What Vulkan 1.0, or the full profile of OpenCL 1.2, promises, with the limits of Vulkan 1.0.

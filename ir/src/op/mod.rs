@@ -212,7 +212,7 @@ impl Op {
 
     /// Whether only a graphics stage can have it.
     pub fn is_for_graphics(self) -> bool {
-        self as usize >= Self::ALL.len()
+        self as usize >= Self::ALL.len() && self.row().legal != Legal::OpenCl
     }
 
     /// Whether it takes a sampled image and coordinates that are floats.
@@ -271,7 +271,7 @@ macro_rules! operations {
         }$(.$property($($argument),*))*),*];
 
         impl Op {
-            /// Those that a dispatch can have, which come first.
+            /// Those with which a dispatch computes, which come first.
             pub const ALL: &[Op] = [$(Op::$name),*].split_at(Op::Kill as usize).0;
 
             #[inline]

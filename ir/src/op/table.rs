@@ -497,7 +497,7 @@ operations! {
     ImageQuerySizeLod: Core(ImageQuerySizeLod), Own, Image, Vulkan;
     ImageQueryLevels: Core(ImageQueryLevels), Own, Image, Vulkan;
 
-    // Graphics stages only, from here on
+    // Graphics stages only
     Kill: Core(Kill), Own, Stage, Vulkan, effect(Writes);
     TerminateInvocation: Core(TerminateInvocation), Own, Stage, Vulkan, effect(Writes);
     DemoteToHelperInvocation: Core(DemoteToHelperInvocation), Own, Stage, Vulkan, effect(Writes);
@@ -510,4 +510,7 @@ operations! {
     GlslInterpolateAtSample: Glsl(InterpolateAtSample), Own, Stage, Vulkan, effect(Reads);
     GlslInterpolateAtOffset: Glsl(InterpolateAtOffset), Own, Stage, Vulkan, effect(Reads);
     ImageSampleImplicitLod: Core(ImageSampleImplicitLod), Own, Image, Vulkan, effect(Reads);
+
+    // Kernels only
+    ClPrintf: OpenCl(printf), Own, Memory, OpenCl, effect(Writes);
 }

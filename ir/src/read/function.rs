@@ -2,8 +2,8 @@
 
 use super::{Entity, Reader, at, globals::unknown};
 use crate::{
-    Block, BlockId, Def, Encoding, Environment, Error, Function, FunctionId, Inst, Merge,
-    Terminator, TypeId, ValueId,
+    Block, BlockId, Def, Encoding, Error, Function, FunctionId, Inst, Merge, Terminator, TypeId,
+    ValueId,
     binary::{Instruction, Operand},
     error::{invalid, require},
     grammar::{self, Set},
@@ -216,11 +216,6 @@ impl<'a> Reader<'a> {
                 self.function(words[0])?,
                 words[1..].iter().map(|&id| self.value(id)).collect::<Result<_, _>>()?,
             ),
-            Op::ExtInst
-                if extended(instruction)? == Encoding::OpenCl(spirv::OpenclStd100Op::printf) =>
-            {
-                return self.print(instruction);
-            }
             Op::ExtInst => {
                 Def::Inst(self.operation(extended(instruction)?, &instruction.operands[2..])?)
             }
@@ -232,30 +227,6 @@ impl<'a> Reader<'a> {
             open.phis.push((value, instruction.clone()));
         }
         Ok(())
-    }
-
-    /// What a kernel prints is no output of ours, and changes none, so the IR leaves `printf` out.
-    fn print(&mut self, instruction: &Instruction) -> Result<(), Error> {
-        let operands = instruction.words[2..]
-            .iter()
-            .map(|&id| self.value(id))
-            .collect::<Result<Vec<_>, _>>()?;
-        let format = self.module.types.storage_class(self.module[operands[0]].ty);
-        require!(
-            format.is_some() && self.module.environment() == Environment::OpenCl,
-            "printf needs a kernel, and a pointer to its format"
-        );
-        require!(
-            format == Some(spirv::StorageClass::UniformConstant)
-                || self.module.has_extension("SPV_EXT_relaxed_printf_string_address_space"),
-            "printf needs a constant format"
-        );
-        let result = self.ty(instruction.result_type.unwrap_or_default())?;
-        require!(
-            self.module.types.shape(result) == Some((crate::ScalarType::U32, 1)),
-            "printf gives a 32-bit integer"
-        );
-        self.define(instruction, Entity::Printed)
     }
 
     fn merge(&mut self, instruction: &Instruction) -> Merge {

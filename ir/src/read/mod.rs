@@ -174,8 +174,6 @@ pub(crate) enum Entity {
     /// A string, or the source file of that name in debug information.
     Text(Arc<str>),
     Group,
-    /// What `printf` returned.
-    Printed,
     Other,
 }
 
@@ -379,9 +377,6 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&self, id: u32) -> Result<ValueId, Error> {
-        if let Entity::Printed = self.entity(id)? {
-            return Err(Error::unsupported("using the result of printf"));
-        }
         let Entity::Value(value, owner) = *self.entity(id)? else {
             return Err(invalid!("the id {id} is not a value"));
         };

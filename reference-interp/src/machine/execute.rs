@@ -197,6 +197,7 @@ impl Machine<'_> {
                 self.forget(invocation, pointer, bytes);
             }
             Action::Image(step) => self.image(invocation, step)?,
+            Action::Print(pieces) => self.print(invocation, pieces.as_deref())?,
             &Action::Fence(semantics) => self.fence(invocation, semantics)?,
             Action::ReadBallot(reading) => self.read_ballot(invocation, reading),
             &Action::Uniform { value, scope } => self.check_uniform(invocation, value, scope)?,

@@ -13,6 +13,7 @@ mod in_draw;
 mod matrices;
 mod parted;
 mod pointers;
+mod print;
 mod robustness;
 mod sampling;
 mod schedule;
@@ -25,7 +26,7 @@ mod ways;
 pub use batch::Member;
 
 use crate::{
-    Activity, Completion, Doubt, Memory, Scalar, Settings, Stop, limits,
+    Activity, Completion, Doubt, Memory, Printout, Scalar, Settings, Stop, limits,
     memory::Contents,
     ordering::{Class, History, Joiner, Shadow, View},
     program::{Program, Registers},
@@ -74,6 +75,7 @@ pub struct Machine<'a> {
     random: u64,
     atomics_run: u64,
     depends_on_order: bool,
+    printout: Printout,
     pub batch: batch::Batch,
 }
 
@@ -173,6 +175,7 @@ impl<'a> Machine<'a> {
             random: settings.schedule.into(),
             atomics_run: 0,
             depends_on_order: false,
+            printout: Printout::default(),
             batch: Default::default(),
         }
     }
@@ -223,6 +226,7 @@ impl<'a> Machine<'a> {
             reached: memory.activity.entries.iter().map(|&(block, _)| block).collect(),
             used_lanes: self.program.code.uses_lanes,
             depends_on_order: self.depends_on_order,
+            printout: self.finish_printout(),
             trace: self.finish_trace(),
             doubt: self.doubt,
             earlier: Vec::new(),

@@ -53,6 +53,7 @@ pub struct Code {
     pub spare: Slot,
     pub uses_lanes: bool,
     pub has_atomics: bool,
+    pub prints: bool,
     /// The result of some atomic is used.
     pub reads_atomics: bool,
     /// Some atomic or fence releases or acquires, so that atomics may order other accesses.

@@ -4,6 +4,7 @@ use super::{Plan, Registers, Slot, Span};
 use crate::{
     Combiner, Move, Operation, Reason, Scalar,
     ordering::{Reach, Semantics},
+    print::Conversion,
 };
 use assay_ir::{
     ImageType, Op, ScalarType, ValueId,
@@ -137,6 +138,8 @@ pub enum Action {
     },
     Atomic(Rc<Atomic>),
     Image(Box<ImageStep>),
+    /// With its format taken apart, or else the rule that it breaks.
+    Print(Box<Result<Vec<Piece>, String>>),
     Fence(Semantics),
     /// Waits for other invocations.
     Meet(Box<Collective>),
@@ -180,6 +183,14 @@ pub enum Action {
     /// Makes each any value.
     Blur(Span, Reason),
     Unreachable,
+}
+
+/// Part of what one call of `printf` writes.
+pub enum Piece {
+    Text(Vec<u8>),
+    Numbers(Conversion, Typed),
+    /// Only the device can tell it.
+    Open,
 }
 
 /// What the memory operands of an access say.

@@ -12,15 +12,16 @@ use assay_ir::{
 use assay_oracle::{
     case::{Case, Run, Step, bits_at},
     judge::{self, Oracle},
+    linking::Programs,
     needs::admit::{self, Plan},
     verdict::FailedDispatch,
 };
-use assay_reference::{Atomics, Field, Lanes, Memory, Settings, Stop, Traced};
+use assay_reference::{Atomics, Field, Lanes, Memory, Printout, Settings, Stop, Traced};
 
 /// A case, with all that is allowed at each step.
 pub(super) struct Forecast<'a> {
     pub case: &'a Case,
-    pub modules: Vec<Checked>,
+    pub modules: Programs,
     pub steps: Vec<ForecastStep<'a>>,
     /// The float rules of OpenCL that some result rests on: those that the device has, and then
     /// whether its f16 rounds to nearest.
@@ -59,6 +60,7 @@ pub(super) struct Variant {
     pub cells: Vec<Cell>,
     pub locations: Vec<Location>,
     pub memory: Memory,
+    pub printout: Option<Printout>,
 }
 
 /// A scalar that a dispatch stores.
@@ -108,6 +110,8 @@ impl<'a> Forecast<'a> {
                     .with_context(|| format!("in the module `{}`", module.name))
             })
             .collect::<Result<Vec<_>, _>>()?;
+        let stages = case.runs().flat_map(|run| run.pipeline.stages());
+        let modules = Programs::link(&case.modules, modules, stages)?;
         let rules = judge::rules_of(case, device);
         let steps = steps(case, &modules, &rules)?;
         let mut forecast = Self {
@@ -213,7 +217,7 @@ fn tables<'s>(steps: &'s [ForecastStep]) -> impl Iterator<Item = &'s Vec<Cell>> 
 /// The case's own expectations are left out: one that the oracle does not imply could fail a correct driver.
 fn steps<'a>(
     case: &'a Case,
-    modules: &[Checked],
+    modules: &Programs,
     rules: &Features,
 ) -> anyhow::Result<Vec<ForecastStep<'a>>> {
     let initial = case.resources();
@@ -297,7 +301,13 @@ fn foresee<'a>(
             Some(_) => return Ok(None),
         };
         let cells = with_addresses(cells.unwrap_or_else(|| stored(&memory, run)), run);
-        Ok(Some(Variant { mappings: Vec::new(), cells, locations, memory }))
+        Ok(Some(Variant {
+            mappings: Vec::new(),
+            cells,
+            locations,
+            memory,
+            printout: open.completion.printout,
+        }))
     };
     if !usual.completion.used_lanes {
         foreseen.variants.extend(variant_of(&oracle.settings)?);
@@ -317,11 +327,10 @@ fn foresee<'a>(
             lanes: Lanes::Recorded(&lanes),
             ..oracle.settings
         }) {
-            Ok(Some(new)) => match foreseen
-                .variants
-                .iter_mut()
-                .find(|old| (&old.cells, &old.locations) == (&new.cells, &new.locations))
-            {
+            Ok(Some(new)) => match foreseen.variants.iter_mut().find(|old| {
+                (&old.cells, &old.locations, &old.printout)
+                    == (&new.cells, &new.locations, &new.printout)
+            }) {
                 Some(old) => old.mappings.push(mapping),
                 None => foreseen.variants.push(Variant { mappings: vec![mapping], ..new }),
             },

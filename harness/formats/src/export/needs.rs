@@ -104,7 +104,7 @@ impl Needs {
         for run in case.runs() {
             for stage in run.pipeline.stages() {
                 let module = &modules[stage.module];
-                needs.add(module);
+                stage.modules().for_each(|index| needs.add(&modules[index]));
                 let entry = module.entry_point(&stage.entry);
                 needs
                     .features

@@ -10,10 +10,12 @@ mod exchange;
 mod flow;
 mod ids;
 mod image;
+mod library;
 mod links;
 mod matrix;
 mod pointers;
 mod pressure;
+mod print;
 mod related;
 mod strength;
 mod subgroup;
@@ -156,6 +158,8 @@ static KINDS: &[CheckKind] = {
         kind(P::Image, 3, Workgroup, |g| g.texel_atomic_check()),
         kind(P::Image, 2, Alone, |g| g.image_query_check()),
         kind(P::Image, 2, Alone, |g| g.stray_buffer_check()),
+        kind(P::Link, 60, Alone, |g| g.library_check()),
+        kind(P::Link, 40, Alone, |g| g.print_check()),
         kind(P::Matrix, 30, Workgroup, |g| g.matrix_check()),
     ]
 };

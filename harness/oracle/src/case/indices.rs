@@ -2,6 +2,7 @@
 
 use super::{Case, Claim, Region, Run, Step};
 use anyhow::{Context, bail, ensure};
+use assay_ir::Environment;
 
 impl Case {
     /// Whether every module and buffer that is named is there.
@@ -18,8 +19,14 @@ impl Case {
 
     /// Why a run of the case can be neither executed nor written down.
     pub(crate) fn unsupported(&self) -> Option<String> {
-        let what = self.runs().find_map(Run::unsupported)?;
+        let links_shaders = self.environment != Environment::OpenCl && self.has_libraries();
+        let what = (self.runs().find_map(Run::unsupported))
+            .or(links_shaders.then_some("a shader of several modules"))?;
         Some(format!("spirv-assay does not support {what}"))
+    }
+
+    pub(crate) fn has_libraries(&self) -> bool {
+        self.runs().flat_map(|run| run.pipeline.stages()).any(|stage| !stage.libraries.is_empty())
     }
 
     /// For the writers of files, which have no verdict to give.

@@ -100,6 +100,10 @@ impl Names<'_> {
         self.buffers.get(name).copied().with_context(|| format!("no [[buffer]] is named `{name}`"))
     }
 
+    fn module(&self, name: &str) -> anyhow::Result<usize> {
+        self.modules.get(name).copied().with_context(|| format!("no [[module]] is named `{name}`"))
+    }
+
     fn size(&self, buffer: usize) -> usize {
         self.contents[buffer].bytes.len()
     }
@@ -146,8 +150,15 @@ impl Names<'_> {
     }
 
     fn dispatch(&self, dispatch: &schema::Dispatch) -> anyhow::Result<Run> {
-        let pipeline = Pipeline::new(self.stage(&dispatch.stage())?);
-        let mut run = Run::new(pipeline, Work::Dispatch(Dispatch::new(dispatch.groups)));
+        let mut stage = self.stage(&dispatch.stage())?;
+        for name in &dispatch.libraries {
+            let library = self.module(name)?;
+            ensure!(self.environment == Environment::OpenCl, "only a kernel takes `libraries`");
+            ensure!(stage.modules().all(|it| it != library), "`{name}` is linked twice");
+            stage.libraries.push(library);
+        }
+        let mut run =
+            Run::new(Pipeline::new(stage), Work::Dispatch(Dispatch::new(dispatch.groups)));
         run.set_local(dispatch.local);
         run.bindings = self.bindings(&dispatch.bindings())?;
         run.lane_record =
@@ -170,10 +181,7 @@ impl Names<'_> {
     }
 
     fn stage(&self, given: &schema::Stage) -> anyhow::Result<Stage> {
-        let name = given.module.as_str();
-        let module =
-            *self.modules.get(name).with_context(|| format!("no [[module]] is named `{name}`"))?;
-        let mut stage = Stage::new(module, &given.entry);
+        let mut stage = Stage::new(self.module(&given.module)?, &given.entry);
         stage.subgroups = SubgroupRequest {
             size: given.subgroup_size.map(|size| match size {
                 schema::SubgroupSize::Min => SubgroupSize::Smallest,

@@ -84,6 +84,7 @@ fn dispatch(case: &Case, run: &Run) -> anyhow::Result<schema::Dispatch> {
     let schema::Bindings { buffers, push, bind, image, argument, address } = bindings(case, run)?;
     Ok(schema::Dispatch {
         module: stage.module,
+        libraries: run.stage().libraries.iter().map(|&it| case.modules[it].name.clone()).collect(),
         entry: stage.entry,
         groups: run.groups(),
         local: run.local(),

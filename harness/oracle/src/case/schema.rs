@@ -66,6 +66,8 @@ pub enum Step {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Dispatch {
     pub module: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<String>,
     pub entry: String,
     pub groups: [u32; 3],
     pub local: Option<[u32; 3]>,

@@ -14,6 +14,8 @@ pub enum BlindSpot {
     Wide(Site),
     /// An interpreter that stood in for the device could not tell the value.
     LeftOpen,
+    /// Why some printed text was not compared.
+    Text(&'static str),
 }
 
 /// The first few causes, and the first that each assumption would lift.
@@ -28,7 +30,7 @@ impl BlindSpot {
         match self {
             Self::Doubt(doubt) => doubt.cause.as_ref()?.assumption,
             Self::Value(value) => value.assumption,
-            Self::Wide(_) | Self::LeftOpen => None,
+            Self::Wide(_) | Self::LeftOpen | Self::Text(_) => None,
         }
     }
 }
@@ -66,6 +68,7 @@ impl fmt::Display for BlindSpot {
                  add up to every number. Give moderate inputs, or fewer steps"
             ),
             Self::LeftOpen => f.write_str(LEFT_OPEN),
+            Self::Text(why) => f.write_str(why),
         }
     }
 }

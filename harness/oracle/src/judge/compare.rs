@@ -8,7 +8,7 @@ use crate::{
     requirement::Requirement,
     target::Interpreted,
     usage::Usage,
-    verdict::{Outputs, WrongValue, WrongValues},
+    verdict::{Outputs, WrongText, WrongValue, WrongValues},
 };
 use assay_ir::{ScalarType, ValueId};
 use assay_reference::{Memory, Output, Scalar, Tightness};
@@ -43,12 +43,17 @@ pub struct Comparison {
     pub checked: BTreeSet<Requirement>,
     /// With the index of the check that covers them.
     pub wrong: Vec<(Option<usize>, WrongValues)>,
+    pub wrong_text: Option<WrongText>,
     pub blind_spots: BlindSpots,
     /// A tool made a checked output poison, but only under one reading of the specifications.
     pub arguable_poison: Option<String>,
 }
 
 impl Comparison {
+    pub fn is_right(&self) -> bool {
+        self.wrong.is_empty() && self.wrong_text.is_none()
+    }
+
     /// Counts the outputs, with nothing to compare them with.
     pub fn tally(oracle: &Oracle, allowed: &Allowed) -> Self {
         Self::tally_but(oracle, allowed, |_| false)

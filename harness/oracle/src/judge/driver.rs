@@ -28,16 +28,18 @@ impl Trial<'_> {
         let is_probed = foreseen.completion.used_lanes && oracle.run.lane_record.is_none();
         let mapping =
             if is_probed { self.probe_lanes(oracle, &foreseen, target)? } else { Mapping::Usual };
+        let printed = self.take_text(oracle, &before, &foreseen, target)?;
         let hides_evidence = stand_in.is_some_and(|it| hides_evidence(it, oracle, &foreseen));
         let after = &self.judgement.resources;
         let compare = |allowed: Allowed| {
             let actual =
                 Actual { before: &before.buffers, after: &after.buffers, shadow: None, stand_in };
-            let comparison = Comparison::against(self.case, oracle, &allowed, &actual);
+            let mut comparison = Comparison::against(self.case, oracle, &allowed, &actual);
+            comparison.hold_text(&allowed, printed.as_deref());
             (allowed, comparison)
         };
         let passes = |outcome: &Result<(Allowed, Comparison), Stop>| {
-            outcome.as_ref().is_ok_and(|(_, comparison)| comparison.wrong.is_empty())
+            outcome.as_ref().is_ok_and(|(_, comparison)| comparison.is_right())
         };
         let needs_order = oracle.needs_order(&foreseen) && self.unexplained.is_none();
         let is_sought = needs_order && stand_in.is_none_or(Interpreted::is_certain);

@@ -209,6 +209,9 @@ const RULE_OF_COVERAGE: &str = "a pixel keeps its value unless a fragment covers
 fn rule_of_move(op: Option<Op>) -> &'static str {
     match op.map(|op| op.row().family) {
         _ if op == Some(Op::Store) => RULE_OF_STORES,
+        _ if op == Some(Op::ClPrintf) => {
+            "printf returns 0 if it was executed successfully and -1 otherwise (OpenCL.std, \"printf\")"
+        }
         _ if matches!(op, Some(Op::PtrDiff | Op::PtrEqual | Op::PtrNotEqual)) => {
             "pointers compare by address, and differ by the Element operand of the OpPtrAccessChain between them (SPIR-V 3.3.8)"
         }

@@ -15,6 +15,7 @@ mod lanes;
 mod oracle;
 mod orders;
 mod picture;
+mod printing;
 mod signedness;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,7 @@ use crate::{
     case::{Case, Expectation, Run, Step},
     executed::{Entered, Executed},
     host::room,
+    linking::Programs,
     stack::Stack,
     target::{Job, Response, Role, Target},
     verdict::{Failure, Judgement, Outputs, Symptom, Verdict},
@@ -231,7 +233,7 @@ impl<'a> Trial<'a> {
         mut self,
         offered: &Features,
         compiler: Option<&mut dyn Target>,
-    ) -> anyhow::Result<(Judgement, Vec<Checked>)> {
+    ) -> anyhow::Result<(Judgement, Programs)> {
         let read = validity::read_modules(self.case, compiler.is_some().then_some(offered));
         let (ending, modules) = match read {
             Ok(modules) => {
@@ -242,7 +244,7 @@ impl<'a> Trial<'a> {
                 })?;
                 (ending, modules)
             }
-            Err(halt) => (Err(halt), Vec::new()),
+            Err(halt) => (Err(halt), Programs::default()),
         };
         if let Some(allowed) = self.allowed.take().filter(|_| self.role == Role::Interpreter) {
             self.judgement.resources = allowed.into_concrete();
@@ -269,7 +271,7 @@ impl<'a> Trial<'a> {
 
     fn run_steps(
         &mut self,
-        modules: &[Checked],
+        modules: &Programs,
         mut compiler: Option<&mut dyn Target>,
     ) -> Result<(), Halt> {
         self.judgement.resources = self.case.resources();
@@ -342,7 +344,8 @@ impl<'a> Trial<'a> {
             let why = format!("the run met undefined behaviour after a doubt: {doubt}");
             return Err(Halt::Verdict(Verdict::Inconclusive, why));
         }
-        let comparison = Comparison::tally(&oracle, &allowed);
+        let mut comparison = Comparison::tally(&oracle, &allowed);
+        comparison.hold_text(&allowed, allowed.text());
         self.record(allowed, comparison);
         Ok(())
     }
@@ -434,7 +437,10 @@ impl<'a> Trial<'a> {
         self.spend(&allowed);
         if let Some(run) = self.case.steps[self.step].as_run() {
             for (stage, completion) in run.pipeline.stages().zip(allowed.stages()) {
-                self.entered.entry(stage.module).or_default().extend(&completion.reached);
+                self.entered
+                    .entry(stage.modules().collect())
+                    .or_default()
+                    .extend(&completion.reached);
             }
         }
         self.checked_anything |= comparison.outputs.checked() > 0;
@@ -458,9 +464,10 @@ impl<'a> Trial<'a> {
                 symptom: Symptom::WrongValues(wrong),
             });
         }
+        comparison.wrong_text.into_iter().for_each(|wrong| self.fail(Symptom::WrongText(wrong)));
     }
 
-    fn expect(&mut self, expectation: &Expectation, modules: &[Checked], on_compiler: bool) {
+    fn expect(&mut self, expectation: &Expectation, modules: &Programs, on_compiler: bool) {
         let mut looseness = match (&self.doubt, &self.allowed) {
             (None, Some(allowed)) => expectation::looseness(self.case, expectation, allowed)
                 .or_else(|| self.breach_in_another_order(expectation)),

@@ -3,6 +3,7 @@
 use super::Halt;
 use crate::{
     case::{Case, Run},
+    linking::{Programs, program_words},
     verdict::{Mapping, Symptom, Verdict},
 };
 use assay_ir::{Checked, Features, Resources};
@@ -110,14 +111,15 @@ impl<'a> Oracle<'a> {
     }
 }
 
-/// Of all the modules of a case, that of each stage of a run.
-pub fn stage_modules<'a>(modules: &'a [Checked], run: &Run) -> Vec<&'a Checked> {
-    run.pipeline.stages().map(|stage| &modules[stage.module]).collect()
+/// Of all the programs of a case, that of each stage of a run.
+pub fn stage_modules<'a>(modules: &'a Programs, run: &Run) -> Vec<&'a Checked> {
+    run.pipeline.stages().map(|stage| modules.of(stage)).collect()
 }
 
 /// The module of each stage of one of the case's runs.
-pub(super) fn read_stages(case: &Case, run: &Run) -> Result<Vec<Checked>, assay_ir::Error> {
-    run.pipeline.stages().map(|stage| assay_ir::read(&case.modules[stage.module].words)).collect()
+pub(super) fn read_stages(case: &Case, run: &Run) -> anyhow::Result<Vec<Checked>> {
+    let read = |stage| Ok(assay_ir::read(&program_words(&case.modules, stage)?)?);
+    run.pipeline.stages().map(read).collect()
 }
 
 impl Allowed {

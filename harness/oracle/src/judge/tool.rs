@@ -2,12 +2,13 @@
 
 use super::{Allowed, Comparison, Halt, Oracle, Trial, compare::Actual, uses_atomics};
 use crate::{
+    linking::Symbol,
     specialize::{self, HEADER_WORDS},
     target::{Behaviour, Job, Response, Role, Target},
     verdict::{FailedDispatch, Mapping, Symptom, Verdict},
 };
 use anyhow::anyhow;
-use assay_ir::{Checked, Pipeline, Resources, Stage, binary};
+use assay_ir::{Checked, Decorations, Pipeline, Resources, Stage, binary, spirv::LinkageType};
 use assay_reference::{Atomics, Choices, Memory, Settings, Stop};
 
 /// Unrolling and lowering may lengthen a run, so only one far longer than the input's counts as endless.
@@ -75,7 +76,7 @@ impl Trial<'_> {
         let mut modules = Vec::new();
         let ending = (0..stages.len())
             .try_for_each(|index| {
-                let module = read_output(oracle.stage(index), &stages[index].entry, &words[index]);
+                let module = read_output(oracle.stage(index), stages[index], &words[index]);
                 modules.push(self.in_stage(index, module)?);
                 Ok(())
             })
@@ -173,7 +174,8 @@ impl Trial<'_> {
                 replayed.as_ref().unwrap_or(&foreseen),
                 &actual,
             );
-            if sample.is_some() && comparison.wrong.is_empty() {
+            comparison.hold_text(replayed.as_ref().unwrap_or(&foreseen), ran.text());
+            if sample.is_some() && comparison.is_right() {
                 let sought = match oracle.seek(&before, &after, &Mapping::Usual, settings.schedule)
                 {
                     Ok(sought) => sought,
@@ -184,10 +186,11 @@ impl Trial<'_> {
                     }
                 };
                 comparison = Comparison::against(self.case, oracle, &sought, &actual);
+                comparison.hold_text(&foreseen, ran.text());
                 self.note_search(&sought);
                 replayed = Some(sought);
             }
-            if !comparison.wrong.is_empty() {
+            if !comparison.is_right() {
                 drop(ran);
                 self.keep_failed_dispatch(before, after.clone());
                 first = Some((after, replayed, comparison));
@@ -240,8 +243,11 @@ fn read_words(bytes: &[u8]) -> Result<Vec<u32>, Halt> {
     binary::words_from_bytes(bytes).map_err(unreadable)
 }
 
-fn read_output(input: &Checked, entry: &str, words: &[u32]) -> Result<Checked, Halt> {
-    let output = assay_ir::read(words).map_err(unreadable)?;
+fn read_output(input: &Checked, stage: &Stage, words: &[u32]) -> Result<Checked, Halt> {
+    let (output, entry) = (assay_ir::read(words).map_err(unreadable)?, &stage.entry);
+    if !stage.libraries.is_empty() && has_imports(&output) {
+        return Err(invalid("an import is left unresolved".into()));
+    }
     if let Some(refusal) = output.refusal_of(entry) {
         return Err(unreadable(refusal.clone()));
     }
@@ -253,6 +259,12 @@ fn read_output(input: &Checked, entry: &str, words: &[u32]) -> Result<Checked, H
         return Err(invalid(format!("the entry point `{entry}` is gone")));
     }
     Ok(output)
+}
+
+fn has_imports(module: &Checked) -> bool {
+    let is_import =
+        |it: &Symbol| matches!(it.decorations(module).linkage(), Some((_, LinkageType::Import)));
+    Symbol::all_in(module).iter().any(is_import)
 }
 
 /// One setting for each way that a device might run the output, as far as the output leaves a choice.

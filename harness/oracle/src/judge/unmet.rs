@@ -1,8 +1,10 @@
 //! Who is wrong when an expectation of the case's own fails.
 
 use super::{Trial, expectation, expectation::Breach};
-use crate::case::{Expectation, Step};
-use assay_ir::Checked;
+use crate::{
+    case::{Expectation, Step},
+    linking::Programs,
+};
 use assay_reference::{Lanes, Memory};
 use std::fmt;
 
@@ -22,7 +24,7 @@ impl Trial<'_> {
         &self,
         expectation: &Expectation,
         breach: &Breach,
-        modules: &[Checked],
+        modules: &Programs,
     ) -> Blame<'_> {
         if self.is_out_of_reach(expectation, modules) {
             return Blame::Source;
@@ -35,7 +37,7 @@ impl Trial<'_> {
 
     /// What was allowed so far rests on the target's subgroups, atomics and earlier results, so the
     /// steps are run again with none of those.
-    fn is_out_of_reach(&self, expectation: &Expectation, modules: &[Checked]) -> bool {
+    fn is_out_of_reach(&self, expectation: &Expectation, modules: &Programs) -> bool {
         let is_missed =
             |memory: &Memory| expectation::is_out_of_reach(self.case, expectation, memory);
         if !self.allowed.as_ref().is_some_and(is_missed) {
@@ -53,7 +55,7 @@ impl Trial<'_> {
     }
 
     /// With whether the lanes mattered. `None` if the results are open.
-    fn foresee_so_far(&self, modules: &[Checked], lanes: Option<u32>) -> Option<(Memory, bool)> {
+    fn foresee_so_far(&self, modules: &Programs, lanes: Option<u32>) -> Option<(Memory, bool)> {
         let (mut memory, mut used_lanes) = (Memory::owning(self.case.resources()), false);
         let mut rules = self.rules.clone();
         if let Some(size) = lanes {

@@ -6,10 +6,12 @@ use super::{
 };
 use crate::{
     case::{Case, CaseModule},
+    linking::Programs,
     verdict::{Judgement, Symptom, Verdict},
 };
 use anyhow::anyhow;
 use assay_ir::{Checked, Feature, Features, Stage};
+use assay_reference::LinkError;
 use std::{
     fmt::Display,
     hash::{DefaultHasher, Hash, Hasher},
@@ -35,7 +37,7 @@ impl Scrutiny {
 }
 
 /// Reads back the very binaries that the target gets, so that a fault in our writer cannot pass for its own.
-pub(super) fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Vec<Checked>, Halt> {
+pub(super) fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Programs, Halt> {
     let lacks =
         |what: String| Halt::Verdict(Verdict::Unsupported, format!("the target lacks {what}"));
     case.check_indices().map_err(Halt::Error)?;
@@ -69,6 +71,16 @@ pub(super) fn read_modules(case: &Case, offered: Option<&Features>) -> Result<Ve
         && case.runs().any(|run| run.draw().is_some())
     {
         return Err(lacks(Feature::Draws.to_string()));
+    }
+    let stages = case.runs().flat_map(|run| run.pipeline.stages());
+    let modules = Programs::link(&case.modules, modules, stages).map_err(|error| match error {
+        LinkError::Unsupported(_) => Halt::Verdict(Verdict::Unsupported, error.to_string()),
+        LinkError::Invalid(why) => {
+            Halt::Error(anyhow!("the modules of {} cannot be linked: {why}", case.name))
+        }
+    })?;
+    if offered.is_some_and(|it| !it.has(Feature::Libraries)) && case.has_libraries() {
+        return Err(lacks(Feature::Libraries.to_string()));
     }
     match offered.and_then(|features| case.requires.difference(&features.features).next()) {
         Some(feature) => Err(lacks(feature.to_string())),

@@ -2,12 +2,13 @@
 
 #![expect(unsafe_code, reason = "the boundary to the driver")]
 
+mod program;
 mod survey;
 
-use super::worker::{Description, DriverJob, DriverOptions, Exchange, Shader, os};
+use super::worker::{Description, DriverJob, DriverOptions, Exchange, os};
 use crate::console;
 use anyhow::{anyhow, ensure};
-use assay_ir::{Argument, Environment, binary::bytes_from_words};
+use assay_ir::{Argument, Environment, Resources};
 use assay_oracle::{needs::admit, target::Response};
 use opencl3::{
     command_queue::CommandQueue,
@@ -17,9 +18,9 @@ use opencl3::{
     kernel::{self, Kernel},
     memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem},
     platform,
-    program::Program,
     types::CL_BLOCKING,
 };
+use program::Executable;
 use std::{
     collections::{BTreeMap, btree_map::Entry},
     ffi::{CStr, c_char, c_void},
@@ -48,7 +49,7 @@ pub(super) struct Driver {
 struct Compiled {
     job: DriverJob,
     kernel: Kernel,
-    _program: Program,
+    _program: Executable,
 }
 
 /// Why a job ended early.
@@ -155,35 +156,28 @@ impl Driver {
         if self.options.compile_only {
             return Ok(Response::Compiled);
         }
-        self.enqueue(&compiled.kernel, job, exchange)?;
+        let mut resources = Resources::default();
+        resources.printed = Some(self.enqueue(&compiled.kernel, job, exchange)?);
         self.last = Some(compiled);
-        Ok(Response::Ran(Default::default()))
+        Ok(Response::Ran(resources))
     }
 
     fn compile(&self, job: &DriverJob) -> Result<Compiled, Halt> {
-        let Shader { words, plan } = &job.shaders[0];
-        let (device, constants) = (self.survey.device.id(), &plan.constants);
-        if !constants.is_empty() && self.survey.api < (2, 2) {
-            return Err(unsupported("specialization, which came with OpenCL 2.2".into()));
-        }
-        let mut program = Program::create_from_il(&self.context, &bytes_from_words(words))
-            .map_err(refused("clCreateProgramWithIL"))?;
-        for admit::Constant { id, bytes } in constants {
-            // SAFETY: the size is that of the bytes, which are copied.
-            unsafe { program.set_specialization_constant(*id, bytes.len(), bytes.as_ptr().cast()) }
-                .map_err(refused("clSetProgramSpecializationConstant"))?;
-        }
-        let flags = if self.options.optimise { "" } else { "-cl-opt-disable" };
-        if let Err(error) = program.build(&[device], flags) {
-            console::complain(program.get_build_log(device).unwrap_or_default());
-            return Err(refused("clBuildProgram")(error));
-        }
-        let kernel =
-            Kernel::create(&program, &job.run.stage().entry).map_err(refused("clCreateKernel"))?;
-        Ok(Compiled { job: job.clone(), kernel, _program: program })
+        let program = self.program(&job.shaders[0])?;
+        Ok(Compiled {
+            job: job.clone(),
+            kernel: program.kernel(&job.run.stage().entry)?,
+            _program: program,
+        })
     }
 
-    fn enqueue(&self, kernel: &Kernel, job: &DriverJob, exchange: &Exchange) -> Result<(), Halt> {
+    /// Gives what was printed from the launch to its end.
+    fn enqueue(
+        &self,
+        kernel: &Kernel,
+        job: &DriverJob,
+        exchange: &Exchange,
+    ) -> Result<Vec<u8>, Halt> {
         let size = job.shaders[0].plan.local.unwrap_or([1; 3]);
         let most = kernel.get_work_group_size(self.survey.device.id())?;
         if admit::invocations(size) > most as u64 {
@@ -194,14 +188,16 @@ impl Driver {
         let buffers = self.pass_arguments(kernel, job, exchange)?;
         let local = size.map(|each| each as usize);
         let global = [0, 1, 2].map(|axis| local[axis] * job.run.groups()[axis] as usize);
-        // SAFETY: every argument is set, and both sizes have three dimensions.
-        let event = unsafe {
-            let (global, local) = (global.as_ptr(), local.as_ptr());
-            self.queue.enqueue_nd_range_kernel(kernel.get(), 3, ptr::null(), global, local, &[])
-        };
-        let event = event.map_err(refused("clEnqueueNDRangeKernel"))?;
-        // PoCL reports a failure to make code only in the event.
-        let finished = self.queue.finish().and_then(|()| event.command_execution_status());
+        let (launched, printed) = os::overhear(|| {
+            // SAFETY: every argument is set, and both sizes have three dimensions.
+            let event = unsafe {
+                let (global, local) = (global.as_ptr(), local.as_ptr());
+                self.queue.enqueue_nd_range_kernel(kernel.get(), 3, ptr::null(), global, local, &[])
+            };
+            // PoCL reports a failure to make code only in the event.
+            event.map(|event| self.queue.finish().and_then(|()| event.command_execution_status()))
+        })?;
+        let finished = launched.map_err(refused("clEnqueueNDRangeKernel"))?;
         match finished.map_or_else(|error| error.0, |status| status.0) {
             0 => {}
             error_codes::CL_DEVICE_NOT_AVAILABLE => return Err(Halt::With(Response::DeviceLost)),
@@ -223,7 +219,7 @@ impl Driver {
             unsafe { self.queue.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut bytes, &[]) }?;
             exchange.write(index, &bytes)?;
         }
-        Ok(())
+        Ok(printed)
     }
 
     /// Gives the buffers that the kernel may write, each with room for its bytes.

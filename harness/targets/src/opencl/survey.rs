@@ -118,6 +118,7 @@ impl Survey {
         if self.has("cl_khr_fp16") && !self.gives(&opencl::nearest_halves()) {
             features.features.insert(Feature::HalfRoundsTowardZero);
         }
+        features.features.extend(device.linker_available()?.then_some(Feature::Libraries));
         overrides::drop_dependents(&mut features);
         Ok(features)
     }

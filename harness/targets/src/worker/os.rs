@@ -187,6 +187,24 @@ pub(super) fn flush_c_streams() {
     unsafe { libc::fflush(ptr::null_mut()) };
 }
 
+/// Gives what this process writes to its standard output meanwhile. That goes to the log too.
+#[cfg(feature = "opencl")]
+pub(crate) fn overhear<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {
+    use io::{Read, Seek, Write};
+    /// Far more than the oracle follows.
+    const MOST_BYTES: u64 = 16 << 20;
+    let (mut file, mut heard) = (memory_file()?, Vec::new());
+    flush_c_streams();
+    stdio::dup2_stdout(&file)?;
+    let result = work();
+    flush_c_streams();
+    stdio::dup2_stdout(io::stderr())?;
+    file.rewind()?;
+    file.take(MOST_BYTES).read_to_end(&mut heard)?;
+    io::stderr().write_all(&heard)?;
+    Ok((result, heard))
+}
+
 /// Kills and reaps all that this worker started, even what has left its process group: killing a
 /// child makes us the parent of its children.
 pub(crate) fn kill_descendants() {

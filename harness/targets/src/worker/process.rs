@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{environment::Variables, secrets};
 use anyhow::{Context, anyhow, bail};
-use assay_ir::{Environment, Resources};
+use assay_ir::Environment;
 use assay_oracle::{
     interruption::{Interrupted, is_interrupted},
     target::{Reply, Response},
@@ -111,7 +111,12 @@ pub(crate) fn list_devices(
 /// What a program prints.
 pub(crate) fn output_of(words: Vec<String>, variables: Variables) -> anyhow::Result<String> {
     let recipe = Recipe::plain(Backend::Command(words), variables);
-    let task = Task::Translate { words: Vec::new(), arguments: Vec::new(), prints_stack: false };
+    let task = Task::Translate {
+        words: Vec::new(),
+        libraries: Vec::new(),
+        arguments: Vec::new(),
+        prints_stack: false,
+    };
     Ok(Worker::start(&recipe)?.0.perform(&task, &[], START_TIME_LIMIT)?.stderr)
 }
 
@@ -216,11 +221,12 @@ impl Worker {
         let stderr = self.take_printed();
         let response = match response {
             Response::Crashed(ending) => messages::crash(&ending, &stderr),
-            Response::Ran(_) => {
+            Response::Ran(mut resources) => {
                 let exchange = Exchange::new(&self.exchange, buffers.iter().map(Vec::len));
                 let after = (buffers.iter().enumerate())
                     .map(|(index, before)| exchange.read_to_vec(index, before.len()));
-                Response::Ran(Resources::new(after.collect::<io::Result<_>>()?))
+                resources.buffers = after.collect::<io::Result<_>>()?;
+                Response::Ran(resources)
             }
             other => other,
         };

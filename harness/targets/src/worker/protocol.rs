@@ -2,7 +2,10 @@
 
 use crate::selector::DeviceChoice;
 use assay_ir::{Environment, Features, Run};
-use assay_oracle::{needs::admit::Plan, target::Response};
+use assay_oracle::{
+    needs::admit::{Constant, Plan},
+    target::Response,
+};
 use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, time::Duration};
 
@@ -52,7 +55,12 @@ pub(crate) struct Description {
 /// Every later message. The answer is an [`Answer`].
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Task {
-    Translate { words: Vec<u32>, arguments: Vec<String>, prints_stack: bool },
+    Translate {
+        words: Vec<u32>,
+        libraries: Vec<Vec<u32>>,
+        arguments: Vec<String>,
+        prints_stack: bool,
+    },
     Run(Box<DriverJob>),
 }
 
@@ -73,6 +81,8 @@ pub(crate) struct DriverJob {
 pub(crate) struct Shader {
     pub words: Vec<u32>,
     pub plan: Plan,
+    /// The modules that are linked with it, each with the constants that it has.
+    pub libraries: Vec<(Vec<u32>, Vec<Constant>)>,
 }
 
 /// What a driver shows of a pipeline that it has compiled.
@@ -89,7 +99,9 @@ impl Task {
     /// The length of all its modules.
     pub fn word_count(&self) -> usize {
         match self {
-            Self::Translate { words, .. } => words.len(),
+            Self::Translate { words, libraries, .. } => {
+                words.len() + libraries.iter().map(Vec::len).sum::<usize>()
+            }
             Self::Run(job) => job.word_count(),
         }
     }
@@ -97,7 +109,7 @@ impl Task {
     /// Whether any machine that works has the memory for it.
     pub fn is_small(&self) -> bool {
         match self {
-            Self::Translate { words, .. } => words.len() <= SMALL_MODULE_WORDS,
+            Self::Translate { .. } => self.word_count() <= SMALL_MODULE_WORDS,
             Self::Run(job) => job.is_small(),
         }
     }
@@ -105,7 +117,8 @@ impl Task {
 
 impl DriverJob {
     fn word_count(&self) -> usize {
-        self.shaders.iter().map(|shader| shader.words.len()).sum()
+        let libraries = self.shaders.iter().flat_map(|shader| &shader.libraries).map(|it| &it.0);
+        self.shaders.iter().map(|shader| &shader.words).chain(libraries).map(Vec::len).sum()
     }
 
     pub fn is_small(&self) -> bool {
@@ -116,7 +129,7 @@ impl DriverJob {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
-    /// `Ran` is empty, and stands for what is now in the exchange.
+    /// `Ran` has no buffers: they are in the exchange.
     pub response: Response,
     pub capture: Option<Capture>,
     /// All that the worker and its children have spent so far.

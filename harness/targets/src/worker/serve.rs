@@ -126,8 +126,9 @@ impl Compiler {
             (Self::OpenCl(driver), Task::Run(job)) => driver.run(job, &exchange(&job.lengths)),
             #[cfg(feature = "naga")]
             (Self::Naga, Task::Translate { words, .. }) => Ok(naga::linked::respond(words)),
-            (Self::Tool(tool), Task::Translate { words, arguments, prints_stack }) => {
-                tool.translate(words, arguments, *prints_stack)
+            (Self::Tool(tool), Task::Translate { words, libraries, arguments, prints_stack }) => {
+                let arguments = [arguments.clone(), tool.save_libraries(libraries)?].concat();
+                tool.translate(words, &arguments, *prints_stack)
             }
             _ => bail!("the worker was given a task for another kind of compiler"),
         }

@@ -1,6 +1,6 @@
 //! Signs: the facts about a failure by which it is named and recognised.
 
-use crate::reduce::{Observed, Quality, Slice, Slicer, Usage, kin};
+use crate::reduce::{Observed, Quality, Slice, Slicer, Usage, format_marks, kin};
 use assay_ir::{
     Block, Decorations, Def, Effect, ExecutionMode, Family, LocalSize, Merge, Module, Op,
     ScalarType, Signature, Terminator, Type, ValueId,
@@ -55,6 +55,10 @@ pub enum Sign {
     Stage(spirv::ExecutionModel),
     /// A varying is interpolated or indexed in this way, which is not the usual one.
     Varying(spirv::Decoration),
+    /// The stage has libraries.
+    Linked,
+    /// A conversion of `printf` has this flag or letter. `w` stands for a width.
+    Format(char),
 }
 
 pub type Signs = BTreeSet<Sign>;
@@ -125,6 +129,7 @@ impl<'a> Trail<'a> {
         signs.extend(
             (observed.replay.completion.workgroup_size[1..] != [1, 1]).then_some(Sign::SeveralRows),
         );
+        signs.extend((!observed.stage().libraries.is_empty()).then_some(Sign::Linked));
         Self { observed, operations, signs }
     }
 
@@ -196,6 +201,7 @@ pub fn is_telling(module: &Module, value: ValueId) -> bool {
         | Op::ArrayLength
         | Op::ClVloadn
         | Op::ClVstoren
+        | Op::ClPrintf
         | Op::PtrDiff
         | Op::PtrEqual => true,
         op => op.row().family != Family::Memory,
@@ -265,6 +271,9 @@ fn operation_signs(module: &Module, value: ValueId, signs: &mut Signs) {
     if let (Signature::Scan(_), Some(&operation)) = (inst.op.row().signature, inst.literals.first())
     {
         signs.insert(Sign::GroupOperation(kin, operation));
+    }
+    if inst.op == Op::ClPrintf {
+        signs.extend(format_marks(module, value).into_iter().map(|mark| Sign::Format(mark.into())));
     }
     let feeders = inst
         .args

@@ -100,7 +100,7 @@ impl<'a> TracedCase<'a> {
         for (index, failure) in self.judgement.failures.iter().enumerate() {
             let mut found = Vec::new();
             for (store, examples) in samples(&failure.symptom, self.observed.as_ref()) {
-                let trail = self.trail(slicer.as_ref(), store);
+                let trail = self.trail(slicer.as_ref(), &failure.symptom, store);
                 found.extend(
                     examples
                         .into_iter()
@@ -142,11 +142,19 @@ impl<'a> TracedCase<'a> {
         self.suspect(trail.as_ref(), failing.failure, failing.example, true)
     }
 
-    /// The code behind one write, or behind all of them.
-    fn trail(&self, slicer: Option<&Slicer>, write: Option<ValueId>) -> Option<Trail<'_>> {
+    /// The code behind one write, or behind all that may show the symptom.
+    fn trail(
+        &self,
+        slicer: Option<&Slicer>,
+        symptom: &Symptom,
+        write: Option<ValueId>,
+    ) -> Option<Trail<'_>> {
         let (observed, slicer) = self.observed.as_ref().zip(slicer)?;
         Some(match write {
             Some(write) => Trail::new(observed, slicer, &[write]),
+            None if matches!(symptom, Symptom::WrongText(_)) => {
+                Trail::new(observed, slicer, &observed.module().prints())
+            }
             None => Trail::with_dead_code(observed, slicer, &Vec::from_iter(slicer.writes())),
         })
     }

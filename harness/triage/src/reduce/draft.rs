@@ -5,13 +5,18 @@ use assay_ir::{
     Checked, Def, EntryPoint, ExecutionMode, Function, FunctionId, Module, Stage, Type, TypeId,
     ValueId, spirv,
 };
-use assay_oracle::case::{Case, Run, Step};
+use assay_oracle::{
+    case::{Case, Run, Step},
+    linking::Layout,
+};
 
 #[derive(Clone)]
 pub struct Draft {
     pub case: Case,
     /// Its handles are those of the run that was observed, and stay good through every edit.
     pub module: Module,
+    /// If the stage has libraries, `module` is all that they link to, and this says what goes where.
+    pub layout: Option<Layout>,
     pub run: Run,
     step: usize,
     stage: usize,
@@ -19,9 +24,16 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(case: &Case, observed: &Observed) -> Self {
+        let (mut module, stage) = (observed.module().clone(), observed.stage());
+        let layout = (!stage.libraries.is_empty()).then(|| {
+            let read = |index: usize| assay_ir::read(&case.modules[index].words).ok();
+            let parts = Vec::from_iter(stage.modules().filter_map(read));
+            Layout::take(&mut module, &Vec::from_iter(parts.iter().map(|part| &**part)))
+        });
         Self {
             case: case.clone(),
-            module: observed.module().clone(),
+            module,
+            layout,
             run: observed.run.clone(),
             step: observed.step,
             stage: observed.stage,
@@ -30,7 +42,14 @@ impl Draft {
 
     pub fn to_case(&self) -> Case {
         let mut case = self.case.clone();
-        case.modules[self.stage().module].words = assay_ir::write(&self.module);
+        match &self.layout {
+            None => case.modules[self.stage().module].words = assay_ir::write(&self.module),
+            Some(layout) => {
+                for (index, part) in self.stage().modules().zip(layout.split(&self.module)) {
+                    case.modules[index].words = assay_ir::write(&part);
+                }
+            }
+        }
         case.steps[self.step] = Step::Run(self.run.clone());
         case
     }
@@ -45,7 +64,8 @@ impl Draft {
 
     /// The modules of the other stages of the run, as far as they can be read.
     pub fn other_modules(&self) -> Vec<Checked> {
-        let others = self.run.pipeline.modules().filter(|&it| it != self.stage().module);
+        let others =
+            self.run.pipeline.modules().filter(|&it| self.stage().modules().all(|own| own != it));
         others.filter_map(|module| assay_ir::read(&self.case.modules[module].words).ok()).collect()
     }
 

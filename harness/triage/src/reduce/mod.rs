@@ -25,7 +25,7 @@ pub(crate) use expression::{echoes, remedies};
 pub use kin::kin;
 pub use observed::Observed;
 pub use quality::{Quality, Usage};
-pub(crate) use shrink::state_size;
+pub(crate) use shrink::{format_marks, state_size};
 pub use slice::{Slice, Slicer};
 pub use stand_in::judge_as_output;
 
@@ -117,6 +117,7 @@ impl Search<'_> {
         if self.failing_draw().is_some() {
             return self.narrow_draw();
         }
+        self.merge_libraries();
         loop {
             // Without a wrong value, nothing says where to look until most of the program is gone.
             if self.best.wrong_value().is_none() {

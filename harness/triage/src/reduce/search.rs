@@ -209,7 +209,7 @@ impl<'a> Search<'a> {
         if case.runs().all(|run| run.lane_record.is_none() && run.atomic_records.is_empty()) {
             return true;
         }
-        judge_as_output(case, self.target.info(), &self.options, |job| job.words().to_vec())
+        judge_as_output(case, self.target.info(), &self.options, |job| job.program_words())
             .is_ok_and(|judgement| !judgement.verdict.is_finding())
     }
 

@@ -45,6 +45,7 @@ impl Builder<'_, '_> {
                 self.memory_operands(&inst.literals).0,
             ),
             CopyMemory | CopyMemorySized => self.copy_memory(inst),
+            ClPrintf => self.print(args),
             LifetimeStart | LifetimeStop => {
                 let bytes = match inst.literals.first() {
                     Some(&size) if size != 0 => size.into(),

@@ -5,6 +5,7 @@ mod control;
 mod images;
 mod interface;
 mod memory;
+mod print;
 mod stage;
 mod together;
 

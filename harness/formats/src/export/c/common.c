@@ -37,6 +37,7 @@ struct results {
     const struct rule *rules;
     size_t location_count;
     const struct location *locations;
+    const struct text *text;
 };
 
 struct dispatch;
@@ -112,6 +113,9 @@ static size_t count_wrong(const struct results *results, uint8_t *const before[]
     }
 #ifdef CHECKS_ATOMICS
     wrong += count_illegal(results, report);
+#endif
+#ifdef CHECKS_TEXT
+    wrong += is_wrong_text(results->text, report);
 #endif
     return wrong;
 }

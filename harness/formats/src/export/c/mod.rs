@@ -3,6 +3,7 @@
 mod atomics;
 mod draws;
 mod images;
+mod kernels;
 mod requirements;
 mod syntax;
 
@@ -43,6 +44,8 @@ pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let races =
         forecast.runs().flat_map(|foreseen| &foreseen.variants).any(|it| !it.locations.is_empty());
     let (atomic_types, atomic_code) = halves(if races { include_str!("atomics.c") } else { "" });
+    let prints = forecast.runs().flat_map(|it| &it.variants).any(|it| it.printout.is_some());
+    let (text_types, text_code) = halves(if prints { include_str!("printing.c") } else { "" });
     let about: String =
         heading(forecast.case).iter().map(|line| format!(" * {}\n", comment(line))).collect();
     let (case, needs) = (Tables::of(forecast)?, requirements::tables(forecast)?);
@@ -50,8 +53,8 @@ pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
         "/*\n{about} *\n *   cc repro.c -l{library} -o repro && ./repro [PART OF THE DEVICE'S NAME]\n *\n \
          * Exits 1 on a wrong result, a crash, a hang or a refusal, 0 if every result is allowed,\n \
          * and 77 if the device lacks what the case needs.\n */\n\
-         {common_types}{atomic_types}{api_types}{draw_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
-         /* ---- The runner, which is the same for every case ---- */\n\n{api_code}\n{atomic_code}\n{common_code}"
+         {common_types}{atomic_types}{text_types}{api_types}{draw_types}/* ---- The case ---- */\n\n{case}\n{needs}\n\
+         /* ---- The runner, which is the same for every case ---- */\n\n{text_code}{api_code}\n{atomic_code}\n{common_code}"
     ))
 }
 
@@ -181,9 +184,11 @@ impl<'a> Tables<'a> {
         ];
         let is_probe = foreseen.probe.as_ref().filter(|_| module == "lane_probe");
         let kept = is_probe.and_then(|probe| assay_ir::read(&probe.module.words).ok());
+        let is_linked = !run.stage().libraries.is_empty();
+        let kept = kept.as_ref().or(is_linked.then(|| &self.forecast.modules[run.stage().module]));
         let constants = kept.map_or_else(
             || foreseen.plan().constants.clone(),
-            |probe| admit::constants(&probe, run.stage()),
+            |module| admit::constants(module, run.stage()),
         );
         members.push(constant_members(&constants));
         members.extend(run.draw().map(|draw| draws::members(foreseen, draw)));
@@ -198,6 +203,7 @@ impl<'a> Tables<'a> {
                 });
                 let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
                 members.push(format!(".argument_count = {}", list("struct argument", arguments)));
+                members.extend(is_linked.then(|| kernels::libraries(self.forecast, run.stage())));
                 members.extend(
                     foreseen.plan().subgroup_size.map(|size| format!(".subgroup_size = {size}")),
                 );
@@ -273,7 +279,8 @@ fn results(case: &Case, variant: &Variant) -> String {
         .iter()
         .map(|each| format!("{{{}, {:?}}}", each.size, each.filling).to_uppercase());
     let locations = atomics::locations(case, &variant.locations);
-    rows([list("struct mapping", mappings), rules(&variant.cells), locations])
+    let members = [list("struct mapping", mappings), rules(&variant.cells), locations];
+    rows(members.into_iter().chain(variant.printout.as_ref().map(kernels::text)))
 }
 
 fn rules(cells: &[Cell]) -> String {

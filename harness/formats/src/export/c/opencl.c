@@ -16,6 +16,9 @@ struct dispatch {
     size_t argument_count;
     const struct argument *arguments;
     uint32_t subgroup_size;
+    /* Each has only its code and its constants. */
+    size_t library_count;
+    const struct dispatch *libraries;
 };
 
 /* With no query, `name` is an extension. Else the answer has all the bits of the mask, and is not 0.
@@ -26,6 +29,11 @@ struct requirements { int spirv_minor; size_t need_count; const struct need *nee
 /*@*/
 #define CHECK(call) do { cl_int result = call; if (result) finish(TROUBLE, "%s returned %d", #call, result); } while (0)
 #define REQUIRE(holds, what) do { if (!(holds)) finish(SKIPPED, "the device lacks %s", what); } while (0)
+
+#ifndef CHECKS_TEXT
+#define start_listening()
+#define stop_listening()
+#endif
 
 enum { SUB_GROUP_SIZES_INTEL = 0x4108 };
 
@@ -134,21 +142,40 @@ static bool must_be_packed(const struct dispatch *dispatch, uint32_t size)
     return true;
 }
 
-static cl_kernel compile(const struct dispatch *dispatch)
+static void require_success(cl_int error, cl_program program)
 {
-    REQUIRE(!dispatch->constant_count || strcmp(text(CL_DEVICE_VERSION), "OpenCL 2.2") >= 0, "specialization constants");
-    cl_int error;
-    cl_program program = clCreateProgramWithIL(context, dispatch->code, dispatch->code_size, &error);
-    for (const struct constant *each = dispatch->constants; !error && each < dispatch->constants + dispatch->constant_count; each++)
-        error = clSetProgramSpecializationConstant(program, each->id, each->size, &each->bits);
-    if (!error && (error = clBuildProgram(program, 1, &device, "", NULL, NULL))) {
-        static char log[1 << 16];
-        clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
+    static char log[1 << 16];
+    if (error && program && !clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL))
         puts(log);
-    }
-    cl_kernel kernel = error ? NULL : clCreateKernel(program, dispatch->entry, &error);
     if (error)
         finish(FAULT, "a valid module was refused with error %d", error);
+}
+
+static cl_program compile_module(const struct dispatch *module, bool is_alone)
+{
+    REQUIRE(!module->constant_count || strcmp(text(CL_DEVICE_VERSION), "OpenCL 2.2") >= 0, "specialization constants");
+    cl_int error;
+    cl_program program = clCreateProgramWithIL(context, module->code, module->code_size, &error);
+    for (const struct constant *each = module->constants; !error && each < module->constants + module->constant_count; each++)
+        error = clSetProgramSpecializationConstant(program, each->id, each->size, &each->bits);
+    if (!error)
+        error = is_alone ? clBuildProgram(program, 1, &device, "", NULL, NULL) : clCompileProgram(program, 1, &device, "", 0, NULL, NULL, NULL, NULL);
+    require_success(error, program);
+    return program;
+}
+
+static cl_kernel compile(const struct dispatch *dispatch)
+{
+    size_t count = 1 + dispatch->library_count;
+    REQUIRE(count == 1 || number(CL_DEVICE_LINKER_AVAILABLE), "a linker");
+    cl_program objects[count];
+    for (size_t i = 0; i < count; i++)
+        objects[i] = compile_module(i ? &dispatch->libraries[i - 1] : dispatch, count == 1);
+    cl_int error = 0;
+    cl_program program = count == 1 ? objects[0] : clLinkProgram(context, 1, &device, "", count, objects, NULL, NULL, &error);
+    require_success(error, program);
+    cl_kernel kernel = clCreateKernel(program, dispatch->entry, &error);
+    require_success(error, NULL);
     return kernel;
 }
 
@@ -185,7 +212,11 @@ static void run(const struct dispatch *dispatch)
         }
     }
     cl_event event = NULL;
-    if (error || (error = clEnqueueNDRangeKernel(queue, kernel, 3, NULL, global, local, 0, NULL, &event)) || (error = clFinish(queue)))
+    start_listening();
+    if (!error && !(error = clEnqueueNDRangeKernel(queue, kernel, 3, NULL, global, local, 0, NULL, &event)))
+        error = clFinish(queue);
+    stop_listening();
+    if (error)
         finish(FAULT, "a valid launch was refused with error %d", error);
     CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof error, &error, NULL));
     if (error)

@@ -8,11 +8,15 @@ pub(super) fn comment(text: &str) -> String {
 }
 
 pub(super) fn string(text: &str) -> String {
+    bytes(text.as_bytes())
+}
+
+pub(super) fn bytes(text: &[u8]) -> String {
     let spell = |byte: u8| match byte {
         b' '..=b'~' if !br#""\?"#.contains(&byte) => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };
-    format!("\"{}\"", text.bytes().map(spell).collect::<String>())
+    format!("\"{}\"", text.iter().copied().map(spell).collect::<String>())
 }
 
 fn indented(items: impl IntoIterator<Item = String>) -> Vec<String> {

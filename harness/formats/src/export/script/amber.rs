@@ -138,7 +138,7 @@ pub(in crate::export) fn write(forecast: &Forecast) -> anyhow::Result<String> {
         lines.push(extension("VK_KHR_storage_buffer_storage_class"));
     }
     let mut advice = advice(forecast, &lines);
-    for (index, (source, module)) in case.modules.iter().zip(&forecast.modules).enumerate() {
+    for (index, (source, module)) in case.modules.iter().zip(forecast.modules.iter()).enumerate() {
         let text = super::assembly(&source.words, |text| text.contains("END"))?;
         lines.push(format!(
             "\nSHADER {} shader{index} SPIRV-ASM TARGET_ENV spv{}\n{text}END",

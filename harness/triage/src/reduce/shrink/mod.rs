@@ -8,11 +8,14 @@ mod draws;
 mod frame;
 mod images;
 mod launch;
+mod libraries;
 mod passes;
+mod prints;
 mod steps;
 mod trimmings;
 
 pub use launch::state_size;
+pub use prints::format_marks;
 
 use super::{Draft, Observed, Slicer, search::Search};
 use assay_ir::ValueId;
@@ -45,7 +48,7 @@ fn edit<'a>(edit: impl Fn(&mut Draft) + 'a) -> Edit<'a> {
 
 const WRITES: [Pass; 3] = [code::slice_to_culprit, code::drop_lane_record, code::drop_writes];
 
-const CODE: [Pass; 15] = [
+const CODE: [Pass; 19] = [
     code::slice_to_outputs,
     launch::one_workgroup,
     code::skip_regions,
@@ -54,6 +57,10 @@ const CODE: [Pass; 15] = [
     code::drop_writes,
     code::drop_lane_record,
     atomics::make_plain,
+    libraries::make_private,
+    libraries::plain_symbols,
+    prints::drop_directives,
+    prints::plain_conversions,
     code::inline_calls,
     code::reuse_equal_values,
     code::bypass_operations,
@@ -116,7 +123,7 @@ impl Search<'_> {
 
     pub(super) fn shrink(&mut self) {
         for _ in 0..MOST_ROUNDS {
-            if !(self.run_passes(&CODE) | self.run_passes(&DECLARATIONS)) {
+            if !(self.run_passes(&CODE) | self.merge_libraries() | self.run_passes(&DECLARATIONS)) {
                 break;
             }
         }
