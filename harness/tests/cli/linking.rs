@@ -38,7 +38,7 @@ fn an_import_needs_one_export_of_its_type() {
             r#""other" Export"#,
             r#"`main` imports "show", which no module exports"#,
         ),
-        (r#"["library"]"#, r#"["library", "library"]"#, r#"define "show""#),
+        (r#"["library"]"#, r#"["library", "library"]"#, "is linked twice"),
         (r#"["library"]"#, r#"["missing"]"#, "missing"),
         (
             "%void %u32\n%show = OpFunction %void None %takes_u32\n%x = OpFunctionParameter %u32",
@@ -48,6 +48,10 @@ fn an_import_needs_one_export_of_its_type() {
     ] {
         bench(&edited(from, to)).run(&["a.case"]).exits(2).says(message);
     }
+    let library = PRINTERS.rfind("[[module]]").unwrap()..PRINTERS.find("[[buffer]]").unwrap();
+    let twice = edited(r#"["library"]"#, r#"["library", "copy"]"#)
+        + &PRINTERS[library].replace("library", "copy");
+    bench(&twice).run(&["a.case"]).exits(2).says(r#"both `library` and `copy` define "show""#);
 }
 
 #[test]
@@ -70,20 +74,19 @@ fn a_wrong_text_is_shown_and_keeps_its_library() {
     bench.assay(&["run", "a.case", "--target", FAULTY, "--out", "out"]).exits(1);
     let folder = &Finding::folders(&bench.path("out/findings")).unwrap()[0];
     let report = fs::read_to_string(folder.join("report.md")).unwrap();
-    assert!(report.contains("\"b") && report.contains("\"a"), "{report}");
+    assert!(report.contains("allowed:     \"") && report.contains("got:         \""), "{report}");
     assert!(folder.join("reduced-library-1.spv").exists());
     assert_eq!(Case::load(&folder.join("reduced.case")).unwrap().modules.len(), 2);
 }
 
 #[test]
 fn a_failure_that_needs_no_link_is_reduced_to_one_module() {
-    let converts = edited(
+    let bench = bench(&edited(
         "%status = OpExtInst %u32 %cl printf %start %x",
-        "%large = OpIMul %u32 %x %x\n%huge = OpIMul %u32 %large %large\n%byte = OpUConvert %u8 %huge\n\
-         %wide = OpUConvert %u32 %byte\n%status = OpExtInst %u32 %cl printf %start %wide",
-    );
-    let bench =
-        bench(&converts.replace("OpUConvert %u8", "OpSatConvertUToS %u8").replace("7\"", "77\""));
+        "%large = OpIMul %u32 %x %x\n%huge = OpIMul %u32 %large %large\n\
+         %byte = OpSatConvertUToS %u8 %huge\n%wide = OpUConvert %u32 %byte\n\
+         %status = OpExtInst %u32 %cl printf %start %wide",
+    ));
     let target = "builtin:convert-saturate-dropped";
     bench.assay(&["run", "a.case", "--target", target, "--out", "out"]).exits(1);
     let folder = &Finding::folders(&bench.path("out/findings")).unwrap()[0];
