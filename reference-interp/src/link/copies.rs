@@ -13,6 +13,8 @@ pub fn are_alike(module: &Module, first: Symbol, second: Symbol) -> bool {
     let mut next = 0;
     while let (Some(&a), Some(&b)) = (first.met.get(next), second.met.get(next)) {
         let is_alike = match (a, b) {
+            // Such as an export, which shares its constants with the copy in its own module alone.
+            _ if a == b => true,
             (Symbol::Value(a), Symbol::Value(b)) => first.value(a) == second.value(b),
             (Symbol::Function(a), Symbol::Function(b)) => first.function(a) == second.function(b),
             _ => false,
