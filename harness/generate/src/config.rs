@@ -755,6 +755,7 @@ pub mod draw {
     pub const CELLS: Weights<[u32; 2]> = &[([2, 1], 2), ([2, 2], 5), ([4, 2], 1)];
     pub const W: &[f32] = &[1.0, 2.0, 4.0];
     pub const EQUAL_W: Odds = Odds(1, 2);
+    pub const POSITION_BLOCK: Odds = Odds(1, 4);
     pub const INSTANCED: Odds = Odds(1, 5);
     pub const DOUBLED: Odds = Odds(1, 4);
     pub const LAST_PROVOKES: Odds = Odds(1, 5);
@@ -789,6 +790,8 @@ pub mod draw {
     ];
     /// Of `Centroid` or `Sample`.
     pub const SAMPLING: Odds = Odds(1, 8);
+    /// Of the last outputs saying nothing of how they are interpolated.
+    pub const UNSAID: Odds = Odds(1, 8);
     pub const PATCH: Odds = Odds(1, 2);
     /// Of an interface having components, and of a varying then going beside another if it can.
     pub const COMPONENTS: Odds = Odds(2, 3);

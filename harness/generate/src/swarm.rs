@@ -127,6 +127,8 @@ pub struct Swarm {
     pub explicit_layout: bool,
     pub untyped_pointers: bool,
     pub addresses: AddressStyle,
+    /// What the case is aimed at.
+    pub leads: Vec<Lead>,
     /// What the check that is being written is aimed at.
     pub focus: Option<Lead>,
     /// The types that the case is aimed at, with their signs.
@@ -231,6 +233,7 @@ impl Swarm {
             addresses: AddressStyle::draw(&mut bulk),
             variety: dice.weighted(config::VARIETIES),
             salt: dice.bits(),
+            leads: leads.to_vec(),
             focus: None,
             declared: Vec::new(),
             is_vulkan: vulkan,

@@ -103,9 +103,13 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
 }
 
 fn usages_in(case: &Case) -> anyhow::Result<BTreeSet<Usage>> {
-    let module = assay_ir::read(&case.modules[0].words)?;
-    let usages = module.values.handles().filter_map(|value| Usage::of(&module, value));
-    Ok(usages.map(Usage::signless).collect())
+    let mut found = BTreeSet::new();
+    for source in &case.modules {
+        let module = assay_ir::read(&source.words)?;
+        let usages = module.values.handles().filter_map(|value| Usage::of(&module, value));
+        found.extend(usages.map(Usage::signless));
+    }
+    Ok(found)
 }
 
 impl Args {

@@ -180,7 +180,7 @@ impl<'a> Hunt<'a> {
 ///
 /// let mut pass = target::function("empty", |_| Ok::<_, String>(Vec::new()));
 /// let features = pass.info().features(Environment::Vulkan).unwrap();
-/// let case = generate::nth(1, 0, &[], features);
+/// let case = generate::nth(1, 0, &[generate::Profile::Integer], features);
 /// let findings = spirv_assay::reduce(&case, &mut *pass)?;
 /// let repro = findings[0].case();
 /// assert!(repro.modules[0].words.len() < case.modules[0].words.len());

@@ -38,6 +38,8 @@ fn construct_named(name: &str) -> Option<Construct> {
         Some(("BuiltIn", rest)) => rest.parse().ok().map(Construct::BuiltIn),
         Some(("Decoration", rest)) => rest.parse().ok().map(Construct::Decoration),
         _ => (Op::ALL.iter().flat_map(|&op| [Construct::Op(op), Construct::Scan(op)]))
+            .chain([Op::Kill, Op::TerminateInvocation].map(Construct::Op))
+            .chain([Op::DemoteToHelperInvocation, Op::IsHelperInvocationEXT].map(Construct::Op))
             .chain([Construct::SpecConstantOp, Construct::NonFiniteConstant])
             .chain([Construct::MixedSignedness, Construct::CombinedSampler])
             .chain([Construct::AggregateVarying, Construct::BlockVarying, Construct::WideVarying])

@@ -4,7 +4,10 @@
 //! no program around them that is much; for a failure that needs memory or control flow it is little.
 
 use crate::{
-    recognise::signs::{Sign, Signs, data_operands, types},
+    recognise::{
+        handover::Gist,
+        signs::{Sign, Signs, data_operands, types},
+    },
     reduce::{Quality, kin},
 };
 use assay_ir::{
@@ -123,6 +126,12 @@ pub struct Code<'a> {
     pub is_reduced: bool,
 }
 
+impl Code<'_> {
+    pub fn ops(&self) -> impl DoubleEndedIterator<Item = Op> {
+        self.operations.iter().filter_map(|&value| self.module[value].op())
+    }
+}
+
 /// How the ids of a kind of failure start, and its family if the code does not decide that.
 fn symptom(goal: &Goal) -> (String, Option<&'static str>) {
     let told = |what: &str, message| format!("{what} {}", telling_words(message).join(" "));
@@ -194,7 +203,8 @@ fn describe(goal: &Goal, code: Code, signs: &Signs) -> Phrase {
     if ops.contains(&Op::ClPrintf) && (is_reduced || *goal == Goal::WrongText) {
         return describe_print(goal, signs, is_reduced);
     }
-    if let Some(phrase) = describe_structure(&ops, signs) {
+    let of_varyings = Gist::of(code.ops(), signs).map(describe_varying);
+    if let Some(phrase) = of_varyings.or_else(|| describe_structure(&ops, signs)) {
         return phrase;
     }
     let mut phrase = Phrase::default();
@@ -253,6 +263,22 @@ fn describe_print(goal: &Goal, signs: &Signs, is_reduced: bool) -> Phrase {
         &words.join(" "),
         &format!("({})", words.join(", ")),
     );
+    phrase
+}
+
+fn describe_varying(gist: Gist) -> Phrase {
+    let mut phrase = Phrase::default();
+    match gist {
+        Gist::Operation(op) => {
+            phrase.add("varying", "a varying");
+            phrase.add_operations([op], kin);
+        }
+        Gist::Trait(_, word) => {
+            phrase.add(format!("varying {word}"), format!("a varying ({word})"))
+        }
+        Gist::Plain => phrase.add("varying", "a varying"),
+    }
+    (phrase.family, phrase.is_structural) = (Some(family_name(Family::Stage)), true);
     phrase
 }
 
@@ -322,10 +348,6 @@ fn describe_structure(ops: &[Op], signs: &Signs) -> Option<Phrase> {
     } else if let Some(op) = of_family(Family::Atomic).next_back() {
         phrase.add_operations([op], kin);
         ATOMIC
-    } else if let Some(Sign::Varying(way)) = signs.iter().find(|it| matches!(it, Sign::Varying(_)))
-    {
-        phrase.add(format!("varying {way:?}"), format!("a {way:?} varying"));
-        family_name(Family::Stage)
     } else if let Some(op) = ops.iter().copied().rfind(|&op| discards(op)) {
         phrase.add_operations([op], identity);
         family_name(op.row().family)

@@ -9,6 +9,7 @@ use crate::{
     checks::{self, CheckKind},
     config::{self, aim as odds},
     dice::Dice,
+    draws,
     expression::Pool,
     interface::Interface,
     profile,
@@ -21,7 +22,7 @@ use assay_oracle::{
     case::{Case, Run},
     usage::Usage,
 };
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
 /// `None` if what the case drew for itself, such as its launch, has no room for any of its leads.
 pub fn case<'a>(
@@ -31,6 +32,8 @@ pub fn case<'a>(
     profiles: &[Profile],
     features: &'a Features,
 ) -> Option<Case> {
+    let guests = draws::aimed_guests(profiles, features);
+    let profiles = guests.as_deref().unwrap_or(profiles);
     let (allowed, first) = (profile::meant(profiles), draw_op(&mut dice, aim, wanted)?);
     let (support, mut leads) = (0..odds::VERSION_TRIES).find_map(|_| {
         let support = swarm::draw_support(&mut dice, features, profiles);
@@ -46,7 +49,11 @@ pub fn case<'a>(
     leads.retain(|lead| has_matrices || lead.host != Profile::Matrix);
     let mut swarm = Swarm::draw(&mut dice, support, profiles, &leads);
     swarm.declared = aim.types().flat_map(|ty| ty.scalars()).collect();
-    Generator::new(dice, support, swarm).run_aimed(leads)
+    if guests.is_some() {
+        return Some(draws::with_swarm(dice, support, swarm, true));
+    }
+    let mut generator = Generator::new(dice, support, swarm);
+    (generator.aimed_checks(odds::SIZE) > 0).then(|| generator.finish())
 }
 
 /// All that writing a check changes, but for the dice.
@@ -63,8 +70,10 @@ struct Checkpoint {
 }
 
 impl Generator<'_> {
-    fn run_aimed(mut self, mut leads: Vec<Lead>) -> Option<Case> {
-        let budget = self.dice.within(odds::SIZE) as usize;
+    /// Writes about so many instructions, and says how many of its checks hold a lead.
+    pub fn aimed_checks(&mut self, size: RangeInclusive<u32>) -> usize {
+        let (start, mut leads) = (self.size, self.swarm.leads.clone());
+        let budget = start + self.dice.within(size) as usize;
         let usual = self.check_kinds();
         let (mut hits, mut others) = (0, 0);
         for _ in 0..config::program::MOST_CHECKS {
@@ -83,7 +92,8 @@ impl Generator<'_> {
                 false => leads.retain(|other| *other != lead),
             }
         }
-        (hits > 0).then(|| self.finish())
+        self.swarm.focus = None;
+        hits
     }
 
     fn aimed_check(&mut self, lead: Lead) -> bool {

@@ -11,7 +11,7 @@ mod names;
 pub use lead::Lead;
 pub use names::{AimedOp, AimedType};
 
-use super::{Availability, Profile, availability, config, profile, support::Support};
+use super::{Availability, Profile, availability, config, draws, profile, support::Support};
 use anyhow::ensure;
 use arbitrary::Unstructured;
 use assay_ir::{Environment, Features, Op};
@@ -65,9 +65,11 @@ impl Aim {
         features: &Features,
     ) -> impl Iterator<Item = Usage> {
         let support = Support { features, version: features.version };
+        let allowed =
+            draws::aimed_guests(profiles, features).unwrap_or(profile::meant(profiles).to_vec());
         self.usages.iter().copied().filter(move |&usage| {
             Availability::of(usage, [features]) == Availability::Offered
-                && !lead::hosts(usage, support, profile::meant(profiles)).is_empty()
+                && !lead::hosts(usage, support, &allowed).is_empty()
         })
     }
 

@@ -61,6 +61,10 @@ enum Participants {
 }
 
 impl Participants {
+    fn fit_a_stage(self) -> bool {
+        matches!(self, Self::Alone | Self::Last)
+    }
+
     fn is_joint(self) -> bool {
         matches!(self, Self::Subgroup | Self::Workgroup)
     }
@@ -213,9 +217,7 @@ impl Generator<'_> {
 
     /// Likewise for a stage of a draw.
     pub fn stage_kinds(&mut self) -> Vec<(&'static CheckKind, usize)> {
-        let fits = |kind: &CheckKind| {
-            matches!(kind.participants, Participants::Alone | Participants::Last)
-        };
+        let fits = |kind: &CheckKind| kind.participants.fit_a_stage();
         let mut kinds = self.check_kinds();
         kinds.retain(|(kind, _)| fits(kind));
         for &profile in &self.swarm.profiles {
@@ -242,6 +244,7 @@ impl Generator<'_> {
     /// Writes one check and gives its name. `late` says that the program is nearly complete.
     pub fn check(&mut self, kind: &CheckKind, late: bool) -> Option<String> {
         if kind.participants.is_joint() && self.scattered
+            || self.graphics_stage().is_some() && !kind.participants.fit_a_stage()
             || kind.participants == Participants::Last && !late
         {
             return None;

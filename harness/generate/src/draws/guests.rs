@@ -51,6 +51,10 @@ pub fn draw_hosts(
 impl Generator<'_> {
     /// With `is_last`, nothing follows them, so some invocations may return early.
     pub(super) fn guest_checks(&mut self, is_last: bool) {
+        if !self.swarm.leads.is_empty() {
+            self.aimed_checks(config::GUEST_SIZE);
+            return;
+        }
         let (start, size) = (self.size, self.dice.within(config::GUEST_SIZE) as usize);
         let kinds = self.stage_kinds();
         for _ in 0..program::MOST_CHECKS {

@@ -30,6 +30,7 @@ use crate::{
     grid::Grid,
     profile,
     program::{ENTRY, Generator, Ids, new_module},
+    support::Support,
     swarm::{self, Swarm},
 };
 use arbitrary::Unstructured;
@@ -59,14 +60,34 @@ pub fn is_chosen(bytes: &[u8], asked: &[Profile], features: &Features) -> bool {
 pub fn case<'a>(mut dice: Unstructured<'a>, asked: &[Profile], features: &'a Features) -> Case {
     let support = swarm::draw_support(&mut dice, features, asked);
     let guests = guests::draw_profiles(&mut dice, support, asked);
-    let scene = Scene::draw(&mut dice, support);
     let profiles = if guests.is_empty() { &[Profile::Varying] } else { &guests[..] };
-    let mut swarm = Swarm::draw(&mut dice, support, profiles, &[]);
+    let swarm = Swarm::draw(&mut dice, support, profiles, &[]);
+    with_swarm(dice, support, swarm, !guests.is_empty())
+}
+
+/// The profiles of the checks that an aimed case may hold, if such a case is to be a draw.
+pub fn aimed_guests(asked: &[Profile], features: &Features) -> Option<Vec<Profile>> {
+    let is_asked = asked.contains(&Profile::Varying) && asked.len() < Profile::ALL.len();
+    let among = if asked.len() > 1 { asked } else { Profile::ALL };
+    // An aim at atomics is at what they return, which a stage cannot check.
+    let fits = |&it: &Profile| {
+        guests::fits_a_stage(it) && it != Profile::Atomic && Profile::Varying.is_testable(features)
+    };
+    is_asked.then(|| among.iter().copied().filter(fits).collect())
+}
+
+pub fn with_swarm<'a>(
+    mut dice: Unstructured<'a>,
+    support: Support<'a>,
+    mut swarm: Swarm,
+    has_guests: bool,
+) -> Case {
+    let scene = Scene::draw(&mut dice, support);
     // In that model the barrier of a patch would have to name its outputs.
     swarm.vulkan_memory_model &= !scene.has(PipelineStage::TessellationControl);
     // Only workgroups, and checks that no stage holds, have a use for these.
     (swarm.explicit_layout, swarm.untyped_pointers) = (false, false);
-    let hosts = guests::draw_hosts(&mut dice, support, &scene, !guests.is_empty());
+    let hosts = guests::draw_hosts(&mut dice, support, &scene, has_guests);
     let mut generator = Generator::with_grid(dice, support, swarm, Grid::row(1));
     generator.run.work = Work::Draw(Box::new(scene.state()));
     generator.write_stages(&scene, &hosts)

@@ -4,7 +4,10 @@ use super::{
     scene::Scene,
     varying::{Manner, Varying},
 };
-use crate::{checks::Tree, dice::Dice, interface::Place, program::Generator, shape::Shape};
+use crate::{
+    checks::Tree, config::draw as config, dice::Dice, interface::Place, program::Generator,
+    shape::Shape,
+};
 use assay_ir::{
     Build, Class, Decoration, Member, PipelineStage, ScalarType, TypeId, ValueId,
     spirv::{BuiltIn, Capability, Decoration as Kind, StorageClass},
@@ -65,7 +68,7 @@ impl Generator<'_> {
         let says_interpolation = self.graphics_stage() == Some(PipelineStage::Fragment)
             || class == StorageClass::Output
                 && self.interface.later_stages == 1
-                && self.dice.coin();
+                && !self.dice.chance(config::UNSAID);
         let mut ports = Vec::new();
         for group in groups {
             let member = |&index: &usize| Member {

@@ -84,7 +84,7 @@ impl Scene {
             instances: if may_instance && dice.chance(config::INSTANCED) { 2 } else { 1 },
             is_doubled: stages.contains(&PipelineStage::Geometry) && dice.chance(config::DOUBLED),
             has_equal_w: dice.chance(config::EQUAL_W),
-            has_position_block: route != Route::Vertex || dice.coin(),
+            has_position_block: route != Route::Vertex || dice.chance(config::POSITION_BLOCK),
             provoking: match may_provoke_last && dice.chance(config::LAST_PROVOKES) {
                 true => Provoking::Last,
                 false => Provoking::First,

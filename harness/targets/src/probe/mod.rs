@@ -176,6 +176,22 @@ mod tests {
     }
 
     #[test]
+    fn a_stage_or_a_varying_that_is_refused_is_switched_off() {
+        let most = Inventory::of(&[Features::everything(Environment::Vulkan)]);
+        for (disliked, lost) in [
+            ("OpEntryPoint Fragment", "draws"),
+            ("OpEntryPoint TessellationEvaluation", "Tessellation"),
+            ("OpSetMeshOutputsEXT", "MeshShadingEXT"),
+            (" Component 1", "Decoration:Component"),
+            ("OpKill", "OpKill"),
+        ] {
+            let found =
+                probe(|text| text.contains(disliked).then(|| Response::Refused("no".into())));
+            assert_eq!(Inventory::of(&found[..1]).lacks_of(&most), [lost]);
+        }
+    }
+
+    #[test]
     fn a_library_whose_probe_runs_out_of_time_has_no_known_features() {
         assert!(tool(&BOTH, Manner::Singly, &mut |_| Ok(Response::TimedOut)).is_err());
     }

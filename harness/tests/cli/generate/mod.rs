@@ -2,13 +2,14 @@
 
 mod aim;
 mod coverage;
+mod draws;
 mod kernels;
 mod shapes;
 mod swaps;
 
 use crate::support::{assay, finish, tool};
 use arbitrary::Unstructured;
-use assay_ir::{Construct, Environment, Features, Op, ScalarType, Version, binary};
+use assay_ir::{Construct, Environment, Feature, Features, Op, ScalarType, Version, binary};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -31,9 +32,13 @@ fn asked_cases() -> Option<u64> {
     std::env::var("SPIRV_ASSAY_TEST_CASES").ok().map(|count| count.parse().unwrap())
 }
 
-/// The first cases of a campaign: `usual` of them, unless the environment asks for more.
+/// The first cases of a campaign: `usual` of them, unless the environment asks for more. With no
+/// profiles, they are all dispatches.
 fn cases(usual: u64, profiles: &[Profile], features: &Features) -> impl Iterator<Item = Case> {
-    (0..asked_cases().unwrap_or(usual)).map(|index| generate::nth(7, index, profiles, features))
+    let mut features = features.clone();
+    features.features.retain(|&it| it != Feature::Draws || !profiles.is_empty());
+    (0..asked_cases().unwrap_or(usual))
+        .map(move |index| generate::nth(7, index, profiles, &features))
 }
 
 fn validator_flags(environment: Environment, version: Version) -> Vec<String> {
@@ -56,11 +61,13 @@ fn validator_flags(environment: Environment, version: Version) -> Vec<String> {
 }
 
 fn assert_valid(validator: &Path, case: &Case) {
-    let (file, words) = (tempfile::NamedTempFile::new().unwrap(), &case.modules[0].words);
-    fs::write(&file, binary::bytes_from_words(words)).unwrap();
-    let flags = validator_flags(case.environment, assay_ir::read(words).unwrap().version);
-    let validated = finish(Command::new(validator).args(flags).arg(file.path()));
-    assert_eq!(validated.status, Some(0), "{}: {}", case.name, validated.stderr);
+    for module in &case.modules {
+        let (file, words) = (tempfile::NamedTempFile::new().unwrap(), &module.words);
+        fs::write(&file, binary::bytes_from_words(words)).unwrap();
+        let flags = validator_flags(case.environment, assay_ir::read(words).unwrap().version);
+        let validated = finish(Command::new(validator).args(flags).arg(file.path()));
+        assert_eq!(validated.status, Some(0), "{}: {}", case.name, validated.stderr);
+    }
 }
 
 #[test]
@@ -112,11 +119,13 @@ proptest! {
     fn what_a_target_lacks_is_never_generated(kernel: bool, minor in 0..=6u8, kept: u128, index in 0..1000u64) {
         let features = some_target(ENVIRONMENTS[usize::from(kernel)], minor, kept);
         let case = generate::nth(1, index, &[], &features);
-        let module = assay_ir::read(&case.modules[0].words).unwrap();
-        prop_assert_eq!(features.lacks(&module), None);
         prop_assert!(case.requires.is_subset(&features.features));
-        let mut ops = module.values.iter().filter_map(|(_, value)| value.op());
-        prop_assert_eq!(ops.find(|&op| !features.takes(Construct::Op(op))), None);
+        for source in &case.modules {
+            let module = assay_ir::read(&source.words).unwrap();
+            prop_assert_eq!(features.lacks(&module), None);
+            let mut ops = module.values.iter().filter_map(|(_, value)| value.op());
+            prop_assert_eq!(ops.find(|&op| !features.takes(Construct::Op(op))), None);
+        }
     }
 
     #[test]

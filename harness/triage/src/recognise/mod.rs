@@ -1,6 +1,7 @@
 //! Tells without a compile whether a failure is a bug that is known, and how far to believe that.
 
 mod audit;
+pub(crate) mod handover;
 mod imprint;
 mod patterns;
 mod prior;

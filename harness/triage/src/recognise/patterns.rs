@@ -1,6 +1,7 @@
 //! The patterns by which the findings of one target are recognised without a compile.
 
 use super::{
+    handover::Handover,
     signs::{Sign, Signs},
     suspect::Suspect,
 };
@@ -189,7 +190,7 @@ fn is_headline(sign: &Sign) -> bool {
             | Sign::Switch
             | Sign::Call
             | Sign::Varying(_)
-    )
+    ) || matches!(sign, Sign::Handed(how) if *how != Handover::Any)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Signs: the facts about a failure by which it is named and recognised.
 
+use super::handover::Handover;
 use crate::reduce::{Observed, Quality, Slice, Slicer, Usage, format_marks, kin};
 use assay_ir::{
     Block, Decorations, Def, Effect, ExecutionMode, Family, LocalSize, Merge, Module, Op,
@@ -59,6 +60,8 @@ pub enum Sign {
     Linked,
     /// A conversion of `printf` has this flag or letter. `w` stands for a width.
     Format(char),
+    /// The value comes from the stage before.
+    Handed(Handover),
 }
 
 pub type Signs = BTreeSet<Sign>;
@@ -84,11 +87,15 @@ impl Sign {
 
 /// The code behind some writes.
 pub struct Trail<'a> {
-    observed: &'a Observed,
+    pub observed: &'a Observed,
+    /// All of it, but for what only says where a value lies.
+    pub values: BTreeSet<ValueId>,
     /// The operations that say something, in the order of the listing.
     pub operations: Vec<ValueId>,
     /// The signs that are the same in every invocation.
     pub signs: Signs,
+    /// Those of the code in other stages. They help to recognise a bug, and do not name it.
+    pub elsewhere: Signs,
 }
 
 impl<'a> Trail<'a> {
@@ -130,7 +137,7 @@ impl<'a> Trail<'a> {
             (observed.replay.completion.workgroup_size[1..] != [1, 1]).then_some(Sign::SeveralRows),
         );
         signs.extend((!observed.stage().libraries.is_empty()).then_some(Sign::Linked));
-        Self { observed, operations, signs }
+        Self { observed, values: data.values, operations, signs, elsewhere: Signs::new() }
     }
 
     /// The code behind these writes, and the code that no write needs, which can still upset a compiler.

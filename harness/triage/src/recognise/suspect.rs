@@ -2,6 +2,7 @@
 
 use super::{
     CrashSite,
+    handover::{self, Gist},
     signs::{Sign, Signs, Trail, is_telling},
 };
 use crate::{
@@ -62,6 +63,8 @@ pub struct TracedCase<'a> {
     pub judgement: &'a Judgement,
     /// `None` where the failure is that of an expectation, which no dispatch is to blame for.
     pub observed: Option<Observed>,
+    /// The other stages of a draw.
+    others: Vec<Observed>,
 }
 
 impl<'a> TracedCase<'a> {
@@ -73,11 +76,18 @@ impl<'a> TracedCase<'a> {
         options: &JudgeOptions,
     ) -> Self {
         let step = judgement.failures.first().map_or(0, |failure| failure.step);
-        Self {
-            case,
-            judgement,
-            observed: Observed::new(case, judgement, step, focus, features, options).ok(),
-        }
+        let mut others =
+            Observed::stages(case, judgement, step, focus, features, options).unwrap_or_default();
+        let observed =
+            (!others.is_empty()).then(|| others.remove(Observed::most_telling(&others, judgement)));
+        Self { case, judgement, observed, others }
+    }
+
+    /// In the order in which they execute.
+    fn stages(&self) -> Vec<&Observed> {
+        let mut all = Vec::from_iter(self.observed.iter().chain(&self.others));
+        all.sort_by_key(|it| it.stage);
+        all
     }
 
     pub fn of(failing: &'a FailingCase, features: &Features, options: &JudgeOptions) -> Self {
@@ -95,12 +105,13 @@ impl<'a> TracedCase<'a> {
 
     /// Within one check, those with the fewest signs come first: they are the easiest to reduce.
     pub fn suspects(&self) -> Vec<Suspect> {
-        let slicer = self.observed.as_ref().map(|observed| Slicer::new(observed.module()));
+        let stages =
+            Vec::from_iter(self.stages().into_iter().map(|it| (it, Slicer::new(it.module()))));
         let mut all = Vec::new();
         for (index, failure) in self.judgement.failures.iter().enumerate() {
             let mut found = Vec::new();
-            for (store, examples) in samples(&failure.symptom, self.observed.as_ref()) {
-                let trail = self.trail(slicer.as_ref(), &failure.symptom, store);
+            for (store, examples) in samples(&failure.symptom) {
+                let trail = self.trail(&stages, &failure.symptom, store);
                 found.extend(
                     examples
                         .into_iter()
@@ -137,26 +148,52 @@ impl<'a> TracedCase<'a> {
                         .then_some(Sign::NeedsOtherCode),
                 );
             }
+            let stages = self.stages();
+            if let [_, .., last] = stages[..] {
+                let behind =
+                    handover::signs_behind(&stages, &last.module().values.handles().collect());
+                trail.signs.extend(behind.into_iter().filter(is_of_interface));
+            }
             trail
         });
         self.suspect(trail.as_ref(), failing.failure, failing.example, true)
     }
 
-    /// The code behind one write, or behind all that may show the symptom.
-    fn trail(
+    /// The code behind one write of some stage, or behind all that may show the symptom.
+    fn trail<'s>(
         &self,
-        slicer: Option<&Slicer>,
+        stages: &[(&'s Observed, Slicer)],
         symptom: &Symptom,
-        write: Option<ValueId>,
-    ) -> Option<Trail<'_>> {
-        let (observed, slicer) = self.observed.as_ref().zip(slicer)?;
-        Some(match write {
-            Some(write) => Trail::new(observed, slicer, &[write]),
-            None if matches!(symptom, Symptom::WrongText(_)) => {
-                Trail::new(observed, slicer, &observed.module().prints())
+        write: Option<(usize, ValueId)>,
+    ) -> Option<Trail<'s>> {
+        let whole = |(observed, slicer): &(&'s Observed, Slicer)| {
+            Trail::with_dead_code(observed, slicer, &Vec::from_iter(slicer.writes()))
+        };
+        let (mut trail, behind) = match write {
+            Some((stage, write)) => {
+                let (observed, slicer) = stages.get(stage)?;
+                let trail = Trail::new(observed, slicer, &[write]);
+                let behind = handover::signs_behind(&self.stages()[..=stage], &trail.values);
+                (trail, behind)
             }
-            None => Trail::with_dead_code(observed, slicer, &Vec::from_iter(slicer.writes())),
-        })
+            None if matches!(symptom, Symptom::WrongText(_)) => {
+                let (observed, slicer) = stages.first()?;
+                (Trail::new(observed, slicer, &observed.module().prints()), Signs::new())
+            }
+            None => {
+                let own = self.observed.as_ref()?.stage;
+                let others = stages.iter().filter(|it| it.0.stage != own);
+                let mut behind = Signs::from_iter(others.flat_map(|it| whole(it).signs));
+                let read = stages.last()?.0.module().values.handles().collect();
+                behind.extend(handover::signs_behind(&self.stages(), &read));
+                (whole(stages.get(own)?), behind)
+            }
+        };
+        let (of_interface, elsewhere): (Signs, Signs) =
+            behind.into_iter().partition(is_of_interface);
+        trail.signs.extend(of_interface);
+        trail.elsewhere = elsewhere;
+        Some(trail)
     }
 
     fn suspect(
@@ -171,20 +208,16 @@ impl<'a> TracedCase<'a> {
         if let (Symptom::WrongValues(values), Some(trail)) = (symptom, trail)
             && let Some(wrong) = values.examples.get(example)
         {
-            signs.extend(
-                self.observed
-                    .iter()
-                    .filter_map(|observed| observed.writer_of(wrong))
-                    .flat_map(|(_, invocation)| trail.operand_signs(invocation)),
-            );
+            let writer = trail.observed.writer_of(wrong).into_iter();
+            signs.extend(writer.flat_map(|(_, invocation)| trail.operand_signs(invocation)));
             let before = self.judgement.failed_dispatch.as_ref().and_then(|failed| {
                 bits_at(&failed.before.buffers[wrong.buffer], wrong.offset, wrong.ty)
             });
             signs.extend((before == wrong.actual).then_some(Sign::Unwritten));
         }
         let goal = Goal::of(symptom, example);
-        let code = self.observed.as_ref().zip(trail).map(|(observed, trail)| Code {
-            module: observed.module(),
+        let code = trail.map(|trail| Code {
+            module: trail.observed.module(),
             operations: &trail.operations,
             is_reduced,
         });
@@ -196,6 +229,12 @@ impl<'a> TracedCase<'a> {
             _ => None,
         };
         let name = name::name(&goal, code, &signs);
+        if let Some(gist) =
+            code.filter(|_| is_reduced).and_then(|code| Gist::of(code.ops(), &signs))
+        {
+            signs.retain(|&sign| gist.needs(sign));
+        }
+        signs.extend(trail.iter().flat_map(|trail| &trail.elsewhere));
         Suspect { name, failure, example, goal, signs, passes, stack }
     }
 
@@ -217,23 +256,29 @@ impl<'a> TracedCase<'a> {
     }
 }
 
-/// For each write that a symptom points to, the indices of some of its wrong values, from different
-/// invocations. A write of another stage than the observed one counts as none.
-fn samples(
-    symptom: &Symptom,
-    observed: Option<&Observed>,
-) -> BTreeMap<Option<ValueId>, Vec<usize>> {
+fn is_of_interface(sign: &Sign) -> bool {
+    matches!(sign, Sign::Handed(_) | Sign::Varying(_))
+}
+
+/// For each write that a symptom points to, with its stage: the indices of some of its wrong values,
+/// from different invocations.
+fn samples(symptom: &Symptom) -> BTreeMap<Option<(usize, ValueId)>, Vec<usize>> {
     let values = match symptom {
         Symptom::WrongValues(values) => values,
-        Symptom::IllegalRecord { about, .. } => return [(*about, vec![0])].into(),
+        Symptom::IllegalRecord { about, .. } => {
+            return [(about.map(|write| (0, write)), vec![0])].into();
+        }
         _ => return [(None, vec![0])].into(),
     };
     let (mut by_store, mut seen) = (BTreeMap::<_, Vec<usize>>::new(), BTreeSet::new());
-    for (index, wrong) in
-        values.examples.iter().enumerate().filter(|(_, wrong)| seen.insert(wrong.writer))
+    for (index, wrong) in values
+        .examples
+        .iter()
+        .enumerate()
+        .filter(|(_, wrong)| seen.insert((wrong.stage, wrong.writer)))
     {
         by_store
-            .entry(observed.map_or(wrong.writer, |it| it.writer_of(wrong)).map(|(store, _)| store))
+            .entry(wrong.writer.map(|(store, _)| (wrong.stage, store)))
             .or_default()
             .push(index);
     }

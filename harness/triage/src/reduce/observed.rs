@@ -1,13 +1,16 @@
 //! What the interpreter computed in the run that failed.
 
-use super::draft::instructions;
-use crate::{FailingCase, recognise::signs::is_telling};
+use super::{Port, Slicer};
+use crate::{
+    FailingCase,
+    recognise::{handover, signs::is_telling},
+};
 use anyhow::bail;
-use assay_ir::{EntryPoint, Family, Features, Module, Stage, ValueId};
+use assay_ir::{EntryPoint, Features, Module, Op, Stage, ValueId, spirv::StorageClass};
 use assay_oracle::{
     case::{Case, Region, Run, Step},
     judge::{self, JudgeOptions, Replay},
-    verdict::{Judgement, WrongValue},
+    verdict::{Judgement, Symptom, WrongValue},
 };
 use assay_reference::{Instance, Scalar, Traced};
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,8 +32,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// The stage that says most of the failure: the one that a tool got wrong, or else the last that
-    /// does more than move values.
+    /// The stage that says most of the failure.
     pub fn new(
         case: &Case,
         judgement: &Judgement,
@@ -40,24 +42,34 @@ impl Observed {
         options: &JudgeOptions,
     ) -> anyhow::Result<Self> {
         let mut stages = Self::stages(case, judgement, step, focus, features, options)?;
+        Ok(stages.swap_remove(Self::most_telling(&stages, judgement)))
+    }
+
+    /// The stage that a tool got wrong, or else the last that does more than move values, up to the one
+    /// that stored a wrong value.
+    pub(crate) fn most_telling(stages: &[Self], judgement: &Judgement) -> usize {
         let computes = |it: &Self| {
-            let is_work = |value| {
-                is_telling(it.module(), value)
-                    && it.module()[value]
+            let (module, slicer) = (it.module(), Slicer::new(it.module()));
+            let is_work = |&value: &ValueId| {
+                is_telling(module, value)
+                    && module[value]
                         .op()
-                        .is_some_and(|op| op.row().family != Family::Composite)
+                        .is_some_and(|op| handover::is_work(op) && !only_hands_on(op))
             };
-            instructions(it.module()).into_iter().any(is_work)
+            slicer.without_addresses(slicer.writes()).values.iter().any(is_work)
+        };
+        let wrong = match judgement.failures.first().map(|failure| &failure.symptom) {
+            Some(Symptom::WrongValues(values)) => values.examples.first(),
+            _ => None,
         };
         let last = stages.len() - 1;
-        let telling = || stages.iter().rposition(computes).unwrap_or(last);
-        let index = match judgement.faulty_stage {
-            Some(stage) => stage,
+        let index = match (judgement.faulty_stage, wrong.map_or(last, |it| it.stage.min(last))) {
+            (Some(stage), _) => stage,
             // What a tool wrote is then kept of the last stage.
-            None if last == 0 || !judgement.translation.is_empty() => last,
-            None => telling(),
+            (None, _) if last == 0 || !judgement.translation.is_empty() => last,
+            (None, writer) => stages[..=writer].iter().rposition(computes).unwrap_or(writer),
         };
-        Ok(stages.swap_remove(index.min(last)))
+        index.min(last)
     }
 
     /// Every stage. The trace holds `focus`, and every other invocation of a run that is not large.
@@ -98,6 +110,11 @@ impl Observed {
 
     pub fn entry(&self) -> Option<&EntryPoint> {
         self.module().entry_point(&self.stage().entry)
+    }
+
+    /// What it is handed, or what it hands on.
+    pub(crate) fn ports(&self, class: StorageClass) -> Vec<Port> {
+        self.entry().map(|entry| Port::all(self.module(), entry, class)).unwrap_or_default()
     }
 
     /// The store of a wrong value and the invocation that ran it, if they are of this stage.
@@ -146,6 +163,11 @@ impl Observed {
     pub fn lane_recorders(&self) -> BTreeSet<ValueId> {
         self.run.lane_record.map(|record| self.accessors(record)).unwrap_or_default()
     }
+}
+
+/// Whether every stage of its kind has it.
+fn only_hands_on(op: Op) -> bool {
+    matches!(op, Op::EmitVertex | Op::EndPrimitive | Op::SetMeshOutputsEXT | Op::EmitMeshTasksEXT)
 }
 
 pub fn bits(scalars: &[Scalar]) -> Vec<u64> {

@@ -1,8 +1,16 @@
 //! Passes over the stages of a draw, what goes between them, and its fixed-function state.
 
 use super::{Edit, Subject, edit, steps::without_unused_modules};
-use crate::reduce::{draft::instructions, search::Search};
-use assay_ir::{Draw, Pipeline, PipelineStage, Provoking, Topology, Vertices};
+use crate::reduce::{
+    Port,
+    draft::{instructions, remove},
+    search::Search,
+};
+use assay_ir::{
+    Decoration, Draw, EntryPoint, Module, Op, Pipeline, PipelineStage, Provoking, Stage, Topology,
+    Vertices,
+    spirv::{Decoration as Kind, StorageClass},
+};
 use assay_oracle::case::{Case, Run, Step};
 use std::collections::BTreeSet;
 
@@ -23,22 +31,26 @@ impl Search<'_> {
     pub(super) fn drop_stages(&mut self) -> bool {
         use PipelineStage::*;
         let optional =
-            [&[Geometry][..], &[TessellationControl, TessellationEvaluation], &[Task], &[Fragment]];
+            [&[Fragment][..], &[Geometry], &[TessellationControl, TessellationEvaluation], &[Task]];
         let mut has_dropped = false;
         for dropped in optional {
-            has_dropped |= self.without_stages(dropped).is_some_and(|case| self.offer(&case));
+            let Some((case, gap)) = self.without_stages(dropped) else { continue };
+            let step = self.best.failure().step;
+            let mut joined =
+                [false, true].into_iter().filter_map(|it| rejoined(&case, step, gap, it));
+            has_dropped |= joined.any(|case| self.offer(&case));
         }
         has_dropped
     }
 
-    fn without_stages(&self, dropped: &[PipelineStage]) -> Option<Case> {
+    /// With the case comes the place in the pipeline where they were.
+    fn without_stages(&self, dropped: &[PipelineStage]) -> Option<(Case, usize)> {
         let (mut case, mut run) = (self.best.case.clone(), self.failing_run()?.clone());
-        let mut kept = self.failing_run()?.pipeline.stages().filter(|stage| {
-            let module = assay_ir::read(&case.modules[stage.module].words);
-            !module.is_ok_and(|it| {
-                it.entry_point(&stage.entry).is_some_and(|entry| dropped.contains(&entry.stage))
-            })
-        });
+        let is_dropped = |stage: &Stage| {
+            read_stage(&case, stage).is_some_and(|(_, entry)| dropped.contains(&entry.stage))
+        };
+        let gap = run.pipeline.stages().position(is_dropped)?;
+        let mut kept = self.failing_run()?.pipeline.stages().filter(|it| !is_dropped(it));
         run.pipeline = Pipeline::new(kept.next()?.clone());
         kept.for_each(|stage| run.pipeline.push(stage.clone()));
         if let Some(vertices) = run.draw_mut()?.vertices_mut()
@@ -49,8 +61,73 @@ impl Search<'_> {
                 if points == 3 { Topology::Triangles } else { Topology::TriangleStrip };
         }
         case.steps[self.best.failure().step] = Step::Run(run);
-        Some(without_unused_modules(case))
+        Some((without_unused_modules(case), gap))
     }
+}
+
+fn read_stage(case: &Case, stage: &Stage) -> Option<(Module, EntryPoint)> {
+    let module = assay_ir::read(&case.modules[stage.module].words).ok()?;
+    Some((Module::clone(&module), module.entry_point(&stage.entry)?.clone()))
+}
+
+/// Moves each input of the stage after a gap to an output of its type in the stage before, since
+/// those between may have handed it on at another location. `from_the_last` says which of several.
+fn rejoined(case: &Case, step: usize, gap: usize, from_the_last: bool) -> Option<Case> {
+    let (mut joined, stages) =
+        (case.clone(), Vec::from_iter(case.steps[step].as_run()?.pipeline.stages()));
+    let (Some(before), Some(after)) = (gap.checked_sub(1).map(|it| stages[it]), stages.get(gap))
+    else {
+        return Some(joined);
+    };
+    let ((producer, giving), (mut consumer, taking)) =
+        (read_stage(case, before)?, read_stage(case, after)?);
+    let mut outputs = Port::all(&producer, &giving, StorageClass::Output);
+    if from_the_last {
+        outputs.reverse();
+    }
+    let mut locations = BTreeSet::new();
+    for input in Port::all(&consumer, &taking, StorageClass::Input) {
+        let fits = |it: &Port| it.signature(&producer) == input.signature(&consumer);
+        if let Some(same) = outputs.iter().position(|it| fits(it) && it.spot == input.spot) {
+            outputs.remove(same);
+            locations.insert(input.spot.0);
+            continue;
+        }
+        // Inputs that came to share a location would have to be interpolated alike.
+        let is_free =
+            |it: &Port| it.member.or(input.member).is_none() && !locations.contains(&it.spot.0);
+        let (location, component) =
+            outputs.remove(outputs.iter().position(|it| fits(it) && is_free(it))?).spot;
+        outputs.retain(|it| it.spot.0 != location);
+        let decorations = &mut consumer[input.variable].decorations;
+        decorations.retain(|it| !matches!(it.kind(), Kind::Location | Kind::Component));
+        decorations.push(Decoration::Number(Kind::Location, location));
+        decorations
+            .extend((component > 0).then_some(Decoration::Number(Kind::Component, component)));
+        joined.modules[after.module].words = assay_ir::write(&consumer);
+    }
+    Some(joined)
+}
+
+/// Drops the stores to each output that the next stage does not load.
+pub fn drop_unread_outputs<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
+    let (observed, draft) = (subject.observed, subject.draft);
+    let next = draft.run.pipeline.stages().nth(observed.stage + 1);
+    let mut read = BTreeSet::new();
+    if let Some((module, entry)) = next.and_then(|it| read_stage(&draft.case, it)) {
+        let inputs = Port::all(&module, &entry, StorageClass::Input).into_iter();
+        read.extend(
+            inputs.filter(|it| !it.accesses(&module, Op::Load).is_empty()).map(|it| it.spot),
+        );
+    }
+    let drop = |port: Port| {
+        let stores = port.accesses(observed.module(), Op::Store);
+        (!stores.is_empty()).then(|| {
+            edit(move |draft| stores.iter().for_each(|it| remove(&mut draft.module, it.0)))
+        })
+    };
+    let outputs = observed.ports(StorageClass::Output).into_iter();
+    outputs.filter(|it| !read.contains(&it.spot)).filter_map(drop).collect()
 }
 
 /// Drops the inputs and outputs that no instruction names.

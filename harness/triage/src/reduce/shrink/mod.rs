@@ -84,8 +84,9 @@ const DECLARATIONS: [Pass; 10] = [
 ];
 
 /// For one stage of a draw, which has no launch and no records.
-const STAGE: [Pass; 13] = [
+const STAGE: [Pass; 14] = [
     code::slice_to_culprit,
+    draws::drop_unread_outputs,
     code::skip_regions,
     code::fold_branches,
     code::unroll_once,
