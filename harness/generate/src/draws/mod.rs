@@ -67,12 +67,12 @@ pub fn case<'a>(mut dice: Unstructured<'a>, asked: &[Profile], features: &'a Fea
 
 /// The profiles of the checks that an aimed case may hold, if such a case is to be a draw.
 pub fn aimed_guests(asked: &[Profile], features: &Features) -> Option<Vec<Profile>> {
-    let is_asked = asked.contains(&Profile::Varying) && asked.len() < Profile::ALL.len();
+    let is_asked = asked.contains(&Profile::Varying)
+        && asked.len() < Profile::ALL.len()
+        && Profile::Varying.is_testable(features);
     let among = if asked.len() > 1 { asked } else { Profile::ALL };
     // An aim at atomics is at what they return, which a stage cannot check.
-    let fits = |&it: &Profile| {
-        guests::fits_a_stage(it) && it != Profile::Atomic && Profile::Varying.is_testable(features)
-    };
+    let fits = |&it: &Profile| guests::fits_a_stage(it) && it != Profile::Atomic;
     is_asked.then(|| among.iter().copied().filter(fits).collect())
 }
 

@@ -100,9 +100,9 @@ fn spelling(module: &Module, ty: TypeId) -> String {
         &Type::Array { element, length, .. } => {
             format!("[{}; {length:?}]", spelling(module, element))
         }
-        whole @ Type::Struct { members, .. } => {
+        Type::Struct { members, decorations } => {
             let members = Vec::from_iter(members.iter().map(|it| spelling(module, it.ty)));
-            format!("{} {members:?}", if whole.is_block() { "block" } else { "struct" })
+            format!("{} {members:?}", if decorations.has(Kind::Block) { "block" } else { "struct" })
         }
         other => format!("{other:?}"),
     }
