@@ -2,7 +2,7 @@
 
 use super::{Edit, Subject, edit, steps::without_unused_modules};
 use crate::reduce::{
-    Port,
+    Draft, Port,
     draft::{instructions, remove},
     search::Search,
 };
@@ -164,7 +164,13 @@ pub fn plain_state<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
         .extend(colours.map(|location| {
             of_draw(move |draw| draw.colours.retain(|it| it.location != location))
         }));
-    let Some(vertices) = draw.vertices() else { return edits };
+    let Some(vertices) = draw.vertices() else {
+        let halve =
+            |draft: &mut Draft| draft.run.set_groups(draft.run.groups().map(|it| it.div_ceil(2)));
+        let most = subject.draft.run.groups().into_iter().max().unwrap_or(1).max(1);
+        edits.extend((0..=most.ilog2()).map(|_| edit(halve)));
+        return edits;
+    };
     let attributes = vertices.attributes.iter().map(|it| it.location);
     edits.extend(attributes.map(|location| {
         of_vertices(move |all| all.attributes.retain(|it| it.location != location))

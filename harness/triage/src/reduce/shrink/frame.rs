@@ -16,7 +16,7 @@ struct View {
 }
 
 impl Search<'_> {
-    /// Tries the whole picture in fewer pixels, a window on the wrong pixel, and the frame cut off
+    /// Tries a window on the wrong pixel, the whole picture in fewer pixels, and the frame cut off
     /// after that pixel, where each keeps its coordinates. Whether any was kept.
     pub(in crate::reduce) fn shrink_frame(&mut self) -> bool {
         let Some(draw) = self.failing_draw().filter(|_| self.best.case.steps.len() == 1) else {
@@ -29,7 +29,7 @@ impl Search<'_> {
             let step = [0, 1].map(|axis| frame[axis] as f32 / size[axis] as f32);
             let origin =
                 [0, 1].map(|axis| (pixel[axis] / side * side).min(frame[axis] - size[axis]));
-            [View { size, origin: [0; 2], step }, View { size, origin, step: [1.0; 2] }]
+            [View { size, origin, step: [1.0; 2] }, View { size, origin: [0; 2], step }]
         });
         let size = [0, 1].map(|axis| (pixel[axis] + 1).next_multiple_of(2).min(frame[axis]));
         let mut views =
