@@ -92,15 +92,16 @@ fn substitute<'a>(old: ValueId, new: ValueId) -> Edit<'a> {
     })
 }
 
-/// Replaces each value by what the interpreter computed for it, in the last invocation that did.
+/// Replaces each value by what the interpreter computed for it, in the focus or else in the last
+/// invocation that did.
 pub fn use_traced_constants<'a>(subject: &Subject<'a>) -> Vec<Edit<'a>> {
     let observed = subject.observed;
     let replace = |value: ValueId| {
         let (_, count) = observed.module().shape(value)?;
-        let traced = observed
-            .instances_of(value)
-            .next_back()
-            .map_or(vec![0; count as usize], |instance| bits(&instance.result));
+        let traced =
+            (observed.instances_of(value).rfind(|it| Some(it.invocation) == subject.focus))
+                .or_else(|| observed.instances_of(value).next_back())
+                .map_or(vec![0; count as usize], |instance| bits(&instance.result));
         Some(edit(move |draft| {
             let ty = draft.module[value].ty;
             if let Some(constant) = constant(&mut draft.module, ty, &traced) {

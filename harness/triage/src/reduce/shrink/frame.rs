@@ -6,6 +6,8 @@ use assay_oracle::case::{Case, Step};
 
 /// The sides of the squares that are tried.
 const SIDES: [u32; 5] = [1, 2, 4, 8, 32];
+/// Scaled down, the triangles of a smaller frame would cover no pixel for sure.
+const LONGEST_UNSCALED: u32 = 16;
 
 /// A smaller frame, whose pixel `p` stands for pixel `origin + p * step` of the old one.
 #[derive(Clone, Copy)]
@@ -23,7 +25,10 @@ impl Search<'_> {
             return false;
         };
         let (frame, wrong) = (draw.frame, self.best.wrong_value());
-        let pixel = draw.attachments().find_map(|image| wrong?.pixel(image)).unwrap_or_default();
+        // A fragment is known by its pixel, whatever it has stored to.
+        let [x, y, _] = self.best.invocation();
+        let storing = if x < frame[0] && y < frame[1] { [x, y] } else { [0; 2] };
+        let pixel = draw.attachments().find_map(|image| wrong?.pixel(image)).unwrap_or(storing);
         let squares = SIDES.into_iter().flat_map(|side| {
             let size = frame.map(|old| old.min(side));
             let step = [0, 1].map(|axis| frame[axis] as f32 / size[axis] as f32);
@@ -34,7 +39,8 @@ impl Search<'_> {
         let size = [0, 1].map(|axis| (pixel[axis] + 1).next_multiple_of(2).min(frame[axis]));
         let mut views =
             Vec::from_iter(squares.chain([View { size, origin: [0; 2], step: [1.0; 2] }]));
-        views.retain(|view| view.size != frame);
+        let may_scale = frame.iter().any(|&side| side > LONGEST_UNSCALED);
+        views.retain(|view| view.size != frame && (may_scale || view.step == [1.0; 2]));
         views.sort_by_key(|view| u64::from(view.size[0]) * u64::from(view.size[1]));
         views.into_iter().any(|view| view.of(&self.best.case).is_some_and(|case| self.offer(&case)))
     }

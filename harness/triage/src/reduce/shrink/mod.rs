@@ -38,6 +38,8 @@ struct Subject<'a> {
     takes_passes: bool,
     /// What the failure is known to come from: the store of the wrong value, or an atomic.
     culprit: Option<ValueId>,
+    /// In a draw, the invocation of this stage that stored the wrong value.
+    focus: Option<[u32; 3]>,
     /// What makes the record of the lanes. An edit there could make it lie on some devices only.
     protected: BTreeSet<ValueId>,
 }
@@ -148,6 +150,8 @@ impl Search<'_> {
                 draft: &start,
                 takes_passes: self.takes_passes(),
                 culprit: self.culprit(&observed),
+                focus: (self.best.wrong_value().filter(|_| observed.run.draw().is_some()))
+                    .and_then(|wrong| Some(observed.writer_of(wrong)?.1)),
                 protected,
             };
             let (needs_dead_code, swept) = self.sweep_first(&mut draft);
