@@ -93,8 +93,12 @@ impl Reshaper<'_> {
             matches!(types[member], Type::Array { element, .. } if types.shape(element).is_some())
                 .then_some(())
         };
+        // `spirv-val` takes a pointer that a stored value was loaded through for a variable one too.
+        let may_mislead = self.module.is_graphics()
+            && types.iter().any(|(_, ty)| matches!(ty, Type::Matrix { .. }));
         !self.support.is_vulkan()
-            || types.storage_class(self.module[pointer].ty) == Some(StorageClass::StorageBuffer)
+            || !may_mislead
+                && types.storage_class(self.module[pointer].ty) == Some(StorageClass::StorageBuffer)
                 && self.support.can(Capability::VariablePointersStorageBuffer)
                 && is_plain_element().is_some()
     }
