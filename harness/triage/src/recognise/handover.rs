@@ -75,10 +75,12 @@ impl Gist {
             return None;
         }
         let mut traits = TRAITS.into_iter().filter(|(sign, _)| signs.contains(sign));
+        // A sum may only be how a repro keeps two inputs in use.
+        let is_sum = |op| matches!(op, Op::IAdd | Op::ISub | Op::BitwiseXor | Op::FAdd | Op::FSub);
         Some(match (ops.rev().find(|&op| is_work(op)), traits.next()) {
+            (op, Some((sign, word))) if op.is_none_or(is_sum) => Self::Trait(sign, word),
             (Some(op), _) => Self::Operation(op),
-            (None, Some((sign, word))) => Self::Trait(sign, word),
-            (None, None) => Self::Plain,
+            (None, _) => Self::Plain,
         })
     }
 

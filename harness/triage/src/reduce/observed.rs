@@ -6,7 +6,7 @@ use crate::{
     recognise::{handover, signs::is_telling},
 };
 use anyhow::bail;
-use assay_ir::{EntryPoint, Features, Module, Op, Stage, ValueId, spirv::StorageClass};
+use assay_ir::{Def, EntryPoint, Features, Module, Op, Stage, ValueId, spirv::StorageClass};
 use assay_oracle::{
     case::{Case, Region, Run, Step},
     judge::{self, JudgeOptions, Replay},
@@ -52,6 +52,7 @@ impl Observed {
             let (module, slicer) = (it.module(), Slicer::new(it.module()));
             let is_work = |&value: &ValueId| {
                 is_telling(module, value)
+                    && !counts_rounds(module, value)
                     && module[value]
                         .op()
                         .is_some_and(|op| handover::is_work(op) && !only_hands_on(op))
@@ -163,6 +164,14 @@ impl Observed {
     pub fn lane_recorders(&self) -> BTreeSet<ValueId> {
         self.run.lane_record.map(|record| self.accessors(record)).unwrap_or_default()
     }
+}
+
+/// Whether it steps the counter of a loop.
+fn counts_rounds(module: &Module, value: ValueId) -> bool {
+    let is_fed_back = |arg: &ValueId| matches!(&module[*arg].def, Def::Phi(from) if from.iter().any(|it| it.1 == value));
+    module[value]
+        .inst()
+        .is_some_and(|inst| inst.op == Op::IAdd && inst.args.iter().any(is_fed_back))
 }
 
 /// Whether every stage of its kind has it.
