@@ -122,7 +122,7 @@ fn a_runtime_is_held_to_its_text_unless_it_chatters() {
         run
     };
     finish(&mut run("wrong")).exits(1).says("a7b14").says("a7b49");
-    finish(run("out").env("CHATTER", "hello")).exits(0);
+    finish(run("out").env("CHATTER", "hello")).exits(2).says("by itself");
     assert_eq!(bench.count("outputs", "unchecked"), 2);
     let Some(repro) = Repro::of(&Case::parse(&squares).unwrap()) else { return };
     repro.on(&Driver::Pocl.manifest().unwrap(), &[]).exits(0);
