@@ -18,6 +18,7 @@ debian_packages=(
     clang-15 llvm-spirv-15                         # to read OpenCL C
     gcc libc6-dev libvulkan-dev ocl-icd-opencl-dev # to build repro.c
     python3 xz-utils                               # to build Intel's shim
+    patchelf                                       # to run Debian 13's SPIRV-Cross
 )
 
 fail() {
@@ -113,10 +114,31 @@ install_debian13_mesa() (
     mv "$work/root" "$root"
 )
 
+# The programs of the built-in chains, in one folder. Debian 12's SPIRV-Cross is two years older
+# than Debian 13's, which is made to start under that system's loader.
+install_translators() (
+    local folder=$prefix/translators root work tool
+    [[ -d $folder ]] && return
+    root=$(realpath "$prefix/debian13")
+    work=$(realpath "$(mktemp -d "$folder.XXXXXX")")
+    # shellcheck disable=SC2064 # the variable is gone by then
+    trap "rm -rf ${work@Q}" EXIT
+    debian13_open "$work/apt"
+    debian13_unpack_bare "$work/root" spirv-cross
+    install -D -t "$work/bin" "$work/root/usr/bin/spirv-cross"
+    patchelf --set-interpreter "$root/ld.so" --force-rpath --set-rpath "$root/lib" "$work/bin/spirv-cross"
+    ln -s ../mesa/bin/glslangValidator "$work/bin"
+    for tool in llvm-dis llvm-spirv opt; do
+        ln -s "../pocl/bin/$tool-19" "$work/bin/$tool"
+    done
+    mv "$work/bin" "$folder"
+)
+
 (($# == 0)) || fail "this script takes no arguments; SPIRV_ASSAY_PREFIX says where it installs"
 install_debian_packages
 install_conda_packages mesa mesa-lavapipe=26.2.3 spirv-tools=2026.4 glslang vulkan-validation-layers
-install_conda_packages pocl pocl-cpu=7.1
+install_conda_packages pocl pocl-cpu=7.1 llvm-spirv-19 llvm-tools-19
 install_conda_packages intel intel-opencl-rt=2026.2 # under Intel's own licence
 install_debian13_mesa
+install_translators
 echo "The drivers are installed. To list them: spirv-assay targets --config reports/nightly.toml"
