@@ -56,6 +56,7 @@ pub struct Campaign {
     args: CampaignArgs,
     config: Config,
     targets: Vec<TargetFactory>,
+    /// When the targets were open, so that probing them takes nothing out of `--time`.
     began: Instant,
     is_quiet: bool,
     is_embedded: bool,
@@ -64,18 +65,17 @@ pub struct Campaign {
 impl Campaign {
     /// Reads the config and opens the targets.
     pub fn new(args: &CampaignArgs) -> anyhow::Result<Self> {
-        let began = Instant::now();
         let config = args.targets.config()?;
         let targets = args.targets.resolve(&config)?;
-        Ok(Self { began, ..Self::with_targets(args, config, targets) })
+        Ok(Self::with_targets(args, config, targets))
     }
 
     /// Opens their last good builds too.
     pub fn against(args: &CampaignArgs, flag: &AgainstArgs) -> anyhow::Result<Self> {
-        let (began, config, chosen) = (Instant::now(), args.targets.config()?, &args.targets);
+        let (config, chosen) = (args.targets.config()?, &args.targets);
         let targets =
             resolve_against(&chosen.targets, &flag.against, &config.targets, &chosen.options())?;
-        Ok(Self { began, ..Self::with_targets(args, config, targets) })
+        Ok(Self::with_targets(args, config, targets))
     }
 
     pub fn with_targets(args: &CampaignArgs, config: Config, targets: Vec<TargetFactory>) -> Self {

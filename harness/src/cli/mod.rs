@@ -9,6 +9,8 @@ mod fuzz;
 mod generate;
 mod input_args;
 mod keep;
+#[cfg(feature = "naga")]
+mod naga;
 mod reduce;
 mod report;
 mod run;
@@ -67,6 +69,10 @@ enum Command {
     /// Measure how soon a campaign finds each fault of the built-in compiler
     Faults(faults::Args),
 
+    #[cfg(feature = "naga")]
+    #[command(hide = true)]
+    Naga(naga::Args),
+
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -85,6 +91,8 @@ impl Command {
             Self::Eval(args) => eval::run(args),
             Self::Sweep(args) => sweep::run(args),
             Self::Generate(args) => generate::run(args),
+            #[cfg(feature = "naga")]
+            Self::Naga(args) => naga::run(args),
             Self::Worker(args) => worker::run(args),
         }
     }

@@ -2,7 +2,6 @@
 
 use crate::{config::Config, outcome::Outcome, target_args::TargetArgs};
 use assay_ir::Features;
-use assay_oracle::target::TargetInfo;
 use assay_targets::{TargetFactory, console};
 
 #[derive(clap::Args)]
@@ -27,7 +26,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     } else if args.targets.targets.is_empty() {
         console::print(console::printable(&table(&found, asked)))?;
     } else {
-        let pages: Vec<_> = found.iter().map(|factory| details(factory.info())).collect();
+        let pages: Vec<_> = found.iter().map(details).collect();
         console::print(console::printable(&pages.join("\n")))?;
     }
     for error in &missing {
@@ -58,12 +57,17 @@ fn table(found: &[TargetFactory], by_label: bool) -> String {
     rows.iter().map(|[a, b, c]| format!("{a:first$}  {b:second$}  {c}\n")).collect()
 }
 
-fn details(info: &TargetInfo) -> String {
+fn details(target: &TargetFactory) -> String {
+    let info = target.info();
     let mut page = format!("{}: {}, {}\n", info.label, info.name, info.version);
     page += &line("library", &info.library);
     page +=
         &line("variables", info.environment.iter().map(|(key, value)| format!("{key}={value}")));
-    page + &info.features.iter().map(offers).collect::<String>()
+    page.extend(info.features.iter().map(offers));
+    page.extend(
+        target.left_out().iter().map(|(name, why)| line("left out", [format!("{name}: {why}")])),
+    );
+    page
 }
 
 fn offers(features: &Features) -> String {

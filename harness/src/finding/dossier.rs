@@ -3,6 +3,7 @@
 use super::{
     Finding, Repeats, Triage,
     account::{Account, Witness},
+    chain::Texts,
     evidence::Evidence,
     inside,
     listing::listing,
@@ -66,7 +67,7 @@ pub fn write(
     // Any change seems to cure a failure that comes and goes.
     let is_steady = is_reduced && repeats.failed == repeats.tried;
     let pass_blame = own.filter(|_| is_steady).and_then(|own| inside::blame(dossier, own));
-    let finding = Finding {
+    let mut finding = Finding {
         format: Finding::FORMAT,
         id: dossier.name.id.clone(),
         folder: folder_name,
@@ -109,6 +110,10 @@ pub fn write(
     }
     if let Some(blame) = pass_blame {
         evidence.add_blame(folder, blame)?;
+    }
+    evidence.texts = own.and_then(|own| Texts::trace(dossier.repro, own));
+    if let Some(texts) = &evidence.texts {
+        texts.keep(folder, dossier.repro, &mut finding)?;
     }
     let commands = Commands { target: &finding.target, setup: &setup };
     if let Some(config) = commands.config() {

@@ -1,5 +1,6 @@
 //! What the compiler made of a repro, kept as files in the finding's folder.
 
+use super::chain::Texts;
 use assay_ir::{Stage, binary, text};
 use assay_oracle::{
     case::{Case, Run},
@@ -38,6 +39,8 @@ pub struct Evidence {
     pub libraries: Vec<String>,
     /// What the pictures show, if there are any.
     pub pictures: Option<String>,
+    /// What the steps of a chain wrote.
+    pub texts: Option<Texts>,
 }
 
 impl Evidence {

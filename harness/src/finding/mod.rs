@@ -1,6 +1,7 @@
 //! What is kept of each finding that triage makes: a folder with its repro, its exports and its report.
 
 mod account;
+mod chain;
 mod dossier;
 mod evidence;
 mod folders;

@@ -80,6 +80,8 @@ impl Report<'_> {
             "Beside each instruction is what the specification allows it in invocation ({x}, {y}, {z})."
         ));
         parts.push(block("text", &finding.listing));
+        let variables = self.commands.variables(true);
+        parts.extend(self.evidence.texts.iter().flat_map(|texts| texts.section(&variables)));
         parts.extend(self.output());
         parts.extend(self.pass());
         parts.extend(self.dumps());
@@ -284,7 +286,7 @@ pub fn variants_section(variants: &[Variant]) -> String {
 }
 
 /// Lines of a file that holds them in full.
-fn excerpt(language: &str, lines: &[&str]) -> String {
+pub fn excerpt(language: &str, lines: &[&str]) -> String {
     let clipped = lines.iter().map(|line| line.chars().take(LONGEST_QUOTED_LINE).collect());
     block(language, &clipped.collect::<Vec<String>>().join("\n"))
 }
@@ -336,7 +338,7 @@ pub fn block(language: &str, text: &str) -> String {
 }
 
 /// A sentence of ours. One that quotes something with a meaning in Markdown, or to a tracker, becomes code.
-fn text(sentence: &str) -> String {
+pub fn text(sentence: &str) -> String {
     let line = one_line(sentence);
     let is_plain = line.starts_with(char::is_alphabetic)
         && !line.contains("://")

@@ -48,12 +48,17 @@ pub(super) struct Tool {
 
 impl Tool {
     pub fn new(words: &[String], scratch: &Path) -> Self {
-        os::limit_file_size(LARGEST_FILE);
         let (input, output) = (scratch.join("in.spv"), scratch.join("out.spv"));
         let fill = |word: &String| {
             word.replace(INPUT, &input.to_string_lossy()).replace(OUTPUT, &output.to_string_lossy())
         };
-        Self { words: words.iter().map(fill).collect(), input, output }
+        Self::with_files(words.iter().map(fill).collect(), [input, output])
+    }
+
+    /// The words already name the two files.
+    pub fn with_files(words: Vec<String>, [input, output]: [PathBuf; 2]) -> Self {
+        os::limit_file_size(LARGEST_FILE);
+        Self { words, input, output }
     }
 
     /// Gives their paths.
@@ -71,7 +76,16 @@ impl Tool {
         arguments: &[String],
         prints_stack: bool,
     ) -> anyhow::Result<Response> {
-        let response = self.run(module, arguments, prints_stack);
+        self.convert(&bytes_from_words(module), arguments, prints_stack)
+    }
+
+    pub fn convert(
+        &self,
+        input: &[u8],
+        arguments: &[String],
+        prints_stack: bool,
+    ) -> anyhow::Result<Response> {
+        let response = self.run(input, arguments, prints_stack);
         // A tool that fills the disk with its output must not pass for the victim of a full disk.
         let _ = fs::remove_file(&self.output).or_else(|_| fs::remove_dir_all(&self.output));
         response
@@ -79,11 +93,11 @@ impl Tool {
 
     fn run(
         &self,
-        module: &[u32],
+        input: &[u8],
         arguments: &[String],
         prints_stack: bool,
     ) -> anyhow::Result<Response> {
-        fs::write(&self.input, bytes_from_words(module))
+        fs::write(&self.input, input)
             .with_context(|| format!("cannot write {}", self.input.display()))?;
         let (program, rest) = self.words.split_first().context("the command is empty")?;
         let mut command = Command::new(program);

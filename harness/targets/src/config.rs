@@ -1,6 +1,6 @@
 //! What a config says of its targets, and the variables that it may use to say it.
 
-use crate::secrets;
+use crate::{chain::Chain, secrets};
 use anyhow::{Context, bail};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use std::{
@@ -31,6 +31,8 @@ pub struct NamedTargets {
 pub(crate) struct TargetConfig {
     /// What `--target` would be given.
     pub target: String,
+    /// The steps of a target that is `chain`.
+    pub chain: Option<Chain>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "deserialize_duration")]

@@ -21,7 +21,15 @@ pub(super) fn of_command(words: &[String], folder: &Path) -> String {
         follows_shell = SHELLS.iter().any(|shell| path.ends_with(shell))
             || follows_shell && word.starts_with('-');
     }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&hasher.finalize())
+}
+
+pub(super) fn of_bytes(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+fn hex(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn code_in(path: &Path, is_run: bool) -> Option<Vec<u8>> {

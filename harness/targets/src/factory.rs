@@ -1,11 +1,13 @@
 //! A resolved target, from which each thread gets a connection of its own.
 
 use super::{
-    Inventory,
+    Inventory, Trace,
+    chain::Chain,
     config::Execute,
     nir::{self, Ask, Inspection, PassBlame, Spot},
+    probe::LeftOut,
     remote::Remote,
-    worker::{Pool, Recipe},
+    worker::{Backend, Pool, Recipe},
 };
 use assay_oracle::{
     case::{Case, Run},
@@ -37,6 +39,7 @@ pub struct TargetFactory {
     pub(super) capturer: Option<(Recipe, Arc<Pool>)>,
     /// Present if the driver's NIR is interpreted.
     pub(super) nir: Option<nir::Driver>,
+    pub(super) left_out: LeftOut,
     last_good: Option<Arc<Self>>,
 }
 
@@ -50,6 +53,8 @@ pub(super) struct Settings {
     pub folder: PathBuf,
     /// As a run records it.
     pub launcher: Vec<String>,
+    /// Likewise.
+    pub chain: Option<Chain>,
 }
 
 /// What a report must say of a target, besides its selector and variables, for a reader to get it again.
@@ -68,6 +73,8 @@ pub struct Setup {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub launcher: Vec<String>,
     pub execute: Execute,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chain: Option<Chain>,
 }
 
 /// How a connection reaches the compiler.
@@ -107,6 +114,7 @@ impl TargetFactory {
             passes,
             capturer,
             nir,
+            left_out: LeftOut::new(),
             last_good,
         }
     }
@@ -183,7 +191,7 @@ impl TargetFactory {
     }
 
     pub fn setup(&self) -> Setup {
-        let Settings { timeout, compile_only, enabled, folder, launcher, .. } =
+        let Settings { timeout, compile_only, enabled, folder, launcher, chain, .. } =
             self.settings.clone();
         let execute = if self.nir.is_some() { Execute::Nir } else { Execute::Device };
         Setup {
@@ -194,7 +202,22 @@ impl TargetFactory {
             is_cpu: self.is_cpu,
             launcher,
             execute,
+            chain,
         }
+    }
+
+    /// What probing switched off, each with what the chain said of it. Empty for any other target.
+    pub fn left_out(&self) -> &[(String, String)] {
+        &self.left_out
+    }
+
+    /// What each step makes of a job of one stage, if the target is a chain. Each file's name starts with `prefix`.
+    pub fn trace(&self, job: &Job, prefix: &str) -> Option<Trace> {
+        let Route::Worker { recipe, pool } = &self.route else { return None };
+        let Backend::Chain(chain) = &recipe.backend else { return None };
+        let mut remote =
+            Remote::new(self.info.clone(), recipe.clone(), pool.clone(), self.settings.timeout);
+        Trace::of([chain, self.settings.chain.as_ref()?], job, prefix, &mut remote).ok()
     }
 
     /// What the driver shows of its work on a job, which it compiles again and does not run.

@@ -7,7 +7,9 @@ use assay_oracle::target::{Behaviour, Role, TargetInfo, TargetKind};
 use serde::{Deserialize, Deserializer};
 
 pub const SELECTOR_HELP: &str = "A compiler to test; may be repeated: builtin[:FAULT,...], naga, \
-    spirv-opt[:PATH], spirv-link[:PATH], 'cmd:TOOL {in} {out}', vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], \
+    spirv-opt[:PATH], spirv-link[:PATH], 'cmd:TOOL {in} {out}', \
+    the chains spirv-cross, llvm-spirv, naga-wgsl and naga-glsl (each [:FOLDER]), \
+    vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], \
     reference, or a name from the config";
 
 /// Its name starts a selector, and is the [`TargetKind`] that runs record.
@@ -19,6 +21,7 @@ pub(crate) enum KnownKind {
     SpirvOpt,
     SpirvLink,
     Cmd,
+    Chain,
     Vulkan,
     #[strum(serialize = "opencl")]
     OpenCl,
@@ -67,7 +70,7 @@ impl KnownKind {
         const BOTH: &[Environment] = &[Environment::Vulkan, Environment::OpenCl];
         let mut behaviour = Behaviour::new(match self {
             Self::Builtin | Self::Vulkan | Self::OpenCl => Role::Driver,
-            Self::Naga | Self::SpirvOpt | Self::SpirvLink | Self::Cmd => Role::Tool,
+            Self::Naga | Self::SpirvOpt | Self::SpirvLink | Self::Cmd | Self::Chain => Role::Tool,
             Self::Reference => Role::Interpreter,
         });
         match self {
@@ -91,6 +94,7 @@ impl KnownKind {
                 behaviour.has_hidden_inputs = true;
                 behaviour.repro_command = Some(command::repro_command);
             }
+            Self::Chain => (behaviour.probed, behaviour.has_hidden_inputs) = (BOTH, true),
             Self::Vulkan | Self::OpenCl => behaviour.is_device = true,
             Self::Reference => {}
         }

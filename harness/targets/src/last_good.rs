@@ -88,6 +88,7 @@ fn partners<'a>(
 fn like(target: Option<&TargetConfig>, selector: &str) -> TargetConfig {
     let mut config = target.cloned().unwrap_or_default();
     config.target = selector.to_owned();
+    config.chain = None;
     // A shim stands for the hardware, and is no part of either build.
     let is_shim = |name: &str, value: &str| {
         name == "LD_PRELOAD" && value.split(':').all(|file| file.ends_with("_drm_shim.so"))

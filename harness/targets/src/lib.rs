@@ -1,6 +1,7 @@
 //! The compilers under test: drivers, tools, the workers that run them, and their settings.
 
 pub mod builtin;
+mod chain;
 mod command;
 pub mod config;
 pub mod console;
@@ -36,6 +37,7 @@ mod worker;
 /// For tests of code that calls naga as a user's does. No other crate may depend on it.
 #[cfg(feature = "naga")]
 pub use ::naga as naga_crate;
+pub use chain::{Trace, TraceFile};
 pub use factory::{Setup, TargetFactory};
 pub use function::{Unsupported, function, function_without};
 pub use health::is_healthy;
@@ -44,7 +46,7 @@ pub use kind::{SELECTOR_HELP, deserialize_info};
 pub use last_good::resolve_against;
 pub use mishap::{is_bare_abort, tells_of_reset, tells_of_shortage};
 #[cfg(feature = "naga")]
-pub use naga::linked::in_process as naga_in_process;
+pub use naga::{linked::in_process as naga_in_process, texts::convert as naga_convert};
 pub use nir::{Answer, Inspection, PassBlame, Spot, WRONG_STORE};
 pub use recorded::is_driver_setting;
 pub use repro::{CONFIG_FILE, Commands};

@@ -80,7 +80,7 @@ impl Mishap {
         // `spirv-opt` says nothing when it cannot write.
         if matches!(
             KnownKind::of(info),
-            Some(KnownKind::SpirvOpt | KnownKind::Cmd | KnownKind::OpenCl)
+            Some(KnownKind::SpirvOpt | KnownKind::Cmd | KnownKind::Chain | KnownKind::OpenCl)
         ) && let Err(error) = check_room(SPARE_BYTES + GROWTH * module_bytes as u64)
         {
             return Some(Self::Disk(error));

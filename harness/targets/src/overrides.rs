@@ -18,6 +18,7 @@ pub(crate) enum Switch {
     Version(Version),
     /// `OpExecutionModeId`, and so the features that are spelled with it.
     ModesById,
+    PushConstants,
 }
 
 pub(super) fn apply(all: &mut [Features], config: &TargetConfig) -> anyhow::Result<()> {
@@ -56,13 +57,27 @@ impl Switch {
             .or_else(|| name.parse().ok().map(Self::Feature))
             .or_else(|| construct_named(name).map(Self::Construct))
             .or(version.map(Self::Version))
-            .or((name == "OpExecutionModeId").then_some(Self::ModesById));
+            .or((name == "OpExecutionModeId").then_some(Self::ModesById))
+            .or((name == "PushConstants").then_some(Self::PushConstants));
         match found {
             Some(switch) => Ok(switch),
             None => bail!(
                 "{name:?} is no capability, extension, feature, operation or version (spv1.4): \
                  `spirv-assay targets --target reference` prints the names"
             ),
+        }
+    }
+
+    /// As [`Self::parse`] takes it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Capability(capability) => format!("{capability:?}"),
+            Self::Extension(extension) => extension.clone(),
+            Self::Feature(feature) => feature.to_string(),
+            Self::Construct(construct) => construct_name(construct),
+            Self::Version(version) => format!("spv{version}"),
+            Self::ModesById => "OpExecutionModeId".into(),
+            Self::PushConstants => "PushConstants".into(),
         }
     }
 
@@ -78,6 +93,17 @@ impl Switch {
             Self::ModesById => {
                 Self::Capability(Capability::FloatControls2).set(features, on);
                 Self::Feature(Feature::Maintenance4).set(features, on);
+            }
+            Self::PushConstants => {
+                let most = Features::everything(features.environment).limits.push_constant_bytes;
+                let bytes = &mut features.limits.push_constant_bytes;
+                *bytes = if !on {
+                    0
+                } else if *bytes == 0 {
+                    most
+                } else {
+                    *bytes
+                };
             }
             Self::Version(version) if on => features.version = features.version.max(*version),
             Self::Version(version) => {

@@ -4,7 +4,7 @@ use super::{
     environment::Variables,
     selector::{Written, kind_of},
 };
-use crate::{config::TargetConfig, secrets};
+use crate::{chain::Chain, config::TargetConfig, secrets};
 
 pub fn is_driver_setting(name: &str) -> bool {
     let lines = include_str!("driver-settings.txt").lines().filter(|line| !line.starts_with('#'));
@@ -33,7 +33,8 @@ impl Spelling {
             _ => vec![detail.to_owned()],
         };
         let launcher = target.launcher.as_deref().and_then(shlex::split).unwrap_or_default();
-        for word in words.iter().chain(&launcher).filter(|word| word.contains("${")) {
+        let steps = target.chain.as_ref().map(Chain::words).unwrap_or_default();
+        for word in words.iter().chain(&launcher).chain(&steps).filter(|word| word.contains("${")) {
             // A device's name is in every report, and in its driver's messages.
             let names_device =
                 matches!(kind, "vulkan" | "opencl") && word == detail && !word.contains(['/', '.']);

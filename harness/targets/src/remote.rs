@@ -1,14 +1,14 @@
 //! A connection to a compiler that runs in a worker.
 
 use super::{
-    NoWorker,
+    NoWorker, chain,
     command::{PRELOAD, STACK_PRINTER},
     health,
     kind::KnownKind,
     mishap::{Mishap, tells_of_reset, tells_of_shortage},
     nir, spirv_link, spirv_opt,
     worker::{
-        Capture, DriverJob, Owner, Pool, Recipe, Shader, Task, messages, note_reset, os,
+        Backend, Capture, DriverJob, Owner, Pool, Recipe, Shader, Task, messages, note_reset, os,
         stack_printer,
     },
 };
@@ -16,10 +16,11 @@ use crate::console;
 use anyhow::Context;
 use assay_ir::{Checked, Feature};
 use assay_oracle::{
+    case::{Case, Run},
     interruption::Interrupted,
     needs::admit,
     specialize,
-    target::{Job, Reply, Response, Target, TargetInfo},
+    target::{Job, PassDumps, Reply, Response, Target, TargetInfo},
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{env, sync::Arc, thread, time::Duration};
@@ -99,11 +100,16 @@ impl Remote {
 
     /// Gives a tool a module, whatever its features. `spirv-opt` only reads and validates it.
     pub fn probe(&mut self, words: &[u32]) -> anyhow::Result<Response> {
+        Ok(self.patiently(|remote| remote.translate(words, Vec::new()))?.response)
+    }
+
+    /// Gives the work the time that a probe has.
+    pub fn patiently<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let limit = self.limit;
         self.limit = limit.map(|limit| limit.max(LEAST_PROBE_TIME));
-        let reply = self.translate(words, Vec::new());
+        let outcome = work(self);
         self.limit = limit;
-        Ok(reply?.response)
+        outcome
     }
 
     fn is_driver(&self) -> bool {
@@ -217,12 +223,16 @@ impl Remote {
         libraries: &[Vec<u32>],
         arguments: Vec<String>,
     ) -> anyhow::Result<Reply> {
-        let task = |prints_stack| Task::Translate {
+        self.run_program(|prints_stack| Task::Translate {
             words: words.to_vec(),
             libraries: libraries.to_vec(),
             arguments: arguments.clone(),
             prints_stack,
-        };
+        })
+    }
+
+    /// `task` is told whether the program should print its stack if it crashes.
+    pub fn run_program(&mut self, task: impl Fn(bool) -> Task) -> anyhow::Result<Reply> {
         let mut reply = self.perform(&task(false), &[])?;
         if KnownKind::of(&self.info) == Some(KnownKind::Naga) {
             return Ok(reply);
@@ -359,8 +369,17 @@ impl Target for Remote {
                 &specialize::with_defaults(job.words(), &job.run.stage().specializations),
                 Vec::new(),
             ),
-            (Ok(None), _) => self.translate(job.words(), Vec::new()),
+            (Ok(None), _) => match self.recipe.backend.clone() {
+                Backend::Chain(steps) => chain::submit(&steps, job, self),
+                _ => self.translate(job.words(), Vec::new()),
+            },
         }
+    }
+
+    fn dump_passes(&mut self, case: &Case, run: &Run) -> Option<PassDumps> {
+        let Backend::Chain(steps) = self.recipe.backend.clone() else { return None };
+        let resources = run.draw().is_none().then(|| case.resources())?;
+        chain::dumps(&steps, &Job::new(case, run, &resources), self)
     }
 
     fn set_time_limit(&mut self, limit: Option<Duration>) {

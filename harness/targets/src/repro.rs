@@ -2,11 +2,14 @@
 //! a reader's shell and loader would pick another.
 
 use crate::{
-    Setup, command,
+    Setup,
+    chain::Chain,
+    command,
     config::Execute,
     environment::is_default_setting,
     kind::KnownKind,
     secrets::{self, shell_word},
+    selector::kind_of,
 };
 use assay_ir::Environment;
 use assay_oracle::{case::Case, target::TargetInfo};
@@ -67,8 +70,16 @@ impl Commands<'_> {
         !self.setup.launcher.is_empty() || self.setup.execute != Execute::Device
     }
 
+    /// A built-in one is known by its selector.
+    fn own_chain(&self) -> Option<&Chain> {
+        self.setup
+            .chain
+            .as_ref()
+            .filter(|_| kind_of(&self.target.selector) == self.target.kind.name())
+    }
+
     fn needs_config(&self) -> bool {
-        self.has_own_world() || !self.setup.enabled.is_empty()
+        self.has_own_world() || !self.setup.enabled.is_empty() || self.own_chain().is_some()
     }
 
     /// Gives the module to a tool that is a program.
@@ -125,6 +136,9 @@ impl Commands<'_> {
         if self.setup.execute == Execute::Nir {
             target.insert("execute".into(), "nir".into());
         }
+        if let Some(chain) = self.own_chain() {
+            target.insert("chain".into(), toml::Value::try_from(chain.respelled(spell)).ok()?);
+        }
         let table = toml::toml! { targets = { repro = target } };
         self.needs_config().then(|| table.to_string())
     }
@@ -168,7 +182,8 @@ impl Commands<'_> {
         }
     }
 
-    fn variables(&self, with_defaults: bool) -> String {
+    /// Assignments for a shell, each with a space after it.
+    pub fn variables(&self, with_defaults: bool) -> String {
         let assign = |(name, value): (_, &String)| format!("{name}={} ", shell_word(value));
         self.settings(with_defaults).map(assign).collect()
     }

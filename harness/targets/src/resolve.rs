@@ -1,7 +1,9 @@
 //! From what the user typed to targets that are known to work.
 
 use super::{
-    TargetFactory, builtin, digest,
+    TargetFactory, builtin,
+    chain::{self, Chain},
+    digest,
     environment::{self, Variables},
     factory::Settings,
     health,
@@ -148,7 +150,19 @@ pub(super) fn open(
             || matches!(selector, Selector::Driver { environment: Environment::Vulkan, .. }),
         "only a Vulkan driver shows its NIR: leave out `execute`"
     );
+    ensure!(
+        target.chain.is_none() || kind_of(&target.target) == KnownKind::Chain.to_string(),
+        "it lists the steps of a chain, so its `target` must be \"chain\""
+    );
+    let chain = match &selector {
+        Selector::Chain { name, folder } => {
+            let which = (name.as_str(), folder.as_deref());
+            Some(chain::resolve(which, target.chain.as_ref(), written, search_path)?)
+        }
+        _ => None,
+    };
     let settings = Settings {
+        chain: chain.as_ref().map(|chain| chain.respelled(|word| spelling.word(word))),
         timeout: options.timeout.or(target.timeout),
         jobs: target.jobs,
         baseline: target.baseline.clone(),
@@ -184,6 +198,10 @@ pub(super) fn open(
         Selector::Command { words } => {
             let program = words[0].clone();
             opening.tool(KnownKind::Cmd, Path::new(&program), recipe(Backend::Command(words)))?
+        }
+        Selector::Chain { .. } => {
+            let chain = chain.context("the chain has no steps")?;
+            opening.chain(&chain, recipe(Backend::Chain(chain.clone())))?
         }
         Selector::Driver { environment, manifest, device } => {
             let compile_only = settings.compile_only;
@@ -240,20 +258,20 @@ impl Opening<'_> {
 
     fn naga(&self, recipe: Recipe) -> anyhow::Result<TargetFactory> {
         let info = self.info(KnownKind::Naga, naga::describe(), recipe.variables.clone());
-        self.probed(info, recipe, naga::features)
+        self.probed(info, recipe, |remote| naga::features(&mut |words| remote.probe(words)))
     }
 
     fn probed(
         &self,
         mut info: TargetInfo,
         recipe: Recipe,
-        find: impl FnOnce(probe::Send) -> anyhow::Result<Vec<Features>>,
+        find: impl FnOnce(&mut Remote) -> anyhow::Result<Vec<Features>>,
     ) -> anyhow::Result<TargetFactory> {
         // Should a probe meet a shortage, the known-good shader tells whose it is.
         info.features = ENVIRONMENTS.map(Features::everything).into();
         let (pool, limit) = (Arc::default(), self.settings.timeout);
         let mut remote = Remote::new(Arc::new(info.clone()), recipe.clone(), pool, limit);
-        info.features = find(&mut |words| remote.probe(words))?;
+        info.features = find(&mut remote)?;
         Ok(TargetFactory::remote(info, recipe, remote.into_pool()))
     }
 
@@ -291,6 +309,22 @@ impl Opening<'_> {
         Ok(unoptimised.into_iter().fold(factory, TargetFactory::or_unoptimised))
     }
 
+    fn chain(&self, chain: &Chain, recipe: Recipe) -> anyhow::Result<TargetFactory> {
+        let (description, digest) = chain::describe(chain, &recipe.variables);
+        let info = self.info(KnownKind::Chain, description, recipe.variables.clone());
+        let mut left_out = probe::LeftOut::new();
+        let mut factory = self.probed(info, recipe.clone(), |remote| {
+            let features;
+            (features, left_out) = chain::survey(chain, &recipe, remote)?;
+            Ok(features)
+        })?;
+        (factory.digest, factory.left_out) = (Some(digest), left_out);
+        let Some(plain) = chain.without_optimiser() else { return Ok(factory) };
+        let recipe = Recipe { backend: Backend::Chain(plain), ..recipe };
+        let plain = TargetFactory::remote(factory.info().clone(), recipe, Arc::default());
+        Ok(factory.or_unoptimised((plain, "leaving out the chain's `optimiser` steps")))
+    }
+
     fn tool(&self, kind: KnownKind, path: &Path, recipe: Recipe) -> anyhow::Result<TargetFactory> {
         let description = Description {
             name: path.file_name().unwrap_or_default().display().to_string(),
@@ -309,7 +343,8 @@ impl Opening<'_> {
             Backend::Command(words) => Some(digest::of_command(words, &folder)),
             _ => None,
         };
-        let find = |send: probe::Send| {
+        let find = |remote: &mut Remote| {
+            let send: probe::Send = &mut |words| remote.probe(words);
             let found = probe::tool(kind.behaviour().probed, probe::Manner::Together, send)?;
             let links =
                 |it: Features| if kind == KnownKind::SpirvLink { it.with_linker() } else { it };

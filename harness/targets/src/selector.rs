@@ -1,7 +1,7 @@
 //! What `--target` is given.
 
 use super::command::{INPUT, OUTPUT};
-use crate::{config::NamedTargets, kind::KnownKind, secrets};
+use crate::{chain, config::NamedTargets, kind::KnownKind, secrets};
 use anyhow::{Context, bail, ensure};
 use assay_ir::Environment;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,11 @@ pub(super) enum Selector {
     },
     Command {
         words: Vec<String>,
+    },
+    /// `name` is that of a built-in chain, or else the kind's. Its programs are sought in `folder` first.
+    Chain {
+        name: String,
+        folder: Option<PathBuf>,
     },
     Driver {
         environment: Environment,
@@ -46,14 +51,14 @@ pub(super) enum Written<'a> {
 }
 
 impl Written<'_> {
-    fn expand(self, text: &str) -> anyhow::Result<String> {
+    pub fn expand(self, text: &str) -> anyhow::Result<String> {
         match self {
             Self::OnTheCommandLine => Ok(text.to_owned()),
             Self::In(config) => config.expand(text),
         }
     }
 
-    fn locate(self, path: &str) -> anyhow::Result<PathBuf> {
+    pub fn locate(self, path: &str) -> anyhow::Result<PathBuf> {
         Ok(match self {
             Self::OnTheCommandLine => std::path::absolute(path)?,
             Self::In(config) => std::path::absolute(config.folder.join(path))?,
@@ -72,8 +77,10 @@ impl Selector {
         let (kind, detail) = (kind_of(text), text.split_once(':').map(|(_, detail)| detail));
         ensure!(detail != Some(""), "nothing follows the colon: write `{kind}`, or say which");
         let expanded = || detail.map(|detail| written.expand(detail)).transpose();
-        let known: KnownKind = kind.parse().ok().with_context(|| {
-            let kinds = KnownKind::VARIANTS.join(", ");
+        let built_in = chain::built_in_names().any(|name| name == kind).then_some(KnownKind::Chain);
+        let known = built_in.or(kind.parse().ok()).with_context(|| {
+            let kinds = KnownKind::VARIANTS.iter().copied().chain(chain::built_in_names());
+            let kinds = Vec::from_iter(kinds).join(", ");
             format!("there is no such target: use {kinds}, or a name from --config")
         })?;
         known.ensure_built()?;
@@ -93,6 +100,17 @@ impl Selector {
             },
             KnownKind::Cmd => {
                 Self::Command { words: command_words(detail.unwrap_or(""), written, search_path)? }
+            }
+            KnownKind::Chain => {
+                let folder = expanded()?.map(|folder| written.locate(&folder)).transpose()?;
+                if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+                    bail!(
+                        "there is no folder {}: name the one that holds its programs \
+                         (scripts/install-drivers.sh installs those of the built-in chains)",
+                        folder.display()
+                    );
+                }
+                Self::Chain { name: kind.into(), folder }
             }
             KnownKind::Vulkan => driver(Environment::Vulkan, expanded()?, written)?,
             KnownKind::OpenCl => driver(Environment::OpenCl, expanded()?, written)?,
@@ -117,6 +135,8 @@ impl Selector {
                 });
                 format!("cmd:{}", quoted.collect::<Result<Vec<String>, _>>()?.join(" "))
             }
+            Self::Chain { name, folder: None } => name.clone(),
+            Self::Chain { name, folder: Some(folder) } => format!("{name}:{}", path(folder)),
             Self::Driver { environment, manifest, device } => match (manifest, device) {
                 (Some(manifest), _) => format!("{environment}:{}", path(manifest)),
                 (None, DeviceChoice::First) => environment.to_string(),
@@ -154,7 +174,7 @@ fn command_words(
     Ok(words)
 }
 
-fn find_program(
+pub(super) fn find_program(
     name: &str,
     written: Written,
     search_path: Option<&str>,

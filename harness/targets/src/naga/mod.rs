@@ -2,12 +2,14 @@
 
 #[cfg(feature = "naga")]
 pub(super) mod linked;
+#[cfg(feature = "naga")]
+pub(super) mod texts;
 
 use super::{kind::KnownKind, probe, worker::Description};
 use assay_ir::Features;
 
 /// naga does not export its version, so the manifest pins this one.
-const VERSION: &str = "31.0.1";
+pub(crate) const VERSION: &str = "31.0.1";
 
 pub(super) fn describe() -> Description {
     Description { name: "naga".into(), version: VERSION.into(), ..Description::default() }

@@ -13,6 +13,9 @@ use module::Probe;
 
 pub(super) type Send<'a> = &'a mut dyn FnMut(&[u32]) -> anyhow::Result<Response>;
 
+/// The name of each feature that was switched off, and why its probe was refused.
+pub(crate) type LeftOut = Vec<(String, String)>;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Manner {
     /// For a program, which is slow to start: many probes share a module, which is halved while it
@@ -24,12 +27,15 @@ pub(super) enum Manner {
     /// For a user's function: as `Together`, but a module that crashes is halved too, and a probe
     /// that crashes alone counts as taken.
     Function,
+    /// For a chain, whose later steps never see dead code: as `Function`, but each probe's result
+    /// is stored, and there are more probes.
+    Thorough,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Answer {
     Taken,
-    Refused,
+    Refused(String),
     /// A crash, a hang or bad output.
     Failed,
 }
@@ -48,35 +54,71 @@ pub(super) fn within(
     manner: Manner,
     send: Send,
 ) -> anyhow::Result<Vec<Features>> {
-    let mut prober = Prober { send, manner, has_ended: false };
+    Ok(survey(most, manner, send)?.0)
+}
+
+pub(super) fn thoroughly(
+    most: Vec<Features>,
+    send: Send,
+) -> anyhow::Result<(Vec<Features>, LeftOut)> {
+    survey(most, Manner::Thorough, send)
+}
+
+/// A module that uses a specialization constant and, in a shader, a buffer.
+pub(super) fn interface(environment: Environment) -> anyhow::Result<Vec<u32>> {
+    let mut features = Features::everything(environment);
+    features.version = Version::v1(0);
+    module::assemble(&features, &[snippets::interface(environment)], true)
+}
+
+fn survey(
+    most: Vec<Features>,
+    manner: Manner,
+    send: Send,
+) -> anyhow::Result<(Vec<Features>, LeftOut)> {
+    let mut prober = Prober { send, manner, has_ended: false, left_out: LeftOut::new() };
     let mut found = Vec::new();
     for features in &most {
         found.extend(prober.environment(features.clone())?);
     }
-    Ok(if found.is_empty() { most } else { found })
+    Ok((if found.is_empty() { most } else { found }, prober.left_out))
 }
+
+type Round = fn(&Features) -> Vec<Probe>;
 
 struct Prober<'a> {
     send: Send<'a>,
     manner: Manner,
     has_ended: bool,
+    left_out: LeftOut,
 }
 
 impl Prober<'_> {
     /// `None` if the tool takes no such module.
     fn environment(&mut self, mut features: Features) -> anyhow::Result<Option<Features>> {
+        let is_thorough = self.manner == Manner::Thorough;
         loop {
             match self.ask(&features, &[])? {
-                Answer::Refused => {}
-                Answer::Failed if self.manner == Manner::Function => return Ok(Some(features)),
+                Answer::Refused(_) => {}
+                Answer::Failed if self.manner == Manner::Function || is_thorough => {
+                    return Ok(Some(features));
+                }
                 _ => break,
             }
             let Some(minor) = features.version.minor.checked_sub(1) else { return Ok(None) };
             features.version = Version::v1(minor);
         }
         // Each round's modules lean on what the rounds before it left switched on.
-        use snippets::{capabilities, constructs, draws, extensions, stages};
-        for round in [extensions, capabilities, constructs, draws, stages] {
+        let rounds: [(Round, bool); 7] = [
+            (snippets::extensions, true),
+            (snippets::capabilities, true),
+            (snippets::further_capabilities, is_thorough),
+            (snippets::constructs, true),
+            (snippets::further_constructs, is_thorough),
+            (snippets::draws, true),
+            (snippets::stages, true),
+        ];
+        for (round, _) in rounds.into_iter().filter(|&(_, is_played)| is_played) {
             let probes = round(&features);
             let is_shared = self.manner != Manner::Singly;
             let mut refused = Vec::new();
@@ -100,7 +142,10 @@ impl Prober<'_> {
             return Ok(());
         }
         if let [probe] = batch {
-            refused.extend((answer == Answer::Refused).then(|| probe.switch.clone()));
+            if let Answer::Refused(why) = answer {
+                refused.push(probe.switch.clone());
+                self.left_out.push((probe.switch.name(), why));
+            }
             return Ok(());
         }
         let (first, second) = batch.split_at(batch.len() / 2);
@@ -112,8 +157,8 @@ impl Prober<'_> {
         if self.has_ended {
             return Ok(Answer::Taken);
         }
-        match (self.send)(&module::assemble(features, batch)?)? {
-            Response::Refused(_) | Response::Unsupported(_) => Ok(Answer::Refused),
+        match (self.send)(&module::assemble(features, batch, self.manner == Manner::Thorough)?)? {
+            Response::Refused(why) | Response::Unsupported(why) => Ok(Answer::Refused(why)),
             Response::Translated(bytes) if binary::is_spirv(&bytes) => Ok(Answer::Taken),
             // What is left on by mistake gets the probes that lean on it refused.
             Response::TimedOut if self.manner == Manner::Singly => {

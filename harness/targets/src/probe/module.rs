@@ -71,11 +71,41 @@ fn section(line: &str) -> Section {
     }
 }
 
-pub(super) fn assemble(features: &Features, probes: &[Probe]) -> anyhow::Result<Vec<u32>> {
+/// Stores each result to a variable, so that no tool takes it for dead. `access` is that of the stores.
+fn with_results_stored(code: &str, access: &str) -> String {
+    const RESULTS: [&str; 5] = ["%_r", "%_s", "%_Reduce", "%_InclusiveScan", "%_ExclusiveScan"];
+    let store = |line: &str| match Vec::from_iter(line.split(' '))[..] {
+        [id, "=", _, ty, ..] if RESULTS.contains(&id) && section(line) == Section::Body => {
+            let is_data = !ty.starts_with("%to") && ty != "%Sampler";
+            is_data.then(|| {
+                format!(
+                    "; {ty}_kept = OpTypePointer Function {ty}; \
+                     {id}_kept = OpVariable {ty}_kept Function; OpStore {id}_kept {id}{access}"
+                )
+            })
+        }
+        _ => None,
+    };
+    code.to_owned() + &code.split(';').map(str::trim).filter_map(store).collect::<String>()
+}
+
+pub(super) fn assemble(
+    features: &Features,
+    probes: &[Probe],
+    stores_results: bool,
+) -> anyhow::Result<Vec<u32>> {
+    // LLVM sees through any other access to a variable.
+    let is_volatile = stores_results && features.environment == Environment::OpenCl;
+    let access = if is_volatile { " Volatile" } else { "" };
+    let values = VALUES.replace("%pu;", &format!("%pu{access};"));
+    let code = |probe: &Probe| match stores_results {
+        true => with_results_stored(&probe.code, access),
+        false => probe.code.clone(),
+    };
     let own = probes
         .iter()
         .enumerate()
-        .map(|(index, probe)| probe.code.replace("%_", &format!("%p{index}_")));
+        .map(|(index, probe)| code(probe).replace("%_", &format!("%p{index}_")));
     let code = own.collect::<Vec<_>>().join(";");
     let stage = probes.first().and_then(Probe::stage);
     let code = stage.map_or(code.clone(), |it| code.replace(&format!("OpEntryPoint {it}"), ""));
@@ -116,7 +146,7 @@ pub(super) fn assemble(features: &Features, probes: &[Probe]) -> anyhow::Result<
     };
     let all = format!(
         "{header}; OpEntryPoint {model} %main \"main\" {interface}; {size}; \
-         {TYPES}; %main = OpFunction %void None %signature; %entry = OpLabel; {VALUES}; {code}"
+         {TYPES}; %main = OpFunction %void None %signature; %entry = OpLabel; {values}; {code}"
     );
     let mut seen = BTreeSet::new();
     let mut lines: Vec<_> = all

@@ -10,6 +10,7 @@ use assay_ir::{
 /// `NAME: code` for what no signature describes. A name is as `enable` in a config takes it.
 const WRITTEN: &str = include_str!("snippets.txt");
 const STAGES: &str = include_str!("stages.txt");
+const THOROUGH: &str = include_str!("thorough.txt");
 
 fn entries(file: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(": "))
@@ -19,7 +20,8 @@ fn entries(file: &'static str) -> impl Iterator<Item = (&'static str, &'static s
 fn expand(code: &str) -> String {
     let part = |part: &str| match part.trim().strip_prefix('+') {
         Some(name) => {
-            let mut all = entries(WRITTEN).chain(entries(STAGES));
+            let is_part = |line: &(&str, &str)| line.0.starts_with(char::is_lowercase);
+            let mut all = entries(WRITTEN).chain(entries(STAGES)).chain(entries(THOROUGH).filter(is_part));
             all.find(|line| line.0 == name).map(|line| expand(line.1)).unwrap_or_default()
         }
         None => part.to_owned(),
@@ -52,8 +54,7 @@ fn with_extensions(features: &Features, code: String) -> String {
 
 /// Leaves out what needs a capability that is already off.
 pub(super) fn constructs(features: &Features) -> Vec<Probe> {
-    let environment = features.environment;
-    let is_vulkan = environment == Environment::Vulkan;
+    let is_vulkan = features.environment == Environment::Vulkan;
     let regular = Op::ALL.iter().flat_map(|&op| by_signature(op));
     let regular = regular.map(|(construct, code)| (Switch::Construct(construct), code));
     let irregular = entries(WRITTEN).filter_map(|(name, code)| {
@@ -64,16 +65,49 @@ pub(super) fn constructs(features: &Features) -> Vec<Probe> {
     let by_type = features.features.iter().filter(|_| is_vulkan).filter_map(|&feature| {
         Some((Switch::Feature(feature), atomic(feature).or_else(|| float_control(feature))?))
     });
-    let probe = |(switch, mut code): (Switch, String)| {
-        if let Switch::Construct(Construct::Op(op) | Construct::Scan(op)) = switch {
-            op.is_legal_in(environment).then_some(())?;
-            code = code.replace("@", &spelling(op));
-            code += &enabling(op, features)
-                .map_or(String::new(), |each| format!("; OpCapability {each:?}"));
+    regular.chain(irregular).chain(by_type).filter_map(|it| probe(features, it)).collect()
+}
+
+/// `None` if the code needs a capability that is off.
+fn probe(features: &Features, (switch, mut code): (Switch, String)) -> Option<Probe> {
+    if let Switch::Construct(Construct::Op(op) | Construct::Scan(op)) = switch {
+        op.is_legal_in(features.environment).then_some(())?;
+        code = code.replace("@", &spelling(op));
+        // Several capabilities allow it, each for its own pointers, so the snippet chooses.
+        let capability = enabling(op, features).filter(|_| op != Op::PtrAccessChain);
+        code += &capability.map_or(String::new(), |each| format!("; OpCapability {each:?}"));
+    }
+    within(features, switch, code)
+}
+
+pub(super) fn further_capabilities(features: &Features) -> Vec<Probe> {
+    further(features, true)
+}
+
+pub(super) fn further_constructs(features: &Features) -> Vec<Probe> {
+    further(features, false)
+}
+
+fn further(features: &Features, of_capabilities: bool) -> Vec<Probe> {
+    let is_vulkan = features.environment == Environment::Vulkan;
+    let fitting = entries(THOROUGH).filter(|(name, _)| is_vulkan || !name.ends_with('*'));
+    let probes = fitting.filter_map(|(name, code)| {
+        let (name, code) = (name.trim_end_matches('*'), expand(code));
+        match (Switch::parse(name).ok()?, of_capabilities) {
+            (switch @ Switch::Capability(_), true) => {
+                probe(features, (switch, format!("OpCapability {name}; {code}")))
+            }
+            (Switch::Capability(_), false) | (_, true) => None,
+            (switch, false) => probe(features, (switch, code)),
         }
-        within(features, switch, code)
-    };
-    regular.chain(irregular).chain(by_type).filter_map(probe).collect()
+    });
+    probes.collect()
+}
+
+/// It switches nothing off, since it is only looked at.
+pub(super) fn interface(environment: Environment) -> Probe {
+    let code = if environment == Environment::Vulkan { "+vulkan-interface" } else { "+constant" };
+    Probe { switch: Switch::Construct(Construct::SpecConstantOp), code: expand(code) }
 }
 
 /// The probe, unless it declares a capability that is off.

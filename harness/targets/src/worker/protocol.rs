@@ -1,6 +1,9 @@
 //! The messages between the harness and a worker: a length, then postcard.
 
-use crate::selector::DeviceChoice;
+use crate::{
+    chain::{Chain, StepJob},
+    selector::DeviceChoice,
+};
 use assay_ir::{Environment, Features, Run};
 use assay_oracle::{
     needs::admit::{Constant, Plan},
@@ -26,6 +29,7 @@ pub(crate) enum Backend {
     Driver(DriverOptions),
     Naga,
     Command(Vec<String>),
+    Chain(Chain),
     ListDevices(Environment),
 }
 
@@ -61,6 +65,7 @@ pub(crate) enum Task {
         arguments: Vec<String>,
         prints_stack: bool,
     },
+    Step { job: StepJob, prints_stack: bool },
     Run(Box<DriverJob>),
 }
 
@@ -102,6 +107,7 @@ impl Task {
             Self::Translate { words, libraries, .. } => {
                 words.len() + libraries.iter().map(Vec::len).sum::<usize>()
             }
+            Self::Step { job, .. } => job.input.len() / size_of::<u32>(),
             Self::Run(job) => job.word_count(),
         }
     }
@@ -109,7 +115,7 @@ impl Task {
     /// Whether any machine that works has the memory for it.
     pub fn is_small(&self) -> bool {
         match self {
-            Self::Translate { .. } => self.word_count() <= SMALL_MODULE_WORDS,
+            Self::Translate { .. } | Self::Step { .. } => self.word_count() <= SMALL_MODULE_WORDS,
             Self::Run(job) => job.is_small(),
         }
     }

@@ -4,13 +4,13 @@ use super::{
     Backend, Capture, Description, Task, os,
     protocol::{self, Answer, Fallible, LENGTH_BYTES, Start},
 };
-use crate::command::Tool;
 #[cfg(feature = "naga")]
 use crate::naga;
 #[cfg(feature = "opencl")]
 use crate::opencl;
 #[cfg(feature = "vulkan")]
 use crate::vulkan;
+use crate::{chain, command::Tool};
 use anyhow::{anyhow, bail, ensure};
 use assay_oracle::target::Response;
 use rustix::event::PollFlags;
@@ -21,7 +21,7 @@ use std::{
     io::{self, Read, Write},
     os::{fd::AsFd, unix::net::UnixStream},
     panic::{self, AssertUnwindSafe},
-    path::Path,
+    path::{Path, PathBuf},
     process, thread,
 };
 #[cfg(any(feature = "opencl", feature = "vulkan"))]
@@ -35,6 +35,8 @@ enum Compiler {
     #[cfg(feature = "naga")]
     Naga,
     Tool(Tool),
+    /// With the folder for its files.
+    Chain(PathBuf),
 }
 
 /// Returns only if this process was not started as a worker.
@@ -110,6 +112,7 @@ fn open(backend: &Backend, scratch: &Path) -> anyhow::Result<(Compiler, Descript
         Backend::Command(words) => {
             (Compiler::Tool(Tool::new(words, scratch)), Description::default())
         }
+        Backend::Chain(_) => (Compiler::Chain(scratch.into()), Description::default()),
         _ => bail!("the worker has no such compiler"),
     })
 }
@@ -129,6 +132,9 @@ impl Compiler {
             (Self::Tool(tool), Task::Translate { words, libraries, arguments, prints_stack }) => {
                 let arguments = [arguments.clone(), tool.save_libraries(libraries)?].concat();
                 tool.translate(words, &arguments, *prints_stack)
+            }
+            (Self::Chain(scratch), Task::Step { job, prints_stack }) => {
+                chain::perform(job, scratch, *prints_stack)
             }
             _ => bail!("the worker was given a task for another kind of compiler"),
         }
