@@ -39,6 +39,8 @@ pub struct TargetFactory {
     pub(super) capturer: Option<(Recipe, Arc<Pool>)>,
     /// Present if the driver's NIR is interpreted.
     pub(super) nir: Option<nir::Driver>,
+    /// Present if it is a chain: how to start a worker that runs its steps.
+    pub(super) tracer: Option<(Recipe, Arc<Pool>)>,
     pub(super) left_out: LeftOut,
     last_good: Option<Arc<Self>>,
 }
@@ -114,6 +116,7 @@ impl TargetFactory {
             passes,
             capturer,
             nir,
+            tracer: None,
             left_out: LeftOut::new(),
             last_good,
         }
@@ -213,10 +216,10 @@ impl TargetFactory {
 
     /// What each step makes of a job of one stage, if the target is a chain. Each file's name starts with `prefix`.
     pub fn trace(&self, job: &Job, prefix: &str) -> Option<Trace> {
-        let Route::Worker { recipe, pool } = &self.route else { return None };
+        let (recipe, pool) = self.tracer.clone()?;
         let Backend::Chain(chain) = &recipe.backend else { return None };
         let mut remote =
-            Remote::new(self.info.clone(), recipe.clone(), pool.clone(), self.settings.timeout);
+            Remote::new(self.info.clone(), recipe.clone(), pool, self.settings.timeout);
         Trace::of([chain, self.settings.chain.as_ref()?], job, prefix, &mut remote).ok()
     }
 

@@ -312,16 +312,17 @@ impl Opening<'_> {
     fn chain(&self, chain: &Chain, recipe: Recipe) -> anyhow::Result<TargetFactory> {
         let (description, digest) = chain::describe(chain, &recipe.variables);
         let info = self.info(KnownKind::Chain, description, recipe.variables.clone());
-        let mut left_out = probe::LeftOut::new();
+        let (mut left_out, pool) = (probe::LeftOut::new(), Arc::<Pool>::default());
         let mut factory = self.probed(info, recipe.clone(), |remote| {
             let features;
             (features, left_out) = chain::survey(chain, &recipe, remote)?;
             Ok(features)
         })?;
         (factory.digest, factory.left_out) = (Some(digest), left_out);
+        factory.tracer = Some((recipe.clone(), pool.clone()));
         let Some(plain) = chain.without_optimiser() else { return Ok(factory) };
         let recipe = Recipe { backend: Backend::Chain(plain), ..recipe };
-        let plain = TargetFactory::remote(factory.info().clone(), recipe, Arc::default());
+        let plain = TargetFactory::remote(factory.info().clone(), recipe, pool);
         Ok(factory.or_unoptimised((plain, "leaving out the chain's `optimiser` steps")))
     }
 

@@ -5,6 +5,7 @@ mod against;
 mod browser;
 mod builtin;
 mod campaign;
+mod chains;
 mod closing;
 mod crash_sites;
 mod drawn;

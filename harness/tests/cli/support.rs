@@ -57,7 +57,7 @@ pub fn finish(command: &mut Command) -> Finished {
 /// `spirv-assay`, ready to start in this folder.
 pub fn command(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
     let mut command = Command::new(PROGRAM);
-    command.current_dir(folder).args(arguments);
+    command.current_dir(folder).args(arguments).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command
 }
 

@@ -1,7 +1,7 @@
 //! What a module says that narrows its allowed results, and that a language may have no words for.
 
 use super::interface::Listing;
-use assay_ir::spirv::{Decoration, ExecutionMode, MemoryModel, Op};
+use assay_ir::spirv::{Decoration, ExecutionMode, FPEncoding, MemoryModel, Op};
 use std::collections::BTreeSet;
 
 const MODES: [ExecutionMode; 10] = [
@@ -36,5 +36,8 @@ fn promises(module: &Listing) -> BTreeSet<String> {
     let is_vulkan = |operands: &[u32]| operands.get(1) == Some(&(MemoryModel::Vulkan as u32));
     let model =
         module.all(Op::MemoryModel).any(is_vulkan).then(|| "the Vulkan memory model".into());
+    // A tool that ignores the encoding takes bf16 for f16.
+    let encoded = module.all(Op::TypeFloat).filter_map(|it| FPEncoding::from_u32(*it.get(2)?));
+    let modes = modes.chain(encoded.map(|it| format!("{it:?}")));
     modes.chain(decorations.map(|it| format!("{it:?}"))).chain(model).collect()
 }
