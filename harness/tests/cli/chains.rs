@@ -110,6 +110,27 @@ fn a_step_that_fails_or_writes_what_is_invalid_is_named() {
 }
 
 #[test]
+fn a_chain_with_relaxed_atomics_gets_no_case_that_needs_their_order() {
+    let Some(bench) = Bench::sed("", "lacks = ['ordered-atomics']") else { return };
+    let passing = "%flag = OpAccessChain %to_word %data %zero\n\
+        %message = OpAccessChain %to_word %data %one\n\
+        %seen = OpAtomicLoad %u32 %flag %one %acquire\nOpStore %message %seen\n\
+        OpAtomicStore %flag %one %release %one\nOpReturn";
+    let (start, rest) = include_str!("add-one.case").split_once("%place").unwrap();
+    let text = format!("{start}{passing}{}", rest.split_once("OpReturn").unwrap().1)
+        .replace("OpTypeStruct %u32", "OpTypeStruct %u32 %u32")
+        .replace("0 Offset 0", "0 Offset 0\nOpMemberDecorate %block 1 Offset 4")
+        .replace(
+            "%block =",
+            "%acquire = OpConstant %u32 66\n%release = OpConstant %u32 68\n%block =",
+        );
+    bench.write("add.case", &text);
+    bench.run().exits(0);
+    bench.write("add.case", &text.replace("groups = [1, 1, 1]", "groups = [2, 1, 1]"));
+    bench.run().exits(2).says("atomics that order other accesses");
+}
+
+#[test]
 fn probes_find_what_is_dropped_and_are_kept_until_a_tool_changes() {
     let edit =
         |dropped: &str| format!("echo >>runs; grep -v 'OpDecorate.*{dropped}' \"$1\" >\"$2\"");

@@ -4,7 +4,10 @@
 
 use super::Chain;
 use anyhow::ensure;
-use assay_ir::spirv::{Decoration, LinkageType, Op};
+use assay_ir::{
+    PipelineStage,
+    spirv::{Decoration, ExecutionModel, LinkageType, Op},
+};
 use assay_oracle::specialize::{self, HEADER_WORDS};
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,7 +18,7 @@ const BINDING: &str = "{binding}";
 /// A module as its header and its instructions, each an opcode and operands.
 pub(super) struct Listing {
     header: Vec<u32>,
-    instructions: Vec<(u32, Vec<u32>)>,
+    pub instructions: Vec<(u32, Vec<u32>)>,
 }
 
 /// A descriptor set and a binding.
@@ -39,6 +42,19 @@ impl Listing {
             [(operands.len() as u32 + 1) << 16 | opcode].into_iter().chain(operands.iter().copied())
         });
         self.header.iter().copied().chain(encoded).collect()
+    }
+
+    pub fn fresh_id(&mut self) -> u32 {
+        const BOUND: usize = 3;
+        self.header[BOUND] += 1;
+        self.header[BOUND] - 1
+    }
+
+    /// That of its first entry point.
+    pub fn stage(&self) -> Option<PipelineStage> {
+        PipelineStage::from_model(ExecutionModel::from_u32(
+            *self.all(Op::EntryPoint).next()?.first()?,
+        )?)
     }
 
     /// The operands of each instruction with this opcode.

@@ -4,6 +4,7 @@ mod build;
 mod interface;
 mod memory;
 mod open;
+mod ordering;
 mod promises;
 mod run;
 mod survey;

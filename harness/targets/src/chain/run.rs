@@ -86,9 +86,18 @@ pub(super) fn start(chain: &Chain, job: &Job) -> anyhow::Result<(Vec<u32>, Subje
 }
 
 pub(crate) fn submit(chain: &Chain, job: &Job, remote: &mut Remote) -> anyhow::Result<Reply> {
-    let pushes = remote.info().features.iter().any(|it| it.limits.push_constant_bytes > 0);
-    if job.run.bindings.push_constants.is_some() && !pushes {
-        return Ok(Response::Unsupported("push constants".into()).into());
+    let features =
+        remote.info().features(job.case.environment).context("it takes no such module")?;
+    let lack =
+        if job.run.bindings.push_constants.is_some() && features.limits.push_constant_bytes == 0 {
+            Some("push constants")
+        } else if !job.run.stage().libraries.is_empty() {
+            Some("linking")
+        } else {
+            chain.loses_order_of(job, features)?.then_some("atomics that order other accesses")
+        };
+    if let Some(lack) = lack {
+        return Ok(Response::Unsupported(lack.into()).into());
     }
     let (input, subject) = start(chain, job)?;
     Ok(pass(chain, &input, &subject, remote)?.reply)

@@ -48,7 +48,8 @@ fn send(
     entry: &str,
     remote: &mut Remote,
 ) -> anyhow::Result<Response> {
-    let subject = Subject::new(entry, PipelineStage::Compute);
+    let stage = Listing::of(words).and_then(|it| it.stage());
+    let subject = Subject::new(entry, stage.unwrap_or(PipelineStage::Compute));
     let input = chain.prepare(words, &BTreeMap::new());
     remote.patiently(|remote| Ok(run::pass(chain, &input, &subject, remote)?.reply.response))
 }

@@ -21,7 +21,8 @@ fn expand(code: &str) -> String {
     let part = |part: &str| match part.trim().strip_prefix('+') {
         Some(name) => {
             let is_part = |line: &(&str, &str)| line.0.starts_with(char::is_lowercase);
-            let mut all = entries(WRITTEN).chain(entries(STAGES)).chain(entries(THOROUGH).filter(is_part));
+            let mut all =
+                entries(WRITTEN).chain(entries(STAGES)).chain(entries(THOROUGH).filter(is_part));
             all.find(|line| line.0 == name).map(|line| expand(line.1)).unwrap_or_default()
         }
         None => part.to_owned(),
