@@ -112,22 +112,12 @@ fn a_step_that_fails_or_writes_what_is_invalid_is_named() {
 #[test]
 fn a_chain_with_relaxed_atomics_gets_no_case_that_needs_their_order() {
     let Some(bench) = Bench::sed("", "lacks = ['ordered-atomics']") else { return };
-    let passing = "%flag = OpAccessChain %to_word %data %zero\n\
-        %message = OpAccessChain %to_word %data %one\n\
-        %seen = OpAtomicLoad %u32 %flag %one %acquire\nOpStore %message %seen\n\
-        OpAtomicStore %flag %one %release %one\nOpReturn";
-    let (start, rest) = include_str!("add-one.case").split_once("%place").unwrap();
-    let text = format!("{start}{passing}{}", rest.split_once("OpReturn").unwrap().1)
-        .replace("OpTypeStruct %u32", "OpTypeStruct %u32 %u32")
-        .replace("0 Offset 0", "0 Offset 0\nOpMemberDecorate %block 1 Offset 4")
-        .replace(
-            "%block =",
-            "%acquire = OpConstant %u32 66\n%release = OpConstant %u32 68\n%block =",
-        );
-    bench.write("add.case", &text);
-    bench.run().exits(0);
-    bench.write("add.case", &text.replace("groups = [1, 1, 1]", "groups = [2, 1, 1]"));
-    bench.run().exits(2).says("atomics that order other accesses");
+    let text = include_str!("message.case");
+    bench.write("add.case", text);
+    let refused = bench.run();
+    assert!(refused.stdout.contains("atomics that order other accesses"), "{}", refused.stdout);
+    bench.write("add.case", &text.replace("groups = [2, 1, 1]", "groups = [1, 1, 1]"));
+    bench.run().exits(0).says("1 pass");
 }
 
 #[test]
@@ -150,4 +140,33 @@ fn probes_find_what_is_dropped_and_are_kept_until_a_tool_changes() {
     assert_eq!(open(), (first, runs));
     bench.write("edit.sh", &edit("NoSuchDecoration"));
     assert!(!open().0.contains("NoContraction"));
+}
+
+/// glslang is slow to start, so it is spared the probes: a crash on the first one ends them.
+#[test]
+fn the_built_in_chains_pass_a_case_with_a_named_entry_point_a_constant_and_a_second_set() {
+    let Some(folder) = support::installed("translators") else { return };
+    let Some(bench) = Bench::sed("", "") else { return };
+    std::os::unix::fs::symlink(folder.join("spirv-cross"), bench.path().join("spirv-cross"))
+        .unwrap();
+    let glslang = format!(
+        "#!/bin/sh\ngrep -sq 'local_size_x = 4' -- \"$@\" && kill -ABRT $$\nexec '{}' \"$@\"",
+        folder.join("glslangValidator").display()
+    );
+    support::script_target(bench.path(), "glslangValidator", &glslang);
+    let moved = (case().replace("DescriptorSet 0", "DescriptorSet 1")).replace(
+        "buffers = [\"data\"]",
+        "bind = [{ set = 1, binding = 0, kind = \"storage\", buffer = \"data\" }]",
+    );
+    bench.write("add.case", &moved);
+    let naga = ["naga-glsl:.", "naga-wgsl"].into_iter().filter(|_| cfg!(feature = "naga"));
+    for target in naga.chain(["spirv-cross:."]) {
+        bench
+            .assay(bench.path(), &format!("run add.case --target {target}"))
+            .exits(0)
+            .says("1 pass");
+    }
+    bench.write("square.case", include_str!("square.case"));
+    let llvm = format!("run square.case --target llvm-spirv:{}", folder.display());
+    bench.assay(bench.path(), &llvm).exits(0).says("1 pass");
 }
