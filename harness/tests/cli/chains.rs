@@ -123,12 +123,12 @@ fn a_chain_with_relaxed_atomics_gets_no_case_that_needs_their_order() {
 #[test]
 fn probes_find_what_is_dropped_and_are_kept_until_a_tool_changes() {
     let edit =
-        |dropped: &str| format!("echo >>runs; grep -v 'OpDecorate.*{dropped}' \"$1\" >\"$2\"");
+        |dropped: &str| format!("echo >>calls; grep -v 'OpDecorate.*{dropped}' \"$1\" >\"$2\"");
     let Some(bench) = Bench::new(&edit("NoContraction"), "") else { return };
     let open = || {
-        bench.write("runs", "");
+        bench.write("calls", "");
         let listed = bench.assay(bench.path(), "targets --config c.toml --target mine").exits(0);
-        (listed.stdout, fs::read(bench.path().join("runs")).unwrap().len())
+        (listed.stdout, fs::read(bench.path().join("calls")).unwrap().len())
     };
     let (first, runs) = open();
     assert!(first.contains("Decoration:NoContraction: it drops NoContraction"), "{first}");

@@ -27,7 +27,7 @@ fn relaxed(mut module: Listing) -> Option<Listing> {
     let (zero, mut declaration) = (module.fresh_id(), None);
     let is_word = |ty| module.all(Op::TypeInt).any(|it| it.starts_with(&[ty, 32]));
     let nonzero = module.all(Op::Constant).filter_map(|operands| match *operands {
-        [ty, id, 1..] if is_word(ty) => Some((ty, id)),
+        [ty, id, bits] if bits != 0 && is_word(ty) => Some((ty, id)),
         _ => None,
     });
     let nonzero = Vec::from_iter(nonzero);
