@@ -65,7 +65,10 @@ pub(crate) enum Task {
         arguments: Vec<String>,
         prints_stack: bool,
     },
-    Step { job: StepJob, prints_stack: bool },
+    Step {
+        job: StepJob,
+        prints_stack: bool,
+    },
     Run(Box<DriverJob>),
 }
 
