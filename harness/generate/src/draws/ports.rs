@@ -111,17 +111,17 @@ impl Generator<'_> {
         let Varying { spot, manner, sampling, is_patch, .. } = *varying;
         let mut flags = Vec::from_iter(is_patch.then_some(Kind::Patch));
         let is_fragment = self.graphics_stage() == Some(PipelineStage::Fragment);
+        let cannot_blend = |shape: Shape| shape.class() != Class::Float || shape.bits() == 64;
+        let flat = varying.tree.any_leaf(&cannot_blend).then_some(Kind::Flat);
         match manner {
-            Manner::PerVertex => flags.extend(is_fragment.then_some(Kind::PerVertexKHR)),
+            Manner::PerVertex if is_fragment => flags.push(Kind::PerVertexKHR),
+            Manner::PerVertex => flags.extend(flat.filter(|_| says_interpolation)),
             Manner::PerPrimitive => {
                 // The grammar would offer a vendor's capability first.
                 self.module.capabilities.insert(Capability::MeshShadingEXT);
-                // VUID-StandaloneSpirv-Flat-04744.
-                let is_exact = |shape: Shape| shape.class() != Class::Float || shape.bits() == 64;
                 flags.push(Kind::PerPrimitiveEXT);
-                flags.extend(
-                    (is_fragment && varying.tree.any_leaf(&is_exact)).then_some(Kind::Flat),
-                );
+                // VUID-StandaloneSpirv-Flat-04744.
+                flags.extend(flat.filter(|_| is_fragment));
             }
             _ if says_interpolation => {
                 flags.extend(manner.decoration().into_iter().chain(sampling))
