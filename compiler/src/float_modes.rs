@@ -23,23 +23,28 @@ impl FloatModes {
             })
     }
 
-    /// Whether it asks nothing of floats.
-    pub fn are_free(&self) -> bool {
+    /// Whether another entry point asks the same of floats.
+    pub fn agree_with(&self, other: &Self) -> bool {
         use Mode::*;
-        !self.modes.iter().any(|mode| {
-            matches!(
+        let is_for_floats = |mode: &&ExecutionMode| match mode {
+            ExecutionMode::FastMathDefault(..) => true,
+            ExecutionMode::Plain(mode, _) => matches!(
                 mode,
-                ExecutionMode::FastMathDefault(..)
-                    | ExecutionMode::Plain(
-                        DenormPreserve
-                            | DenormFlushToZero
-                            | SignedZeroInfNanPreserve
-                            | RoundingModeRTE
-                            | RoundingModeRTZ,
-                        _
-                    )
-            )
-        })
+                DenormPreserve
+                    | DenormFlushToZero
+                    | SignedZeroInfNanPreserve
+                    | RoundingModeRTE
+                    | RoundingModeRTZ
+            ),
+        };
+        self.modes.iter().filter(is_for_floats).eq(other.modes.iter().filter(is_for_floats))
+    }
+
+    /// Whether a shader's undecorated instructions may be regrouped, with no care for special values.
+    pub fn take_every_liberty(&self, format: FloatFormat) -> bool {
+        let has_defaults =
+            self.modes.iter().any(|it| matches!(it, ExecutionMode::FastMathDefault(..)));
+        !has_defaults && !self.has(Mode::SignedZeroInfNanPreserve, format) && !self.flushes(format)
     }
 
     pub fn rounding(&self, format: FloatFormat) -> Rounding {

@@ -35,13 +35,18 @@ pub fn decode(format: TexelFormat, channel: Channel, bits: u64) -> u64 {
     }
 }
 
-/// The bits of a channel for what a shader writes.
+/// The bits of a channel for what a shader writes. What does not fit saturates.
 pub fn encode(format: TexelFormat, channel: Channel, value: u64) -> u64 {
     let (largest, real) = (Width(channel.bits).mask(), || soft::widen(F32, value));
     let scaled = |least: f64, one: u64| (real().clamp(least, 1.0) * one as f64).round() as i64;
     let bits = match (format.numeric(), channel.bits) {
         (Numeric::Unorm, _) => scaled(0.0, largest) as u64,
         (Numeric::Snorm, _) => scaled(-1.0, largest / 2) as u64,
+        (Numeric::Uint, _) => value.min(largest),
+        (Numeric::Sint, _) => {
+            let signed = Width(format.component().bits()).sign_extend(value) as i64;
+            signed.clamp(!(largest / 2) as i64, (largest / 2) as i64) as u64
+        }
         (Numeric::Sfloat, 16) => soft::narrow(real(), F16, Rounding::RTZ),
         _ => value,
     };

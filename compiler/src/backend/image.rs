@@ -3,11 +3,17 @@
 use super::Backend;
 use crate::{
     Error,
-    alu::{Integer, Relation, Width},
+    alu::{FloatOp, Integer, Relation, Width},
     machine::{Action, Operand, Texture},
     select::{Parts, Site},
 };
-use assay_ir::{FloatFormat::F32, ImageType, Op::*, TexelAccess, ValueId, spirv::Dim};
+use assay_ir::{
+    FloatFormat::F32,
+    ImageType,
+    Op::*,
+    TexelAccess, ValueId,
+    spirv::{Dim, ImageOperands},
+};
 use smallvec::smallvec;
 
 /// The corners of a gather, in the order of its result.
@@ -48,10 +54,9 @@ impl Backend<'_> {
                     .collect());
             }
             ImageSampleExplicitLod | ImageSampleImplicitLod => {
-                // Gradients, given or implicit, give level 0, which they may: no rule bounds the level that they select.
-                let lod = operands.lod.map(|lod| self.single(lod)).transpose()?;
-                let level = ask(site, Texture::Level, &[lod.unwrap_or(Operand::ZERO)]);
-                access.sampled(&access.position(), level, &offsets)
+                let position = access.position();
+                let level = ask(site, Texture::Level, &[self.detail(access, &position.0)?]);
+                access.sampled(&position, level, &offsets)
             }
             _ => self.named_texel(access, value, &offsets)?,
         };
@@ -64,6 +69,40 @@ impl Backend<'_> {
                 Parts::new()
             }
             _ => (0..4).map(|component| read(address, component)).collect(),
+        })
+    }
+
+    /// Vulkan, "Scale Factor Operation". A cube's gradients are not projected: no rule bounds the result.
+    fn detail(
+        &self,
+        Access { site, operands, .. }: Access,
+        within: &[Operand],
+    ) -> Result<Operand, Error> {
+        let singles = site.floats(F32);
+        if let Some(lod) = operands.lod {
+            return Ok(self.singles(lod)?[0]);
+        }
+        let implicit =
+            |bit| within.iter().map(|&at| self.difference(singles, at, bit, true)).collect();
+        let gradients: [Parts; 2] = match operands.gradients {
+            Some([x, y]) => [self.singles(x)?, self.singles(y)?],
+            None => [1, 2].map(implicit),
+        };
+        let side = |axis| {
+            let texels = ask(site, Texture::Side { axis }, &[Operand::ZERO]);
+            singles.round_integer(Integer { width: Width::W32, signed: false }, texels)
+        };
+        let sides = Parts::from_iter((0..within.len()).map(side));
+        let squares = gradients.map(|gradient| {
+            let texels = gradient.iter().zip(&sides).map(|(&step, &side)| singles.mul(step, side));
+            singles.dot(texels.map(|it| (it, it)))
+        });
+        let detail = singles
+            .math(|square, _| libm::log2(square) / 2.0, &[singles.apply(FloatOp::Max, &squares)]);
+        // The bias is the first of the optional operands.
+        Ok(match site.inst.args.get(2).filter(|_| operands.mask.contains(ImageOperands::BIAS)) {
+            Some(&bias) => singles.add(detail, self.singles(bias)?[0]),
+            None => detail,
         })
     }
 
@@ -100,14 +139,14 @@ impl Backend<'_> {
         Ok(self.lowered(value)?.parts.iter().map(word).collect())
     }
 
-    fn single(&self, value: ValueId) -> Result<Operand, Error> {
-        let part = self.lowered(value)?.parts[0];
-        Ok(match self.unit.module.shape(value) {
-            Some((assay_ir::ScalarType::Float(format), _)) => {
-                self.unit.emitter.floats(F32, self.unit.modes.rounding(F32)).round(format, part)
-            }
+    /// Floats of any width, at 32 bits.
+    fn singles(&self, value: ValueId) -> Result<Parts, Error> {
+        let singles = self.unit.emitter.floats(F32, self.unit.modes.rounding(F32));
+        let single = |&part| match self.unit.module.shape(value) {
+            Some((assay_ir::ScalarType::Float(format), _)) => singles.round(format, part),
             _ => part,
-        })
+        };
+        Ok(self.lowered(value)?.parts.iter().map(single).collect())
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{
     alu::{Alu, FloatOp, Integer, IntegerOp, Relation, Width},
     device::WIDEST,
     machine::{Action, Field, Operand, Segment, Span},
-    select::{Parts, Site, reads_signed},
+    select::{Floats, Parts, Site, reads_signed},
 };
 use assay_ir::{
     Op::*,
@@ -225,15 +225,24 @@ impl Backend<'_> {
         Some(site.args[1].iter().map(collect).collect())
     }
 
+    /// From one lane of a quad to the next: along x for bit 1, and along y for bit 2.
+    pub(super) fn difference(
+        &self,
+        floats: Floats,
+        value: Operand,
+        bit: u64,
+        is_coarse: bool,
+    ) -> Operand {
+        let emitter = floats.emitter;
+        let near = emitter.and(self.ids.lane, if is_coarse { !3 } else { !bit });
+        let from = |lane| self.shuffle(ScalarType::Float(floats.format), value, lane);
+        floats.sub(from(emitter.or(near, bit)), from(near))
+    }
+
     pub(super) fn derivative(&self, site: Site) -> Result<Parts, Error> {
-        let emitter = site.emitter;
         let floats = site.floats_of(0).ok_or_else(|| site.unsupported())?;
         let is_coarse = matches!(site.op(), DPdxCoarse | DPdyCoarse | FwidthCoarse);
-        let along = |value, bit: u64| {
-            let near = emitter.and(self.ids.lane, if is_coarse { !3 } else { !bit });
-            let from = |lane| self.shuffle(site.scalar(0), value, lane);
-            floats.sub(from(emitter.or(near, bit)), from(near))
-        };
+        let along = |value, bit| self.difference(floats, value, bit, is_coarse);
         let derive = |&value| match site.op() {
             DPdx | DPdxFine | DPdxCoarse => along(value, 1),
             DPdy | DPdyFine | DPdyCoarse => along(value, 2),

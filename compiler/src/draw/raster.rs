@@ -116,7 +116,7 @@ impl Shape {
             if x.abs() > w || y.abs() > w {
                 return Ok(None);
             }
-            let size = rows[0].float(row::POINT_SIZE).max(1.0).min(LARGEST_POINT);
+            let size = rows[0].float(row::POINT_SIZE).clamp(1.0, LARGEST_POINT);
             let centre = in_pixels[0];
             let bounds = [0, 1].map(|i| between(i, centre[i] - size / 2.0, centre[i] + size / 2.0));
             (Outline::Point { centre, size }, bounds, true)

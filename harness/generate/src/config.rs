@@ -568,6 +568,9 @@ pub mod address {
 
     pub const SPELLINGS: Weights<Spelling> =
         &[(Spelling::Pointer, 3), (Spelling::Long, 2), (Spelling::Words, 2)];
+    /// Of a draw with no guests leaving floats free, without which no arithmetic may cross interpolation.
+    pub const NO_FLOAT_CONTROLS: Odds = Odds(3, 4);
+
     pub const ROUTES: Weights<Route> = &[
         (Route::Array, 4),
         (Route::Step, 3),

@@ -75,6 +75,12 @@ impl FloatControls {
         controls
     }
 
+    /// A shader that asks nothing of floats.
+    pub fn none() -> Self {
+        let regime = FastMathStatement::Unstated;
+        Self { modes: Vec::new(), regime, with_specials: Vec::new(), decorated: false }
+    }
+
     fn for_kernel(dice: &mut impl Dice) -> Self {
         let strict = dice.chance(config::CONTRACTION_OFF);
         let off = ExecutionMode::Plain(spirv::ExecutionMode::ContractionOff, Vec::new());

@@ -2,6 +2,10 @@
 
 use crate::support::{assay, repository};
 use assay_compiler::Fault;
+use assay_ir::{
+    Decorations,
+    spirv::{Decoration, StorageClass},
+};
 use assay_targets::builtin;
 use spirv_assay::{
     case::Case,
@@ -85,6 +89,24 @@ fn the_image_profile_finds_each_wrong_fold_of_16_bits() {
         );
         assay(tempdir().unwrap().path(), line.split(' ')).exits(1).says("mismatch");
     }
+}
+
+#[test]
+fn the_linker_makes_six_varyings_three_flat_components_of_one_location() {
+    let case = Case::parse(include_str!("six-varyings.case")).unwrap();
+    assert_eq!(on_builtin(&case, "").verdict, Verdict::Pass);
+    let run = case.runs().next().unwrap();
+    let dumps = builtin::builtin("").unwrap().dump_passes(&case, run).unwrap();
+    let fragment = assay_ir::read(dumps.module(dumps.after.len() - 1, 1).unwrap()).unwrap();
+    let variables =
+        fragment.interface(&fragment.entry_points[0]).into_iter().map(|it| &fragment[it]);
+    let inputs =
+        variables.filter(|it| fragment.types.storage_class(it.ty) == Some(StorageClass::Input));
+    let places = inputs.map(|it| {
+        (it.decorations.number(Decoration::Location), it.decorations.has(Decoration::Flat))
+    });
+    // The copy, the sum, and the float that is equal at all vertices.
+    assert_eq!(Vec::from_iter(places), [(Some(0), true); 3]);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use super::{
     Link, Side, Varying,
-    accesses::Accesses,
+    accesses::{Accesses, Store},
     compact::Room,
     portable::{self, is_portable, is_total},
     split::{part, source},
@@ -16,8 +16,8 @@ use crate::{
     passes::builder::{Builder, append, rewrite},
 };
 use assay_ir::{
-    BlockId, Decorations, Def, Inst, Module, Op, Op::*, PipelineStage, ScalarType, Terminator,
-    ValueId, cfg::Cfg, spirv::StorageClass,
+    BlockId, Decorations, Def, FloatFormat, Inst, Module, Op, Op::*, PipelineStage, ScalarType,
+    Terminator, ValueId, cfg::Cfg, spirv::StorageClass,
 };
 use std::collections::HashMap;
 
@@ -27,7 +27,7 @@ const MOST_MOVED: usize = 32;
 /// A scalar operand, as the stage before can have it.
 #[derive(Clone, Copy)]
 enum Term {
-    /// What an output holds at the end, and how its input is read.
+    /// What an output holds at the end, or else the output itself, and how its input is read.
     Output(ValueId, Interpolation),
     /// A value of the fragment shader, or one component of it.
     Portable(ValueId, Option<u32>),
@@ -49,8 +49,8 @@ pub fn run(link: &mut Link) -> bool {
         return false;
     }
     let Some((exit, terms)) = final_values(link) else { return false };
-    let moves_floats =
-        [&link.producer, &link.consumer].iter().all(|it| it.context.modes.are_free());
+    let [before, after] = [&link.producer, &link.consumer].map(|side| &side.context.modes);
+    let moves_floats = before.agree_with(after);
     let room = Room::beside(link);
     let mut motion =
         Motion { producer: &mut link.producer, exit, terms, room, moves_floats, moved: Vec::new() };
@@ -65,7 +65,7 @@ pub fn run(link: &mut Link) -> bool {
     changed
 }
 
-/// The block that returns, and the inputs whose outputs have one store, which every invocation runs.
+/// The one block that returns, and what stands there for each input that has no outer array.
 fn final_values(link: &Link) -> Option<(BlockId, HashMap<ValueId, Term>)> {
     let (module, accesses) = (&*link.producer.module, Accesses::of(&link.producer));
     let entry = module.entry_points[0].function;
@@ -74,12 +74,17 @@ fn final_values(link: &Link) -> Option<(BlockId, HashMap<ValueId, Term>)> {
     let [&exit] = Vec::from_iter(function.order.iter().filter(returns))[..] else { return None };
     let cfg = Cfg::new(function);
     let term = |varying: &Varying| {
-        let [store] = accesses.stores(varying.output) else { return None };
-        let is_final = store.function == entry && cfg.dominates(store.block, exit);
         // A shader may do nothing but store a conversion that has a rounding mode.
-        let is_usable = module[store.value].decorations.rounding().is_none();
-        let term = Term::Output(store.value, varying.port.interpolation);
-        Some((varying.input.filter(|_| is_final && is_usable)?, term))
+        let is_final = |store: &Store| {
+            store.function == entry
+                && cfg.dominates(store.block, exit)
+                && module[store.value].decorations.rounding().is_none()
+        };
+        let value = match accesses.stores(varying.output) {
+            [store] if is_final(store) => store.value,
+            _ => varying.output,
+        };
+        Some((varying.input?, Term::Output(value, varying.port.interpolation)))
     };
     Some((exit, link.varyings.iter().filter_map(term).collect()))
 }
@@ -153,6 +158,9 @@ impl Motion<'_, '_> {
         self.at_exit(|builder| {
             let ty = builder.module.types.scalar(scalar);
             let operand = |&term: &Term| match term {
+                Term::Output(output, _) if builder.module.is_output_variable(output) => {
+                    builder.load_varying(output, None)
+                }
                 Term::Output(value, _) => Some(value),
                 Term::Portable(value, index) => {
                     let whole = portable::copy(consumer, value, builder)?;
@@ -201,5 +209,7 @@ fn interpolation(
     let kind = *kinds.first().filter(|&first| kinds.iter().all(|other| other == first))?;
     let is_linear = op != FMul || kinds.len() == 1 || builder.has(Fault::VaryingMotionNonlinear);
     // An f16 could well overflow at a vertex, and not at the pixel.
-    (kind == Interpolation::Flat || is_linear && scalar == ScalarType::F32).then_some(kind)
+    let is_loose =
+        scalar == ScalarType::F32 && builder.modes().take_every_liberty(FloatFormat::F32);
+    (kind == Interpolation::Flat || is_linear && is_loose).then_some(kind)
 }

@@ -27,6 +27,7 @@ use crate::{
     config::draw as config,
     dice::Dice,
     expression::{Pool, Solver},
+    float_controls::FloatControls,
     grid::Grid,
     profile,
     program::{ENTRY, Generator, Ids, new_module},
@@ -87,6 +88,9 @@ pub fn with_swarm<'a>(
     swarm.vulkan_memory_model &= !scene.has(PipelineStage::TessellationControl);
     // Only workgroups, and checks that no stage holds, have a use for these.
     (swarm.explicit_layout, swarm.untyped_pointers) = (false, false);
+    if !has_guests && dice.chance(config::NO_FLOAT_CONTROLS) {
+        swarm.floats = FloatControls::none();
+    }
     let hosts = guests::draw_hosts(&mut dice, support, &scene, has_guests);
     let mut generator = Generator::with_grid(dice, support, swarm, Grid::row(1));
     generator.run.work = Work::Draw(Box::new(scene.state()));
