@@ -568,9 +568,6 @@ pub mod address {
 
     pub const SPELLINGS: Weights<Spelling> =
         &[(Spelling::Pointer, 3), (Spelling::Long, 2), (Spelling::Words, 2)];
-    /// Of a draw with no guests leaving floats free, without which no arithmetic may cross interpolation.
-    pub const NO_FLOAT_CONTROLS: Odds = Odds(3, 4);
-
     pub const ROUTES: Weights<Route> = &[
         (Route::Array, 4),
         (Route::Step, 3),
@@ -745,6 +742,8 @@ pub mod draw {
     pub const GUESTS: Odds = Odds(1, 2);
     pub const HOST: Odds = Odds(1, 2);
     pub const GUEST_SIZE: RangeInclusive<u32> = 40..=200;
+    /// Of a draw with no guests leaving floats free, without which no arithmetic may cross interpolation.
+    pub const NO_FLOAT_CONTROLS: Odds = Odds(3, 4);
 
     pub const ROUTES: Weights<Route> = &[
         (Route::Vertex, 10),

@@ -110,6 +110,16 @@ fn the_linker_makes_six_varyings_three_flat_components_of_one_location() {
 }
 
 #[test]
+fn the_last_index_of_a_mesh_provokes_if_the_draw_asks() {
+    let text = include_str!("../../../corpus/faults/per-primitive-input-misplaced.case")
+        .replace("OpStore %b2 %loaded1", "OpStore %b2 %u32_3")
+        .replace("groups =", "provoking = \"last\"\ngroups =")
+        .replace("\"pixel\"\nvalues = \"1 2", "\"pixel\"\nvalues = \"1 3");
+    let judgement = on_builtin(&Case::parse(&text).unwrap(), "");
+    assert_eq!(judgement.verdict, Verdict::Pass, "{:?}", judgement.reason);
+}
+
+#[test]
 fn an_unknown_fault_is_answered_with_the_nearest_ids() {
     let folder = tempdir().unwrap();
     for arguments in

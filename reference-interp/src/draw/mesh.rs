@@ -11,7 +11,10 @@ use crate::{
     machine::{Machine, Member},
     program::{Key, Manner, Pin},
 };
-use assay_ir::spirv::{BuiltIn, ExecutionMode as Mode};
+use assay_ir::{
+    Provoking,
+    spirv::{BuiltIn, ExecutionMode as Mode},
+};
 
 /// Workgroups that share a payload.
 pub struct Launch {
@@ -56,11 +59,11 @@ impl Pass<'_> {
             return Err(Stop::Unsupported("lines".into()));
         }
         let launches = launches.unwrap_or_else(|| vec![self.first_launch()]);
-        let mut primitives = Primitives::of(stage)?;
+        let (mut primitives, provoking) = (Primitives::of(stage)?, self.draw.provoking);
         self.with_machine(stage, |machine| {
             each_workgroup(machine, stage, launches, |machine, counts| match counts {
                 Some(&[vertices, count]) => {
-                    add_mesh(machine, stage, [vertices, count], &mut primitives)
+                    add_mesh(machine, stage, ([vertices, count], provoking), &mut primitives)
                 }
                 _ => Ok(()),
             })?;
@@ -135,7 +138,7 @@ fn agreed_counts(machine: &mut Machine, stage: &Stage) -> Result<Option<Vec<u32>
 fn add_mesh(
     machine: &mut Machine,
     stage: &Stage,
-    counts: [u32; 2],
+    (counts, provoking): ([u32; 2], Provoking),
     primitives: &mut Primitives,
 ) -> Result<(), Stop> {
     let most =
@@ -159,8 +162,9 @@ fn add_mesh(
             (0..3).map(|at| primitives.built_in(BuiltIn::PrimitiveTriangleIndicesEXT, at)).collect()
         }
     };
+    let provoking = if provoking == Provoking::Last { indices.len() - 1 } else { 0 };
     for own in primitives.record(&outputs, counts[1] as usize, element)? {
-        let mut primitive = Primitive { own, ..Primitive::new([], 0, Some(0)) };
+        let mut primitive = Primitive { own, ..Primitive::new([], 0, Some(provoking)) };
         let read = |column| primitives.read(&primitive, 0, column);
         let indices =
             Vec::from_iter(indices.iter().map(|column| column.map_or(Scalar::POISON, read)));
