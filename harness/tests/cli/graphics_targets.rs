@@ -69,6 +69,17 @@ fn drivers_and_tools_draw_what_is_allowed() {
 }
 
 #[test]
+fn the_built_in_compiler_and_the_interpreter_agree_on_fixed_functions() {
+    let Some(bench) = bench() else { return };
+    let bench = bench
+        .with("clipped.amber", include_str!("inputs/graphics/clipped.amber"))
+        .with("adjacent.amber", include_str!("inputs/graphics/adjacent.amber"))
+        .with("squares.amber", include_str!("inputs/graphics/squares.amber"));
+    bench.run_on("builtin", &["clipped.amber", "adjacent.amber", "squares.amber"]).exits(0);
+    assert_eq!((bench.count("verdicts", "pass"), bench.count("outputs", "unchecked")), (3, 0));
+}
+
+#[test]
 fn a_device_that_only_compiles_builds_every_stage() {
     let (Some(bench), Some(radv)) = (bench(), Driver::Radv.target()) else { return };
     let config =
