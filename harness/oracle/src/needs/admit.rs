@@ -118,17 +118,6 @@ fn constructs(module: &Module, value: &Value) -> Vec<Construct> {
     found
 }
 
-/// As [`stages`], for what cannot draw.
-pub fn dispatch(
-    features: &Features,
-    module: &Module,
-    run: &Run,
-    lengths: &[usize],
-) -> Result<Plan, Lack> {
-    run.unsupported_without_draws().map_or(Ok(()), Err)?;
-    stage(features, module, run.stage(), run, lengths)
-}
-
 /// What a driver must offer besides, for the run over buffers of these lengths. There is a module
 /// and a plan for each stage.
 pub fn stages(
