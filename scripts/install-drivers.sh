@@ -17,6 +17,7 @@ debian_packages=(
     spirv-tools glslang-tools oclgrind
     clang-15 llvm-spirv-15                         # to read OpenCL C
     gcc libc6-dev libvulkan-dev ocl-icd-opencl-dev # to build repro.c
+    libegl-dev libgl-dev                           # the same for OpenGL, with its loader
     python3 xz-utils                               # to build Intel's shim
     patchelf                                       # to run Debian 13's SPIRV-Cross
 )
@@ -136,7 +137,8 @@ install_translators() (
 
 (($# == 0)) || fail "this script takes no arguments; SPIRV_ASSAY_PREFIX says where it installs"
 install_debian_packages
-install_conda_packages mesa mesa-lavapipe=26.2.3 spirv-tools=2026.4 glslang vulkan-validation-layers
+install_conda_packages mesa mesa-lavapipe=26.2.3 spirv-tools=2026.4 glslang vulkan-validation-layers \
+    mesa-llvmpipe=26.2.3 libegl
 install_conda_packages pocl pocl-cpu=7.1 llvm-spirv-19 llvm-tools-19
 install_conda_packages intel intel-opencl-rt=2026.2 # under Intel's own licence
 install_debian13_mesa

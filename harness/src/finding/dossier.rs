@@ -13,7 +13,7 @@ use super::{
     signs::needs_mixed_signs,
 };
 use assay_formats::export::{self, Format, export_failure};
-use assay_ir::{binary, text};
+use assay_ir::{Feature, binary, text};
 use assay_oracle::{
     case::Step,
     goal::Goal,
@@ -104,6 +104,10 @@ pub fn write(
     if let Some(stage) = with_libraries {
         evidence.add_libraries(folder, &repro, stage)?;
     }
+    let is_opengl = dossier.features.has(Feature::Opengl);
+    if let Some(run) = run.filter(|_| is_opengl) {
+        evidence.add_dialect(folder, &repro, run)?;
+    }
     evidence.pictures = pictures::write(dossier, folder, target)?;
     if let Some(inspection) = own.and_then(|own| inside::inspect(dossier.repro, own)) {
         evidence.add(folder, inspection)?;
@@ -121,7 +125,8 @@ pub fn write(
     }
     let mut exports = Vec::new();
     if finding.target.behaviour.is_device {
-        for (file, format) in [("repro.c", Format::C), ("repro.amber", Format::Amber)] {
+        let script = (!is_opengl).then_some(("repro.amber", Format::Amber));
+        for (file, format) in [("repro.c", Format::C)].into_iter().chain(script) {
             let refusal =
                 match export_failure(&repro, format, dossier.features, &dossier.repro.judgement) {
                     Ok(source) => files::write(&folder.join(file), source).map(|()| None)?,

@@ -5,6 +5,7 @@ use assay_ir::{Stage, binary, text};
 use assay_oracle::{
     case::{Case, Run},
     host::files,
+    needs::opengl::Launch,
     verdict::Judgement,
 };
 use assay_targets::{Inspection, PassBlame, library_file};
@@ -37,6 +38,8 @@ pub struct Evidence {
     pub stages: Vec<(String, String)>,
     /// The files that hold the assembly of the libraries.
     pub libraries: Vec<String>,
+    /// On OpenGL: the files that hold the modules as the driver got them.
+    pub in_dialect: Vec<String>,
     /// What the pictures show, if there are any.
     pub pictures: Option<String>,
     /// What the steps of a chain wrote.
@@ -88,6 +91,16 @@ impl Evidence {
             let file = format!("{stem}.spvasm");
             files::write(&folder.join(&file), text::disassemble(words)?)?;
             self.libraries.push(file);
+        }
+        Ok(())
+    }
+
+    pub fn add_dialect(&mut self, folder: &Path, case: &Case, run: &Run) -> anyhow::Result<()> {
+        for shader in Launch::of_case(case, run).into_iter().flat_map(|launch| launch.shaders) {
+            let file = format!("opengl-{}.spv", stage_name(shader.stage.model()).replace(' ', "-"));
+            files::write(&folder.join(&file), binary::bytes_from_words(&shader.words))?;
+            files::write(&folder.join(format!("{file}asm")), text::disassemble(&shader.words)?)?;
+            self.in_dialect.push(file);
         }
         Ok(())
     }

@@ -8,7 +8,10 @@ use super::{
     processor,
 };
 use assay_formats::export;
-use assay_oracle::{judge::validator_command, verdict::Verdict};
+use assay_oracle::{
+    judge::{opengl_validator_command, validator_command},
+    verdict::Verdict,
+};
 use assay_targets::{Commands, WRONG_STORE, config::Execute, console::printable};
 use assay_triage::FailingCase;
 
@@ -73,6 +76,13 @@ impl Report<'_> {
             let files = Vec::from_iter(self.evidence.libraries.iter().map(|file| code(file)));
             parts.push(format!(
                 "The compiler is given `reduced.spvasm` and {}. This is the program that they link to.",
+files.join(", ")
+));
+        }
+        if !self.evidence.in_dialect.is_empty() {
+            let files = Vec::from_iter(self.evidence.in_dialect.iter().map(|file| code(file)));
+            parts.push(format!(
+                "The driver got {}, where only declarations differ, to suit OpenGL.",
                 files.join(", ")
             ));
         }
@@ -117,8 +127,8 @@ impl Report<'_> {
         facts.push(("Settings", list(&settings)));
         if let Ok(needs) = export::requirements(&self.repro.case) {
             facts.push(("Needs", list(&needs.of_compiler)));
-            // A tool runs nothing, and is held only to what the case asks for by name.
-            let features = match target.behaviour.is_device {
+            // A tool runs nothing, and OpenGL has none of these. Both are held to what the case names.
+            let features = match target.behaviour.is_device && self.evidence.in_dialect.is_empty() {
                 true => needs.of_device,
                 false => self.repro.case.requires.iter().map(ToString::to_string).collect(),
             };
@@ -246,6 +256,7 @@ impl Report<'_> {
         lines.extend(commands.tool(&self.repro.case).map(|tool| format!("{tool}  # {outcome}")));
         lines.extend(self.test.is_none().then(|| format!("{}  # {FAILS}", commands.run())));
         lines.extend(validation(self.repro, self.words));
+        lines.extend(self.evidence.in_dialect.iter().map(|file| opengl_validator_command(file)));
         let mut parts = vec![INSTRUCTIONS.into()];
         if let Some(test) = &self.test {
             parts.push(format!("This test, which is in `{TEST}`, fails while the fault is there."));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 pub const SELECTOR_HELP: &str = "A compiler to test; may be repeated: builtin[:FAULT,...], naga, \
     spirv-opt[:PATH], spirv-link[:PATH], 'cmd:TOOL {in} {out}', \
     the chains spirv-cross, llvm-spirv, naga-wgsl and naga-glsl (each [:FOLDER]), \
-    vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], \
+    vulkan[:NAME|ICD.json], opencl[:NAME|FILE.icd], opengl[:NAME|EGL-VENDOR.json], \
     reference, or a name from the config";
 
 /// Its name starts a selector, and is the [`TargetKind`] that runs record.
@@ -25,6 +25,7 @@ pub(crate) enum KnownKind {
     Vulkan,
     #[strum(serialize = "opencl")]
     OpenCl,
+    Opengl,
     Reference,
 }
 
@@ -33,18 +34,12 @@ impl KnownKind {
         info.kind.name().parse().ok()
     }
 
-    pub fn of_driver(environment: Environment) -> Self {
-        match environment {
-            Environment::Vulkan => Self::Vulkan,
-            Environment::OpenCl => Self::OpenCl,
-        }
-    }
-
     /// Whether this build has it. Where one can be left out, a cargo feature has its name.
     pub fn is_built(self) -> bool {
         let optional = [
             (Self::Naga, cfg!(feature = "naga")),
             (Self::OpenCl, cfg!(feature = "opencl")),
+            (Self::Opengl, cfg!(feature = "opengl")),
             (Self::Vulkan, cfg!(feature = "vulkan")),
         ];
         !optional.contains(&(self, false))
@@ -69,7 +64,7 @@ impl KnownKind {
     pub fn behaviour(self) -> Behaviour {
         const BOTH: &[Environment] = &[Environment::Vulkan, Environment::OpenCl];
         let mut behaviour = Behaviour::new(match self {
-            Self::Builtin | Self::Vulkan | Self::OpenCl => Role::Driver,
+            Self::Builtin | Self::Vulkan | Self::OpenCl | Self::Opengl => Role::Driver,
             Self::Naga | Self::SpirvOpt | Self::SpirvLink | Self::Cmd | Self::Chain => Role::Tool,
             Self::Reference => Role::Interpreter,
         });
@@ -95,7 +90,7 @@ impl KnownKind {
                 behaviour.repro_command = Some(command::repro_command);
             }
             Self::Chain => (behaviour.probed, behaviour.has_hidden_inputs) = (BOTH, true),
-            Self::Vulkan | Self::OpenCl => behaviour.is_device = true,
+            Self::Vulkan | Self::OpenCl | Self::Opengl => behaviour.is_device = true,
             Self::Reference => {}
         }
         behaviour

@@ -1,5 +1,6 @@
 //! The compilers under test: drivers, tools, the workers that run them, and their settings.
 
+mod api;
 pub mod builtin;
 mod chain;
 mod command;
@@ -18,6 +19,8 @@ mod naga;
 mod nir;
 #[cfg(feature = "opencl")]
 mod opencl;
+#[cfg(feature = "opengl")]
+mod opengl;
 mod overrides;
 pub mod panics;
 mod probe;

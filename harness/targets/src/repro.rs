@@ -31,7 +31,11 @@ impl Commands<'_> {
 
     /// Builds and runs `repro.c`. With no GPU behind it, the target can only compile.
     pub fn program(&self, case: &Case) -> String {
-        let library = if case.environment == Environment::Vulkan { "vulkan" } else { "OpenCL" };
+        let library = match case.environment {
+            _ if KnownKind::of(self.target) == Some(KnownKind::Opengl) => "EGL -lGL",
+            Environment::Vulkan => "vulkan",
+            Environment::OpenCl => "OpenCL",
+        };
         let define = if self.only_compiles() { " -DCOMPILE_ONLY" } else { "" };
         let device = self.device().map(|name| format!(" {}", shell_word(name))).unwrap_or_default();
         format!("cc{define} repro.c -l{library} -o repro && {}./repro{device}", self.launch())

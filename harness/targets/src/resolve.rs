@@ -1,7 +1,9 @@
 //! From what the user typed to targets that are known to work.
 
 use super::{
-    TargetFactory, builtin,
+    TargetFactory,
+    api::Api,
+    builtin,
     chain::{self, Chain},
     digest,
     environment::{self, Variables},
@@ -98,25 +100,25 @@ pub fn installed() -> (Vec<String>, Vec<anyhow::Error>) {
     let mut selectors =
         ["builtin", "naga", "reference", "spirv-opt", "spirv-link"].map(String::from).to_vec();
     let mut missing = Vec::new();
-    for environment in ENVIRONMENTS {
-        match device_selectors(environment) {
+    for api in Api::ALL {
+        match device_selectors(api) {
             Ok(devices) => selectors.extend(devices),
-            Err(error) => missing.push(error.context(environment)),
+            Err(error) => missing.push(error.context(api)),
         }
     }
     (selectors, missing)
 }
 
 /// A selector for each device that the system's loader shows.
-fn device_selectors(environment: Environment) -> anyhow::Result<Vec<String>> {
-    KnownKind::of_driver(environment).ensure_built()?;
-    let variables = environment::for_driver(environment, None, Variables::new());
-    let devices = worker::list_devices(environment, variables)?;
+fn device_selectors(api: Api) -> anyhow::Result<Vec<String>> {
+    api.kind().ensure_built()?;
+    let variables = environment::for_driver(api, None, Variables::new());
+    let devices = worker::list_devices(api, variables)?;
     let selector = |index: usize| {
         let word = devices[index].split([' ', ',', ':', '(']).next().unwrap_or_default();
-        match DeviceChoice::Named(word.into()).pick(environment, &devices) {
-            Ok(_) if !word.is_empty() => format!("{environment}:{}", word.to_lowercase()),
-            _ => format!("{environment}:#{index}"),
+        match DeviceChoice::Named(word.into()).pick(api, &devices) {
+            Ok(_) if !word.is_empty() => format!("{api}:{}", word.to_lowercase()),
+            _ => format!("{api}:#{index}"),
         }
     };
     Ok((0..devices.len()).map(selector).collect())
@@ -147,7 +149,7 @@ pub(super) fn open(
     );
     ensure!(
         target.execute == Execute::Device
-            || matches!(selector, Selector::Driver { environment: Environment::Vulkan, .. }),
+            || matches!(selector, Selector::Driver { api: Api::Vulkan, .. }),
         "only a Vulkan driver shows its NIR: leave out `execute`"
     );
     ensure!(
@@ -203,23 +205,17 @@ pub(super) fn open(
             let chain = chain.context("the chain has no steps")?;
             opening.chain(&chain, recipe(Backend::Chain(chain.clone())))?
         }
-        Selector::Driver { environment, manifest, device } => {
+        Selector::Driver { api, manifest, device } => {
             let compile_only = settings.compile_only;
             let mut variables =
-                environment::for_driver(environment, manifest.as_deref(), variables.clone());
+                environment::for_driver(api, manifest.as_deref(), variables.clone());
             // The worker never sees it, so a report must not repeat it.
             variables.retain(|name, _| manifest.is_none() || name != "OCL_ICD_FILENAMES");
             let captures = target.execute == Execute::Nir && !compile_only;
-            let options = DriverOptions {
-                environment,
-                manifest,
-                device,
-                optimise: true,
-                compile_only,
-                captures,
-            };
+            let options =
+                DriverOptions { api, manifest, device, optimise: true, compile_only, captures };
             let recipe = Recipe { variables, ..recipe(Backend::Driver(options)) };
-            opening.driver(environment, recipe, captures)?
+            opening.driver(api, recipe, captures)?
         }
     };
     overrides::apply(&mut Arc::make_mut(&mut factory.info).features, target)?;
@@ -277,15 +273,14 @@ impl Opening<'_> {
 
     fn driver(
         &self,
-        environment: Environment,
+        api: Api,
         recipe: Recipe,
         is_interpreted: bool,
     ) -> anyhow::Result<TargetFactory> {
-        let (worker, description) = start_driver(environment, &recipe)?;
+        let (worker, description) = start_driver(api, &recipe)?;
         let (is_cpu, can_capture) = (description.is_cpu, description.capturing_driver.is_some());
         let nir = is_interpreted.then(|| nir::driver_of(&description)).transpose()?;
-        let mut info =
-            self.info(KnownKind::of_driver(environment), description, recipe.variables.clone());
+        let mut info = self.info(api.kind(), description, recipe.variables.clone());
         info.behaviour.is_interpreted = is_interpreted;
         info.features.iter_mut().filter(|_| is_interpreted).for_each(nir::confine);
         let pool = Arc::new(Pool::default());
@@ -358,12 +353,9 @@ impl Opening<'_> {
 }
 
 /// Vulkan's loader says why it passed over a driver only when asked to, so a failure is repeated aloud.
-fn start_driver(
-    environment: Environment,
-    recipe: &Recipe,
-) -> anyhow::Result<(Worker, Description)> {
+fn start_driver(api: Api, recipe: &Recipe) -> anyhow::Result<(Worker, Description)> {
     Worker::start(recipe).map_err(|quiet| {
-        if environment != Environment::Vulkan || quiet.is::<Interrupted>() {
+        if api != Api::Vulkan || quiet.is::<Interrupted>() {
             return quiet;
         }
         let mut aloud = recipe.clone();
@@ -387,7 +379,12 @@ fn without_optimiser(info: &TargetInfo, recipe: &Recipe) -> Option<(Recipe, &'st
     let mut recipe = recipe.clone();
     let Backend::Driver(options) = &mut recipe.backend else { return None };
     options.optimise = false;
-    let switch = match options.environment {
+    let switch = match options.api {
+        Api::Opengl if info.version.contains("Mesa") => {
+            recipe.variables.insert("MESA_GLSL_DISABLE_IO_OPT".into(), "1".into());
+            "`MESA_GLSL_DISABLE_IO_OPT=1`, which stops `nir_opt_varyings` and no other pass"
+        }
+        Api::Opengl => return None,
         _ if DEAF.iter().any(|it| info.name.contains(it) || info.version.contains(it)) => {
             return None;
         }
@@ -396,8 +393,8 @@ fn without_optimiser(info: &TargetInfo, recipe: &Recipe) -> Option<(Recipe, &'st
             recipe.variables.insert("GALLIVM_PERF".into(), "nopt".into());
             "`GALLIVM_PERF=nopt`, which stops LLVM's passes and none of NIR's"
         }
-        Environment::Vulkan => "`VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT`",
-        Environment::OpenCl => "`-cl-opt-disable`",
+        Api::Vulkan => "`VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT`",
+        Api::OpenCl => "`-cl-opt-disable`",
     };
     Some((recipe, switch))
 }

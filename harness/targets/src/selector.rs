@@ -1,9 +1,8 @@
 //! What `--target` is given.
 
 use super::command::{INPUT, OUTPUT};
-use crate::{chain, config::NamedTargets, kind::KnownKind, secrets};
+use crate::{api::Api, chain, config::NamedTargets, kind::KnownKind, secrets};
 use anyhow::{Context, bail, ensure};
-use assay_ir::Environment;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use strum::VariantNames;
@@ -29,7 +28,7 @@ pub(super) enum Selector {
         folder: Option<PathBuf>,
     },
     Driver {
-        environment: Environment,
+        api: Api,
         manifest: Option<PathBuf>,
         device: DeviceChoice,
     },
@@ -112,8 +111,9 @@ impl Selector {
                 }
                 Self::Chain { name: kind.into(), folder }
             }
-            KnownKind::Vulkan => driver(Environment::Vulkan, expanded()?, written)?,
-            KnownKind::OpenCl => driver(Environment::OpenCl, expanded()?, written)?,
+            KnownKind::Vulkan => driver(Api::Vulkan, expanded()?, written)?,
+            KnownKind::OpenCl => driver(Api::OpenCl, expanded()?, written)?,
+            KnownKind::Opengl => driver(Api::Opengl, expanded()?, written)?,
         })
     }
 
@@ -137,11 +137,11 @@ impl Selector {
             }
             Self::Chain { name, folder: None } => name.clone(),
             Self::Chain { name, folder: Some(folder) } => format!("{name}:{}", path(folder)),
-            Self::Driver { environment, manifest, device } => match (manifest, device) {
-                (Some(manifest), _) => format!("{environment}:{}", path(manifest)),
-                (None, DeviceChoice::First) => environment.to_string(),
-                (None, DeviceChoice::Named(name)) => format!("{environment}:{}", record(name)),
-                (None, DeviceChoice::Numbered(number)) => format!("{environment}:#{number}"),
+            Self::Driver { api, manifest, device } => match (manifest, device) {
+                (Some(manifest), _) => format!("{api}:{}", path(manifest)),
+                (None, DeviceChoice::First) => api.to_string(),
+                (None, DeviceChoice::Named(name)) => format!("{api}:{}", record(name)),
+                (None, DeviceChoice::Numbered(number)) => format!("{api}:#{number}"),
             },
         })
     }
@@ -189,14 +189,11 @@ pub(super) fn find_program(
     })
 }
 
-fn driver(
-    environment: Environment,
-    detail: Option<String>,
-    written: Written,
-) -> anyhow::Result<Selector> {
-    let (extension, system_folder) = match environment {
-        Environment::Vulkan => (".json", "/usr/share/vulkan/icd.d"),
-        Environment::OpenCl => (".icd", "/etc/OpenCL/vendors"),
+fn driver(api: Api, detail: Option<String>, written: Written) -> anyhow::Result<Selector> {
+    let (extension, system_folder) = match api {
+        Api::Vulkan => (".json", "/usr/share/vulkan/icd.d"),
+        Api::OpenCl => (".icd", "/etc/OpenCL/vendors"),
+        Api::Opengl => (".json", "/usr/share/glvnd/egl_vendor.d"),
     };
     let (manifest, device) = match detail {
         None => (None, DeviceChoice::First),
@@ -217,12 +214,12 @@ fn driver(
             None => (None, DeviceChoice::Named(name)),
         },
     };
-    Ok(Selector::Driver { environment, manifest, device })
+    Ok(Selector::Driver { api, manifest, device })
 }
 
 impl DeviceChoice {
     /// The index of the one device that is meant, given a line of text about each.
-    pub fn pick(&self, environment: Environment, devices: &[String]) -> anyhow::Result<usize> {
+    pub fn pick(&self, api: Api, devices: &[String]) -> anyhow::Result<usize> {
         let matching: Vec<_> = (0..devices.len())
             .filter(|&index| match self {
                 Self::First => index == 0,
@@ -231,7 +228,7 @@ impl DeviceChoice {
             })
             .collect();
         let list = |indices: &mut dyn Iterator<Item = usize>| -> String {
-            indices.map(|index| format!("\n  {environment}:#{index}  {}", devices[index])).collect()
+            indices.map(|index| format!("\n  {api}:#{index}  {}", devices[index])).collect()
         };
         match matching[..] {
             [index] => Ok(index),
@@ -276,6 +273,7 @@ mod tests {
             ("cmd:no-such-tool {in} {out}", "install it"),
             ("spirv-opt:./no/such", "spirv-tools"),
             ("vulkan:no-such.json", "install-drivers.sh"),
+            ("opengl:no-such.json", "install-drivers.sh"),
             ("opencl:no-such.icd", "install-drivers.sh"),
         ] {
             let message = format!("{:#}", parse(selector).unwrap_err());
@@ -286,8 +284,7 @@ mod tests {
     #[test]
     fn a_name_must_match_one_device() {
         let devices = ["llvmpipe Mesa 22.3.6", "llvmpipe Mesa 26.2.3"].map(String::from);
-        let pick =
-            |name: &str| DeviceChoice::Named(name.into()).pick(Environment::Vulkan, &devices);
+        let pick = |name: &str| DeviceChoice::Named(name.into()).pick(Api::Vulkan, &devices);
         assert_eq!(pick("MESA 26").unwrap(), 1);
         assert!(pick("llvm").unwrap_err().to_string().contains("several devices"));
         assert!(pick("radeon").unwrap_err().to_string().contains("vulkan:#1  llvmpipe Mesa 26"));

@@ -32,21 +32,29 @@ pub struct Repro(TempDir);
 
 impl Repro {
     pub fn build(source: &str) -> Option<Self> {
-        let (header, library) = match source.contains("<CL/cl.h>") {
-            true => ("/usr/include/CL/cl.h", "-lOpenCL"),
-            false => ("/usr/include/vulkan/vulkan.h", "-lvulkan"),
-        };
-        support::installed(header)?;
+        let apis =
+            [("CL/cl.h", "-lOpenCL"), ("EGL/egl.h", "-lEGL -lGL"), ("vulkan/vulkan.h", "-lvulkan")];
+        let (header, libraries) = apis.into_iter().find(|api| source.contains(api.0)).unwrap();
+        support::installed(&format!("/usr/include/{header}"))?;
         let folder = tempdir().unwrap();
         fs::write(folder.path().join("repro.c"), source).unwrap();
         let mut compiler = Command::new(support::system_tool("cc")?);
-        finish(compiler.current_dir(&folder).args(["-Wall", "-Werror", "repro.c", library]))
-            .exits(0);
+        finish(
+            compiler
+                .current_dir(&folder)
+                .args(["-Wall", "-Werror", "repro.c"])
+                .args(libraries.split(' ')),
+        )
+        .exits(0);
         Some(Self(folder))
     }
 
     pub fn of(case: &Case) -> Option<Self> {
         Self::build(&exported(case, Format::C).unwrap())
+    }
+
+    pub fn with(&self, variables: &[(&str, std::path::PathBuf)]) -> Finished {
+        finish(Command::new(self.0.path().join("a.out")).envs(variables.iter().cloned()))
     }
 
     pub fn on(&self, manifest: &Path, arguments: &[&str]) -> Finished {

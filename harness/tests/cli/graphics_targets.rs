@@ -13,7 +13,7 @@ const LAYERS: &str = include_str!("inputs/graphics/layers.amber");
 const HOLES: &str = include_str!("inputs/graphics/holes.amber");
 
 /// With `layers.amber`, `holes.amber`, and `plain.amber`, which is the second without its optional stages.
-fn bench() -> Option<Bench> {
+pub fn bench() -> Option<Bench> {
     tool("glslangValidator")?;
     let optional =
         ["DEVICE_FEATURE", "ATTACH control", "ATTACH evaluate", "ATTACH copy", "PATCH_CONTROL"];
@@ -34,14 +34,18 @@ fn bench() -> Option<Bench> {
 
 /// Reduces the one finding of a file, and gives its folder from the bench.
 fn finding(bench: &Bench, file: &str, target: &str) -> String {
+    finding_with(bench, &[file, "--target", target])
+}
+
+pub fn finding_with(bench: &Bench, arguments: &[&str]) -> String {
     let _ = fs::remove_dir_all(bench.path("out"));
-    bench.assay(&["run", file, "--target", target, "--out", "out"]).exits(1);
+    bench.assay(&[&["run", "--out", "out"], arguments].concat()).exits(1);
     let folders = Vec::from_iter(fs::read_dir(bench.path("out/findings")).unwrap());
     let [Ok(only)] = &folders[..] else { panic!("{folders:?}") };
     format!("out/findings/{}", only.file_name().display())
 }
 
-fn text(bench: &Bench, name: &str) -> String {
+pub fn text(bench: &Bench, name: &str) -> String {
     String::from_utf8(bench.read(name)).unwrap()
 }
 

@@ -28,6 +28,7 @@ mod linking;
 mod machine;
 mod nightly;
 mod nir;
+mod opengl;
 mod orders;
 mod page;
 mod reports;

@@ -96,6 +96,7 @@ pub enum Driver {
     Clover,
     Intel,
     Pocl,
+    LlvmpipeGl26,
 }
 
 impl Driver {
@@ -111,12 +112,17 @@ impl Driver {
             Self::Clover => "/etc/OpenCL/vendors/mesa.icd",
             Self::Intel => "intel/etc/OpenCL/vendors/intel-ocl-cpu.icd",
             Self::Pocl => "pocl/etc/OpenCL/vendors/pocl.icd",
+            Self::LlvmpipeGl26 => "mesa/share/glvnd/egl_vendor.d/50_mesa.json",
         })
     }
 
     /// What to give `--target`.
     pub fn target(self) -> Option<String> {
-        let kind = if Self::OPENCL.contains(&self) { "opencl" } else { "vulkan" };
+        let kind = match self {
+            Self::LlvmpipeGl26 => "opengl",
+            _ if Self::OPENCL.contains(&self) => "opencl",
+            _ => "vulkan",
+        };
         Some(format!("{kind}:{}", self.manifest()?.display()))
     }
 }

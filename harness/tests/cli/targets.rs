@@ -172,6 +172,7 @@ fn a_launcher_or_a_way_to_execute_that_cannot_work_is_refused() {
 fn the_nightly_config_opens_every_compiler() {
     if Driver::VULKAN.iter().chain(&Driver::OPENCL).any(|driver| driver.manifest().is_none())
         || support::installed("debian13").is_none()
+        || Driver::LlvmpipeGl26.manifest().is_none()
     {
         return;
     }
@@ -195,6 +196,7 @@ fn what_is_missing_is_named_with_the_remedy() {
         ("gone.icd", "libgone.so"),
         ("libvulkan.so.1", "?"),
         ("libOpenCL.so.1", "?"),
+        ("libEGL.so.1", "?"),
     ] {
         fs::write(folder.path().join(name), text).unwrap();
     }
@@ -202,6 +204,8 @@ fn what_is_missing_is_named_with_the_remedy() {
     for (target, variable, remedy) in [
         ("vulkan", ("LD_LIBRARY_PATH", here), "libvulkan1"),
         ("opencl", ("LD_LIBRARY_PATH", here), "ocl-icd-libopencl1"),
+        ("opengl", ("LD_LIBRARY_PATH", here), "libegl1"),
+        ("opengl:gone.json", ("LD_LIBRARY_PATH", ""), "install"),
         ("vulkan:gone.json", ("LD_LIBRARY_PATH", ""), "install"),
         ("opencl:gone.icd", ("LD_LIBRARY_PATH", ""), "install"),
         ("vulkan:gone.json", ("LD_LIBRARY_PATH", ""), "gone.so: cannot open shared object file"),

@@ -27,6 +27,8 @@ pub(super) struct Forecast<'a> {
     /// whether its f16 rounds to nearest.
     pub assumed: Vec<Feature>,
     pub assumes_nearest_halves: bool,
+    /// It has the float rules of OpenGL, and holds only there.
+    pub is_opengl: bool,
     /// `None` if it holds on every device.
     pub device: Option<Device>,
 }
@@ -120,6 +122,7 @@ impl<'a> Forecast<'a> {
             steps,
             assumed: Vec::new(),
             assumes_nearest_halves: false,
+            is_opengl: device.has(Feature::Opengl),
             device: None,
         };
         ensure!(forecast.runs().next().is_some(), "it has no dispatch");

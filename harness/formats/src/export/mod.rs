@@ -31,7 +31,7 @@ use std::fmt;
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
-    /// A program for Vulkan or OpenCL, in one file
+    /// A program for Vulkan, OpenCL or OpenGL, in one file
     C,
     /// A script for Amber
     Amber,

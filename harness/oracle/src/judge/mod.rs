@@ -35,7 +35,7 @@ pub use lanes::Probe as LaneProbe;
 pub use oracle::{Oracle, stage_modules};
 pub use picture::{Picture, channel_value};
 pub use signedness::shown_type;
-pub use validator::validator_command;
+pub use validator::{opengl_validator_command, validator_command};
 
 use crate::{
     case::{Case, Expectation, Run, Step},
@@ -111,6 +111,9 @@ fn judge_with(
     let trial = Trial { scrutiny, ..Trial::new(case, &features, role, options) };
     let (mut judgement, modules) = trial.hold(&features, compiler)?;
     validity::confirm(case, &modules, &mut judgement)?;
+    if features.has(Feature::Opengl) && judgement.verdict.is_finding() {
+        validity::confirm_for_opengl(case)?;
+    }
     Ok(judgement)
 }
 

@@ -28,7 +28,8 @@ pub(super) enum Opinion {
 
 /// What a module is held to: its environment, and the rules that a device's features lift.
 pub(super) struct Standard {
-    environment: Environment,
+    /// `None` for OpenGL.
+    environment: Option<Environment>,
     version: Version,
     allowances: Vec<&'static str>,
     /// Whether our own reader has understood every instruction and operand.
@@ -41,9 +42,21 @@ pub fn validator_command(words: &[u32], file: &str) -> Option<String> {
     Some(format!("{PROGRAM} {} {file}", arguments.join(" ")))
 }
 
+/// Likewise for a module in OpenGL's dialect.
+pub fn opengl_validator_command(file: &str) -> String {
+    format!("{PROGRAM} {} {file}", Standard::OPENGL.arguments().join(" "))
+}
+
 impl Standard {
+    pub const OPENGL: Self = Self {
+        environment: None,
+        version: Version::v1(0),
+        allowances: Vec::new(),
+        is_understood: true,
+    };
+
     pub fn of(module: &Checked) -> Self {
-        let (environment, version) = (module.environment(), module.version);
+        let (environment, version) = (Some(module.environment()), module.version);
         Self {
             environment,
             version,
@@ -63,7 +76,8 @@ impl Standard {
     fn arguments(&self) -> Vec<String> {
         let environment = match (self.environment, self.version.minor) {
             // Its OpenCL environments know no capability that an extension brings.
-            (Environment::OpenCl, _) => &format!("spv{}", self.version),
+            (Some(Environment::OpenCl), _) => &format!("spv{}", self.version),
+            (None, _) => "opengl4.5",
             (_, ..=3) => "vulkan1.1",
             (_, 4) => "vulkan1.1spv1.4",
             (_, 5) => "vulkan1.2",

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     case::{Case, CaseModule},
     linking::Programs,
+    needs::opengl::Launch,
     verdict::{Judgement, Symptom, Verdict},
 };
 use anyhow::anyhow;
@@ -111,6 +112,23 @@ pub(super) fn confirm(
                 Opinion::Invalid(why) => return Err(invalid(case, source, why)),
                 Opinion::None => judgement.is_validated = false,
             }
+        }
+    }
+    Ok(())
+}
+
+/// Likewise for the modules that an OpenGL driver got in their place.
+pub(super) fn confirm_for_opengl(case: &Case) -> anyhow::Result<()> {
+    let launches = case.runs().filter_map(|run| Launch::of_case(case, run).ok());
+    let mut shaders = Vec::from_iter(launches.flat_map(|launch| launch.shaders));
+    shaders.dedup();
+    for shader in shaders {
+        if let Opinion::Invalid(why) = Standard::OPENGL.ask(&shader.words)? {
+            anyhow::bail!(
+                "the {:?} stage of {} is invalid for OpenGL: {why}",
+                shader.stage,
+                case.name
+            );
         }
     }
     Ok(())

@@ -6,6 +6,7 @@ pub mod draws;
 pub mod images;
 pub mod offer;
 pub mod opencl;
+pub mod opengl;
 pub mod vulkan;
 
 pub use construct::construct_name;

@@ -22,7 +22,7 @@ pub enum Role {
 #[non_exhaustive]
 pub struct Behaviour {
     pub role: Role,
-    /// It is reached through Vulkan or OpenCL. One job can lose the device for all, and a repro can
+    /// It is reached through Vulkan, OpenCL or OpenGL. One job can lose the device for all, and a repro can
     /// be a program of its own.
     pub is_device: bool,
     /// The interpreter runs what it compiled, so it is as slow as a tool and answers

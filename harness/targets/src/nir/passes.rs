@@ -18,7 +18,9 @@ const PATIENCE: u32 = 3;
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 /// Each pass that is skipped costs a worker, and some drivers take seconds to start.
 const LONGEST_SEARCH: Duration = Duration::from_secs(45);
-const PRINTING: (&str, &str) = ("NIR_DEBUG", "print_cs,print_ks");
+const PRINTING_DISPATCHES: (&str, &str) = ("NIR_DEBUG", "print_cs,print_ks");
+const PRINTING_DRAWS: (&str, &str) =
+    ("NIR_DEBUG", "print_vs,print_tcs,print_tes,print_gs,print_ts,print_ms,print_fs");
 
 /// How the repro fares on one variant of the compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +71,8 @@ impl Passes {
             return None;
         }
         let start = Instant::now();
-        let all = prints(&self.connect(target, &[PRINTING]).submit(job).ok()?.stderr);
+        let printing = if job.run.draw().is_some() { PRINTING_DRAWS } else { PRINTING_DISPATCHES };
+        let all = prints(&self.connect(target, &[printing]).submit(job).ok()?.stderr);
         let limit = (start.elapsed() * PATIENCE).max(LEAST_PATIENCE);
         self.is_silent.store(all.is_empty(), Relaxed);
         let mut ask =
@@ -105,7 +108,7 @@ impl Passes {
         let cures_only_nir = cures.is_empty() && target.nir.is_some() && !was_ever_right;
         if cures_only_nir {
             cures = self::cures(&needed, |skipped| {
-                let left = prints(&without(skipped, &[PRINTING]).submit(job).ok()?.stderr);
+                let left = prints(&without(skipped, &[printing]).submit(job).ok()?.stderr);
                 let mut answers = left.iter().rev().map(|print| showing(print, &mut ask));
                 let last = answers.find(|answer| *answer != Some(Answer::Neither));
                 Some(last.unwrap_or(Some(Answer::Neither))? == Answer::Right)
@@ -120,7 +123,7 @@ impl Passes {
             is_seen: seen.is_some(),
             cures: cures.iter().map(|cure| cure.join(",")).collect(),
             cures_only_nir,
-            before: index.checked_sub(1).map(|before| all[before].text.clone()),
+            before: before(&all, index).map(|print| print.text.clone()),
             after: all[index].text.clone(),
         })
     }
@@ -155,6 +158,11 @@ fn prints(log: &str) -> Vec<Print> {
         }
     }
     all
+}
+
+/// The last earlier print of the same stage, which the first line names.
+fn before(all: &[Print], index: usize) -> Option<&Print> {
+    all[..index].iter().rfind(|it| it.text.lines().next() == all[index].text.lines().next())
 }
 
 /// The print that follows the last right one, if it is itself wrong.
@@ -220,6 +228,13 @@ mod tests {
         let log = format!("a warning\nidle\nouter\ninner\n{a}idle\nouter (finished)\n{b}idle\n");
         let print = |pass: &str, text| Print { pass: pass.into(), text };
         assert_eq!(prints(&log), [print("inner", a), print("outer", b)]);
+    }
+
+    #[test]
+    fn a_pass_is_shown_against_the_same_stage_of_a_draw() {
+        let stages = ["VERTEX", "FRAGMENT", "VERTEX"];
+        let all = prints(&stages.map(|it| format!("on_{it}\n{START_OF_A_SHADER}{it}\n")).concat());
+        assert_eq!([1, 2].map(|index| before(&all, index)), [None, Some(&all[0])]);
     }
 
     #[test]

@@ -6,9 +6,9 @@ mod program;
 mod survey;
 
 use super::worker::{Description, DriverJob, DriverOptions, Exchange, os};
-use crate::console;
+use crate::{api::Api, console};
 use anyhow::{anyhow, ensure};
-use assay_ir::{Argument, Environment, Resources};
+use assay_ir::{Argument, Resources};
 use assay_oracle::{needs::admit, target::Response};
 use opencl3::{
     command_queue::CommandQueue,
@@ -120,7 +120,7 @@ impl Driver {
     pub fn open(options: &DriverOptions) -> anyhow::Result<(Self, Description)> {
         let mut surveys = survey_all().inspect_err(|_| complain_of_library(options))?;
         let titles: Vec<_> = surveys.iter().map(Survey::title).collect();
-        let survey = surveys.swap_remove(options.device.pick(Environment::OpenCl, &titles)?);
+        let survey = surveys.swap_remove(options.device.pick(Api::OpenCl, &titles)?);
         let description = Description {
             name: survey.name.clone(),
             version: survey.version.clone(),

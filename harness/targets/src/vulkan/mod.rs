@@ -15,12 +15,13 @@ mod selection;
 mod survey;
 
 use super::{
+    api::Api,
     selector::DeviceChoice,
     worker::{Capture, Description, DriverJob, DriverOptions, Exchange},
 };
 use anyhow::{Context, bail, ensure};
 use ash::vk;
-use assay_ir::{Environment, Feature};
+use assay_ir::Feature;
 use assay_oracle::{needs::vulkan, target::Response};
 use device::Device;
 use std::collections::BTreeMap;
@@ -122,7 +123,7 @@ fn choose(options: &DriverOptions, surveys: &[Survey]) -> anyhow::Result<usize> 
         }
     }
     let titles: Vec<_> = surveys.iter().map(Survey::title).collect();
-    options.device.pick(Environment::Vulkan, &titles)
+    options.device.pick(Api::Vulkan, &titles)
 }
 
 fn load() -> anyhow::Result<(&'static ash::Entry, ash::Instance)> {

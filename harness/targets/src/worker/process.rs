@@ -7,9 +7,8 @@ use super::{
     protocol::{self, Answer, Fallible, Start},
     starvation::Starvation,
 };
-use crate::{environment::Variables, secrets};
+use crate::{api::Api, environment::Variables, secrets};
 use anyhow::{Context, anyhow, bail};
-use assay_ir::Environment;
 use assay_oracle::{
     interruption::{Interrupted, is_interrupted},
     target::{Reply, Response},
@@ -100,11 +99,8 @@ enum Heard<T> {
     Silence,
 }
 
-pub(crate) fn list_devices(
-    environment: Environment,
-    variables: Variables,
-) -> anyhow::Result<Vec<String>> {
-    let recipe = Recipe::plain(Backend::ListDevices(environment), variables);
+pub(crate) fn list_devices(api: Api, variables: Variables) -> anyhow::Result<Vec<String>> {
+    let recipe = Recipe::plain(Backend::ListDevices(api), variables);
     Worker::spawn(&recipe)?.greet(&recipe)
 }
 
@@ -137,9 +133,7 @@ impl Worker {
         // PoCL leaves files behind even with its cache off.
         command.env("POCL_CACHE_DIR", scratch.path()).envs(&recipe.variables);
         if let Backend::Driver(DriverOptions {
-            environment: Environment::OpenCl,
-            manifest: Some(manifest),
-            ..
+            api: Api::OpenCl, manifest: Some(manifest), ..
         }) = &recipe.backend
         {
             // The Khronos loader takes only a folder, and loads `OCL_ICD_FILENAMES` besides.

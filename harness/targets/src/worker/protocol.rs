@@ -1,10 +1,11 @@
 //! The messages between the harness and a worker: a length, then postcard.
 
 use crate::{
+    api::Api,
     chain::{Chain, StepJob},
     selector::DeviceChoice,
 };
-use assay_ir::{Environment, Features, Run};
+use assay_ir::{Features, Run};
 use assay_oracle::{
     needs::admit::{Constant, Plan},
     target::Response,
@@ -30,12 +31,12 @@ pub(crate) enum Backend {
     Naga,
     Command(Vec<String>),
     Chain(Chain),
-    ListDevices(Environment),
+    ListDevices(Api),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DriverOptions {
-    pub environment: Environment,
+    pub api: Api,
     /// The file that names the one driver to load.
     pub manifest: Option<PathBuf>,
     pub device: DeviceChoice,

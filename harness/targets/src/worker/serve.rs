@@ -8,6 +8,8 @@ use super::{
 use crate::naga;
 #[cfg(feature = "opencl")]
 use crate::opencl;
+#[cfg(feature = "opengl")]
+use crate::opengl;
 #[cfg(feature = "vulkan")]
 use crate::vulkan;
 use crate::{chain, command::Tool};
@@ -24,14 +26,16 @@ use std::{
     path::{Path, PathBuf},
     process, thread,
 };
-#[cfg(any(feature = "opencl", feature = "vulkan"))]
-use {super::Exchange, assay_ir::Environment};
+#[cfg(any(feature = "opencl", feature = "opengl", feature = "vulkan"))]
+use {super::Exchange, crate::api::Api};
 
 enum Compiler {
     #[cfg(feature = "vulkan")]
     Vulkan(Box<vulkan::Driver>),
     #[cfg(feature = "opencl")]
     OpenCl(Box<opencl::Driver>),
+    #[cfg(feature = "opengl")]
+    Opengl(Box<opengl::Driver>),
     #[cfg(feature = "naga")]
     Naga,
     Tool(Tool),
@@ -76,9 +80,11 @@ fn converse(
     let mut compiler = None;
     match backend {
         #[cfg(feature = "vulkan")]
-        Backend::ListDevices(Environment::Vulkan) => answer(channel, vulkan::list_devices)?,
+        Backend::ListDevices(Api::Vulkan) => answer(channel, vulkan::list_devices)?,
         #[cfg(feature = "opencl")]
-        Backend::ListDevices(Environment::OpenCl) => answer(channel, opencl::list_devices)?,
+        Backend::ListDevices(Api::OpenCl) => answer(channel, opencl::list_devices)?,
+        #[cfg(feature = "opengl")]
+        Backend::ListDevices(Api::Opengl) => answer(channel, opengl::list_devices)?,
         _ => answer(channel, || {
             let (opened, description) = open(backend, scratch)?;
             compiler = Some(opened);
@@ -98,14 +104,19 @@ fn converse(
 fn open(backend: &Backend, scratch: &Path) -> anyhow::Result<(Compiler, Description)> {
     Ok(match backend {
         #[cfg(feature = "vulkan")]
-        Backend::Driver(options) if options.environment == Environment::Vulkan => {
+        Backend::Driver(options) if options.api == Api::Vulkan => {
             let (driver, description) = vulkan::Driver::open(options)?;
             (Compiler::Vulkan(Box::new(driver)), description)
         }
         #[cfg(feature = "opencl")]
-        Backend::Driver(options) if options.environment == Environment::OpenCl => {
+        Backend::Driver(options) if options.api == Api::OpenCl => {
             let (driver, description) = opencl::Driver::open(options)?;
             (Compiler::OpenCl(Box::new(driver)), description)
+        }
+        #[cfg(feature = "opengl")]
+        Backend::Driver(options) if options.api == Api::Opengl => {
+            let (driver, description) = opengl::Driver::open(options)?;
+            (Compiler::Opengl(Box::new(driver)), description)
         }
         #[cfg(feature = "naga")]
         Backend::Naga => (Compiler::Naga, naga::describe()),
@@ -118,15 +129,20 @@ fn open(backend: &Backend, scratch: &Path) -> anyhow::Result<(Compiler, Descript
 }
 
 impl Compiler {
-    #[cfg_attr(not(any(feature = "opencl", feature = "vulkan")), expect(unused_variables))]
+    #[cfg_attr(
+        not(any(feature = "opencl", feature = "opengl", feature = "vulkan")),
+        expect(unused_variables)
+    )]
     fn perform(&mut self, task: &Task, file: &File) -> anyhow::Result<Response> {
-        #[cfg(any(feature = "opencl", feature = "vulkan"))]
+        #[cfg(any(feature = "opencl", feature = "opengl", feature = "vulkan"))]
         let exchange = |lengths: &[usize]| Exchange::new(file, lengths.iter().copied());
         match (self, task) {
             #[cfg(feature = "vulkan")]
             (Self::Vulkan(driver), Task::Run(job)) => driver.run(job, &exchange(&job.lengths)),
             #[cfg(feature = "opencl")]
             (Self::OpenCl(driver), Task::Run(job)) => driver.run(job, &exchange(&job.lengths)),
+            #[cfg(feature = "opengl")]
+            (Self::Opengl(driver), Task::Run(job)) => driver.run(job, &exchange(&job.lengths)),
             #[cfg(feature = "naga")]
             (Self::Naga, Task::Translate { words, .. }) => Ok(naga::linked::respond(words)),
             (Self::Tool(tool), Task::Translate { words, libraries, arguments, prints_stack }) => {

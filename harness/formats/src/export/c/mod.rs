@@ -4,6 +4,7 @@ mod atomics;
 mod draws;
 mod images;
 mod kernels;
+mod opengl;
 mod requirements;
 mod syntax;
 
@@ -29,13 +30,14 @@ const NO_DRAWS: &str = "#define compile_draw(...) VK_NULL_HANDLE\n#define attach
 
 pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let (api, library) = match forecast.case.environment {
+        _ if forecast.is_opengl => (include_str!("opengl.c"), "EGL -lGL"),
         Environment::Vulkan => (include_str!("vulkan.c"), "vulkan"),
         Environment::OpenCl => (include_str!("opencl.c"), "OpenCL"),
     };
     let halves = |file: &'static str| file.split_once(MIDDLE).unwrap_or_default();
     let ((common_types, common_code), (api_types, api_code)) =
         (halves(include_str!("common.c")), halves(api));
-    let has_draws = forecast.case.runs().any(|run| run.draw().is_some());
+    let has_draws = !forecast.is_opengl && forecast.case.runs().any(|run| run.draw().is_some());
     let (draw_types, draw_code) = halves(if has_draws { include_str!("draws.c") } else { "" });
     let api_code = api_code.replace(DRAWS, if has_draws { draw_code } else { NO_DRAWS });
     let has_images = has_draws || forecast.case.runs().any(|run| !run.bindings.images.is_empty());
@@ -48,7 +50,11 @@ pub(super) fn program(forecast: &Forecast) -> anyhow::Result<String> {
     let (text_types, text_code) = halves(if prints { include_str!("printing.c") } else { "" });
     let about: String =
         heading(forecast.case).iter().map(|line| format!(" * {}\n", comment(line))).collect();
-    let (case, needs) = (Tables::of(forecast)?, requirements::tables(forecast)?);
+    let case = Tables::of(forecast)?;
+    let needs = match forecast.is_opengl {
+        true => opengl::extensions(forecast),
+        false => requirements::tables(forecast)?,
+    };
     Ok(format!(
         "/*\n{about} *\n *   cc repro.c -l{library} -o repro && ./repro [PART OF THE DEVICE'S NAME]\n *\n \
          * Exits 1 on a wrong result, a crash, a hang or a refusal, 0 if every result is allowed,\n \
@@ -74,7 +80,9 @@ impl<'a> Tables<'a> {
             .map(|each| (&*each.name, each.element, &*each.bytes))
             .collect();
         let mut tables = Self { forecast, buffers, modules: String::new() };
-        for (index, module) in forecast.case.modules.iter().enumerate() {
+        for (index, module) in
+            forecast.case.modules.iter().enumerate().filter(|_| !forecast.is_opengl)
+        {
             if forecast.runs().any(|foreseen| foreseen.run.pipeline.modules().any(|it| it == index))
             {
                 tables.add_module(&format!("module_{index}"), &module.words)?;
@@ -145,8 +153,12 @@ impl<'a> Tables<'a> {
     fn step(&mut self, foreseen: &'a RunForecast) -> anyhow::Result<String> {
         let module = format!("module_{}", foreseen.run.stage().module);
         let variants = foreseen.variants.iter().map(|variant| results(self.forecast.case, variant));
+        let dispatch = match self.forecast.is_opengl {
+            true => self.launch(foreseen)?,
+            false => self.dispatch(foreseen, &module, foreseen.run)?,
+        };
         let mut members = vec![
-            format!(".dispatch = {}", self.dispatch(foreseen, &module, foreseen.run)?),
+            format!(".dispatch = {dispatch}"),
             format!(".result_count = {}", list("struct results", variants)),
         ];
         members.extend(foreseen.refuted.iter().map(|cells| {
