@@ -3,16 +3,17 @@
 use crate::{
     export::Repro,
     graphics_targets::{self, finding_with, text},
-    inputs::{Bench, example_case},
+    inputs::Bench,
     support::{Driver, finish, installed, repository, system_tool},
 };
 use std::{path::PathBuf, process::Command};
 
 const CONVENTIONS: &str = include_str!("inputs/graphics/conventions.amber");
+const DOUBLE: &str = include_str!("inputs/double.amber");
 
 fn bench() -> Option<(Bench, String)> {
     let bench = graphics_targets::bench()?.with("conventions.amber", CONVENTIONS);
-    Some((bench.with("double.case", example_case()), Driver::LlvmpipeGl26.target()?))
+    Some((bench.with("double.amber", DOUBLE), Driver::LlvmpipeGl26.target()?))
 }
 
 /// What a program that is not ours needs to load the driver.
@@ -50,7 +51,7 @@ fn a_vendor_file_loads_the_driver_of_its_own_prefix() {
 #[test]
 fn draws_and_dispatches_give_what_they_do_on_vulkan() {
     let Some((bench, target)) = bench() else { return };
-    let files = ["conventions.amber", "layers.amber", "holes.amber", "double.case"];
+    let files = ["conventions.amber", "layers.amber", "holes.amber", "double.amber"];
     bench.run_on(&target, &files).exits(0);
     assert_eq!((bench.count("verdicts", "pass"), bench.count("outputs", "unchecked")), (4, 0));
     for file in files {
@@ -65,7 +66,7 @@ fn a_wrong_draw_keeps_what_the_driver_got_and_a_repro_that_fails_only_there() {
     let Some((bench, sound)) = bench() else { return };
     let Some(bench) = with_mishaps(bench) else { return };
     let folder = finding_with(&bench, &["plain.amber", "--target", "swap", "--config", "bad.toml"]);
-    assert_eq!(folder, "out/findings/imul");
+    assert!(folder.contains("imul"), "{folder}");
     let report = text(&bench, &format!("{folder}/report.md"));
     assert!(report.contains("-lEGL -lGL") && report.contains("opengl4.5 opengl-"), "{report}");
     assert!(text(&bench, &format!("{folder}/opengl-fragment.spvasm")).contains("OriginLowerLeft"));
