@@ -7,14 +7,16 @@ mod interpreter;
 mod measure;
 #[path = "../../tests/cli/support.rs"]
 mod support;
+mod tiled;
 
 use std::{env, path::Path, process::ExitCode};
 
 /// Prints its rows. `None` means that it lacks a driver or a file, and has said which.
 type Part = fn(&Path) -> Option<()>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("loop", interpreter::speed),
+    ("tiled", tiled::speed),
     ("length", interpreter::growth),
     ("frame", interpreter::frame),
     ("share", campaign::share),

@@ -98,10 +98,12 @@ impl Grid {
     pub fn round(&self, real: Real, mode: Rounding) -> f64 {
         let size = real.value.abs();
         let dropped = 52 - self.fraction_bits;
-        if real.tail.is_ne() || dropped == 0 || !(size >= self.min_normal && size <= self.largest) {
+        let (bits, mask) = (real.value.to_bits(), (1 << dropped) - 1);
+        // Only on a number of the grid, or halfway between two, does the tail tip the scale.
+        let needs_tail = real.tail.is_ne() & (bits & (mask >> 1) == 0);
+        if needs_tail || dropped == 0 || !(size >= self.min_normal && size <= self.largest) {
             return self.round_anywhere(real, mode);
         }
-        let (bits, mask) = (real.value.to_bits(), (1 << dropped) - 1);
         let negative = ((bits as i64) >> 63) as u64;
         let bias = match mode {
             Rounding::NearestEven => (mask >> 1) + ((bits >> dropped) & 1),

@@ -99,11 +99,11 @@ impl PackedTree {
 struct Ceiling(u32);
 
 impl Ceiling {
-    #[inline]
+    #[inline(always)]
     fn new(value: f64) -> Self {
         // A NaN comes from zero times infinity.
-        let value = if value < f64::INFINITY { value } else { f64::INFINITY };
-        Self(((value.to_bits() + u64::from(u32::MAX)) >> 32) as u32)
+        let bits = value.abs().to_bits().min(f64::INFINITY.to_bits());
+        Self(((bits + u64::from(u32::MAX)) >> 32) as u32)
     }
 
     #[inline]
@@ -272,7 +272,7 @@ impl History {
         Self { magnitude, reach, grain: NO_GRAIN, roundings: DIVISION_ROUNDINGS, ..Self::NONE }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sum(a: Self, b: Self) -> Self {
         Self {
             magnitude: Ceiling::new(a.magnitude.get() + b.magnitude.get()),
@@ -284,7 +284,7 @@ impl History {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn product(a: Self, b: Self) -> Self {
         let grain = match (a.grain, b.grain) {
             (NO_GRAIN, _) | (_, NO_GRAIN) => NO_GRAIN,
@@ -321,6 +321,7 @@ impl History {
 
     /// How far any grouping may stray from the real result, if one step loses at most `underflow`
     /// near zero. `None` if some grouping may overflow, or the tree is too large to follow.
+    #[inline(always)]
     pub fn slack(&self, grid: &Grid, underflow: f64) -> Option<f64> {
         let (magnitude, reach) = (self.magnitude.get(), self.reach.get());
         let relative = self.relative_error(grid);

@@ -7,7 +7,7 @@ use super::{
     float::{Number, Policy},
     integer::{DotProduct, Integer, signed},
     prepare::Site,
-    quick::{Interval, Shortcut},
+    quick::{self, Interval, Shortcut},
     scalar::Loss,
 };
 use assay_ir::{Family, Module, Op, ScalarType, ValueId};
@@ -158,6 +158,16 @@ impl Operation {
     #[inline(always)]
     pub(crate) fn quick_float(&self, a: &Scalar, b: &Scalar) -> Option<Interval> {
         self.shortcut?.apply(a, b)
+    }
+
+    /// Likewise for one that [`Self::may_be_regrouped_quickly`].
+    #[inline(always)]
+    pub(crate) fn quick_regrouping(&self, a: &Scalar, b: &Scalar) -> Option<Interval> {
+        quick::regrouping(self.op, &self.kind, a, b)
+    }
+
+    pub(crate) fn may_be_regrouped_quickly(&self) -> bool {
+        self.relaxed.is_none() && Shortcut::regroups(self.op, &self.kind)
     }
 
     pub(crate) fn has_quick_float(&self) -> bool {

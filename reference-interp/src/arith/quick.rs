@@ -1,15 +1,16 @@
-//! Short cuts for the commonest float steps: f32 that may round either way and may not be fused or
-//! regrouped, on normal numbers. They give just what the general rules give, or decline.
+//! Short cuts for the commonest float steps: f32 that may round either way, on normal numbers, where
+//! a step may be regrouped or may not even be fused. They give just what the general rules give, or decline.
 
 use super::{
     Scalar,
     convert::{Converter, Whole},
     float::{Contraction, Directions, Policy},
     floats::Floats,
-    format::Rounding,
-    history::{APPROXIMATE, History, REGROUPS, ROUNDED},
+    format::{Grid, Rounding},
+    history::{APPROXIMATE, CONTRACTS, History, REGROUPS, ROUNDED},
     integer::widened,
     operation::Evaluation,
+    real::Real,
     scalar::Set,
 };
 use assay_ir::{FloatFormat::F32, Op};
@@ -38,7 +39,19 @@ pub(crate) struct Interval {
 
 impl Shortcut {
     pub fn of(op: Op, kind: &Evaluation) -> Option<Self> {
-        let (shortcut, policy): (_, &Policy) = match (op, kind) {
+        let (shortcut, policy) = Self::fitting(op, kind)?;
+        let is_strict = policy.contraction == Contraction::Never && !policy.regroups();
+        (is_strict || matches!(shortcut, Self::FromInteger(_))).then_some(shortcut)
+    }
+
+    /// Whether [`regrouping`] serves the step.
+    pub fn regroups(op: Op, kind: &Evaluation) -> bool {
+        let may_regroup = |(_, policy): (_, &Policy)| policy.regroups() && !policy.relaxed;
+        matches!(kind, Evaluation::Float(_)) && Self::fitting(op, kind).is_some_and(may_regroup)
+    }
+
+    fn fitting(op: Op, kind: &Evaluation) -> Option<(Self, &Policy)> {
+        let (shortcut, policy) = match (op, kind) {
             (Op::FAdd, Evaluation::Float(policy)) => (Self::Add, policy),
             (Op::FSub, Evaluation::Float(policy)) => (Self::Subtract, policy),
             (Op::FMul, Evaluation::Float(policy)) => (Self::Multiply, policy),
@@ -47,12 +60,10 @@ impl Shortcut {
             }
             _ => return None,
         };
-        let is_strict = policy.contraction == Contraction::Never && !policy.regroups();
         let fits = policy.format == F32
             && policy.directions == Directions::Either
-            && policy.choices.rounding == Rounding::NearestEven
-            && (is_strict || matches!(shortcut, Self::FromInteger(_)));
-        fits.then_some(shortcut)
+            && policy.choices.rounding == Rounding::NearestEven;
+        fits.then_some((shortcut, policy))
     }
 
     #[inline(always)]
@@ -77,22 +88,61 @@ impl Shortcut {
     }
 }
 
+#[inline(always)]
+pub(super) fn regrouping(op: Op, kind: &Evaluation, a: &Scalar, b: &Scalar) -> Option<Interval> {
+    let Evaluation::Float(policy) = kind else { return None };
+    let (a, b) = (Interval::with_tree(a)?, Interval::with_tree(b)?);
+    let (mut result, terms) = match op {
+        Op::FMul if a.history.is_long_sum() || b.history.is_long_sum() => return None,
+        Op::FMul => (a.times(b)?, None),
+        _ => {
+            (a.plus(if op == Op::FSub { b.negated() } else { b })?, Some([&a.history, &b.history]))
+        }
+    };
+    // Near overflow, one term may swamp the other.
+    if result.history.reach() >= LARGEST / 2.0 {
+        return None;
+    }
+    if result.history.is_compound() {
+        let (slack, grid) = (policy.slack_of_step(&mut result.history, terms)?, Grid::of(F32));
+        result.lo = grid.round(Real::sum(result.lo, -slack), Rounding::Down);
+        result.hi = grid.round(Real::sum(result.hi, slack), Rounding::Up);
+    }
+    if policy.contraction == Contraction::Always {
+        result.history.flags |= CONTRACTS | REGROUPS;
+    }
+    is_ordinary(result.lo, result.hi).then_some(result)
+}
+
 impl Interval {
+    /// For a step that may not be regrouped.
     #[inline(always)]
     fn of(scalar: &Scalar) -> Option<Self> {
-        const BINDING: u8 = ROUNDED | APPROXIMATE | REGROUPS;
+        let operand = Self::unless(ROUNDED | APPROXIMATE | REGROUPS, scalar)?;
+        Some(Self { history: History::NONE, ..operand })
+    }
+
+    #[inline(always)]
+    fn with_tree(scalar: &Scalar) -> Option<Self> {
+        let operand = Self::unless(ROUNDED | APPROXIMATE, scalar)?;
+        if operand.history.is_interpolated() { None } else { Some(operand) }
+    }
+
+    /// Declines a value whose history has one of these flags.
+    #[inline(always)]
+    fn unless(binding: u8, scalar: &Scalar) -> Option<Self> {
         let value = f32::from_bits(scalar.bits as u32);
-        let (lo, hi) = match &scalar.set {
-            Set::Exact => (value.into(), value.into()),
-            Set::Computed(history, _) if !history.has(BINDING) => (value.into(), value.into()),
-            Set::Floats { format: F32, extras: 0, flags, lo, hi, .. }
-                if flags & BINDING == 0 && (lo.to_bits() | hi.to_bits()) & EXCESS == 0 =>
+        let (lo, hi, history) = match scalar.set {
+            Set::Exact => (value.into(), value.into(), History::NONE),
+            Set::Computed(history, _) => (value.into(), value.into(), history),
+            Set::Floats { format: F32, extras: 0, flags, tree, lo, hi }
+                if (lo.to_bits() | hi.to_bits()) & EXCESS == 0 =>
             {
-                (*lo, *hi)
+                (lo, hi, tree.unpack(flags))
             }
             _ => return None,
         };
-        is_ordinary(lo, hi).then_some(Self { value, lo, hi, history: History::NONE })
+        (!history.has(binding) && is_ordinary(lo, hi)).then_some(Self { value, lo, hi, history })
     }
 
     #[inline(always)]
@@ -110,27 +160,33 @@ impl Interval {
     /// The product of two f32 is exact in f64.
     #[inline(always)]
     fn times(self, other: Self) -> Option<Self> {
-        let ([a, b], [c, d]) = (self.by_size(), other.by_size());
-        let (near, far) = (a * c, b * d);
-        let (lo, hi) = if near > 0.0 { (near, far) } else { (far, near) };
+        let ([a, b], [c, d]) = (self.sizes(), other.sizes());
+        let sign = self.lo * other.lo;
+        let (near, far) = ((a * c).copysign(sign), (b * d).copysign(sign));
+        let (lo, hi) = (lesser(near, far), greater(near, far));
         Self::rounded(self.value * other.value, lo, hi, History::product(self.term(), other.term()))
     }
 
+    /// The least magnitude and the greatest.
     #[inline(always)]
-    fn by_size(self) -> [f64; 2] {
-        if self.lo > 0.0 { [self.lo, self.hi] } else { [self.hi, self.lo] }
+    fn sizes(self) -> [f64; 2] {
+        [greater(self.lo, -self.hi), greater(self.hi, -self.lo)]
     }
 
     #[inline(always)]
     fn term(self) -> History {
-        History::of_number(self.by_size()[1].abs(), self.lo == self.hi)
+        match self.history.is_tree() {
+            true => self.history,
+            false => History::of_number(self.sizes()[1], self.lo == self.hi),
+        }
     }
 
     /// Rounds the real ends outward.
     #[inline(always)]
     fn rounded(value: f32, lo: f64, hi: f64, history: History) -> Option<Self> {
         let cut = |end: f64, carry| f64::from_bits((end.to_bits() + carry) & !EXCESS);
-        let (down, up) = if lo > 0.0 { (0, EXCESS) } else { (EXCESS, 0) };
+        let negative = (lo.to_bits().cast_signed() >> 63).cast_unsigned();
+        let (down, up) = (EXCESS & negative, EXCESS & !negative);
         is_ordinary(lo, hi).then(|| Self { value, lo: cut(lo, down), hi: cut(hi, up), history })
     }
 
@@ -144,5 +200,16 @@ impl Interval {
 
 #[inline(always)]
 fn is_ordinary(lo: f64, hi: f64) -> bool {
-    (lo > SMALLEST && hi < LARGEST) || (hi < -SMALLEST && lo > -LARGEST)
+    greater(lo, -hi) > SMALLEST && greater(hi, -lo) < LARGEST
+}
+
+// Signs are as good as random, so these take no branch. Unlike `f64::max`, they spend nothing on NaN.
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
 }

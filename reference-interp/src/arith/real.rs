@@ -41,7 +41,7 @@ impl Real {
         Self { value: nearest, tail: value.cmp(&(nearest as i128)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sum(a: f64, b: f64) -> Self {
         let (value, error) = two_sum(a, b);
         if value.is_finite() {

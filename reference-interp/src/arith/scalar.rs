@@ -102,7 +102,7 @@ impl Scalar {
     }
 
     /// `bits` must be a member of the set.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_floats(bits: u64, format: FloatFormat, set: Floats, history: History) -> Self {
         let Floats { lo, hi, extras } = set;
         let set = match (set.is_single(), history.matters()) {

@@ -5,7 +5,7 @@ use crate::{
     DoubtKind, Scalar, Stop,
     memory::{Address, Contents, Writer},
     ordering::{Access, AccessKind, AtomicShape, Class},
-    program::{Leaf, MemoryOperands, Object, ObjectStorage, Plan, Span},
+    program::{Leaf, MemoryOperands, Object, ObjectStorage, Plan, Slot, Span},
 };
 use assay_ir::{PipelineStage, ScalarType};
 
@@ -53,7 +53,7 @@ impl Machine<'_> {
     }
 
     /// Notes that the program needs `size` bytes at this address.
-    #[inline]
+    #[inline(always)]
     pub(super) fn extend(&mut self, address: Address, size: u64) {
         if let &Object { home: ObjectStorage::Shared(space), base, .. } = self.object(address)
             && let Ok(offset) = u64::try_from(address.offset)
@@ -100,6 +100,51 @@ impl Machine<'_> {
             object: address.object as u32,
             aliased,
         }))
+    }
+
+    /// The commonest load: one number, in bounds, from memory that invocations share. It does what
+    /// [`Self::load`] would with less copying, or gives false and has done nothing that that does not.
+    #[inline(never)]
+    pub(super) fn load_easily(
+        &mut self,
+        invocation: &mut Invocation,
+        pointer: Slot,
+        plan: &Plan,
+        memory_operands: MemoryOperands,
+        to: Slot,
+    ) -> Result<bool, Stop> {
+        let pointer = &invocation.registers[pointer];
+        let address = Address::from_bits(pointer.bits());
+        let &Object { home, base, size, aliased, .. } = self.object(address);
+        let ([Leaf { is_pointer: false, offset: 0, ty }], ObjectStorage::Shared(space), Ok(start)) =
+            (&plan.leaves[..], home, usize::try_from(address.offset))
+        else {
+            return Ok(false);
+        };
+        let is_easy = pointer.is_exact()
+            && start + plan.extent as usize <= size
+            && (start as u32).is_multiple_of(memory_operands.alignment.max(1))
+            && !(self.settings.as_device || self.is_guided() || self.tentative.is_some())
+            && self.earlier_passes.frayed.is_empty()
+            && self.spaces[space].histories.is_empty();
+        if !is_easy {
+            return Ok(false);
+        }
+        self.extend(address, plan.extent);
+        let place = Place { home, offset: base + start, object: address.object as u32, aliased };
+        let contents = &self.spaces[space].contents;
+        match contents.stored(place.offset, ty.bytes()) {
+            Some(value) if value.is_unbounded() || value.is_long_sum() => return Ok(false),
+            Some(value) => invocation.registers[to] = *value,
+            None => match contents.untouched(place.offset, ty.bytes()) {
+                Some(bits) => invocation.registers[to] = Scalar::exact(bits),
+                None => return Ok(false),
+            },
+        }
+        if self.program.objects.written[space] {
+            self.note(invocation, place, ty.bytes(), AccessKind::Read, memory_operands, None)?;
+        }
+        Ok(true)
     }
 
     pub(super) fn load(
@@ -290,9 +335,12 @@ impl Machine<'_> {
             if !self.spaces[space].histories.is_empty() {
                 self.publish_outcomes(space, place.offset, size)?;
             }
-            let own = self.tentative.as_ref().and_then(|it| it.read(space, place.offset, size));
-            let contents = &self.spaces[space].contents;
-            return Ok(own.unwrap_or_else(|| contents.read_as(invocation.id, place.offset, size)));
+            if let Some(own) =
+                self.tentative.as_ref().and_then(|it| it.read(space, place.offset, size))
+            {
+                return Ok(own);
+            }
+            return Ok(self.spaces[space].contents.read_as(invocation.id, place.offset, size));
         }
         Ok(self.contents(invocation, place.home).read(place.offset, size))
     }
@@ -341,7 +389,7 @@ impl Machine<'_> {
     }
 
     /// Tells the race detector of an access.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note(
         &mut self,
         invocation: &Invocation,
@@ -371,6 +419,12 @@ impl Machine<'_> {
         };
         let known = &invocation.views[self.class_of(space) as usize].known;
         let shadow = &mut self.spaces[space].shadow;
+        if kind == AccessKind::Read
+            && shape.is_none()
+            && shadow.note_easy_read(place.offset, size, access, known)
+        {
+            return Ok(());
+        }
         let conflict = shadow.note(place.offset, size, access, shape, known);
         let work = std::mem::take(&mut shadow.work);
         self.spend(work / 16)?;

@@ -66,6 +66,11 @@ impl Machine<'_> {
                         None => self.simple(registers, step.value, operation, [*a, *b, *to])?,
                     }
                 }
+                Action::Regrouping { operation, a, b, to } => {
+                    if !regroup_quickly(registers, operation, [*a, *b, *to]) {
+                        self.simple(registers, step.value, operation, [*a, *b, *to])?
+                    }
+                }
                 &Action::Pick { condition, accept, reject, to } => {
                     let taken = if registers[condition].bits() != 0 { accept } else { reject };
                     registers[to] = depending_on(registers[taken], registers[condition]);
@@ -86,11 +91,23 @@ impl Machine<'_> {
                 | &Action::Switch { selector: slot, .. } => {
                     next = self.open_branch(invocation, step, slot)?;
                 }
-                Action::Chain(chain) if chain.open_index(registers).is_some() => {
-                    match self.explore(invocation)? {
-                        true => next = invocation.step as usize,
-                        false => self.rare_step(invocation, step)?,
+                Action::Chain(chain) => {
+                    if let Some(bits) = chain.easy_result(registers) {
+                        registers[chain.to] = Scalar::exact(bits);
+                    } else if chain.open_index(registers).is_some() && self.explore(invocation)? {
+                        next = invocation.step as usize;
+                    } else {
+                        self.rare_step(invocation, step)?;
                     }
+                }
+                Action::Load { pointer, plan, memory_operands, to } => {
+                    self.here.0 = step.value;
+                    if !self.load_easily(invocation, *pointer, plan, *memory_operands, to.start)? {
+                        self.rare_step(invocation, step)?;
+                    }
+                }
+                &Action::Count(counter) if registers[counter].is_exact() => {
+                    registers[counter] = Scalar::exact(registers[counter].bits() + 1)
                 }
                 &Action::Call(label) => {
                     invocation.calls.push(invocation.step);
@@ -284,6 +301,20 @@ impl Machine<'_> {
             _ => Err(self.undefined(format!("the index is outside a vector of {}", vector.len))),
         }
     }
+}
+
+/// Out of line, as it is long. False if it has done nothing.
+#[inline(never)]
+fn regroup_quickly(
+    registers: &mut Registers,
+    operation: &Operation,
+    [a, b, to]: [Slot; 3],
+) -> bool {
+    let Some(result) = operation.quick_regrouping(&registers[a], &registers[b]) else {
+        return false;
+    };
+    result.write_to(&mut registers[to]);
+    true
 }
 
 /// A result that was worked out from the concrete bits of `input`, and is as loose as that was.

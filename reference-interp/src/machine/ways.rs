@@ -248,7 +248,7 @@ impl Machine<'_> {
             Simple { .. } | Float { .. } | Compute { .. } | Choose { .. } | BuiltIn { .. } => true,
             Extract { .. } | Insert { .. } | Shuffle { .. } | Chain(_) | Pointer { .. } => true,
             Load { .. } | Store { .. } | CopyBytes { .. } | Forget { .. } | ReadBallot(_) => true,
-            Count(_) | Decide { .. } | Trace(_) | Blur(..) => true,
+            Regrouping { .. } | Count(_) | Decide { .. } | Trace(_) | Blur(..) => true,
             Jump(_) | Branch { .. } | Switch { .. } | Call(_) | Return | Exit(_) => true,
             // One that may or may not run is one whose operand may be the identity.
             Atomic(atomic) => {
@@ -296,7 +296,9 @@ impl Machine<'_> {
             match &step.action {
                 &Action::Copy { from, to } => registers[to] = registers[from],
                 Action::Move { from, to, rule } => registers[*to] = rule.apply(registers[*from]),
-                Action::Simple { operation, a, b, to } | Action::Float { operation, a, b, to } => {
+                Action::Simple { operation, a, b, to }
+                | Action::Float { operation, a, b, to }
+                | Action::Regrouping { operation, a, b, to } => {
                     self.simple(registers, step.value, operation, [*a, *b, *to])?
                 }
                 Action::Atomic(atomic) => {

@@ -73,14 +73,31 @@ impl Contents {
     /// The scalar of 1, 2, 4 or 8 bytes at `offset`.
     #[inline]
     pub fn read(&self, offset: usize, size: usize) -> Scalar {
-        match self.piece_at(offset) {
-            Some(piece) if piece.start() == offset && piece.ty.bytes() == size => piece.value,
-            None if self.owners.first_in(offset, offset + size).is_none() => self
-                .bytes
-                .get(offset..offset + size)
-                .map_or(Scalar::POISON, |bytes| Scalar::exact(little_endian(bytes))),
-            _ => self.read_across(offset, size),
+        match self.stored(offset, size) {
+            Some(value) => *value,
+            None if self.owners.first_in(offset, offset + size).is_none() => {
+                self.given(offset, size).map_or(Scalar::POISON, Scalar::exact)
+            }
+            None => self.read_across(offset, size),
         }
+    }
+
+    /// The scalar there, if it was stored at just that size.
+    #[inline(always)]
+    pub fn stored(&self, offset: usize, size: usize) -> Option<&Scalar> {
+        let piece = self.piece_at(offset)?;
+        (piece.start() == offset && piece.ty.bytes() == size).then_some(&piece.value)
+    }
+
+    /// The bits that a buffer came with there, if nothing was stored over them.
+    #[inline(always)]
+    pub fn untouched(&self, offset: usize, size: usize) -> Option<u64> {
+        self.given(offset, size).filter(|_| self.owners.first_in(offset, offset + size).is_none())
+    }
+
+    #[inline(always)]
+    fn given(&self, offset: usize, size: usize) -> Option<u64> {
+        self.bytes.get(offset..offset + size).map(little_endian)
     }
 
     /// The same, as an invocation sees it that need not be the one that stored it.
@@ -204,7 +221,7 @@ impl Contents {
         self.owners.footprint() + self.pieces.capacity() * size_of::<Piece>()
     }
 
-    #[inline]
+    #[inline(always)]
     fn piece_at(&self, offset: usize) -> Option<&Piece> {
         self.pieces.get((self.owners.get(offset) as usize).wrapping_sub(1))
     }

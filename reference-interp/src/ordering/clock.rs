@@ -36,9 +36,14 @@ impl Clock {
     #[inline]
     pub fn covers(&self, invocation: u32, epoch: u32) -> bool {
         let entries = self.entries();
-        entries
-            .binary_search_by_key(&invocation, |entry| entry.0)
-            .is_ok_and(|at| entries[at].1 >= epoch)
+        // After a barrier they are a whole workgroup, with no gap.
+        let place = invocation.wrapping_sub(entries.first().map_or(0, |first| first.0));
+        match entries.get(place as usize) {
+            Some(&(there, passed)) if there == invocation => passed >= epoch,
+            _ => entries
+                .binary_search_by_key(&invocation, |entry| entry.0)
+                .is_ok_and(|at| entries[at].1 >= epoch),
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,6 +6,7 @@ use assay_ir::ValueId;
 use smallvec::SmallVec;
 
 const WORD: usize = 4;
+const DATA_RACE: &str = "a data race";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
@@ -77,8 +78,31 @@ struct ReadsAndAtomics {
 }
 
 impl Shadow {
+    /// Notes a plain read of one whole word, if it is easy to see that it conflicts with nothing.
+    #[inline(always)]
+    pub fn note_easy_read(
+        &mut self,
+        offset: usize,
+        size: usize,
+        mut read: Access,
+        known: &Clock,
+    ) -> bool {
+        read.bytes = (1 << WORD) - 1;
+        let cell = self.cells.get_mut((self.index.get(offset / WORD) as usize).wrapping_sub(1));
+        let Some(Cell { writes, crowd: Some(crowd) }) = cell else { return false };
+        let is_easy = (offset % WORD, size) == (0, WORD)
+            && crowd.atomics.is_empty()
+            && match &writes[..] {
+                [write] => read.conflict(write, known, DATA_RACE).is_none(),
+                others => others.is_empty(),
+            };
+        if is_easy {
+            self.crowded += usize::from(crowd.add_read(read));
+        }
+        is_easy
+    }
+
     /// Notes an access, and reports an earlier one that it conflicts with.
-    #[inline]
     pub fn note(
         &mut self,
         offset: usize,
@@ -125,15 +149,15 @@ impl Cell {
         known: &Clock,
         work: &mut u64,
     ) -> Option<Conflict> {
-        let plain = |earlier: &Access| access.conflict(earlier, known, "a data race");
+        let plain = |earlier: &Access| access.conflict(earlier, known, DATA_RACE);
         if let Some(conflict) = self.writes.iter().find_map(plain) {
             return Some(conflict);
         }
         let crowd = self.crowd.as_ref()?;
         if access.kind == AccessKind::Write {
             *work += crowd.reads.len() as u64;
-            if let Some(conflict) = crowd.reads.iter().find_map(plain) {
-                return Some(conflict);
+            if let Some(read) = crowd.reads.iter().find(|read| plain(read).is_some()) {
+                return plain(read);
             }
         }
         if !crowd.is_mixed
@@ -175,15 +199,28 @@ impl Cell {
             crowd.atomics.pop_if(|(last, other)| access.supersedes(last) && *other == shape);
             crowd.atomics.push((access, shape));
         } else {
-            if crowd.reads.last().is_some_and(|last| access.supersedes(last)) {
-                crowd.reads.pop();
-            }
-            crowd.reads.push(access);
+            crowd.add_read(access);
         }
     }
 }
 
+impl ReadsAndAtomics {
+    /// Whether there is one more.
+    #[inline(always)]
+    fn add_read(&mut self, read: Access) -> bool {
+        match self.reads.last_mut().filter(|last| read.supersedes(last)) {
+            Some(last) => *last = read,
+            None => {
+                self.reads.push(read);
+                return true;
+            }
+        }
+        false
+    }
+}
+
 impl Access {
+    #[inline(always)]
     fn supersedes(&self, earlier: &Self) -> bool {
         let memory_operands = |access: &Self| {
             (access.invocation, access.object, access.kind, access.private, access.cached)
@@ -191,7 +228,7 @@ impl Access {
         memory_operands(self) == memory_operands(earlier) && earlier.bytes & !self.bytes == 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn conflict(&self, earlier: &Self, known: &Clock, race: &'static str) -> Option<Conflict> {
         if self.bytes & earlier.bytes == 0
             || (self.kind == AccessKind::Read && earlier.kind == AccessKind::Read)

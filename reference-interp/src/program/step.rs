@@ -3,6 +3,7 @@
 use super::{Plan, Registers, Slot, Span};
 use crate::{
     Combiner, Move, Operation, Reason, Scalar,
+    memory::Address,
     ordering::{Reach, Semantics},
     print::Conversion,
 };
@@ -61,6 +62,13 @@ pub enum Action {
     },
     /// Likewise, with a short cut for ordinary floats.
     Float {
+        operation: Box<Operation>,
+        a: Slot,
+        b: Slot,
+        to: Slot,
+    },
+    /// Likewise, where they may be regrouped.
+    Regrouping {
         operation: Box<Operation>,
         a: Slot,
         b: Slot,
@@ -428,6 +436,24 @@ impl MemoryOperands {
 }
 
 impl Chain {
+    /// The bits of the result, if everything is exact, in bounds and need not be confined.
+    #[inline(always)]
+    pub fn easy_result(&self, registers: &Registers) -> Option<u64> {
+        let base = &registers[self.base];
+        if self.confinement != Confinement::Free || !base.is_exact() {
+            return None;
+        }
+        let mut offset = self.offset;
+        for index in &self.indices {
+            let (value, Stride::Bytes(bytes)) = (&registers[index.slot], index.stride) else {
+                return None;
+            };
+            let count = index.checked(value.bits()).filter(|_| value.is_exact())?;
+            offset = offset.checked_add(count.checked_mul(i64::try_from(bytes).ok()?)?)?;
+        }
+        Some(Address::from_bits(base.bits()).moved(offset)?.bits())
+    }
+
     #[inline]
     pub fn open_index(&self, registers: &Registers) -> Option<&ChainIndex> {
         self.indices.iter().find(|index| !registers[index.slot].is_exact())

@@ -34,6 +34,7 @@ impl Number {
 
 impl Policy {
     /// The error that regrouping a tree may bring.
+    #[inline(always)]
     pub(super) fn slack(&self, tree: &History) -> Option<f64> {
         if self.ideal { Some(0.0) } else { self.slack_under(self.cover(), tree) }
     }
@@ -46,6 +47,7 @@ impl Policy {
         }
     }
 
+    #[inline(always)]
     fn slack_under(&self, cover: Cover, tree: &History) -> Option<f64> {
         let grid = if self.relaxed { Grid::of(self.format) } else { self.grid };
         match cover {
@@ -57,11 +59,13 @@ impl Policy {
     }
 
     /// How far the set of a value with this history is sure to reach past its real result.
+    #[inline(always)]
     pub(super) fn margin(&self, history: &History) -> f64 {
         self.slack_under(history.cover, history).unwrap_or(0.0)
     }
 
     /// By how much to widen a sum whose terms bring `margin` with them. Notes that in a long `tree`.
+    #[inline(always)]
     pub(super) fn slack_of_sum(&self, tree: &mut History, margin: f64) -> Option<f64> {
         let slack = self.slack(tree)?;
         if !tree.is_long() {
@@ -77,6 +81,21 @@ impl Policy {
         Some((slack - margin).max(0.0) + if slack > 0.0 { rounded + flushed } else { 0.0 })
     }
 
+    /// By how much to widen the result of the step that makes `tree`.
+    #[inline(always)]
+    pub(in crate::arith) fn slack_of_step(
+        &self,
+        tree: &mut History,
+        terms: Option<[&History; 2]>,
+    ) -> Option<f64> {
+        match terms {
+            Some([a, b]) if tree.is_long() => {
+                self.slack_of_sum(tree, self.margin(a) + self.margin(b))
+            }
+            _ => self.slack(tree),
+        }
+    }
+
     /// Makes `tree` the history of a result, and allows for every other grouping of it. For a sum,
     /// `terms` are the histories of its two sides.
     #[inline(always)]
@@ -88,13 +107,7 @@ impl Policy {
     ) -> Number {
         let may_differ = tree.is_compound() || tree.is_interpolated();
         if may_differ && !self.ideal && !self.passes_on_infinity(&result.set, &tree) {
-            let slack = match terms {
-                Some([a, b]) if tree.is_long() => {
-                    self.slack_of_sum(&mut tree, self.margin(a) + self.margin(b))
-                }
-                _ => self.slack(&tree),
-            };
-            result = self.widened(result, slack);
+            result = self.widened(result, self.slack_of_step(&mut tree, terms));
             result.history.residual = 0;
         }
         (tree.flags, tree.residual) = (tree.flags | result.history.flags, result.history.residual);

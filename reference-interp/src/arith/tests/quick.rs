@@ -6,7 +6,7 @@ use proptest::prelude::*;
 /// Numbers of like size, which cancel and round, and some of every kind.
 fn operand() -> impl Strategy<Value = u32> {
     prop_oneof![
-        4 => (-64f32..64.0).prop_map(f32::to_bits),
+        24 => (-64f32..64.0).prop_map(f32::to_bits),
         2 => (-8i8..8).prop_map(|whole| f32::from(whole).to_bits()),
         2 => any::<u32>(),
         1 => proptest::sample::select(vec![f32::MAX, f32::MIN_POSITIVE, -0.0, INF]).prop_map(f32::to_bits),
@@ -19,16 +19,19 @@ proptest! {
     #[test]
     fn a_short_cut_gives_what_the_general_rules_give(
         start in operand(),
-        steps in proptest::collection::vec((0..3usize, operand(), any::<bool>()), 1..6),
+        steps in proptest::collection::vec((0..5usize, operand(), any::<bool>()), 1..24),
         whole in any::<i32>(),
         shift in 0..32,
+        bench in proptest::sample::select(vec![Bench::strict as fn() -> Bench, Bench::vulkan]),
     ) {
         let check = |op, ty, [a, b]: [Scalar; 2]| {
             let operands = vec![(ty, 1); if ty == F32 { 2 } else { 1 }];
-            let operation = Bench::strict().prepare(op, (F32, 1), &operands, Operation::prepare);
+            let operation = bench().prepare(op, (F32, 1), &operands, Operation::prepare);
             let (mut general, mut quick) = (Scalar::POISON, Scalar::POISON);
-            assert!(operation.has_quick_float() && operation.apply(&a, &b, &mut general).is_ok());
-            if let Some(interval) = operation.quick_float(&a, &b) {
+            let regroups = operation.may_be_regrouped_quickly();
+            assert!(operation.has_quick_float() != regroups && operation.apply(&a, &b, &mut general).is_ok());
+            let short = if regroups { Operation::quick_regrouping } else { Operation::quick_float };
+            if let Some(interval) = short(&operation, &a, &b) {
                 interval.write_to(&mut quick);
                 assert_eq!(quick, general, "{op} of {a:?} and {b:?}");
             }
@@ -39,7 +42,7 @@ proptest! {
         let (mut older, mut value) = (check(Op::ConvertSToF, U32, [whole; 2]), Scalar::exact(start.into()));
         for (op, bits, reuses) in steps {
             let other = if reuses { older } else { Scalar::exact(bits.into()) };
-            (older, value) = (value, check([Op::FAdd, Op::FSub, Op::FMul][op], F32, [value, other]));
+            (older, value) = (value, check([Op::FAdd, Op::FAdd, Op::FSub, Op::FSub, Op::FMul][op], F32, [value, other]));
         }
     }
 }

@@ -81,6 +81,9 @@ impl Builder<'_, '_> {
                 let (a, b, to) = (a.start, args[args.len() - 1].start, to.start);
                 match operation.has_quick_float() {
                     true => Action::Float { operation, a, b, to },
+                    false if operation.may_be_regrouped_quickly() => {
+                        Action::Regrouping { operation, a, b, to }
+                    }
                     false => Action::Simple { operation, a, b, to },
                 }
             }

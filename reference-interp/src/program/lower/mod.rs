@@ -248,6 +248,12 @@ impl Builder<'_, '_> {
     }
 
     fn moved(&mut self, value: Span, ty: TypeId) -> Result<(), Stop> {
+        if let Type::Scalar(ty) = self.module.types[ty] {
+            if let Some(rule) = self.move_rule(ty) {
+                self.emit(Action::Move { from: value.start, to: value.start, rule });
+            }
+            return Ok(());
+        }
         let rules = self.move_rules(ty)?;
         if !rules.is_empty() {
             let plan = self.layouts.plan(ty, Context::default())?;
