@@ -80,7 +80,7 @@ impl Engine<'_> {
                 return self.examine(row, case, slow, patterns);
             }
             (row.verdict, row.remark) = (Verdict::Inconclusive, Some(Remark::Flake));
-            row.reason = Some(SLOW.to_owned());
+            row.reason.get_or_insert_with(|| SLOW.to_owned());
             return Ok(true);
         }
         let is_left_for_later = match examination.untold {

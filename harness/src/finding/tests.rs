@@ -1,7 +1,7 @@
 use super::*;
 use assay_compiler::Fault;
 use assay_generate::Profile;
-use assay_ir::{Environment, Module, Op};
+use assay_ir::{Environment, Merge, Module, Op, spirv::LoopControl};
 use assay_oracle::{
     case::{Case, Step},
     judge::{JudgeOptions, judge},
@@ -74,10 +74,10 @@ impl Target for Stalling {
 }
 
 /// Examines the first generated case that overruns the time limit.
-fn examine_timeout(needs: fn(&Module) -> Duration) -> Examination<Finding> {
+fn examine_timeout(profile: Profile, needs: fn(&Module) -> Duration) -> Examination<Finding> {
     let bench = Bench::new("");
     let mut target = Stalling { compiler: sound(), limit: None, needs };
-    let mut cases = bench.cases(1, Profile::Integer).take(500);
+    let mut cases = bench.cases(1, profile).take(500);
     let case = cases.find(|case| verdict(case, &mut target) == Verdict::Timeout).unwrap();
     let judgement = judge(&case, &mut target, &JudgeOptions::default()).unwrap();
     let stop = Stop { deadline: None, interrupt: bench.interrupt, keep_unfinished: true };
@@ -253,7 +253,7 @@ fn an_interrupted_reduction_keeps_the_best_case_so_far() {
 
 #[test]
 fn a_hang_is_reduced_to_the_operation_that_sets_it_off() {
-    let examination = examine_timeout(|module| {
+    let examination = examine_timeout(Profile::Integer, |module| {
         let multiplies = module.values.iter().any(|(_, value)| value.op() == Some(Op::ClSMulHi));
         if multiplies { Duration::MAX } else { Duration::ZERO }
     });
@@ -264,15 +264,36 @@ fn a_hang_is_reduced_to_the_operation_that_sets_it_off() {
 
 #[test]
 fn a_compiler_that_is_only_slow_on_long_modules_has_no_finding() {
-    fn size(module: &Module) -> u64 {
-        module.reachable_values().len().min(300) as u64
-    }
-    let half_a_minute = |module: &Module| Duration::from_millis(100 * size(module));
-    let minutes = |module: &Module| Duration::from_millis(3 * size(module).pow(2));
-    for examination in [examine_timeout(half_a_minute), examine_timeout(minutes)] {
-        let Examination { slow, new, untold, .. } = &examination;
-        assert!(slow.is_some() && new.is_empty() && untold.is_none(), "{examination:?}");
-    }
+    let examination = examine_timeout(Profile::Integer, |module| {
+        Duration::from_millis(100 * module.reachable_values().len().min(300) as u64)
+    });
+    assert!(
+        examination.slow.is_some() && examination.new.is_empty() && examination.untold.is_none()
+    );
+}
+
+fn asks_to_unroll(module: &Module) -> bool {
+    let mut blocks = module.functions.iter().flat_map(|(_, function)| function.blocks.iter());
+    blocks.any(|(_, block)| {
+        matches!(block.merge, Some(Merge::Loop { control, .. }) if control.contains(LoopControl::UNROLL))
+    })
+}
+
+#[test]
+fn minutes_of_unrolling_are_no_finding_but_an_unroller_that_hangs_is() {
+    let slow = examine_timeout(Profile::Flow, |module| match module.reachable_values().len() {
+        _ if !asks_to_unroll(module) => Duration::ZERO,
+        ..200 => Duration::from_secs(3),
+        _ => Duration::from_secs(1000),
+    });
+    assert!(slow.new.is_empty(), "{slow:?}");
+    assert!(slow.slow.unwrap().reason.unwrap().contains("unrolled"));
+
+    let hung = examine_timeout(Profile::Flow, |module| match asks_to_unroll(module) {
+        true => Duration::MAX,
+        false => Duration::ZERO,
+    });
+    assert_eq!(hung.new.len(), 1, "{hung:?}");
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod shrink;
 mod slice;
 mod stand_in;
 mod stop;
+mod unrolling;
 mod validity;
 
 pub use stop::Stop;
@@ -55,7 +56,7 @@ pub struct Reduction {
 pub enum Reduced {
     /// The smallest case found of which the predicate holds, which at worst is the first.
     To(Box<FailingCase>, Reduction),
-    /// What seemed a hang ends if it is given longer, and gives this.
+    /// What seemed a hang ends if it is given longer, and gives this. Or it is `inconclusive`, and says why it is slow.
     OnlySlow(Box<Judgement>),
 }
 

@@ -2,7 +2,9 @@
 
 use super::{
     FailingCase, Goal, Observed, Predicate, Reduced, Reduction, Stop, instructions,
-    judge_as_output, validity::is_strictly_valid,
+    judge_as_output,
+    unrolling::{TOO_LONG, without_unrolling},
+    validity::is_strictly_valid,
 };
 use anyhow::{Context, ensure};
 use assay_ir::{Features, ScalarType};
@@ -33,9 +35,6 @@ const TIME_GROWTH: u32 = 4;
 const LEAST_TIME: Duration = Duration::from_secs(4);
 /// A case that ends within this time, and has no part that hangs, is only slow.
 const PATIENCE: Duration = Duration::from_secs(90);
-/// The same, once a part has turned out to be slow and to end. Compile times grow faster than code:
-/// lavapipe takes minutes over a small loop that is unrolled 256 times.
-const PATIENCE_WITH_SLOWNESS: Duration = Duration::from_secs(900);
 
 pub struct Search<'a> {
     pub best: FailingCase,
@@ -242,10 +241,11 @@ impl<'a> Search<'a> {
             let has_part_that_hangs =
                 best != start && self.end_within(&best, None).is_none() && !self.target.has_failed;
             if !has_part_that_hangs {
-                let can_wait = best != start && self.stop.deadline.is_none();
-                let patience = if can_wait { PATIENCE_WITH_SLOWNESS } else { PATIENCE };
                 self.best = self.start.clone();
-                slow = if self.is_due() { None } else { self.end_within(&start, Some(patience)) };
+                slow = if self.is_due() { None } else { self.end_within(&start, Some(PATIENCE)) };
+                if slow.is_none() && best != start {
+                    slow = self.excuse_unrolling(&start);
+                }
             }
         }
         self.target.set_time_limit(None);
@@ -261,6 +261,18 @@ impl<'a> Search<'a> {
         slow.map_or(Reduced::To(Box::new(self.best), reduction), |slow| {
             Reduced::OnlySlow(Box::new(slow))
         })
+    }
+
+    /// For a case of which a part is slow and ends. An unroller that hangs would hang on a part too.
+    fn excuse_unrolling(&mut self, case: &Case) -> Option<Judgement> {
+        let plain = without_unrolling(case).filter(|_| !self.is_due())?;
+        let mut judgement =
+            self.end_within(&plain, None).filter(|it| it.verdict == Verdict::Pass)?;
+        (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, Some(TOO_LONG.into()));
+        // What was checked is another module.
+        (judgement.outputs, judgement.float_outputs, judgement.checked) = Default::default();
+        judgement.executed = Default::default();
+        Some(judgement)
     }
 
     /// What a case gives, unless it overruns the limit. No limit stands for the target's own.
