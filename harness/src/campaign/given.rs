@@ -5,6 +5,7 @@ use crate::{
     input,
     run_folder::{Command, Origin},
 };
+use crate::{kept, run_folder::StoredRun};
 use anyhow::{Context, bail, ensure};
 use assay_formats::import::{self, Found};
 use assay_generate::inputs::Inputs;
@@ -106,7 +107,7 @@ impl Dump {
 fn files_at(path: &Path) -> anyhow::Result<Vec<GivenFile>> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (base, found) = if metadata.is_dir() {
-        (path, import::walk(path, crate::run_folder::StoredRun::is_at))
+        (path, import::walk(path, |it| StoredRun::is_at(it) || kept::is_evidence(it)))
     } else {
         let root = path.parent().unwrap_or(Path::new(""));
         (root, vec![Found { path: path.to_owned(), root: root.to_owned(), problem: None }])

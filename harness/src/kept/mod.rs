@@ -5,7 +5,7 @@ mod copy;
 mod notes;
 mod page;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, report};
 use anyhow::{Context, ensure};
 use assay_oracle::{case::Case, host::files};
 use assay_triage::{name, reduce};
@@ -54,6 +54,15 @@ impl Kept {
             _ => Harm::WrongValue,
         }
     }
+}
+
+/// Whether this is one of the files beside the repro of a kept finding, which are no tests.
+pub fn is_evidence(path: &Path) -> bool {
+    let is_beside = |name| path.with_file_name(name).is_file();
+    !path.ends_with(REPRO)
+        && is_beside(REPRO)
+        && is_beside(report::FILE)
+        && !is_beside(Finding::FILE)
 }
 
 impl Collection {

@@ -103,7 +103,8 @@ fn every_kept_repro_passes_on_the_interpreter_and_on_our_compiler() {
     ];
     for kept in ["corpus/findings", "reports/findings"] {
         let files = walkdir::WalkDir::new(repository().join(kept)).into_iter().flatten();
-        let repros = files.filter(|file| file.path().extension() == Some("case".as_ref())).count();
+        let cases = files.filter(|file| file.path().extension() == Some("case".as_ref()));
+        let repros = cases.filter(|file| file.file_name() != "original.case").count();
         let desk = Desk::new();
         let flags = "--no-reduce --target reference --target builtin --out run";
         assay(desk.root(), ["run", &in_repository(kept)].into_iter().chain(flags.split(' ')))

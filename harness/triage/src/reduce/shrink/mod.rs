@@ -50,26 +50,25 @@ fn edit<'a>(edit: impl Fn(&mut Draft) + 'a) -> Edit<'a> {
 
 const WRITES: [Pass; 3] = [code::slice_to_culprit, code::drop_lane_record, code::drop_writes];
 
-const CODE: [Pass; 19] = [
-    code::slice_to_outputs,
-    launch::one_workgroup,
-    code::skip_regions,
-    code::fold_branches,
-    code::unroll_once,
-    code::drop_writes,
-    code::drop_lane_record,
-    atomics::make_plain,
-    libraries::make_private,
-    libraries::plain_symbols,
-    prints::drop_directives,
-    prints::plain_conversions,
+const FLOW: &[Pass] =
+    &[code::skip_regions, code::fold_branches, code::unroll_once, code::drop_writes];
+
+const VALUES: &[Pass] = &[
     code::inline_calls,
     code::reuse_equal_values,
     code::bypass_operations,
     code::use_traced_constants,
     code::drop_unused,
-    launch::plain_size,
-    launch::smaller,
+];
+
+const CODE: &[&[Pass]] = &[
+    &[code::slice_to_outputs, launch::one_workgroup],
+    FLOW,
+    &[code::drop_lane_record, atomics::make_plain],
+    &[libraries::make_private, libraries::plain_symbols],
+    &[prints::drop_directives, prints::plain_conversions],
+    VALUES,
+    &[launch::plain_size, launch::smaller],
 ];
 
 const DECLARATIONS: [Pass; 10] = [
@@ -86,21 +85,12 @@ const DECLARATIONS: [Pass; 10] = [
 ];
 
 /// For one stage of a draw, which has no launch and no records.
-const STAGE: [Pass; 14] = [
-    code::slice_to_culprit,
-    draws::drop_unread_outputs,
-    code::skip_regions,
-    code::fold_branches,
-    code::unroll_once,
-    code::drop_writes,
-    atomics::make_plain,
-    code::inline_calls,
-    code::reuse_equal_values,
-    code::bypass_operations,
-    code::use_traced_constants,
-    code::drop_unused,
-    draws::drop_varyings,
-    draws::plain_state,
+const STAGE: &[&[Pass]] = &[
+    &[code::slice_to_culprit, draws::drop_unread_outputs],
+    FLOW,
+    &[atomics::make_plain],
+    VALUES,
+    &[draws::drop_varyings, draws::plain_state],
 ];
 
 impl Search<'_> {
@@ -110,7 +100,7 @@ impl Search<'_> {
             let mut changed = self.drop_stages();
             for stage in self.stages_from_the_last() {
                 self.stage = Some(stage);
-                changed |= self.run_passes(&STAGE) | self.run_passes(&DECLARATIONS);
+                changed |= self.run_passes(&STAGE.concat()) | self.run_passes(&DECLARATIONS);
             }
             if !(changed | self.shrink_frame()) {
                 break;
@@ -126,7 +116,10 @@ impl Search<'_> {
 
     pub(super) fn shrink(&mut self) {
         for _ in 0..MOST_ROUNDS {
-            if !(self.run_passes(&CODE) | self.merge_libraries() | self.run_passes(&DECLARATIONS)) {
+            if !(self.run_passes(&CODE.concat())
+                | self.merge_libraries()
+                | self.run_passes(&DECLARATIONS))
+            {
                 break;
             }
         }
