@@ -17,7 +17,8 @@ fn missing_files(folder: &Path) -> Vec<String> {
         if report.file_name() != "report.md" {
             continue;
         }
-        let text = fs::read_to_string(report.path()).unwrap();
+        // What a command is told to write is not cited.
+        let text = fs::read_to_string(report.path()).unwrap().replace(" -o ", " -o=");
         let is_citing =
             |line: &&str| !["---", "+++", "There is no"].iter().any(|it| line.starts_with(it));
         let cited = text.lines().filter(is_citing).flat_map(|line| file.captures_iter(line));
