@@ -19,3 +19,4 @@ pub mod target;
 pub mod unsupported;
 pub mod usage;
 pub mod verdict;
+pub mod words;

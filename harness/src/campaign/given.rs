@@ -2,10 +2,9 @@
 
 use super::{Attempt, CaseSource};
 use crate::{
-    input,
-    run_folder::{Command, Origin},
+    input, kept,
+    run_folder::{Command, Origin, StoredRun},
 };
-use crate::{kept, run_folder::StoredRun};
 use anyhow::{Context, bail, ensure};
 use assay_formats::import::{self, Found};
 use assay_generate::inputs::Inputs;

@@ -179,9 +179,7 @@ impl Engine<'_> {
     /// Saves a case that no finding holds.
     pub(super) fn keep(&self, row: &mut Row, case: &Case) -> anyhow::Result<()> {
         const LONGEST_STEM: usize = 200;
-        let is_plain =
-            |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-        let mut stem = row.name.replace(|character| !is_plain(character), "_");
+        let mut stem = row.name.replace(|character| !files::is_plain(character), "_");
         if let Work::Case(index) = row.task.work
             && (stem != row.name || stem.len() > LONGEST_STEM)
         {

@@ -95,9 +95,8 @@ impl Finding {
     pub fn load(folder: &Path) -> anyhow::Result<Self> {
         let path = folder.join(Self::FILE);
         let finding: Self = files::read_json(&path)?;
-        let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         ensure!(
-            finding.folder.chars().all(is_name)
+            finding.folder.chars().all(files::is_plain)
                 && finding.folder.starts_with(char::is_alphanumeric),
             "{} gives {:?} as its folder, which is not a plain name",
             path.display(),

@@ -77,7 +77,6 @@ fn cites(report: &str, file: &str) -> bool {
 
 /// A name that stays one folder, whatever a stored finding says.
 fn plain(name: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let name = name.replace(|c| !is_plain(c), "-");
+    let name = name.replace(|c| !files::is_plain(c), "-");
     if name.starts_with(char::is_alphanumeric) { name } else { format!("x{name}") }
 }

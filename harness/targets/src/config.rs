@@ -2,6 +2,7 @@
 
 use crate::{chain::Chain, secrets};
 use anyhow::{Context, bail};
+use assay_oracle::host::files;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use std::{
     collections::BTreeMap,
@@ -131,7 +132,7 @@ impl NamedTargets {
 /// A label starts the names of rows and folders, so it holds nothing that either would misread.
 fn is_label(label: &str) -> bool {
     label.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && label.chars().all(|each| each.is_ascii_alphanumeric() || "-_.".contains(each))
+        && label.chars().all(files::is_plain)
 }
 
 /// Reads a time such as `90s` or `1h 30m`.

@@ -133,6 +133,11 @@ pub fn protect_inputs(
     Ok(())
 }
 
+/// Whether the names that we give files and folders may have it.
+pub fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "-_.".contains(character)
+}
+
 /// Starts the name of a file that is still being written.
 pub const DRAFT_PREFIX: &str = ".draft-";
 

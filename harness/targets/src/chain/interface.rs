@@ -8,7 +8,10 @@ use assay_ir::{
     PipelineStage,
     spirv::{Decoration, ExecutionModel, LinkageType, Op},
 };
-use assay_oracle::specialize::{self, HEADER_WORDS};
+use assay_oracle::{
+    specialize::{self, HEADER_WORDS},
+    words::{Instruction, joined, split},
+};
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +21,7 @@ const BINDING: &str = "{binding}";
 /// A module as its header and its instructions, each an opcode and operands.
 pub(super) struct Listing {
     header: Vec<u32>,
-    pub instructions: Vec<(u32, Vec<u32>)>,
+    pub instructions: Vec<Instruction>,
 }
 
 /// A descriptor set and a binding.
@@ -27,21 +30,11 @@ type Slot = [u32; 2];
 impl Listing {
     /// `None` if the words are no whole instructions.
     pub fn of(words: &[u32]) -> Option<Self> {
-        let (header, mut rest) = words.split_at_checked(HEADER_WORDS)?;
-        let mut instructions = Vec::new();
-        while let Some(first) = rest.first() {
-            let (instruction, after) = rest.split_at_checked((first >> 16) as usize)?;
-            instructions.push((first & 0xffff, instruction.get(1..)?.to_vec()));
-            rest = after;
-        }
-        Some(Self { header: header.to_vec(), instructions })
+        Some(Self { instructions: split(words)?, header: words[..HEADER_WORDS].to_vec() })
     }
 
     pub fn words(&self) -> Vec<u32> {
-        let encoded = self.instructions.iter().flat_map(|(opcode, operands)| {
-            [(operands.len() as u32 + 1) << 16 | opcode].into_iter().chain(operands.iter().copied())
-        });
-        self.header.iter().copied().chain(encoded).collect()
+        joined(&self.header, &self.instructions)
     }
 
     pub fn fresh_id(&mut self) -> u32 {

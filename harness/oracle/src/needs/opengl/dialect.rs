@@ -4,7 +4,8 @@
 use super::{Gl, Shader, Source, blocks::Slots};
 use crate::{
     needs::admit::{self, Lack, require},
-    specialize::{HEADER_WORDS, with_defaults},
+    specialize::with_defaults,
+    words::{Instruction, joined, split},
 };
 use assay_ir::{
     ExecutionMode, PipelineStage, Stage,
@@ -28,9 +29,6 @@ const OF_EVALUATION: [Mode; 9] = [
 /// OpenGL allows these only on the inputs of a fragment shader, where alone they count.
 const OF_INTERPOLATION: [Decoration; 4] =
     [Decoration::Flat, Decoration::NoPerspective, Decoration::Centroid, Decoration::Sample];
-
-/// An opcode with its operands.
-type Instruction = (u32, Vec<u32>);
 
 pub(super) fn lower(source: &Source, pipeline: &[Source], slots: &Slots) -> Result<Shader, Lack> {
     let stage = source.entry.stage;
@@ -216,20 +214,5 @@ fn numbers(all: &[Instruction], wanted: Decoration) -> BTreeMap<u32, u32> {
 
 /// Of a module that has been read, so that each has the operands that its opcode requires.
 fn instructions(words: &[u32]) -> Vec<Instruction> {
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
-    let next = || {
-        let (first, operands) = rest.split_off(..*rest.first()? as usize >> 16)?.split_first()?;
-        Some((first & 0xffff, operands.to_vec()))
-    };
-    std::iter::from_fn(next).collect()
-}
-
-/// Under the header of `original`.
-fn joined(original: &[u32], all: &[Instruction]) -> Vec<u32> {
-    let mut words = original[..HEADER_WORDS].to_vec();
-    for (opcode, operands) in all {
-        words.push((operands.len() as u32 + 1) << 16 | opcode);
-        words.extend(operands);
-    }
-    words
+    split(words).unwrap_or_default()
 }
