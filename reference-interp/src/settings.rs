@@ -12,6 +12,8 @@ pub struct Settings<'a> {
     pub fuel: u64,
     /// Bounds what is kept about the bytes that the dispatch touches: their sets, writers and readers.
     pub shadow_bytes: usize,
+    /// How many may share the workgroups of a long dispatch. It changes no result.
+    pub threads: usize,
     pub choices: Choices,
     /// Seeds the order of workgroups, invocations and atomics. 0 runs them in the order of their ids.
     pub schedule: u32,
@@ -103,6 +105,7 @@ impl<'a> Settings<'a> {
             features,
             fuel: Self::DEFAULT_FUEL,
             shadow_bytes: Self::DEFAULT_SHADOW_BYTES,
+            threads: 1,
             choices: Choices::default(),
             schedule: 0,
             lanes: Lanes::Assumed(features.subgroups.usual.unwrap_or(features.subgroups.max)),

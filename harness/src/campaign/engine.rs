@@ -78,7 +78,7 @@ pub fn run(campaign: &Campaign, source: &dyn CaseSource, folder: &RunFolder) -> 
     let pool =
         pool.with_context(|| format!("cannot start {jobs} threads: give a smaller --jobs"))?;
     let history = History::of(folder)?;
-    let engine = Engine::new(campaign, source, folder, &history)?;
+    let engine = Engine::new(campaign, source, folder, &history, jobs)?;
     engine.greet(jobs);
     engine.save_totals(false)?;
     thread::scope(|scope| {
@@ -99,6 +99,7 @@ impl<'a> Engine<'a> {
         source: &'a dyn CaseSource,
         folder: &'a RunFolder,
         history: &'a History,
+        jobs: usize,
     ) -> anyhow::Result<Self> {
         let (args, manifest) = (&campaign.args, &folder.run.manifest);
         let shard = args.shard.unwrap_or(Shard::WHOLE);
@@ -121,7 +122,10 @@ impl<'a> Engine<'a> {
         let progress = Progress::new(campaign.is_quiet, expected_rows, args.time);
         progress.rows.store(history.done.cases(), Relaxed);
 
-        let options = args.fuel.map_or_else(JudgeOptions::default, JudgeOptions::with_fuel);
+        let mut options = args.fuel.map_or_else(JudgeOptions::default, JudgeOptions::with_fuel);
+        // The jobs that no case would keep busy.
+        options.threads =
+            expected_rows.map_or(1, |rows| (jobs as u64 / rows.max(1)).max(1) as usize);
         let findings = folder.run.path.join(FINDINGS);
         let registry_options = assay_triage::Options {
             reduce: manifest.reduce,

@@ -102,7 +102,12 @@ impl Ceiling {
     #[inline(always)]
     fn new(value: f64) -> Self {
         // A NaN comes from zero times infinity.
-        let bits = value.abs().to_bits().min(f64::INFINITY.to_bits());
+        Self::of_bits(value.abs().to_bits().min(f64::INFINITY.to_bits()))
+    }
+
+    /// For a number that is not negative.
+    #[inline(always)]
+    fn of_bits(bits: u64) -> Self {
         Self(((bits + u64::from(u32::MAX)) >> 32) as u32)
     }
 
@@ -256,11 +261,22 @@ impl History {
 
     /// The history of a term that is no tree, and whose greatest magnitude is `size`.
     #[inline(always)]
-    pub fn of_number(size: f64, is_point: bool) -> Self {
+    fn of_number(size: f64, is_point: bool) -> Self {
         let zeros = (size.to_bits() | 1 << 52).trailing_zeros() as i32;
         let grain = if is_point { clamp_grain(exponent(size) - 52 + zeros) } else { NO_GRAIN };
         let reach = Ceiling::new(if size > 1.0 { size } else { 1.0 });
         Self { magnitude: Ceiling::new(size), reach, grain, ..Self::NONE }
+    }
+
+    /// The same, more quickly, if that is a normal f32.
+    #[inline(always)]
+    pub fn of_normal(size: f64, is_point: bool) -> Self {
+        const ONE: u32 = (1f64.to_bits() >> 32) as u32;
+        let bits = size.to_bits();
+        let lowest = (bits >> 52) as i32 - 1023 - 52 + (bits | 1 << 52).trailing_zeros() as i32;
+        let grain = if is_point { lowest.max(NO_GRAIN.into()) as i8 } else { NO_GRAIN };
+        let magnitude = Ceiling::of_bits(bits);
+        Self { magnitude, reach: Ceiling(magnitude.0.max(ONE)), grain, ..Self::NONE }
     }
 
     /// The history of `1 / value` as a factor. A rewriting may multiply divisors together.

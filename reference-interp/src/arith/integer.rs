@@ -31,6 +31,16 @@ pub(super) struct Integer {
     pub negative_remainders: bool,
 }
 
+/// As much of an [`Integer`] as its frequent operations need, small enough for a step to hold.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct QuickInteger {
+    op: Op,
+    saturates: bool,
+    width: u32,
+    /// Of the result.
+    mask: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fault {
     /// With the value that the concrete run goes on with.
@@ -59,6 +69,51 @@ pub(super) fn saturate(value: i128, width: u32, is_signed: bool) -> u64 {
     value.clamp(least, greatest) as u64 & mask(width)
 }
 
+impl QuickInteger {
+    /// The result of a frequent operation that is defined for these operands, if it does not forbid
+    /// wrapping. Everything else takes the long way.
+    #[inline(always)]
+    pub fn apply(&self, a: u64, b: u64) -> Option<u64> {
+        use Op::*;
+        let width = self.width;
+        let shifts = || b < width.into();
+        let (x, y) = (|| signed(a, width), || signed(b, width));
+        let bits = match self.op {
+            IAdd => a.wrapping_add(b),
+            ISub => a.wrapping_sub(b),
+            IMul => a.wrapping_mul(b),
+            SNegate => a.wrapping_neg(),
+            Not | LogicalNot => !a,
+            BitwiseAnd | LogicalAnd => a & b,
+            BitwiseOr | LogicalOr => a | b,
+            BitwiseXor | LogicalNotEqual => a ^ b,
+            UDiv => a.checked_div(b)?,
+            UMod => a.checked_rem(b)?,
+            ShiftLeftLogical if shifts() => a << b,
+            ShiftRightLogical if shifts() => a >> b,
+            ShiftRightArithmetic if shifts() => (x() >> b) as u64,
+            UConvert if !self.saturates => a,
+            SConvert if !self.saturates => x() as u64,
+            IEqual | LogicalEqual => (a == b).into(),
+            INotEqual => (a != b).into(),
+            ULessThan => (a < b).into(),
+            ULessThanEqual => (a <= b).into(),
+            UGreaterThan => (a > b).into(),
+            UGreaterThanEqual => (a >= b).into(),
+            SLessThan => (x() < y()).into(),
+            SLessThanEqual => (x() <= y()).into(),
+            SGreaterThan => (x() > y()).into(),
+            SGreaterThanEqual => (x() >= y()).into(),
+            GlslUMin | ClUMin => a.min(b),
+            GlslUMax | ClUMax => a.max(b),
+            GlslSMin | ClSMin => x().min(y()) as u64,
+            GlslSMax | ClSMax => x().max(y()) as u64,
+            _ => return None,
+        };
+        Some(bits & self.mask)
+    }
+}
+
 impl Integer {
     /// The operation with every operand and the result of one width, and no decoration.
     pub fn plain(op: Op, width: u32) -> Self {
@@ -78,54 +133,17 @@ impl Integer {
         self.no_signed_wrap || self.no_unsigned_wrap
     }
 
-    /// The result of a frequent operation that is defined for these operands, if it does not forbid
-    /// wrapping. Everything else takes the long way.
     #[inline(always)]
-    pub fn quick(&self, a: u64, b: u64) -> Option<u64> {
-        use Op::*;
-        let width = self.widths[0];
-        let shifts = b < width.into();
-        let (x, y) = (|| signed(a, width), || signed(b, width));
-        let bits = match self.op {
-            IAdd => a.wrapping_add(b),
-            ISub => a.wrapping_sub(b),
-            IMul => a.wrapping_mul(b),
-            SNegate => a.wrapping_neg(),
-            Not | LogicalNot => !a,
-            BitwiseAnd | LogicalAnd => a & b,
-            BitwiseOr | LogicalOr => a | b,
-            BitwiseXor | LogicalNotEqual => a ^ b,
-            UDiv => a.checked_div(b)?,
-            UMod => a.checked_rem(b)?,
-            ShiftLeftLogical if shifts => a << b,
-            ShiftRightLogical if shifts => a >> b,
-            ShiftRightArithmetic if shifts => (x() >> b) as u64,
-            UConvert if !self.saturates => a,
-            SConvert if !self.saturates => x() as u64,
-            IEqual | LogicalEqual => (a == b).into(),
-            INotEqual => (a != b).into(),
-            ULessThan => (a < b).into(),
-            ULessThanEqual => (a <= b).into(),
-            UGreaterThan => (a > b).into(),
-            UGreaterThanEqual => (a >= b).into(),
-            SLessThan => (x() < y()).into(),
-            SLessThanEqual => (x() <= y()).into(),
-            SGreaterThan => (x() > y()).into(),
-            SGreaterThanEqual => (x() >= y()).into(),
-            GlslUMin | ClUMin => a.min(b),
-            GlslUMax | ClUMax => a.max(b),
-            GlslSMin | ClSMin => x().min(y()) as u64,
-            GlslSMax | ClSMax => x().max(y()) as u64,
-            _ => return None,
-        };
-        Some(bits & mask(self.result_width))
+    pub fn quick(&self) -> QuickInteger {
+        let Self { op, saturates, .. } = *self;
+        QuickInteger { op, saturates, width: self.widths[0], mask: mask(self.result_width) }
     }
 
     fn exact(&self, operands: [u64; 4]) -> Result<u64, Fault> {
         if self.forbids_wrapping() {
             self.check_wrapping(operands[0], operands[1])?;
         }
-        if let Some(bits) = self.quick(operands[0], operands[1]) {
+        if let Some(bits) = self.quick().apply(operands[0], operands[1]) {
             return Ok(bits);
         }
         let cut = |bits| bits & mask(self.result_width);
@@ -173,7 +191,9 @@ impl Integer {
             // A count of the width or more gives an undefined value (SPIR-V 3.3.14). Masking it is
             // a rule of OpenCL C, which its front ends spell out.
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
-                return Err(Fault::Poison(self.quick(a, b % u64::from(width)).unwrap_or(0)));
+                return Err(Fault::Poison(
+                    self.quick().apply(a, b % u64::from(width)).unwrap_or(0),
+                ));
             }
             BitFieldInsert => {
                 let field = bit_field(c, d, width)?;

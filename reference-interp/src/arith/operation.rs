@@ -5,7 +5,7 @@ use super::{
     blame::blamed,
     convert::{Converter, Packer, Whole},
     float::{Number, Policy},
-    integer::{DotProduct, Integer, signed},
+    integer::{DotProduct, Integer, QuickInteger, signed},
     prepare::Site,
     quick::{self, Interval, Shortcut},
     scalar::Loss,
@@ -48,7 +48,6 @@ pub struct Operation {
     undecorated: bool,
     relaxed: Option<Move>,
     relaxed_operands: Box<[Option<Move>]>,
-    shortcut: Option<Shortcut>,
     as_device: bool,
 }
 
@@ -116,7 +115,6 @@ impl Operation {
         let op = site.map_or(Op::CopyObject, |site| site.inst.op);
         Self {
             op,
-            shortcut: Shortcut::of(op, &kind).filter(|_| relaxed.is_none()),
             kind,
             instruction,
             arity: site.map_or(0, Site::arity),
@@ -136,31 +134,30 @@ impl Operation {
     /// Evaluates a simple operation. With one operand, `b` must be that operand too.
     #[inline(always)]
     pub fn apply(&self, a: &Scalar, b: &Scalar, out: &mut Scalar) -> Result<(), Trap> {
-        if let Some(bits) = self.quick_integer(a, b) {
+        if let Some(quick) = self.quick_integer().filter(|_| a.is_exact() && b.is_exact())
+            && let Some(bits) = quick.apply(a.bits, b.bits)
+        {
             *out = Scalar::exact(bits);
             return Ok(());
         }
         self.apply_slowly(a, b, out)
     }
 
-    /// The result of a simple integer operation, if it is exact and easy.
+    /// For a simple integer operation that nothing but exact operands decide.
     #[inline(always)]
-    pub(crate) fn quick_integer(&self, a: &Scalar, b: &Scalar) -> Option<u64> {
+    pub(crate) fn quick_integer(&self) -> Option<QuickInteger> {
         match &self.kind {
-            Evaluation::Integer(integer) if self.undecorated && a.is_exact() && b.is_exact() => {
-                integer.quick(a.bits, b.bits)
-            }
+            Evaluation::Integer(integer) if self.undecorated => Some(integer.quick()),
             _ => None,
         }
     }
 
-    /// The result of a simple float operation, if it is easy.
-    #[inline(always)]
-    pub(crate) fn quick_float(&self, a: &Scalar, b: &Scalar) -> Option<Interval> {
-        self.shortcut?.apply(a, b)
+    /// For a simple float operation that may not be regrouped.
+    pub(crate) fn quick_float(&self) -> Option<Shortcut> {
+        Shortcut::of(self.op, &self.kind).filter(|_| self.relaxed.is_none())
     }
 
-    /// Likewise for one that [`Self::may_be_regrouped_quickly`].
+    /// The result of one that [`Self::may_be_regrouped_quickly`], if it is easy.
     #[inline(always)]
     pub(crate) fn quick_regrouping(&self, a: &Scalar, b: &Scalar) -> Option<Interval> {
         quick::regrouping(self.op, &self.kind, a, b)
@@ -168,10 +165,6 @@ impl Operation {
 
     pub(crate) fn may_be_regrouped_quickly(&self) -> bool {
         self.relaxed.is_none() && Shortcut::regroups(self.op, &self.kind)
-    }
-
-    pub(crate) fn has_quick_float(&self) -> bool {
-        self.shortcut.is_some()
     }
 
     fn apply_slowly(&self, a: &Scalar, b: &Scalar, out: &mut Scalar) -> Result<(), Trap> {

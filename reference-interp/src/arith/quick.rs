@@ -3,7 +3,7 @@
 
 use super::{
     Scalar,
-    convert::{Converter, Whole},
+    convert::Converter,
     float::{Contraction, Directions, Policy},
     floats::Floats,
     format::{Grid, Rounding},
@@ -21,11 +21,11 @@ const SMALLEST: f64 = f32::MIN_POSITIVE as f64;
 const LARGEST: f64 = f32::MAX as f64;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Shortcut {
+pub(crate) enum Shortcut {
     Add,
     Subtract,
     Multiply,
-    FromInteger(Whole),
+    FromInteger { width: u8, signed: bool },
 }
 
 /// An interval of normal f32 of one sign.
@@ -38,14 +38,14 @@ pub(crate) struct Interval {
 }
 
 impl Shortcut {
-    pub fn of(op: Op, kind: &Evaluation) -> Option<Self> {
+    pub(super) fn of(op: Op, kind: &Evaluation) -> Option<Self> {
         let (shortcut, policy) = Self::fitting(op, kind)?;
         let is_strict = policy.contraction == Contraction::Never && !policy.regroups();
-        (is_strict || matches!(shortcut, Self::FromInteger(_))).then_some(shortcut)
+        (is_strict || matches!(shortcut, Self::FromInteger { .. })).then_some(shortcut)
     }
 
     /// Whether [`regrouping`] serves the step.
-    pub fn regroups(op: Op, kind: &Evaluation) -> bool {
+    pub(super) fn regroups(op: Op, kind: &Evaluation) -> bool {
         let may_regroup = |(_, policy): (_, &Policy)| policy.regroups() && !policy.relaxed;
         matches!(kind, Evaluation::Float(_)) && Self::fitting(op, kind).is_some_and(may_regroup)
     }
@@ -56,7 +56,7 @@ impl Shortcut {
             (Op::FSub, Evaluation::Float(policy)) => (Self::Subtract, policy),
             (Op::FMul, Evaluation::Float(policy)) => (Self::Multiply, policy),
             (_, Evaluation::Convert(Converter::FromInteger { from, to })) => {
-                (Self::FromInteger(*from), to)
+                (Self::FromInteger { width: from.width as u8, signed: from.signed }, to)
             }
             _ => return None,
         };
@@ -72,8 +72,8 @@ impl Shortcut {
             Self::Add => Interval::of(a)?.plus(Interval::of(b)?),
             Self::Subtract => Interval::of(a)?.plus(Interval::of(b)?.negated()),
             Self::Multiply => Interval::of(a)?.times(Interval::of(b)?),
-            Self::FromInteger(Whole { width, signed }) => {
-                let whole = i32::try_from(widened(a.bits, width, signed)).ok()?;
+            Self::FromInteger { width, signed } => {
+                let whole = i32::try_from(widened(a.bits, width.into(), signed)).ok()?;
                 let is_exact =
                     a.is_exact() && (1..1 << f32::MANTISSA_DIGITS).contains(&whole.unsigned_abs());
                 let point = f64::from(whole);
@@ -132,17 +132,19 @@ impl Interval {
     #[inline(always)]
     fn unless(binding: u8, scalar: &Scalar) -> Option<Self> {
         let value = f32::from_bits(scalar.bits as u32);
+        let size = scalar.bits as u32 & u32::MAX >> 1;
+        let is_normal = (f32::MIN_POSITIVE.to_bits() + 1..f32::MAX.to_bits()).contains(&size);
         let (lo, hi, history) = match scalar.set {
-            Set::Exact => (value.into(), value.into(), History::NONE),
-            Set::Computed(history, _) => (value.into(), value.into(), history),
+            Set::Exact if is_normal => (value.into(), value.into(), History::NONE),
+            Set::Computed(history, _) if is_normal => (value.into(), value.into(), history),
             Set::Floats { format: F32, extras: 0, flags, tree, lo, hi }
-                if (lo.to_bits() | hi.to_bits()) & EXCESS == 0 =>
+                if (lo.to_bits() | hi.to_bits()) & EXCESS == 0 && is_ordinary(lo, hi) =>
             {
                 (lo, hi, tree.unpack(flags))
             }
             _ => return None,
         };
-        (!history.has(binding) && is_ordinary(lo, hi)).then_some(Self { value, lo, hi, history })
+        (!history.has(binding)).then_some(Self { value, lo, hi, history })
     }
 
     #[inline(always)]
@@ -177,7 +179,7 @@ impl Interval {
     fn term(self) -> History {
         match self.history.is_tree() {
             true => self.history,
-            false => History::of_number(self.sizes()[1], self.lo == self.hi),
+            false => History::of_normal(self.sizes()[1], self.lo == self.hi),
         }
     }
 

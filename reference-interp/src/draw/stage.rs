@@ -11,13 +11,13 @@ use crate::{
 use assay_ir::{
     Checked, Draw, EntryPoint, Module, PipelineStage, Run, ValueId, spirv::ExecutionMode,
 };
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub struct Stage<'m> {
     pub module: &'m Module,
     pub entry: &'m EntryPoint,
     pub program: Program,
-    pub ports: Rc<Ports>,
+    pub ports: Arc<Ports>,
 }
 
 impl<'m> Stage<'m> {

@@ -14,7 +14,7 @@ use crate::{
     program::{Atomic, MemoryOperands, ObjectStorage},
 };
 use assay_ir::{Environment, Op};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// An invocation lets others run after this many atomics, so that one that spins is outwaited.
 const ATOMICS_IN_A_TURN: u64 = 256;
@@ -24,7 +24,7 @@ impl Machine<'_> {
     pub(super) fn atomic(
         &mut self,
         invocation: &mut Invocation,
-        atomic: &Rc<Atomic>,
+        atomic: &Arc<Atomic>,
     ) -> Result<Option<Pause>, Stop> {
         if let Some(ports) = self.program.code.ports.as_deref() {
             return self.atomic_in_draw(ports, invocation, atomic).map(|()| None);
@@ -91,7 +91,7 @@ impl Machine<'_> {
     fn scheduled_atomic(
         &mut self,
         invocation: &mut Invocation,
-        atomic: &Rc<Atomic>,
+        atomic: &Arc<Atomic>,
         place: Place,
     ) -> Result<Scalar, Stop> {
         let old = self.contents(invocation, place.home).read(place.offset, atomic.ty.bytes());
@@ -108,7 +108,7 @@ impl Machine<'_> {
     pub(super) fn unordered_atomic(
         &mut self,
         invocation: &mut Invocation,
-        atomic: &Rc<Atomic>,
+        atomic: &Arc<Atomic>,
         space: usize,
         place: Place,
         recorded: Option<u64>,
@@ -374,7 +374,7 @@ impl Machine<'_> {
     }
 }
 
-fn event(invocation: &Invocation, atomic: &Rc<Atomic>, recorded: Option<u64>) -> Event {
+fn event(invocation: &Invocation, atomic: &Arc<Atomic>, recorded: Option<u64>) -> Event {
     Event {
         atomic: atomic.clone(),
         invocation: invocation.id,

@@ -4,7 +4,7 @@ use super::{Invocation, Machine};
 use crate::{
     DoubtKind, Operation, Scalar, Stop,
     mix::mix,
-    program::{Action, Label, Plan, Registers, Slot, Span, Step},
+    program::{Action, Banks, Label, Plan, Registers, Slot, Span, Step},
 };
 use assay_ir::ValueId;
 use smallvec::SmallVec;
@@ -37,50 +37,77 @@ impl Machine<'_> {
         Ok(target.step as usize)
     }
 
-    #[inline(never)]
-    fn steps(&mut self, invocation: &mut Invocation) -> Result<Pause, Stop> {
+    /// Runs the commonest steps, on ordinary values. Gives the first that is none of those.
+    #[inline(always)]
+    fn easy_steps(&mut self, mut next: usize, mut registers: Banks) -> Result<usize, Stop> {
         let steps = &self.program.code.steps[..];
-        let mut next = invocation.step as usize;
-        self.here.1 = invocation.id;
         loop {
-            let step = &steps[next];
-            invocation.step = next as u32;
-            next += 1;
-            let registers = &mut invocation.registers;
-            match &step.action {
+            match &steps[next].action {
                 &Action::Copy { from, to } => registers[to] = registers[from],
                 Action::Move { from, to, rule } => {
                     if from != to || !rule.surely_keeps(&registers[*to]) {
                         registers[*to] = rule.apply(registers[*from]);
                     }
                 }
-                Action::Simple { operation, a, b, to } => {
-                    match operation.quick_integer(&registers[*a], &registers[*b]) {
-                        Some(bits) => registers[*to] = Scalar::exact(bits),
-                        None => self.simple(registers, step.value, operation, [*a, *b, *to])?,
+                Action::Integer { quick, a, b, to, .. } => {
+                    let (a, b) = (&registers[*a], &registers[*b]);
+                    if !(a.is_exact() && b.is_exact()) {
+                        break;
                     }
+                    let Some(bits) = quick.apply(a.bits(), b.bits()) else { break };
+                    registers[*to] = Scalar::exact(bits);
                 }
-                Action::Float { operation, a, b, to } => {
-                    match operation.quick_float(&registers[*a], &registers[*b]) {
-                        Some(interval) => interval.write_to(&mut registers[*to]),
-                        None => self.simple(registers, step.value, operation, [*a, *b, *to])?,
-                    }
+                Action::Float { quick, a, b, to, .. } => {
+                    let Some(result) = quick.apply(&registers[*a], &registers[*b]) else { break };
+                    result.write_to(&mut registers[*to]);
                 }
                 Action::Regrouping { operation, a, b, to } => {
-                    if !regroup_quickly(registers, operation, [*a, *b, *to]) {
-                        self.simple(registers, step.value, operation, [*a, *b, *to])?
+                    if !regroup_quickly(&mut registers, operation, [*a, *b, *to]) {
+                        break;
                     }
+                }
+                Action::Chain(chain) => {
+                    let Some(bits) = chain.easy_result(&registers) else { break };
+                    registers[chain.to] = Scalar::exact(bits);
+                }
+                &Action::Jump(label) => {
+                    next = self.enter(label)?;
+                    continue;
+                }
+                &Action::Branch { condition, accept, reject }
+                    if registers[condition].is_exact() =>
+                {
+                    let is_true = registers[condition].bits() != 0;
+                    next = self.enter(if is_true { accept } else { reject })?;
+                    continue;
+                }
+                _ => break,
+            }
+            next += 1;
+        }
+        Ok(next)
+    }
+
+    #[inline(never)]
+    fn steps(&mut self, invocation: &mut Invocation) -> Result<Pause, Stop> {
+        let mut next = invocation.step as usize;
+        self.here.1 = invocation.id;
+        loop {
+            next = self.easy_steps(next, invocation.registers.banks())?;
+            let step = &self.program.code.steps[next];
+            invocation.step = next as u32;
+            next += 1;
+            let registers = &mut invocation.registers;
+            match &step.action {
+                Action::Simple { operation, a, b, to }
+                | Action::Integer { operation, a, b, to, .. }
+                | Action::Float { operation, a, b, to, .. }
+                | Action::Regrouping { operation, a, b, to } => {
+                    self.simple(registers, step.value, operation, [*a, *b, *to])?
                 }
                 &Action::Pick { condition, accept, reject, to } => {
                     let taken = if registers[condition].bits() != 0 { accept } else { reject };
                     registers[to] = depending_on(registers[taken], registers[condition]);
-                }
-                &Action::Jump(label) => next = self.enter(label)?,
-                &Action::Branch { condition, accept, reject }
-                    if registers[condition].is_exact() =>
-                {
-                    next =
-                        self.enter(if registers[condition].bits() != 0 { accept } else { reject })?;
                 }
                 Action::Switch { selector, default, cases } if registers[*selector].is_exact() => {
                     let case =
@@ -92,9 +119,7 @@ impl Machine<'_> {
                     next = self.open_branch(invocation, step, slot)?;
                 }
                 Action::Chain(chain) => {
-                    if let Some(bits) = chain.easy_result(registers) {
-                        registers[chain.to] = Scalar::exact(bits);
-                    } else if chain.open_index(registers).is_some() && self.explore(invocation)? {
+                    if chain.open_index(registers).is_some() && self.explore(invocation)? {
                         next = invocation.step as usize;
                     } else {
                         self.rare_step(invocation, step)?;
@@ -305,11 +330,7 @@ impl Machine<'_> {
 
 /// Out of line, as it is long. False if it has done nothing.
 #[inline(never)]
-fn regroup_quickly(
-    registers: &mut Registers,
-    operation: &Operation,
-    [a, b, to]: [Slot; 3],
-) -> bool {
+fn regroup_quickly(registers: &mut Banks, operation: &Operation, [a, b, to]: [Slot; 3]) -> bool {
     let Some(result) = operation.quick_regrouping(&registers[a], &registers[b]) else {
         return false;
     };

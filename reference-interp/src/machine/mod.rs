@@ -18,6 +18,7 @@ mod robustness;
 mod sampling;
 mod schedule;
 pub mod search;
+mod spread;
 mod subgroups;
 mod tentative;
 mod trace;
@@ -34,7 +35,7 @@ use crate::{
 use assay_ir::{Module, ValueId};
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    sync::atomic::Ordering,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 pub struct Machine<'a> {
@@ -47,6 +48,8 @@ pub struct Machine<'a> {
     fuel: u64,
     /// The fuel left at which memory is measured next.
     next_audit: u64,
+    /// On a thread that runs a share of the workgroups: set once its work is of no use.
+    is_abandoned: Option<&'a AtomicBool>,
     /// The instruction that is running, and the invocation. Not kept up by steps that cannot fail.
     here: (ValueId, u32),
     doubt: Option<Doubt>,
@@ -156,6 +159,7 @@ impl<'a> Machine<'a> {
             spaces: Vec::new(),
             fuel: settings.fuel,
             next_audit: settings.fuel,
+            is_abandoned: None,
             here: (ValueId::from_index(module.values.len()), 0),
             doubt: program.code.doubt.clone(),
             first_choice: None,
@@ -221,7 +225,7 @@ impl<'a> Machine<'a> {
         }
         Ok(Completion {
             cut_short,
-            executed: self.settings.fuel - self.fuel,
+            executed: self.executed(),
             workgroup_size: self.program.grid.local,
             reached: memory.activity.entries.iter().map(|&(block, _)| block).collect(),
             used_lanes: self.program.code.uses_lanes,
@@ -241,12 +245,20 @@ impl<'a> Machine<'a> {
         let entries = (targets.filter(|&(_, &count)| count > 0))
             .flat_map(|(target, &count)| target.blocks.iter().map(move |&block| (block, count)));
         memory.activity = Activity {
-            executed: self.settings.fuel - self.fuel,
+            executed: self.executed(),
             entries: entries.collect(),
             extents: self.spaces[..memory.buffers.len()].iter().map(|space| space.extent).collect(),
             workgroup_size: self.program.grid.local,
             workgroup_bytes: self.program.objects.workgroup_bytes as u64,
         };
+    }
+
+    fn executed(&self) -> u64 {
+        self.settings.fuel - self.fuel
+    }
+
+    fn footprint(&self) -> usize {
+        self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>()
     }
 
     #[inline]
@@ -266,14 +278,13 @@ impl<'a> Machine<'a> {
         const FUEL_BETWEEN_AUDITS: u64 = 1 << 16;
         self.fuel = fuel_left.ok_or(Stop::OutOfFuel(self.settings.fuel))?;
         self.next_audit = self.fuel.saturating_sub(FUEL_BETWEEN_AUDITS);
-        if self.settings.fuel - self.fuel > Settings::SHORT_RUN
-            && self.settings.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed))
+        let is_set = |flag: Option<&AtomicBool>| flag.is_some_and(|it| it.load(Ordering::Relaxed));
+        if self.executed() > Settings::SHORT_RUN && is_set(self.settings.interrupt)
+            || is_set(self.is_abandoned)
         {
             return Err(Stop::Interrupted);
         }
-        if self.held_bytes + self.spaces.iter().map(Space::footprint).sum::<usize>()
-            > self.settings.shadow_bytes
-        {
+        if self.footprint() > self.settings.shadow_bytes {
             return Err(Stop::limit(
                 "bytes of notes about the memory that a dispatch touches",
                 self.settings.shadow_bytes,

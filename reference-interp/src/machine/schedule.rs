@@ -8,7 +8,7 @@ use crate::{
     mix::mix,
     program::{Label, Registers},
 };
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 #[derive(Default)]
 pub(super) struct Workgroup<'a> {
@@ -24,9 +24,15 @@ pub(super) struct Workgroup<'a> {
 
 impl<'a> Machine<'a> {
     pub(super) fn run_workgroups(&mut self) -> Result<(), Stop> {
+        let done = self.spread()?;
+        self.run_groups(done..self.program.grid.group_count)
+    }
+
+    /// Runs the workgroups that have these turns, each to its end.
+    pub(super) fn run_groups(&mut self, turns: Range<u32>) -> Result<(), Stop> {
         let grid = self.program.grid;
         let mut parked = VecDeque::new();
-        for turn in 0..grid.group_count {
+        for turn in turns {
             let group =
                 if self.settings.schedule % 2 == 1 { grid.group_count - 1 - turn } else { turn };
             let workgroup = self.start_workgroup(group)?;

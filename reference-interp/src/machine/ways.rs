@@ -11,7 +11,7 @@ use crate::{
     program::{Action, Atomic, Label, Registers, Slot, Step},
 };
 use assay_ir::ScalarType;
-use std::{mem::swap, rc::Rc};
+use std::{mem::swap, sync::Arc};
 
 #[derive(Clone)]
 struct Way<'a> {
@@ -248,7 +248,9 @@ impl Machine<'_> {
             Simple { .. } | Float { .. } | Compute { .. } | Choose { .. } | BuiltIn { .. } => true,
             Extract { .. } | Insert { .. } | Shuffle { .. } | Chain(_) | Pointer { .. } => true,
             Load { .. } | Store { .. } | CopyBytes { .. } | Forget { .. } | ReadBallot(_) => true,
-            Regrouping { .. } | Count(_) | Decide { .. } | Trace(_) | Blur(..) => true,
+            Integer { .. } | Regrouping { .. } | Count(_) | Decide { .. } | Trace(_) | Blur(..) => {
+                true
+            }
             Jump(_) | Branch { .. } | Switch { .. } | Call(_) | Return | Exit(_) => true,
             // One that may or may not run is one whose operand may be the identity.
             Atomic(atomic) => {
@@ -297,7 +299,8 @@ impl Machine<'_> {
                 &Action::Copy { from, to } => registers[to] = registers[from],
                 Action::Move { from, to, rule } => registers[*to] = rule.apply(registers[*from]),
                 Action::Simple { operation, a, b, to }
-                | Action::Float { operation, a, b, to }
+                | Action::Integer { operation, a, b, to, .. }
+                | Action::Float { operation, a, b, to, .. }
                 | Action::Regrouping { operation, a, b, to } => {
                     self.simple(registers, step.value, operation, [*a, *b, *to])?
                 }
@@ -340,7 +343,7 @@ impl Machine<'_> {
         invocation.registers[operand] =
             stores.perhaps(invocation.registers[atomic.operand], identity, atomic.ty);
         stores.forget();
-        self.atomic(invocation, &Rc::new(Atomic { operand, ..atomic.clone() })).map(drop)
+        self.atomic(invocation, &Arc::new(Atomic { operand, ..atomic.clone() })).map(drop)
     }
 }
 

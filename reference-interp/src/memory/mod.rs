@@ -5,7 +5,7 @@ mod contents;
 mod sparse;
 
 pub(crate) use address::Address;
-pub(crate) use contents::{Contents, Writer, little_endian};
+pub(crate) use contents::{Contents, Piece, Writer, little_endian};
 pub(crate) use sparse::Sparse;
 
 use crate::{Activity, Scalar, Stop, grid::Grid};

@@ -6,10 +6,10 @@
 use super::Clock;
 use crate::{Scalar, program::Atomic};
 use assay_ir::{Op, ValueId, spirv::GroupOperation};
-use std::{collections::HashMap, rc::Rc};
+use std::{collections::HashMap, sync::Arc};
 
 pub struct Event {
-    pub atomic: Rc<Atomic>,
+    pub atomic: Arc<Atomic>,
     pub invocation: u32,
     pub epoch: u32,
     pub known: Clock,

@@ -130,6 +130,14 @@ impl Shadow {
         conflict
     }
 
+    /// Each word that has been accessed, and whether a plain write is among the accesses.
+    pub fn words(&self) -> impl Iterator<Item = (usize, bool)> {
+        let from = |start| self.index.first_in(start, usize::MAX);
+        let is_written = |word| !self.cells[self.index.get(word) as usize - 1].writes.is_empty();
+        let words = std::iter::successors(from(0), move |word| from(word + 1));
+        words.map(move |word| (word, is_written(word)))
+    }
+
     pub fn footprint(&self) -> usize {
         self.index.footprint()
             + self.cells.capacity() * size_of::<Cell>()

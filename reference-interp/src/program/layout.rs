@@ -5,7 +5,7 @@ use assay_ir::{
     Decorations, Length, Member, Module, ScalarType, Type, TypeId, ValueId,
     spirv::{self, StorageClass},
 };
-use std::{collections::HashMap, ops::Range, rc::Rc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 const POINTER: ScalarType = ScalarType::unsigned(64);
 
@@ -17,7 +17,7 @@ pub struct Layouts<'m> {
     integers: Vec<Option<u64>>,
     /// For a prefix of the types. A type's parts always come before it.
     facts: Vec<TypeFacts>,
-    plans: HashMap<(TypeId, Context), Rc<Plan>>,
+    plans: HashMap<(TypeId, Context), Arc<Plan>>,
     planned: u64,
 }
 
@@ -288,7 +288,7 @@ impl<'m> Layouts<'m> {
         Ok(extent.max(self.size(ty)))
     }
 
-    pub fn plan(&mut self, ty: TypeId, context: Context) -> Result<Rc<Plan>, Stop> {
+    pub fn plan(&mut self, ty: TypeId, context: Context) -> Result<Arc<Plan>, Stop> {
         if let Some(plan) = self.plans.get(&(ty, context)) {
             return Ok(plan.clone());
         }
@@ -300,7 +300,7 @@ impl<'m> Layouts<'m> {
         plan.types.sort_unstable();
         plan.types.dedup();
         self.find_padding(ty, &mut plan);
-        Ok(self.plans.entry((ty, context)).or_insert(Rc::new(plan)).clone())
+        Ok(self.plans.entry((ty, context)).or_insert(Arc::new(plan)).clone())
     }
 
     fn spend(&mut self, nodes: u64) -> Result<(), Stop> {

@@ -14,7 +14,7 @@ pub use constants::Values;
 pub use layout::{Leaf, Plan};
 pub use objects::{Object, ObjectStorage, Objects};
 pub use ports::{Key, Manner, Pin, Ports, SharedVariable};
-pub use registers::{Registers, Slot, Span};
+pub use registers::{Banks, Registers, Slot, Span};
 pub use step::*;
 
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
 };
 use assay_ir::{BlockId, EntryPoint, FunctionId, Module, Run, Stage, spirv::ExecutionMode};
 use layout::Layouts;
-use std::{collections::BTreeSet, rc::Rc};
+use std::{collections::BTreeSet, sync::Arc};
 use survey::Survey;
 
 pub struct Program {
@@ -62,7 +62,7 @@ pub struct Code {
     pub makes_available: bool,
     pub makes_visible: bool,
     /// Of a graphics stage.
-    pub ports: Option<Rc<Ports>>,
+    pub ports: Option<Arc<Ports>>,
     /// From specialization.
     pub doubt: Option<Doubt>,
 }

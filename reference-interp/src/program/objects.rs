@@ -47,7 +47,7 @@ pub struct Objects {
 pub struct Initial {
     pub variable: assay_ir::ValueId,
     pub base: usize,
-    pub plan: std::rc::Rc<super::Plan>,
+    pub plan: std::sync::Arc<super::Plan>,
     pub value: super::Span,
 }
 

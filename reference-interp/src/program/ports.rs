@@ -7,7 +7,7 @@ use assay_ir::{
     Decoration, Decorations, Module, PipelineStage, ScalarType, Type, TypeId, ValueId,
     spirv::{BuiltIn, Decoration as Kind},
 };
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub struct Ports {
     pub stage: PipelineStage,
@@ -38,7 +38,7 @@ pub struct Ports {
 pub struct SharedVariable {
     pub variable: ValueId,
     pub base: usize,
-    pub plan: Rc<Plan>,
+    pub plan: Arc<Plan>,
     pub initializer: Option<Span>,
 }
 

@@ -22,6 +22,12 @@ pub struct Registers<'p> {
     locals: Vec<Scalar>,
 }
 
+/// The same, borrowed for a run of steps, so that where they lie is not looked up at each.
+pub struct Banks<'r> {
+    constants: &'r [Scalar],
+    locals: &'r mut [Scalar],
+}
+
 impl Slot {
     pub fn local(index: u32) -> Self {
         Self(index)
@@ -78,6 +84,11 @@ impl<'p> Registers<'p> {
         }
     }
 
+    #[inline(always)]
+    pub fn banks(&mut self) -> Banks<'_> {
+        Banks { constants: self.constants, locals: &mut self.locals }
+    }
+
     pub fn footprint(&self) -> usize {
         size_of_val(&self.locals[..])
     }
@@ -113,6 +124,23 @@ impl Index<Slot> for Registers<'_> {
 
 impl IndexMut<Slot> for Registers<'_> {
     #[inline]
+    fn index_mut(&mut self, slot: Slot) -> &mut Scalar {
+        &mut self.locals[slot.0 as usize]
+    }
+}
+
+impl Index<Slot> for Banks<'_> {
+    type Output = Scalar;
+
+    /// A constant's slot is past every local, so one comparison serves for both.
+    #[inline(always)]
+    fn index(&self, slot: Slot) -> &Scalar {
+        self.locals.get(slot.0 as usize).unwrap_or_else(|| &self.constants[slot.index()])
+    }
+}
+
+impl IndexMut<Slot> for Banks<'_> {
+    #[inline(always)]
     fn index_mut(&mut self, slot: Slot) -> &mut Scalar {
         &mut self.locals[slot.0 as usize]
     }

@@ -1,8 +1,8 @@
 //! The steps that a decoded program is made of. Types, layouts and rules are settled beforehand.
 
-use super::{Plan, Registers, Slot, Span};
+use super::{Banks, Plan, Registers, Slot, Span};
 use crate::{
-    Combiner, Move, Operation, Reason, Scalar,
+    Combiner, Move, Operation, QuickInteger, Reason, Scalar, Shortcut,
     memory::Address,
     ordering::{Reach, Semantics},
     print::Conversion,
@@ -12,7 +12,7 @@ use assay_ir::{
     spirv::{BuiltIn, GroupOperation, StorageClass},
 };
 use smallvec::{SmallVec, smallvec};
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub struct Step {
     pub action: Action,
@@ -42,7 +42,7 @@ pub enum Action {
     /// Applies the rule for each type to the scalars of a composite that was just moved.
     Moved {
         value: Span,
-        plan: Rc<Plan>,
+        plan: Arc<Plan>,
         rules: Box<[(ScalarType, Move)]>,
     },
     Gather {
@@ -60,8 +60,17 @@ pub enum Action {
         b: Slot,
         to: Slot,
     },
-    /// Likewise, with a short cut for ordinary floats.
+    /// Likewise, with a short cut for exact integers.
+    Integer {
+        quick: QuickInteger,
+        operation: Box<Operation>,
+        a: Slot,
+        b: Slot,
+        to: Slot,
+    },
+    /// Likewise, for ordinary floats.
     Float {
+        quick: Shortcut,
         operation: Box<Operation>,
         a: Slot,
         b: Slot,
@@ -90,7 +99,7 @@ pub enum Action {
     Choose {
         condition: Slot,
         arms: Box<[Span; 2]>,
-        plan: Rc<Plan>,
+        plan: Arc<Plan>,
         to: Span,
     },
     Extract {
@@ -123,13 +132,13 @@ pub enum Action {
     },
     Load {
         pointer: Slot,
-        plan: Rc<Plan>,
+        plan: Arc<Plan>,
         memory_operands: MemoryOperands,
         to: Span,
     },
     Store {
         pointer: Slot,
-        plan: Rc<Plan>,
+        plan: Arc<Plan>,
         memory_operands: MemoryOperands,
         from: Span,
     },
@@ -144,7 +153,7 @@ pub enum Action {
         pointer: Slot,
         bytes: u64,
     },
-    Atomic(Rc<Atomic>),
+    Atomic(Arc<Atomic>),
     Image(Box<ImageStep>),
     /// With its format taken apart, or else the rule that it breaks.
     Print(Box<Result<Vec<Piece>, String>>),
@@ -438,7 +447,7 @@ impl MemoryOperands {
 impl Chain {
     /// The bits of the result, if everything is exact, in bounds and need not be confined.
     #[inline(always)]
-    pub fn easy_result(&self, registers: &Registers) -> Option<u64> {
+    pub fn easy_result(&self, registers: &Banks) -> Option<u64> {
         let base = &registers[self.base];
         if self.confinement != Confinement::Free || !base.is_exact() {
             return None;

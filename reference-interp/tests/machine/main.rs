@@ -16,4 +16,5 @@ mod results;
 mod specialization;
 mod subgroups;
 mod support;
+mod threads;
 mod ways;

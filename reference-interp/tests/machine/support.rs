@@ -56,6 +56,7 @@ pub struct Test {
     pub lanes: Lanes<'static>,
     pub fuel: u64,
     pub schedule: u32,
+    pub threads: usize,
     pub robust: Robustness,
     pub trace: Traced,
     pub assumed: BTreeSet<assay_ir::Assumption>,
@@ -86,6 +87,7 @@ pub fn shader(invocations: u32, body: &str) -> Test {
         lanes: Lanes::Assumed(4),
         fuel: 1_000_000,
         schedule: 0,
+        threads: 1,
         robust: Robustness::Off,
         trace: Traced::Off,
         assumed: BTreeSet::new(),
@@ -147,11 +149,12 @@ impl Test {
     ) -> Result<Outcome, Stop> {
         let mut features = Features::everything(self.environment);
         features.assumed.clone_from(&self.assumed);
-        let Self { lanes, fuel, schedule, robust, trace, .. } = *self;
+        let Self { lanes, fuel, schedule, threads, robust, trace, .. } = *self;
         let settings = Settings {
             lanes,
             fuel,
             schedule,
+            threads,
             atomics,
             trace,
             robust_buffers: robust,

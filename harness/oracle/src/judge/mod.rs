@@ -60,18 +60,21 @@ use validity::Scrutiny;
 pub struct JudgeOptions {
     /// Bounds the instructions interpreted for one case.
     pub fuel: u64,
+    /// How many may share a long dispatch.
+    #[doc(hidden)]
+    pub threads: usize,
 }
 
 impl JudgeOptions {
     /// The defaults, but for the fuel.
     pub const fn with_fuel(fuel: u64) -> Self {
-        Self { fuel }
+        Self { fuel, threads: 1 }
     }
 }
 
 impl Default for JudgeOptions {
     fn default() -> Self {
-        Self { fuel: Settings::DEFAULT_FUEL }
+        Self::with_fuel(Settings::DEFAULT_FUEL)
     }
 }
 
@@ -326,6 +329,7 @@ impl<'a> Trial<'a> {
     ) -> Oracle<'b> {
         let mut oracle = Oracle::of_stages(stages, run, rules, self.fuel_left);
         oracle.settings.shadow_bytes = self.shadow_bytes;
+        oracle.settings.threads = self.options.threads;
         oracle
     }
 

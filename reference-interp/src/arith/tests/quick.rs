@@ -29,9 +29,12 @@ proptest! {
             let operation = bench().prepare(op, (F32, 1), &operands, Operation::prepare);
             let (mut general, mut quick) = (Scalar::POISON, Scalar::POISON);
             let regroups = operation.may_be_regrouped_quickly();
-            assert!(operation.has_quick_float() != regroups && operation.apply(&a, &b, &mut general).is_ok());
-            let short = if regroups { Operation::quick_regrouping } else { Operation::quick_float };
-            if let Some(interval) = short(&operation, &a, &b) {
+            assert!(operation.quick_float().is_some() != regroups && operation.apply(&a, &b, &mut general).is_ok());
+            let short = match operation.quick_float() {
+                Some(shortcut) => shortcut.apply(&a, &b),
+                None => operation.quick_regrouping(&a, &b),
+            };
+            if let Some(interval) = short {
                 interval.write_to(&mut quick);
                 assert_eq!(quick, general, "{op} of {a:?} and {b:?}");
             }

@@ -13,7 +13,7 @@ use crate::{
     program::Atomic,
 };
 use assay_ir::Op;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// What an atomic does to the value that it finds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,7 +73,7 @@ impl Machine<'_> {
     pub(in crate::machine) fn guided_atomic(
         &mut self,
         invocation: &mut Invocation,
-        atomic: &Rc<Atomic>,
+        atomic: &Arc<Atomic>,
         space: usize,
         place: Place,
     ) -> Result<Option<Scalar>, Stop> {

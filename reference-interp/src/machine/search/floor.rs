@@ -17,7 +17,7 @@ use crate::{
 use assay_ir::Environment;
 use std::{
     collections::{BTreeMap, HashMap},
-    rc::Rc,
+    sync::Arc,
 };
 
 /// Sorts as the atomics of a plain device do: subgroup after subgroup, with its lanes in step.
@@ -133,7 +133,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    pub(super) fn atomic_at(&self, invocation: &Invocation) -> Result<Rc<Atomic>, Stop> {
+    pub(super) fn atomic_at(&self, invocation: &Invocation) -> Result<Arc<Atomic>, Stop> {
         match &self.program.code.steps[invocation.step as usize].action {
             Action::Atomic(atomic) => Ok(atomic.clone()),
             _ => Err(Stop::Internal("an invocation waits at no atomic".into())),

@@ -79,12 +79,13 @@ impl Builder<'_, '_> {
         self.emit(match args[..] {
             [a] | [a, _] if operation.is_simple() && to.len == 1 => {
                 let (a, b, to) = (a.start, args[args.len() - 1].start, to.start);
-                match operation.has_quick_float() {
-                    true => Action::Float { operation, a, b, to },
-                    false if operation.may_be_regrouped_quickly() => {
+                match (operation.quick_integer(), operation.quick_float()) {
+                    (Some(quick), _) => Action::Integer { quick, operation, a, b, to },
+                    (_, Some(quick)) => Action::Float { quick, operation, a, b, to },
+                    _ if operation.may_be_regrouped_quickly() => {
                         Action::Regrouping { operation, a, b, to }
                     }
-                    false => Action::Simple { operation, a, b, to },
+                    _ => Action::Simple { operation, a, b, to },
                 }
             }
             _ => Action::Compute { operation, args, to },

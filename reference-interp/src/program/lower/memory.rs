@@ -14,7 +14,7 @@ use assay_ir::{
     Decorations, FloatFormat, Inst, Op, ScalarType, TypeId, ValueId,
     spirv::{BuiltIn, MemoryAccess, MemoryModel, StorageClass},
 };
-use std::rc::Rc;
+use std::sync::Arc;
 
 const HALF: ScalarType = ScalarType::Float(FloatFormat::F16);
 
@@ -178,7 +178,7 @@ impl Builder<'_, '_> {
         pointer: ValueId,
         ty: TypeId,
         mut memory_operands: MemoryOperands,
-    ) -> Result<(Rc<Plan>, MemoryOperands), Stop> {
+    ) -> Result<(Arc<Plan>, MemoryOperands), Stop> {
         let context = self.context(pointer);
         let plan = self.layouts.plan(ty, context)?;
         if memory_operands.alignment == 0 && !context.packed {
@@ -372,7 +372,7 @@ impl Builder<'_, '_> {
         let (pointer, memory_operands) = self.vector_address(index, base, ty, room)?;
         self.emit(Action::Load {
             pointer,
-            plan: Rc::new(Plan::run(ty, to.len)),
+            plan: Arc::new(Plan::run(ty, to.len)),
             memory_operands,
             to,
         });
@@ -393,7 +393,7 @@ impl Builder<'_, '_> {
         let extent = ty.bytes() as u64 * u64::from(room);
         plan.padding.extend((plan.extent < extent).then_some(plan.extent..extent));
         plan.extent = extent;
-        self.emit(Action::Store { pointer, plan: Rc::new(plan), memory_operands, from });
+        self.emit(Action::Store { pointer, plan: Arc::new(plan), memory_operands, from });
         Ok(())
     }
 

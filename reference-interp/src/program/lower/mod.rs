@@ -22,7 +22,7 @@ use assay_ir::{
 };
 use std::{
     collections::{BTreeMap, HashMap},
-    rc::Rc,
+    sync::Arc,
 };
 
 #[derive(Clone, Copy)]
@@ -92,7 +92,7 @@ impl Lowering<'_> {
             fed: HashMap::new(),
         };
         builder.program()?;
-        builder.code.ports = builder.ports.map(Rc::new);
+        builder.code.ports = builder.ports.map(Arc::new);
         Ok((builder.code, builder.objects))
     }
 }
@@ -222,14 +222,20 @@ impl Builder<'_, '_> {
 
     /// A copy that the module asks for, in which floats need not keep their special values.
     fn transfer(&mut self, from: Span, to: Span, ty: TypeId) -> Result<(), Stop> {
-        if let Type::Scalar(ty) = self.module.types[ty]
-            && let Some(rule) = self.move_rule(ty)
-        {
-            self.emit(Action::Move { from: from.start, to: to.start, rule });
+        if let Type::Scalar(ty) = self.module.types[ty] {
+            match self.move_rule(ty) {
+                Some(rule) => self.emit(Action::Move { from: from.start, to: to.start, rule }),
+                None => self.copy(from, to),
+            }
             return Ok(());
         }
         self.copy(from, to);
-        self.moved(to, ty)
+        let rules = self.move_rules(ty)?;
+        if !rules.is_empty() {
+            let plan = self.layouts.plan(ty, Context::default())?;
+            self.emit(Action::Moved { value: to, plan, rules });
+        }
+        Ok(())
     }
 
     fn move_rule(&self, ty: ScalarType) -> Option<Move> {
@@ -248,18 +254,7 @@ impl Builder<'_, '_> {
     }
 
     fn moved(&mut self, value: Span, ty: TypeId) -> Result<(), Stop> {
-        if let Type::Scalar(ty) = self.module.types[ty] {
-            if let Some(rule) = self.move_rule(ty) {
-                self.emit(Action::Move { from: value.start, to: value.start, rule });
-            }
-            return Ok(());
-        }
-        let rules = self.move_rules(ty)?;
-        if !rules.is_empty() {
-            let plan = self.layouts.plan(ty, Context::default())?;
-            self.emit(Action::Moved { value, plan, rules });
-        }
-        Ok(())
+        self.transfer(value, value, ty)
     }
 
     /// `record` is the pointer through which the result of an atomic is stored.

@@ -15,7 +15,7 @@ use assay_ir::{
         CooperativeMatrixLayout, GroupOperation, MemoryModel, MemorySemantics, Scope, StorageClass,
     },
 };
-use std::rc::Rc;
+use std::sync::Arc;
 
 impl Builder<'_, '_> {
     pub(super) fn atomic(&mut self, inst: &Inst, record: Option<ValueId>) -> Result<(), Stop> {
@@ -56,7 +56,7 @@ impl Builder<'_, '_> {
         self.code.has_atomics = true;
         self.code.reads_atomics |= atomic.is_used;
         self.code.synchronizes |= atomic.semantics.orders();
-        self.emit(Action::Atomic(Rc::new(atomic)));
+        self.emit(Action::Atomic(Arc::new(atomic)));
         Ok(())
     }
 
