@@ -24,6 +24,10 @@ for folder; do
     for repros in "${folder%/}"/*/; do
         repros=${repros%/}
         label=${repros##*/}
+        if ! grep -qxF "[targets.$label]" "$config"; then
+            echo "- \`$repros\` is of no target in the config"
+            continue
+        fi
         run=$out/$number-$label
         if ! { "$program" run "$repros" --config "$config" --target "$label" --no-reduce --out "$run" >&2 ||
             (($? == 1)); }; then

@@ -5,8 +5,8 @@ use std::{collections::VecDeque, time::Duration};
 
 /// A case that takes longer than this is slow.
 pub const BRIEF_TIME_LIMIT: Duration = Duration::from_secs(4);
-/// What it costs at the least to tell a slow case from a hang: two tries and a reduction.
-const ONE_WAIT: Duration = Duration::from_secs(60);
+/// What it usually costs to tell a slow case from a hang: two tries, a reduction and a last long try.
+const ONE_WAIT: Duration = Duration::from_secs(150);
 /// Slow cases may take one part in so many of the time.
 const SHARE_OF_TIME: u32 = 5;
 /// Where more than one case in so many is slow, that is the target's usual pace.

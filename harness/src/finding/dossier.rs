@@ -4,6 +4,7 @@ use super::{
     Finding, Repeats, Triage,
     account::{Account, Witness},
     chain::Texts,
+    elsewhere::Elsewhere,
     evidence::Evidence,
     inside,
     listing::listing,
@@ -42,8 +43,9 @@ pub fn write(
     folder: &Path,
     folder_name: String,
     target: &mut dyn Target,
-    targets: &[TargetFactory],
+    elsewhere: &Elsewhere,
 ) -> anyhow::Result<Finding> {
+    let targets = &elsewhere.targets;
     let (info, failure) = (target.info().clone(), dossier.repro.failure());
     let run = dossier.repro.case.steps.get(failure.step).and_then(Step::as_run);
     let stage = dossier.observed.map_or(0, |observed| observed.stage);
@@ -62,7 +64,7 @@ pub fn write(
     if setup.execute == Execute::Nir && failure.symptom.verdict() == Verdict::Mismatch {
         explanation = format!("{}\n{INTERPRETED}\n", explanation.trim_end());
     }
-    let (repeats, triage) = (repeat(dossier, target), triage(dossier, &info.label, targets));
+    let (repeats, triage) = (repeat(dossier, target), elsewhere.triage(dossier, &info.label));
     let clues = clues(dossier, repeats, &triage, target);
     // Any change seems to cure a failure that comes and goes.
     let is_steady = is_reduced && repeats.failed == repeats.tried;
@@ -189,28 +191,4 @@ fn repeat(dossier: &Dossier, target: &mut dyn Target) -> Repeats {
             u32::from(FailingCase::find(&goal, &dossier.repro.case, judgement).is_some());
     }
     repeats
-}
-
-/// On its own target with the optimiser off, and then on its last good build and the others. A whole case says little there.
-fn triage(dossier: &Dossier, label: &str, targets: &[TargetFactory]) -> Vec<Triage> {
-    let (own, others): (Vec<_>, Vec<_>) =
-        targets.iter().partition(|factory| factory.info().label == label);
-    let last_good = own.first().and_then(|own| own.last_good());
-    let unoptimised =
-        own.into_iter().filter_map(TargetFactory::without_optimiser).map(|factory| (factory, true));
-    let others = (last_good.into_iter().chain(others))
-        .filter(|factory| factory.info().features(dossier.repro.case.environment).is_some());
-    let all = unoptimised.chain(others.map(|factory| (factory.clone(), false)));
-    all.take_while(|_| dossier.reduction.is_some() && !dossier.stop.is_due())
-        .map(|(factory, optimiser_off)| {
-            let judged = factory
-                .connect()
-                .and_then(|mut target| judge(&dossier.repro.case, &mut *target, dossier.options));
-            let (verdict, reason) = match judged {
-                Ok(judgement) => (judgement.verdict, judgement.reason),
-                Err(error) => (Verdict::Inconclusive, Some(format!("{error:#}"))),
-            };
-            Triage { label: factory.info().label.clone(), optimiser_off, verdict, reason }
-        })
-        .collect()
 }

@@ -1,6 +1,6 @@
 //! A run's `findings/`: one folder for each finding, which appears whole or not at all.
 
-use super::{Finding, VARIANTS, dossier, load_patterns, save_patterns};
+use super::{Finding, VARIANTS, dossier, elsewhere::Elsewhere, load_patterns, save_patterns};
 use anyhow::Context;
 use assay_oracle::{host::files, target::Target};
 use assay_targets::TargetFactory;
@@ -14,7 +14,7 @@ use std::{
 
 pub struct FindingFolders {
     root: PathBuf,
-    targets: Vec<TargetFactory>,
+    elsewhere: Elsewhere,
     /// By label and id. A draft has its name already.
     names: Arc<Mutex<BTreeMap<(String, String), String>>>,
     is_preexisting: bool,
@@ -33,8 +33,8 @@ pub fn open_with_variants(
             known.push(Archived { label: finding.target.label, id: finding.id, patterns, site });
         }
     }
-    let (targets, names) = Default::default();
-    let folders = FindingFolders { root: root.to_owned(), targets, names, is_preexisting: false };
+    let (elsewhere, names) = Default::default();
+    let folders = FindingFolders { root: root.to_owned(), elsewhere, names, is_preexisting: false };
     Ok(Registry::new(folders, known, options))
 }
 
@@ -64,8 +64,8 @@ pub fn open_sides(
     }
     let names = Arc::new(Mutex::new(names));
     let folders = |is_preexisting| {
-        let (root, targets, names) = (root.to_owned(), targets.to_vec(), names.clone());
-        FindingFolders { root, targets, names, is_preexisting }
+        let (root, elsewhere, names) = (root.to_owned(), Elsewhere::new(targets), names.clone());
+        FindingFolders { root, elsewhere, names, is_preexisting }
     };
     Ok([
         Registry::new(folders(false), known, options),
@@ -101,7 +101,7 @@ impl Archive for FindingFolders {
         let name = self.reserve(&target.info().label, &dossier.name.id);
         let draft = self.draft_of(&name);
         files::create_folder(&draft)
-            .and_then(|()| dossier::write(dossier, &draft, name.clone(), target, &self.targets))
+            .and_then(|()| dossier::write(dossier, &draft, name.clone(), target, &self.elsewhere))
             .map(|finding| Finding { is_preexisting: self.is_preexisting, ..finding })
             .and_then(|finding| finding.save(&draft).map(|()| finding))
             .inspect_err(|_| self.release(&name))

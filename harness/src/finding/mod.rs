@@ -3,6 +3,7 @@
 mod account;
 mod chain;
 mod dossier;
+mod elsewhere;
 mod evidence;
 mod folders;
 mod inside;

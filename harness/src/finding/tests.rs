@@ -272,6 +272,29 @@ fn a_compiler_that_is_only_slow_on_long_modules_has_no_finding() {
     );
 }
 
+#[test]
+fn a_slow_case_is_told_from_a_hang_even_if_its_reduction_runs_out_of_time() {
+    let (case, options) = (smallest_program("convert-sign-from-type"), JudgeOptions::default());
+    let is_only_slow = |needs: fn(&Module) -> Duration| {
+        let mut target = Stalling { compiler: sound(), limit: None, needs };
+        let judgement = judge(&case, &mut target, &options).unwrap();
+        let start = FailingCase { case: case.clone(), judgement, failure: 0, example: 0 };
+        let (interrupt, predicate) = (&AtomicBool::new(false), &mut reduce::fails_alike);
+        let stop = Stop { deadline: None, interrupt, keep_unfinished: true };
+        let reduced = reduce::reduce_within(
+            Some(Duration::ZERO),
+            &start,
+            &mut target,
+            predicate,
+            &options,
+            &stop,
+        );
+        matches!(reduced.unwrap(), Reduced::OnlySlow(_))
+    };
+    assert!(is_only_slow(|_| Duration::from_secs(55)));
+    assert!(!is_only_slow(|_| Duration::MAX));
+}
+
 fn asks_to_unroll(module: &Module) -> bool {
     let mut blocks = module.functions.iter().flat_map(|(_, function)| function.blocks.iter());
     blocks.any(|(_, block)| {

@@ -1,7 +1,10 @@
 //! What is worth keeping of a finding's folder: the repro, and the report with the files that it cites.
 
 use super::REPRO;
-use crate::finding::{Finding, report};
+use crate::{
+    config::Config,
+    finding::{Finding, report},
+};
 use anyhow::Context;
 use assay_oracle::host::files;
 use std::{
@@ -20,14 +23,14 @@ pub struct KeptCopy {
 }
 
 impl KeptCopy {
-    /// `config` names the finding's target, and starts from the folder of kept findings.
-    pub fn of(folder: &Path, config: Option<&Path>) -> anyhow::Result<Self> {
+    /// The path of `config` starts from the folder of kept findings.
+    pub fn of(folder: &Path, config: Option<&(&Path, Config)>) -> anyhow::Result<Self> {
         let finding = Finding::load(folder)?;
         let whole = files::read_text(&folder.join(report::FILE))?;
         let own =
             whole.strip_suffix(&report::variants_section(&finding.variants)).unwrap_or(&whole);
-        let report = match config {
-            Some(config) => with_one_command(own, &finding, config)
+        let report = match config.filter(|(_, it)| it.targets.has(&finding.target.label)) {
+            Some((config, _)) => with_one_command(own, &finding, config)
                 .with_context(|| format!("cannot keep the report in {}", folder.display()))?,
             None => own.to_owned(),
         };

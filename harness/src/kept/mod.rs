@@ -5,7 +5,10 @@ mod copy;
 mod notes;
 mod page;
 
-use crate::finding::{Finding, report};
+use crate::{
+    config::Config,
+    finding::{Finding, report},
+};
 use anyhow::{Context, ensure};
 use assay_oracle::{case::Case, host::files};
 use assay_triage::{name, reduce};
@@ -81,9 +84,11 @@ impl Collection {
 
     /// Adds all of them, or none.
     pub fn add(&self, findings: &[PathBuf]) -> anyhow::Result<()> {
-        let mut copies = BTreeMap::new();
+        let load = |path| Config::load(&self.folder.join(path)).map(|config| (path, config));
+        let config = self.notes.config.as_deref().filter(|_| !findings.is_empty()).map(load);
+        let (config, mut copies) = (config.transpose()?, BTreeMap::new());
         for finding in findings {
-            let copy = KeptCopy::of(finding, self.notes.config.as_deref())?;
+            let copy = KeptCopy::of(finding, config.as_ref())?;
             let place = self.folder.join(&copy.place);
             ensure!(
                 !place.exists() && !copies.contains_key(&place),

@@ -82,6 +82,10 @@ impl NamedTargets {
         Ok(())
     }
 
+    pub fn has(&self, label: &str) -> bool {
+        self.by_label.contains_key(label)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_label.is_empty()
     }

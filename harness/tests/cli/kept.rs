@@ -58,6 +58,8 @@ fn a_kept_finding_shows_its_fault_with_the_command_of_its_report() {
     let line = report.lines().find_map(|line| line.strip_prefix("spirv-assay ")).unwrap();
     assay(&desk.path(&format!("kept/ours/{id}")), line.split(' ')).exits(1).says(id);
 
+    desk.write("other.toml", "[targets.other]\ntarget = \"builtin\"");
+    desk.write("bare/notes.toml", "config = \"../other.toml\"");
     desk.assay(&format!("keep bare run/findings/{id}")).exits(0);
     assert!(desk.path(&format!("bare/ours/{id}/reduced.spv")).exists());
     assert_eq!(missing_files(&desk.path("bare")), [""; 0]);

@@ -180,5 +180,10 @@ fn the_replay_script_says_which_repros_still_fail_and_is_red_only_if_it_cannot_t
         "- `kept/ours`: 1 of 2 still fail\n  - `ours/fixed.case`: Pass\n"
     );
     desk.write("kept/absent/a.case", failing);
-    replay("second").exits(2).says("`kept/absent` could not be replayed").says("1 of 2 still fail");
+    replay("second").exits(0).says("`kept/absent` is of no target");
+    desk.write(
+        "night.toml",
+        &(desk.read("night.toml") + "\n[targets.absent]\ntarget = \"cmd:gone {in} {out}\""),
+    );
+    replay("third").exits(2).says("`kept/absent` could not be replayed").says("1 of 2 still fail");
 }

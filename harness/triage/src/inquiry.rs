@@ -22,7 +22,7 @@ use assay_oracle::{
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::ControlFlow::{self, Break, Continue},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 /// How often a case is run again without the checks that set off a known crash or refusal.
@@ -207,10 +207,16 @@ impl<'a, A: Archive> Inquiry<'a, A> {
                 return Ok(Break(Answer::Untold(Untold::NoTime)));
             }
         }
-        let latest = Instant::now() + LONGEST_TIMED_REDUCTION;
-        let stop = Stop { deadline: self.stop.deadline.map(|end| end.min(latest)), ..*self.stop };
+        let (longest, stop) = (self.stop.deadline.map(|_| LONGEST_TIMED_REDUCTION), self.stop);
         let mut predicate = scope::within(self.prior.scope, reduce::fails_as(&start));
-        let reduced = reduce::reduce(&start, self.target, &mut *predicate, &self.options, &stop)?;
+        let reduced = reduce::reduce_within(
+            longest,
+            &start,
+            self.target,
+            &mut *predicate,
+            &self.options,
+            stop,
+        )?;
         Ok(match (reduced, audit) {
             // Only a finished repro can show that it is not the bug that it looks like.
             (

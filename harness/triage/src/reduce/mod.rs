@@ -40,6 +40,7 @@ use assay_oracle::{
 use expression::Reach;
 use search::Search;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// What a reduction cost, and what it gained.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,7 +109,20 @@ pub fn reduce(
     options: &JudgeOptions,
     stop: &Stop,
 ) -> anyhow::Result<Reduced> {
+    reduce_within(None, start, target, predicate, options, stop)
+}
+
+/// Tries candidates for no longer than this. Only `stop` cuts short the test of whether a hang is one.
+pub fn reduce_within(
+    longest: Option<Duration>,
+    start: &FailingCase,
+    target: &mut dyn Target,
+    predicate: &mut Predicate,
+    options: &JudgeOptions,
+    stop: &Stop,
+) -> anyhow::Result<Reduced> {
     let mut search = Search::new(start.clone(), target, predicate, options, stop)?;
+    search.longest = longest;
     search.narrow();
     search.shrink_passes();
     Ok(search.finish())

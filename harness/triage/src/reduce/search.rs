@@ -44,6 +44,8 @@ pub struct Search<'a> {
     pub keeps_kinds: bool,
     /// The stage of a draw that is being edited.
     pub stage: Option<usize>,
+    /// How long it may try candidates.
+    pub longest: Option<Duration>,
     start: FailingCase,
     target: Monitored<'a>,
     predicate: &'a mut Predicate<'a>,
@@ -95,6 +97,7 @@ impl<'a> Search<'a> {
             features,
             keeps_kinds: false,
             stage: None,
+            longest: None,
             target: Monitored { inner: target, has_failed: false },
             predicate,
             began: Instant::now(),
@@ -120,7 +123,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn is_due(&self) -> bool {
-        self.stop.is_due() || self.target.has_failed
+        let has_run_long = self.longest.is_some_and(|longest| self.began.elapsed() >= longest);
+        has_run_long || self.stop.is_due() || self.target.has_failed
     }
 
     /// Traces the run at which the best case fails.
@@ -235,6 +239,7 @@ impl<'a> Search<'a> {
 
     pub fn finish(mut self) -> Reduced {
         let was_due = self.is_due();
+        self.longest = None;
         let mut slow = None;
         if self.goal == Goal::Timeout {
             let (best, start) = (self.best.case.clone(), self.start.case.clone());
