@@ -14,9 +14,10 @@ use std::{env, path::Path, process::ExitCode};
 /// Prints its rows. `None` means that it lacks a driver or a file, and has said which.
 type Part = fn(&Path) -> Option<()>;
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("loop", interpreter::speed),
     ("tiled", tiled::speed),
+    ("cores", tiled::cores),
     ("length", interpreter::growth),
     ("frame", interpreter::frame),
     ("share", campaign::share),

@@ -15,8 +15,8 @@ use super::{
 };
 use arbitrary::Unstructured;
 use assay_ir::{
-    Build, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, FunctionId, LocalSize,
-    Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
+    Build, Construct, Cursor, Decoration, Def, EntryPoint, ExecutionMode, Feature, FunctionId,
+    LocalSize, Module, Op, PipelineStage, SubgroupSize, Terminator, ValueId,
     spirv::{self, BuiltIn, Capability, MemoryModel},
 };
 use assay_oracle::case::{Case, CaseModule, Check, Run, Step};
@@ -215,6 +215,9 @@ impl<'a> Generator<'a> {
         let never = (self.swarm.is(Quirk::Seams))
             .then(|| self.in_prologue(|g| g.uniform_input(Shape::BOOL, &[0])));
         self.seal_interface();
+        if !self.support.features.takes(Construct::TypedPacking) {
+            assay_oracle::packing::untype(&mut self.module);
+        }
         if !self.support.mixes_signs() {
             assay_oracle::signs::unmix(&mut self.module);
         }

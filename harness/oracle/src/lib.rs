@@ -9,6 +9,7 @@ pub mod interruption;
 pub mod judge;
 pub mod linking;
 pub mod needs;
+pub mod packing;
 pub mod passes;
 pub mod requirement;
 pub mod show;

@@ -53,12 +53,19 @@ pub fn are_mixed_in(module: &Module) -> bool {
 /// Puts casts around each mixed instruction, as a front end would. Constants, atomics and
 /// instructions that give a struct can have none, and stay as they are.
 pub fn unmix(module: &mut Module) {
+    unmix_only(module, |_| true);
+}
+
+pub(crate) fn unmix_only(module: &mut Module, is_chosen: fn(Op) -> bool) {
     for function in module.reachable_functions() {
         for block in module.functions[function].order.clone() {
             let mut body = Vec::new();
             for value in module.functions[function].blocks[block].body.clone() {
                 let can_be_cast = |it: &Typing| {
-                    it.is_mixed() && it.result.is_some() && it.op.row().family != Family::Atomic
+                    is_chosen(it.op)
+                        && it.is_mixed()
+                        && it.result.is_some()
+                        && it.op.row().family != Family::Atomic
                 };
                 if let Some(typing) = Typing::of(module, &module[value]).filter(can_be_cast) {
                     body.extend(retype(module, value, &typing.unmixed()));

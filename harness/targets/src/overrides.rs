@@ -42,7 +42,11 @@ fn construct_named(name: &str) -> Option<Construct> {
             .chain([Op::Kill, Op::TerminateInvocation].map(Construct::Op))
             .chain([Op::DemoteToHelperInvocation, Op::IsHelperInvocationEXT].map(Construct::Op))
             .chain([Construct::SpecConstantOp, Construct::NonFiniteConstant])
-            .chain([Construct::MixedSignedness, Construct::CombinedSampler])
+            .chain([
+                Construct::MixedSignedness,
+                Construct::CombinedSampler,
+                Construct::TypedPacking,
+            ])
             .chain([Construct::AggregateVarying, Construct::BlockVarying, Construct::WideVarying])
             .find(|construct| construct_name(construct) == name),
     }

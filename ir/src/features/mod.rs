@@ -173,6 +173,8 @@ pub enum Construct {
     BlockVarying,
     /// A varying of 64 bits.
     WideVarying,
+    /// Bits that change both their shape and their kind in one instruction.
+    TypedPacking,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

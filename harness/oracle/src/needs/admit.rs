@@ -115,6 +115,7 @@ fn constructs(module: &Module, value: &Value) -> Vec<Construct> {
     if Typing::of(module, value).is_some_and(|typing| typing.is_mixed()) {
         found.push(Construct::MixedSignedness);
     }
+    found.extend(crate::packing::is_typed(module, value).then_some(Construct::TypedPacking));
     found
 }
 

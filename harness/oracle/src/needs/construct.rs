@@ -15,5 +15,6 @@ pub fn construct_name(construct: &Construct) -> String {
         Construct::AggregateVarying => "AggregateVarying".into(),
         Construct::BlockVarying => "BlockVarying".into(),
         Construct::WideVarying => "WideVarying".into(),
+        Construct::TypedPacking => "TypedPacking".into(),
     }
 }

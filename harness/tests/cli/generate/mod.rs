@@ -98,6 +98,31 @@ fn a_target_that_takes_no_mixed_signedness_is_given_none_and_loses_no_case() {
     }
 }
 
+#[test]
+fn a_module_whose_typed_packing_is_spelled_out_is_valid_and_computes_the_same() {
+    let all = Features::everything(Environment::Vulkan);
+    let mut without = all.clone();
+    without.refused.insert(Construct::TypedPacking);
+    let judged = |case: &Case| judge::reference(case, &all, &JudgeOptions::default()).unwrap();
+    let is_typed = |case: &Case| {
+        let module = assay_ir::read(&case.modules[0].words).unwrap();
+        module.values.iter().any(|(_, value)| assay_oracle::packing::is_typed(&module, value))
+    };
+    let profiles = [Profile::Convert];
+    let pairs = cases(40, &profiles, &all).into_iter().zip(cases(40, &profiles, &without));
+    let changed = Vec::from_iter(pairs.filter(|(typed, _)| is_typed(typed)));
+    assert!(changed.len() >= 5, "{}", changed.len());
+    for (typed, plain) in changed {
+        assert!(!is_typed(&plain), "{}", plain.name);
+        assert_eq!(
+            judged(&typed).resources.buffers,
+            judged(&plain).resources.buffers,
+            "{}",
+            plain.name
+        );
+    }
+}
+
 /// A target between the least and the most that we know: each bit of `kept` decides some features.
 fn some_target(environment: Environment, minor: u8, kept: u128) -> Features {
     let (least, mut features) = (Features::minimal(environment), Features::everything(environment));
