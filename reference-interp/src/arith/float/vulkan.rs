@@ -4,11 +4,12 @@ use super::{Estimate, Extreme, NanRule, Number, Policy};
 use crate::arith::{
     floats::{Floats, ZEROS},
     format::power_of_two,
+    history::History,
     real::Real,
     scalar::Loss,
 };
 use assay_ir::Op;
-use std::f64::consts::PI;
+use std::f64::consts::{LOG2_E, PI};
 
 /// Covers the error of the f64 function that stands for the real one.
 const MARGIN: f64 = 1.0 + power_of_two(-20);
@@ -38,7 +39,7 @@ impl Policy {
                 result.with_either_zero()
             }
             GlslSin | GlslCos => self.wave(op == GlslSin, a),
-            GlslExp => self.exponential(libm::exp, a),
+            GlslExp => self.natural_exponential(a),
             GlslExp2 => self.exponential(libm::exp2, a),
             GlslLog => self.logarithm(libm::log, a),
             GlslLog2 => self.logarithm(libm::log2, a),
@@ -65,7 +66,7 @@ impl Policy {
         use Op::*;
         let number = Number::exact;
         let (one, half) = (&number(1.0), &number(0.5));
-        let exp = |x: &Number| self.exponential(libm::exp, x);
+        let exp = |x: &Number| self.natural_exponential(x);
         let log = |x: &Number| self.logarithm(libm::log, x);
         let square = || self.multiply(x, x);
         let cosine = || self.square_root(&self.subtract(one, &square()));
@@ -156,6 +157,15 @@ impl Policy {
             value if x.is_infinite() => Estimate::Lost(value, Loss::Any),
             value => self.within_ulps(Real::about(value), 2.0 * MARGIN),
         })
+    }
+
+    /// `exp(x)` is `exp2(x * log2(e))`, and that factor may join any grouping of the tree behind `x`.
+    fn natural_exponential(&self, x: &Number) -> Number {
+        let factor = Number::exact(LOG2_E);
+        let scaled = History::product(x.factor(&factor), factor.term());
+        let may_overflow =
+            x.history.is_tree() && !self.keeps_infinities && self.slack(&scaled).is_none();
+        self.exponential(libm::exp, x).losing(may_overflow.then_some(Loss::Any))
     }
 
     fn exponential(&self, function: fn(f64) -> f64, x: &Number) -> Number {

@@ -37,6 +37,18 @@ fn by_default_nan_and_infinity_are_poison_and_a_zero_has_either_sign() {
 }
 
 #[test]
+fn the_factor_inside_exp_may_overflow_with_a_factor_of_its_operand() {
+    let of_product = |bench: Bench, op, large| bench.chain(op, &[bench.f32(FMul, &[large, 0.0])]);
+    for op in [GlslExp, GlslSinh, GlslCosh, GlslTanh] {
+        // 3e38 times log2(e) is past the largest f32, and 2e38 times it is not.
+        assert!(of_product(Bench::vulkan(), op, 3e38).is_unbounded(), "{op}");
+        assert!(!of_product(Bench::strict(), op, 3e38).is_unbounded(), "{op}");
+    }
+    assert!(!of_product(Bench::vulkan(), GlslExp, 2e38).is_unbounded());
+    assert!(!of_product(Bench::vulkan(), GlslExp2, 3e38).is_unbounded());
+}
+
+#[test]
 fn the_preserve_mode_covers_only_its_listed_opcodes() {
     let bench = Bench::vulkan().mode(Mode::SignedZeroInfNanPreserve, &[32]);
     assert_only(bench.f32(FAdd, &[INF, 1.0]), &[INF]);
