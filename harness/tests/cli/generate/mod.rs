@@ -109,7 +109,7 @@ fn a_module_whose_typed_packing_is_spelled_out_is_valid_and_computes_the_same() 
         module.values.iter().any(|(_, value)| assay_oracle::packing::is_typed(&module, value))
     };
     let profiles = [Profile::Convert];
-    let pairs = cases(40, &profiles, &all).into_iter().zip(cases(40, &profiles, &without));
+    let pairs = cases(40, &profiles, &all).zip(cases(40, &profiles, &without));
     let changed = Vec::from_iter(pairs.filter(|(typed, _)| is_typed(typed)));
     assert!(changed.len() >= 5, "{}", changed.len());
     for (typed, plain) in changed {
