@@ -35,12 +35,11 @@ impl Engine<'_> {
 
     /// A timeout or an error may be the machine's doing. If a second try has neither, it was a flake.
     fn attempt_twice(&self, row: &mut Row) -> anyhow::Result<Attempt> {
-        let trying = &self.states[row.task.target].trying;
-        trying.fetch_add(1, Relaxed);
         let first = self.attempt(&row.task, None);
-        trying.fetch_sub(1, Relaxed);
+        // Once the time is up, the long try of a reduction stands for the second.
+        let is_tried_later = self.manifest.reduce && self.is_late();
         let deserves_another = match &first {
-            Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout,
+            Ok(attempt) => attempt.judgement.verdict == Verdict::Timeout && !is_tried_later,
             Err(error) => !error.is::<Interrupted>() && !error.is::<DeviceGone>(),
         };
         if !deserves_another {
@@ -83,11 +82,7 @@ impl Engine<'_> {
         if !is_hurried && !knows_a_hang {
             return Ok(None);
         }
-        let trying = &self.states[task.target].trying;
-        trying.fetch_add(1, Relaxed);
-        let brief = self.attempt(task, Some(BRIEF_TIME_LIMIT));
-        trying.fetch_sub(1, Relaxed);
-        let Ok(attempt) = brief else { return Ok(None) };
+        let Ok(attempt) = self.attempt(task, Some(BRIEF_TIME_LIMIT)) else { return Ok(None) };
         let is_known = |case| {
             let has_passed =
                 record.earlier_failures(Fingerprint::of_case(case)).is_some_and(<[_]>::is_empty);

@@ -36,10 +36,11 @@ const BETWEEN_SAVES: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(3);
 /// How much of that a reduction may use. The rest is for its last compile.
 pub const REDUCTION_GRACE: Duration = Duration::from_secs(2);
-/// How long a case that may be hanging can go on, if the verdict rests on it: a driver's time limit.
-const OVERTIME: Duration = Duration::from_secs(22);
-/// A hang is tried twice, and must then be put to the last good build.
-const TRIES_ON_BOTH_BUILDS: u32 = 3;
+/// How long a case that may be hanging can go on, if the verdict rests on it: a driver's time limit,
+/// and the long try that tells a slow compile from a hang.
+const OVERTIME: Duration = Duration::from_secs(120);
+/// A hang must also be put to the last good build.
+const OVERTIME_ON_BOTH_BUILDS: Duration = Duration::from_secs(180);
 /// How long after one Ctrl-C another ends the process.
 const PATIENCE: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 16 << 20;
@@ -216,7 +217,7 @@ impl<'a> Engine<'a> {
     /// Whether a case in flight may be a hang of a target that would else be found sound.
     fn awaits_verdict(&self) -> bool {
         let awaits = |state: &TargetState| {
-            state.trying.load(Relaxed) > 0
+            state.deciding.load(Relaxed) > 0
                 && state.has_answered.load(Relaxed)
                 && !state.is_red.load(Relaxed)
         };
@@ -282,7 +283,7 @@ impl<'a> Engine<'a> {
                 signals.allow_force();
             }
             let has_last_good = self.states.iter().any(|state| state.last_good.is_some());
-            let overtime = OVERTIME * if has_last_good { TRIES_ON_BOTH_BUILDS } else { 1 };
+            let overtime = if has_last_good { OVERTIME_ON_BOTH_BUILDS } else { OVERTIME };
             let grace = if self.awaits_verdict() { overtime } else { GRACE };
             if self.deadline.is_some_and(|deadline| deadline.max(self.began).elapsed() > grace) {
                 assay_oracle::interruption::interrupt();

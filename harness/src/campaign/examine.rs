@@ -1,6 +1,7 @@
 //! Putting a failing case to the registry, with what the baseline knows of it.
 
 use super::{
+    attempt::PutOff,
     engine::{Engine, REDUCTION_GRACE},
     task::without_panic,
     watch::DeviceGone,
@@ -20,7 +21,7 @@ use assay_oracle::{
 use assay_triage::{
     Examination, Registry, Untold,
     recognise::{BugPatterns, Change, Imprint, Prior},
-    reduce::Stop,
+    reduce::{Slow, Stop},
 };
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -74,14 +75,19 @@ impl Engine<'_> {
                 self.count_new(row, &finding.id, &finding.summary);
             }
         }
-        if let Some(slow) = &examination.slow {
-            self.transcribe(row, slow);
-            if slow.verdict.is_finding() {
-                return self.examine(row, case, slow, patterns);
+        match &examination.slow {
+            Some(Slow::Ends(ended)) => {
+                self.transcribe(row, ended);
+                if ended.verdict.is_finding() {
+                    return self.examine(row, case, ended, patterns);
+                }
+                (row.verdict, row.remark) = (Verdict::Inconclusive, Some(Remark::Flake));
+                row.reason.get_or_insert_with(|| SLOW.to_owned());
+                return Ok(true);
             }
-            (row.verdict, row.remark) = (Verdict::Inconclusive, Some(Remark::Flake));
-            row.reason.get_or_insert_with(|| SLOW.to_owned());
-            return Ok(true);
+            Some(Slow::Untested) if self.is_timed() && self.is_late() => return Err(PutOff.into()),
+            Some(Slow::Untested) => return Err(Interrupted.into()),
+            None => {}
         }
         let is_left_for_later = match examination.untold {
             Some(Untold::NoRoom) => examination.new.is_empty(),

@@ -18,7 +18,7 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, AtomicU32},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
 };
 
@@ -35,8 +35,8 @@ pub struct TargetState {
     pub is_red: AtomicBool,
     /// It has given a verdict on some case.
     pub has_answered: AtomicBool,
-    /// How many cases it is running for the first time.
-    pub trying: AtomicU32,
+    /// How many of its cases are running, or are being told from a hang or from an old bug.
+    pub deciding: AtomicU32,
     /// Shared by the threads, so that a target has no more workers than it has ever had tasks at once.
     idle: Mutex<Vec<Watched>>,
     coverage: Mutex<BTreeMap<Usage, Outputs>>,
@@ -44,11 +44,20 @@ pub struct TargetState {
     pub taken: Mutex<Opcodes>,
 }
 
+/// Work on which a target's verdict may rest, and that may so go on after the time is up.
+pub struct Deciding<'a>(&'a AtomicU32);
+
+impl Drop for Deciding<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
 impl TargetState {
     pub fn new(factory: &TargetFactory, known: KnownBugs, pause: &Pause) -> Self {
         let watch = Arc::new(Watch::new(pause.clone()));
         let (errors_in_a_row, pace, idle, coverage) = Default::default();
-        let (is_red, has_answered, trying, taken) = Default::default();
+        let (is_red, has_answered, deciding, taken) = Default::default();
         let last_good = factory.last_good().map(|old| Box::new(LastGood::new(old, &known, pause)));
         let (mut factory, unwatched) = (watch.over(factory), factory.clone());
         if let Some(old) = &last_good {
@@ -64,11 +73,16 @@ impl TargetState {
             last_good,
             is_red,
             has_answered,
-            trying,
+            deciding,
             idle,
             coverage,
             taken,
         }
+    }
+
+    pub fn begin_deciding(&self) -> Deciding<'_> {
+        self.deciding.fetch_add(1, Relaxed);
+        Deciding(&self.deciding)
     }
 
     pub fn with_connection<T>(

@@ -105,9 +105,11 @@ impl Engine<'_> {
             return self.case_alone(&task).map_or(Ok(()), |case| self.keep(row, &case));
         }
         self.note(&Event::Begin(task.clone()))?;
-        let began = Instant::now();
+        let (began, state) = (Instant::now(), &self.states[task.target]);
+        let deciding = state.begin_deciding();
         let Attempt { mut judgement, case, detail, mut keep } = self.first_attempt(row)?;
-        let (running, state) = (began.elapsed(), &self.states[task.target]);
+        let _deciding = (judgement.verdict == Verdict::Timeout).then_some(deciding);
+        let running = began.elapsed();
         state.has_answered.store(true, Relaxed);
         row.seconds = running.as_secs_f32();
         row.detail = detail;

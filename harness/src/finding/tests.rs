@@ -14,13 +14,13 @@ use assay_triage::{
     clues::Culprit,
     group::{Candidate, Causes, group},
     recognise::Prior,
-    reduce::{self, Predicate, Reduced, Stop},
+    reduce::{self, Predicate, Reduced, Slow, Stop},
 };
 use std::{
     collections::BTreeSet,
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use tempfile::TempDir;
 
@@ -272,27 +272,24 @@ fn a_compiler_that_is_only_slow_on_long_modules_has_no_finding() {
     );
 }
 
+/// Reduces a timeout with no time left for candidates, and at the end of the run.
+fn reduce_late(needs: fn(&Module) -> Duration, is_interrupted: bool) -> Reduced {
+    let (case, options) = (smallest_program("convert-sign-from-type"), JudgeOptions::default());
+    let mut target = Stalling { compiler: sound(), limit: None, needs };
+    let judgement = judge(&case, &mut target, &options).unwrap();
+    let start = FailingCase { case, judgement, failure: 0, example: 0 };
+    let (interrupt, predicate) = (&AtomicBool::new(is_interrupted), &mut reduce::fails_alike);
+    let stop = Stop { deadline: Some(Instant::now()), interrupt, keep_unfinished: true };
+    reduce::reduce_within(Some(Duration::ZERO), &start, &mut target, predicate, &options, &stop)
+        .unwrap()
+}
+
 #[test]
 fn a_slow_case_is_told_from_a_hang_even_if_its_reduction_runs_out_of_time() {
-    let (case, options) = (smallest_program("convert-sign-from-type"), JudgeOptions::default());
-    let is_only_slow = |needs: fn(&Module) -> Duration| {
-        let mut target = Stalling { compiler: sound(), limit: None, needs };
-        let judgement = judge(&case, &mut target, &options).unwrap();
-        let start = FailingCase { case: case.clone(), judgement, failure: 0, example: 0 };
-        let (interrupt, predicate) = (&AtomicBool::new(false), &mut reduce::fails_alike);
-        let stop = Stop { deadline: None, interrupt, keep_unfinished: true };
-        let reduced = reduce::reduce_within(
-            Some(Duration::ZERO),
-            &start,
-            &mut target,
-            predicate,
-            &options,
-            &stop,
-        );
-        matches!(reduced.unwrap(), Reduced::OnlySlow(_))
-    };
-    assert!(is_only_slow(|_| Duration::from_secs(55)));
-    assert!(!is_only_slow(|_| Duration::MAX));
+    let slow = |_: &Module| Duration::from_secs(55);
+    assert!(matches!(reduce_late(slow, false), Reduced::Slow(Slow::Ends(_))));
+    assert!(matches!(reduce_late(|_| Duration::MAX, false), Reduced::To(..)));
+    assert!(matches!(reduce_late(slow, true), Reduced::Slow(Slow::Untested)));
 }
 
 fn asks_to_unroll(module: &Module) -> bool {
@@ -310,7 +307,8 @@ fn minutes_of_unrolling_are_no_finding_but_an_unroller_that_hangs_is() {
         _ => Duration::from_secs(1000),
     });
     assert!(slow.new.is_empty(), "{slow:?}");
-    assert!(slow.slow.unwrap().reason.unwrap().contains("unrolled"));
+    let Some(Slow::Ends(ended)) = slow.slow else { panic!("{slow:?}") };
+    assert!(ended.reason.unwrap().contains("unrolled"));
 
     let hung = examine_timeout(Profile::Flow, |module| match asks_to_unroll(module) {
         true => Duration::MAX,
@@ -421,7 +419,7 @@ fn a_reduction_goes_only_as_far_as_its_predicate_allows() {
     .ok()?
     {
         Reduced::To(_, reduction) => Some(reduction),
-        Reduced::OnlySlow(_) => panic!("nothing hangs"),
+        Reduced::Slow(_) => panic!("nothing hangs"),
     };
     let free = reduced(&mut reduce::fails_alike).unwrap();
     let held = reduced(&mut |goal, case, judgement| {

@@ -95,7 +95,10 @@ fn poison_that_follows_from_a_wrong_value_has_the_id_of_that_value() {
 /// Whether they still fail on their own compilers is for `reports/replay.sh` to say.
 #[test]
 fn every_kept_repro_passes_on_the_interpreter_and_on_our_compiler() {
-    const UNJUDGED: [&str; 2] = [
+    const UNJUDGED: [&str; 4] = [
+        // Its clusters of 16 fit the subgroups of its own device.
+        "builtin/anv-26/crash-sigabrt-free-or-corruption-prev/reduced.case,Warn",
+        "reference/anv-26/crash-sigabrt-free-or-corruption-prev/reduced.case,Warn",
         // It requires subgroups of 64.
         "builtin/intel/builtin-subgroup-mask/reduced.case,Skip",
         // It branches on an atomic load that it does not record.

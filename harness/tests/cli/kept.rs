@@ -12,13 +12,15 @@ use walkdir::WalkDir;
 fn missing_files(folder: &Path) -> Vec<String> {
     let file =
         Regex::new(r"[ `(]([a-z0-9-]+\.(?:c|case|spv|spvasm|txt|log|diff|png|amber|toml))\b");
+    let written = Regex::new(r"( -o|spirv-assay naga \S+) ").unwrap();
     let (file, mut missing) = (file.unwrap(), Vec::new());
     for report in WalkDir::new(folder).into_iter().flatten() {
         if report.file_name() != "report.md" {
             continue;
         }
         // What a command is told to write is not cited.
-        let text = fs::read_to_string(report.path()).unwrap().replace(" -o ", " -o=");
+        let text = fs::read_to_string(report.path()).unwrap();
+        let text = written.replace_all(&text, "$1=");
         let is_citing =
             |line: &&str| !["---", "+++", "There is no"].iter().any(|it| line.starts_with(it));
         let cited = text.lines().filter(is_citing).flat_map(|line| file.captures_iter(line));

@@ -209,3 +209,14 @@ fn an_unmet_script_is_red_until_a_baseline_holds_it() {
     desk.assay(&format!("{line} --out again")).exits(0);
     assert_eq!(desk.results("again"), ["builtin/a.amber,ExpectedFail"]);
 }
+
+#[test]
+fn a_slow_compile_at_the_end_of_a_run_is_no_hang() {
+    let desk = Desk::new();
+    desk.write("known.csv", "");
+    // It is quick while it is probed, and on the first case.
+    let slow = r#"[ -e answered ] && sleep 7; [ -e run ] && touch answered; cp "$1" "$2""#;
+    let target = script_target(desk.root(), "tool", slow);
+    desk.assay(&fuzz(&target, "--profile integer --timeout 2s --time 2s --jobs 1 --out run"));
+    assert_eq!(desk.summary("run")["new"], json!([]));
+}

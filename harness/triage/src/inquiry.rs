@@ -6,7 +6,7 @@ use crate::{
     blame::blame,
     name::is_told_by_message,
     recognise::{Audit, Change, Prior, Scrutiny, Sighting, Suspect, TracedCase},
-    reduce::{self, Reduced, Reduction, Stop},
+    reduce::{self, Reduced, Reduction, Slow, Stop},
     registry::Filed,
     scope,
 };
@@ -40,8 +40,7 @@ pub struct Examination<F> {
     /// The findings that no case had shown before. The archive holds them.
     pub new: Vec<F>,
     pub untold: Option<Untold>,
-    /// The case ran past the time limit, but gave this when it was given longer.
-    pub slow: Option<Box<Judgement>>,
+    pub slow: Option<Slow>,
     /// Failing parts of the case that a crash hid. Under a scope they are the caller's to examine.
     pub behind: Vec<(Case, Judgement)>,
 }
@@ -59,7 +58,7 @@ pub enum Untold {
 enum Answer {
     Ids(BTreeSet<String>),
     Untold(Untold),
-    Slow(Box<Judgement>),
+    Slow(Slow),
 }
 
 /// Where a suspect stands in its case.
@@ -204,7 +203,10 @@ impl<'a, A: Archive> Inquiry<'a, A> {
             } else if !self.registry.options.reduce {
                 return Ok(Continue((start, None)));
             } else if self.forgoes_partial_repro() {
-                return Ok(Break(Answer::Untold(Untold::NoTime)));
+                return Ok(Break(match start.goal() {
+                    Goal::Timeout => Answer::Slow(Slow::Untested),
+                    _ => Answer::Untold(Untold::NoTime),
+                }));
             }
         }
         let (longest, stop) = (self.stop.deadline.map(|_| LONGEST_TIMED_REDUCTION), self.stop);
@@ -219,11 +221,10 @@ impl<'a, A: Archive> Inquiry<'a, A> {
         )?;
         Ok(match (reduced, audit) {
             // Only a finished repro can show that it is not the bug that it looks like.
-            (
-                Reduced::To(_, Reduction { finished: false, .. }) | Reduced::OnlySlow(_),
-                Some(audit),
-            ) => Break(Answer::id(&audit.id)),
-            (Reduced::OnlySlow(judgement), None) => Break(Answer::Slow(judgement)),
+            (Reduced::To(_, Reduction { finished: false, .. }) | Reduced::Slow(_), Some(audit)) => {
+                Break(Answer::id(&audit.id))
+            }
+            (Reduced::Slow(slow), None) => Break(Answer::Slow(slow)),
             (Reduced::To(failing, reduction), _) => Continue((*failing, Some(reduction))),
         })
     }
@@ -397,8 +398,8 @@ impl<A: Archive> Inquiry<'_, A> {
                 }
             }
             Answer::Untold(why) => examination.untold = Some(why),
-            Answer::Slow(judgement) if is_whole => examination.slow = Some(judgement),
-            Answer::Slow(judgement) if judgement.verdict.is_finding() => {
+            Answer::Slow(slow) if is_whole => examination.slow = Some(slow),
+            Answer::Slow(Slow::Ends(judgement)) if judgement.verdict.is_finding() => {
                 examination.untold = Some(Untold::NoTime);
             }
             Answer::Slow(_) => {}

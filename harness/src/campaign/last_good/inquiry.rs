@@ -16,11 +16,12 @@ use assay_oracle::{
     target::Target,
     verdict::{Judgement, Verdict},
 };
-use assay_triage::{Examination, Untold, recognise::Prior, reduce::Stop};
-use std::{
-    sync::atomic::Ordering::Relaxed,
-    time::{Duration, Instant},
+use assay_triage::{
+    Examination, Untold,
+    recognise::Prior,
+    reduce::{Slow, Stop},
 };
+use std::time::{Duration, Instant};
 
 /// How many parts that a crash hid are looked at in one case.
 const MOST_PARTS: usize = 3;
@@ -123,12 +124,15 @@ impl Engine<'_> {
                 let deadline = if has_time { stop.deadline } else { Some(began) };
                 let stop = Stop { deadline, keep_unfinished: false, ..*stop };
                 let prior = Prior { known: Some(&last_good.trusted), ..prior };
-                let found = self.inquire(&self.preexisting, row, case, &judgement, &stop, prior)?;
+                let mut found =
+                    self.inquire(&self.preexisting, row, case, &judgement, &stop, prior)?;
                 if has_time {
                     *locked(&last_good.spent) += began.elapsed();
                 }
                 account.has_shared = true;
-                account.has_unreduced |= found.untold.is_some();
+                // Hang or not, the last good build has it too.
+                let untested = found.slow.take_if(|slow| matches!(slow, Slow::Untested));
+                account.has_unreduced |= found.untold.is_some() || untested.is_some();
                 found
             };
             found.new.iter().for_each(|finding| last_good.remember(finding));
@@ -166,9 +170,8 @@ impl Engine<'_> {
             has_rare: false,
         };
         // The verdict rests on this, so it may go on after the time is up.
-        target.trying.fetch_add(1, Relaxed);
+        let _deciding = target.begin_deciding();
         let held = without_panic(|| self.hold(&mut trial, row, &Stop { deadline: None, ..*stop }));
-        target.trying.fetch_sub(1, Relaxed);
         match held {
             Err(error) if error.is::<ResetsSpent>() => Ok(trial),
             Err(error)

@@ -57,8 +57,16 @@ pub struct Reduction {
 pub enum Reduced {
     /// The smallest case found of which the predicate holds, which at worst is the first.
     To(Box<FailingCase>, Reduction),
-    /// What seemed a hang ends if it is given longer, and gives this. Or it is `inconclusive`, and says why it is slow.
-    OnlySlow(Box<Judgement>),
+    Slow(Slow),
+}
+
+/// A timeout that was not shown to be a hang.
+#[derive(Clone, Debug)]
+pub enum Slow {
+    /// It ends if it is given longer, and gives this. Or it is `inconclusive`, and says why it is slow.
+    Ends(Box<Judgement>),
+    /// The run ended before it could be given longer.
+    Untested,
 }
 
 impl Reduction {
@@ -112,7 +120,7 @@ pub fn reduce(
     reduce_within(None, start, target, predicate, options, stop)
 }
 
-/// Tries candidates for no longer than this. Only `stop` cuts short the test of whether a hang is one.
+/// Tries candidates for no longer than this. Only an interruption cuts short the test of whether a hang is one.
 pub fn reduce_within(
     longest: Option<Duration>,
     start: &FailingCase,

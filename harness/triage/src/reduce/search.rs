@@ -1,7 +1,7 @@
 //! Holds the best case so far, and puts candidates to the interpreter and then to the target.
 
 use super::{
-    FailingCase, Goal, Observed, Predicate, Reduced, Reduction, Stop, instructions,
+    FailingCase, Goal, Observed, Predicate, Reduced, Reduction, Slow, Stop, instructions,
     judge_as_output,
     unrolling::{TOO_LONG, without_unrolling},
     validity::is_strictly_valid,
@@ -239,38 +239,48 @@ impl<'a> Search<'a> {
 
     pub fn finish(mut self) -> Reduced {
         let was_due = self.is_due();
-        self.longest = None;
-        let mut slow = None;
-        if self.goal == Goal::Timeout {
-            let (best, start) = (self.best.case.clone(), self.start.case.clone());
-            let has_part_that_hangs =
-                best != start && self.end_within(&best, None).is_none() && !self.target.has_failed;
-            if !has_part_that_hangs {
-                self.best = self.start.clone();
-                slow = if self.is_due() { None } else { self.end_within(&start, Some(PATIENCE)) };
-                if slow.is_none() && best != start {
-                    slow = self.excuse_unrolling(&start);
-                }
-            }
-        }
+        let slow = if self.goal == Goal::Timeout { self.doubt_hang(was_due) } else { None };
         self.target.set_time_limit(None);
-        let is_unproven =
-            self.goal == Goal::Timeout && self.best.case == self.start.case && self.is_due();
         let reduction = Reduction {
             instructions_before: instructions(&self.start.case),
             instructions_after: instructions(&self.best.case),
             compiles: self.compiles,
             seconds: self.began.elapsed().as_secs_f64(),
-            finished: !was_due && !self.target.has_failed && !is_unproven,
+            finished: !was_due && !self.target.has_failed,
         };
-        slow.map_or(Reduced::To(Box::new(self.best), reduction), |slow| {
-            Reduced::OnlySlow(Box::new(slow))
-        })
+        slow.map_or(Reduced::To(Box::new(self.best), reduction), Reduced::Slow)
+    }
+
+    /// Goes on past the deadline, since the run's verdict may rest on it.
+    fn doubt_hang(&mut self, is_partly_reduced: bool) -> Option<Slow> {
+        if self.stop.is_interrupted() || self.stop.is_due() && !self.stop.keep_unfinished {
+            return Some(Slow::Untested);
+        }
+        // A part that is still large may be as slow as the whole, so then the whole goes first.
+        if !is_partly_reduced && self.has_part_that_hangs() {
+            return None;
+        }
+        let start = self.start.case.clone();
+        let mut ended = self.end_within(&start, Some(PATIENCE));
+        if ended.is_none() && is_partly_reduced && self.has_part_that_hangs() {
+            return None;
+        }
+        if ended.is_none() && self.best.case != start {
+            ended = self.excuse_unrolling(&start);
+        }
+        self.best = self.start.clone();
+        let was_cut_short = self.target.has_failed && self.stop.is_due();
+        ended.map(Box::new).map(Slow::Ends).or(was_cut_short.then_some(Slow::Untested))
+    }
+
+    fn has_part_that_hangs(&mut self) -> bool {
+        let best = self.best.case.clone();
+        best != self.start.case && self.end_within(&best, None).is_none() && !self.target.has_failed
     }
 
     /// For a case of which a part is slow and ends. An unroller that hangs would hang on a part too.
     fn excuse_unrolling(&mut self, case: &Case) -> Option<Judgement> {
-        let plain = without_unrolling(case).filter(|_| !self.is_due())?;
+        let plain = without_unrolling(case)?;
         let mut judgement =
             self.end_within(&plain, None).filter(|it| it.verdict == Verdict::Pass)?;
         (judgement.verdict, judgement.reason) = (Verdict::Inconclusive, Some(TOO_LONG.into()));
@@ -282,6 +292,9 @@ impl<'a> Search<'a> {
 
     /// What a case gives, unless it overruns the limit. No limit stands for the target's own.
     fn end_within(&mut self, case: &Case, limit: Option<Duration>) -> Option<Judgement> {
+        if self.target.has_failed {
+            return None;
+        }
         self.target.set_time_limit(limit);
         let judged = judge::judge(case, &mut self.target, &self.options);
         judged.ok().filter(|judgement| judgement.verdict != Verdict::Timeout)
