@@ -262,8 +262,7 @@ impl Search<'_> {
             matches!(failure.symptom, Symptom::WrongValues(_))
         };
         if !judgement.failures.first().is_some_and(by_check) {
-            let (front, back) = batch.split_at(batch.len() / 2);
-            return self.first_in_batch(frame, front).or_else(|| self.first_in_batch(frame, back));
+            return self.first_in_halves(frame, batch);
         }
         // The few that are tried alone must be ones that the predicate wants.
         let judgement = self.wanted_failure(&case, judgement)?.judgement;
@@ -272,5 +271,17 @@ impl Search<'_> {
         let failed: Vec<_> =
             alike.filter_map(|failure| failure.check).take(MOST_CONFIRMATIONS).collect();
         failed.into_iter().find_map(|check| self.first_in_batch(frame, &batch[check..=check]))
+    }
+
+    /// For a batch that fails with no check to say where.
+    fn first_in_halves(&mut self, frame: &Frame, batch: &[Expression]) -> Option<Expression> {
+        let (front, back) = batch.split_at(batch.len() / 2);
+        let found = self.first_in_batch(frame, front);
+        // Then the back half is all but sure to fail, and a crash costs a worker.
+        let is_foregone = back.len() > 1 && !self.goal.is_in_values();
+        found.or_else(|| match is_foregone {
+            true => self.first_in_halves(frame, back),
+            false => self.first_in_batch(frame, back),
+        })
     }
 }
