@@ -28,8 +28,8 @@ impl Engine<'_> {
         let began = Instant::now();
         self.attempt_twice(row).map_err(|error| {
             let is_slow = is_its_turn || began.elapsed() >= BRIEF_TIME_LIMIT;
-            let is_out_of_time = error.is::<Interrupted>() && self.is_timed() && self.is_late();
-            if is_slow && is_out_of_time { PutOff.into() } else { error }
+            let was_cut_short = error.is::<Interrupted>() && self.is_out_of_time();
+            if is_slow && was_cut_short { PutOff.into() } else { error }
         })
     }
 

@@ -240,6 +240,11 @@ impl<'a> Engine<'a> {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
+    /// Whether it was asked to end by the clock, and has reached that end.
+    pub fn is_out_of_time(&self) -> bool {
+        self.is_timed() && self.is_late()
+    }
+
     pub fn has_enough_findings(&self) -> bool {
         self.max_findings
             .is_some_and(|most| self.progress.findings.load(Relaxed) >= most.get() as u64)
@@ -300,7 +305,7 @@ impl<'a> Engine<'a> {
     }
 
     fn finish(self) -> anyhow::Result<()> {
-        let is_out_of_time = self.is_timed() && self.is_late();
+        let is_out_of_time = self.is_out_of_time();
         if is_out_of_time {
             self.record_waiting_cases().unwrap_or_else(|error| self.halt(error));
         }

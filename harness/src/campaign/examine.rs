@@ -85,7 +85,7 @@ impl Engine<'_> {
                 row.reason.get_or_insert_with(|| SLOW.to_owned());
                 return Ok(true);
             }
-            Some(Slow::Untested) if self.is_timed() && self.is_late() => return Err(PutOff.into()),
+            Some(Slow::Untested) if self.is_out_of_time() => return Err(PutOff.into()),
             Some(Slow::Untested) => return Err(Interrupted.into()),
             None => {}
         }
